@@ -1,0 +1,22 @@
+include(CMakePackageConfigHelpers)
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/train)
+
+install(TARGETS train EXPORT train_shared)
+install(TARGETS train_static EXPORT train_static)
+install(DIRECTORY include/train TYPE INCLUDE)
+install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/libtrain)
+
+install(EXPORT train_shared NAMESPACE train:: FILE trainTargets.cmake DESTINATION ${package_dir})
+install(EXPORT train_static NAMESPACE train:: FILE trainStaticTargets.cmake DESTINATION ${package_dir})
+configure_package_config_file(cmake/trainConfig.cmake.in trainConfig.cmake
+                              INSTALL_DESTINATION ${package_dir})
+write_basic_package_version_file(trainConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/trainConfig.cmake ${PROJECT_BINARY_DIR}/trainConfigVersion.cmake
+        DESTINATION ${package_dir})
+
+# The .pc finds the prefix from its own place, so the tree may be moved or given --prefix late.
+file(RELATIVE_PATH pc_to_libdir ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_LIBDIR})
+file(RELATIVE_PATH pc_to_includedir ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+list(JOIN MPI_C_LIBRARIES " " mpi_libraries)
+configure_file(cmake/train.pc.in train.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/train.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

@@ -1,0 +1,262 @@
+/* libtrain: ranks, parameters, metrics and checkpoints for programs that train over MPI.
+ *
+ * Unless its comment says otherwise, a call is local (it involves no other rank), is safe from
+ * any thread, and copies what it keeps. A collective call must be made by every rank of the trial,
+ * in the same order, by one thread at a time, and that thread must be allowed to call MPI.
+ *
+ * Every call accepts a NULL context: getters then describe one rank alone, with empty strings,
+ * and the rest return TRAIN_ERR_ARGUMENT. */
+#ifndef TRAIN_TRAIN_H
+#define TRAIN_TRAIN_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define TRAIN_VERSION_MAJOR 0
+#define TRAIN_VERSION_MINOR 1
+#define TRAIN_VERSION_PATCH 0
+#define TRAIN_VERSION "0.1.0"
+
+#if defined(__GNUC__)
+#define TRAIN_API __attribute__((visibility("default")))
+#else
+#define TRAIN_API
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Errors ---- */
+
+/** The first failure of each kind also prints one line to stderr. Numbers are never reused. */
+typedef enum train_status {
+    TRAIN_OK = 0,
+    TRAIN_ERR_ARGUMENT = 1,  /**< NULL, a bad name, a step that goes back... */
+    TRAIN_ERR_STATE = 2,     /**< not now: after train_finalize, say */
+    TRAIN_ERR_MEMORY = 3,    /**< an allocation failed */
+    TRAIN_ERR_IO = 4,        /**< a file operation failed */
+    TRAIN_ERR_MPI = 5,       /**< an MPI call failed */
+    TRAIN_ERR_SETTING = 6,   /**< a bad variable, option or settings file */
+    TRAIN_ERR_TYPE = 7,      /**< a parameter has another type than the one asked for */
+    TRAIN_ERR_LIMIT = 8,     /**< a documented limit was reached */
+    TRAIN_ERR_DROPPED = 9,   /**< the writer has stalled, and this value was not recorded */
+    TRAIN_ERR_BUSY = 10,     /**< another job is writing this trial */
+    TRAIN_ERR_FORMAT = 11,   /**< a stored file is damaged, or from a later version */
+    TRAIN_ERR_REJECTED = 12, /**< a rank voted against the checkpoint */
+} train_status_t;
+
+/** Describe this thread's latest failure, or return "". Valid until its next failure. */
+TRAIN_API const char *train_last_error(void);
+
+/** The version of the library in use, in the form of TRAIN_VERSION. */
+TRAIN_API const char *train_version(void);
+
+/* ---- The context ---- */
+
+typedef struct train_context train_context_t;
+
+/** The program's own defaults. Flags, variables and the config file all win over them, and only
+ *  rank 0's are used. Start from TRAIN_OPTIONS_INIT; zero or NULL leaves a setting alone. */
+typedef struct train_options {
+    size_t size;            /**< sizeof(train_options_t) */
+    const char *storage;    /**< the directory that holds experiments */
+    const char *experiment; /**< the experiment's name */
+    const char *trial;      /**< the trial's name */
+    const char *metadata;   /**< a JSON object, stored with the trial */
+    const char *params;     /**< the path of a JSON file of parameters */
+    const char *config;     /**< the path of a JSON file of settings */
+    const char *keep_by;    /**< "NAME:min" or "NAME:max": which checkpoints are the best */
+    const char *from_checkpoint; /**< a checkpoint, or a trial, for a new trial to start from */
+    double checkpoint_every_s;   /**< how often train_should_checkpoint is true */
+    double time_limit_s;         /**< train_should_stop turns true in time to save before this */
+    int32_t keep;                /**< how many checkpoints to keep */
+    int32_t resume;              /**< not 0: continue the newest trial of this name */
+} train_options_t;
+
+/* clang-format off */
+#ifdef __cplusplus
+#define TRAIN_OPTIONS_INIT [] { train_options_t o{}; o.size = sizeof o; return o; }()
+#else
+#define TRAIN_OPTIONS_INIT { .size = sizeof(train_options_t) }
+#endif
+/* clang-format on */
+
+/** Get the process's one context, creating it if need be. Creation is collective, and starts MPI
+ *  if the program has not. If it fails, every rank gets NULL, now and from later calls. */
+TRAIN_API train_context_t *train_get_context(void);
+
+/** Create the context with these options (NULL for none). Collective and optional.
+ *  TRAIN_ERR_STATE if there is a context already. */
+TRAIN_API train_status_t train_init(const train_options_t *options);
+
+/** Write all that was logged, close the trial, and end MPI if the library started it. Collective,
+ *  and safe to repeat. It also runs by itself in MPI_Finalize and on exit with status 0.
+ *  Fails, on every rank, if the last rows could not be written. */
+TRAIN_API train_status_t train_finalize(void);
+
+/* Getters, and what they point to, stay valid for the life of the process. */
+
+/** This process's rank in the trial, from 0. */
+TRAIN_API int train_get_world_rank(const train_context_t *ctx);
+TRAIN_API int train_get_world_size(const train_context_t *ctx);
+/** How many lower ranks are on this node. */
+TRAIN_API int train_get_local_rank(const train_context_t *ctx);
+/** How many ranks are on this node. Nodes may differ. */
+TRAIN_API int train_get_local_world_size(const train_context_t *ctx);
+/** Nodes are numbered from 0, in the order of their lowest ranks. */
+TRAIN_API int train_get_node_rank(const train_context_t *ctx);
+TRAIN_API int train_get_node_count(const train_context_t *ctx);
+
+TRAIN_API const char *train_get_experiment_name(const train_context_t *ctx);
+TRAIN_API const char *train_get_trial_name(const train_context_t *ctx);
+/** Eight hex digits. */
+TRAIN_API const char *train_get_trial_id(const train_context_t *ctx);
+/** An absolute path, as rank 0 sees it. */
+TRAIN_API const char *train_get_trial_dir(const train_context_t *ctx);
+/** A JSON object; "{}" if none was given. */
+TRAIN_API const char *train_get_metadata(const train_context_t *ctx);
+
+/** What this rank really has, then the whole trial. Later versions may append fields. */
+typedef struct train_resources {
+    const char *host;
+    const char *cpus; /**< the CPUs it may run on, as "0-3,8" */
+    const char *gpus; /**< its NVIDIA GPUs, in the form of CUDA_VISIBLE_DEVICES; "" for none */
+    int cpu_count;
+    int gpu_count;
+    int numa_node;            /**< -1 if its CPUs span several */
+    int host_count;           /**< the length of hosts */
+    const char *const *hosts; /**< every node's name, by node rank */
+} train_resources_t;
+
+TRAIN_API const train_resources_t *train_get_trial_resources(const train_context_t *ctx);
+
+/** Absolute paths, as rank 0 sees them. Later versions may append fields. */
+typedef struct train_storage {
+    const char *root;
+    const char *experiment_dir;
+    const char *trial_dir;
+    const char *checkpoint_dir; /**< the checkpoint that this run started from, or NULL */
+} train_storage_t;
+
+TRAIN_API const train_storage_t *train_get_storage(const train_context_t *ctx);
+
+/* ---- Parameters ---- */
+
+/* *value holds the default on entry, and is replaced if the parameter was given. Either way it is
+ * recorded in params.json. TRAIN_ERR_TYPE leaves *value alone. */
+
+TRAIN_API train_status_t train_param_double(train_context_t *ctx, const char *name, double *value);
+TRAIN_API train_status_t train_param_int(train_context_t *ctx, const char *name, int64_t *value);
+TRAIN_API train_status_t train_param_bool(train_context_t *ctx, const char *name, bool *value);
+/** The default may be NULL. A given string lasts for the life of the process. */
+TRAIN_API train_status_t train_param_string(train_context_t *ctx, const char *name,
+                                            const char **value);
+
+/* ---- Collectives ---- */
+
+typedef enum train_reduction {
+    TRAIN_REDUCE_MEAN = 0,
+    TRAIN_REDUCE_SUM = 1,
+    TRAIN_REDUCE_MIN = 2,
+    TRAIN_REDUCE_MAX = 3,
+    TRAIN_REDUCE_LAST = 4, /**< the lowest contributing rank's last value */
+} train_reduction_t;
+
+/* All collective. Sizes, roots and reductions must be the same on every rank. */
+
+TRAIN_API train_status_t train_barrier(train_context_t *ctx);
+TRAIN_API train_status_t train_broadcast(train_context_t *ctx, void *data, size_t bytes, int root);
+/** Reduce across ranks, in place. */
+TRAIN_API train_status_t train_allreduce_float(train_context_t *ctx, float *data, size_t count,
+                                               train_reduction_t how);
+TRAIN_API train_status_t train_allreduce_double(train_context_t *ctx, double *data, size_t count,
+                                                train_reduction_t how);
+
+/* ---- Metrics ---- */
+
+/* None of these is collective: any rank or thread may log any names, in any order, or nothing.
+ * Values merge by name and step, across calls, threads and ranks.
+ *
+ * A name is 1 to 255 bytes of UTF-8 with no control character. It may not be one of the keys of a
+ * row: step, timestamp, time_total_s, training_iteration, spread, late, at_step and
+ * checkpoint_dir_name. A trial may have 100,000 names. */
+
+/** This rank now begins `step`. Steps may skip or repeat, but not go back. */
+TRAIN_API train_status_t train_step(train_context_t *ctx, int64_t step);
+
+/** State the step at which training will end, for progress. Rank 0's counts. */
+TRAIN_API train_status_t train_set_total_steps(train_context_t *ctx, int64_t steps);
+
+/** Log a value in this rank's current step. */
+TRAIN_API train_status_t train_log(train_context_t *ctx, const char *name, double value);
+
+/** Log a value that counts `weight` times in a mean: a shard's accuracy and its size, say. The
+ *  weight is finite and not negative; at 0 a mean leaves the value out. */
+TRAIN_API train_status_t train_log_weighted(train_context_t *ctx, const char *name, double value,
+                                            double weight);
+
+/** Choose how a name's values merge, from this step on. If ranks disagree, the lowest wins. */
+TRAIN_API train_status_t train_set_reduction(train_context_t *ctx, const char *name,
+                                             train_reduction_t how);
+
+typedef struct train_event {
+    const char *tag;
+    double value;
+    int64_t step;
+} train_event_t;
+
+/** Log values under their own steps, then train_flush if `flush`. They advance a rank that has
+ *  never called train_step. A bad event fails the call, and the others are still logged. */
+TRAIN_API train_status_t train_write_events(train_context_t *ctx, const train_event_t *events,
+                                            size_t count, bool flush);
+
+/** Release what this rank has logged, without waiting for its next step. It is written once every
+ *  rank has flushed or moved on; with one rank, before the call returns. */
+TRAIN_API train_status_t train_flush(train_context_t *ctx);
+
+/* ---- Checkpoints ---- */
+
+/** Start a checkpoint. Collective. *dir is an empty directory, the same on every rank and valid
+ *  until the next begin; any rank may write files there. `next_step` is where a resumed program
+ *  goes on, and must be the same on every rank. Fails on all if one cannot see the storage. */
+TRAIN_API train_status_t train_checkpoint_begin(train_context_t *ctx, int64_t next_step,
+                                                const char **dir);
+
+/** Vote on the checkpoint, after closing its files. Collective. If every rank passes true, the
+ *  checkpoint and the metrics before it are on disk when this returns TRAIN_OK. Otherwise it fails
+ *  on every rank, and earlier checkpoints are untouched. */
+TRAIN_API train_status_t train_checkpoint_commit(train_context_t *ctx, bool ok);
+
+/** The verified checkpoint that this run starts from, or NULL. Sets *next_step, unless that is
+ *  NULL, to the step to go on with, or 0. Commits do not change the answer, but retention may
+ *  delete the directory, so load it first. */
+TRAIN_API const char *train_get_checkpoint(const train_context_t *ctx, int64_t *next_step);
+
+/** How many ranks wrote that checkpoint, or 0. */
+TRAIN_API int train_get_checkpoint_world_size(const train_context_t *ctx);
+
+/* ---- Stopping ---- */
+
+/** Should the program save and end? Collective: every rank gets the same answer. */
+TRAIN_API bool train_should_stop(train_context_t *ctx);
+
+/** Is a checkpoint due, by --checkpoint-every or because the job is about to be stopped?
+ *  Collective: every rank gets the same answer. */
+TRAIN_API bool train_should_checkpoint(train_context_t *ctx);
+
+typedef enum train_stop_reason {
+    TRAIN_STOP_NONE = 0,
+    TRAIN_STOP_SIGNAL = 1,     /**< SIGTERM, SIGINT or SIGUSR1; the trial ends as preempted */
+    TRAIN_STOP_TIME_LIMIT = 2, /**< --time-limit or Slurm's is near; likewise */
+} train_stop_reason_t;
+
+/** The reason that the ranks last agreed on, in one of the two calls above. */
+TRAIN_API train_stop_reason_t train_get_stop_reason(const train_context_t *ctx);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,52 @@
+# Includes point up this list, never down. The core builds without MPI, and is all that the tools link.
+set(core_parts base formats config system aggregate trial metrics control)
+set(mpi_parts comm context)
+
+function(train_object_library name)
+  list(TRANSFORM ARGN APPEND "/*.c")
+  file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
+  add_library(${name} OBJECT ${sources})
+  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+  target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+  # Fused multiply-adds would make merged digits depend on the compiler and the CPU.
+  target_compile_options(${name} PRIVATE -ffp-contract=off -fno-math-errno -fno-plt)
+  target_link_libraries(${name} PUBLIC PkgConfig::TRAIN_JANSSON PkgConfig::TRAIN_HWLOC
+                                       Threads::Threads ${CMAKE_DL_LIBS} m)
+endfunction()
+
+train_object_library(train_core_objects ${core_parts})
+train_object_library(train_mpi_objects ${mpi_parts})
+target_link_libraries(train_mpi_objects PUBLIC MPI::MPI_C)
+set(all_objects $<TARGET_OBJECTS:train_core_objects> $<TARGET_OBJECTS:train_mpi_objects>)
+
+# For the tools and the tests, which use what the installed libraries hide.
+add_library(train_core STATIC)
+target_link_libraries(train_core PUBLIC train_core_objects)
+add_library(train_whole STATIC)
+target_link_libraries(train_whole PUBLIC train_mpi_objects train_core)
+
+add_library(train SHARED ${all_objects})
+set(exports ${PROJECT_SOURCE_DIR}/cmake/libtrain.map)
+set_target_properties(train PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${TRAIN_SOVERSION}
+                                       LINK_DEPENDS ${exports})
+# Exit and signal handlers point into the library, so dlclose must not unmap it.
+target_link_options(train PRIVATE LINKER:-z,nodelete LINKER:--version-script=${exports})
+
+# One object with only the public names left global, so that ours cannot clash with a program's.
+add_custom_command(
+  OUTPUT train.o
+  COMMAND ${CMAKE_LINKER} -r -o train.o ${all_objects}
+  COMMAND ${CMAKE_OBJCOPY} --localize-hidden train.o
+  DEPENDS train_core_objects train_mpi_objects ${all_objects}
+  COMMAND_EXPAND_LISTS VERBATIM)
+add_library(train_static STATIC ${CMAKE_CURRENT_BINARY_DIR}/train.o)
+set_target_properties(train_static PROPERTIES OUTPUT_NAME train LINKER_LANGUAGE C
+                                              ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+foreach(library train train_static)
+  add_library(train::${library} ALIAS ${library})
+  target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                                  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  target_link_libraries(${library} PRIVATE MPI::MPI_C PkgConfig::TRAIN_JANSSON
+                                           PkgConfig::TRAIN_HWLOC Threads::Threads ${CMAKE_DL_LIBS} m)
+endforeach()

@@ -1,0 +1,175 @@
+#include "aggregate/cell.h"
+
+#include "base/memory.h"
+
+#include <math.h>
+
+static const choice_t no_choice = {NO_RANK, TRAIN_REDUCE_MEAN, NO_RANK};
+
+/* Unlike fmin and fmax, these keep a NaN: hiding one would hide a diverged rank. */
+static double lower_of(double a, double b)
+{
+    return isnan(a) || a < b ? a : b;
+}
+
+static double higher_of(double a, double b)
+{
+    return isnan(a) || a > b ? a : b;
+}
+
+void choice_merge(choice_t *into, const choice_t *other)
+{
+    if (other->rank == NO_RANK)
+        return;
+    /* A rank may change its own mind. */
+    bool other_wins = into->rank == NO_RANK || other->rank <= into->rank;
+    choice_t winner = other_wins ? *other : *into, loser = other_wins ? *into : *other;
+    if (loser.rank != NO_RANK && loser.rank != winner.rank && winner.dissenter == NO_RANK)
+        winner.dissenter = loser.reduction != winner.reduction ? loser.rank : loser.dissenter;
+    *into = winner;
+}
+
+void cell_clear(cell_t *cell)
+{
+    *cell = (cell_t){.choice = no_choice};
+}
+
+void cell_add(cell_t *cell, double value, double weight)
+{
+    if (weight > 0)
+        cell->weighted_sum += value * weight;
+    cell->weight += weight;
+    cell->sum += value;
+    cell->lowest = cell->ranks ? lower_of(cell->lowest, value) : value;
+    cell->highest = cell->ranks ? higher_of(cell->highest, value) : value;
+    cell->last = value;
+    cell->ranks = 1;
+}
+
+static double reduce(const cell_t *cell, train_reduction_t how)
+{
+    switch (how) {
+    case TRAIN_REDUCE_SUM:
+        return cell->sum;
+    case TRAIN_REDUCE_MIN:
+        return cell->lowest;
+    case TRAIN_REDUCE_MAX:
+        return cell->highest;
+    case TRAIN_REDUCE_LAST:
+        return cell->last;
+    default:
+        /* Three ranks that log 0.1 should not give 0.10000000000000002. */
+        return cell->lowest == cell->highest ? cell->lowest : cell->weighted_sum / cell->weight;
+    }
+}
+
+void cell_seal(cell_t *cell, int rank, train_reduction_t how)
+{
+    cell->min = cell->max = cell->mean = reduce(cell, how);
+    cell->squares = isfinite(cell->mean) ? 0 : NAN;
+    cell->first_rank = cell->min_rank = cell->max_rank = rank;
+    cell->nan_rank = isnan(cell->mean) ? rank : NO_RANK;
+}
+
+void cell_from_value(cell_t *cell, int rank, double value)
+{
+    cell_clear(cell);
+    cell_add(cell, value, 1);
+    cell_seal(cell, rank, TRAIN_REDUCE_LAST);
+}
+
+bool cell_is_one_value(const cell_t *cell)
+{
+    return cell->ranks == 1 && cell->weight == 1 && cell->choice.rank == NO_RANK
+           && cell->lowest == cell->highest && cell->sum == cell->lowest;
+}
+
+/* Ties go to the lower rank, so that the answer does not depend on the shape of the tree. */
+static bool is_further(double value, int rank, double best, int best_rank, bool upward)
+{
+    if (isnan(value) != isnan(best))
+        return isnan(best);
+    if (isnan(value) || value == best)
+        return rank < best_rank;
+    return upward ? value > best : value < best;
+}
+
+static void merge_spread(cell_t *into, const cell_t *other)
+{
+    if (is_further(other->min, other->min_rank, into->min, into->min_rank, false)) {
+        into->min = other->min;
+        into->min_rank = other->min_rank;
+    }
+    if (is_further(other->max, other->max_rank, into->max, into->max_rank, true)) {
+        into->max = other->max;
+        into->max_rank = other->max_rank;
+    }
+    if (other->nan_rank != NO_RANK
+        && (into->nan_rank == NO_RANK || other->nan_rank < into->nan_rank))
+        into->nan_rank = other->nan_rank;
+
+    /* Chan's update, which does not cancel when the values are large and close together. */
+    double ranks = into->ranks + other->ranks, gap = other->mean - into->mean;
+    into->squares += other->squares + gap * gap * into->ranks * other->ranks / ranks;
+    into->mean += gap * other->ranks / ranks;
+    into->ranks += other->ranks;
+}
+
+void cell_merge(cell_t *into, const cell_t *other)
+{
+    choice_t choice = into->choice;
+    choice_merge(&choice, &other->choice);
+    if (!into->ranks) {
+        *into = *other;
+    } else if (other->ranks) {
+        into->weighted_sum += other->weighted_sum;
+        into->weight += other->weight;
+        into->sum += other->sum;
+        into->lowest = lower_of(into->lowest, other->lowest);
+        into->highest = higher_of(into->highest, other->highest);
+        if (other->first_rank < into->first_rank) {
+            into->first_rank = other->first_rank;
+            into->last = other->last;
+        }
+        merge_spread(into, other);
+    }
+    into->choice = choice;
+}
+
+void cell_finish(const cell_t *cell, train_reduction_t how, row_value_t *value)
+{
+    value->value = reduce(cell, how);
+    value->weight = cell->weight;
+    value->min = cell->min;
+    value->max = cell->max;
+    value->std = sqrt(cell->squares / cell->ranks);
+    value->ranks = cell->ranks;
+    value->min_rank = cell->min_rank;
+    value->max_rank = cell->max_rank;
+    value->nan_rank = cell->nan_rank;
+    value->last_rank = cell->first_rank;
+    value->reduction = how;
+}
+
+cell_t *cell_table_get(cell_table_t *table, uint32_t id)
+{
+    if (!ARRAY_RESERVE(table->place_by_id, table->place_capacity, (size_t)id + 1))
+        return NULL;
+    size_t place = table->place_by_id[id];
+    if (place < table->count && table->entries[place].id == id)
+        return &table->entries[place].cell;
+    if (!ARRAY_RESERVE(table->entries, table->capacity, table->count + 1))
+        return NULL;
+    table->place_by_id[id] = (uint32_t)table->count;
+    struct cell_entry *entry = &table->entries[table->count++];
+    entry->id = id;
+    cell_clear(&entry->cell);
+    return &entry->cell;
+}
+
+void cell_table_free(cell_table_t *table)
+{
+    free(table->entries);
+    free(table->place_by_id);
+    *table = (cell_table_t){0};
+}

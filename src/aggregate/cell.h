@@ -1,0 +1,55 @@
+/* The partial aggregate of one name in one step. It carries what every reduction needs, since only
+ * the root knows which one wins. */
+#ifndef TRAIN_AGGREGATE_CELL_H
+#define TRAIN_AGGREGATE_CELL_H
+
+#include "formats/row.h"
+
+/* A rank's choice of reduction. */
+typedef struct choice {
+    int32_t rank; /* NO_RANK if none has chosen */
+    int32_t reduction;
+    int32_t dissenter; /* a higher rank that chose otherwise, or NO_RANK */
+} choice_t;
+
+typedef struct cell {
+    double weighted_sum, weight, sum, lowest, highest, last; /* over every call */
+    double min, max, mean, squares;                          /* over the ranks' own values */
+    int32_t ranks; /* 0 if the cell only carries a choice */
+    int32_t first_rank, min_rank, max_rank, nan_rank;
+    choice_t choice;
+} cell_t;
+
+void choice_merge(choice_t *into, const choice_t *other);
+
+/* One rank's cell: clear it, add its values, then seal it. */
+void cell_clear(cell_t *cell);
+void cell_add(cell_t *cell, double value, double weight);
+void cell_seal(cell_t *cell, int rank, train_reduction_t how);
+
+/* The same as all three, for one value of weight 1. */
+void cell_from_value(cell_t *cell, int rank, double value);
+bool cell_is_one_value(const cell_t *cell);
+
+/* For sealed cells of different ranks. */
+void cell_merge(cell_t *into, const cell_t *other);
+
+/* Fills in all but the name. */
+void cell_finish(const cell_t *cell, train_reduction_t how, row_value_t *value);
+
+/* The cells of one step, in order of first appearance. Start it zeroed; empty it through `count`. */
+typedef struct cell_table {
+    struct cell_entry {
+        uint32_t id;
+        cell_t cell;
+    } * entries;
+    size_t count, capacity;
+    uint32_t *place_by_id; /* stale entries are harmless */
+    size_t place_capacity;
+} cell_table_t;
+
+/* Adds a cleared cell if there is none. NULL if memory ran out. */
+cell_t *cell_table_get(cell_table_t *table, uint32_t id);
+void cell_table_free(cell_table_t *table);
+
+#endif

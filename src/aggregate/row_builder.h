@@ -1,0 +1,29 @@
+/* The top of the tree: turns merged segments into rows. */
+#ifndef TRAIN_AGGREGATE_ROW_BUILDER_H
+#define TRAIN_AGGREGATE_ROW_BUILDER_H
+
+#include "aggregate/frames.h"
+
+/* Zero what is not set. */
+typedef struct row_builder {
+    names_t *names;
+    int64_t start_ms; /* the Unix time at which time_total_s would have been 0 */
+    row_head_t last;  /* of the latest line that was on time; iteration 0 before there is one */
+    row_t row;
+    struct rule {
+        choice_t choice;
+        bool chosen, warned;
+    } * rules; /* by id */
+    size_t rule_capacity;
+    uint64_t dropped;
+} row_builder_t;
+
+/* The row stays valid until the next call. NULL if the segment has no values. */
+row_t *row_builder_take(row_builder_t *builder, const frame_t *segment);
+
+/* A row with no values, for an earlier step. */
+row_t *row_builder_blank(row_builder_t *builder, int64_t step);
+
+void row_builder_free(row_builder_t *builder);
+
+#endif

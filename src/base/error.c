@@ -1,0 +1,100 @@
+#include "base/error.h"
+
+#include "base/text.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* On the heap: a library with much thread-local storage cannot always be loaded by dlopen. */
+static pthread_key_t text_key;
+static bool have_key;
+static pthread_once_t key_once = PTHREAD_ONCE_INIT;
+static _Thread_local bool text_lost;
+
+static char speaker[64] = "libtrain";
+
+static void create_key(void)
+{
+    have_key = pthread_key_create(&text_key, free) == 0;
+}
+
+static char *thread_text(void)
+{
+    pthread_once(&key_once, create_key);
+    return have_key ? pthread_getspecific(text_key) : NULL;
+}
+
+void error_format(const char *format, ...)
+{
+    int saved_errno = errno;
+    char text[ERROR_TEXT_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+
+    char *kept = thread_text();
+    if (!kept && have_key && (kept = malloc(ERROR_TEXT_SIZE))
+        && pthread_setspecific(text_key, kept) != 0) {
+        free(kept);
+        kept = NULL;
+    }
+    text_lost = !kept;
+    if (kept)
+        text_printable(kept, ERROR_TEXT_SIZE, text, strlen(text));
+    errno = saved_errno;
+}
+
+const char *train_last_error(void)
+{
+    const char *text = thread_text();
+    if (text)
+        return text;
+    return text_lost ? "out of memory" : "";
+}
+
+const char *train_version(void)
+{
+    return TRAIN_VERSION;
+}
+
+train_status_t error_report(train_status_t status)
+{
+    static atomic_uint reported;
+    unsigned kind = 1U << status;
+    if (status != TRAIN_OK && !(atomic_fetch_or(&reported, kind) & kind))
+        say("%s", train_last_error());
+    return status;
+}
+
+void say(const char *format, ...)
+{
+    int saved_errno = errno;
+    char text[2 * ERROR_TEXT_SIZE];
+    char line[sizeof text + sizeof speaker + 4];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+
+    size_t length = (size_t)snprintf(line, sizeof line, "%s: ", speaker);
+    length += text_printable(line + length, sizeof line - length - 1, text, strlen(text));
+    line[length++] = '\n';
+    while (write(STDERR_FILENO, line, length) < 0 && errno == EINTR) {
+    }
+    errno = saved_errno;
+}
+
+void say_as(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(speaker, sizeof speaker, format, arguments);
+    va_end(arguments);
+}

@@ -1,0 +1,246 @@
+#include "base/file.h"
+
+#include "base/fault.h"
+#include "base/memory.h"
+#include "base/text.h"
+
+#include <dirent.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static train_status_t cannot(const char *verb, const char *path)
+{
+    return FAIL(TRAIN_ERR_IO, "cannot %s %.800s: %s", verb, path, strerror(errno));
+}
+
+train_status_t file_open(file_t *file, const char *path, int flags)
+{
+    *file = (file_t){0};
+    char *name = string_copy(path);
+    if (!name)
+        return FAIL_MEMORY();
+    int descriptor = fault_fires("open", path) ? -1 : open(path, flags | O_CLOEXEC, 0666);
+    if (descriptor < 0) {
+        free(name);
+        return cannot(flags & O_CREAT ? "create" : "open", path);
+    }
+    *file = (file_t){descriptor, name};
+    return TRAIN_OK;
+}
+
+train_status_t file_write(file_t *file, const void *data, size_t size)
+{
+    const char *next = data;
+    while (size) {
+        ssize_t written =
+            fault_fires("write", file->path) ? -1 : write(file->descriptor, next, size);
+        if (written < 0 && errno == EINTR)
+            continue;
+        if (written < 0)
+            return cannot("write", file->path);
+        next += written;
+        size -= (size_t)written;
+    }
+    return TRAIN_OK;
+}
+
+train_status_t file_read_at(file_t *file, uint64_t offset, void *data, size_t size, size_t *got)
+{
+    for (*got = 0; *got < size;) {
+        ssize_t count =
+            fault_fires("read", file->path)
+                ? -1
+                : pread(file->descriptor, (char *)data + *got, size - *got, (off_t)(offset + *got));
+        if (count < 0 && errno != EINTR)
+            return cannot("read", file->path);
+        if (count == 0)
+            break;
+        *got += count > 0 ? (size_t)count : 0;
+    }
+    return TRAIN_OK;
+}
+
+train_status_t file_size(file_t *file, uint64_t *size)
+{
+    struct stat facts;
+    if (fstat(file->descriptor, &facts) != 0)
+        return cannot("examine", file->path);
+    *size = (uint64_t)facts.st_size;
+    return TRAIN_OK;
+}
+
+train_status_t file_truncate(file_t *file, uint64_t size)
+{
+    if (fault_fires("truncate", file->path) || ftruncate(file->descriptor, (off_t)size) != 0)
+        return cannot("truncate", file->path);
+    return TRAIN_OK;
+}
+
+train_status_t file_sync(file_t *file)
+{
+    /* EINVAL: this file system has nothing to sync, as some have for directories. */
+    if (fault_fires("sync", file->path) || (fsync(file->descriptor) != 0 && errno != EINVAL))
+        return cannot("sync", file->path);
+    return TRAIN_OK;
+}
+
+train_status_t file_close(file_t *file, train_status_t status)
+{
+    if (!file_is_open(file))
+        return status;
+    int saved_errno = errno;
+    if (close(file->descriptor) != 0 && errno != EINTR && status == TRAIN_OK)
+        status = cannot("write", file->path);
+    else
+        errno = saved_errno;
+    free(file->path);
+    *file = (file_t){0};
+    return status;
+}
+
+static train_status_t read_to_end(file_t *file, size_t limit, buffer_t *contents)
+{
+    for (;;) {
+        char *room = buffer_room(contents, 4096);
+        if (!room)
+            return FAIL_MEMORY();
+        size_t space = contents->capacity - contents->size - 1;
+        ssize_t count = fault_fires("read", file->path) ? -1 : read(file->descriptor, room, space);
+        if (count < 0 && errno != EINTR)
+            return cannot("read", file->path);
+        if (count == 0)
+            return TRAIN_OK;
+        contents->size += count > 0 ? (size_t)count : 0;
+        if (contents->size > limit)
+            return FAIL(TRAIN_ERR_LIMIT, "%s is larger than %zu bytes", file->path, limit);
+    }
+}
+
+train_status_t file_load(const char *path, size_t limit, buffer_t *contents)
+{
+    file_t file;
+    TRY(file_open(&file, path, O_RDONLY));
+    return file_close(&file, read_to_end(&file, limit, contents));
+}
+
+train_status_t file_store(const char *path, int flags, const void *data, size_t size, bool durable)
+{
+    file_t file;
+    TRY(file_open(&file, path, O_WRONLY | O_CREAT | flags));
+    train_status_t status = file_write(&file, data, size);
+    if (status == TRAIN_OK && durable)
+        status = file_sync(&file);
+    return file_close(&file, status);
+}
+
+train_status_t file_replace(const char *path, const void *data, size_t size, bool durable)
+{
+    path_t partial = path_format("%s/.%s.partial", path_parent(path).text, path_base_name(path));
+    train_status_t status = file_store(partial.text, O_TRUNC, data, size, durable);
+    if (status == TRAIN_OK)
+        status = path_rename(partial.text, path);
+    if (status != TRAIN_OK) {
+        int saved_errno = errno;
+        unlink(partial.text);
+        errno = saved_errno;
+    }
+    return status;
+}
+
+train_status_t path_rename(const char *from, const char *to)
+{
+    if (fault_fires("rename", to) || rename(from, to) != 0)
+        return cannot("rename a file to", to);
+    return TRAIN_OK;
+}
+
+train_status_t path_sync(const char *path)
+{
+    file_t file;
+    TRY(file_open(&file, path, O_RDONLY));
+    return file_close(&file, file_sync(&file));
+}
+
+train_status_t path_remove(const char *path)
+{
+    struct stat facts;
+    if (lstat(path, &facts) != 0)
+        return errno == ENOENT ? TRAIN_OK : cannot("remove", path);
+    if (S_ISDIR(facts.st_mode)) {
+        listing_t listing;
+        train_status_t status = directory_list(path, "", &listing);
+        for (size_t i = 0; status == TRAIN_OK && i < listing.count; i++)
+            status = path_remove(path_join(path, listing.names[i]).text);
+        listing_free(&listing);
+        TRY(status);
+    }
+    if (fault_fires("remove", path) || (remove(path) != 0 && errno != ENOENT))
+        return cannot("remove", path);
+    return TRAIN_OK;
+}
+
+static int make_directory(const char *path)
+{
+    return fault_fires("mkdir", path) ? -1 : mkdir(path, 0777);
+}
+
+train_status_t directory_create(const char *path, bool exclusive)
+{
+    int result = make_directory(path);
+    if (result != 0 && errno == ENOENT) {
+        path_t partial = path_format("%s", path);
+        for (char *slash = partial.text; *slash && (slash = strchr(slash + 1, '/'));) {
+            *slash = '\0';
+            if (!path_exists(partial.text) && make_directory(partial.text) != 0 && errno != EEXIST)
+                return cannot("create the directory", partial.text);
+            *slash = '/';
+        }
+        result = make_directory(path);
+    }
+    if (result == 0 || (errno == EEXIST && !exclusive && path_is_directory(path)))
+        return TRAIN_OK;
+    return cannot("create the directory", path);
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+train_status_t directory_list(const char *path, const char *prefix, listing_t *listing)
+{
+    *listing = (listing_t){0};
+    DIR *directory = fault_fires("list", path) ? NULL : opendir(path);
+    if (!directory)
+        return cannot("list", path);
+    train_status_t status = TRAIN_OK;
+    while (status == TRAIN_OK) {
+        errno = 0;
+        const struct dirent *entry = readdir(directory);
+        if (!entry) {
+            status = errno ? cannot("list", path) : TRAIN_OK;
+            break;
+        }
+        const char *name = entry->d_name;
+        if (!text_starts_with(name, prefix) || text_equals(name, ".") || text_equals(name, ".."))
+            continue;
+        if (ARRAY_RESERVE(listing->names, listing->capacity, listing->count + 1)
+            && (listing->names[listing->count] = string_copy(name)))
+            listing->count++;
+        else
+            status = FAIL_MEMORY();
+    }
+    closedir(directory);
+    if (listing->count)
+        qsort(listing->names, listing->count, sizeof *listing->names, compare_names);
+    return status;
+}
+
+void listing_free(listing_t *listing)
+{
+    for (size_t i = 0; i < listing->count; i++)
+        free(listing->names[i]);
+    free(listing->names);
+    *listing = (listing_t){0};
+}

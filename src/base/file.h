@@ -1,0 +1,70 @@
+/* Files and directories. Every failure sets error text that names the path, and keeps errno. */
+#ifndef TRAIN_BASE_FILE_H
+#define TRAIN_BASE_FILE_H
+
+#include "base/buffer.h"
+
+#include <fcntl.h>
+#include <limits.h>
+
+/* A path by value, to spare allocations. One that is too long is kept so that using it fails. */
+typedef struct path {
+    char text[PATH_MAX + 1];
+} path_t;
+
+path_t path_format(const char *format, ...) PRINTF_LIKE(1);
+path_t path_join(const char *directory, const char *name);
+path_t path_parent(const char *path);
+/* Expands a leading "~/", and resolves what exists of the path. */
+path_t path_absolute(const char *path);
+const char *path_base_name(const char *path);
+bool path_exists(const char *path);
+bool path_is_directory(const char *path);
+
+/* Closed when zeroed. */
+typedef struct file {
+    int descriptor;
+    char *path;
+} file_t;
+
+static inline bool file_is_open(const file_t *file)
+{
+    return file->path != NULL;
+}
+
+train_status_t file_open(file_t *file, const char *path, int flags);
+train_status_t file_write(file_t *file, const void *data, size_t size);
+/* Falls short of `size` only at the end of the file. */
+train_status_t file_read_at(file_t *file, uint64_t offset, void *data, size_t size, size_t *got);
+train_status_t file_size(file_t *file, uint64_t *size);
+train_status_t file_truncate(file_t *file, uint64_t size);
+train_status_t file_sync(file_t *file);
+/* Returns `status` if that is a failure, keeping its text; else how closing went. */
+train_status_t file_close(file_t *file, train_status_t status);
+
+/* Appends a whole file or pipe to `contents`; TRAIN_ERR_LIMIT beyond `limit` bytes. */
+train_status_t file_load(const char *path, size_t limit, buffer_t *contents);
+/* `flags` adds to O_WRONLY | O_CREAT. */
+train_status_t file_store(const char *path, int flags, const void *data, size_t size, bool durable);
+/* Readers see the old contents or the new. If `durable`, that holds through a power cut too. */
+train_status_t file_replace(const char *path, const void *data, size_t size, bool durable);
+
+train_status_t path_rename(const char *from, const char *to);
+/* For a file or a directory. */
+train_status_t path_sync(const char *path);
+/* Removes a file or a whole tree, following no link. Nothing there is no failure. */
+train_status_t path_remove(const char *path);
+
+/* With its parents. If `exclusive`, one that exists is a failure, with errno at EEXIST. */
+train_status_t directory_create(const char *path, bool exclusive);
+
+typedef struct listing {
+    char **names;
+    size_t count, capacity;
+} listing_t;
+
+/* The names that start with `prefix`, in byte order. Free it whether or not this fails. */
+train_status_t directory_list(const char *path, const char *prefix, listing_t *listing);
+void listing_free(listing_t *listing);
+
+#endif

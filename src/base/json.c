@@ -1,0 +1,175 @@
+#include "base/json.h"
+
+#include "base/file.h"
+#include "base/number.h"
+#include "base/text.h"
+
+#include <stdlib.h>
+
+#define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
+
+enum { MAX_DOCUMENT_BYTES = 64 << 20 };
+
+void buffer_append_json_string(buffer_t *out, const char *text, size_t size)
+{
+    buffer_append_char(out, '"');
+    for (size_t at = 0; at < size;) {
+        uint32_t code;
+        size_t length = utf8_decode(text + at, size - at, &code);
+        if (!length)
+            buffer_append_text(out, REPLACEMENT_CHARACTER);
+        else if (code == '"' || code == '\\')
+            buffer_printf(out, "\\%c", text[at]);
+        else if (code == '\n')
+            buffer_append_text(out, "\\n");
+        else if (is_control_code(code) || code == 0x2028 || code == 0x2029)
+            buffer_printf(out, "\\u%04x", code); /* some readers end a line at those two */
+        else
+            buffer_append(out, text + at, length);
+        at += length ? length : 1;
+    }
+    buffer_append_char(out, '"');
+}
+
+/* A depth below zero keeps everything on one line. */
+static void append_break(buffer_t *out, int depth)
+{
+    if (depth >= 0)
+        buffer_printf(out, "\n%*s", 2 * depth, "");
+}
+
+static void append_real(buffer_t *out, double value)
+{
+    char text[NUMBER_ROOM];
+    *number_format(text, value) = '\0';
+    buffer_printf(out, "%s%s", text, strpbrk(text, ".e") ? "" : ".0");
+}
+
+static void append_value(buffer_t *out, const json_t *value, int depth);
+
+static void append_container(buffer_t *out, const json_t *container, int depth)
+{
+    bool is_object = json_is_object(container);
+    size_t count = is_object ? json_object_size(container) : json_array_size(container);
+    void *member = json_object_iter((json_t *)container);
+    int inner = depth < 0 ? depth : depth + 1;
+    buffer_append_char(out, is_object ? '{' : '[');
+    for (size_t i = 0; i < count; i++) {
+        if (i)
+            buffer_append_char(out, ',');
+        append_break(out, inner);
+        if (!is_object) {
+            append_value(out, json_array_get(container, i), inner);
+            continue;
+        }
+        const char *key = json_object_iter_key(member);
+        buffer_append_json_string(out, key, strlen(key));
+        buffer_append_text(out, depth < 0 ? ":" : ": ");
+        append_value(out, json_object_iter_value(member), inner);
+        member = json_object_iter_next((json_t *)container, member);
+    }
+    if (count)
+        append_break(out, depth);
+    buffer_append_char(out, is_object ? '}' : ']');
+}
+
+static void append_value(buffer_t *out, const json_t *value, int depth)
+{
+    if (json_is_object(value) || json_is_array(value))
+        append_container(out, value, depth);
+    else if (json_is_string(value))
+        buffer_append_json_string(out, json_string_value(value), json_string_length(value));
+    else if (json_is_integer(value))
+        buffer_printf(out, "%lld", (long long)json_integer_value(value));
+    else if (json_is_real(value))
+        append_real(out, json_real_value(value));
+    else if (json_is_boolean(value))
+        buffer_append_text(out, json_is_true(value) ? "true" : "false");
+    else
+        buffer_append_text(out, "null");
+}
+
+void buffer_append_json(buffer_t *out, const json_t *value, bool indented)
+{
+    append_value(out, value, indented ? 0 : -1);
+}
+
+char *json_to_text(const json_t *value)
+{
+    buffer_t text = {0};
+    buffer_append_json(&text, value, false);
+    return buffer_take(&text);
+}
+
+train_status_t json_parse_object(const char *text, size_t size, const char *origin, json_t **out)
+{
+    json_error_t error;
+    json_t *value = json_loadb(size ? text : "", size, JSON_DECODE_ANY, &error);
+    if (!value)
+        return FAIL(TRAIN_ERR_FORMAT, "%s: line %d, column %d: %s", origin, error.line,
+                    error.column, size ? error.text : "it is empty; expected a JSON object");
+    if (!json_is_object(value)) {
+        json_decref(value);
+        return FAIL(TRAIN_ERR_FORMAT, "%s: line 1, column 1: expected a JSON object, in { }",
+                    origin);
+    }
+    *out = value;
+    return TRAIN_OK;
+}
+
+train_status_t json_load_object(const char *path, json_t **out)
+{
+    buffer_t text = {0};
+    train_status_t status = file_load(path, MAX_DOCUMENT_BYTES, &text);
+    if (status == TRAIN_OK) {
+        text_normalize_encoding(&text);
+        status = text.failed ? FAIL_MEMORY() : json_parse_object(text.data, text.size, path, out);
+    }
+    buffer_free(&text);
+    return status;
+}
+
+train_status_t json_store(const char *path, const json_t *value, bool durable)
+{
+    buffer_t text = {0};
+    buffer_append_json(&text, value, true);
+    buffer_append_char(&text, '\n');
+    train_status_t status =
+        text.failed || !value ? FAIL_MEMORY() : file_replace(path, text.data, text.size, durable);
+    buffer_free(&text);
+    return status;
+}
+
+json_t *json_text(const char *text)
+{
+    if (!text)
+        return json_null();
+    buffer_t valid = {0};
+    for (size_t at = 0, size = strlen(text); at < size;) {
+        uint32_t code;
+        size_t length = utf8_decode(text + at, size - at, &code);
+        buffer_append(&valid, length ? text + at : REPLACEMENT_CHARACTER, length ? length : 3);
+        at += length ? length : 1;
+    }
+    json_t *value = valid.failed ? NULL : json_string(buffer_text(&valid));
+    buffer_free(&valid);
+    return value;
+}
+
+const char *json_get_text(const json_t *object, const char *key, const char *fallback)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : fallback;
+}
+
+int64_t json_get_int(const json_t *object, const char *key, int64_t fallback)
+{
+    const json_t *member = json_object_get(object, key);
+    return json_is_integer(member) ? json_integer_value(member) : fallback;
+}
+
+double json_get_number(const json_t *object, const char *key, double fallback)
+{
+    const json_t *member = json_object_get(object, key);
+    return json_is_number(member) ? json_number_value(member) : fallback;
+}

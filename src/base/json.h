@@ -1,0 +1,39 @@
+/* Reading and writing whole JSON documents, on top of jansson's values. */
+#ifndef TRAIN_BASE_JSON_H
+#define TRAIN_BASE_JSON_H
+
+#include "base/buffer.h"
+
+#include <jansson.h>
+
+/* As a quoted JSON string. A byte that is not UTF-8 becomes U+FFFD. */
+void buffer_append_json_string(buffer_t *out, const char *text, size_t size);
+
+/* Unlike jansson's own writer, this gives reals their shortest form. */
+void buffer_append_json(buffer_t *out, const json_t *value, bool indented);
+
+/* On one line. NULL if memory ran out. */
+char *json_to_text(const json_t *value);
+
+/* `origin` names the text in an error, which also gives the line and column. */
+train_status_t json_parse_object(const char *text, size_t size, const char *origin, json_t **out);
+
+/* Accepts a byte-order mark and UTF-16. */
+train_status_t json_load_object(const char *path, json_t **out);
+train_status_t json_store(const char *path, const json_t *value, bool durable);
+
+/* Like json_string, for any bytes. NULL text gives JSON's null. */
+json_t *json_text(const char *text);
+
+/* A member of `object`, or the fallback if it is absent or of another type. */
+const char *json_get_text(const json_t *object, const char *key, const char *fallback);
+int64_t json_get_int(const json_t *object, const char *key, int64_t fallback);
+double json_get_number(const json_t *object, const char *key, double fallback);
+
+static inline bool json_get_bool(const json_t *object, const char *key)
+{
+    const json_t *member = json_object_get(object, key);
+    return json_is_true(member);
+}
+
+#endif

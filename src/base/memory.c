@@ -1,0 +1,49 @@
+#include "base/memory.h"
+
+#include "base/fault.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+fault_hook_f fault_hook;
+
+void *memory_zeroed(size_t count, size_t size)
+{
+    return fault_fires("alloc", "") ? NULL : calloc(count ? count : 1, size);
+}
+
+void *memory_resize(void *block, size_t size)
+{
+    return fault_fires("alloc", "") ? NULL : realloc(block, size ? size : 1);
+}
+
+char *string_copy(const char *text)
+{
+    return fault_fires("alloc", "") ? NULL : strdup(text);
+}
+
+char *string_format(const char *format, ...)
+{
+    char *text = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = fault_fires("alloc", "") ? -1 : vasprintf(&text, format, arguments);
+    va_end(arguments);
+    return length < 0 ? NULL : text;
+}
+
+bool array_grow(void *array, size_t *capacity, size_t needed, size_t element_size)
+{
+    size_t grown = GREATER(needed, 2 * *capacity + 8);
+    if (grown > SIZE_MAX / element_size)
+        return false;
+    char *block;
+    memcpy(&block, array, sizeof block);
+    if (!(block = memory_resize(block, grown * element_size)))
+        return false;
+    memset(block + *capacity * element_size, 0, (grown - *capacity) * element_size);
+    memcpy(array, &block, sizeof block);
+    *capacity = grown;
+    return true;
+}

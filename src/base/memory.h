@@ -1,0 +1,24 @@
+/* Allocation. All of it is released with free(). */
+#ifndef TRAIN_BASE_MEMORY_H
+#define TRAIN_BASE_MEMORY_H
+
+#include "base/error.h"
+
+#include <stdlib.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define LESSER(a, b) ((a) < (b) ? (a) : (b))
+#define GREATER(a, b) ((a) > (b) ? (a) : (b))
+
+void *memory_zeroed(size_t count, size_t size);
+void *memory_resize(void *block, size_t size);
+char *string_copy(const char *text);
+char *string_format(const char *format, ...) PRINTF_LIKE(1);
+
+/* Makes room for `needed` elements, zeroing new ones. `array` is the address of the pointer. */
+bool array_grow(void *array, size_t *capacity, size_t needed, size_t element_size);
+
+#define ARRAY_RESERVE(array, capacity, needed) \
+    ((needed) <= (capacity) || array_grow(&(array), &(capacity), (needed), sizeof *(array)))
+
+#endif

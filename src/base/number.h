@@ -1,0 +1,29 @@
+/* Numbers to text and back, whatever the locale. */
+#ifndef TRAIN_BASE_NUMBER_H
+#define TRAIN_BASE_NUMBER_H
+
+#include "base/buffer.h"
+
+/* The room that a formatter needs. It may scribble on all of it. */
+enum { NUMBER_ROOM = 48 };
+
+/* Each returns the end of its text, and adds no terminator. */
+
+/* The fewest digits that read back as `value`; or NaN, Infinity or -Infinity. */
+char *number_format(char *out, double value);
+char *number_format_int(char *out, int64_t value);
+/* Thousandths as a decimal: 1250 gives 1.25. */
+char *number_format_thousandths(char *out, int64_t value);
+
+void buffer_append_number(buffer_t *out, double value);
+
+/* Each reads a number at `text`, not past `end`, and returns where it stops, or NULL for none. */
+
+const char *number_parse(const char *text, const char *end, double *value);
+const char *number_parse_int(const char *text, const char *end, int64_t *value);
+
+/* True if the whole of a C string is such a number. */
+bool text_to_number(const char *text, double *value);
+bool text_to_int(const char *text, int64_t *value);
+
+#endif

@@ -1,0 +1,72 @@
+#include "base/file.h"
+#include "base/text.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+path_t path_format(const char *format, ...)
+{
+    path_t path;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(path.text, sizeof path.text, format, arguments);
+    va_end(arguments);
+    return path;
+}
+
+path_t path_join(const char *directory, const char *name)
+{
+    return path_format("%s/%s", text_equals(directory, "/") ? "" : directory, name);
+}
+
+path_t path_parent(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    if (!slash)
+        return path_format(".");
+    return path_format("%.*s", slash == path ? 1 : (int)(slash - path), path);
+}
+
+path_t path_absolute(const char *path)
+{
+    path_t result = path_format("/"), resolved;
+    const char *home = getenv("HOME");
+    if (home && (text_equals(path, "~") || text_starts_with(path, "~/"))) {
+        result = path_format("%s", home);
+        path++;
+    } else if (*path != '/' && !getcwd(result.text, sizeof result.text)) {
+        return path_format("%s", path);
+    }
+    while (*(path += strspn(path, "/"))) {
+        int length = (int)strcspn(path, "/");
+        path_t part = path_format("%.*s", length, path);
+        if (text_equals(part.text, ".."))
+            result = path_parent(result.text);
+        else if (!text_equals(part.text, "."))
+            result = path_join(result.text, part.text);
+        if (realpath(result.text, resolved.text))
+            result = resolved;
+        path += length;
+    }
+    return result;
+}
+
+const char *path_base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+bool path_exists(const char *path)
+{
+    return access(path, F_OK) == 0;
+}
+
+bool path_is_directory(const char *path)
+{
+    struct stat facts;
+    return stat(path, &facts) == 0 && S_ISDIR(facts.st_mode);
+}

@@ -1,0 +1,56 @@
+/* UTF-8, and making users' text safe for where it is going. Nothing here depends on the locale. */
+#ifndef TRAIN_BASE_TEXT_H
+#define TRAIN_BASE_TEXT_H
+
+#include "base/buffer.h"
+
+/* Returns the length of the character at `text`, or 0 if it is not valid UTF-8. */
+size_t utf8_decode(const char *text, size_t size, uint32_t *code);
+size_t utf8_encode(char out[4], uint32_t code);
+bool utf8_is_valid(const char *text, size_t size);
+
+static inline bool is_control_code(uint32_t code)
+{
+    return code < 0x20 || (code >= 0x7f && code < 0xa0);
+}
+
+static inline bool is_digit(char character)
+{
+    return character >= '0' && character <= '9';
+}
+
+static inline bool is_alphanumeric(char character)
+{
+    return is_digit(character) || ((character | 0x20) >= 'a' && (character | 0x20) <= 'z');
+}
+
+/* The value of a hex digit, or -1. */
+int hex_value(char digit);
+
+static inline bool text_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static inline bool text_equals(const char *a, const char *b)
+{
+    return a && b && strcmp(a, b) == 0;
+}
+
+/* Copies as much as fits, with control characters and bad bytes as \xNN. Returns the length. */
+size_t text_printable(char *out, size_t out_size, const char *text, size_t size);
+void buffer_append_printable(buffer_t *out, const char *text, size_t size);
+
+/* As one word for a POSIX shell, quoted only if it needs to be. */
+void buffer_append_shell_word(buffer_t *out, const char *word);
+
+/* Makes one harmless path component, cut at a character boundary to fit. */
+void text_file_name(char *out, size_t out_size, const char *text);
+
+/* Strips a byte-order mark, and converts UTF-16 to UTF-8, in place. */
+void text_normalize_encoding(buffer_t *text);
+
+/* Edits needed to turn one into the other; only their first 63 bytes count. */
+size_t text_distance(const char *a, const char *b);
+
+#endif

@@ -1,0 +1,129 @@
+#include "base/memory.h"
+#include "base/text.h"
+#include "comm/private.h"
+
+#include <stdio.h>
+
+/* MPI counts in ints. */
+enum { CHUNK_BYTES = 1 << 30 };
+
+train_status_t comm_agree(train_status_t status)
+{
+    int failed_rank = status == TRAIN_OK ? connection.size : connection.rank;
+    TRY_MPI(MPI_Allreduce(MPI_IN_PLACE, &failed_rank, 1, MPI_INT, MPI_MIN, connection.comm));
+    if (failed_rank == connection.size)
+        return TRAIN_OK;
+    struct {
+        train_status_t status;
+        char text[ERROR_TEXT_SIZE];
+    } failure = {status, ""};
+    snprintf(failure.text, sizeof failure.text, "%s", train_last_error());
+    TRY(comm_broadcast(&failure, sizeof failure, failed_rank));
+    if (failed_rank == 0 || text_starts_with(failure.text, "rank "))
+        return FAIL(failure.status, "%s", failure.text);
+    return FAIL(failure.status, "rank %d: %s", failed_rank, failure.text);
+}
+
+train_status_t comm_all_equal(int64_t value, bool *equal)
+{
+    int64_t extremes[] = {value, ~value};
+    TRY(comm_allreduce(extremes, 2, ELEMENT_INT64, TRAIN_REDUCE_MAX));
+    *equal = extremes[0] == ~extremes[1];
+    return TRAIN_OK;
+}
+
+train_status_t comm_barrier(void)
+{
+    return mpi_checked(MPI_Barrier(connection.comm));
+}
+
+train_status_t comm_broadcast(void *data, size_t bytes, int root)
+{
+    for (size_t done = 0; done < bytes; done += CHUNK_BYTES)
+        TRY_MPI(MPI_Bcast((char *)data + done, (int)LESSER(bytes - done, CHUNK_BYTES), MPI_BYTE,
+                          root, connection.comm));
+    return TRAIN_OK;
+}
+
+train_status_t comm_allreduce(void *data, size_t count, element_t element, train_reduction_t how)
+{
+    MPI_Datatype type = element == ELEMENT_FLOAT    ? MPI_FLOAT
+                        : element == ELEMENT_DOUBLE ? MPI_DOUBLE
+                                                    : MPI_INT64_T;
+    MPI_Op operation = how == TRAIN_REDUCE_MIN ? MPI_MIN : how == TRAIN_REDUCE_MAX ? MPI_MAX : MPI_SUM;
+    size_t size = element == ELEMENT_FLOAT ? sizeof(float) : sizeof(double);
+    size_t chunk = CHUNK_BYTES / size;
+    for (size_t done = 0; done < count; done += chunk)
+        TRY_MPI(MPI_Allreduce(MPI_IN_PLACE, (char *)data + done * size,
+                              (int)LESSER(count - done, chunk), type, operation, connection.comm));
+    return TRAIN_OK;
+}
+
+train_status_t comm_combine_bits(unsigned *bits)
+{
+    return mpi_checked(MPI_Allreduce(MPI_IN_PLACE, bits, 1, MPI_UNSIGNED, MPI_BOR, connection.comm));
+}
+
+train_status_t comm_barrier_while(void (*work)(void *), void *data)
+{
+    MPI_Request request;
+    TRY_MPI(MPI_Ibarrier(connection.comm, &request));
+    for (;;) {
+        int done;
+        TRY_MPI(MPI_Test(&request, &done, MPI_STATUS_IGNORE));
+        if (done)
+            return TRAIN_OK;
+        work(data);
+    }
+}
+
+static train_status_t parse(const char *text, size_t size, json_t **value)
+{
+    *value = json_loadb(text, size, JSON_DECODE_ANY, NULL);
+    return *value ? TRAIN_OK : FAIL_MEMORY();
+}
+
+train_status_t comm_broadcast_json(json_t **value)
+{
+    buffer_t text = {0};
+    if (connection.rank == 0)
+        buffer_append_json(&text, *value, false);
+    size_t size = text.size;
+    train_status_t status = comm_broadcast(&size, sizeof size, 0);
+    bool ready = connection.rank == 0 ? *value && !text.failed : buffer_room(&text, size) != NULL;
+    if (status == TRAIN_OK)
+        status = comm_agree(ready ? TRAIN_OK : FAIL_MEMORY());
+    if (status == TRAIN_OK)
+        status = comm_broadcast(text.data, size, 0);
+    if (status == TRAIN_OK)
+        status = comm_agree(connection.rank == 0 ? TRAIN_OK : parse(text.data, size, value));
+    buffer_free(&text);
+    return status;
+}
+
+/* Every rank pads its text with spaces to the longest, so that one plain gather does it. */
+train_status_t comm_gather_json(const json_t *value, json_t **all)
+{
+    buffer_t own = {0}, gathered = {0};
+    buffer_append_char(&own, connection.rank == 0 ? '[' : ',');
+    buffer_append_json(&own, value, false);
+    int64_t longest = (int64_t)own.size;
+    train_status_t status = comm_allreduce(&longest, 1, ELEMENT_INT64, TRAIN_REDUCE_MAX);
+    buffer_printf(&own, "%*s", (int)(longest - (int64_t)own.size), "");
+    size_t total = (size_t)longest * (size_t)connection.size;
+    bool ready = value && !own.failed && (connection.rank != 0 || buffer_room(&gathered, total + 1));
+    if (status == TRAIN_OK)
+        status = comm_agree(ready ? TRAIN_OK : FAIL_MEMORY());
+    if (status == TRAIN_OK)
+        status = mpi_checked(MPI_Gather(own.data, (int)longest, MPI_CHAR, gathered.data,
+                                        (int)longest, MPI_CHAR, 0, connection.comm));
+    if (status == TRAIN_OK && connection.rank == 0) {
+        gathered.size = total;
+        buffer_append_char(&gathered, ']');
+    }
+    if (status == TRAIN_OK)
+        status = comm_agree(connection.rank ? TRAIN_OK : parse(gathered.data, gathered.size, all));
+    buffer_free(&own);
+    buffer_free(&gathered);
+    return status;
+}

@@ -1,0 +1,52 @@
+/* The process's one connection to the other ranks, on a private communicator. No caller sees an
+ * MPI type. Everything here is collective unless it says otherwise. */
+#ifndef TRAIN_COMM_COMM_H
+#define TRAIN_COMM_COMM_H
+
+#include "aggregate/tree.h"
+#include "base/json.h"
+
+/* Local: may this thread make the MPI calls of a start? */
+train_status_t comm_check_thread(void);
+
+/* Starts MPI if nobody has. `parent` points to an MPI_Comm, or is NULL for MPI_COMM_WORLD.
+ * `on_finalize` runs when the program begins MPI_Finalize. */
+train_status_t comm_start(const void *parent, void (*on_finalize)(void), layout_t *layout);
+/* Ends MPI too, if it was started here and is not ending already. */
+void comm_stop(void);
+
+/* These three are local. */
+bool comm_is_threaded(void); /* any thread may call MPI at any time */
+/* Is this the thread whose calls of the library may turn into MPI calls? With `unannounced`, also
+ * in a call that the program would not think of as one. */
+bool comm_is_mpi_thread(bool unannounced);
+json_t *comm_library_version(void);
+
+/* Gives every rank the status and the error text of the lowest rank that failed. */
+train_status_t comm_agree(train_status_t status);
+/* Is the value the same on every rank? */
+train_status_t comm_all_equal(int64_t value, bool *equal);
+
+train_status_t comm_barrier(void);
+train_status_t comm_broadcast(void *data, size_t bytes, int root);
+
+typedef enum element {
+    ELEMENT_FLOAT,
+    ELEMENT_DOUBLE,
+    ELEMENT_INT64,
+} element_t;
+
+/* In place. `how` is TRAIN_REDUCE_SUM, _MIN or _MAX. */
+train_status_t comm_allreduce(void *data, size_t count, element_t element, train_reduction_t how);
+/* In place: the bits that any rank has set. */
+train_status_t comm_combine_bits(unsigned *bits);
+
+/* A barrier that runs `work` while it waits. */
+train_status_t comm_barrier_while(void (*work)(void *), void *data);
+
+/* From rank 0, whose NULL stands for having run out of memory. These agree on their outcome. */
+train_status_t comm_broadcast_json(json_t **value);
+/* On rank 0, *all becomes an array of every rank's value. */
+train_status_t comm_gather_json(const json_t *value, json_t **all);
+
+#endif

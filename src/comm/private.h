@@ -1,0 +1,25 @@
+/* What the files of comm/ share. */
+#ifndef TRAIN_COMM_PRIVATE_H
+#define TRAIN_COMM_PRIVATE_H
+
+#include "comm/comm.h"
+
+#include <mpi.h>
+
+typedef struct connection {
+    MPI_Comm comm;
+    int rank, size;
+} connection_t;
+
+extern connection_t connection;
+
+train_status_t mpi_failure(int code);
+
+static inline train_status_t mpi_checked(int code)
+{
+    return code == MPI_SUCCESS ? TRAIN_OK : mpi_failure(code);
+}
+
+#define TRY_MPI(call) TRY(mpi_checked(call))
+
+#endif

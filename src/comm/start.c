@@ -1,0 +1,157 @@
+/* Starting and ending MPI, and finding out which ranks share a node. */
+#include "base/file.h"
+#include "base/memory.h"
+#include "comm/private.h"
+#include "system/mpi_settings.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+
+connection_t connection;
+
+static struct {
+    bool started_mpi, connected, mpi_is_ending;
+    int thread_level;
+    pthread_t thread;
+    void (*on_finalize)(void);
+} state;
+
+train_status_t mpi_failure(int code)
+{
+    char text[MPI_MAX_ERROR_STRING] = "";
+    int length;
+    MPI_Error_string(code, text, &length);
+    return FAIL(TRAIN_ERR_MPI, "MPI failed: %s", text);
+}
+
+train_status_t comm_check_thread(void)
+{
+    int started, ended, level, is_main;
+    MPI_Initialized(&started);
+    MPI_Finalized(&ended);
+    if (ended)
+        return FAIL(TRAIN_ERR_STATE, "the context cannot be created after MPI_Finalize");
+    if (started && MPI_Query_thread(&level) == MPI_SUCCESS && level < MPI_THREAD_SERIALIZED
+        && MPI_Is_thread_main(&is_main) == MPI_SUCCESS && !is_main)
+        return FAIL(TRAIN_ERR_STATE, "at this MPI thread level, the context must be created by the "
+                                     "thread that called MPI_Init");
+    return TRAIN_OK;
+}
+
+static path_t mpi_prefix(void)
+{
+    int (*function)(int *) = PMPI_Initialized;
+    void *address;
+    Dl_info place;
+    memcpy(&address, &function, sizeof address);
+    return path_parent(path_parent(dladdr(address, &place) ? place.dli_fname : "/").text);
+}
+
+static train_status_t start_mpi(void)
+{
+    /* Alone, Open MPI would start a daemon and probe for fabrics: ten times the wait. */
+    static const char *const shortcuts[][2] = {
+        {"OMPI_MCA_ess_singleton_isolated", "1"}, {"OMPI_MCA_pml", "ob1"}, {"OMPI_MCA_btl", "self"}};
+    bool taken[COUNT_OF(shortcuts)];
+    launched_rank_t launched;
+    bool alone = !launched_rank_read(&launched) && !getenv("PMIX_RANK")
+                 && mpi_may_skip_fabrics(mpi_prefix().text);
+    for (size_t i = 0; i < COUNT_OF(shortcuts); i++)
+        taken[i] = alone && !getenv(shortcuts[i][0]) && !setenv(shortcuts[i][0], shortcuts[i][1], 0);
+
+    int provided, code = MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &provided);
+    state.started_mpi = code == MPI_SUCCESS;
+    for (size_t i = 0; i < COUNT_OF(shortcuts); i++)
+        if (taken[i])
+            unsetenv(shortcuts[i][0]);
+    return state.started_mpi ? TRAIN_OK : FAIL(TRAIN_ERR_MPI, "MPI_Init failed with code %d", code);
+}
+
+static int before_mpi_ends(MPI_Comm comm, int key, void *value, void *data)
+{
+    (void)comm, (void)key, (void)value, (void)data;
+    bool by_program = !state.mpi_is_ending;
+    state.mpi_is_ending = true;
+    if (by_program)
+        state.on_finalize();
+    return MPI_SUCCESS;
+}
+
+static train_status_t find_layout(layout_t *layout)
+{
+    MPI_Comm node;
+    int leader = connection.rank;
+    TRY_MPI(MPI_Comm_split_type(connection.comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node));
+    int code = MPI_Allreduce(MPI_IN_PLACE, &leader, 1, MPI_INT, MPI_MIN, node);
+    MPI_Comm_free(&node);
+    TRY_MPI(code);
+
+    int *leaders = memory_zeroed((size_t)connection.size, sizeof *leaders);
+    train_status_t status = comm_agree(leaders ? TRAIN_OK : FAIL_MEMORY());
+    if (status == TRAIN_OK)
+        status = mpi_checked(MPI_Allgather(&leader, 1, MPI_INT, leaders, 1, MPI_INT, connection.comm));
+    if (status == TRAIN_OK)
+        *layout = layout_compute(leaders, connection.size, connection.rank);
+    free(leaders);
+    return status;
+}
+
+train_status_t comm_start(const void *parent, void (*on_finalize)(void), layout_t *layout)
+{
+    int started, key, is_inter;
+    MPI_Initialized(&started);
+    if (!started)
+        TRY(start_mpi());
+    MPI_Query_thread(&state.thread_level);
+    state.thread = pthread_self();
+    state.on_finalize = on_finalize;
+    /* Attributes of MPI_COMM_SELF are deleted first thing in MPI_Finalize, while MPI still works. */
+    TRY_MPI(MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, before_mpi_ends, &key, NULL));
+    TRY_MPI(MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL));
+
+    MPI_Comm source = parent ? *(const MPI_Comm *)parent : MPI_COMM_WORLD;
+    TRY_MPI(MPI_Comm_test_inter(source, &is_inter));
+    if (is_inter)
+        return FAIL(TRAIN_ERR_ARGUMENT, "a trial cannot run on an intercommunicator");
+    TRY_MPI(MPI_Comm_dup(source, &connection.comm));
+    state.connected = true;
+    MPI_Comm_set_errhandler(connection.comm, MPI_ERRORS_RETURN);
+    MPI_Comm_rank(connection.comm, &connection.rank);
+    MPI_Comm_size(connection.comm, &connection.size);
+    layout->rank = connection.rank;
+    layout->size = connection.size;
+    return find_layout(layout);
+}
+
+void comm_stop(void)
+{
+    if (state.connected)
+        MPI_Comm_free(&connection.comm);
+    state.connected = false;
+    if (state.started_mpi && !state.mpi_is_ending) {
+        state.mpi_is_ending = true;
+        MPI_Finalize();
+    }
+}
+
+bool comm_is_threaded(void)
+{
+    return state.thread_level == MPI_THREAD_MULTIPLE;
+}
+
+bool comm_is_mpi_thread(bool unannounced)
+{
+    /* When threads take turns, another may be inside MPI while this one logs. */
+    if (unannounced && state.thread_level == MPI_THREAD_SERIALIZED)
+        return false;
+    return pthread_equal(state.thread, pthread_self());
+}
+
+json_t *comm_library_version(void)
+{
+    char text[MPI_MAX_LIBRARY_VERSION_STRING] = "";
+    int length;
+    MPI_Get_library_version(text, &length);
+    text[strcspn(text, ",\n")] = '\0';
+    return json_text(text);
+}

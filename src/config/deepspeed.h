@@ -1,0 +1,14 @@
+/* The monitor sections of a DeepSpeed config file. */
+#ifndef TRAIN_CONFIG_DEEPSPEED_H
+#define TRAIN_CONFIG_DEEPSPEED_H
+
+#include "base/json.h"
+
+bool deepspeed_is_monitor(const char *key);
+
+/* Sets monitors[key] to the section's absolute directory, or to false if it is not enabled.
+ * Adds ", key.name" to `ignored` for each member that means nothing here. */
+train_status_t deepspeed_read_monitor(json_t *monitors, const char *key, json_t *section,
+                                      const char *origin, buffer_t *ignored);
+
+#endif

@@ -1,0 +1,217 @@
+#include "config/settings.h"
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/number.h"
+#include "base/text.h"
+#include "config/deepspeed.h"
+
+#include <math.h>
+
+static train_status_t read_variables(json_t *layer, bool for_launcher)
+{
+    for (const setting_t *setting = setting_table; setting->key; setting++) {
+        setting_name_t variable = setting_variable(setting);
+        const char *text = getenv(variable.text);
+        if (text && *text && (for_launcher || !setting->launcher_only))
+            TRY(setting_put_variable(layer, setting, text, variable.text));
+    }
+    return TRAIN_OK;
+}
+
+static train_status_t read_option(json_t *layer, const setting_t *setting, const void *field)
+{
+    char digits[NUMBER_ROOM];
+    const char *text = digits;
+    if (setting->type == TYPE_DURATION)
+        *number_format(digits, *(const double *)field) = '\0';
+    else if (setting->type == TYPE_COUNT)
+        *number_format_int(digits, *(const int32_t *)field) = '\0';
+    else if (setting->type == TYPE_SWITCH)
+        *number_format_int(digits, *(const int32_t *)field != 0) = '\0';
+    else
+        text = *(const char *const *)field;
+    if (!text || !*text || (text == digits && text_equals(digits, "0")))
+        return TRAIN_OK;
+    return setting_put_text(layer, setting, text, path_format("the option %s", setting->key).text);
+}
+
+static train_status_t read_options(json_t *layer, const train_options_t *given)
+{
+    train_options_t options = {0};
+    if (!given)
+        return TRAIN_OK;
+    if (given->size < sizeof given->size || given->size % sizeof given->size || given->size > 4096)
+        return FAIL(TRAIN_ERR_ARGUMENT, "the options' size is wrong: start from TRAIN_OPTIONS_INIT");
+    for (size_t at = sizeof options; at < given->size; at++)
+        if (((const char *)given)[at])
+            return FAIL(TRAIN_ERR_ARGUMENT, "an option is set that libtrain " TRAIN_VERSION " lacks");
+    memcpy(&options, given, LESSER(given->size, sizeof options));
+
+    for (const setting_t *setting = setting_table; setting->key; setting++)
+        if (setting->option_offset)
+            TRY(read_option(layer, setting, (const char *)&options + setting->option_offset));
+    return TRAIN_OK;
+}
+
+static train_status_t flatten(json_t *flat, const char *prefix, json_t *object)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach (object, key, value) {
+        char *name = string_format("%s%s%s", prefix, *prefix ? "." : "", key);
+        train_status_t status = TRAIN_OK;
+        if (name && json_object_size(value))
+            status = flatten(flat, name, value);
+        else if (!name || json_object_set(flat, name, value) != 0)
+            status = FAIL_MEMORY();
+        free(name);
+        TRY(status);
+    }
+    return TRAIN_OK;
+}
+
+static train_status_t put_params(json_t *settings, json_t *params)
+{
+    json_t *flat = json_object();
+    if (json_object_set_new(settings, "given_params", flat) != 0)
+        return FAIL_MEMORY();
+    return flatten(flat, "", params);
+}
+
+static train_status_t read_config_keys(json_t *layer, json_t *config, const char *path,
+                                       buffer_t *ignored)
+{
+    json_t *monitors = json_object();
+    if (json_object_set_new(layer, "monitors", monitors) != 0)
+        return FAIL_MEMORY();
+    const char *key;
+    json_t *value;
+    json_object_foreach (config, key, value) {
+        const setting_t *setting = setting_find(key);
+        path_t origin = path_format("%s: \"%s\"", path, key);
+        if (deepspeed_is_monitor(key))
+            TRY(deepspeed_read_monitor(monitors, key, value, origin.text, ignored));
+        else if (text_equals(key, "params") && json_is_object(value))
+            TRY(put_params(layer, value));
+        else if (setting && !text_equals(key, "config"))
+            TRY(setting_put_json(layer, setting, value, origin.text));
+        else
+            buffer_printf(ignored, ", %s", key);
+    }
+    return TRAIN_OK;
+}
+
+static train_status_t read_config(json_t *layer, const char *path)
+{
+    json_t *config;
+    if (json_load_object(path_absolute(path).text, &config) != TRAIN_OK)
+        return TRAIN_ERR_SETTING;
+    buffer_t ignored = {0};
+    train_status_t status = read_config_keys(layer, config, path, &ignored);
+    if (status == TRAIN_OK && ignored.size && !ignored.failed)
+        say("%s: ignoring these keys: %s", path, buffer_text(&ignored) + 2);
+    buffer_free(&ignored);
+    json_decref(config);
+    return status;
+}
+
+static train_status_t read_params(json_t *settings)
+{
+    const char *path = json_get_text(settings, "params", NULL);
+    json_t *params;
+    if (!path || json_object_get(settings, "given_params"))
+        return TRAIN_OK;
+    if (json_load_object(path_absolute(path).text, &params) != TRAIN_OK)
+        return TRAIN_ERR_SETTING;
+    train_status_t status = put_params(settings, params);
+    json_decref(params);
+    return status;
+}
+
+/* Fills in what the settings lack. Parameters given one by one add up across layers. */
+static train_status_t add_lower_layer(json_t *settings, json_t *layer)
+{
+    if (json_object_get(settings, "params"))
+        json_object_del(layer, "given_params");
+    json_t *assignments = json_object_get(settings, "set"), *more = json_object_get(layer, "set");
+    if ((assignments && more && json_object_update_missing(assignments, more) != 0)
+        || json_object_update_missing(settings, layer) != 0)
+        return FAIL_MEMORY();
+    return TRAIN_OK;
+}
+
+static train_status_t stack_layers(json_t *settings, json_t *variables, json_t *file,
+                                   json_t *options)
+{
+    TRY(add_lower_layer(settings, variables));
+    const char *config = json_get_text(settings, "config", json_get_text(options, "config", NULL));
+    if (config && !json_object_get(settings, "monitors"))
+        TRY(read_config(file, config));
+    TRY(add_lower_layer(settings, file));
+    TRY(add_lower_layer(settings, options));
+    return read_params(settings);
+}
+
+/* Takes `flags`, which becomes the result. */
+static train_status_t resolve(json_t *flags, const train_options_t *options, bool for_launcher,
+                              json_t **settings)
+{
+    json_t *variables = json_object(), *file = json_object(), *defaults = json_object();
+    train_status_t status = flags && variables && file && defaults ? TRAIN_OK : FAIL_MEMORY();
+    if (status == TRAIN_OK && (status = read_variables(variables, for_launcher)) == TRAIN_OK
+        && (status = read_options(defaults, options)) == TRAIN_OK)
+        status = stack_layers(flags, variables, file, defaults);
+    json_decref(variables);
+    json_decref(file);
+    json_decref(defaults);
+    if (status == TRAIN_OK)
+        *settings = flags;
+    else
+        json_decref(flags);
+    return status;
+}
+
+train_status_t settings_for_launcher(json_t *flags, json_t **settings)
+{
+    return resolve(json_deep_copy(flags), NULL, true, settings);
+}
+
+train_status_t settings_for_library(const train_options_t *options, json_t **settings)
+{
+    const char *passed = getenv(LAUNCH_SETTINGS_VARIABLE);
+    json_t *flags;
+    if (!passed)
+        passed = "{}";
+    TRY(json_parse_object(passed, strlen(passed), LAUNCH_SETTINGS_VARIABLE, &flags));
+    return resolve(flags, options, false, settings);
+}
+
+static json_t *likeliest_value(const char *text)
+{
+    json_t *value = json_loads(text, JSON_DECODE_ANY, NULL);
+    if (value && !json_is_string(value) && !json_is_null(value))
+        return value;
+    json_decref(value);
+    double number;
+    if (*text == '.' && text_to_number(text, &number) && isfinite(number))
+        return json_real(number);
+    return json_string(text);
+}
+
+json_t *settings_given_params(const json_t *settings)
+{
+    json_t *from_file = json_object_get(settings, "given_params");
+    json_t *params = from_file ? json_deep_copy(from_file) : json_object();
+    const char *name;
+    json_t *text;
+    json_object_foreach (json_object_get(settings, "set"), name, text)
+        json_object_set_new(params, name, likeliest_value(json_string_value(text)));
+    return params;
+}
+
+double settings_stop_after(const json_t *settings, double left_s)
+{
+    double grace_s = json_get_number(settings, "grace", INFINITY);
+    return left_s - (grace_s < left_s ? grace_s : LESSER(DEFAULT_GRACE_S, left_s / 2));
+}

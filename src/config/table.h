@@ -1,0 +1,46 @@
+/* Every setting, once. Flags, variables, config keys, options, --help, the man page and shell
+ * completion all come from this table. */
+#ifndef TRAIN_CONFIG_TABLE_H
+#define TRAIN_CONFIG_TABLE_H
+
+#include "base/json.h"
+
+typedef enum setting_type {
+    TYPE_TEXT,
+    TYPE_FILE,
+    TYPE_DIRECTORY,
+    TYPE_SWITCH,
+    TYPE_COUNT,       /* a whole number, `least` or more */
+    TYPE_DURATION,    /* kept in seconds */
+    TYPE_CHOICE,      /* one of the words in `value_name`, which "|" divides */
+    TYPE_OBJECT,      /* JSON */
+    TYPE_ASSIGNMENTS, /* KEY=VALUE; repeats. Kept as an object */
+    TYPE_LIST,        /* repeats */
+    TYPE_RANKING,     /* NAME:min or NAME:max */
+    TYPE_RANKS,       /* all, none, or a list such as 0,4-7 */
+} setting_type_t;
+
+typedef struct setting {
+    const char *key; /* max_restarts gives --max-restarts and TRAIN_MAX_RESTARTS */
+    setting_type_t type;
+    const char *value_name;
+    const char *group;
+    const char *help;
+    char letter;        /* of a short flag */
+    bool launcher_only; /* the library ignores it */
+    int least;
+    size_t option_offset; /* in train_options_t; 0 for none */
+} setting_t;
+
+/* It ends with a NULL key. */
+extern const setting_t setting_table[];
+
+typedef struct setting_name {
+    char text[48];
+} setting_name_t;
+
+setting_name_t setting_flag(const setting_t *setting);
+setting_name_t setting_variable(const setting_t *setting);
+const setting_t *setting_find(const char *key);
+
+#endif

@@ -1,0 +1,282 @@
+#include "config/values.h"
+
+#include "base/memory.h"
+#include "base/number.h"
+#include "base/text.h"
+
+#include <math.h>
+#include <strings.h>
+
+#define MAX_DURATION_S 1e9
+
+static const char *read_unit(const char *at, double *factor)
+{
+    static const struct {
+        const char *name;
+        double seconds;
+    } units[] = {{"ms", 1e-3}, {"min", 60}, {"s", 1}, {"m", 60}, {"h", 3600}, {"d", 86400}};
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        if (text_starts_with(at, units[i].name)) {
+            *factor = units[i].seconds;
+            return at + strlen(units[i].name);
+        }
+    }
+    return NULL;
+}
+
+/* Only with all three fields: "1:30" could be an hour and a half, or a minute and a half. */
+static bool clock_time_parse(const char *text, double *seconds)
+{
+    const char *end = text + strlen(text);
+    *seconds = 0;
+    for (int field = 0; field < 3; field++) {
+        int64_t number;
+        text = is_digit(*text) ? number_parse_int(text, end, &number) : NULL;
+        if (!text || *text++ != (field < 2 ? ':' : '\0'))
+            return false;
+        *seconds = *seconds * 60 + (double)number;
+    }
+    return true;
+}
+
+bool duration_parse(const char *text, double *seconds)
+{
+    if (!text_to_number(text, seconds) && !clock_time_parse(text, seconds)) {
+        const char *at = text, *end = text + strlen(text);
+        *seconds = 0;
+        do {
+            double number, factor;
+            if (!(at = number_parse(at, end, &number)) || !(at = read_unit(at, &factor))
+                || number < 0)
+                return false;
+            *seconds += number * factor;
+        } while (at < end);
+    }
+    return *seconds >= 0 && *seconds <= MAX_DURATION_S;
+}
+
+bool switch_parse(const char *text, bool *on)
+{
+    static const char *const words[] = {"0", "1", "false", "true", "no", "yes", "off", "on"};
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        if (strcasecmp(text, words[i]) == 0) {
+            *on = i % 2;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool rank_list_has(const char *list, int rank, bool *has)
+{
+    *has = text_equals(list, "all");
+    if (*has || text_equals(list, "none"))
+        return true;
+    const char *end = list + strlen(list);
+    do {
+        int64_t first = 0;
+        list = is_digit(*list) ? number_parse_int(list, end, &first) : NULL;
+        int64_t last = first;
+        if (list && *list == '-')
+            list = number_parse_int(list + 1, end, &last);
+        if (!list || last < first)
+            return false;
+        *has = *has || (rank >= first && rank <= last);
+    } while (*list++ == ',');
+    return list == end + 1;
+}
+
+static bool is_one_of(const char *word, const char *choices)
+{
+    for (size_t length; *choices; choices += length + (choices[length] == '|')) {
+        length = strcspn(choices, "|");
+        if (strlen(word) == length && !memcmp(word, choices, length))
+            return true;
+    }
+    return false;
+}
+
+static bool is_ranking(const char *text)
+{
+    const char *colon = strrchr(text, ':');
+    return colon && colon > text && is_one_of(colon + 1, "min|max");
+}
+
+static train_status_t refuse(const setting_t *setting, const char *origin, const char *given)
+{
+    static const char *const expected[] = {
+        [TYPE_TEXT] = "a name",
+        [TYPE_FILE] = "a file's path",
+        [TYPE_DIRECTORY] = "a directory's path",
+        [TYPE_SWITCH] = "true or false",
+        [TYPE_DURATION] = "a time such as 90, 90s, 5m or 2h",
+        [TYPE_OBJECT] = "a JSON object",
+        [TYPE_ASSIGNMENTS] = "KEY=VALUE",
+        [TYPE_LIST] = "text",
+        [TYPE_RANKING] = "NAME:min or NAME:max",
+        [TYPE_RANKS] = "all, none, or ranks such as 0,4-7",
+    };
+    if (setting->type == TYPE_COUNT)
+        return FAIL(TRAIN_ERR_SETTING, "%s: expected a whole number from %d up, not '%s'", origin,
+                    setting->least, given);
+    return FAIL(TRAIN_ERR_SETTING, "%s: expected %s, not '%s'", origin,
+                setting->type == TYPE_CHOICE ? setting->value_name : expected[setting->type],
+                given);
+}
+
+static train_status_t put(json_t *object, const char *key, json_t *value)
+{
+    return json_object_set_new(object, key, value) == 0 ? TRAIN_OK : FAIL_MEMORY();
+}
+
+static json_t *collection(json_t *settings, const setting_t *setting)
+{
+    if (!json_object_get(settings, setting->key))
+        put(settings, setting->key, setting->type == TYPE_LIST ? json_array() : json_object());
+    return json_object_get(settings, setting->key);
+}
+
+static train_status_t put_assignment(json_t *assignments, const char *text)
+{
+    const char *equals = strchr(text, '=');
+    char *key = string_format("%.*s", (int)(equals - text), text);
+    train_status_t status = key ? put(assignments, key, json_string(equals + 1)) : FAIL_MEMORY();
+    free(key);
+    return status;
+}
+
+/* For the types whose text is kept as it is. */
+static bool is_acceptable(const setting_t *setting, const char *text)
+{
+    bool unused;
+    switch (setting->type) {
+    case TYPE_CHOICE:
+        return is_one_of(text, setting->value_name);
+    case TYPE_RANKING:
+        return is_ranking(text);
+    case TYPE_RANKS:
+        return rank_list_has(text, 0, &unused);
+    default:
+        return *text != '\0';
+    }
+}
+
+train_status_t setting_put_text(json_t *settings, const setting_t *setting, const char *text,
+                                const char *origin)
+{
+    bool on;
+    int64_t count;
+    double seconds;
+    json_t *object;
+    if (!utf8_is_valid(text, strlen(text)))
+        return FAIL(TRAIN_ERR_SETTING, "%s: '%s' is not valid UTF-8", origin, text);
+    switch (setting->type) {
+    case TYPE_SWITCH:
+        if (switch_parse(text, &on))
+            return put(settings, setting->key, json_boolean(on));
+        break;
+    case TYPE_COUNT:
+        if (text_to_int(text, &count) && count >= setting->least && count <= INT32_MAX)
+            return put(settings, setting->key, json_integer(count));
+        break;
+    case TYPE_DURATION:
+        if (duration_parse(text, &seconds))
+            return put(settings, setting->key, json_real(seconds));
+        break;
+    case TYPE_OBJECT:
+        if (json_parse_object(text, strlen(text), origin, &object) != TRAIN_OK)
+            return TRAIN_ERR_SETTING;
+        return put(settings, setting->key, object);
+    case TYPE_ASSIGNMENTS:
+        if (*text != '=' && strchr(text, '='))
+            return put_assignment(collection(settings, setting), text);
+        break;
+    case TYPE_LIST:
+        return json_array_append_new(collection(settings, setting), json_string(text)) == 0
+                   ? TRAIN_OK
+                   : FAIL_MEMORY();
+    default:
+        if (is_acceptable(setting, text))
+            return put(settings, setting->key, json_string(text));
+    }
+    return refuse(setting, origin, text);
+}
+
+static train_status_t put_assignment_object(json_t *assignments, json_t *object)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach (object, key, value) {
+        char *text = json_is_string(value) ? NULL : json_to_text(value);
+        train_status_t status = put(assignments, key, text ? json_string(text) : json_incref(value));
+        free(text);
+        TRY(status);
+    }
+    return TRAIN_OK;
+}
+
+train_status_t setting_put_json(json_t *settings, const setting_t *setting, json_t *value,
+                                const char *origin)
+{
+    setting_type_t type = setting->type;
+    if (json_is_null(value))
+        return TRAIN_OK;
+    if (json_is_string(value))
+        return setting_put_text(settings, setting, json_string_value(value), origin);
+    if (json_is_object(value) && type == TYPE_ASSIGNMENTS)
+        return put_assignment_object(collection(settings, setting), value);
+    if (json_is_array(value) && (type == TYPE_LIST || type == TYPE_ASSIGNMENTS)) {
+        for (size_t i = 0; i < json_array_size(value); i++)
+            TRY(setting_put_json(settings, setting, json_array_get(value, i), origin));
+        return TRAIN_OK;
+    }
+    char *text = json_to_text(value);
+    if (!text)
+        return FAIL_MEMORY();
+    bool fits = json_is_object(value)    ? type == TYPE_OBJECT
+                : json_is_boolean(value) ? type == TYPE_SWITCH
+                                         : json_is_number(value);
+    train_status_t status =
+        fits ? setting_put_text(settings, setting, text, origin) : refuse(setting, origin, text);
+    free(text);
+    return status;
+}
+
+static bool starts_assignment(const char *text)
+{
+    const char *at = text;
+    while (is_alphanumeric(*at) || (*at && strchr("_./-", *at)))
+        at++;
+    return at > text && *at == '=';
+}
+
+/* A comma or space ends an assignment only if another follows, so that values may hold both. */
+static size_t item_length(const setting_t *setting, const char *text, const char *separators)
+{
+    size_t length = strcspn(text, separators);
+    while (setting->type == TYPE_ASSIGNMENTS && text[length]) {
+        size_t next = length + strspn(text + length, separators);
+        if (!text[next] || starts_assignment(text + next))
+            break;
+        length = next + strcspn(text + next, separators);
+    }
+    return length;
+}
+
+train_status_t setting_put_variable(json_t *settings, const setting_t *setting, const char *text,
+                                    const char *origin)
+{
+    if (setting->type != TYPE_ASSIGNMENTS && setting->type != TYPE_LIST)
+        return setting_put_text(settings, setting, text, origin);
+    const char *separators = setting->type == TYPE_LIST ? " \t\r\n" : ", \t\r\n";
+    while (*(text += strspn(text, separators))) {
+        size_t length = item_length(setting, text, separators);
+        char *item = string_format("%.*s", (int)length, text);
+        train_status_t status =
+            item ? setting_put_text(settings, setting, item, origin) : FAIL_MEMORY();
+        free(item);
+        TRY(status);
+        text += length;
+    }
+    return TRAIN_OK;
+}

@@ -1,0 +1,25 @@
+/* Checks one setting's value and stores it, in its usual form, in a JSON object of settings. */
+#ifndef TRAIN_CONFIG_VALUES_H
+#define TRAIN_CONFIG_VALUES_H
+
+#include "config/table.h"
+
+/* `origin` names the flag, variable or key in an error. A setting that repeats is added to. */
+train_status_t setting_put_text(json_t *settings, const setting_t *setting, const char *text,
+                                const char *origin);
+train_status_t setting_put_json(json_t *settings, const setting_t *setting, json_t *value,
+                                const char *origin);
+/* As setting_put_text, but one variable may hold several values of a setting that repeats. */
+train_status_t setting_put_variable(json_t *settings, const setting_t *setting, const char *text,
+                                    const char *origin);
+
+/* "90", "90s", "500ms", "5m", "2h", "1d", "1h30m" or "1:30:00". */
+bool duration_parse(const char *text, double *seconds);
+
+/* True for "yes", "off", "1" and the like, which it stores in *on. */
+bool switch_parse(const char *text, bool *on);
+
+/* Returns false for a malformed list. */
+bool rank_list_has(const char *list, int rank, bool *has);
+
+#endif

@@ -1,0 +1,22 @@
+/* Rows as a wide CSV table: the row's own keys, then a column for each name. */
+#ifndef TRAIN_FORMATS_CSV_TABLE_H
+#define TRAIN_FORMATS_CSV_TABLE_H
+
+#include "formats/row.h"
+
+/* Start it zeroed. */
+typedef struct csv_table {
+    const name_t **columns;
+    size_t count, capacity;
+    bool *has_column; /* by id */
+    size_t id_capacity;
+} csv_table_t;
+
+/* Does nothing for a name that has a column. False if memory ran out. */
+bool csv_table_add_column(csv_table_t *table, const name_t *name);
+void csv_table_append_header(const csv_table_t *table, buffer_t *out);
+/* Values that have no column are left out. */
+void csv_table_append_row(const csv_table_t *table, const row_t *row, buffer_t *out);
+void csv_table_free(csv_table_t *table);
+
+#endif

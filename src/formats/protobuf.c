@@ -1,0 +1,55 @@
+#include "formats/protobuf.h"
+
+static void append_head(buffer_t *out, unsigned field, unsigned wire_type, uint64_t value)
+{
+    char *room = buffer_room(out, 2 * (size_t)PROTO_VARINT_ROOM);
+    if (!room)
+        return;
+    char *end = proto_put_key(room, field, wire_type);
+    end = wire_type == PROTO_FIXED64 ? put_little_endian(end, value, 8)
+                                     : proto_put_varint(end, value);
+    out->size += (size_t)(end - room);
+}
+
+void proto_int(buffer_t *out, unsigned field, int64_t value)
+{
+    append_head(out, field, PROTO_VARINT, (uint64_t)value);
+}
+
+void proto_double(buffer_t *out, unsigned field, double value)
+{
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    append_head(out, field, PROTO_FIXED64, bits);
+}
+
+void proto_bytes(buffer_t *out, unsigned field, const void *data, size_t size)
+{
+    append_head(out, field, PROTO_BYTES, size);
+    buffer_append(out, data, size);
+}
+
+void proto_text(buffer_t *out, unsigned field, const char *text)
+{
+    proto_bytes(out, field, text, strlen(text));
+}
+
+/* Leaves one byte for the length, which is enough for most messages. */
+size_t proto_begin(buffer_t *out, unsigned field)
+{
+    append_head(out, field, PROTO_BYTES, 0);
+    return out->size;
+}
+
+void proto_end(buffer_t *out, size_t begun)
+{
+    char length[PROTO_VARINT_ROOM];
+    size_t size = out->size - begun;
+    size_t extra = (size_t)(proto_put_varint(length, size) - length) - 1;
+    if (out->failed || !buffer_room(out, extra))
+        return;
+    if (extra)
+        memmove(out->data + begun + extra, out->data + begun, size);
+    memcpy(out->data + begun - 1, length, extra + 1);
+    out->size += extra;
+}

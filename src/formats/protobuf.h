@@ -1,0 +1,43 @@
+/* Writing the protobuf wire format. Every field is written, zero or not, as "one of" needs. */
+#ifndef TRAIN_FORMATS_PROTOBUF_H
+#define TRAIN_FORMATS_PROTOBUF_H
+
+#include "base/buffer.h"
+
+enum { PROTO_VARINT = 0, PROTO_FIXED64 = 1, PROTO_BYTES = 2, PROTO_FIXED32 = 5 };
+enum { PROTO_VARINT_ROOM = 10 };
+
+/* The put functions write into room that the caller has made, and return the new end. */
+
+static inline char *proto_put_varint(char *out, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        *out++ = (char)(value | 0x80);
+    *out = (char)value;
+    return out + 1;
+}
+
+static inline char *proto_put_key(char *out, unsigned field, unsigned wire_type)
+{
+    return proto_put_varint(out, field << 3 | wire_type);
+}
+
+static inline char *put_little_endian(char *out, uint64_t value, size_t size)
+{
+#if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
+    value = __builtin_bswap64(value);
+#endif
+    memcpy(out, &value, size);
+    return out + size;
+}
+
+void proto_int(buffer_t *out, unsigned field, int64_t value);
+void proto_double(buffer_t *out, unsigned field, double value);
+void proto_bytes(buffer_t *out, unsigned field, const void *data, size_t size);
+void proto_text(buffer_t *out, unsigned field, const char *text);
+
+/* A nested message: pass what proto_begin returns to proto_end. */
+size_t proto_begin(buffer_t *out, unsigned field);
+void proto_end(buffer_t *out, size_t begun);
+
+#endif

@@ -1,0 +1,224 @@
+#include "metrics/collector.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+
+static record_kind_t kind_of(const record_t *record)
+{
+    return record->tag >> RECORD_NUMBER_BITS;
+}
+
+static uint32_t number_of(const record_t *record)
+{
+    return record->tag & RECORD_NUMBER_MAX;
+}
+
+static train_reduction_t reduction_of(const collector_t *collector, uint32_t id)
+{
+    return id < collector->reduction_capacity ? collector->reductions[id] : TRAIN_REDUCE_MEAN;
+}
+
+static void add_value(collector_t *collector, uint32_t id, double value, double weight)
+{
+    if (weight == 0 && reduction_of(collector, id) == TRAIN_REDUCE_MEAN)
+        return;
+    cell_t *cell = cell_table_get(&collector->cells, id);
+    if (cell)
+        cell_add(cell, value, weight);
+    else
+        collector->dropped++;
+}
+
+static void add_axis_value(collector_t *collector, int64_t own_step, uint32_t id, double value)
+{
+    size_t order = collector->axis_count;
+    if (ARRAY_RESERVE(collector->axis_values, collector->axis_capacity, order + 1))
+        collector->axis_values[collector->axis_count++] =
+            (struct axis_value){own_step, order, id, value};
+    else
+        collector->dropped++;
+}
+
+static void set_reduction(collector_t *collector, uint32_t id, train_reduction_t how)
+{
+    cell_t *cell = cell_table_get(&collector->cells, id);
+    if (!cell
+        || !ARRAY_RESERVE(collector->reductions, collector->reduction_capacity, (size_t)id + 1)) {
+        error_report(FAIL_MEMORY());
+        return;
+    }
+    collector->reductions[id] = (uint8_t)how;
+    cell->choice = (choice_t){collector->rank, how, NO_RANK};
+}
+
+/* Reads a ring up to its next position. */
+static void gather(collector_t *collector, ring_t *ring)
+{
+    uint64_t next = atomic_load_explicit(&ring->read, memory_order_relaxed);
+    if (!collector->time_ms || ring->read_time_ms < collector->time_ms)
+        collector->time_ms = ring->read_time_ms;
+    for (; next < ring->readable; next++) {
+        const record_t *record = &ring->records[next % RING_RECORDS];
+        record_kind_t kind = kind_of(record);
+        if (kind == RECORD_POSITION)
+            break;
+        if (kind == RECORD_VALUE) {
+            add_value(collector, number_of(record), record->value, 1);
+        } else if (kind == RECORD_REDUCTION) {
+            set_reduction(collector, number_of(record), (train_reduction_t)record->integer);
+        } else {
+            const record_t *value = &ring->records[++next % RING_RECORDS];
+            if (kind == RECORD_WEIGHT)
+                add_value(collector, number_of(value), value->value, record->value);
+            else
+                add_axis_value(collector, record->integer, number_of(value), value->value);
+        }
+    }
+    atomic_store_explicit(&ring->read, next, memory_order_release);
+}
+
+/* Moves past a position record, if one is next. False if the ring has nothing more. */
+static bool read_position(ring_t *ring, int64_t now_ms)
+{
+    uint64_t next = atomic_load_explicit(&ring->read, memory_order_relaxed);
+    if (next == ring->readable)
+        return false;
+    const record_t *record = &ring->records[next % RING_RECORDS];
+    if (kind_of(record) == RECORD_POSITION) {
+        ring->read_position = (position_t){record->integer, number_of(record)};
+        ring->read_time_ms = now_ms + (int32_t)(record->time_ms - (uint32_t)now_ms);
+        atomic_store_explicit(&ring->read, next + 1, memory_order_release);
+    }
+    return true;
+}
+
+static void emit(collector_t *collector, int64_t own_step, buffer_t *out)
+{
+    cell_table_t *cells = &collector->cells;
+    for (size_t i = 0; i < cells->count; i++)
+        cell_seal(&cells->entries[i].cell, collector->rank,
+                  reduction_of(collector, cells->entries[i].id));
+    segment_head_t head = {collector->position, own_step, collector->time_ms, collector->rank, 0};
+    if (cells->count && !frame_append_segment(out, &head, cells))
+        collector->dropped += cells->count;
+    cells->count = 0;
+}
+
+static int compare_axis_values(const void *left, const void *right)
+{
+    const struct axis_value *a = left, *b = right;
+    if (a->own_step != b->own_step)
+        return a->own_step < b->own_step ? -1 : 1;
+    return a->order < b->order ? -1 : 1;
+}
+
+/* Passes on what was gathered, if `position` is a later one. */
+static void move_to(collector_t *collector, position_t position, buffer_t *out)
+{
+    if (!position_before(collector->position, position))
+        return;
+    emit(collector, ON_RANK_AXIS, out);
+    const struct axis_value *values = collector->axis_values;
+    size_t count = collector->axis_count;
+    if (count > 1)
+        qsort(collector->axis_values, count, sizeof *values, compare_axis_values);
+    for (size_t i = 0; i < count; i++) {
+        add_value(collector, values[i].id, values[i].value, 1);
+        if (i + 1 == count || values[i + 1].own_step != values[i].own_step)
+            emit(collector, values[i].own_step, out);
+    }
+    collector->axis_count = 0;
+    collector->time_ms = 0;
+    collector->position = position;
+}
+
+/* Drops emptied rings from the list, and returns the least position among the rest. */
+static position_t next_position(ring_t **busy, int64_t now_ms)
+{
+    position_t least = POSITION_END;
+    while (*busy) {
+        ring_t *ring = *busy;
+        if (!read_position(ring, now_ms)) {
+            *busy = ring->next_busy;
+            continue;
+        }
+        if (position_before(ring->read_position, least))
+            least = ring->read_position;
+        busy = &ring->next_busy;
+    }
+    return least;
+}
+
+/* Returns true if all that was logged up to `target` has been gathered. */
+static bool gather_until(collector_t *collector, ring_t *busy, position_t target, source_t *source)
+{
+    int64_t now_ms = clock_unix_ms();
+    size_t size_limit = source->inbox.size + SOURCE_WINDOW_BYTES / 2;
+    for (;;) {
+        position_t position = next_position(&busy, now_ms);
+        if (!busy || position_before(target, position))
+            return true;
+        move_to(collector, position, &source->inbox);
+        if (source->inbox.size > size_limit)
+            return false;
+        /* A value that raced with another thread's step is behind by now, and joins this one. */
+        for (ring_t *ring = busy; ring; ring = ring->next_busy)
+            if (!position_before(collector->position, ring->read_position))
+                gather(collector, ring);
+    }
+}
+
+static void report_progress(collector_t *collector, buffer_t *out)
+{
+    recorder_t *recorder = collector->recorder;
+    progress_t progress = {
+        .position = collector->position,
+        .finished_step = atomic_load(collector->ending ? &recorder->step : &recorder->finished_step),
+        .dropped = collector->dropped + atomic_load(&recorder->dropped),
+    };
+    if (memcmp(&progress, &collector->reported, sizeof progress) != 0
+        && frame_append(out, FRAME_PROGRESS, &progress, sizeof progress))
+        collector->reported = progress;
+}
+
+size_t collector_run(collector_t *collector, source_t *source)
+{
+    recorder_t *recorder = collector->recorder;
+    if (!source_has_room(source) || position_is_end(collector->reported.position))
+        return 0;
+
+    /* The position is read first: what was logged before it was reached is then in the rings. */
+    position_t target = collector->ending ? POSITION_END : recorder_position(recorder);
+    if (position_before(target, collector->position))
+        target = collector->position;
+    ring_t *busy = NULL;
+    size_t fullest = 0;
+    for (ring_t *ring = atomic_load(&recorder->rings); ring; ring = ring->next) {
+        ring->readable = atomic_load_explicit(&ring->written, memory_order_acquire);
+        size_t held = (size_t)(ring->readable - atomic_load(&ring->read));
+        fullest = GREATER(fullest, held);
+        if (held) {
+            ring->next_busy = busy;
+            busy = ring;
+        }
+    }
+
+    bool caught_up = gather_until(collector, busy, target, source);
+    if (caught_up)
+        move_to(collector, target, &source->inbox);
+    while (caught_up && collector->syncs_due && frame_append(&source->inbox, FRAME_SYNC, NULL, 0))
+        collector->syncs_due--;
+    report_progress(collector, &source->inbox);
+
+    atomic_fetch_add(&recorder->collections, 1);
+    if (atomic_load(&recorder->waiters))
+        bell_ring(&recorder->collected);
+    return fullest;
+}
+
+void collector_free(collector_t *collector)
+{
+    cell_table_free(&collector->cells);
+    free(collector->axis_values);
+    free(collector->reductions);
+}

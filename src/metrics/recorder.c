@@ -1,0 +1,218 @@
+#include "metrics/recorder.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+/* A position, a weight or own step, and a value. */
+enum { RECORDS_PER_CALL = 3 };
+
+/* Events on other axes are held until the position moves. This many move it, to bound memory. */
+enum { AXIS_VALUES_PER_PART = 4096 };
+
+#define SELDOM(condition) __builtin_expect(!!(condition), 0)
+#define COLD __attribute__((cold, noinline))
+
+/* A process has one recorder. This model of access is a single load, even in a shared library. */
+static _Thread_local ring_t *thread_ring __attribute__((tls_model("initial-exec")));
+
+static void release_ring(void *data)
+{
+    ring_t *ring = data;
+    thread_ring = NULL;
+    atomic_store(&ring->taken, false);
+}
+
+train_status_t recorder_open(recorder_t *recorder, names_t *names, int64_t first_step,
+                             ring_full_f on_full, void *on_full_data)
+{
+    if (pthread_key_create(&recorder->ring_key, release_ring) != 0)
+        return FAIL(TRAIN_ERR_LIMIT, "the process has no thread-specific keys left");
+    recorder->names = names;
+    recorder->on_full = on_full;
+    recorder->on_full_data = on_full_data;
+    atomic_store(&recorder->step, first_step);
+    atomic_store(&recorder->finished_step, -1);
+    atomic_store(&recorder->open, true);
+    return TRAIN_OK;
+}
+
+static ring_t *create_ring(recorder_t *recorder)
+{
+    ring_t *ring = memory_zeroed(1, sizeof *ring);
+    if (!ring)
+        return NULL;
+    ring->position.step = -1;
+    atomic_store(&ring->taken, true);
+    ring->next = atomic_load(&recorder->rings);
+    while (!atomic_compare_exchange_weak(&recorder->rings, &ring->next, ring)) {
+    }
+    return ring;
+}
+
+COLD static ring_t *take_ring(recorder_t *recorder)
+{
+    ring_t *ring = atomic_load(&recorder->rings);
+    while (ring && atomic_exchange(&ring->taken, true))
+        ring = ring->next;
+    if (!ring && !(ring = create_ring(recorder)))
+        return NULL;
+    pthread_setspecific(recorder->ring_key, ring);
+    return thread_ring = ring;
+}
+
+bool stall_watch_expired(stall_watch_t *watch, uint64_t progress, double limit_s)
+{
+    if (watch->since == 0 || watch->progress != progress)
+        *watch = (stall_watch_t){progress, clock_now()};
+    return clock_now() - watch->since >= limit_s;
+}
+
+static bool refresh_room(ring_t *ring)
+{
+    ring->limit = atomic_load_explicit(&ring->read, memory_order_acquire) + RING_RECORDS;
+    return atomic_load(&ring->written) + RECORDS_PER_CALL <= ring->limit;
+}
+
+COLD static train_status_t wait_for_room(recorder_t *recorder, ring_t *ring)
+{
+    if (refresh_room(ring))
+        return TRAIN_OK;
+    stall_watch_t watch = {0};
+    atomic_fetch_add(&recorder->waiters, 1);
+    for (;;) {
+        uint64_t collections = atomic_load(&recorder->collections);
+        if (atomic_load(&recorder->stalled_at) == collections + 1 || !recorder_is_open(recorder))
+            break;
+        unsigned rings = bell_count(&recorder->collected);
+        double pause_s = recorder->on_full(recorder->on_full_data);
+        if (refresh_room(ring))
+            break;
+        if (stall_watch_expired(&watch, collections, RECORDER_STALL_S))
+            atomic_store(&recorder->stalled_at, collections + 1);
+        else
+            bell_wait(&recorder->collected, rings, pause_s);
+    }
+    atomic_fetch_sub(&recorder->waiters, 1);
+    if (refresh_room(ring))
+        return TRAIN_OK;
+    return FAIL(TRAIN_ERR_DROPPED, "the metric writer has made no progress for 1 s; values are "
+                                   "dropped until it does, and counted in trial.json");
+}
+
+COLD static train_status_t look_up(recorder_t *recorder, const char *text, const name_t **name)
+{
+    return names_intern(recorder->names, text, strnlen(text, NAME_MAX_BYTES + 1), name);
+}
+
+COLD static train_status_t dropped(recorder_t *recorder, train_status_t status)
+{
+    atomic_fetch_add_explicit(&recorder->dropped, 1, memory_order_relaxed);
+    return status;
+}
+
+/* Appends `prefix`, if any, and then `record` for the given name. */
+__attribute__((always_inline)) static inline train_status_t
+append(recorder_t *recorder, const char *text, const record_t *prefix, record_t record)
+{
+    ring_t *ring = thread_ring;
+    if (SELDOM(!text))
+        return FAIL(TRAIN_ERR_ARGUMENT, "a metric's name is NULL");
+    if (SELDOM(!ring) && !(ring = take_ring(recorder)))
+        return dropped(recorder, FAIL_MEMORY());
+
+    const name_t **guess = &ring->guesses[ring->previous_id % RING_GUESSES];
+    if (SELDOM(!*guess || strcmp((*guess)->text, text) != 0))
+        TRY(look_up(recorder, text, guess));
+    ring->previous_id = (*guess)->id;
+    record.tag |= ring->previous_id;
+
+    uint64_t next = atomic_load_explicit(&ring->written, memory_order_relaxed);
+    if (SELDOM(next + RECORDS_PER_CALL > ring->limit) && wait_for_room(recorder, ring) != TRAIN_OK)
+        return dropped(recorder, TRAIN_ERR_DROPPED);
+
+    position_t position = recorder_position(recorder);
+    if (position_before(ring->position, position)) {
+        ring->position = position;
+        ring->axis_values = 0;
+        ring->records[next++ % RING_RECORDS] =
+            (record_t){.tag = record_tag(RECORD_POSITION, (uint32_t)position.part),
+                       .time_ms = (uint32_t)clock_unix_ms(),
+                       .integer = position.step};
+    }
+    if (prefix)
+        ring->records[next++ % RING_RECORDS] = *prefix;
+    ring->records[next++ % RING_RECORDS] = record;
+    atomic_store_explicit(&ring->written, next, memory_order_release);
+    return TRAIN_OK;
+}
+
+/* Returns the rank's step afterwards, which is later than `step` if it was already. */
+static int64_t advance_to(recorder_t *recorder, int64_t step)
+{
+    int64_t current = atomic_load_explicit(&recorder->step, memory_order_relaxed);
+    while (current < step) {
+        atomic_store_explicit(&recorder->part, 0, memory_order_relaxed);
+        if (atomic_compare_exchange_weak(&recorder->step, &current, step)) {
+            atomic_store_explicit(&recorder->finished_step, current, memory_order_relaxed);
+            return step;
+        }
+    }
+    return current;
+}
+
+train_status_t recorder_step(recorder_t *recorder, int64_t step)
+{
+    atomic_store_explicit(&recorder->stepped, true, memory_order_relaxed);
+    int64_t current = advance_to(recorder, step);
+    if (SELDOM(current != step))
+        return FAIL(TRAIN_ERR_ARGUMENT, "cannot go back from step %" PRId64 " to step %" PRId64,
+                    current, step);
+    return TRAIN_OK;
+}
+
+void recorder_flush(recorder_t *recorder)
+{
+    if (atomic_load_explicit(&recorder->part, memory_order_relaxed) < RECORD_NUMBER_MAX / 2)
+        atomic_fetch_add(&recorder->part, 1);
+}
+
+train_status_t recorder_log(recorder_t *recorder, const char *name, double value)
+{
+    return append(recorder, name, NULL, (record_t){.value = value});
+}
+
+train_status_t recorder_log_weighted(recorder_t *recorder, const char *name, double value,
+                                     double weight)
+{
+    if (!isfinite(weight) || weight < 0)
+        return FAIL(TRAIN_ERR_ARGUMENT, "the weight of \"%s\" must be finite and not negative",
+                    name ? name : "");
+    record_t prefix = {.tag = record_tag(RECORD_WEIGHT, 0), .value = weight};
+    return append(recorder, name, &prefix, (record_t){.value = value});
+}
+
+train_status_t recorder_log_event(recorder_t *recorder, const train_event_t *event)
+{
+    if (event->step < 0)
+        return FAIL(TRAIN_ERR_ARGUMENT, "the event \"%s\" has a negative step",
+                    event->tag ? event->tag : "");
+    if (!atomic_load_explicit(&recorder->stepped, memory_order_relaxed))
+        advance_to(recorder, event->step);
+    if (event->step == recorder_position(recorder).step)
+        return recorder_log(recorder, event->tag, event->value);
+
+    record_t prefix = {.tag = record_tag(RECORD_OWN_STEP, 0), .integer = event->step};
+    TRY(append(recorder, event->tag, &prefix, (record_t){.value = event->value}));
+    if (++thread_ring->axis_values == AXIS_VALUES_PER_PART)
+        recorder_flush(recorder);
+    return TRAIN_OK;
+}
+
+train_status_t recorder_set_reduction(recorder_t *recorder, const char *name, train_reduction_t how)
+{
+    return append(recorder, name, NULL,
+                  (record_t){.tag = record_tag(RECORD_REDUCTION, 0), .integer = how});
+}

@@ -1,0 +1,58 @@
+/* One thread's buffer. That thread alone writes records, and the collector alone reads them. */
+#ifndef TRAIN_METRICS_RING_H
+#define TRAIN_METRICS_RING_H
+
+#include "aggregate/frames.h"
+
+#include <stdatomic.h>
+
+enum { RING_RECORDS = 1 << 15, RING_GUESSES = 256, CACHE_LINE = 64 };
+
+typedef enum record_kind {
+    RECORD_VALUE,     /* number: a name's id */
+    RECORD_POSITION,  /* number: the part. For the records that follow */
+    RECORD_WEIGHT,    /* for the next value */
+    RECORD_OWN_STEP,  /* for the next value: it is on another axis */
+    RECORD_REDUCTION, /* number: a name's id; integer: the reduction */
+} record_kind_t;
+
+enum { RECORD_NUMBER_BITS = 28, RECORD_NUMBER_MAX = (1 << RECORD_NUMBER_BITS) - 1 };
+
+typedef struct record {
+    uint32_t tag;     /* the kind, above the number */
+    uint32_t time_ms; /* of a position: the low bits of Unix time */
+    union {
+        double value;
+        int64_t integer;
+    };
+} record_t;
+
+static inline uint32_t record_tag(record_kind_t kind, uint32_t number)
+{
+    return (uint32_t)kind << RECORD_NUMBER_BITS | number;
+}
+
+typedef struct ring {
+    /* The writing thread's. Counts only grow; they wrap when used as an index. */
+    _Atomic uint64_t written;
+    uint64_t limit; /* how far it last saw that it may write */
+    position_t position;
+    uint32_t previous_id;
+    uint32_t axis_values; /* at this position */
+    /* By the previous name's id: programs log in the same order every step. */
+    const name_t *guesses[RING_GUESSES];
+
+    /* The collector's. */
+    _Atomic uint64_t read;
+    uint64_t readable;
+    position_t read_position;
+    int64_t read_time_ms;
+    struct ring *next_busy;
+    char apart_from_records[CACHE_LINE];
+
+    struct ring *next;
+    atomic_bool taken; /* by a live thread; otherwise the next new thread gets it */
+    record_t records[RING_RECORDS];
+} ring_t;
+
+#endif

@@ -1,0 +1,23 @@
+/* What Open MPI has been told, and when it is safe to tell it more. */
+#ifndef TRAIN_SYSTEM_MPI_SETTINGS_H
+#define TRAIN_SYSTEM_MPI_SETTINGS_H
+
+#include <stdbool.h>
+
+/* The rank and size that mpirun, srun or mpiexec gave this process. False if none started it. */
+typedef struct launched_rank {
+    int rank, size;
+    int local_rank, local_size; /* -1 if the starter does not say */
+} launched_rank_t;
+
+bool launched_rank_read(launched_rank_t *launched);
+
+/* Open MPI spends 200 ms probing for fabrics. True if a job on this host alone may skip that, by
+ * choosing the ob1 transport: there is no fabric and no GPU, and neither the user nor the site has
+ * chosen otherwise. `prefix` is where Open MPI is installed, or NULL. */
+bool mpi_may_skip_fabrics(const char *prefix);
+
+/* Is this MCA parameter set by a variable or in a file? */
+bool mpi_parameter_is_set(const char *prefix, const char *name);
+
+#endif

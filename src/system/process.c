@@ -1,0 +1,78 @@
+#include "system/process.h"
+
+#include "base/file.h"
+#include "base/number.h"
+#include "formats/crc32c.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+/* Fields of /proc/PID/stat, numbered as in proc(5). */
+enum { PARENT = 4, USER_TICKS = 14, SYSTEM_TICKS = 15, START_TICKS = 22, RESIDENT_PAGES = 24 };
+
+bool kernel_file_read(const char *path, char *text, size_t size)
+{
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return false;
+    size_t length = 0;
+    ssize_t count = 1;
+    while (count > 0 && length + 1 < size) {
+        count = read(descriptor, text + length, size - 1 - length);
+        length += count > 0 ? (size_t)count : 0;
+    }
+    close(descriptor);
+    text[length] = '\0';
+    return length > 0;
+}
+
+bool process_read(pid_t pid, process_facts_t *facts)
+{
+    char path[32], text[1024];
+    snprintf(path, sizeof path, "/proc/%d/stat", (int)pid);
+    /* The name before the state may hold anything, brackets included. */
+    const char *at = kernel_file_read(path, text, sizeof text) ? strrchr(text, ')') : NULL;
+    if (!at || strlen(at) < 4)
+        return false;
+    const char *end = at + strlen(at);
+    int64_t fields[RESIDENT_PAGES + 1] = {0};
+    facts->state = at[2];
+    at += 2;
+    for (int field = PARENT; field <= RESIDENT_PAGES && (at = strchr(at, ' ')); field++)
+        number_parse_int(++at, end, &fields[field]);
+    facts->parent = (pid_t)fields[PARENT];
+    facts->start_ticks = (uint64_t)fields[START_TICKS];
+    facts->cpu_s =
+        (double)(fields[USER_TICKS] + fields[SYSTEM_TICKS]) / (double)sysconf(_SC_CLK_TCK);
+    facts->resident_bytes = (uint64_t)fields[RESIDENT_PAGES] * (uint64_t)sysconf(_SC_PAGESIZE);
+    return true;
+}
+
+json_t *process_command(void)
+{
+    json_t *command = json_array();
+    buffer_t words = {0};
+    if (file_load("/proc/self/cmdline", SIZE_MAX, &words) == TRAIN_OK) {
+        const char *text = buffer_text(&words);
+        for (size_t at = 0; !words.failed && at < words.size; at += strlen(text + at) + 1)
+            json_array_append_new(command, json_text(text + at));
+    }
+    buffer_free(&words);
+    return command;
+}
+
+host_name_t host_name(void)
+{
+    host_name_t name = {"localhost"};
+    gethostname(name.text, sizeof name.text - 1);
+    return name;
+}
+
+uint32_t process_space_id(void)
+{
+    char boot[128] = "", space[64];
+    if (!kernel_file_read("/proc/sys/kernel/random/boot_id", boot, sizeof boot))
+        snprintf(boot, sizeof boot, "%s", host_name().text);
+    ssize_t length = readlink("/proc/self/ns/pid", space, sizeof space);
+    return crc32c(crc32c(0, boot, strlen(boot)), space, length > 0 ? (size_t)length : 0);
+}

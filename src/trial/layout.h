@@ -1,0 +1,25 @@
+/* The names in a trial directory. Those that start with a dot are working files. */
+#ifndef TRAIN_TRIAL_LAYOUT_H
+#define TRAIN_TRIAL_LAYOUT_H
+
+enum { TRIAL_FORMAT = 1 };
+
+#define TRIAL_FILE "trial.json"
+#define PARAMS_FILE "params.json"
+#define RESULTS_FILE "result.json"
+#define SUPERSEDED_FILE "superseded.json"
+#define CSV_FILE "progress.csv"
+#define EVENTS_PREFIX "events.out.tfevents."
+#define ERROR_FILE "error.txt"
+#define LOGS_DIRECTORY "logs"
+
+/* Ray takes every directory that starts so for a checkpoint; no other may. */
+#define CHECKPOINT_PREFIX "checkpoint_"
+#define DAMAGED_PREFIX "damaged_"
+#define MANIFEST_FILE ".manifest.json"
+
+#define LOCK_PREFIX ".lock-"
+#define RESERVE_FILE ".reserve"
+#define SCRATCH_PREFIX ".scratch-" /* safe to delete once its writer is gone */
+
+#endif
