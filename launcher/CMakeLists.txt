@@ -1,0 +1,29 @@
+pkg_check_modules(TRAIN_LIBDW REQUIRED IMPORTED_TARGET libdw)
+
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+add_library(trainrun_parts STATIC ${sources})
+target_include_directories(trainrun_parts INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(trainrun_parts PUBLIC train_core PkgConfig::TRAIN_LIBDW util)
+
+add_executable(trainrun main.c)
+add_executable(train::trainrun ALIAS trainrun)
+target_link_libraries(trainrun PRIVATE trainrun_parts)
+install(TARGETS trainrun)
+
+add_executable(describe_settings describe/describe.c)
+target_link_libraries(describe_settings PRIVATE train_core)
+set_target_properties(describe_settings PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+function(describe_settings form template output)
+  add_custom_command(OUTPUT ${output} COMMAND describe_settings ${form} ${template} > ${output}
+                     DEPENDS describe_settings ${template} VERBATIM)
+endfunction()
+
+set(man_page ${CMAKE_CURRENT_BINARY_DIR}/trainrun.1)
+set(completion ${CMAKE_CURRENT_BINARY_DIR}/trainrun.bash)
+describe_settings(man ${PROJECT_SOURCE_DIR}/docs/man/trainrun.1.in ${man_page})
+describe_settings(bash ${CMAKE_CURRENT_SOURCE_DIR}/describe/trainrun.bash.in ${completion})
+add_custom_target(trainrun_descriptions ALL DEPENDS ${man_page} ${completion})
+install(FILES ${man_page} DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES ${completion} DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME trainrun)

@@ -83,6 +83,16 @@ void buffer_append_printable(buffer_t *out, const char *text, size_t size)
         out->size += text_printable(room, 4 * size + 5, text, size);
 }
 
+void buffer_append_printable_lines(buffer_t *out, const char *text)
+{
+    while (*text) {
+        size_t size = strcspn(text, "\n");
+        buffer_append_printable(out, text, size);
+        buffer_append_char(out, '\n');
+        text += size + (text[size] == '\n');
+    }
+}
+
 void buffer_append_shell_word(buffer_t *out, const char *word)
 {
     bool plain = *word != '\0';

@@ -40,6 +40,8 @@ static inline bool text_equals(const char *a, const char *b)
 /* Copies as much as fits, with control characters and bad bytes as \xNN. Returns the length. */
 size_t text_printable(char *out, size_t out_size, const char *text, size_t size);
 void buffer_append_printable(buffer_t *out, const char *text, size_t size);
+/* The same, but newlines stay, and the last line gets one. */
+void buffer_append_printable_lines(buffer_t *out, const char *text);
 
 /* As one word for a POSIX shell, quoted only if it needs to be. */
 void buffer_append_shell_word(buffer_t *out, const char *word);

@@ -110,7 +110,8 @@ static train_status_t read_config(json_t *layer, const char *path)
     buffer_t ignored = {0};
     train_status_t status = read_config_keys(layer, config, path, &ignored);
     if (status == TRAIN_OK && ignored.size && !ignored.failed)
-        say("%s: ignoring these keys: %s", path, buffer_text(&ignored) + 2);
+        json_object_set_new(layer, "warning",
+                            json_sprintf("%s: ignoring these keys: %s", path, buffer_text(&ignored) + 2));
     buffer_free(&ignored);
     json_decref(config);
     return status;
@@ -185,6 +186,13 @@ train_status_t settings_for_library(const train_options_t *options, json_t **set
         passed = "{}";
     TRY(json_parse_object(passed, strlen(passed), LAUNCH_SETTINGS_VARIABLE, &flags));
     return resolve(flags, options, false, settings);
+}
+
+void settings_warn(json_t *settings)
+{
+    if (json_object_get(settings, "warning"))
+        say("%s", json_get_text(settings, "warning", ""));
+    json_object_del(settings, "warning");
 }
 
 static json_t *likeliest_value(const char *text)

@@ -21,6 +21,9 @@ train_status_t settings_for_launcher(json_t *flags, json_t **settings);
 /* The same, with trainrun's settings, if it started this process, for the flags. */
 train_status_t settings_for_library(const train_options_t *options, json_t **settings);
 
+/* Prints, and forgets, which keys of the config file were ignored. */
+void settings_warn(json_t *settings);
+
 /* When to start stopping, given the time that is left: the grace period before its end. */
 double settings_stop_after(const json_t *settings, double left_s);
 

@@ -17,7 +17,7 @@ train_status_t train_step(train_context_t *ctx, int64_t step)
     if (!is_recording(ctx))
         return call_refusal(ctx, __func__);
     TRY(reported(recorder_step(&ctx->recorder, step)));
-    atomic_store_explicit(&ctx->page->step, step, memory_order_relaxed);
+    page_set_step(ctx->page, step);
     if (atomic_load_explicit(&ctx->pump.mpi_due, memory_order_relaxed) && comm_is_mpi_thread(false))
         pump_run(&ctx->pump, DRIVER_STEP);
     return TRAIN_OK;

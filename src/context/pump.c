@@ -121,7 +121,7 @@ static void tell_page(pump_t *pump, size_t records)
         return;
     page_beat(pump->page);
     if (!atomic_load(&pump->recorder->stepped))
-        atomic_store(&pump->page->step, step);
+        page_set_step(pump->page, step);
 }
 
 double pump_run_locked(pump_t *pump, pump_driver_t driver)

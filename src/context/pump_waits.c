@@ -133,6 +133,8 @@ static void close_writer_when_due(pump_t *pump, closing_t *closing)
 {
     writer_state_t state = writer_state(pump->writer);
     bool has_work = closing->asked || state.written < state.submitted;
+    if (state.turns != closing->turns.progress && has_work)
+        page_beat(pump->page); /* a long rebuild of the views is no hang */
     if (!state.failing)
         closing->failures = (stall_watch_t){0};
     else if (stall_watch_expired(&closing->failures, state.turns, LAST_RETRIES_S))
@@ -176,11 +178,10 @@ train_status_t pump_finish(pump_t *pump, const char *status)
 
 static void close_writer_in_haste(pump_t *pump, const char *status)
 {
-    /* trainrun knows more, and records the end itself. */
-    if (pump->page->supervised)
-        writer_close(pump->writer, NULL, NULL);
-    else
-        writer_close(pump->writer, pump->failure ? "failed" : status, json_deep_copy(pump->failure));
+    /* A trainrun that asked for this knows why, and records the end itself. */
+    if (atomic_load(&pump->page->drain_requested))
+        status = NULL;
+    writer_close(pump->writer, pump->failure ? "failed" : status, json_deep_copy(pump->failure));
     double deadline = clock_now() + DRAIN_WRITE_S, pause_s = FIRST_POLL_S;
     while (!writer_state(pump->writer).closed && clock_now() < deadline)
         back_off(&pause_s);
@@ -190,11 +191,12 @@ void pump_drain(pump_t *pump, pump_driver_t driver, json_t *failure, const char 
 {
     pthread_mutex_lock(&pump->mutex);
     bool can_talk = driver != DRIVER_BACKGROUND || comm_is_threaded();
-    bool told = atomic_load(&pump->page->drain_requested);
+    bool told = pump->page->supervised && atomic_load(&pump->page->drain_requested);
     double per_level_s = told ? DRAIN_TOLD_S_PER_LEVEL : DRAIN_UNTOLD_S_PER_LEVEL;
     double give_up = clock_now() + (can_talk ? per_level_s * pump->layout->height : 0);
     double pause_s = FIRST_POLL_S;
     pump_note_failure(pump, failure);
+    pump->neighbours.orders.dying |= atomic_load(&pump->page->drain_requested);
     pump->collector.ending = true;
     while ((can_talk || pump->writer) && clock_now() < give_up + DRAIN_SEND_S) {
         if (clock_now() >= give_up)

@@ -11,6 +11,7 @@
 #include "trial/claim.h"
 
 #include <errno.h>
+#include <stdio.h>
 
 #define WAIT_FOR_SERVICE_S 0.02
 #define WAIT_WHILE_PUMPING_S 0.0005
@@ -25,6 +26,7 @@ typedef struct startup {
 static train_status_t claim_trial(startup_t *startup, const train_options_t *options)
 {
     TRY(settings_for_library(options, &startup->settings));
+    settings_warn(startup->settings);
     const json_t *settings = startup->settings;
     hex_id_t own_id = hex_id_random();
     bool existed;
@@ -64,7 +66,8 @@ static json_t *describe_for_all(const startup_t *startup)
     path_t experiment_dir = path_parent(trial->directory);
     char *metadata = json_to_text(json_object_get(trial->record, "metadata"));
     json_t *shared =
-        json_pack("{so so so ss ss ss}", "settings", json_deep_copy(startup->settings), "trial",
+        json_pack("{ss so so so ss ss ss}", "attempt_id",
+ json_get_text(trial_attempt(trial->record), "id", ""), "settings", json_deep_copy(startup->settings), "trial",
                   trial_describe_claim(trial), "hosts", hosts, "metadata", metadata,
                   "experiment_dir", experiment_dir.text, "root", path_parent(experiment_dir.text).text);
     free(metadata);
@@ -152,6 +155,17 @@ static train_status_t open_metric_path(train_context_t *ctx)
     return service_start(ctx);
 }
 
+static void tell_wrapper_of_trial(const train_context_t *ctx)
+{
+    rank_page_t *page = ctx->page;
+    page->trial_dir = path_format("%s", ctx->storage.trial_dir);
+    page->writes_trial = ctx->layout.rank == 0;
+    snprintf(page->attempt_id, sizeof page->attempt_id, "%s",
+             json_get_text(ctx->shared, "attempt_id", ""));
+    atomic_store(&page->has_trial, true);
+    page_notify(page);
+}
+
 static train_status_t run_stages(startup_t *startup, const train_options_t *options)
 {
     train_context_t *ctx = startup->ctx;
@@ -162,8 +176,7 @@ static train_status_t run_stages(startup_t *startup, const train_options_t *opti
         ctx->shared = describe_for_all(startup);
     TRY(comm_broadcast_json(&ctx->shared));
     TRY(comm_agree(adopt_shared(ctx)));
-    ctx->page->trial_dir = path_format("%s", ctx->storage.trial_dir);
-    atomic_store(&ctx->page->has_trial, true);
+    tell_wrapper_of_trial(ctx);
 
     TRY(context_find_checkpoint(ctx, startup->trial, &startup->manifest));
     TRY(comm_agree(open_metric_path(ctx)));

@@ -51,12 +51,16 @@ typedef struct rank_page {
     /* From the rank. */
     atomic_int pid, phase, call;
     _Atomic int64_t step;   /* -1 until it begins one */
+    atomic_bool past_first_step;
     _Atomic uint64_t beats; /* grows with any other sign of progress */
     atomic_bool polls;      /* it has asked whether to stop */
     atomic_int stop_reason; /* that the program was told of */
+    atomic_bool stop_unnoticed; /* a stop signal came, and no handler of the program's ran */
     atomic_bool drained;
     atomic_int crash_signal, crash_thread;
-    atomic_bool has_trial;
+    atomic_bool has_trial; /* the rest is set */
+    bool writes_trial;
+    char attempt_id[16];
     path_t trial_dir;
 } rank_page_t;
 
@@ -75,6 +79,14 @@ static inline void page_beat(rank_page_t *page)
 {
     uint64_t beats = atomic_load_explicit(&page->beats, memory_order_relaxed);
     atomic_store_explicit(&page->beats, beats + 1, memory_order_relaxed);
+}
+
+static inline void page_set_step(rank_page_t *page, int64_t step)
+{
+    int64_t previous = atomic_load_explicit(&page->step, memory_order_relaxed);
+    if (previous >= 0 && previous < step)
+        atomic_store_explicit(&page->past_first_step, true, memory_order_relaxed);
+    atomic_store_explicit(&page->step, step, memory_order_relaxed);
 }
 
 const char *waiting_call_name(int call);

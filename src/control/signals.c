@@ -64,6 +64,7 @@ static void on_stop(int signal_number, siginfo_t *info, void *context)
     if (signal_would_have_killed(signal_number) && must_act_as_uncaught(signal_number)) {
         signal_die(signal_number);
     } else if (getpid() == owner) {
+        atomic_store(&rank_page->stop_unnoticed, !is_function(&previous[signal_number]));
         atomic_store(&rank_page->stop_signal, signal_number);
         bell_ring(&rank_page->bell);
         page_notify(rank_page);

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/number.h"
+#include "base/text.h"
 #include "formats/crc32c.h"
 
 #include <stdio.h>
@@ -24,6 +25,21 @@ bool kernel_file_read(const char *path, char *text, size_t size)
     close(descriptor);
     text[length] = '\0';
     return length > 0;
+}
+
+bool kernel_text_number(const char *text, const char *key, uint64_t *value)
+{
+    const char *line = text;
+    while (line && !text_starts_with(line, key))
+        line = (line = strchr(line, '\n')) ? line + 1 : NULL;
+    if (!line)
+        return false;
+    line += strlen(key) + strspn(line + strlen(key), " \t");
+    int64_t number;
+    if (!is_digit(*line) || !number_parse_int(line, line + strcspn(line, "\n"), &number))
+        return false;
+    *value = (uint64_t)number;
+    return true;
 }
 
 bool process_read(pid_t pid, process_facts_t *facts)

@@ -19,12 +19,11 @@ int gpu_device_count(void)
 }
 
 /* CUDA stops reading its list at the first entry that is empty or negative. */
-static int describe_gpus(buffer_t *list)
+int gpu_list_visible(const char *visible, int device_count, buffer_t *list)
 {
-    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
     int count = 0;
     if (!visible) {
-        for (int devices = gpu_device_count(); count < devices; count++)
+        for (; count < device_count; count++)
             buffer_printf(list, "%s%d", count ? "," : "", count);
         return count;
     }
@@ -73,7 +72,7 @@ json_t *resources_describe(void)
     int numa_node = read_binding(cpus);
     hwloc_bitmap_list_asprintf(&cpu_list, cpus);
     buffer_t gpus = {0};
-    int gpu_count = describe_gpus(&gpus);
+    int gpu_count = gpu_list_visible(getenv("CUDA_VISIBLE_DEVICES"), gpu_device_count(), &gpus);
     json_t *resources =
         json_pack("{so si ss si si so si}", "host", json_text(host_name().text), "pid",
                   (int)getpid(), "cpus", cpu_list, "cpu_count", hwloc_bitmap_weight(cpus),

@@ -90,6 +90,13 @@ static bool is_claimed(const wanted_t *wanted, const json_t *claimed)
            && (!wanted->name || text_equals(wanted->name, json_get_text(claimed, "name", NULL)));
 }
 
+/* A program may split its ranks into several trials. The others get directories of their own. */
+static bool is_first_to_join(const json_t *claimed)
+{
+    path_t marker = path_join(json_get_text(claimed, "directory", ""), JOINED_FILE);
+    return file_store(marker.text, O_EXCL, "", 0, false) == TRAIN_OK || errno != EEXIST;
+}
+
 static train_status_t join_claimed(const wanted_t *wanted, const json_t *claimed, const char *job,
                                    trial_t **trial, bool *existed)
 {
@@ -117,11 +124,12 @@ train_status_t trial_claim(const json_t *settings, const char *program, const ch
     if (!utf8_is_valid(root.text, strlen(root.text)))
         return FAIL(TRAIN_ERR_SETTING, "the storage path %s is not valid UTF-8", root.text);
     wanted.experiment_dir = path_join(root.text, safe);
-    if (is_claimed(&wanted, claimed))
+    bool was_claimed = is_claimed(&wanted, claimed);
+    if (was_claimed && is_first_to_join(claimed))
         return join_claimed(&wanted, claimed, job, trial, existed);
 
     path_t newest = {""};
-    if (json_get_bool(settings, "resume"))
+    if (json_get_bool(settings, "resume") && !was_claimed)
         TRY(find_newest(&wanted, &newest));
     *existed = newest.text[0] != '\0';
     return *existed ? trial_open(newest.text, job, trial) : create_new(&wanted, job, trial);

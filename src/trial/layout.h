@@ -19,6 +19,8 @@ enum { TRIAL_FORMAT = 1 };
 #define MANIFEST_FILE ".manifest.json"
 
 #define LOCK_PREFIX ".lock-"
+#define JOINED_FILE ".joined" /* a rank 0 has taken up the trial that trainrun claimed */
+#define REPORTS_PREFIX ".reports-"
 #define RESERVE_FILE ".reserve"
 #define SCRATCH_PREFIX ".scratch-" /* safe to delete once its writer is gone */
 

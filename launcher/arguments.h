@@ -1,0 +1,15 @@
+/* trainrun's command line. */
+#ifndef TRAINRUN_ARGUMENTS_H
+#define TRAINRUN_ARGUMENTS_H
+
+#include "base/json.h"
+
+typedef struct arguments {
+    json_t *flags;  /* as settings */
+    char **command; /* the program and its arguments; it ends with NULL */
+    bool help, version;
+} arguments_t;
+
+train_status_t arguments_parse(char **argv, arguments_t *arguments);
+
+#endif

@@ -1,0 +1,9 @@
+#ifndef TRAINRUN_DRY_RUN_H
+#define TRAINRUN_DRY_RUN_H
+
+#include "starter.h"
+
+/* Prints what would be started, and where, on stdout. */
+void dry_run_print(const json_t *settings, char **command, const starter_t *starter);
+
+#endif

@@ -1,0 +1,14 @@
+/* trainrun's own exit statuses. Otherwise it gives that of the rank that failed first. */
+#ifndef TRAINRUN_EXIT_STATUS_H
+#define TRAINRUN_EXIT_STATUS_H
+
+enum {
+    EXIT_USAGE = 2,
+    EXIT_PREEMPTED = 75,
+    EXIT_HUNG = 124,
+    EXIT_NOT_EXECUTABLE = 126,
+    EXIT_NOT_FOUND = 127,
+    EXIT_SIGNAL_BASE = 128,
+};
+
+#endif

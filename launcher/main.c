@@ -1,0 +1,79 @@
+/* trainrun: works out which part it has been started to play. */
+#include "base/clock.h"
+#include "base/text.h"
+#include "config/settings.h"
+#include "exit_status.h"
+#include "help.h"
+#include "modes.h"
+#include "parcel.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* With a standard stream closed, a file of ours would get its number, and the program's output. */
+static void fill_standard_streams(void)
+{
+    for (int stream = 0; stream < 3; stream++)
+        if (fcntl(stream, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
+            exit(EXIT_FAILURE);
+}
+
+static bool says_where_ranks_run(const json_t *flags)
+{
+    return json_object_get(flags, "ranks") || json_object_get(flags, "host")
+           || json_object_get(flags, "hostfile") || json_object_get(flags, "dry_run");
+}
+
+/* Every rank has the same slip, so one reports it, and the rest give it time to. */
+static int bad_usage(bool speaks)
+{
+    if (speaks)
+        say("%s", train_last_error());
+    else
+        clock_sleep(1);
+    return EXIT_USAGE;
+}
+
+static int run(const arguments_t *arguments, const launched_rank_t *place)
+{
+    if (arguments->help || arguments->version) {
+        if (arguments->help)
+            help_print();
+        else
+            puts("trainrun " TRAIN_VERSION);
+        return 0;
+    }
+    if (place && !says_where_ranks_run(arguments->flags))
+        return run_independent_wrapper(arguments, place);
+    /* A script that srun runs once may start a job; mpirun refuses to start inside its own ranks. */
+    if (place && (place->size > 1 || getenv("OMPI_COMM_WORLD_RANK"))) {
+        error_format("-n, --host, --hostfile and --dry-run are for when trainrun starts the ranks, "
+                     "but mpirun or srun has started it as one");
+        return bad_usage(place->rank == 0);
+    }
+    json_t *settings;
+    if (settings_for_launcher(arguments->flags, &settings) != TRAIN_OK)
+        return bad_usage(true);
+    settings_warn(settings);
+    int exit_status = run_supervisor(settings, arguments->command);
+    json_decref(settings);
+    return exit_status;
+}
+
+int main(int argc, char **argv)
+{
+    say_as("trainrun");
+    fill_standard_streams();
+    if (argc == 2 && text_equals(argv[1], WRAPPER_FLAG))
+        return run_supervised_wrapper();
+
+    launched_rank_t place;
+    bool is_rank = launched_rank_read(&place);
+    arguments_t arguments;
+    int exit_status = arguments_parse(argv, &arguments) == TRAIN_OK
+                          ? run(&arguments, is_rank ? &place : NULL)
+                          : bad_usage(!is_rank || place.rank == 0);
+    json_decref(arguments.flags);
+    return exit_status;
+}

@@ -1,0 +1,17 @@
+/* The three parts that trainrun can play. Each returns the exit status. */
+#ifndef TRAINRUN_MODES_H
+#define TRAINRUN_MODES_H
+
+#include "arguments.h"
+#include "system/mpi_settings.h"
+
+/* On the outside: starts mpirun or srun, and sees the trial through all its attempts. */
+int run_supervisor(json_t *settings, char **command);
+
+/* As the wrapper of a rank that a supervisor has started. */
+int run_supervised_wrapper(void);
+
+/* As the wrapper of a rank that the user's own mpirun or srun has started. */
+int run_independent_wrapper(const arguments_t *arguments, const launched_rank_t *place);
+
+#endif

@@ -1,0 +1,38 @@
+/* Starting other processes. */
+#ifndef TRAINRUN_SPAWN_H
+#define TRAINRUN_SPAWN_H
+
+#include "base/file.h"
+
+#include <sys/types.h>
+
+enum { SPAWN_NEW_SESSION = -1 };
+
+typedef struct spawn {
+    char *const *command;
+    char *const *variables; /* NAME=VALUE, added to ours; may be NULL */
+    int streams[3];         /* stdin, stdout and stderr */
+    pid_t group;            /* the process group to join, or SPAWN_NEW_SESSION */
+    int orphan_signal;      /* what it gets when this process dies */
+} spawn_t;
+
+/* Returns its id; or -1, with errno and the error text set, if it cannot run. */
+pid_t spawn(const spawn_t *request);
+
+/* What a shell would exit with for that errno. */
+int exit_status_for_errno(int error);
+
+/* Looks a program up as exec would. On failure, sets errno and the error text. */
+train_status_t program_find(const char *name, path_t *path);
+
+/* Runs a short command, and appends its stdout and stderr to `output`. */
+bool command_output(char *const *command, double timeout_s, buffer_t *output);
+
+/* Blocks these signals, and returns a descriptor from which signals_next reads them (0: none). */
+int signals_open(const int *numbers, size_t count);
+int signals_next(int descriptor);
+
+/* Ignores a reader that has gone. */
+void write_fully(int descriptor, const void *data, size_t size);
+
+#endif

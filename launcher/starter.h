@@ -1,0 +1,30 @@
+/* The command that starts the wrappers: mpirun, or srun. */
+#ifndef TRAINRUN_STARTER_H
+#define TRAINRUN_STARTER_H
+
+#include "base/file.h"
+#include "base/json.h"
+#include "hosts.h"
+#include "words.h"
+
+typedef struct starter {
+    bool is_srun;
+    path_t program;
+    int ranks;
+    hosts_t hosts; /* none if the scheduler, or this host alone, decides */
+    bool on_this_host;
+} starter_t;
+
+/* On TRAIN_ERR_IO, errno says why the starter cannot run. */
+train_status_t starter_choose(const json_t *settings, starter_t *starter);
+void starter_free(starter_t *starter);
+
+/* `variables` comes in with those that must reach the wrappers, and gains the starter's own. */
+void starter_command(const starter_t *starter, const json_t *settings, words_t *command,
+                     words_t *variables);
+
+/* When the starter itself ends a job, its words are the only record of why. Finds the rank that
+ * they blame, or returns -1. */
+int starter_blamed_rank(const char *messages, bool *called_abort);
+
+#endif

@@ -1,0 +1,15 @@
+/* trainrun's stdout and stderr, which the ranks' lines and its own messages share. */
+#ifndef TRAINRUN_TERMINAL_H
+#define TRAINRUN_TERMINAL_H
+
+#include "base/error.h"
+
+/* `owner` tells writers apart: if another has left a line unfinished, that is ended first.
+ * `prefix` starts each line. Output may be held until terminal_flush. */
+void terminal_write(int descriptor, int owner, const char *prefix, const char *text, size_t size);
+void terminal_flush(void);
+
+/* Lines of trainrun's own, on stderr. Control characters other than newlines are made visible. */
+void terminal_say(const char *format, ...) PRINTF_LIKE(1);
+
+#endif

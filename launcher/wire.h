@@ -1,0 +1,26 @@
+/* How wrappers talk to the supervisor: through their stderr, which the starter carries to it from
+ * any host, with no port and no shared disk. Every frame is a line of text of one fixed size that
+ * divides the starter's read size, so ranks' frames never cut into each other. */
+#ifndef TRAINRUN_WIRE_H
+#define TRAINRUN_WIRE_H
+
+#include "base/buffer.h"
+
+typedef enum channel {
+    CHANNEL_STDOUT,
+    CHANNEL_STDERR,
+    CHANNEL_REPORTS, /* lines of JSON; see job.h */
+} channel_t;
+
+void wire_send(int descriptor, int rank, channel_t channel, const char *data, size_t size);
+
+typedef struct wire_handler {
+    void (*on_data)(void *data, int rank, channel_t channel, const char *bytes, size_t size);
+    void (*on_other_text)(void *data, const char *text, size_t size); /* the starter's own */
+    void *data;
+} wire_handler_t;
+
+/* Handles the whole lines in `received`, and leaves the rest there. */
+void wire_receive(buffer_t *received, const wire_handler_t *handler);
+
+#endif

@@ -1,0 +1,19 @@
+/* For the command-line tools only. The library reports a lack of memory; a tool may give up. */
+#ifndef TRAIN_BASE_TOOL_H
+#define TRAIN_BASE_TOOL_H
+
+#include "base/memory.h"
+
+static inline void *or_die(void *allocated)
+{
+    if (!allocated) {
+        say("out of memory");
+        exit(EXIT_FAILURE);
+    }
+    return allocated;
+}
+
+#define ARRAY_NEED(array, capacity, needed) \
+    (void)(ARRAY_RESERVE(array, capacity, needed) || or_die(NULL))
+
+#endif

@@ -1,0 +1,28 @@
+/* The memory controller of this process's control group, version 1 or 2. */
+#ifndef TRAIN_SYSTEM_CGROUP_H
+#define TRAIN_SYSTEM_CGROUP_H
+
+#include "base/file.h"
+
+typedef struct cgroup {
+    int version;       /* 0 if there is none to read */
+    path_t directory;  /* the process's own group */
+    size_t top_length; /* of the mount point, with which that path starts */
+} cgroup_t;
+
+/* `root` goes before /proc and /sys: "" for the real ones. */
+cgroup_t cgroup_find(const char *root);
+
+typedef struct cgroup_memory {
+    bool has_use, has_limit;
+    /* Of the group with the tightest limit, which may be an ancestor; else of the process's own.
+     * Use leaves out the page cache that the kernel would drop first. */
+    uint64_t used_bytes, limit_bytes;
+} cgroup_memory_t;
+
+cgroup_memory_t cgroup_read_memory(const cgroup_t *cgroup);
+
+/* How many of the group's processes the kernel has killed for want of memory. */
+bool cgroup_read_oom_kills(const cgroup_t *cgroup, uint64_t *kills);
+
+#endif
