@@ -42,7 +42,7 @@ typedef struct attempt {
     job_t job;
     starter_process_t process;
     stage_t stage;
-    double stage_began, last_turn, messages_since;
+    double stage_began, last_turn, messages_since, failed_for_s;
     bool called, told_of_trial;
     bool signalled_here; /* trainrun itself was asked to stop */
     int interrupts;
@@ -137,7 +137,9 @@ static void watch(attempt_t *attempt, double elapsed_s)
 {
     job_t *job = &attempt->job;
     if (job->failed_rank >= 0) {
-        begin_ending(attempt);
+        attempt->failed_for_s += elapsed_s;
+        if (!job_is_aborting(job) || attempt->failed_for_s > ABORT_TAKES_AT_MOST_S)
+            begin_ending(attempt);
     } else if (job->ended == job->size) {
         /* Wrappers whose programs died of the stop signal stay until they are told to go. */
         if (job->stop_reason && !attempt->verdict.status) {
@@ -207,6 +209,8 @@ static verdict_t decide(attempt_t *attempt)
     const job_t *job = &attempt->job;
     starter_process_t *process = &attempt->process;
     const char *messages = buffer_text(&process->messages);
+    if (job_is_aborting(job) && !job->sealed)
+        json_object_set_new(job->failure, "exit_status", json_integer(process->exit_status));
     if (job->failed_rank >= 0)
         return verdict_of_failed_rank(job);
     if (attempt->verdict.status)

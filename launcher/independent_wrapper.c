@@ -97,7 +97,7 @@ static bool witness_is_done(independent_t *self)
     if (!wrapper->told_of_end) {
         bool is_stuck = wrapper->pace.still_s > MAILBOX_CHECK_S
                         && atomic_load(&wrapper->program.page->phase) == PHASE_RUNNING;
-        return is_stuck && judge_has_left(self, MAILBOX_CHECK_S);
+        return is_stuck && !wrapper->program.aborting && judge_has_left(self, MAILBOX_CHECK_S);
     }
     if (!self->mailbox.text[0])
         return true;
@@ -163,7 +163,9 @@ static int serve_as_judge(independent_t *self)
     wrapper_drain(wrapper);
     while (!wrapper->program.ended && !wrapper->told_of_drain)
         turn(self, BUSY_TURN_S);
-    wrapper_finish(wrapper);
+    bool aborting = job_is_aborting(&self->job);
+    if (!wrapper->program.aborting)
+        wrapper_finish(wrapper);
 
     trial_t *trial = NULL;
     if (trial_open(self->trial_dir.text, hex_id_random().text, &trial) != TRAIN_OK
@@ -171,6 +173,10 @@ static int serve_as_judge(independent_t *self)
         terminal_say("%s", train_last_error());
     trial_close(trial);
     path_remove(self->mailbox.text);
+    if (aborting) {
+        clock_sleep(ABORT_TAKES_AT_MOST_S);
+        wrapper_finish(wrapper);
+    }
     int exit_status = verdict.exit_status;
     verdict_free(&verdict);
     return exit_status;

@@ -44,7 +44,7 @@ static void take_ending(job_t *job, int index, json_t *report)
         job->failed_rank = index;
         job->failure = or_die(json_object());
     }
-    if (index == job->failed_rank)
+    if (index == job->failed_rank && !job_is_aborting(job))
         json_object_update_missing(job->failure, report);
     if (!job->stop_reason)
         job->stop_reason = (int)json_get_int(report, "stop_reason", 0);
@@ -76,6 +76,7 @@ void job_take_report(job_t *job, int index, json_t *report)
         set_stall(job, rank, NULL);
         rank->ended = true;
         job->ended++;
+        job->last_exit = job->clock;
     } else if (text_equals(event, "drained")) {
         rank->drained = true;
     }
@@ -114,7 +115,9 @@ bool job_rank_is_silent(const job_t *job, int index)
 stall_level_t job_watch(job_t *job, double elapsed_s)
 {
     job->clock += LESSER(elapsed_s, LONGEST_COUNTED_GAP_S);
-    if (!job->stalled || job->sealed)
+    /* The rank that the others were waiting for may end before they can report having moved. */
+    bool is_settling = job->ended && job->clock - job->last_exit < REPORT_DELAY_S;
+    if (!job->stalled || job->sealed || is_settling)
         return STALL_NONE;
     int64_t least = STALL_TIMEOUT;
     bool any_overdue = false;

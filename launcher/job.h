@@ -6,7 +6,7 @@
  *   alive       -
  *   stalled     level, overdue, still_s, usual_step_s, activity, call, stack, and circumstances
  *   signalled   signal, polls, calls (how many of the supervisor's SIGUSR2 it has had)
- *   crashed     failed, signal, exit_status, and circumstances
+ *   crashed     failed, circumstances, and either signal and exit_status, or aborted and stack
  *   traced      stack
  *   ended       exit_status, signal, stop_reason; or failed, oom, message, circumstances, and
  *               hopeless if a restart cannot help
@@ -30,6 +30,7 @@ typedef struct job {
     int size;
     double hang_timeout_s;
     double clock; /* it leaves out any time for which we were not listening */
+    double last_exit;
     job_rank_t *ranks;
     int started, ended, stalled;
 
@@ -45,6 +46,14 @@ void job_init(job_t *job, int size, const json_t *settings);
 void job_free(job_t *job);
 
 void job_take_report(job_t *job, int rank, json_t *report);
+
+/* The first failure is a call of MPI_Abort. The starter is about to end the job by itself, and its
+ * exit status is the only way to learn the call's. */
+#define ABORT_TAKES_AT_MOST_S 2.5
+static inline bool job_is_aborting(const job_t *job)
+{
+    return json_get_bool(job->failure, "aborted");
+}
 
 /* Has every rank that is still running answered a supervisor's first call; or been drained? */
 bool job_all_called(const job_t *job);

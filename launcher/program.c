@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "exit_status.h"
 #include "spawn.h"
+#include "system/mpi_settings.h"
 #include "system/process.h"
 
 #include <errno.h>
@@ -19,6 +20,11 @@
 enum { TAIL_BYTES = 4096, TAIL_LINES = 10, READS_PER_CALL = 64 };
 
 #define DEATH_WITHIN_S 1.0
+
+/* MPI_Abort has mpirun kill every wrapper at once. With this setting, Open MPI first says so and
+ * waits, which shows whose call it was, and leaves time for the last rows and lines to get out. */
+#define ABORT_DELAY_PARAMETER "opal_abort_delay"
+#define ABORT_NOTICE "] Delaying for 1 seconds before aborting"
 
 /* The program gets a process group of its own, so that the starter's signals reach only its
  * wrapper. This process leads that group, and kills it when the wrapper is gone, however that went. */
@@ -68,6 +74,8 @@ train_status_t program_start(program_t *program, char *const *command, bool supe
     path_t address;
     TRY(page_create(supervised, &program->page, &address));
     setenv(PAGE_VARIABLE, address.text, true);
+    if (!mpi_parameter_is_set(NULL, ABORT_DELAY_PARAMETER))
+        setenv("OMPI_MCA_" ABORT_DELAY_PARAMETER, "1", false);
     program->cgroup = cgroup_find("");
     cgroup_read_oom_kills(&program->cgroup, &program->oom_kills_before);
     if ((program->group = start_guard(&program->lifeline)) < 0 || !open_stdout(out)
@@ -116,6 +124,8 @@ void program_read_output(program_t *program, output_f on_output, void *data)
                 break;
             }
             on_output(data, channel, block, (size_t)got);
+            if (channel == CHANNEL_STDERR && memmem(block, (size_t)got, ABORT_NOTICE, strlen(ABORT_NOTICE)))
+                program->aborting = true;
             buffer_append(&program->tail, block, (size_t)got);
             buffer_drop_front(&program->tail, program->tail.size - LESSER(program->tail.size, TAIL_BYTES));
         }

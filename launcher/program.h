@@ -16,6 +16,7 @@ typedef struct program {
     int lifeline;   /* when this closes, all of the group is killed */
     buffer_t tail;  /* of its output */
 
+    bool aborting; /* it is inside MPI_Abort, or a fatal error of MPI's */
     bool ended;
     int exit_status, signal_number;
     uint64_t resident_bytes, peak_bytes;

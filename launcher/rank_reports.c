@@ -36,6 +36,19 @@ json_t *trace_crash(const program_t *program)
     return report;
 }
 
+json_t *describe_abort(program_t *program)
+{
+    stacks_t stacks;
+    program_measure(program);
+    stacks_read(program_main_process(program), 0, &stacks);
+    json_t *report = describe_circumstances(program);
+    json_object_set_new(report, "failed", json_true());
+    json_object_set_new(report, "aborted", json_true());
+    json_object_set_new(report, "stack", json_text(buffer_text(&stacks.text)));
+    buffer_free(&stacks.text);
+    return report;
+}
+
 /* Was its end the answer to a request to stop, and not a failure or the end of its work? */
 static bool ended_as_asked(const program_t *program, int stop_signal)
 {

@@ -66,6 +66,7 @@ static void add_srun_arguments(const starter_t *starter, words_t *command)
         words_add(command, "--nodes=%d", starter->ranks);
     if (starter->ranks > slurm_task_count())
         words_add(command, "--overcommit");
+    words_add(command, "--quiet");
     words_add(command, "--cpu-bind=none");
     words_add(command, "--kill-on-bad-exit=1");
     words_add(command, "--input=0");

@@ -98,6 +98,16 @@ static void copy_typing(starter_process_t *process)
     process->keyboard = -1;
 }
 
+static void reap(starter_process_t *process)
+{
+    int status;
+    if (!process->exited && waitpid(process->pid, &status, WNOHANG) == process->pid) {
+        process->exited = true;
+        process->exit_status =
+            WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
+    }
+}
+
 void starter_process_poll(starter_process_t *process, int signals, double longest_s)
 {
     /* A background job that read its terminal would be stopped. */
@@ -106,13 +116,9 @@ void starter_process_poll(starter_process_t *process, int signals, double longes
                                {process->streams[1], POLLIN, 0},
                                {may_type ? STDIN_FILENO : -1, POLLIN, 0},
                                {signals, POLLIN, 0}};
-    poll(sources, COUNT_OF(sources), (int)(1000 * longest_s) + 1);
-    int status;
-    if (!process->exited && waitpid(process->pid, &status, WNOHANG) == process->pid) {
-        process->exited = true;
-        process->exit_status =
-            WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
-    }
+    reap(process); /* the caller may have taken its SIGCHLD since the last poll */
+    poll(sources, COUNT_OF(sources), process->exited ? 0 : (int)(1000 * longest_s) + 1);
+    reap(process);
     for (int index = 0; index < 2; index++)
         if (sources[index].revents || process->exited)
             read_stream(process, index);

@@ -55,6 +55,10 @@ int run_supervised_wrapper(void)
                                      host_name().text, strerror(errno));
         send_output(&wrapper, CHANNEL_STDERR, warning.text, strlen(warning.text));
     }
+    /* srun sends the supervisor's signal to every process of a rank. The program inherits this; we
+     * still get the signal, since we block it. */
+    if (getenv("SLURM_STEP_ID") && !getenv("OMPI_COMM_WORLD_RANK"))
+        signal(SIGUSR2, SIG_IGN);
     wrapper.settings = parcel.settings;
     wrapper_start(&wrapper, parcel.command.all);
     while (!may_leave(&wrapper))

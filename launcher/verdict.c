@@ -59,6 +59,8 @@ static void append_cause(buffer_t *out, const json_t *report)
     int64_t exit_status = json_get_int(report, "exit_status", 0);
     if (json_get_bool(report, "oom"))
         buffer_append_text(out, " ran out of memory, and the kernel killed it");
+    else if (json_get_bool(report, "aborted"))
+        buffer_append_text(out, " called MPI_Abort, or had a fatal MPI error");
     else if (signal_number)
         buffer_printf(out, " was killed by %s (%s)", signal_name(signal_number).text,
                       strsignal(signal_number));
@@ -82,6 +84,9 @@ verdict_t verdict_of_failed_rank(const job_t *job)
     };
     if (json_get_bool(report, "oom"))
         json_object_set_new(verdict.failure, "kind", json_string("oom"));
+
+    if (!json_object_get(report, "exit_status"))
+        json_object_set_new(verdict.failure, "exit_status", json_null());
 
     buffer_t *out = &verdict.summary;
     append_culprit(out, job, rank);

@@ -128,6 +128,10 @@ static void report_news(wrapper_t *wrapper)
     program_t *program = &wrapper->program;
     if (program->page)
         follow_page(wrapper, program->page);
+    if (program->aborting && !wrapper->told_of_crash) {
+        wrapper->told_of_crash = wrapper->failed = true;
+        report(wrapper, "crashed", describe_abort(program));
+    }
     if (wrapper->stop_signal && !wrapper->told_of_stop) {
         wrapper->told_of_stop = true;
         report(wrapper, "signalled",
@@ -177,8 +181,7 @@ void wrapper_turn(wrapper_t *wrapper, double longest_s)
         take_signal(wrapper, signal_number);
     if (sources[1].revents || sources[2].revents)
         read_output(wrapper);
-    if (sources[0].revents)
-        program_reap(program);
+    program_reap(program);
     report_news(wrapper);
 
     double now = clock_now();

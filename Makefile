@@ -1,0 +1,31 @@
+# Shortcuts around CMake. Each first installs the Debian or Ubuntu packages that it lacks.
+BUILD ?= build
+JOBS ?= $(shell nproc)
+
+.PHONY: demo test bench lint
+
+define build_with
+	cmake -S . -B $(BUILD) $(1)
+	cmake --build $(BUILD) --parallel $(JOBS) -- --no-print-directory
+endef
+
+demo:
+	scripts/install-packages demo
+	$(call build_with,)
+	$(BUILD)/bin/trainrun -n 2 $(BUILD)/bin/fashion_mnist
+
+test:
+	scripts/install-packages test
+	$(call build_with,-DTRAIN_BUILD_TESTS=ON)
+	cd $(BUILD) && ctest --parallel $(JOBS) --output-on-failure --no-tests=error
+
+bench:
+	scripts/install-packages test
+	$(call build_with,-DTRAIN_BUILD_TESTS=ON)
+	python3 bench/run.py $(BUILD) $(BENCH_FLAGS)
+
+lint: BUILD = build-lint
+lint:
+	scripts/install-packages lint
+	$(call build_with,-DTRAIN_BUILD_TESTS=ON -DTRAIN_WERROR=ON)
+	scripts/lint $(BUILD)

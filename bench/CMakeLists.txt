@@ -1,0 +1,9 @@
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+
+foreach(name logging polling recovery)
+  add_executable(bench_${name} ${name}.c)
+  target_link_libraries(bench_${name} PRIVATE train::train MPI::MPI_C)
+endforeach()
+
+add_executable(bench_empty_mpi empty_mpi.c)
+target_link_libraries(bench_empty_mpi PRIVATE MPI::MPI_C)

@@ -1,0 +1,8 @@
+/* The least that any MPI program does. */
+#include <mpi.h>
+
+int main(int argc, char **argv)
+{
+    MPI_Init(&argc, &argv);
+    return MPI_Finalize();
+}

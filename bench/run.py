@@ -1,0 +1,109 @@
+"""Prints each figure beside its baseline from the same run. docs/performance.md explains them."""
+import argparse
+import json
+import os
+import tempfile
+import time
+from pathlib import Path
+from typing import Iterator
+
+from harness import ISOLATED, PEERS, Figures, Row, forget_trials, medians, only_trial, peer_python, run
+
+BY_HAND = "MPI_Reduce and fprintf"
+
+
+class Benchmarks:
+    def __init__(self, build: Path, with_peers: bool) -> None:
+        self.build, self.with_peers = build, with_peers
+
+    def trainrun(self, program: str, *arguments: object, flags: tuple[object, ...] = ()) -> Figures:
+        return run(self.build / "bin/trainrun", "-n", 2, *flags, self.build / f"bench/bench_{program}", *arguments)
+
+    def logging(self) -> Iterator[Row]:
+        cost = medians(3, lambda: self.trainrun("logging"))
+        yield Row("a step of 10 scalars, back to back", "ns", cost["burst_ns"], BY_HAND, cost["burst_by_hand_ns"], 1 / 10)
+        yield Row("a step of 10 scalars, 1 ms apart", "ns", cost["paced_ns"], BY_HAND, cost["paced_by_hand_ns"], 1 / 10)
+
+    def flood(self) -> Iterator[Row]:
+        steps = 300_000
+
+        def once() -> Figures:
+            forget_trials()
+            figures = self.trainrun("logging", "flood", steps)
+            trial = only_trial()
+            if json.loads((trial / "trial.json").read_text())["dropped"]:
+                raise SystemExit("values were dropped")
+            for name, lines in ("result.json", steps), ("progress.csv", steps + 1):
+                if (trial / name).read_bytes().count(b"\n") != lines:
+                    raise SystemExit(f"{name} does not have one line for each step")
+            if sum(path.read_bytes().count(b"\x0etrain/metric_9\x15") for path in trial.glob("*tfevents*")) != steps:
+                raise SystemExit("the event files do not have one point for each step")
+            return figures
+
+        flood = medians(3, once)
+        yield Row("the same in a flood, thread's CPU time", "ns", flood["thread_ns"], BY_HAND, flood["thread_by_hand_ns"], 1 / 10)
+        yield Row("merged scalars into all three files", "M/s", flood["scalars_per_s"] / 1e6, "the goal", 1, least_ratio=1)
+
+    def start(self) -> Iterator[Row]:
+        root = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
+        times = medians(15, lambda: {
+            "ours": self.trainrun("recovery")["wall_s"],
+            "plain": run("mpirun", "-n", 2, self.build / "bench/bench_empty_mpi", env=root)["wall_s"]})
+        yield Row("an empty trial under trainrun", "ms", times["ours"] * 1e3, "mpirun, empty MPI program", times["plain"] * 1e3, 1 / 2)
+
+    def polling(self) -> Iterator[Row]:
+        poll = medians(5, lambda: self.trainrun("polling"))
+        yield Row("train_should_stop", "ns", poll["poll_ns"], "MPI_Allreduce of one int", poll["allreduce_ns"], 1)
+
+    def restart(self) -> Iterator[Row]:
+        def downtime(figures: Figures) -> Figures:
+            return {"ms": (figures["first_step_at"] - figures["killed_at"]) * 1e3}
+
+        ours = medians(5, lambda: downtime(self.trainrun("recovery", 10, "kill", flags=("--max-restarts", 1))))
+        theirs = None
+        if self.with_peers:
+            python = peer_python("torch", "python=3.11", "pytorch-cpu", "tensorboard")
+            theirs = medians(3, lambda: downtime(run(
+                *ISOLATED, python, "-m", "torch.distributed.run", "--nproc-per-node=2", "--max-restarts=1",
+                "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:29400", "--local-addr=127.0.0.1",
+                PEERS / "torchrun_restart.py",
+                env={"GLOO_SOCKET_IFNAME": "lo", "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1"})))["ms"]
+        yield Row("from a kill to the next attempt's first step", "ms", ours["ms"], "torchrun", theirs, 1 / 4)
+
+    def resume(self) -> Iterator[Row]:
+        self.trainrun("recovery", 1_000_000)
+
+        def once() -> Figures:
+            began, block = time.monotonic(), bytearray(1 << 20)
+            for path in only_trial().iterdir():
+                if path.is_file():
+                    with open(path, "rb", buffering=0) as file:
+                        while file.readinto(block):
+                            pass
+            read_s = time.monotonic() - began
+            # Another command each time, or a finished trial would be left alone.
+            resumed = self.trainrun("recovery", 0, time.time(), flags=("--resume",))
+            return {"read_s": read_s, "resume_s": resumed["wall_s"]}
+
+        times = medians(5, once)
+        yield Row("resuming a million rows, launch to exit", "ms", times["resume_s"] * 1e3, "reading its files, cached", times["read_s"] * 1e3, 2)
+
+
+def main() -> None:
+    names = [name for name in vars(Benchmarks) if not name.startswith("_") and name != "trainrun"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path)
+    parser.add_argument("--peers", action="store_true", help="also run Python frameworks, installed with micromamba")
+    parser.add_argument("--only", nargs="+", choices=names, default=names)
+    options = parser.parse_args()
+    benchmarks = Benchmarks(options.build.resolve(), options.peers)
+    for name in options.only:
+        with tempfile.TemporaryDirectory() as directory:
+            os.chdir(directory)
+            for row in getattr(benchmarks, name)():
+                row.print()
+            os.chdir("/")
+
+
+if __name__ == "__main__":
+    main()

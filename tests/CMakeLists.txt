@@ -1,0 +1,32 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
+file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
+foreach(source ${unit_tests})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE trainrun_parts PkgConfig::CMOCKA)
+  string(REPLACE "test_" "unit/" test_name ${name})
+  add_test(NAME ${test_name} COMMAND ${name})
+  set_tests_properties(${test_name} PROPERTIES TIMEOUT 120)
+endforeach()
+
+file(GLOB verbs CONFIGURE_DEPENDS programs/*_verbs.c)
+add_library(script_objects OBJECT programs/script.c ${verbs})
+target_include_directories(script_objects PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(script_objects PUBLIC MPI::MPI_C Threads::Threads)
+add_executable(script)
+target_link_libraries(script PRIVATE script_objects train::train)
+add_executable(script_with_faults programs/faults.c)
+target_link_libraries(script_with_faults PRIVATE script_objects train_whole)
+
+# Jobs are driven from Python. The first python3 on PATH may not be the one that has pytest.
+find_program(TRAIN_PYTEST NAMES pytest-3 pytest REQUIRED)
+file(GLOB job_tests CONFIGURE_DEPENDS jobs/test_*.py)
+foreach(source ${job_tests})
+  get_filename_component(name ${source} NAME_WE)
+  string(REPLACE "test_" "jobs/" test_name ${name})
+  add_test(NAME ${test_name} COMMAND ${TRAIN_PYTEST} -q -rs -p no:cacheprovider ${source})
+  set_tests_properties(${test_name} PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 77
+                       ENVIRONMENT "TEST_BUILD_DIR=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
+endforeach()

@@ -1,0 +1,168 @@
+"""Starts real jobs. Scripts are in the language of tests/programs/script.h."""
+import functools
+import json
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+import uuid
+from pathlib import Path
+
+import pytest
+
+SOURCE = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("TEST_BUILD_DIR", SOURCE / "build"))
+TOOLS = Path(os.environ.get("TEST_TOOLS_DIR", Path.home() / ".cache/libtrain-tools"))
+TRAINRUN = BUILD / "bin/trainrun"
+SCRIPT = BUILD / "tests/script"
+FAULTY = BUILD / "tests/script_with_faults"
+EXAMPLE = BUILD / "bin/fashion_mnist"
+FAKECLUSTER = SOURCE / "tests/tools/fakecluster"
+FAKESLURM = SOURCE / "tests/tools/fakeslurm"
+MEAN, SUM, MIN, MAX, LAST = range(5)
+
+MPIRUN_SETTINGS = {
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "PRTE_MCA_rmaps_default_mapping_policy": "slot:oversubscribe",
+    "OMPI_MCA_mpi_yield_when_idle": "1",
+    "OMPI_MCA_pml": "ob1",
+}
+
+_jobs = []
+
+
+def need(available, what):
+    """Skips the test, visibly, unless outside tools are required, as they are in CI."""
+    if not available:
+        (pytest.fail if os.environ.get("TEST_REQUIRE_TOOLS") else pytest.skip)(f"needs {what}")
+
+
+def tool(environment, program):
+    path = TOOLS / environment / "bin" / program
+    need(path.exists(), f"{environment} from conda-forge (tests/tools/install-outside-tools)")
+    return path
+
+
+@functools.lru_cache(maxsize=None)
+def _can_simulate_hosts():
+    return subprocess.run([FAKECLUSTER, "1", "true"], capture_output=True).returncode == 0
+
+
+def cluster(hosts):
+    need(_can_simulate_hosts(), "namespaces, to simulate hosts")
+    return [FAKECLUSTER, hosts]
+
+
+def slurm(hosts):
+    cluster(hosts)
+    need(shutil.which("slurmctld") and os.geteuid() == 0, "Slurm's packages, and root")
+    return [FAKESLURM, hosts]
+
+
+def wait_until(condition, timeout=30):
+    deadline = time.monotonic() + timeout
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.01)
+    return result
+
+
+class Job:
+    """A command that runs in the background. A marker in the environment identifies all that it starts."""
+
+    def __init__(self, *command, env=None, stdin=subprocess.DEVNULL):
+        self.marker = f"TEST_JOB_MARKER={uuid.uuid4().hex}"
+        self._out, self._err = tempfile.TemporaryFile("ab+"), tempfile.TemporaryFile("ab+")
+        environment = {**os.environ, **dict([self.marker.split("=")]), **(env or {})}
+        self.process = subprocess.Popen(
+            [word if isinstance(word, bytes) else str(word) for word in command],
+            env={name: str(value) for name, value in environment.items()},
+            stdin=stdin, stdout=self._out, stderr=self._err, start_new_session=True)
+        _jobs.append(self)
+
+    @staticmethod
+    def _text(file):
+        return os.pread(file.fileno(), 1 << 28, 0).decode(errors="surrogateescape")
+
+    out = property(lambda self: self._text(self._out))
+    err = property(lambda self: self._text(self._err))
+
+    def wait(self, status=0, timeout=60):
+        try:
+            self.process.wait(timeout)
+        except subprocess.TimeoutExpired:
+            pytest.fail(f"the job hung\n{self.out[-3000:]}{self.err[-3000:]}")
+        self.ended = time.time()
+        self.status = self.process.returncode
+        assert status is None or self.status == status, self.out[-3000:] + self.err[-6000:]
+        return self
+
+    def signal(self, number):
+        self.process.send_signal(number)
+
+    def processes(self):
+        found = []
+        for entry in Path("/proc").glob("[0-9]*"):
+            try:
+                if self.marker.encode() in (entry / "environ").read_bytes():
+                    found.append(int(entry.name))
+            except OSError:
+                pass
+        return found
+
+    def kill_all(self):
+        while processes := self.processes():
+            for pid in processes:
+                try:
+                    os.kill(pid, signal.SIGKILL)
+                except ProcessLookupError:
+                    pass
+        self.process.wait()
+
+    def objects(self):
+        """What each rank's "describe" printed, in the launcher's order."""
+        lines = [json.loads(line) for line in self.out.splitlines() if line.startswith("{")]
+        return sorted(lines, key=lambda line: line["launched"])
+
+
+def end_leftover_jobs():
+    while _jobs:
+        _jobs.pop().kill_all()
+
+
+def run(*command, status=0, timeout=60, **options):
+    return Job(*command, **options).wait(status, timeout)
+
+
+def lines_of(script):
+    return [line.strip() for line in script.split(";") if line.strip()]
+
+
+def start(ranks, script, *flags, program=SCRIPT, on=(), **options):
+    return Job(*on, TRAINRUN, "-n", ranks, *flags, program, *lines_of(script), **options)
+
+
+def trainrun(ranks, script, *flags, status=0, **options):
+    return start(ranks, script, *flags, **options).wait(status)
+
+
+def start_mpirun(ranks, script, *before, env=None, program=SCRIPT):
+    return Job("mpirun", "-n", ranks, *before, program, *lines_of(script), env={**MPIRUN_SETTINGS, **(env or {})})
+
+
+def mpirun(ranks, script, *before, status=0, **options):
+    return start_mpirun(ranks, script, *before, **options).wait(status)
+
+
+def alone(script, program=SCRIPT, **options):
+    return run(program, *lines_of(script), **options)
+
+
+def escape(name):
+    """Makes any text one word of a script."""
+    data = name if isinstance(name, bytes) else name.encode()
+    return "".join(f"%{byte:02x}" for byte in data)

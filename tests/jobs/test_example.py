@@ -1,0 +1,59 @@
+"""The Fashion-MNIST example, on the real data."""
+import random
+import shutil
+
+import pytest
+from harness import *
+from trial_files import *
+
+DATA = Path("/usr/share/datasets/fashion-mnist")
+
+
+@pytest.fixture(autouse=True)
+def data():
+    need(DATA.exists(), "dataset-fashion-mnist")
+
+
+def test_it_reaches_86_percent():
+    job = run(TRAINRUN, "-n", 2, EXAMPLE, timeout=400)
+    accuracy = only_trial().curve("test/accuracy")[-1][1]
+    assert 0.86 <= accuracy <= 1 and f"test accuracy {100 * accuracy:.2f}%" in job.out
+
+
+@pytest.mark.parametrize("damage, message", [("remove", "No such file"), ("cut", "cut off"), ("cut checksum", "cut off")])
+def test_bad_data_gets_a_clear_error(damage, message):
+    shutil.copytree(DATA, "data")
+    path = Path("data/t10k-images-idx3-ubyte.gz")
+    contents = path.read_bytes()
+    path.unlink()
+    if damage != "remove":
+        path.write_bytes(contents[:100000 if damage == "cut" else -4])
+    job = run(TRAINRUN, "-n", 2, "--set", "data=data", EXAMPLE, status=1)
+    assert f"cannot read {path}" in job.err and message in job.err
+
+
+def test_killed_at_random_instants_it_ends_bit_for_bit_the_same():
+    command = [TRAINRUN, "-n", 3, "--resume", "--set", "epochs=3", "--set", "samples=9000", "--checkpoint-every", "40ms",
+               "--keep", 2, EXAMPLE]
+    run(command[0], "--storage", "untouched", *command[1:])
+    chance = random.Random(1)
+    for attempt, victim in enumerate([1, 0, "all"] * 2):
+        job = Job(*command)
+        # By the step reached, not by the clock, so that every kill lands whatever the machine's speed.
+        trial = running_trial(rows=0)
+        wait_until(lambda: len(trial.record["attempts"]) > attempt and "first_step" in trial.record["attempts"][-1])
+        running_trial(rows=chance.randrange(1, 20) + 20 * attempt)
+        time.sleep(chance.uniform(0, 0.03))
+        if victim == "all":
+            job.kill_all()
+        else:
+            os.kill(trial.pid(victim), signal.SIGKILL)
+            job.wait(137)
+    run(*command)
+
+    untouched = only_trial("untouched")
+    weights = [(t.path / t.checkpoints[-1] / "network.bin").read_bytes() for t in (untouched, trial)]
+    assert weights[0] == weights[1] and len(trial.record["attempts"]) == 7
+    assert [step for step, _ in untouched.curve("train/loss")] == list(range(210))
+    for name in "train/loss", "test/accuracy":
+        trial.check_whole(name, untouched.curve(name))

@@ -1,0 +1,65 @@
+"""What `cmake --install` gives a user."""
+import re
+import shlex
+
+import pytest
+from harness import *
+from trial_files import *
+
+MINIMAL = SOURCE / "examples/minimal.c"
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    """It is moved after the install, which must not matter."""
+    root = tmp_path_factory.mktemp("install")
+    run("cmake", "--install", BUILD, "--prefix", root / "first")
+    return (root / "first").rename(root / "moved")
+
+
+def library(prefix, name):
+    return next(prefix.rglob(name))
+
+
+def check_trains(prefix, program):
+    run(prefix / "bin/trainrun", "-n", 2, "--storage", "results", "--experiment", "e", program)
+    assert len(only_trial("results").curve("loss")) == 1000
+    shutil.rmtree("results")
+
+
+def test_an_outside_program_builds_with_pkg_config(prefix):
+    flags = run("pkg-config", "--cflags", "--libs", "train", env={"PKG_CONFIG_PATH": library(prefix, "train.pc").parent})
+    run("cc", "-std=c11", "-Wall", "-Wextra", "-Wpedantic", "-Werror", MINIMAL, *shlex.split(flags.out), "-o", "program")
+    check_trains(prefix, "./program")
+
+
+def test_an_outside_project_builds_with_cmake(prefix):
+    run("cmake", "-S", SOURCE / "tests/outside", "-B", "outside", f"-DCMAKE_PREFIX_PATH={prefix}")
+    run("cmake", "--build", "outside")
+    check_trains(prefix, "outside/shared_program")
+    check_trains(prefix, "outside/static_program")
+    assert "libtrain" not in run("readelf", "-d", "outside/static_program").out
+
+
+def test_the_header_is_clean_cxx(prefix):
+    Path("use.cpp").write_text("#include <train/train.h>\nint main() { train_options_t o = TRAIN_OPTIONS_INIT; return train_init(&o); }\n")
+    run("c++", "-std=c++11", "-Wall", "-Wextra", "-Wpedantic", "-Werror", "-fsyntax-only", f"-I{prefix}/include", "use.cpp")
+
+
+def test_the_libraries_export_what_the_headers_declare_and_no_more(prefix):
+    headers = "".join(path.read_text() for path in (prefix / "include/train").glob("*.h"))
+    declared = set(re.findall(r"TRAIN_API[^;(#]*\b(train_\w+)\(", headers))
+    listed = set(re.findall(r"(train_\w+);", (SOURCE / "cmake/libtrain.map").read_text()))
+    shared = set(re.findall(r" [B-Z] (\w+)", run("nm", "-D", "--defined-only", library(prefix, "libtrain.so")).out))
+    static = set(re.findall(r" [B-Z] (\w+)", run("nm", "-g", "--defined-only", library(prefix, "libtrain.a")).out))
+    assert len(declared) > 30 and declared == listed == shared == static
+
+
+def test_the_launcher_links_no_mpi(prefix):
+    assert "libmpi" not in run("ldd", prefix / "bin/trainrun").out
+
+
+def test_the_manual_is_installed_and_names_every_call(prefix):
+    page = library(prefix, "libtrain.3").read_text()
+    assert all(name in page for name in re.findall(r"(train_\w+);", (SOURCE / "cmake/libtrain.map").read_text()))
+    assert library(prefix, "trainrun.1").exists() and (prefix / "share/bash-completion/completions/trainrun").exists()

@@ -1,0 +1,178 @@
+/* Starting, describing and ending the context. */
+#include "script.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <train/mpi.h>
+
+VERB(nothing)
+{
+}
+
+VERB(start_mpi)
+{
+    int provided;
+    int level = !strcmp(words[0], "single")       ? MPI_THREAD_SINGLE
+                : !strcmp(words[0], "funneled")   ? MPI_THREAD_FUNNELED
+                : !strcmp(words[0], "serialized") ? MPI_THREAD_SERIALIZED
+                                                  : MPI_THREAD_MULTIPLE;
+    MPI_Init_thread(NULL, NULL, level, &provided);
+}
+
+VERB(end_mpi)
+{
+    MPI_Finalize();
+}
+
+VERB(mpi_allreduce)
+{
+    int value = 1;
+    MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+}
+
+/* Ranks with the same colour form a trial, in reverse order. -1 is inert; -2 skips the library. */
+VERB(split)
+{
+    MPI_Comm comm;
+    int colour = (int)script_number(script, words[0]);
+    MPI_Comm_split(MPI_COMM_WORLD, colour < 0 ? MPI_UNDEFINED : colour, -script->rank, &comm);
+    if (colour != -2)
+        script->status = train_init_comm(comm, NULL);
+}
+
+VERB(init)
+{
+    train_options_t options = TRAIN_OPTIONS_INIT;
+    for (; *words; words += 2) {
+        if (!strcmp(*words, "storage"))
+            options.storage = words[1];
+        else if (!strcmp(*words, "experiment"))
+            options.experiment = words[1];
+        else if (!strcmp(*words, "trial"))
+            options.trial = words[1];
+        else if (!strcmp(*words, "resume"))
+            options.resume = 1;
+        else if (!strcmp(*words, "keep"))
+            options.keep = (int32_t)script_number(script, words[1]);
+    }
+    script->status = train_init(&options);
+}
+
+VERB(finalize)
+{
+    script->status = train_finalize();
+}
+
+VERB(print_status)
+{
+    printf("status %d %d %s\n", script->rank, script->status, script->status ? train_last_error() : "");
+}
+
+VERB(describe)
+{
+    const train_context_t *ctx = script->ctx;
+    const train_resources_t *resources = train_get_trial_resources(ctx);
+    const train_storage_t *storage = train_get_storage(ctx);
+    printf("{\"launched\":%d,\"rank\":%d,\"size\":%d,\"local_rank\":%d,\"local_size\":%d,"
+           "\"node_rank\":%d,\"nodes\":%d,\"id\":\"%s\",\"name\":\"%s\",\"experiment\":\"%s\","
+           "\"dir\":\"%s\",\"root\":\"%s\",\"metadata\":%s,\"host\":\"%s\",\"last_host\":\"%s\","
+           "\"cpus\":\"%s\",\"gpus\":\"%s\",\"checkpoint_ranks\":%d}\n",
+           script->rank, train_get_world_rank(ctx), train_get_world_size(ctx), train_get_local_rank(ctx),
+           train_get_local_world_size(ctx), train_get_node_rank(ctx), train_get_node_count(ctx),
+           train_get_trial_id(ctx), train_get_trial_name(ctx), train_get_experiment_name(ctx),
+           train_get_trial_dir(ctx), storage->root, train_get_metadata(ctx), resources->host,
+           resources->host_count ? resources->hosts[resources->host_count - 1] : "", resources->cpus,
+           resources->gpus, train_get_checkpoint_world_size(ctx));
+}
+
+VERB(param)
+{
+    double number = 0.5;
+    int64_t integer = 7;
+    bool flag = false;
+    const char *text = "default";
+    script->status = !strcmp(words[0], "double") ? train_param_double(script->ctx, words[1], &number)
+                     : !strcmp(words[0], "int")  ? train_param_int(script->ctx, words[1], &integer)
+                     : !strcmp(words[0], "bool") ? train_param_bool(script->ctx, words[1], &flag)
+                                                 : train_param_string(script->ctx, words[1], &text);
+    printf("param %s: %g %lld %d %s\n", words[1], number, (long long)integer, flag, text);
+}
+
+VERB(barrier)
+{
+    script->status = train_barrier(script->ctx);
+}
+
+VERB(allreduce)
+{
+    double value = words[0] ? script_number(script, words[1]) : 0;
+    float narrow = (float)value;
+    train_reduction_t how = words[0] ? (train_reduction_t)script_number(script, words[0]) : 0;
+    script->status = train_allreduce_double(script->ctx, value == -1 ? NULL : &value, 1, how);
+    if (words[0] && train_allreduce_float(script->ctx, &narrow, 1, how) == TRAIN_OK)
+        printf("reduced %g %g\n", value, narrow);
+}
+
+VERB(broadcast)
+{
+    int value = 100 + script->rank;
+    script->status = train_broadcast(script->ctx, &value, sizeof value, (int)script_number(script, words[0]));
+    printf("received %d\n", value);
+}
+
+static pthread_barrier_t starting_line;
+
+static void *get_and_log(void *unused)
+{
+    (void)unused;
+    pthread_barrier_wait(&starting_line);
+    train_context_t *ctx = train_get_context();
+    double rate = 1;
+    train_param_double(ctx, "lr", &rate);
+    train_set_reduction(ctx, "calls", TRAIN_REDUCE_SUM);
+    for (int i = 0; i < 1000; i++)
+        train_log(ctx, "calls", 1);
+    return ctx;
+}
+
+VERB(race)
+{
+    enum { THREADS = 32 };
+    pthread_t threads[THREADS];
+    int agreeing = 0;
+    pthread_barrier_init(&starting_line, NULL, THREADS);
+    for (int i = 0; i < THREADS; i++)
+        pthread_create(&threads[i], NULL, get_and_log, NULL);
+    for (int i = 0; i < THREADS; i++) {
+        void *ctx;
+        pthread_join(threads[i], &ctx);
+        agreeing += ctx && ctx == train_get_context();
+    }
+    printf("%d threads agree\n", agreeing);
+}
+
+VERB(print)
+{
+    printf("%s\n", words[0]);
+}
+
+const verb_t setup_verbs[] = {
+    {"context", nothing, false},
+    {"mpi", start_mpi, true},
+    {"mpi_finalize", end_mpi, true},
+    {"mpi_allreduce", mpi_allreduce, true},
+    {"split", split, true},
+    {"init", init, true},
+    {"finalize", finalize, true},
+    {"status", print_status, true},
+    {"describe", describe, false},
+    {"param", param, false},
+    {"barrier", barrier, false},
+    {"allreduce", allreduce, false},
+    {"broadcast", broadcast, false},
+    {"race", race, true},
+    {"print", print, true},
+    {0},
+};
