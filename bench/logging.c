@@ -81,12 +81,27 @@ static double thread_ns(void (*log)(void), int64_t steps)
     return (seconds_on(CLOCK_THREAD_CPUTIME_ID) - began) / (double)steps * 1e9;
 }
 
+/* The CSV is written after result.json, and together with the event file. */
+static bool is_written(int64_t last_step)
+{
+    char path[4200], tail[512] = "", wanted[32];
+    snprintf(path, sizeof path, "%s/progress.csv", train_get_trial_dir(ctx));
+    snprintf(wanted, sizeof wanted, "\n%lld,", (long long)last_step);
+    FILE *file = fopen(path, "r");
+    bool has_tail = file && !fseek(file, 1 - (long)sizeof tail, SEEK_END) && fread(tail, sizeof tail - 1, 1, file);
+    if (file)
+        fclose(file);
+    return has_tail && strstr(tail, wanted);
+}
+
 static void measure_flood(int64_t steps)
 {
     double by_hand = thread_ns(log_by_hand, steps);
     MPI_Barrier(MPI_COMM_WORLD);
     double began = now(), ours = thread_ns(log_with_library, steps);
-    train_finalize();
+    train_flush(ctx);
+    while (!is_written(step - 1))
+        rest(10000);
     if (rank == 0)
         printf("{\"scalars_per_s\": %f, \"thread_ns\": %f, \"thread_by_hand_ns\": %f}\n",
                (double)steps * SCALARS / (now() - began), ours, by_hand);

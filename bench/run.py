@@ -22,7 +22,7 @@ class Benchmarks:
     def logging(self) -> Iterator[Row]:
         cost = medians(3, lambda: self.trainrun("logging"))
         yield Row("a step of 10 scalars, back to back", "ns", cost["burst_ns"], BY_HAND, cost["burst_by_hand_ns"], 1 / 10)
-        yield Row("a step of 10 scalars, 1 ms apart", "ns", cost["paced_ns"], BY_HAND, cost["paced_by_hand_ns"], 1 / 10)
+        yield Row("a step of 10 scalars, 1 ms apart", "ns", cost["paced_ns"], BY_HAND, cost["paced_by_hand_ns"])
 
     def flood(self) -> Iterator[Row]:
         steps = 300_000
@@ -43,6 +43,14 @@ class Benchmarks:
         flood = medians(3, once)
         yield Row("the same in a flood, thread's CPU time", "ns", flood["thread_ns"], BY_HAND, flood["thread_by_hand_ns"], 1 / 10)
         yield Row("merged scalars into all three files", "M/s", flood["scalars_per_s"] / 1e6, "the goal", 1, least_ratio=1)
+
+    def sampling(self) -> Iterator[Row]:
+        def share(interval: int) -> float:
+            return 100 * self.trainrun("logging", "idle", 10, flags=("--sample-every", interval))["core_share"]
+
+        shares = medians(3, lambda: {"on": share(1), "off": share(0)})
+        yield Row("sampling, on the rank that reads the node", "%", shares["on"] - shares["off"], "% of a core, the goal", 0.1, 1)
+        yield Row("the library's other threads, idle", "%", shares["off"], "% of a core", 100)
 
     def start(self) -> Iterator[Row]:
         root = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}

@@ -9,6 +9,7 @@
 #include "config/settings.h"
 #include "control/failure.h"
 #include "exit_status.h"
+#include "live_view.h"
 #include "parcel.h"
 #include "spawn.h"
 #include "stall_report.h"
@@ -41,6 +42,7 @@ typedef struct attempt {
     const attempt_plan_t *plan;
     job_t job;
     starter_process_t process;
+    live_view_t view;
     stage_t stage;
     double stage_began, last_turn, messages_since, failed_for_s;
     bool called, told_of_trial;
@@ -191,6 +193,8 @@ static void take_turn(attempt_t *attempt)
         watch(attempt, now - attempt->last_turn);
     continue_ending(attempt);
     pass_on_messages(attempt, now);
+    if (attempt->job.trial_dir && attempt->stage <= STAGE_STOPPING && !json_get_bool(plan->settings, "quiet"))
+        live_view_update(&attempt->view, attempt->job.trial_dir);
     attempt->last_turn = now;
 }
 
@@ -255,6 +259,7 @@ verdict_t attempt_run(const attempt_plan_t *plan, bool *was_stopped)
         buffer_append_text(&attempt.process.messages, train_last_error());
         attempt.process.exit_status = EXIT_NOT_EXECUTABLE;
     }
+    live_view_end(&attempt.view);
     verdict_t verdict = decide(&attempt);
     *was_stopped = attempt.signalled_here || attempt.job.stop_reason;
     starter_process_free(&attempt.process);

@@ -5,6 +5,7 @@
 #include "base/tool.h"
 #include "config/settings.h"
 #include "exit_status.h"
+#include "live_view.h"
 #include "mailbox.h"
 #include "modes.h"
 #include "output.h"
@@ -22,6 +23,7 @@
 #define STRANGER_WAIT_S 1.0
 #define VERDICT_WAIT_S 2.5
 #define MAILBOX_CHECK_S 1.0
+#define JUDGE_EXIT_S 0.5
 
 typedef struct independent {
     wrapper_t wrapper;
@@ -86,7 +88,10 @@ static bool judge_has_left(independent_t *self, double interval_s)
     if (!self->reached_judge || clock_now() - self->last_mail < interval_s)
         return false;
     self->last_mail = clock_now();
-    return !path_exists(self->mailbox.text);
+    if (path_exists(self->mailbox.text))
+        return false;
+    clock_sleep(JUDGE_EXIT_S); /* mpirun gives the status of the first to exit */
+    return true;
 }
 
 static bool witness_is_done(independent_t *self)
@@ -171,6 +176,8 @@ static int serve_as_judge(independent_t *self)
     if (trial_open(self->trial_dir.text, hex_id_random().text, &trial) != TRAIN_OK
         || verdict_record(&verdict, trial, true) != TRAIN_OK)
         terminal_say("%s", train_last_error());
+    else if (!verdict.failure && !json_get_bool(wrapper->settings, "quiet"))
+        summary_print(trial->directory, trial->record);
     trial_close(trial);
     path_remove(self->mailbox.text);
     if (aborting) {

@@ -94,8 +94,11 @@ static void add_mpirun_variables(const starter_t *starter, words_t *variables)
     /* The grace period is ours, and is over by the time mpirun is told to end the job. */
     add_default(variables, "OMPI_MCA_odls_base_sigkill_timeout", "0");
     path_t prefix = path_parent(path_parent(starter->program.text).text);
-    if (starter->on_this_host && mpi_may_skip_fabrics(prefix.text))
-        words_add(variables, "OMPI_MCA_pml=ob1");
+    if (!starter->on_this_host || !mpi_may_skip_fabrics(prefix.text))
+        return;
+    words_add(variables, "OMPI_MCA_pml=ob1");
+    /* With no GPU to find, loading these in every process would be a fifth of the start. */
+    add_default(variables, "HWLOC_PLUGINS_BLACKLIST", "hwloc_gl,hwloc_opencl,hwloc_xml_libxml");
 }
 
 static void add_mpirun_arguments(const starter_t *starter, words_t *command, const words_t *variables)

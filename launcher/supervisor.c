@@ -7,6 +7,7 @@
 #include "config/settings.h"
 #include "dry_run.h"
 #include "exit_status.h"
+#include "live_view.h"
 #include "modes.h"
 #include "node_plan.h"
 #include "parcel.h"
@@ -206,6 +207,8 @@ static void say_outcome(const supervisor_t *self, const verdict_t *verdict)
 {
     if (!self->trial || (is_quiet(self) && !verdict->failure))
         return;
+    if (!verdict->failure)
+        summary_print(self->trial->directory, self->trial->record);
     if (verdict->failure)
         terminal_say("failed; see %s/" ERROR_FILE, self->trial->directory);
     else if (verdict->exit_status == EXIT_PREEMPTED)

@@ -20,6 +20,10 @@ target_link_libraries(script PRIVATE script_objects train::train)
 add_executable(script_with_faults programs/faults.c)
 target_link_libraries(script_with_faults PRIVATE script_objects train_whole)
 
+add_library(mock_nvml SHARED programs/mock_nvml.c)
+set_target_properties(mock_nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1
+                                           LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/nvml)
+
 # Jobs are driven from Python. The first python3 on PATH may not be the one that has pytest.
 find_program(TRAIN_PYTEST NAMES pytest-3 pytest REQUIRED)
 file(GLOB job_tests CONFIGURE_DEPENDS jobs/test_*.py)

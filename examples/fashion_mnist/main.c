@@ -10,8 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
-#include <train/train.h>
+#include <train/metric.h>
 
 typedef struct trainer {
     train_context_t *ctx;
@@ -24,6 +23,7 @@ typedef struct trainer {
     dataset_t training, test;
     int64_t steps_per_epoch, steps;
     int *order; /* of this epoch's pictures */
+    train_metric_t *loss, *throughput, *accuracy, *top_3;
     network_t network;
     float gradient[WEIGHTS];
 } trainer_t;
@@ -74,21 +74,29 @@ static void shuffle(trainer_t *t, int64_t epoch)
     }
 }
 
-static double seconds(void)
+/* A metric object knows its unit, which way is better, and how ranks' values add up. Memory and
+ * CPU curves need no code at all. */
+static bool make_metrics(trainer_t *t)
 {
-    struct timespec now;
-    timespec_get(&now, TIME_UTC);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+    return !train_metric_create_builtin(TRAIN_METRIC_LOSS, "train/loss", &t->loss)
+           && !train_metric_create_builtin(TRAIN_METRIC_THROUGHPUT, "train/throughput", &t->throughput)
+           && !train_metric_create_builtin(TRAIN_METRIC_ACCURACY, "test/accuracy", &t->accuracy)
+           && !train_metric_create_top_k(3, "test/top_3", &t->top_3)
+           && !train_register_metric(t->ctx, t->loss) && !train_register_metric(t->ctx, t->throughput)
+           && !train_register_metric(t->ctx, t->accuracy) && !train_register_metric(t->ctx, t->top_3);
 }
 
 static void learn_from_batch(trainer_t *t, int64_t step)
 {
     const int *batch = t->order + step % t->steps_per_epoch * t->batch;
-    double began = seconds(), loss = 0, seen = 0;
+    double loss = 0;
+    size_t seen = 0;
     memset(t->gradient, 0, sizeof t->gradient);
     for (int64_t i = t->rank; i < t->batch; i += t->ranks, seen++)
         loss += network_learn(&t->network, dataset_image(&t->training, batch[i]),
                               t->training.labels[batch[i]], t->gradient);
+    if (step % 100 == 0)
+        train_log_histogram_float(t->ctx, "gradient", t->gradient, WEIGHTS);
 
     /* Shares may be uneven, so the ranks add up, and the rate divides by the whole batch. */
     train_allreduce_float(t->ctx, t->gradient, WEIGHTS, TRAIN_REDUCE_SUM);
@@ -96,28 +104,34 @@ static void learn_from_batch(trainer_t *t, int64_t step)
     network_update(&t->network, t->gradient, (float)(rate / (double)t->batch), (float)t->momentum);
 
     /* Each rank logs only what it knows. The library merges that, off this thread. */
-    train_log_weighted(t->ctx, "train/loss", loss / seen, seen);
-    train_log(t->ctx, "train/images_per_s", seen / (seconds() - began));
+    train_metric_input_t share = {sizeof share, .value = loss / (double)seen, .count = seen};
+    train_metric_update(t->loss, &share, NULL);
+    train_metric_update(t->throughput, &share, NULL);
     train_log(t->ctx, "train/lr", rate);
 }
 
 static void evaluate(trainer_t *t, int64_t epoch)
 {
-    double counts[2] = {0}; /* right, and seen */
-    for (int i = t->rank; i < t->test.count; i += t->ranks, counts[1]++) {
+    size_t seen = 0;
+    train_metric_clear(t->accuracy);
+    for (int i = t->rank; i < t->test.count; i += t->ranks, seen++) {
         float scores[CLASSES];
-        int best = 0;
+        int32_t label = t->test.labels[i];
         network_predict(&t->network, dataset_image(&t->test, i), scores);
-        for (int candidate = 1; candidate < CLASSES; candidate++)
-            best = scores[candidate] > scores[best] ? candidate : best;
-        counts[0] += best == t->test.labels[i];
+        train_metric_input_t picture = {sizeof picture, .count = 1, .classes = CLASSES, .scores = scores, .labels = &label};
+        train_metric_update(t->accuracy, &picture, NULL);
+        train_metric_update(t->top_3, &picture, NULL);
     }
-    train_log_weighted(t->ctx, "test/accuracy", counts[0] / counts[1], counts[1]);
 
     /* Logging never waits for other ranks, so printing the total takes a collective. */
-    train_allreduce_double(t->ctx, counts, 2, TRAIN_REDUCE_SUM);
-    if (t->rank == 0)
-        printf("epoch %d: test accuracy %.2f%%\n", (int)epoch + 1, 100 * counts[0] / counts[1]);
+    double right = seen ? train_metric_running_value(t->accuracy) * (double)seen : 0;
+    train_allreduce_double(t->ctx, &right, 1, TRAIN_REDUCE_SUM);
+    if (t->rank != 0)
+        return;
+    char line[80];
+    snprintf(line, sizeof line, "epoch %d: test accuracy %.2f%%", (int)epoch + 1, 100 * right / t->test.count);
+    puts(line);
+    train_log_text(t->ctx, "notes", line);
 }
 
 static FILE *open_network_file(const char *directory, const char *mode)
@@ -161,7 +175,6 @@ static bool train(trainer_t *t)
     if (checkpoint && !restore(t, checkpoint))
         return false;
     train_set_total_steps(t->ctx, t->steps);
-    train_set_reduction(t->ctx, "train/images_per_s", TRAIN_REDUCE_SUM);
 
     for (int64_t step = first_step; step < t->steps; step++) {
         int64_t epoch = step / t->steps_per_epoch, in_epoch = step % t->steps_per_epoch;
@@ -191,7 +204,11 @@ int main(void)
     t.rank = train_get_world_rank(t.ctx);
     t.ranks = train_get_world_size(t.ctx);
 
-    bool ok = read_parameters(&t) && load_data(&t) && train(&t);
+    bool ok = read_parameters(&t) && load_data(&t) && make_metrics(&t) && train(&t);
+    train_metric_destroy(t.loss);
+    train_metric_destroy(t.throughput);
+    train_metric_destroy(t.accuracy);
+    train_metric_destroy(t.top_3);
     dataset_free(&t.training);
     dataset_free(&t.test);
     free(t.order);

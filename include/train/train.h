@@ -67,7 +67,7 @@ typedef struct train_options {
     const char *metadata;   /**< a JSON object, stored with the trial */
     const char *params;     /**< the path of a JSON file of parameters */
     const char *config;     /**< the path of a JSON file of settings */
-    const char *keep_by;    /**< "NAME:min" or "NAME:max": which checkpoints are the best */
+    const char *keep_by;    /**< "NAME", "NAME:min" or "NAME:max": which checkpoints are the best */
     const char *from_checkpoint; /**< a checkpoint, or a trial, for a new trial to start from */
     double checkpoint_every_s;   /**< how often train_should_checkpoint is true */
     double time_limit_s;         /**< train_should_stop turns true in time to save before this */
@@ -162,6 +162,7 @@ typedef enum train_reduction {
     TRAIN_REDUCE_MIN = 2,
     TRAIN_REDUCE_MAX = 3,
     TRAIN_REDUCE_LAST = 4, /**< the lowest contributing rank's last value */
+    TRAIN_REDUCE_GEOMETRIC_MEAN = 5, /**< for metrics only, such as perplexity; set it on every rank */
 } train_reduction_t;
 
 /* All collective. Sizes, roots and reductions must be the same on every rank. */
@@ -200,6 +201,26 @@ TRAIN_API train_status_t train_log_weighted(train_context_t *ctx, const char *na
 /** Choose how a name's values merge, from this step on. If ranks disagree, the lowest wins. */
 TRAIN_API train_status_t train_set_reduction(train_context_t *ctx, const char *name,
                                              train_reduction_t how);
+
+typedef enum train_direction {
+    TRAIN_DIRECTION_UNKNOWN = 0,
+    TRAIN_LOWER_IS_BETTER = 1,
+    TRAIN_HIGHER_IS_BETTER = 2,
+} train_direction_t;
+
+/** Give a name a unit (up to 32 bytes), a direction and a description (1024), for TensorBoard, the
+ *  tools and --keep-by. Either string may be NULL. The first description of a name stands. */
+TRAIN_API train_status_t train_describe_metric(train_context_t *ctx, const char *name, const char *unit,
+                                               train_direction_t direction, const char *description);
+
+/** Log the distribution of some values, such as gradients. The histograms of one name and step are
+ *  added up across calls and ranks. The name should not also be a scalar's or a text's. */
+TRAIN_API train_status_t train_log_histogram_float(train_context_t *ctx, const char *name, const float *values, size_t count);
+TRAIN_API train_status_t train_log_histogram_double(train_context_t *ctx, const char *name, const double *values, size_t count);
+
+/** Log up to 64 KiB of UTF-8, which TensorBoard shows as Markdown. Different texts of one name and
+ *  step are joined as paragraphs. */
+TRAIN_API train_status_t train_log_text(train_context_t *ctx, const char *name, const char *text);
 
 typedef struct train_event {
     const char *tag;

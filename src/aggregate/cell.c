@@ -34,10 +34,24 @@ void cell_clear(cell_t *cell)
     *cell = (cell_t){.choice = no_choice};
 }
 
-void cell_add(cell_t *cell, double value, double weight)
+/* A value that is a count divided by its weight gives that count back exactly, so that shards'
+ * accuracies merge to the very number that one process would get. */
+static double weighted(double value, double weight)
 {
+    if (weight == 1)
+        return value;
+    double count = nearbyint(value * weight);
+    return count / weight == value ? count : value * weight;
+}
+
+void cell_add(cell_t *cell, double value, double weight, train_reduction_t how)
+{
+    if (how != TRAIN_REDUCE_GEOMETRIC_MEAN)
+        cell->weighted_logs = NAN;
+    else if (weight > 0)
+        cell->weighted_logs += log(value) * weight;
     if (weight > 0)
-        cell->weighted_sum += value * weight;
+        cell->weighted_sum += weighted(value, weight);
     cell->weight += weight;
     cell->sum += value;
     cell->lowest = cell->ranks ? lower_of(cell->lowest, value) : value;
@@ -46,7 +60,7 @@ void cell_add(cell_t *cell, double value, double weight)
     cell->ranks = 1;
 }
 
-static double reduce(const cell_t *cell, train_reduction_t how)
+double cell_reduce(const cell_t *cell, train_reduction_t how)
 {
     switch (how) {
     case TRAIN_REDUCE_SUM:
@@ -57,6 +71,8 @@ static double reduce(const cell_t *cell, train_reduction_t how)
         return cell->highest;
     case TRAIN_REDUCE_LAST:
         return cell->last;
+    case TRAIN_REDUCE_GEOMETRIC_MEAN:
+        return cell->lowest == cell->highest ? cell->lowest : exp(cell->weighted_logs / cell->weight);
     default:
         /* Three ranks that log 0.1 should not give 0.10000000000000002. */
         return cell->lowest == cell->highest ? cell->lowest : cell->weighted_sum / cell->weight;
@@ -65,7 +81,7 @@ static double reduce(const cell_t *cell, train_reduction_t how)
 
 void cell_seal(cell_t *cell, int rank, train_reduction_t how)
 {
-    cell->min = cell->max = cell->mean = reduce(cell, how);
+    cell->min = cell->max = cell->mean = cell_reduce(cell, how);
     cell->squares = isfinite(cell->mean) ? 0 : NAN;
     cell->first_rank = cell->min_rank = cell->max_rank = rank;
     cell->nan_rank = isnan(cell->mean) ? rank : NO_RANK;
@@ -74,14 +90,14 @@ void cell_seal(cell_t *cell, int rank, train_reduction_t how)
 void cell_from_value(cell_t *cell, int rank, double value)
 {
     cell_clear(cell);
-    cell_add(cell, value, 1);
+    cell_add(cell, value, 1, TRAIN_REDUCE_LAST);
     cell_seal(cell, rank, TRAIN_REDUCE_LAST);
 }
 
 bool cell_is_one_value(const cell_t *cell)
 {
     return cell->ranks == 1 && cell->weight == 1 && cell->choice.rank == NO_RANK
-           && cell->lowest == cell->highest && cell->sum == cell->lowest;
+           && cell->lowest == cell->highest && cell->sum == cell->lowest && isnan(cell->weighted_logs);
 }
 
 /* Ties go to the lower rank, so that the answer does not depend on the shape of the tree. */
@@ -123,6 +139,7 @@ void cell_merge(cell_t *into, const cell_t *other)
         *into = *other;
     } else if (other->ranks) {
         into->weighted_sum += other->weighted_sum;
+        into->weighted_logs += other->weighted_logs;
         into->weight += other->weight;
         into->sum += other->sum;
         into->lowest = lower_of(into->lowest, other->lowest);
@@ -138,7 +155,7 @@ void cell_merge(cell_t *into, const cell_t *other)
 
 void cell_finish(const cell_t *cell, train_reduction_t how, row_value_t *value)
 {
-    value->value = reduce(cell, how);
+    value->value = cell_reduce(cell, how);
     value->weight = cell->weight;
     value->min = cell->min;
     value->max = cell->max;
@@ -167,8 +184,23 @@ cell_t *cell_table_get(cell_table_t *table, uint32_t id)
     return &entry->cell;
 }
 
+uint64_t cell_table_value_count(const cell_table_t *table)
+{
+    uint64_t count = table->attachments.count;
+    for (size_t i = 0; i < table->count; i++)
+        count += (uint64_t)table->entries[i].cell.ranks;
+    return count;
+}
+
+void cell_table_clear(cell_table_t *table)
+{
+    table->count = 0;
+    attachments_clear(&table->attachments);
+}
+
 void cell_table_free(cell_table_t *table)
 {
+    attachments_free(&table->attachments);
     free(table->entries);
     free(table->place_by_id);
     *table = (cell_table_t){0};

@@ -3,6 +3,7 @@
 #ifndef TRAIN_AGGREGATE_CELL_H
 #define TRAIN_AGGREGATE_CELL_H
 
+#include "formats/attachment.h"
 #include "formats/row.h"
 
 /* A rank's choice of reduction. */
@@ -15,6 +16,7 @@ typedef struct choice {
 typedef struct cell {
     double weighted_sum, weight, sum, lowest, highest, last; /* over every call */
     double min, max, mean, squares;                          /* over the ranks' own values */
+    double weighted_logs; /* only for the geometric mean, as it is costly; else NaN */
     int32_t ranks; /* 0 if the cell only carries a choice */
     int32_t first_rank, min_rank, max_rank, nan_rank;
     choice_t choice;
@@ -24,7 +26,7 @@ void choice_merge(choice_t *into, const choice_t *other);
 
 /* One rank's cell: clear it, add its values, then seal it. */
 void cell_clear(cell_t *cell);
-void cell_add(cell_t *cell, double value, double weight);
+void cell_add(cell_t *cell, double value, double weight, train_reduction_t how);
 void cell_seal(cell_t *cell, int rank, train_reduction_t how);
 
 /* The same as all three, for one value of weight 1. */
@@ -34,10 +36,11 @@ bool cell_is_one_value(const cell_t *cell);
 /* For sealed cells of different ranks. */
 void cell_merge(cell_t *into, const cell_t *other);
 
+double cell_reduce(const cell_t *cell, train_reduction_t how);
 /* Fills in all but the name. */
 void cell_finish(const cell_t *cell, train_reduction_t how, row_value_t *value);
 
-/* The cells of one step, in order of first appearance. Start it zeroed; empty it through `count`. */
+/* The cells of one step, in order of first appearance, and its attachments. Start it zeroed. */
 typedef struct cell_table {
     struct cell_entry {
         uint32_t id;
@@ -46,10 +49,14 @@ typedef struct cell_table {
     size_t count, capacity;
     uint32_t *place_by_id; /* stale entries are harmless */
     size_t place_capacity;
+    attachments_t attachments;
 } cell_table_t;
 
 /* Adds a cleared cell if there is none. NULL if memory ran out. */
 cell_t *cell_table_get(cell_table_t *table, uint32_t id);
+/* How many ranks' values and attachments it holds. */
+uint64_t cell_table_value_count(const cell_table_t *table);
+void cell_table_clear(cell_table_t *table);
 void cell_table_free(cell_table_t *table);
 
 #endif

@@ -7,6 +7,13 @@ typedef struct frame_head {
 /* An item is a name's id, then a double or, with this bit set in the id, a whole cell. */
 #define WHOLE_CELL UINT32_C(0x80000000)
 
+/* After those, with this bit set, comes each attachment. */
+#define ATTACHMENT UINT32_C(0x40000000)
+
+typedef struct attachment_head {
+    uint32_t id, kind, size;
+} attachment_head_t;
+
 static char *frame_begin(buffer_t *out, size_t most)
 {
     char *room = buffer_room(out, sizeof(frame_head_t) + most);
@@ -37,9 +44,13 @@ bool frame_append_name(buffer_t *out, const name_t *name)
     return frame_end(out, FRAME_NAME, mempcpy(at, name->text, name->length));
 }
 
-bool frame_append_segment(buffer_t *out, const segment_head_t *head, const cell_table_t *cells)
+bool frame_append_cells(buffer_t *out, frame_type_t type, const segment_head_t *head, const cell_table_t *cells)
 {
-    char *at = frame_begin(out, sizeof *head + cells->count * (sizeof(uint32_t) + sizeof(cell_t)));
+    const attachment_t *attachments = cells->attachments.all;
+    size_t most = sizeof *head + cells->count * (sizeof(uint32_t) + sizeof(cell_t));
+    for (size_t i = 0; i < cells->attachments.count; i++)
+        most += sizeof(attachment_head_t) + attachments[i].bytes.size;
+    char *at = most < UINT32_MAX ? frame_begin(out, most) : NULL;
     if (!at)
         return false;
     at = mempcpy(at, head, sizeof *head);
@@ -50,7 +61,11 @@ bool frame_append_segment(buffer_t *out, const segment_head_t *head, const cell_
         at = mempcpy(at, &id, sizeof id);
         at = brief ? mempcpy(at, &cell->last, sizeof cell->last) : mempcpy(at, cell, sizeof *cell);
     }
-    return frame_end(out, FRAME_SEGMENT, at);
+    for (size_t i = 0; i < cells->attachments.count; i++) {
+        attachment_head_t item = {attachments[i].id | ATTACHMENT, attachments[i].kind, (uint32_t)attachments[i].bytes.size};
+        at = mempcpy(mempcpy(at, &item, sizeof item), attachments[i].bytes.data, item.size);
+    }
+    return frame_end(out, type, at);
 }
 
 bool frame_next(const buffer_t *stream, size_t *offset, frame_t *frame)
@@ -85,6 +100,8 @@ bool segment_next(segment_reader_t *reader, uint32_t *id, cell_t *cell)
     if (reader->at == reader->end)
         return false;
     memcpy(id, reader->at, sizeof *id);
+    if (*id & ATTACHMENT)
+        return false;
     reader->at += sizeof *id;
     if (*id & WHOLE_CELL) {
         *id &= ~WHOLE_CELL;
@@ -99,12 +116,24 @@ bool segment_next(segment_reader_t *reader, uint32_t *id, cell_t *cell)
     return true;
 }
 
-uint64_t segment_value_count(const frame_t *frame)
+void segment_skip_cells(segment_reader_t *reader)
 {
-    uint64_t count = 0;
-    uint32_t id;
-    cell_t cell;
-    for (segment_reader_t items = segment_items(frame); segment_next(&items, &id, &cell);)
-        count += (uint64_t)cell.ranks;
-    return count;
+    while (reader->at < reader->end) {
+        uint32_t id;
+        memcpy(&id, reader->at, sizeof id);
+        if (id & ATTACHMENT)
+            return;
+        reader->at += sizeof id + (id & WHOLE_CELL ? sizeof(cell_t) : sizeof(double));
+    }
+}
+
+bool segment_next_attachment(segment_reader_t *reader, attachment_t *attachment)
+{
+    attachment_head_t head;
+    if (reader->at == reader->end)
+        return false;
+    memcpy(&head, reader->at, sizeof head);
+    *attachment = (attachment_t){head.id & ~ATTACHMENT, head.kind, {.data = (char *)reader->at + sizeof head, .size = head.size}};
+    reader->at += sizeof head + head.size;
+    return true;
 }

@@ -26,6 +26,7 @@ static inline bool position_is_end(position_t position)
 typedef enum frame_type {
     FRAME_NAME,     /* a uint32_t id, then its text; before the sender first uses that id */
     FRAME_SEGMENT,  /* a segment_head_t, then items */
+    FRAME_SAMPLE,   /* the same, with system readings; it replaces the one before */
     FRAME_PROGRESS, /* a progress_t */
     FRAME_SYNC,     /* empty; whatever came before must be written without waiting for more */
     FRAME_NOTE,     /* anything else that ranks tell the root; opaque here */
@@ -58,7 +59,7 @@ typedef struct progress {
 /* The appends write a whole frame or nothing, and say which. */
 bool frame_append(buffer_t *out, frame_type_t type, const void *payload, size_t size);
 bool frame_append_name(buffer_t *out, const name_t *name);
-bool frame_append_segment(buffer_t *out, const segment_head_t *head, const cell_table_t *cells);
+bool frame_append_cells(buffer_t *out, frame_type_t type, const segment_head_t *head, const cell_table_t *cells);
 
 /* Reads the frame at *offset and moves past it. False if it is not all there yet. */
 bool frame_next(const buffer_t *stream, size_t *offset, frame_t *frame);
@@ -72,7 +73,8 @@ typedef struct segment_reader {
 
 segment_reader_t segment_items(const frame_t *frame);
 bool segment_next(segment_reader_t *reader, uint32_t *id, cell_t *cell);
-/* How many ranks' values the segment holds, over all its names. */
-uint64_t segment_value_count(const frame_t *frame);
+void segment_skip_cells(segment_reader_t *reader);
+/* Once the cells are past. The bytes still belong to the frame. */
+bool segment_next_attachment(segment_reader_t *reader, attachment_t *attachment);
 
 #endif

@@ -11,7 +11,7 @@
 #define CROWDING_PER_LEVEL_S 0.15
 #define CROWDING_MAX_S 0.7
 
-enum { INITIAL_INBOX_BYTES = 4096 };
+enum { INITIAL_INBOX_BYTES = 4096, SAMPLES_AHEAD_AT_MOST = 3 };
 
 typedef struct input {
     source_t source;
@@ -130,12 +130,11 @@ static void watch_input(merge_t *merge, input_t *input, merge_time_t time)
         input->abandoned = true;
 }
 
-/* Moves the front segment of a source into the table. */
-static void absorb(merge_t *merge, source_t *source)
+static void absorb_frame(merge_t *merge, const source_t *source, const frame_t *frame)
 {
     uint32_t id;
     cell_t cell;
-    segment_reader_t items = segment_items(&source->front);
+    segment_reader_t items = segment_items(frame);
     while (segment_next(&items, &id, &cell)) {
         cell_t *merged = source_translate(source, &id) ? cell_table_get(&merge->cells, id) : NULL;
         if (merged)
@@ -143,13 +142,23 @@ static void absorb(merge_t *merge, source_t *source)
         else
             merge->dropped += (uint64_t)cell.ranks;
     }
+    for (attachment_t item; segment_next_attachment(&items, &item);)
+        merge->dropped += !source_translate(source, &item.id)
+                          || !attachments_add(&merge->cells.attachments, item.id, item.kind, item.bytes.data, item.bytes.size);
+}
+
+/* Moves the front segment of a source into the table. */
+static void absorb(merge_t *merge, source_t *source)
+{
+    absorb_frame(merge, source, &source->front);
     source_pop(source);
 }
 
 static bool announce_names(merge_t *merge, buffer_t *out)
 {
-    for (size_t i = 0; i < merge->cells.count; i++) {
-        uint32_t id = merge->cells.entries[i].id;
+    const cell_table_t *cells = &merge->cells;
+    for (size_t i = 0; i < cells->count + cells->attachments.count; i++) {
+        uint32_t id = i < cells->count ? cells->entries[i].id : cells->attachments.all[i - cells->count].id;
         if (!ARRAY_RESERVE(merge->announced, merge->announced_capacity, (size_t)id + 1))
             return false;
         if (!merge->announced[id] && !frame_append_name(out, names_get(merge->setup.names, id)))
@@ -159,13 +168,35 @@ static bool announce_names(merge_t *merge, buffer_t *out)
     return true;
 }
 
-static void emit(merge_t *merge, const segment_head_t *head, buffer_t *out)
+static void emit(merge_t *merge, frame_type_t type, const segment_head_t *head, buffer_t *out)
 {
     bool named = merge->setup.is_root || announce_names(merge, out);
-    if (!named || !frame_append_segment(out, head, &merge->cells))
-        for (size_t i = 0; i < merge->cells.count; i++)
-            merge->dropped += (uint64_t)merge->cells.entries[i].cell.ranks;
-    merge->cells.count = 0;
+    if (!named || !frame_append_cells(out, type, head, &merge->cells))
+        merge->dropped += cell_table_value_count(&merge->cells);
+    cell_table_clear(&merge->cells);
+}
+
+/* A sample goes up once every source has a new one, or one of them has lapped the others. */
+static void pass_sample(merge_t *merge, buffer_t *out)
+{
+    unsigned fewest = UINT32_MAX, most = 0;
+    input_t *input;
+    FOR_EACH_INPUT (input, merge) {
+        most = GREATER(most, input->source.new_samples);
+        if (!has_ended(input))
+            fewest = LESSER(fewest, input->source.new_samples);
+    }
+    if (most < (fewest ? 1U : SAMPLES_AHEAD_AT_MOST))
+        return;
+    uint64_t dropped = merge->dropped; /* that counts only what the program logged */
+    FOR_EACH_INPUT (input, merge) {
+        source_t *source = &input->source;
+        if (source->new_samples && source->sample.size)
+            absorb_frame(merge, source, &(frame_t){FRAME_SAMPLE, source->sample.data, source->sample.size});
+        source->new_samples = 0;
+    }
+    emit(merge, FRAME_SAMPLE, &(segment_head_t){.rank = NO_RANK}, out);
+    merge->dropped = dropped;
 }
 
 static bool is_late(const merge_t *merge, const segment_head_t *head)
@@ -190,7 +221,7 @@ static bool emit_next(merge_t *merge, position_t limit, buffer_t *out)
             segment_head_t head = input->source.head;
             head.late = true;
             absorb(merge, &input->source);
-            emit(merge, &head, out);
+            emit(merge, FRAME_SEGMENT, &head, out);
             return true;
         }
         if (!first || head_before(&input->source.head, &first->source.head))
@@ -204,7 +235,7 @@ static bool emit_next(merge_t *merge, position_t limit, buffer_t *out)
     for (input = first; input < merge->inputs + merge->input_count; input++)
         if (input->source.front_kind == FRONT_SEGMENT && !head_before(&head, &input->source.head))
             absorb(merge, &input->source);
-    emit(merge, &head, out);
+    emit(merge, FRAME_SEGMENT, &head, out);
     advance_frontier(merge, head.position);
     return true;
 }
@@ -311,6 +342,8 @@ void merge_run(merge_t *merge, merge_time_t time, buffer_t *out, size_t out_limi
     FOR_EACH_INPUT (input, merge)
         merge_take_hint(merge, input->source.progress.finished_step);
 
+    if (out->size < out_limit)
+        pass_sample(merge, out);
     bool starved = emit_ready(merge, out, out_limit);
     if (relieve_crowding(merge, starved, time.elapsed_s))
         emit_ready(merge, out, out_limit);

@@ -62,6 +62,10 @@ void source_scan(source_t *source, names_t *names, note_handler_f on_note, void 
             source->segments++;
             if (!head.late)
                 advance(source, head.position);
+        } else if (frame.type == FRAME_SAMPLE) {
+            buffer_clear(&source->sample);
+            buffer_append(&source->sample, frame.payload, frame.size);
+            source->new_samples++;
         } else if (frame.type == FRAME_PROGRESS) {
             note_progress(source, &frame);
         } else if (frame.type == FRAME_NAME) {
@@ -144,5 +148,6 @@ bool source_is_crowded(const source_t *source)
 void source_free(source_t *source)
 {
     buffer_free(&source->inbox);
+    buffer_free(&source->sample);
     free(source->ids);
 }

@@ -18,6 +18,9 @@ typedef struct source {
     bool moved; /* its position has, since the merge last cleared this */
     bool lost;  /* memory ran out, so the rest of its stream is ignored */
 
+    buffer_t sample;      /* the payload of its latest */
+    unsigned new_samples; /* since the merge last cleared this */
+
     bool shares_names; /* else its ids need translating */
     uint32_t *ids;     /* our id + 1 by its id; 0 for a name that we could not add */
     size_t id_capacity;

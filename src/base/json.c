@@ -4,6 +4,7 @@
 #include "base/number.h"
 #include "base/text.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
@@ -29,6 +30,21 @@ void buffer_append_json_string(buffer_t *out, const char *text, size_t size)
         at += length ? length : 1;
     }
     buffer_append_char(out, '"');
+}
+
+void buffer_append_json_number(buffer_t *out, double value)
+{
+    buffer_append_text(out, isfinite(value) ? "" : "\"");
+    buffer_append_number(out, value);
+    buffer_append_text(out, isfinite(value) ? "" : "\"");
+}
+
+double json_as_number(const json_t *value)
+{
+    double number;
+    if (json_is_number(value))
+        return json_number_value(value);
+    return json_is_string(value) && text_to_number(json_string_value(value), &number) ? number : NAN;
 }
 
 /* A depth below zero keeps everything on one line. */

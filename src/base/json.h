@@ -9,6 +9,10 @@
 /* As a quoted JSON string. A byte that is not UTF-8 becomes U+FFFD. */
 void buffer_append_json_string(buffer_t *out, const char *text, size_t size);
 
+/* A number that is not finite becomes a string, and json_as_number reads either; else NaN. */
+void buffer_append_json_number(buffer_t *out, double value);
+double json_as_number(const json_t *value);
+
 /* Unlike jansson's own writer, this gives reals their shortest form. */
 void buffer_append_json(buffer_t *out, const json_t *value, bool indented);
 

@@ -17,6 +17,13 @@ char *number_format_thousandths(char *out, int64_t value);
 
 void buffer_append_number(buffer_t *out, double value);
 
+/* For a person: five significant digits at most. */
+typedef struct brief_number {
+    char text[NUMBER_ROOM];
+} brief_number_t;
+
+brief_number_t number_brief(double value);
+
 /* Each reads a number at `text`, not past `end`, and returns where it stops, or NULL for none. */
 
 const char *number_parse(const char *text, const char *end, double *value);

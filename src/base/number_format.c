@@ -188,3 +188,27 @@ void buffer_append_number(buffer_t *out, double value)
     if (room)
         out->size += (size_t)(number_format(room, value) - room);
 }
+
+brief_number_t number_brief(double value)
+{
+    brief_number_t brief;
+    double magnitude = fabs(value);
+    if (magnitude >= 1e4 && magnitude < 1e9) {
+        value = round(value);
+    } else if (isfinite(value) && value != 0) {
+        uint64_t bits;
+        memcpy(&bits, &magnitude, sizeof bits);
+        decimal_t decimal = shortest_decimal(bits);
+        for (; decimal.digits >= 100000; decimal.exponent++)
+            decimal.digits = (decimal.digits + (decimal.digits < 1000000 ? 5 : 0)) / 10;
+        if (magnitude < 1e9 && decimal.exponent >= 0) {
+            value = round(value);
+        } else {
+            brief.text[0] = '-';
+            *format_decimal(brief.text + (value < 0), decimal) = '\0';
+            return brief;
+        }
+    }
+    *number_format(brief.text, value) = '\0';
+    return brief;
+}

@@ -170,6 +170,41 @@ void text_normalize_encoding(buffer_t *text)
         buffer_drop_front(text, 3);
 }
 
+static size_t code_width(uint32_t code)
+{
+    if (code >= 0x300 && code < 0x370)
+        return 0;
+    bool is_wide = (code >= 0x1100 && code < 0x1160) || (code >= 0x231a && code < 0x2400) || code >= 0x25fd;
+    return is_wide ? 2 : 1;
+}
+
+static size_t measure(const char *text, size_t size, size_t columns, size_t *width)
+{
+    size_t at = 0;
+    for (*width = 0; at < size;) {
+        uint32_t code;
+        size_t length = utf8_decode(text + at, size - at, &code);
+        if (*width + code_width(code) > columns)
+            break;
+        *width += code_width(code);
+        at += length ? length : 1;
+    }
+    return at;
+}
+
+size_t text_width(const char *text, size_t size)
+{
+    size_t width;
+    measure(text, size, SIZE_MAX, &width);
+    return width;
+}
+
+size_t text_fit(const char *text, size_t size, size_t columns)
+{
+    size_t width;
+    return measure(text, size, columns, &width);
+}
+
 size_t text_distance(const char *a, const char *b)
 {
     size_t costs[64];

@@ -52,6 +52,11 @@ void text_file_name(char *out, size_t out_size, const char *text);
 /* Strips a byte-order mark, and converts UTF-16 to UTF-8, in place. */
 void text_normalize_encoding(buffer_t *text);
 
+/* Terminal columns that printable text takes, and how many of its bytes fit in `columns`. Rare
+ * characters may be judged too wide, but not too narrow. */
+size_t text_width(const char *text, size_t size);
+size_t text_fit(const char *text, size_t size, size_t columns);
+
 /* Edits needed to turn one into the other; only their first 63 bytes count. */
 size_t text_distance(const char *a, const char *b);
 

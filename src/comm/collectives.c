@@ -61,7 +61,16 @@ train_status_t comm_allreduce(void *data, size_t count, element_t element, train
 
 train_status_t comm_combine_bits(unsigned *bits)
 {
-    return mpi_checked(MPI_Allreduce(MPI_IN_PLACE, bits, 1, MPI_UNSIGNED, MPI_BOR, connection.comm));
+    /* Hearing a bit twice does no harm, so each round can simply double how far the news has
+     * spread, which spares the set-up of a general reduction. */
+    int rank = connection.rank, size = connection.size;
+    for (int64_t distance = 1; distance < size; distance *= 2) {
+        unsigned heard;
+        TRY_MPI(MPI_Sendrecv(bits, 1, MPI_UNSIGNED, (int)((rank + distance) % size), 0, &heard, 1, MPI_UNSIGNED,
+                             (int)((rank + size - distance) % size), 0, connection.comm, MPI_STATUS_IGNORE));
+        *bits |= heard;
+    }
+    return TRAIN_OK;
 }
 
 train_status_t comm_barrier_while(void (*work)(void *), void *data)

@@ -15,7 +15,8 @@ train_status_t comm_start(const void *parent, void (*on_finalize)(void), layout_
 /* Ends MPI too, if it was started here and is not ending already. */
 void comm_stop(void);
 
-/* These three are local. */
+/* These four are local. */
+bool comm_has_own_gpus(void); /* the ranks of this node differ in CUDA_VISIBLE_DEVICES */
 bool comm_is_threaded(void); /* any thread may call MPI at any time */
 /* Is this the thread whose calls of the library may turn into MPI calls? With `unannounced`, also
  * in a call that the program would not think of as one. */

@@ -43,7 +43,7 @@ bool link_send(int rank, link_tag_t tag, const void *data, size_t size)
     if (!slot)
         return false;
     memcpy(slot->data, data, size);
-    int code = MPI_Isend(slot->data, (int)size, MPI_BYTE, rank, (int)tag, connection.comm,
+    int code = MPI_Isend(slot->data, (int)size, MPI_BYTE, rank, (int)tag, connection.links,
                          &slot->request);
     slot->busy = error_report(mpi_checked(code)) == TRAIN_OK;
     return true;
@@ -55,11 +55,11 @@ bool link_receive(link_message_t *message)
     int arrived = false, size = 0;
     /* A probe looks first and makes progress second, so one miss proves nothing. */
     for (int tries = 0; tries < 2 && !arrived; tries++)
-        if (MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, connection.comm, &arrived, &status))
+        if (MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, connection.links, &arrived, &status))
             return false;
     if (!arrived
         || error_report(mpi_checked(MPI_Recv(message->data, sizeof message->data, MPI_BYTE,
-                                             status.MPI_SOURCE, status.MPI_TAG, connection.comm,
+                                             status.MPI_SOURCE, status.MPI_TAG, connection.links,
                                              &status))))
         return false;
     MPI_Get_count(&status, MPI_BYTE, &size);

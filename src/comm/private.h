@@ -8,6 +8,7 @@
 
 typedef struct connection {
     MPI_Comm comm;
+    MPI_Comm links; /* for the tree, whose probes take any message */
     int rank, size;
 } connection_t;
 

@@ -2,6 +2,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "comm/private.h"
+#include "formats/crc32c.h"
 #include "system/mpi_settings.h"
 
 #include <dlfcn.h>
@@ -10,7 +11,7 @@
 connection_t connection;
 
 static struct {
-    bool started_mpi, connected, mpi_is_ending;
+    bool started_mpi, connected, mpi_is_ending, has_own_gpus;
     int thread_level;
     pthread_t thread;
     void (*on_finalize)(void);
@@ -80,9 +81,13 @@ static int before_mpi_ends(MPI_Comm comm, int key, void *value, void *data)
 static train_status_t find_layout(layout_t *layout)
 {
     MPI_Comm node;
-    int leader = connection.rank;
+    const char *gpus = getenv("CUDA_VISIBLE_DEVICES");
+    int gpus_id = gpus ? (int)(crc32c(0, gpus, strlen(gpus)) >> 1) : 0;
+    int least[] = {connection.rank, gpus_id, -gpus_id};
     TRY_MPI(MPI_Comm_split_type(connection.comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node));
-    int code = MPI_Allreduce(MPI_IN_PLACE, &leader, 1, MPI_INT, MPI_MIN, node);
+    int code = MPI_Allreduce(MPI_IN_PLACE, least, COUNT_OF(least), MPI_INT, MPI_MIN, node);
+    int leader = least[0];
+    state.has_own_gpus = least[1] != -least[2];
     MPI_Comm_free(&node);
     TRY_MPI(code);
 
@@ -114,8 +119,9 @@ train_status_t comm_start(const void *parent, void (*on_finalize)(void), layout_
     if (is_inter)
         return FAIL(TRAIN_ERR_ARGUMENT, "a trial cannot run on an intercommunicator");
     TRY_MPI(MPI_Comm_dup(source, &connection.comm));
-    state.connected = true;
     MPI_Comm_set_errhandler(connection.comm, MPI_ERRORS_RETURN);
+    TRY_MPI(MPI_Comm_dup(connection.comm, &connection.links));
+    state.connected = true;
     MPI_Comm_rank(connection.comm, &connection.rank);
     MPI_Comm_size(connection.comm, &connection.size);
     layout->rank = connection.rank;
@@ -125,13 +131,21 @@ train_status_t comm_start(const void *parent, void (*on_finalize)(void), layout_
 
 void comm_stop(void)
 {
-    if (state.connected)
+    if (state.connected) {
+        MPI_Comm_free(&connection.links);
         MPI_Comm_free(&connection.comm);
+    }
     state.connected = false;
     if (state.started_mpi && !state.mpi_is_ending) {
         state.mpi_is_ending = true;
+        mpi_hasten_goodbye();
         MPI_Finalize();
     }
+}
+
+bool comm_has_own_gpus(void)
+{
+    return state.has_own_gpus;
 }
 
 bool comm_is_threaded(void)

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/number.h"
+#include "base/sized.h"
 #include "base/text.h"
 #include "config/deepspeed.h"
 
@@ -38,16 +39,8 @@ static train_status_t read_option(json_t *layer, const setting_t *setting, const
 
 static train_status_t read_options(json_t *layer, const train_options_t *given)
 {
-    train_options_t options = {0};
-    if (!given)
-        return TRAIN_OK;
-    if (given->size < sizeof given->size || given->size % sizeof given->size || given->size > 4096)
-        return FAIL(TRAIN_ERR_ARGUMENT, "the options' size is wrong: start from TRAIN_OPTIONS_INIT");
-    for (size_t at = sizeof options; at < given->size; at++)
-        if (((const char *)given)[at])
-            return FAIL(TRAIN_ERR_ARGUMENT, "an option is set that libtrain " TRAIN_VERSION " lacks");
-    memcpy(&options, given, LESSER(given->size, sizeof options));
-
+    train_options_t options;
+    TRY(sized_copy(&options, sizeof options, given, "train_options_t"));
     for (const setting_t *setting = setting_table; setting->key; setting++)
         if (setting->option_offset)
             TRY(read_option(layer, setting, (const char *)&options + setting->option_offset));

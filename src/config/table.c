@@ -47,6 +47,8 @@ const setting_t setting_table[] = {
     {"dry_run", TYPE_SWITCH, NULL, WHERE, "Print the command and the placement, and run nothing",
      LAUNCHER},
 
+    {"sample_every", TYPE_DURATION, "TIME", OUTPUT,
+     "How often memory, CPU and GPU readings are taken; 0 for never. Default: 1s", .least = 0},
     {"show_ranks", TYPE_RANKS, "LIST", OUTPUT,
      "Whose output reaches the terminal: all, none, or ranks as 0,4-7. Default: all", LAUNCHER},
     {"rank_prefix", TYPE_SWITCH, NULL, OUTPUT, "Start each line of output with its rank", LAUNCHER},
@@ -61,7 +63,7 @@ const setting_t setting_table[] = {
      "How often train_should_checkpoint is true. Default: never", OPTION(checkpoint_every_s)},
     {"keep", TYPE_COUNT, "N", SAVING, "How many checkpoints to keep. Default: all", .least = 1,
      OPTION(keep)},
-    {"keep_by", TYPE_RANKING, "NAME:min|max", SAVING,
+    {"keep_by", TYPE_RANKING, "NAME[:min|max]", SAVING,
      "Keep the best by this metric, and the latest. Default: keep the newest", OPTION(keep_by)},
 
     {"max_restarts", TYPE_COUNT, "N", ENDING,

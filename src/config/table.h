@@ -16,7 +16,7 @@ typedef enum setting_type {
     TYPE_OBJECT,      /* JSON */
     TYPE_ASSIGNMENTS, /* KEY=VALUE; repeats. Kept as an object */
     TYPE_LIST,        /* repeats */
-    TYPE_RANKING,     /* NAME:min or NAME:max */
+    TYPE_RANKING,     /* NAME, NAME:min or NAME:max */
     TYPE_RANKS,       /* all, none, or a list such as 0,4-7 */
 } setting_type_t;
 

@@ -99,7 +99,7 @@ static bool is_one_of(const char *word, const char *choices)
 static bool is_ranking(const char *text)
 {
     const char *colon = strrchr(text, ':');
-    return colon && colon > text && is_one_of(colon + 1, "min|max");
+    return *text && (!colon || (colon > text && is_one_of(colon + 1, "min|max")));
 }
 
 static train_status_t refuse(const setting_t *setting, const char *origin, const char *given)
@@ -113,7 +113,7 @@ static train_status_t refuse(const setting_t *setting, const char *origin, const
         [TYPE_OBJECT] = "a JSON object",
         [TYPE_ASSIGNMENTS] = "KEY=VALUE",
         [TYPE_LIST] = "text",
-        [TYPE_RANKING] = "NAME:min or NAME:max",
+        [TYPE_RANKING] = "NAME, NAME:min or NAME:max",
         [TYPE_RANKS] = "all, none, or ranks such as 0,4-7",
     };
     if (setting->type == TYPE_COUNT)

@@ -72,6 +72,7 @@ train_status_t context_find_checkpoint(train_context_t *ctx, trial_t *trial, jso
 
 /* service.c */
 train_status_t service_start(train_context_t *ctx);
+void service_start_sampling(train_context_t *ctx);
 void service_stop(train_context_t *ctx);
 /* Saves what it can for a process that is about to end. Only the first call does anything. */
 void context_drain(train_context_t *ctx, pump_driver_t driver, int exit_status, int signal_number);
@@ -91,6 +92,11 @@ train_status_t collective_end_agreed(train_context_t *ctx, train_status_t status
 static inline bool context_is(const train_context_t *ctx, context_state_t state)
 {
     return ctx && atomic_load(&ctx->state) == (int)state;
+}
+
+static inline bool context_is_recording(train_context_t *ctx)
+{
+    return ctx && recorder_is_open(&ctx->recorder);
 }
 
 #endif

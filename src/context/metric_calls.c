@@ -2,11 +2,6 @@
 #include "context/context.h"
 #include "context/pump_waits.h"
 
-static inline bool is_recording(train_context_t *ctx)
-{
-    return ctx && recorder_is_open(&ctx->recorder);
-}
-
 static inline train_status_t reported(train_status_t status)
 {
     return status == TRAIN_OK ? status : error_report(status);
@@ -14,7 +9,7 @@ static inline train_status_t reported(train_status_t status)
 
 train_status_t train_step(train_context_t *ctx, int64_t step)
 {
-    if (!is_recording(ctx))
+    if (!context_is_recording(ctx))
         return call_refusal(ctx, __func__);
     TRY(reported(recorder_step(&ctx->recorder, step)));
     page_set_step(ctx->page, step);
@@ -25,7 +20,7 @@ train_status_t train_step(train_context_t *ctx, int64_t step)
 
 train_status_t train_set_total_steps(train_context_t *ctx, int64_t steps)
 {
-    if (!is_recording(ctx))
+    if (!context_is_recording(ctx))
         return call_refusal(ctx, __func__);
     if (steps < 0)
         return error_report(FAIL(TRAIN_ERR_ARGUMENT, "the total of steps is negative"));
@@ -37,7 +32,7 @@ train_status_t train_set_total_steps(train_context_t *ctx, int64_t steps)
 
 train_status_t train_log(train_context_t *ctx, const char *name, double value)
 {
-    if (!is_recording(ctx))
+    if (!context_is_recording(ctx))
         return call_refusal(ctx, __func__);
     return reported(recorder_log(&ctx->recorder, name, value));
 }
@@ -45,16 +40,16 @@ train_status_t train_log(train_context_t *ctx, const char *name, double value)
 train_status_t train_log_weighted(train_context_t *ctx, const char *name, double value,
                                   double weight)
 {
-    if (!is_recording(ctx))
+    if (!context_is_recording(ctx))
         return call_refusal(ctx, __func__);
     return reported(recorder_log_weighted(&ctx->recorder, name, value, weight));
 }
 
 train_status_t train_set_reduction(train_context_t *ctx, const char *name, train_reduction_t how)
 {
-    if (!is_recording(ctx))
+    if (!context_is_recording(ctx))
         return call_refusal(ctx, __func__);
-    if ((unsigned)how > TRAIN_REDUCE_LAST)
+    if ((unsigned)how > LAST_REDUCTION)
         return error_report(FAIL(TRAIN_ERR_ARGUMENT, "%d is not a reduction", (int)how));
     return reported(recorder_set_reduction(&ctx->recorder, name, how));
 }
@@ -62,7 +57,7 @@ train_status_t train_set_reduction(train_context_t *ctx, const char *name, train
 train_status_t train_write_events(train_context_t *ctx, const train_event_t *events, size_t count,
                                   bool flush)
 {
-    if (!is_recording(ctx))
+    if (!context_is_recording(ctx))
         return call_refusal(ctx, __func__);
     if (!events && count)
         return error_report(FAIL(TRAIN_ERR_ARGUMENT, "the list of events is NULL"));
@@ -77,7 +72,7 @@ train_status_t train_write_events(train_context_t *ctx, const train_event_t *eve
 
 train_status_t train_flush(train_context_t *ctx)
 {
-    if (!is_recording(ctx))
+    if (!context_is_recording(ctx))
         return call_refusal(ctx, __func__);
     recorder_flush(&ctx->recorder);
     /* The writer has warned of a failure already. */

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "comm/comm.h"
+#include "context/pump_notes.h"
 
 #define SHORTEST_PAUSE_S 0.0002
 #define BLOCKED_PAUSE_S 0.01
@@ -15,44 +16,6 @@
 
 enum { OUT_LIMIT_BYTES = 256 << 10, HEAVY_BYTES = 64 << 10, SPARE_BYTES = 4096 };
 
-bool pump_append_note(pump_t *pump, json_t *note)
-{
-    char *text = note ? json_to_text(note) : NULL;
-    bool appended = text && frame_append(&pump->out, FRAME_NOTE, text, strlen(text));
-    free(text);
-    json_decref(note);
-    return appended;
-}
-
-static void pass_on_params(pump_t *pump)
-{
-    json_t *news = params_take_news(pump->params);
-    if (news && !pump_append_note(pump, json_pack("{so}", "params", news)))
-        error_report(FAIL_MEMORY());
-}
-
-void pump_note_failure(pump_t *pump, json_t *failure)
-{
-    if (!failure || pump->failure)
-        return;
-    pump->failure = json_deep_copy(failure);
-    if (pump->writer)
-        pump->neighbours.orders.dying = true;
-    else
-        pump_append_note(pump, json_pack("{sO}", "failure", failure));
-}
-
-/* Only what is new to this subtree goes further, so the root hears each thing once from a child. */
-static void take_note(void *data, const char *text, size_t size)
-{
-    pump_t *pump = data;
-    json_t *note = json_loadb(text, size, 0, NULL);
-    params_add_news(pump->params, json_object_get(note, "params"));
-    pass_on_params(pump);
-    pump_note_failure(pump, json_object_get(note, "failure"));
-    json_decref(note);
-}
-
 train_status_t pump_open(pump_t *pump, int64_t first_step)
 {
     const layout_t *layout = pump->layout;
@@ -61,7 +24,7 @@ train_status_t pump_open(pump_t *pump, int64_t first_step)
         .recorder = pump->recorder, .rank = layout->rank, .position = {first_step, 0}};
     pump->merge = merge_create(&(merge_setup_t){pump->names, layout->child_count,
                                                 layout->child_heights, first_step,
-                                                layout->rank == 0, take_note, pump});
+                                                layout->rank == 0, pump_take_note, pump});
     neighbours_init(&pump->neighbours, layout, pump->merge);
     pump->last_run = pump->last_step_run = clock_now();
     pump->pause_s = SHORTEST_PAUSE_S;
@@ -77,6 +40,8 @@ void pump_close(pump_t *pump)
     pump->merge = NULL;
     buffer_free(&pump->out);
     json_decref(pump->failure);
+    json_decref(pump->described);
+    pump->failure = pump->described = NULL;
     pthread_mutex_unlock(&pump->mutex);
 }
 
@@ -134,7 +99,8 @@ double pump_run_locked(pump_t *pump, pump_driver_t driver)
     size_t received = use_mpi ? neighbours_receive(&pump->neighbours) : 0;
     size_t records = collector_run(&pump->collector, merge_source(pump->merge, 0));
     tell_page(pump, records);
-    pass_on_params(pump);
+    pump_pass_on_params(pump);
+    pump_pass_on_sample(pump);
     merge_time_t time = count_time(pump, driver);
     size_t delivered = 0;
     for (bool more = true; more; time.elapsed_s = time.waited_s = 0) {

@@ -8,6 +8,7 @@
 #include "context/neighbours.h"
 #include "control/page.h"
 #include "metrics/collector.h"
+#include "metrics/sampler.h"
 #include "trial/writer.h"
 
 typedef struct pump {
@@ -20,6 +21,7 @@ typedef struct pump {
     writer_t *writer; /* on rank 0 */
     bell_t *writer_changed;
 
+    sampler_t sampler;
     atomic_bool mpi_due; /* the program's thread should run it at its next chance */
 
     pthread_mutex_t mutex; /* for all that follows */
@@ -28,6 +30,8 @@ typedef struct pump {
     neighbours_t neighbours;
     buffer_t out;
     json_t *failure;    /* the first that a rank has reported */
+    json_t *described;  /* the set of names whose descriptions have gone on */
+    bool warned_of_memory;
     bool discarding;    /* the writer is stuck for good */
     unsigned syncs;     /* asked for so far */
     double last_run, last_step_run, pause_s;
@@ -51,9 +55,7 @@ train_status_t pump_send_note(pump_t *pump, json_t *note);
 /* Has some rank reported that it is failing? */
 bool pump_is_dying(pump_t *pump);
 
-/* For other files of the pump: all three need the mutex held. */
+/* The same as pump_run, for a caller that holds the mutex. */
 double pump_run_locked(pump_t *pump, pump_driver_t driver);
-bool pump_append_note(pump_t *pump, json_t *note);
-void pump_note_failure(pump_t *pump, json_t *failure);
 
 #endif

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "comm/comm.h"
 #include "comm/link.h"
+#include "context/pump_notes.h"
 
 #include <stdio.h>
 
@@ -162,6 +163,10 @@ train_status_t pump_finish(pump_t *pump, const char *status)
     closing_t closing = {.status = status};
     double pause_s = FIRST_POLL_S;
     for (bool done = false; !done;) {
+        if (atomic_load(&pump->page->drain_requested)) {
+            pump_drain(pump, DRIVER_PROGRAM, NULL, NULL);
+            return FAIL(TRAIN_ERR_STATE, "the job was ended before every rank had finished");
+        }
         pthread_mutex_lock(&pump->mutex);
         pump->collector.ending = true;
         double pump_pause_s = pump_run_locked(pump, DRIVER_PROGRAM);
@@ -210,4 +215,6 @@ void pump_drain(pump_t *pump, pump_driver_t driver, json_t *failure, const char 
     if (pump->writer)
         close_writer_in_haste(pump, merge_is_finished(pump->merge) ? status_if_all_end : NULL);
     pthread_mutex_unlock(&pump->mutex);
+    atomic_store(&pump->page->drained, true);
+    page_notify(pump->page);
 }

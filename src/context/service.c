@@ -1,5 +1,6 @@
 /* The service thread: it runs the pump, and saves what it can when the job is dying. */
 #include "base/clock.h"
+#include "comm/comm.h"
 #include "context/context.h"
 #include "context/pump_waits.h"
 #include "control/failure.h"
@@ -9,6 +10,8 @@
 #include <math.h>
 
 #define IDLE_S 0.1
+#define DEFAULT_SAMPLE_INTERVAL_S 1.0
+#define SHORTEST_SAMPLE_INTERVAL_S 0.2
 
 void context_drain(train_context_t *ctx, pump_driver_t driver, int exit_status, int signal_number)
 {
@@ -26,8 +29,6 @@ void context_drain(train_context_t *ctx, pump_driver_t driver, int exit_status, 
     bool signalled = atomic_load(&ctx->page->stop_signal);
     pump_drain(&ctx->pump, driver, failure, signalled ? "preempted" : NULL);
     json_decref(failure);
-    atomic_store(&ctx->page->drained, true);
-    page_notify(ctx->page);
 }
 
 /* With no trainrun on the outside, a signal that would have ended a program which does not poll
@@ -79,10 +80,24 @@ train_status_t service_start(train_context_t *ctx)
     return TRAIN_OK;
 }
 
+void service_start_sampling(train_context_t *ctx)
+{
+    /* A node's readings come from its first rank alone. So do those of GPUs that its ranks share. */
+    bool leads_node = ctx->layout.local_rank == 0;
+    double interval_s = json_get_number(ctx->settings, "sample_every", DEFAULT_SAMPLE_INTERVAL_S);
+    sampler_t *sampler = &ctx->pump.sampler;
+    sampler->recorder = &ctx->recorder;
+    sampler->interval_s = interval_s > 0 ? fmax(interval_s, SHORTEST_SAMPLE_INTERVAL_S) : 0;
+    sampler->sources = READ_PROCESS | (leads_node || comm_has_own_gpus() ? READ_GPU : 0)
+                       | (leads_node ? READ_MEMORY | READ_CGROUP | READ_CPU | READ_TEMPERATURE : 0);
+    sampler_start(sampler);
+}
+
 void service_stop(train_context_t *ctx)
 {
     if (!ctx->has_service || atomic_exchange(&ctx->service_ending, true))
         return;
+    sampler_stop(&ctx->pump.sampler);
     bell_ring(&ctx->page->bell);
     pthread_join(ctx->service, NULL);
 }

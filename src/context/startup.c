@@ -200,6 +200,7 @@ train_status_t context_start(train_context_t *ctx, const train_options_t *option
     train_status_t status = run_stages(&startup, options);
     if (status == TRAIN_OK) {
         stopping_init(ctx);
+        service_start_sampling(ctx);
         atomic_store(&ctx->state, CONTEXT_RUNNING);
         bell_ring(&ctx->page->bell);
     } else {

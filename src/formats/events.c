@@ -1,6 +1,7 @@
 #include "formats/events.h"
 
 #include "formats/crc32c.h"
+#include "formats/histogram.h"
 #include "formats/protobuf.h"
 
 #include <stdlib.h>
@@ -8,8 +9,9 @@
 /* Field numbers, by message. */
 enum { EVENT_TIME = 1, EVENT_STEP = 2, EVENT_VERSION = 3, EVENT_SUMMARY = 5, EVENT_SESSION = 7 };
 enum { SESSION_STATUS = 1, SUMMARY_VALUE = 1 };
-enum { VALUE_TAG = 1, VALUE_SIMPLE = 2, VALUE_TENSOR = 8, VALUE_METADATA = 9 };
-enum { METADATA_PLUGIN = 1, METADATA_CLASS = 4, PLUGIN_NAME = 1, PLUGIN_CONTENT = 2 };
+enum { VALUE_TAG = 1, VALUE_SIMPLE = 2, VALUE_HISTOGRAM = 5, VALUE_TENSOR = 8, VALUE_METADATA = 9 };
+enum { HISTOGRAM_MIN = 1, HISTOGRAM_LIMITS = 6, HISTOGRAM_COUNTS = 7 };
+enum { METADATA_PLUGIN = 1, METADATA_DESCRIPTION = 3, METADATA_CLASS = 4, PLUGIN_NAME = 1, PLUGIN_CONTENT = 2 };
 enum { TENSOR_TYPE = 1, TENSOR_STRING = 8, MAP_KEY = 1, MAP_VALUE = 2 };
 enum { HPARAMS_START = 3, HPARAMS_END = 4, START_PARAMS = 1, START_TIME = 5 };
 enum { END_STATUS = 1, END_TIME = 2, PARAM_NUMBER = 2, PARAM_STRING = 3, PARAM_BOOL = 4 };
@@ -17,7 +19,7 @@ enum { LAYOUT_CATEGORY = 2, CATEGORY_TITLE = 1, CATEGORY_CHART = 2 };
 enum { CHART_TITLE = 1, CHART_MARGIN = 3, MARGIN_SERIES = 1 };
 
 /* Values of enum fields. */
-enum { STATUS_START = 1, STATUS_SUCCESS = 1, CLASS_TENSOR = 2, TYPE_STRING = 7 };
+enum { STATUS_START = 1, STATUS_SUCCESS = 1, CLASS_SCALAR = 1, CLASS_TENSOR = 2, TYPE_STRING = 7 };
 
 enum { RECORD_HEAD_BYTES = 12, SCALAR_ROOM = 32 };
 
@@ -137,6 +139,63 @@ static void add_plugin_value(event_t *event, const char *tag, const char *plugin
     proto_end(out, value);
     out->failed |= content->failed;
     buffer_free(content);
+}
+
+void event_add_described_scalar(event_t *event, const char *name, double number, const char *markdown)
+{
+    buffer_t *out = event->out;
+    size_t value = proto_begin(out, SUMMARY_VALUE);
+    proto_text(out, VALUE_TAG, name);
+    size_t metadata = proto_begin(out, VALUE_METADATA);
+    size_t plugin_data = proto_begin(out, METADATA_PLUGIN);
+    proto_text(out, PLUGIN_NAME, "scalars");
+    proto_end(out, plugin_data);
+    proto_text(out, METADATA_DESCRIPTION, markdown);
+    proto_int(out, METADATA_CLASS, CLASS_SCALAR);
+    proto_end(out, metadata);
+    proto_float(out, VALUE_SIMPLE, (float)number);
+    proto_end(out, value);
+}
+
+/* A bucket is known by its right edge alone, so each gap needs an empty one. */
+static void append_buckets(buffer_t *out, const buffer_t *histogram, unsigned field)
+{
+    size_t packed = proto_begin(out, field);
+    for (size_t place = 0; place < histogram_bucket_count(histogram); place++) {
+        bucket_t bucket = histogram_bucket(histogram, place);
+        if (place && histogram_bucket(histogram, place - 1).index + 1 < bucket.index)
+            proto_packed_double(out, field == HISTOGRAM_LIMITS ? bucket_lower_edge(bucket.index) : 0);
+        proto_packed_double(out, field == HISTOGRAM_LIMITS ? bucket_lower_edge(bucket.index + 1) : bucket.count);
+    }
+    proto_end(out, packed);
+}
+
+static void add_histogram(buffer_t *out, const char *name, const buffer_t *histogram)
+{
+    histogram_totals_t totals = histogram_totals(histogram);
+    double fields[] = {totals.min, totals.max, totals.count, totals.sum, totals.sum_squares};
+    if (!histogram_bucket_count(histogram))
+        return;
+    size_t value = proto_begin(out, SUMMARY_VALUE);
+    proto_text(out, VALUE_TAG, name);
+    size_t message = proto_begin(out, VALUE_HISTOGRAM);
+    for (unsigned i = 0; i < sizeof fields / sizeof fields[0]; i++)
+        proto_double(out, HISTOGRAM_MIN + i, fields[i]);
+    append_buckets(out, histogram, HISTOGRAM_LIMITS);
+    append_buckets(out, histogram, HISTOGRAM_COUNTS);
+    proto_end(out, message);
+    proto_end(out, value);
+}
+
+void event_add_attachment(event_t *event, const char *name, const attachment_t *attachment)
+{
+    if (attachment->kind == ATTACHMENT_HISTOGRAM) {
+        add_histogram(event->out, name, &attachment->bytes);
+        return;
+    }
+    buffer_t text = {0};
+    buffer_append(&text, attachment->bytes.data, attachment->bytes.size);
+    add_plugin_value(event, name, "text", &text, true);
 }
 
 static void append_param(buffer_t *out, const json_t *param)

@@ -7,6 +7,9 @@
 
 enum { NAME_MAX_BYTES = 255, NAMES_MAX = 100000 };
 
+/* Starts the names of the readings that the library adds by itself. */
+#define SYSTEM_PREFIX "system/"
+
 typedef struct name {
     uint32_t id; /* from 0, in order of arrival */
     uint32_t hash;

@@ -7,6 +7,7 @@ static void append_head(buffer_t *out, unsigned field, unsigned wire_type, uint6
         return;
     char *end = proto_put_key(room, field, wire_type);
     end = wire_type == PROTO_FIXED64 ? put_little_endian(end, value, 8)
+          : wire_type == PROTO_FIXED32 ? put_little_endian(end, value, 4)
                                      : proto_put_varint(end, value);
     out->size += (size_t)(end - room);
 }
@@ -21,6 +22,22 @@ void proto_double(buffer_t *out, unsigned field, double value)
     uint64_t bits;
     memcpy(&bits, &value, sizeof bits);
     append_head(out, field, PROTO_FIXED64, bits);
+}
+
+void proto_float(buffer_t *out, unsigned field, float value)
+{
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    append_head(out, field, PROTO_FIXED32, bits);
+}
+
+void proto_packed_double(buffer_t *out, double value)
+{
+    char bytes[sizeof value];
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    put_little_endian(bytes, bits, sizeof bytes);
+    buffer_append(out, bytes, sizeof bytes);
 }
 
 void proto_bytes(buffer_t *out, unsigned field, const void *data, size_t size)

@@ -33,6 +33,9 @@ static inline char *put_little_endian(char *out, uint64_t value, size_t size)
 
 void proto_int(buffer_t *out, unsigned field, int64_t value);
 void proto_double(buffer_t *out, unsigned field, double value);
+void proto_float(buffer_t *out, unsigned field, float value);
+/* An element of a packed array, between proto_begin and proto_end. */
+void proto_packed_double(buffer_t *out, double value);
 void proto_bytes(buffer_t *out, unsigned field, const void *data, size_t size);
 void proto_text(buffer_t *out, unsigned field, const char *text);
 

@@ -41,7 +41,7 @@ void row_value_set_uniform(row_value_t *value, int world_size)
 
 const char *reduction_name(train_reduction_t reduction)
 {
-    static const char *const names[] = {"mean", "sum", "min", "max", "last"};
+    static const char *const names[] = {"mean", "sum", "min", "max", "last", "geometric_mean"};
     return names[reduction];
 }
 
@@ -59,6 +59,8 @@ static double merged_value(const row_value_t *a, const row_value_t *b)
     default:
         if (a->value == b->value)
             return a->value;
+        if (a->reduction == TRAIN_REDUCE_GEOMETRIC_MEAN)
+            return exp((log(a->value) * a->weight + log(b->value) * b->weight) / (a->weight + b->weight));
         return (a->value * a->weight + b->value * b->weight) / (a->weight + b->weight);
     }
 }

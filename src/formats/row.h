@@ -6,6 +6,7 @@
 #include "formats/names.h"
 
 enum { NO_RANK = -1 };
+#define LAST_REDUCTION TRAIN_REDUCE_GEOMETRIC_MEAN
 
 typedef struct row_value {
     const name_t *name;
@@ -52,6 +53,9 @@ const char *reduction_name(train_reduction_t reduction);
 
 /* Appends the line. The values' digits point into `out` until that next grows. */
 void row_format(buffer_t *out, row_t *row, int world_size);
+
+/* Only as far as the row's own keys, with the object left open. */
+void row_format_head(buffer_t *out, const row_head_t *head);
 
 /* Both take a line without its newline, and return TRAIN_ERR_FORMAT for a damaged one. The first
  * reads only as far as the first metric. After the second, digits point into `line`. */

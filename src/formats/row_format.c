@@ -29,6 +29,12 @@ static char *put_head(char *out, const row_head_t *head)
     return out;
 }
 
+void row_format_head(buffer_t *out, const row_head_t *head)
+{
+    char text[HEAD_ROOM];
+    buffer_append(out, text, (size_t)(put_head(text, head) - text));
+}
+
 static bool is_uniform(const row_value_t *value, int world_size)
 {
     return value->min == value->max && value->reduction == TRAIN_REDUCE_MEAN

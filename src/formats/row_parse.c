@@ -141,9 +141,9 @@ static train_status_t read_name(cursor_t *cursor, names_t *names, const name_t *
 
 static train_reduction_t read_reduction(cursor_t *cursor)
 {
-    char text[16];
+    char text[24];
     read_string(cursor, text, sizeof text);
-    for (train_reduction_t how = TRAIN_REDUCE_MEAN; how <= TRAIN_REDUCE_LAST; how++)
+    for (train_reduction_t how = TRAIN_REDUCE_MEAN; how <= LAST_REDUCTION; how++)
         if (text_equals(text, reduction_name(how)))
             return how;
     cursor->at = NULL;

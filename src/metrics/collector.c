@@ -20,11 +20,12 @@ static train_reduction_t reduction_of(const collector_t *collector, uint32_t id)
 
 static void add_value(collector_t *collector, uint32_t id, double value, double weight)
 {
-    if (weight == 0 && reduction_of(collector, id) == TRAIN_REDUCE_MEAN)
+    train_reduction_t how = reduction_of(collector, id);
+    if (weight == 0 && (how == TRAIN_REDUCE_MEAN || how == TRAIN_REDUCE_GEOMETRIC_MEAN))
         return;
     cell_t *cell = cell_table_get(&collector->cells, id);
     if (cell)
-        cell_add(cell, value, weight);
+        cell_add(cell, value, weight, how);
     else
         collector->dropped++;
 }
@@ -37,6 +38,13 @@ static void add_axis_value(collector_t *collector, int64_t own_step, uint32_t id
             (struct axis_value){own_step, order, id, value};
     else
         collector->dropped++;
+}
+
+static void add_attachment(collector_t *collector, uint32_t id, ring_attachment_t *attachment)
+{
+    collector->dropped += !attachments_add(&collector->cells.attachments, id, attachment->kind, attachment->bytes, attachment->size);
+    atomic_fetch_sub(&collector->recorder->attached_bytes, attachment->size);
+    free(attachment);
 }
 
 static void set_reduction(collector_t *collector, uint32_t id, train_reduction_t how)
@@ -64,6 +72,8 @@ static void gather(collector_t *collector, ring_t *ring)
             break;
         if (kind == RECORD_VALUE) {
             add_value(collector, number_of(record), record->value, 1);
+        } else if (kind == RECORD_ATTACHMENT) {
+            add_attachment(collector, number_of(record), record->attachment);
         } else if (kind == RECORD_REDUCTION) {
             set_reduction(collector, number_of(record), (train_reduction_t)record->integer);
         } else {
@@ -99,9 +109,9 @@ static void emit(collector_t *collector, int64_t own_step, buffer_t *out)
         cell_seal(&cells->entries[i].cell, collector->rank,
                   reduction_of(collector, cells->entries[i].id));
     segment_head_t head = {collector->position, own_step, collector->time_ms, collector->rank, 0};
-    if (cells->count && !frame_append_segment(out, &head, cells))
-        collector->dropped += cells->count;
-    cells->count = 0;
+    if ((cells->count || cells->attachments.count) && !frame_append_cells(out, FRAME_SEGMENT, &head, cells))
+        collector->dropped += cell_table_value_count(cells);
+    cell_table_clear(cells);
 }
 
 static int compare_axis_values(const void *left, const void *right)

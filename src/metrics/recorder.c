@@ -9,6 +9,8 @@
 /* A position, a weight or own step, and a value. */
 enum { RECORDS_PER_CALL = 3 };
 
+enum { MOST_ATTACHED_BYTES = 4 << 20 };
+
 /* Events on other axes are held until the position moves. This many move it, to bound memory. */
 enum { AXIS_VALUES_PER_PART = 4096 };
 
@@ -70,15 +72,18 @@ bool stall_watch_expired(stall_watch_t *watch, uint64_t progress, double limit_s
     return clock_now() - watch->since >= limit_s;
 }
 
-static bool refresh_room(ring_t *ring)
+/* Without a ring, it asks about room for attachments. */
+static bool refresh_room(recorder_t *recorder, ring_t *ring)
 {
+    if (!ring)
+        return atomic_load(&recorder->attached_bytes) < MOST_ATTACHED_BYTES;
     ring->limit = atomic_load_explicit(&ring->read, memory_order_acquire) + RING_RECORDS;
     return atomic_load(&ring->written) + RECORDS_PER_CALL <= ring->limit;
 }
 
 COLD static train_status_t wait_for_room(recorder_t *recorder, ring_t *ring)
 {
-    if (refresh_room(ring))
+    if (refresh_room(recorder, ring))
         return TRAIN_OK;
     stall_watch_t watch = {0};
     atomic_fetch_add(&recorder->waiters, 1);
@@ -88,7 +93,7 @@ COLD static train_status_t wait_for_room(recorder_t *recorder, ring_t *ring)
             break;
         unsigned rings = bell_count(&recorder->collected);
         double pause_s = recorder->on_full(recorder->on_full_data);
-        if (refresh_room(ring))
+        if (refresh_room(recorder, ring))
             break;
         if (stall_watch_expired(&watch, collections, RECORDER_STALL_S))
             atomic_store(&recorder->stalled_at, collections + 1);
@@ -96,7 +101,7 @@ COLD static train_status_t wait_for_room(recorder_t *recorder, ring_t *ring)
             bell_wait(&recorder->collected, rings, pause_s);
     }
     atomic_fetch_sub(&recorder->waiters, 1);
-    if (refresh_room(ring))
+    if (refresh_room(recorder, ring))
         return TRAIN_OK;
     return FAIL(TRAIN_ERR_DROPPED, "the metric writer has made no progress for 1 s; values are "
                                    "dropped until it does, and counted in trial.json");
@@ -209,6 +214,25 @@ train_status_t recorder_log_event(recorder_t *recorder, const train_event_t *eve
     if (++thread_ring->axis_values == AXIS_VALUES_PER_PART)
         recorder_flush(recorder);
     return TRAIN_OK;
+}
+
+train_status_t recorder_attach(recorder_t *recorder, const char *name, attachment_kind_t kind, const char *bytes, size_t size)
+{
+    if (wait_for_room(recorder, NULL) != TRAIN_OK)
+        return dropped(recorder, TRAIN_ERR_DROPPED);
+    ring_attachment_t *attachment = memory_resize(NULL, sizeof *attachment + size);
+    if (!attachment)
+        return dropped(recorder, FAIL_MEMORY());
+    attachment->kind = kind;
+    attachment->size = size;
+    memcpy(attachment->bytes, bytes, size);
+    atomic_fetch_add(&recorder->attached_bytes, size);
+    train_status_t status = append(recorder, name, NULL, (record_t){.tag = record_tag(RECORD_ATTACHMENT, 0), .attachment = attachment});
+    if (status != TRAIN_OK) {
+        atomic_fetch_sub(&recorder->attached_bytes, size);
+        free(attachment);
+    }
+    return status; /* NOLINT(clang-analyzer-unix.Malloc): the ring has it */
 }
 
 train_status_t recorder_set_reduction(recorder_t *recorder, const char *name, train_reduction_t how)

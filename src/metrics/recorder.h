@@ -26,6 +26,7 @@ typedef struct recorder {
     _Atomic uint64_t collections; /* those that had room to pass anything on */
     _Atomic uint64_t stalled_at;  /* collections + 1 when a wait last timed out */
     _Atomic uint64_t dropped;
+    _Atomic size_t attached_bytes; /* that rings point to */
     atomic_int waiters;
     bell_t collected;
 } recorder_t;
@@ -53,6 +54,7 @@ train_status_t recorder_log(recorder_t *recorder, const char *name, double value
 train_status_t recorder_log_weighted(recorder_t *recorder, const char *name, double value,
                                      double weight);
 train_status_t recorder_log_event(recorder_t *recorder, const train_event_t *event);
+train_status_t recorder_attach(recorder_t *recorder, const char *name, attachment_kind_t kind, const char *bytes, size_t size);
 train_status_t recorder_set_reduction(recorder_t *recorder, const char *name,
                                       train_reduction_t how);
 

@@ -14,7 +14,14 @@ typedef enum record_kind {
     RECORD_WEIGHT,    /* for the next value */
     RECORD_OWN_STEP,  /* for the next value: it is on another axis */
     RECORD_REDUCTION, /* number: a name's id; integer: the reduction */
+    RECORD_ATTACHMENT, /* number: a name's id. The collector frees it */
 } record_kind_t;
+
+typedef struct ring_attachment {
+    attachment_kind_t kind;
+    size_t size;
+    char bytes[];
+} ring_attachment_t;
 
 enum { RECORD_NUMBER_BITS = 28, RECORD_NUMBER_MAX = (1 << RECORD_NUMBER_BITS) - 1 };
 
@@ -24,6 +31,7 @@ typedef struct record {
     union {
         double value;
         int64_t integer;
+        ring_attachment_t *attachment;
     };
 } record_t;
 

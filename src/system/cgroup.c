@@ -108,11 +108,14 @@ cgroup_memory_t cgroup_read_memory(const cgroup_t *cgroup)
         if (strlen(group.text) <= GREATER(cgroup->top_length, 1))
             break;
     }
-    uint64_t cache = 0;
-    memory.has_use = read_number(limited.text, old ? "memory.usage_in_bytes" : "memory.current", "",
-                                 &memory.used_bytes);
-    read_number(limited.text, "memory.stat", old ? "total_inactive_file " : "inactive_file ", &cache);
-    memory.used_bytes -= LESSER(cache, memory.used_bytes);
+    char counters[8192] = "";
+    uint64_t cold = 0, warm = 0;
+    memory.has_use = read_number(limited.text, old ? "memory.usage_in_bytes" : "memory.current", "", &memory.used_bytes);
+    kernel_file_read(path_join(limited.text, "memory.stat").text, counters, sizeof counters);
+    kernel_text_number(counters, old ? "total_inactive_file " : "inactive_file ", &cold);
+    kernel_text_number(counters, old ? "total_active_file " : "active_file ", &warm);
+    memory.used_bytes -= LESSER(cold, memory.used_bytes);
+    memory.pinned_bytes = memory.used_bytes - LESSER(warm, memory.used_bytes);
     return memory;
 }
 

@@ -18,6 +18,7 @@ typedef struct cgroup_memory {
     /* Of the group with the tightest limit, which may be an ancestor; else of the process's own.
      * Use leaves out the page cache that the kernel would drop first. */
     uint64_t used_bytes, limit_bytes;
+    uint64_t pinned_bytes; /* use without any page cache */
 } cgroup_memory_t;
 
 cgroup_memory_t cgroup_read_memory(const cgroup_t *cgroup);

@@ -6,6 +6,9 @@
 #include "base/text.h"
 #include "system/resources.h"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
 enum { MAX_PARAMETER_FILE_BYTES = 1 << 20 };
 
 static int variable_as_int(const char *name)
@@ -121,4 +124,21 @@ bool mpi_may_skip_fabrics(const char *prefix)
                          || getenv("OMPI_MCA_mca_base_envar_file_prefix");
     return !has_device && !has_own_files && is_left_open(prefix, "pml", "ob1")
            && is_left_open(prefix, "btl", "self") && is_left_open(prefix, "mtl", "ob1");
+}
+
+void mpi_hasten_goodbye(void)
+{
+    enum { MOST_DESCRIPTORS_TRIED = 64 }; /* it is among the first that MPI_Init opens */
+    const char *address = getenv("PMIX_SERVER_URI2");
+    const char *port_text = address ? strstr(address, "tcp4://127.0.0.1:") : NULL;
+    int64_t port;
+    if (!port_text || !text_to_int(strrchr(port_text, ':') + 1, &port))
+        return;
+    for (int descriptor = 0; descriptor < MOST_DESCRIPTORS_TRIED; descriptor++) {
+        struct sockaddr_in peer = {0};
+        socklen_t size = sizeof peer;
+        if (getpeername(descriptor, (struct sockaddr *)&peer, &size) == 0 && peer.sin_family == AF_INET
+            && peer.sin_addr.s_addr == htonl(INADDR_LOOPBACK) && ntohs(peer.sin_port) == port)
+            setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    }
 }

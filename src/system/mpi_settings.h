@@ -17,6 +17,10 @@ bool launched_rank_read(launched_rank_t *launched);
  * chosen otherwise. `prefix` is where Open MPI is installed, or NULL. */
 bool mpi_may_skip_fabrics(const char *prefix);
 
+/* PMIx ends a rank with two small writes in a row to its server on this host, and TCP holds the
+ * second back for 40 ms. This turns that delay off, on that one connection. */
+void mpi_hasten_goodbye(void);
+
 /* Is this MCA parameter set by a variable or in a file? */
 bool mpi_parameter_is_set(const char *prefix, const char *name);
 

@@ -4,12 +4,6 @@
 #include "trial/layout.h"
 #include "trial/lines.h"
 
-typedef struct stray {
-    int64_t step;
-    uint64_t offset;
-    size_t size;
-} stray_t;
-
 struct history {
     file_t file;
     lines_t lines;
@@ -19,8 +13,7 @@ struct history {
 
     bool ready;
     int64_t highest_step; /* among the lines in order so far */
-    stray_t *strays;
-    size_t stray_count, stray_capacity, strays_taken;
+    line_index_t strays;  /* the others */
     buffer_t stray_text;
 
     line_t ahead; /* the next line in order, if it has been read */
@@ -70,7 +63,7 @@ void history_close(history_t *history)
         return;
     file_close(&history->file, TRAIN_ERR_IO);
     lines_free(&history->lines);
-    free(history->strays);
+    line_index_free(&history->strays);
     buffer_free(&history->stray_text);
     row_free(&history->row);
     row_free(&history->line_row);
@@ -92,18 +85,9 @@ static bool is_in_order(history_t *history, const row_head_t *head)
     return true;
 }
 
-static int compare_strays(const void *left, const void *right)
-{
-    const stray_t *a = left, *b = right;
-    if (a->step != b->step)
-        return a->step < b->step ? -1 : 1;
-    return a->offset < b->offset ? -1 : 1;
-}
-
 static void finish_preparing(history_t *history)
 {
-    if (history->stray_count)
-        qsort(history->strays, history->stray_count, sizeof(stray_t), compare_strays);
+    line_index_sort(&history->strays);
     history->damage.torn_bytes = history->lines.end - history->lines.next;
     history->lines.end = history->lines.next;
     history->highest_step = INT64_MIN;
@@ -123,9 +107,7 @@ train_status_t history_prepare(history_t *history, size_t bytes, bool *ready)
         } else if (row_parse_head(&head, line.text, line.size) != TRAIN_OK) {
             note_damage(history, line.offset);
         } else if (!is_in_order(history, &head)) {
-            if (!ARRAY_RESERVE(history->strays, history->stray_capacity, history->stray_count + 1))
-                return FAIL_MEMORY();
-            history->strays[history->stray_count++] = (stray_t){head.step, line.offset, line.size};
+            TRY(line_index_add(&history->strays, head.step, line));
         }
     }
     *ready = history->ready;
@@ -185,22 +167,12 @@ static train_status_t take_lines_in_order(history_t *history, int64_t step, bool
     return TRAIN_OK;
 }
 
-static const stray_t *next_stray(const history_t *history)
-{
-    return history->strays_taken < history->stray_count ? &history->strays[history->strays_taken]
-                                                        : NULL;
-}
-
 static train_status_t take_strays(history_t *history, int64_t step, bool *started)
 {
-    for (const stray_t *stray; (stray = next_stray(history)) && stray->step == step;) {
-        history->strays_taken++;
+    for (const indexed_line_t *stray; (stray = line_index_peek(&history->strays)) && stray->step == step;) {
+        line_t line;
         forget_digits(&history->row);
-        line_t line = {.offset = stray->offset};
-        char *text = buffer_room(&history->stray_text, stray->size);
-        if (!(line.text = text))
-            return FAIL_MEMORY();
-        TRY(file_read_at(&history->file, stray->offset, text, stray->size, &line.size));
+        TRY(line_index_take(&history->strays, &history->file, &history->stray_text, &line));
         row_head_t head = {0};
         row_parse_head(&head, line.text, line.size);
         TRY(take_line(history, line, head.at_step, started));
@@ -215,7 +187,7 @@ train_status_t history_next(history_t *history, const row_t **row)
     TRY(history_prepare(history, SIZE_MAX, &ready));
     TRY(read_ahead(history));
     while (!started) {
-        const stray_t *stray = next_stray(history);
+        const indexed_line_t *stray = line_index_peek(&history->strays);
         if (!stray && !history->ahead.text)
             return TRAIN_OK;
         int64_t step = history->ahead.text ? history->ahead_head.step : INT64_MAX;

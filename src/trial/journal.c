@@ -5,6 +5,8 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "config/settings.h"
+#include "trial/attachment_history.h"
+#include "trial/line_file.h"
 #include "trial/rewind.h"
 #include "trial/views.h"
 
@@ -21,12 +23,9 @@ struct journal {
     view_facts_t facts;
     views_t *views;
 
-    file_t results;
-    uint64_t size;        /* of the whole lines in it */
-    uint64_t step_offset; /* where the lines of the latest step begin */
-    bool torn;            /* a failed write may have left more */
-    buffer_t pending;
-    uint64_t pending_values;
+    line_file_t results, summaries;
+    uint64_t step_offset; /* where the rows of the latest step begin */
+    int64_t summaries_step;
 
     char checkpoint[32]; /* a name that a line of this step has yet to carry */
     int64_t checkpoint_step;
@@ -98,9 +97,10 @@ static train_status_t open_files(journal_t *journal, const journal_setup_t *setu
     bool unchanged;
     TRY(results_rewind(trial->directory, setup->first_step, saved, &tail, &unchanged));
     TRY(trial_save(trial));
-    TRY(file_open(&journal->results, path_join(trial->directory, RESULTS_FILE).text,
-                  O_WRONLY | O_APPEND));
-    journal->size = journal->step_offset = tail.size;
+    journal->results = (line_file_t){path_join(trial->directory, RESULTS_FILE), .size = tail.size};
+    journal->summaries = (line_file_t){path_join(trial->directory, SUMMARIES_FILE), .size = tail.summaries_size};
+    journal->summaries_step = tail.summaries_step;
+    journal->step_offset = tail.size;
     journal->builder.last = tail.last;
     journal->builder.start_ms = clock_unix_ms() - tail.last.time_total_ms;
 
@@ -139,11 +139,22 @@ void journal_destroy(journal_t *journal)
         return;
     views_destroy(journal->views);
     row_builder_free(&journal->builder);
-    file_close(&journal->results, TRAIN_ERR_IO);
-    buffer_free(&journal->pending);
+    line_file_close(&journal->results);
+    line_file_close(&journal->summaries);
     json_decref(journal->params);
     json_decref(journal->earlier_params);
     free(journal);
+}
+
+/* Takes back a line, begun at `start`, for which memory ran out. */
+static bool keep_line(journal_t *journal, line_file_t *file, size_t start, uint64_t values)
+{
+    bool whole = !file->pending.failed;
+    if (!whole)
+        file->pending.size = start;
+    file->pending.failed = false;
+    *(whole ? &file->pending_values : &journal->dropped_here) += values;
+    return whole;
 }
 
 static void append_row(journal_t *journal, row_t *row)
@@ -153,17 +164,24 @@ static void append_row(journal_t *journal, row_t *row)
         memcpy(row->head.checkpoint, journal->checkpoint, sizeof journal->checkpoint);
         journal->checkpoint[0] = '\0';
     }
-    uint64_t values = 0;
-    for (size_t i = 0; i < row->count; i++)
-        values += (uint64_t)row->values[i].ranks;
-    row_format(&journal->pending, row, journal->world_size);
-    if (journal->pending.failed) {
-        journal->pending.failed = false;
-        journal->dropped_here += values;
-        return;
+    size_t start = journal->results.pending.size;
+    row_format(&journal->results.pending, row, journal->world_size);
+    if (keep_line(journal, &journal->results, start, journal->builder.row_values))
+        views_add(journal->views, row);
+}
+
+static void take_attachments(journal_t *journal, const frame_t *frame)
+{
+    segment_reader_t items = segment_items(frame);
+    segment_skip_cells(&items);
+    for (attachment_t attachment; segment_next_attachment(&items, &attachment);) {
+        row_head_t head = row_builder_head(&journal->builder, frame);
+        size_t start = journal->summaries.pending.size;
+        attachment_format_line(&journal->summaries.pending, &head, names_get(journal->builder.names, attachment.id), &attachment);
+        journal->summaries_step = GREATER(journal->summaries_step, head.at_step);
+        if (keep_line(journal, &journal->summaries, start, 1))
+            views_attach(journal->views, &head, &attachment);
     }
-    journal->pending_values += values;
-    views_add(journal->views, row);
 }
 
 static void take_segment(journal_t *journal, const frame_t *frame)
@@ -171,9 +189,10 @@ static void take_segment(journal_t *journal, const frame_t *frame)
     int64_t previous_step = journal->builder.last.at_step;
     row_t *row = row_builder_take(&journal->builder, frame);
     if (journal->builder.last.at_step != previous_step)
-        journal->step_offset = journal->size + journal->pending.size;
+        journal->step_offset = journal->results.size + journal->results.pending.size;
     if (row)
         append_row(journal, row);
+    take_attachments(journal, frame);
 }
 
 static bool is_same_param(const json_t *a, const json_t *b)
@@ -208,6 +227,10 @@ static void take_note(journal_t *journal, const frame_t *frame)
     take_params(journal, json_object_get(note, "params"));
     if (json_object_update(journal->trial->record, json_object_get(note, "record")) == 0)
         journal->record_changed = true;
+    json_t *record = journal->trial->record, *descriptions = json_object_get(note, "metrics");
+    if (descriptions && !json_object_get(record, "metrics"))
+        trial_set(journal->trial, "metrics", json_object());
+    journal->record_changed |= json_object_update(json_object_get(record, "metrics"), descriptions) == 0;
     if (checkpoint) {
         snprintf(journal->checkpoint, sizeof journal->checkpoint, "%s",
                  json_get_text(checkpoint, "name", ""));
@@ -220,6 +243,8 @@ void journal_take(journal_t *journal, const frame_t *frame)
 {
     if (frame->type == FRAME_SEGMENT) {
         take_segment(journal, frame);
+    } else if (frame->type == FRAME_SAMPLE) {
+        row_builder_take_sample(&journal->builder, frame);
     } else if (frame->type == FRAME_NOTE) {
         take_note(journal, frame);
     } else if (frame->type == FRAME_PROGRESS) {
@@ -231,51 +256,45 @@ void journal_take(journal_t *journal, const frame_t *frame)
     }
 }
 
-static train_status_t mend_torn_line(journal_t *journal)
+static bool has_pending(const journal_t *journal)
 {
-    if (lock_was_lost(journal->trial->lock))
-        return FAIL(TRAIN_ERR_BUSY, "%s was removed, or taken over by another job",
-                    journal->trial->directory);
-    if (journal->torn)
-        TRY(file_truncate(&journal->results, journal->size));
-    journal->torn = false;
-    return TRAIN_OK;
+    return journal->results.pending.size || journal->summaries.pending.size;
 }
 
 train_status_t journal_flush(journal_t *journal)
 {
-    if (!journal->pending.size)
+    if (!has_pending(journal))
         return TRAIN_OK;
-    TRY(warn_once(journal, mend_torn_line(journal)));
-    train_status_t status =
-        file_write(&journal->results, journal->pending.data, journal->pending.size);
-    if (warn_once(journal, status) != TRAIN_OK) {
-        journal->torn = true;
-        mend_torn_line(journal);
-        return status;
-    }
-    journal->size += journal->pending.size;
-    journal->pending_values = 0;
-    buffer_clear(&journal->pending);
+    TRY(warn_once(journal, trial_check_held(journal->trial)));
+    TRY(warn_once(journal, line_file_flush(&journal->results)));
+    TRY(warn_once(journal, line_file_flush(&journal->summaries)));
     views_flush(journal->views);
     return TRAIN_OK;
 }
 
 void journal_discard(journal_t *journal)
 {
-    journal->dropped_here += journal->pending_values;
-    journal->pending_values = 0;
-    journal->step_offset = journal->size;
-    buffer_clear(&journal->pending);
+    journal->dropped_here += line_file_discard(&journal->results) + line_file_discard(&journal->summaries);
+    journal->step_offset = journal->results.size;
     views_invalidate(journal->views);
+}
+
+static train_status_t sync_files(journal_t *journal)
+{
+    TRY(line_file_sync(&journal->results));
+    TRY(line_file_sync(&journal->summaries));
+    return journal->params_changed ? save_params(journal) : TRAIN_OK;
 }
 
 train_status_t journal_sync(journal_t *journal, json_t **state)
 {
-    TRY(file_sync(&journal->results));
-    if (journal->params_changed)
-        TRY(save_params(journal));
-    *state = results_tail_to_json(&(results_tail_t){journal->size, journal->builder.last});
+    TRY(sync_files(journal));
+    /* Retention is about to look there for a metric's direction. */
+    if (journal->record_changed)
+        TRY(trial_save(journal->trial));
+    journal->record_changed = false;
+    *state = results_tail_to_json(&(results_tail_t){journal->results.size, journal->builder.last,
+                                                    journal->summaries.size, journal->summaries_step});
     if (json_object_set_new(*state, "step_offset", json_integer((json_int_t)journal->step_offset))
         || json_object_set_new(*state, "views", views_save(journal->views)))
         return FAIL_MEMORY();
@@ -310,7 +329,7 @@ double journal_maintain(journal_t *journal)
     double idle_s = journal->params_changed || journal->record_changed
                         ? GREATER(journal->next_record_save - now, 0)
                         : IDLE_S;
-    if (journal->pending.size || lock_was_lost(journal->trial->lock))
+    if (has_pending(journal) || lock_was_lost(journal->trial->lock))
         return idle_s;
     train_status_t status;
     idle_s = views_work(journal->views, idle_s, &status);
@@ -321,7 +340,7 @@ double journal_maintain(journal_t *journal)
 train_status_t journal_finish(journal_t *journal, const char *state, json_t *failure, bool *done)
 {
     *done = true;
-    TRY(mend_torn_line(journal));
+    TRY(trial_check_held(journal->trial));
     journal->facts.succeeded = text_equals(state, "finished") || text_equals(state, "stopped");
     train_status_t views_status = views_finish(journal->views, done);
     if (!*done)
@@ -334,8 +353,7 @@ train_status_t journal_finish(journal_t *journal, const char *state, json_t *fai
     record_dropped(journal);
     if (dropped_in_attempt(journal))
         say("%" PRIu64 " logged values were dropped", dropped_in_attempt(journal));
-    train_status_t rows_status = journal->size ? file_sync(&journal->results) : TRAIN_OK;
-    train_status_t params_status = journal->params_changed ? save_params(journal) : TRAIN_OK;
+    train_status_t status = sync_files(journal);
     TRY(state ? trial_end_attempt(journal->trial, state, failure) : trial_save(journal->trial));
-    return rows_status != TRAIN_OK ? rows_status : params_status;
+    return status;
 }

@@ -23,6 +23,7 @@ void journal_destroy(journal_t *journal);
 
 /* Only buffers. A note is a JSON object with any of:
  *   params       those that were just read
+ *   metrics      descriptions, by name
  *   record       members to set in trial.json
  *   checkpoint   {name, next_step}: the next sync is for this one */
 void journal_take(journal_t *journal, const frame_t *frame);

@@ -7,6 +7,8 @@ enum { TRIAL_FORMAT = 1 };
 #define TRIAL_FILE "trial.json"
 #define PARAMS_FILE "params.json"
 #define RESULTS_FILE "result.json"
+#define SUMMARIES_FILE "summaries.json"
+#define OVERVIEW_FILE "overview.json"
 #define SUPERSEDED_FILE "superseded.json"
 #define CSV_FILE "progress.csv"
 #define EVENTS_PREFIX "events.out.tfevents."

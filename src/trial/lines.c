@@ -57,3 +57,43 @@ void lines_free(lines_t *lines)
 {
     buffer_free(&lines->window);
 }
+
+train_status_t line_index_add(line_index_t *index, int64_t step, line_t line)
+{
+    if (!ARRAY_RESERVE(index->all, index->capacity, index->count + 1))
+        return FAIL_MEMORY();
+    index->all[index->count++] = (indexed_line_t){step, line.offset, line.size};
+    return TRAIN_OK;
+}
+
+static int compare_lines(const void *left, const void *right)
+{
+    const indexed_line_t *a = left, *b = right;
+    if (a->step != b->step)
+        return a->step < b->step ? -1 : 1;
+    return a->offset < b->offset ? -1 : 1;
+}
+
+void line_index_sort(line_index_t *index)
+{
+    if (index->count)
+        qsort(index->all, index->count, sizeof *index->all, compare_lines);
+}
+
+const indexed_line_t *line_index_peek(const line_index_t *index)
+{
+    return index->taken < index->count ? &index->all[index->taken] : NULL;
+}
+
+train_status_t line_index_take(line_index_t *index, file_t *file, buffer_t *text, line_t *line)
+{
+    const indexed_line_t *next = &index->all[index->taken++];
+    char *room = buffer_room(text, next->size);
+    *line = (line_t){room, 0, next->offset};
+    return room ? file_read_at(file, next->offset, room, next->size, &line->size) : FAIL_MEMORY();
+}
+
+void line_index_free(line_index_t *index)
+{
+    free(index->all);
+}

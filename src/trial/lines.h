@@ -24,4 +24,25 @@ train_status_t lines_next(lines_t *lines, line_t *line);
 void lines_seek(lines_t *lines, uint64_t offset);
 void lines_free(lines_t *lines);
 
+/* Where some of a file's lines are, so that they can be read in the order of their steps. */
+typedef struct indexed_line {
+    int64_t step;
+    uint64_t offset;
+    size_t size;
+} indexed_line_t;
+
+/* Start it zeroed. */
+typedef struct line_index {
+    indexed_line_t *all;
+    size_t count, capacity, taken;
+} line_index_t;
+
+train_status_t line_index_add(line_index_t *index, int64_t step, line_t line);
+/* Lines of one step keep the file's order. */
+void line_index_sort(line_index_t *index);
+/* The next line, or NULL; and reading it, into `text`. */
+const indexed_line_t *line_index_peek(const line_index_t *index);
+train_status_t line_index_take(line_index_t *index, file_t *file, buffer_t *text, line_t *line);
+void line_index_free(line_index_t *index);
+
 #endif

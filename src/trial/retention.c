@@ -6,6 +6,8 @@
 #include "trial/checkpoint.h"
 #include "trial/layout.h"
 #include "trial/lines.h"
+#include "trial/overview.h"
+#include "trial/trial.h"
 
 #include <math.h>
 
@@ -67,20 +69,38 @@ train_status_t checkpoint_score(const char *trial_dir, const json_t *manifest, c
     return file_close(&results, status);
 }
 
-static train_status_t read_merit(const char *trial_dir, const char *checkpoint, const char *keep_by,
-                                 double *merit)
+typedef struct ranking {
+    path_t name;
+    train_direction_t direction;
+} ranking_t;
+
+static train_status_t read_ranking(const char *trial_dir, const char *keep_by, ranking_t *ranking)
 {
     const char *colon = strrchr(keep_by, ':');
+    ranking->name = path_format("%.*s", (int)(colon ? (size_t)(colon - keep_by) : strlen(keep_by)), keep_by);
+    ranking->direction = text_equals(colon, ":min") ? TRAIN_LOWER_IS_BETTER : TRAIN_HIGHER_IS_BETTER;
+    if (colon)
+        return TRAIN_OK;
+    json_t *record;
+    TRY(trial_load_record(trial_dir, &record));
+    ranking->direction = metric_direction(record, keep_by);
+    json_decref(record);
+    return TRAIN_OK;
+}
+
+static train_status_t read_merit(const char *trial_dir, const char *checkpoint, const ranking_t *ranking,
+                                 double *merit)
+{
     json_t *manifest = NULL;
     bool found;
     train_status_t status =
         checkpoint_load_manifest(path_join(trial_dir, checkpoint).text, &manifest);
     if (status == TRAIN_OK)
         status = checkpoint_score(trial_dir, manifest,
-                                  path_format("%.*s", (int)(colon - keep_by), keep_by).text, merit,
+                                  ranking->name.text, merit,
                                   &found);
     json_decref(manifest);
-    if (text_equals(colon, ":min"))
+    if (ranking->direction == TRAIN_LOWER_IS_BETTER)
         *merit = -*merit;
     /* What is damaged has no score; but a passing failure to read must not cost the best one. */
     return status == TRAIN_ERR_FORMAT ? TRAIN_OK : status;
@@ -101,16 +121,20 @@ static train_status_t prune(retention_t *retention, const char *trial_dir, const
                             candidate_t *candidates, bool trial_has_ended)
 {
     size_t count = names->count - (retention->keep_by && !trial_has_ended);
+    ranking_t ranking = {0};
+    if (retention->keep_by)
+        TRY(read_ranking(trial_dir, retention->keep_by, &ranking));
     for (size_t i = 0; i < count; i++) {
         candidates[i] = (candidate_t){i, NAN};
-        if (retention->keep_by)
-            TRY(read_merit(trial_dir, names->names[i], retention->keep_by, &candidates[i].merit));
+        if (ranking.direction)
+            TRY(read_merit(trial_dir, names->names[i], &ranking, &candidates[i].merit));
     }
     qsort(candidates, count, sizeof *candidates, compare_candidates);
     if (retention->keep_by && isnan(candidates[0].merit)) {
         if (!retention->warned)
-            say("--keep-by %s: no checkpoint has such a value in the step in which it was "
-                "committed, so none is deleted", retention->keep_by);
+            say("--keep-by %s: %s, so none is deleted", retention->keep_by,
+                ranking.direction ? "no checkpoint has such a value in the step in which it was committed"
+                                  : "without :min, :max or a described direction, checkpoints cannot be ranked");
         retention->warned = true;
         return TRAIN_OK;
     }

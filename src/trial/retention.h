@@ -6,7 +6,7 @@
 
 typedef struct retention {
     int64_t keep;        /* 0 for all */
-    const char *keep_by; /* NAME:min, NAME:max, or NULL for by age */
+    const char *keep_by; /* NAME, NAME:min, NAME:max, or NULL for by age */
     bool warned;
 } retention_t;
 

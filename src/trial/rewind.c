@@ -1,6 +1,7 @@
 #include "trial/rewind.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "trial/layout.h"
 #include "trial/lines.h"
 
@@ -10,6 +11,7 @@ enum { COPY_BYTES = 256 << 10 };
 
 typedef struct rewind {
     const char *directory;
+    const char *name;
     int64_t next_step;
     file_t results;
     lines_t lines;
@@ -28,7 +30,8 @@ typedef struct sink {
 
 json_t *results_tail_to_json(const results_tail_t *tail)
 {
-    return json_pack("{sI sI sI sI}", "size", (json_int_t)tail->size, "last_step",
+    return json_pack("{s{sI sI} sI sI sI sI}", "summaries", "size", (json_int_t)tail->summaries_size, "last_step",
+ (json_int_t)(tail->summaries_size ? tail->summaries_step : -1), "size", (json_int_t)tail->size, "last_step",
                      (json_int_t)tail->last.at_step, "iteration", (json_int_t)tail->last.iteration,
                      "time_total_ms", (json_int_t)tail->last.time_total_ms);
 }
@@ -55,6 +58,16 @@ static bool trust_known_tail(rewind_t *rewind, const json_t *known, results_tail
     return true;
 }
 
+static train_status_t check_whole(rewind_t *rewind, line_t line)
+{
+    if (text_equals(rewind->name, RESULTS_FILE))
+        return row_parse(&rewind->row, line.text, line.size, rewind->names, 1);
+    json_t *parsed = json_loadb(line.text, line.size, JSON_DECODE_INT_AS_REAL, NULL);
+    train_status_t status = parsed ? TRAIN_OK : TRAIN_ERR_FORMAT;
+    json_decref(parsed);
+    return status;
+}
+
 /* Leaves the line's head in rewind->row. TRAIN_ERR_FORMAT if it is damaged. */
 static train_status_t examine(rewind_t *rewind, line_t line, bool *stays)
 {
@@ -62,7 +75,7 @@ static train_status_t examine(rewind_t *rewind, line_t line, bool *stays)
     TRY(row_parse_head(&rewind->row.head, line.text, line.size));
     if (rewind->row.head.at_step >= rewind->next_step)
         return TRAIN_OK;
-    TRY(row_parse(&rewind->row, line.text, line.size, rewind->names, 1));
+    TRY(check_whole(rewind, line));
     *stays = true;
     return TRAIN_OK;
 }
@@ -143,7 +156,7 @@ static train_status_t sort_lines(rewind_t *rewind, sink_t *side, sink_t *kept)
         bool stays = line.offset < rewind->first_moved;
         train_status_t status = stays ? TRAIN_OK : examine(rewind, line, &stays);
         if (status == TRAIN_OK && !stays && line.offset + line.size + 1 == rewind->lines.end)
-            status = row_parse(&rewind->row, line.text, line.size, rewind->names, 1); /* torn? */
+            status = check_whole(rewind, line); /* it may be torn */
         if (status != TRAIN_OK && status != TRAIN_ERR_FORMAT)
             return status;
         append_moved(stays ? &kept->pending : &side->pending, line, status != TRAIN_OK);
@@ -166,7 +179,7 @@ static train_status_t open_side_file(const char *directory, sink_t *side)
 static train_status_t move_lines(rewind_t *rewind)
 {
     sink_t side = {0}, kept = {0};
-    path_t draft = path_join(rewind->directory, SCRATCH_PREFIX RESULTS_FILE);
+    path_t draft = path_join(rewind->directory, SCRATCH_PREFIX "lines");
     train_status_t status = open_side_file(rewind->directory, &side);
     if (status == TRAIN_OK && rewind->interleaved)
         status = file_open(&kept.file, draft.text, O_WRONLY | O_CREAT | O_TRUNC);
@@ -190,25 +203,25 @@ static train_status_t rewind_file(rewind_t *rewind, const json_t *known, results
         return TRAIN_OK;
     TRY(move_lines(rewind));
     if (rewind->moved)
-        say("moved %" PRIu64 " line%s, from step %" PRId64 " on, to " SUPERSEDED_FILE, rewind->moved,
-            rewind->moved == 1 ? "" : "s", rewind->next_step);
+        say("moved %" PRIu64 " line%s of %s, from step %" PRId64 " on, to " SUPERSEDED_FILE, rewind->moved,
+            rewind->moved == 1 ? "" : "s", rewind->name, rewind->next_step);
     if (rewind->damaged)
-        say("moved %" PRIu64 " torn or damaged line%s to " SUPERSEDED_FILE, rewind->damaged,
-            rewind->damaged == 1 ? "" : "s");
+        say("moved %" PRIu64 " torn or damaged line%s of %s to " SUPERSEDED_FILE, rewind->damaged,
+            rewind->damaged == 1 ? "" : "s", rewind->name);
     return TRAIN_OK;
 }
 
-train_status_t results_rewind(const char *directory, int64_t next_step, const json_t *known,
+static train_status_t rewind_named(const char *directory, const char *name, int64_t next_step, const json_t *known,
                               results_tail_t *tail, bool *unchanged)
 {
-    rewind_t rewind = {.directory = directory,
+    rewind_t rewind = {.directory = directory, .name = name,
                        .next_step = next_step,
                        .names = names_create(),
                        .first_moved = UINT64_MAX};
     rewind.lines.file = &rewind.results;
     train_status_t status = rewind.names ? TRAIN_OK : FAIL_MEMORY();
     if (status == TRAIN_OK)
-        status = file_open(&rewind.results, path_join(directory, RESULTS_FILE).text,
+        status = file_open(&rewind.results, path_join(directory, name).text,
                            O_RDWR | O_CREAT | O_APPEND);
     if (status == TRAIN_OK)
         status = rewind_file(&rewind, known, tail, unchanged);
@@ -216,4 +229,19 @@ train_status_t results_rewind(const char *directory, int64_t next_step, const js
     row_free(&rewind.row);
     names_destroy(rewind.names);
     return file_close(&rewind.results, status);
+}
+
+train_status_t results_rewind(const char *directory, int64_t next_step, const json_t *known,
+                              results_tail_t *tail, bool *unchanged)
+{
+    TRY(rewind_named(directory, RESULTS_FILE, next_step, known, tail, unchanged));
+    const json_t *known_summaries = json_object_get(known, "summaries");
+    results_tail_t summaries = {0};
+    bool summaries_unchanged = !json_get_int(known_summaries, "size", 0);
+    if (path_exists(path_join(directory, SUMMARIES_FILE).text))
+        TRY(rewind_named(directory, SUMMARIES_FILE, next_step, known_summaries, &summaries, &summaries_unchanged));
+    tail->summaries_size = summaries.size;
+    tail->summaries_step = summaries.last.at_step;
+    *unchanged = *unchanged && summaries_unchanged;
+    return TRAIN_OK;
 }

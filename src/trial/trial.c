@@ -100,10 +100,16 @@ static void reserve_space(const trial_t *trial)
     }
 }
 
-train_status_t trial_save(trial_t *trial)
+train_status_t trial_check_held(const trial_t *trial)
 {
     if (lock_was_lost(trial->lock))
         return FAIL(TRAIN_ERR_BUSY, "%s was removed, or taken over by another job", trial->directory);
+    return TRAIN_OK;
+}
+
+train_status_t trial_save(trial_t *trial)
+{
+    TRY(trial_check_held(trial));
     path_t path = path_join(trial->directory, TRIAL_FILE);
     path_t reserve = path_join(trial->directory, RESERVE_FILE);
     TRY(trial_set(trial, "updated", json_real(clock_unix())));

@@ -30,6 +30,8 @@ train_status_t trial_open(const char *directory, const char *job, trial_t **tria
 
 /* Takes the reference to `value`. */
 train_status_t trial_set(trial_t *trial, const char *key, json_t *value);
+/* Fails once the lock has been lost, after which nothing may be written. */
+train_status_t trial_check_held(const trial_t *trial);
 /* Works on a full disk, through the space that an attempt reserves. */
 train_status_t trial_save(trial_t *trial);
 

@@ -4,7 +4,7 @@
 #define TRAIN_TRIAL_VIEW_H
 
 #include "base/file.h"
-#include "base/json.h"
+#include "formats/attachment.h"
 #include "formats/row.h"
 
 /* What views may know besides the rows. Its owner keeps it up to date. */
@@ -23,6 +23,8 @@ typedef struct view_class {
     train_status_t (*restart)(view_t *view);
     /* Only buffers. It is called while the view is broken too, and may learn from that. */
     void (*add)(view_t *view, const row_t *row);
+    /* Optional. The same, for a histogram or a text. */
+    void (*attach)(view_t *view, const row_head_t *head, const attachment_t *attachment);
     train_status_t (*flush)(view_t *view);
     /* Puts what was made since `restart` in the place of the old. */
     train_status_t (*publish)(view_t *view);
@@ -42,9 +44,10 @@ struct view {
     bool untidy; /* it has a step twice, or lacks a late value: rebuild it at the end */
     bool broken; /* it cannot follow any more: rebuild it soon */
     bool rebuilding;
+    double flush_due; /* if not 0, it wants a flush at this time, rows or no rows */
 };
 
-extern const view_class_t csv_view, events_view, tag_csv_view;
+extern const view_class_t csv_view, events_view, overview_view, tag_csv_view;
 
 /* For `save` and `restore`: a file's size, with a checksum of the bytes just before that. */
 json_t *view_mark_file(file_t *file);

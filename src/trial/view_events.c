@@ -14,7 +14,8 @@ enum { MAX_BANDS = 256 };
 
 typedef struct curve {
     int64_t last_step;
-    bool begun, banded;
+    enum { CURVE_NONE, CURVE_SCALAR, CURVE_HISTOGRAM, CURVE_TEXT } kind;
+    bool banded, described;
 } curve_t;
 
 typedef struct events {
@@ -84,18 +85,54 @@ static void add_band(events_t *events, curve_t *curve, const name_t *name)
     }
 }
 
+/* NULL if the point must be left out. A tag has one kind; and a step that repeats or goes back
+ * would make one loader erase the curve. */
+static curve_t *extend_curve(events_t *events, const name_t *name, unsigned kind, int64_t step)
+{
+    curve_t *curve = curve_of(events, name);
+    if (!curve || (curve->kind != CURVE_NONE && curve->kind != kind))
+        return NULL;
+    if (curve->kind != CURVE_NONE && step <= curve->last_step) {
+        events->view.untidy = true;
+        return NULL;
+    }
+    curve->kind = kind;
+    curve->last_step = step;
+    return curve;
+}
+
+static const json_t *descriptions(const events_t *events)
+{
+    return json_object_get(events->view.facts->record, "metrics");
+}
+
+static void add_described_point(event_t *event, const row_value_t *value, const json_t *facts)
+{
+    const char *unit = json_get_text(facts, "unit", "");
+    const json_t *higher = json_object_get(facts, "higher_is_better");
+    buffer_t text = {0};
+    buffer_append_text(&text, json_get_text(facts, "description", ""));
+    if (*unit)
+        buffer_printf(&text, "\n\nUnit: %s", unit);
+    if (json_is_boolean(higher))
+        buffer_printf(&text, "\n\n%s is better", json_is_true(higher) ? "Higher" : "Lower");
+    event_add_described_scalar(event, value->name->text, value->value, buffer_text(&text));
+    buffer_free(&text);
+}
+
 static void add_point(events_t *events, event_t *event, const row_value_t *value, int64_t step)
 {
     const name_t *name = value->name;
-    curve_t *curve = curve_of(events, name);
-    /* A step that repeats or goes back would make one loader erase the curve. */
-    if (!curve || (curve->begun && step <= curve->last_step)) {
-        events->view.untidy = true;
+    bool is_first = name->id >= events->curve_capacity || events->curves[name->id].kind == CURVE_NONE;
+    curve_t *curve = extend_curve(events, name, CURVE_SCALAR, step);
+    if (!curve)
         return;
-    }
-    curve->begun = true;
-    curve->last_step = step;
-    event_add_scalar(event, name->text, name->length, SERIES_VALUE, value->value);
+    const json_t *facts = is_first ? json_object_get(descriptions(events), name->text) : NULL;
+    curve->described |= facts != NULL;
+    if (facts)
+        add_described_point(event, value, facts);
+    else
+        event_add_scalar(event, name->text, name->length, SERIES_VALUE, value->value);
     if (!curve->banded && value->min < value->max && value->reduction != TRAIN_REDUCE_SUM)
         add_band(events, curve, name);
     if (curve->banded) {
@@ -126,6 +163,18 @@ static void add(view_t *view, const row_t *row)
     }
 }
 
+static void attach(view_t *view, const row_head_t *head, const attachment_t *attachment)
+{
+    events_t *events = (events_t *)view;
+    const name_t *name = names_get(view->facts->names, attachment->id);
+    unsigned kind = attachment->kind == ATTACHMENT_TEXT ? CURVE_TEXT : CURVE_HISTOGRAM;
+    if (view->broken || !extend_curve(events, name, kind, head->step))
+        return;
+    event_t event = event_begin(&events->pending, (double)head->timestamp_ms / 1000, head->step);
+    event_add_attachment(&event, name->text, attachment);
+    event_end(&event);
+}
+
 static train_status_t flush(view_t *view)
 {
     events_t *events = (events_t *)view;
@@ -137,11 +186,20 @@ static train_status_t publish(view_t *view)
     return event_files_add(view->directory.text, &((events_t *)view)->file, "");
 }
 
+static bool lacks_a_description(const events_t *events)
+{
+    for (uint32_t id = 0; id < events->curve_capacity; id++)
+        if (events->curves[id].kind == CURVE_SCALAR && !events->curves[id].described
+            && json_object_get(descriptions(events), names_get(events->view.facts->names, id)->text))
+            return true;
+    return false;
+}
+
 static void finish(view_t *view)
 {
     events_t *events = (events_t *)view;
     need_params(events);
-    view->untidy |= !json_equal(events->params, view->facts->params);
+    view->untidy |= !json_equal(events->params, view->facts->params) || lacks_a_description(events);
     /* A failure is not written: it would stay for good, even after a resume had succeeded. */
     if (view->facts->succeeded && !view->untidy) {
         event_t event = event_begin(&events->pending, clock_unix(), 0);
@@ -154,7 +212,7 @@ static json_t *save(view_t *view)
 {
     events_t *events = (events_t *)view;
     /* A restart at a step would purge the higher steps of other axes. */
-    if (events->has_other_axis || !events->params)
+    if (events->has_other_axis || !events->params || lacks_a_description(events))
         return NULL;
     json_t *bands = json_array();
     for (size_t i = 0; i < events->band_count; i++)
@@ -208,6 +266,7 @@ const view_class_t events_view = {
     .size = sizeof(events_t),
     .restart = restart,
     .add = add,
+    .attach = attach,
     .flush = flush,
     .publish = publish,
     .finish = finish,

@@ -3,10 +3,11 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "trial/attachment_history.h"
 #include "trial/history.h"
 #include "trial/layout.h"
 
-enum { MAX_VIEWS = 4, SCAN_BYTES_PER_TURN = 16 << 20, VALUES_PER_TURN = 40000 };
+enum { MAX_VIEWS = 4, SCAN_BYTES_PER_TURN = 16 << 20, VALUES_PER_TURN = 40000, VALUES_PER_ATTACHMENT = 200 };
 enum { FINAL_REBUILDS = 4 }; /* one may be under way, and one may only discover the columns */
 
 /* Rebuilds take at most a fifth of the writer's time, however often new names appear. */
@@ -22,6 +23,7 @@ struct views {
     size_t count;
 
     history_t *history; /* while a rebuild is under way */
+    attachment_history_t attachments;
     bool past_history;
     double started, next_start;
     int final_rebuilds;
@@ -74,6 +76,7 @@ views_t *views_create(const char *directory, const view_facts_t *facts)
     const json_t *places = json_object_get(facts->record, "views");
     const char *events_place = places ? json_get_text(places, "tensorboard", NULL) : ".";
     if (add_view(views, "csv", &csv_view, ".")
+        && add_view(views, "overview", &overview_view, ".")
         && add_view(views, "tensorboard", &events_view, events_place)
         && add_view(views, "csv_monitor", &tag_csv_view, json_get_text(places, "csv_monitor", NULL)))
         return views;
@@ -90,6 +93,7 @@ void views_destroy(views_t *views)
         free(views->all[i]);
     }
     history_close(views->history);
+    attachment_history_close(&views->attachments);
     free(views);
 }
 
@@ -131,6 +135,13 @@ static void add_row(views_t *views, const row_t *row, bool rebuilding)
             views->all[i]->class->add(views->all[i], row);
 }
 
+static void attach(views_t *views, const row_head_t *head, const attachment_t *attachment, bool rebuilding)
+{
+    for (size_t i = 0; i < views->count; i++)
+        if (views->all[i]->rebuilding == rebuilding && views->all[i]->class->attach)
+            views->all[i]->class->attach(views->all[i], head, attachment);
+}
+
 static void flush(views_t *views, bool rebuilding)
 {
     for (size_t i = 0; i < views->count; i++) {
@@ -143,6 +154,11 @@ static void flush(views_t *views, bool rebuilding)
 void views_add(views_t *views, const row_t *row)
 {
     add_row(views, row, false);
+}
+
+void views_attach(views_t *views, const row_head_t *head, const attachment_t *attachment)
+{
+    attach(views, head, attachment, false);
 }
 
 void views_flush(views_t *views)
@@ -184,6 +200,7 @@ static void end_rebuild(views_t *views, train_status_t status)
             check(views, view, view->class->publish(view));
     }
     history_close(views->history);
+    attachment_history_close(&views->attachments);
     views->history = NULL;
 }
 
@@ -191,6 +208,7 @@ static void begin_rebuild(views_t *views)
 {
     views->started = clock_now();
     views->past_history = false;
+    views->attachments = (attachment_history_t){.directory = views->directory.text, .names = views->facts->names};
     for (size_t i = 0; i < views->count; i++) {
         view_t *view = views->all[i];
         if (!needs_rebuild(views, view))
@@ -205,6 +223,19 @@ static void begin_rebuild(views_t *views)
         end_rebuild(views, status);
 }
 
+static train_status_t feed_attachments(views_t *views, size_t *values, bool *caught_up)
+{
+    attachment_history_t *history = &views->attachments;
+    bool found = true;
+    for (; found && *values < VALUES_PER_TURN; *values += VALUES_PER_ATTACHMENT * history->attachments.count + 1) {
+        TRY(attachment_history_next(history, &found));
+        for (size_t i = 0; i < history->attachments.count; i++)
+            attach(views, &history->head, &history->attachments.all[i], true);
+    }
+    *caught_up = !found;
+    return TRAIN_OK;
+}
+
 static train_status_t feed_rebuild(views_t *views, bool *caught_up)
 {
     bool ready;
@@ -215,8 +246,9 @@ static train_status_t feed_rebuild(views_t *views, bool *caught_up)
         if (row) {
             add_row(views, row, true);
             values += 1 + row->count;
+        } else if (views->past_history) {
+            TRY(feed_attachments(views, &values, caught_up));
         } else {
-            *caught_up = views->past_history;
             views->past_history = true;
         }
     }
@@ -238,6 +270,14 @@ double views_work(views_t *views, double idle_s, train_status_t *status)
         begin_rebuild(views);
     if (views->history)
         continue_rebuild(views);
+    for (size_t i = 0; i < views->count; i++) {
+        view_t *view = views->all[i];
+        if (view->flush_due == 0 || view->broken || view->rebuilding)
+            continue;
+        check(views, view, view->class->flush(view));
+        if (view->flush_due > 0)
+            idle_s = LESSER(idle_s, GREATER(view->flush_due - clock_now(), 0));
+    }
     *status = views->failure;
     views->failure = TRAIN_OK;
     if (views->history)

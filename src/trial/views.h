@@ -20,6 +20,7 @@ void views_restore(views_t *views, const json_t *saved, int64_t next_step);
 
 /* Add each line as it is formatted, and flush once it is in result.json. */
 void views_add(views_t *views, const row_t *row);
+void views_attach(views_t *views, const row_head_t *head, const attachment_t *attachment);
 void views_flush(views_t *views);
 /* For when lines that were added did not reach result.json after all. */
 void views_invalidate(views_t *views);

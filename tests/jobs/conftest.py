@@ -1,5 +1,6 @@
 """Every test runs in a directory of its own, with none of the caller's settings."""
 import os
+from pathlib import Path
 
 import pytest
 
@@ -15,6 +16,28 @@ def workspace(tmp_path, monkeypatch):
             monkeypatch.delenv(name)
     yield tmp_path
     harness.end_leftover_jobs()
+
+
+@pytest.fixture
+def memory_limit():
+    """Gives a function from bytes to a command prefix, which runs in a new cgroup below our own."""
+    groups = dict(line.split(":", 2)[1:] for line in Path("/proc/self/cgroup").read_text().splitlines())
+    old = "memory" in groups
+    group = Path("/sys/fs/cgroup" + ("/memory" + groups["memory"] if old else groups[""]), f"libtrain-test-{os.getpid()}")
+
+    def prefix(size):
+        try:
+            group.mkdir()
+            (group / ("memory.limit_in_bytes" if old else "memory.max")).write_text(str(size))
+        except OSError:
+            pytest.skip("needs the right to make a memory cgroup")
+        return ["sh", "-c", f'echo $$ >{group}/cgroup.procs && exec "$@"', "sh"]
+
+    yield prefix
+    harness.end_leftover_jobs()
+    if group.exists():
+        harness.wait_until(lambda: not (group / "cgroup.procs").read_text())
+        group.rmdir()
 
 
 def pytest_sessionfinish(session):

@@ -45,7 +45,7 @@ def test_a_crash_behind_a_script_is_still_traced():
 @pytest.mark.parametrize("inside", [False, True])
 def test_mpi_abort_is_blamed_on_its_caller(inside):
     job = launch(inside, 3, "for 9; log a 1; #4 @2 mpi_abort 7; barrier; end", status=7)
-    assert only_trial().record["failure"]["rank"] == 2 and "called MPI_Abort" in job.err and "call_mpi_abort" in job.err
+    assert only_trial().record["failure"]["rank"] == 2 and "called MPI_Abort" in job.err and "MPI_Abort in libmpi" in job.err
     assert only_trial().curve("a")[:4] == [(step, 1) for step in range(4)]
 
 
@@ -68,27 +68,8 @@ def test_terminal_escapes_in_the_last_lines_stay_text():
     assert "\\x1b[2Jboom" in job.err and "\x1b" not in job.err + only_trial().text("error.txt")
 
 
-@pytest.fixture
-def memory_limit():
-    """Gives a command prefix that runs under a cgroup of 200 MB, made below our own."""
-    groups = dict(line.split(":")[1:] for line in Path("/proc/self/cgroup").read_text().splitlines())
-    old = "memory" in groups
-    group = Path("/sys/fs/cgroup" + ("/memory" + groups["memory"] if old else groups[""]), f"libtrain-test-{os.getpid()}")
-    try:
-        group.mkdir()
-        (group / ("memory.limit_in_bytes" if old else "memory.max")).write_text(str(200 * 10**6))
-    except OSError:
-        if group.exists():
-            group.rmdir()
-        pytest.skip("needs the right to make a memory cgroup")
-    yield ["sh", "-c", f'echo $$ >{group}/cgroup.procs && exec "$@"', "sh"]
-    end_leftover_jobs()
-    wait_until(lambda: not (group / "cgroup.procs").read_text())
-    group.rmdir()
-
-
 def test_out_of_memory_is_said_when_the_cgroup_shows_it(memory_limit):
-    job = trainrun(2, "step 3; @1 eat 2000; barrier", on=memory_limit, status=137)
+    job = trainrun(2, "step 3; @1 eat 2000; barrier", on=memory_limit(200 * 10**6), status=137)
     failure = only_trial().record["failure"]
     assert (failure["kind"], failure["rank"]) == ("oom", 1) and "ran out of memory" in job.err
 

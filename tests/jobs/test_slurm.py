@@ -26,7 +26,8 @@ def test_a_job_fills_its_allocation(launch):
 
 @pytest.mark.parametrize("launch", ["trainrun", "srun --mpi=pmix trainrun"])
 def test_a_crash_is_blamed(launch):
-    in_slurm(f"salloc -Q -N 2 -n 3 {launch} " + script("for 9; log a 1; #4 @2 crash; barrier; end"), status=139)
+    in_slurm(f"salloc -Q -N 2 -n 3 {launch} " + script("for 9; log a 1; #4 @2 crash; barrier; end"),
+             status=139 if launch == "trainrun" else None)  # on the outside, srun picks the status
     failure = only_trial().record["failure"]
     assert (failure["rank"], failure["host"], failure["step"]) == (2, "node1", 4)
 
@@ -51,7 +52,7 @@ def test_a_save_outlives_scancel():
 
 
 # Slurm holds a requeued job for two minutes unless told otherwise.
-RERUN = """await '[ "$(squeue -h -o %T)" = PENDING ]'; scontrol update job=1 StartTime=now; await '[ -z "$(squeue -h)" ]'"""
+RERUN = """await '[ "$(squeue -h -o %T)" != PENDING ] || { sleep 2; scontrol update job=1 StartTime=now; }; [ -z "$(squeue -h)" ]'"""
 
 
 def test_a_save_outlives_a_requeue_and_the_job_finds_its_trial_again():

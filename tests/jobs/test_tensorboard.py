@@ -96,6 +96,19 @@ def test_a_step_that_took_two_lines_ends_as_one_point(board):
     board.expect_curve(trial, "a", [(step, 2) for step in range(4)])
 
 
+def test_histograms_text_and_units_are_served_also_after_a_rebuild(board):
+    trainrun(2, "describe_metric lag ms 1 How%20late; for 3; log lag 1; histogram w 0,100 50,150; text note **rank**%3Cscript%3E;"
+                      "#2 flush; #2 log lag 1; #2 histogram w 7 8; end")
+    trial = only_trial()
+    totals = lambda: [(step, sum(count for _, _, count in buckets), buckets[0][0], buckets[-1][1])
+                      for _, step, buckets in board.get("histograms/histograms", trial, tag="w") or []]
+    board.expect(totals, [(0, 100, 0, 149), (1, 100, 0, 149), (2, 102, 0, 149)])
+    board.expect(lambda: [entry["text"] for entry in board.get("text/text", trial, tag="note") or []],
+                 ["<p><strong>rank</strong>&lt;script&gt;</p>"] * 3)
+    (tags,) = board.get("scalars/tags").values()
+    assert tags["lag"]["description"] == "<p>How late</p>\n<p>Unit: ms</p>\n<p>Lower is better</p>"
+
+
 def test_the_example_s_curves_show_while_it_trains(board):
     job = Job(TRAINRUN, "-n", 1, "--set", "epochs=1000", "--set", "samples=2000", "--keep", 1, EXAMPLE)
     trial = running_trial()

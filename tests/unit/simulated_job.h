@@ -60,7 +60,7 @@ static inline void simulated_log(simulated_job_t *job, int rank, const char *tex
 {
     const name_t *name;
     if (names_intern(job->names, text, strlen(text), &name) == TRAIN_OK)
-        cell_add(cell_table_get(&job->ranks[rank].cells, name->id), value, weight);
+        cell_add(cell_table_get(&job->ranks[rank].cells, name->id), value, weight, TRAIN_REDUCE_MEAN);
 }
 
 static inline void simulated_move(simulated_job_t *job, int rank, position_t position)
@@ -70,7 +70,7 @@ static inline void simulated_move(simulated_job_t *job, int rank, position_t pos
     for (size_t i = 0; i < self->cells.count; i++)
         cell_seal(&self->cells.entries[i].cell, rank, TRAIN_REDUCE_MEAN);
     if (self->cells.count)
-        frame_append_segment(inbox, &(segment_head_t){self->progress.position, ON_RANK_AXIS, .rank = rank}, &self->cells);
+        frame_append_cells(inbox, FRAME_SEGMENT, &(segment_head_t){self->progress.position, ON_RANK_AXIS, .rank = rank}, &self->cells);
     self->cells.count = 0;
     if (position.step != self->progress.position.step)
         self->progress.finished_step = self->progress.position.step;

@@ -1,0 +1,20 @@
+/* Columns of text for a terminal. Control characters in a cell are made visible. */
+#ifndef TRAIN_FORMATS_TEXT_TABLE_H
+#define TRAIN_FORMATS_TEXT_TABLE_H
+
+#include "base/buffer.h"
+
+/* Zero all but the first field. */
+typedef struct text_table {
+    const char *alignment; /* 'l' or 'r' for each column; the last goes for any more */
+    buffer_t cells;        /* each ends with a tab, and each row with a newline */
+    size_t *widths, width_capacity;
+    size_t column;
+} text_table_t;
+
+void text_table_add(text_table_t *table, const char *format, ...) PRINTF_LIKE(2);
+void text_table_end_row(text_table_t *table);
+void text_table_render(text_table_t *table, const char *indent, buffer_t *out);
+void text_table_free(text_table_t *table);
+
+#endif

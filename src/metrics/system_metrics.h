@@ -1,0 +1,20 @@
+/* The system readings that are metrics, both as objects and in automatic sampling. */
+#ifndef TRAIN_METRICS_SYSTEM_METRICS_H
+#define TRAIN_METRICS_SYSTEM_METRICS_H
+
+#include "formats/names.h"
+#include "system/readings.h"
+
+typedef struct system_metric {
+    const char *name, *sampled_name, *description, *unit;
+    train_direction_t direction;
+    unsigned sources;
+    reading_t reading;
+    const char *label;     /* in the display string */
+    reading_t total;       /* shown after it, unless it is the same reading */
+} system_metric_t;
+
+/* In the order of train_builtin_t, then those that are only sampled. It ends with a NULL name. */
+extern const system_metric_t system_metrics[];
+
+#endif

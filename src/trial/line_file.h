@@ -1,0 +1,24 @@
+/* A file that only ever gains whole lines. */
+#ifndef TRAIN_TRIAL_LINE_FILE_H
+#define TRAIN_TRIAL_LINE_FILE_H
+
+#include "base/file.h"
+
+/* Zero all but the first two fields. The file is created with its first line. */
+typedef struct line_file {
+    path_t path;
+    uint64_t size; /* of the whole lines in it */
+    file_t file;
+    bool torn; /* a failed write may have left more */
+    buffer_t pending;
+    uint64_t pending_values; /* the caller's count of what those lines hold */
+} line_file_t;
+
+/* After a failure the lines stay pending, and what reached the file of them is taken back. */
+train_status_t line_file_flush(line_file_t *lines);
+/* Returns the count of values that are lost. */
+uint64_t line_file_discard(line_file_t *lines);
+train_status_t line_file_sync(line_file_t *lines);
+void line_file_close(line_file_t *lines);
+
+#endif
