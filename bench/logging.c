@@ -8,7 +8,11 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { BURST_STEPS = 1000, BURSTS = 21, PACED_STEPS = 1001 };
+enum {
+    BURST_STEPS = 1000,
+    BURSTS = 21,
+    PACED_STEPS = 1001
+};
 
 static train_context_t *ctx;
 static FILE *table;
@@ -69,7 +73,8 @@ static void measure_cost(void)
     }
     double paced = paced_ns(log_with_library), paced_by_hand = paced_ns(log_by_hand);
     if (rank == 0)
-        printf("{\"burst_ns\": %f, \"burst_by_hand_ns\": %f, \"paced_ns\": %f, \"paced_by_hand_ns\": %f}\n",
+        printf("{\"burst_ns\": %f, \"burst_by_hand_ns\": %f, \"paced_ns\": %f, "
+               "\"paced_by_hand_ns\": %f}\n",
                median(ours, BURSTS), median(by_hand, BURSTS), paced, paced_by_hand);
 }
 
@@ -88,7 +93,8 @@ static bool is_written(int64_t last_step)
     snprintf(path, sizeof path, "%s/progress.csv", train_get_trial_dir(ctx));
     snprintf(wanted, sizeof wanted, "\n%lld,", (long long)last_step);
     FILE *file = fopen(path, "r");
-    bool has_tail = file && !fseek(file, 1 - (long)sizeof tail, SEEK_END) && fread(tail, sizeof tail - 1, 1, file);
+    bool has_tail = file && !fseek(file, 1 - (long)sizeof tail, SEEK_END)
+                    && fread(tail, sizeof tail - 1, 1, file);
     if (file)
         fclose(file);
     return has_tail && strstr(tail, wanted);
@@ -113,7 +119,8 @@ static void measure_idle(long seconds)
     double began = seconds_on(CLOCK_PROCESS_CPUTIME_ID);
     rest(seconds * 1000000);
     if (rank == 0)
-        printf("{\"core_share\": %.8f}\n", (seconds_on(CLOCK_PROCESS_CPUTIME_ID) - began) / (double)seconds);
+        printf("{\"core_share\": %.8f}\n",
+               (seconds_on(CLOCK_PROCESS_CPUTIME_ID) - began) / (double)seconds);
 }
 
 int main(int argc, char **argv)

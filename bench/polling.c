@@ -4,7 +4,10 @@
 #include <mpi.h>
 #include <stdio.h>
 
-enum { CALLS = 2000, ROUNDS = 201 };
+enum {
+    CALLS = 2000,
+    ROUNDS = 201
+};
 
 int main(void)
 {
@@ -25,6 +28,7 @@ int main(void)
         baseline[round] = (now() - between) / CALLS * 1e9;
     }
     if (train_get_world_rank(ctx) == 0)
-        printf("{\"poll_ns\": %f, \"allreduce_ns\": %f}\n", median(ours, ROUNDS), median(baseline, ROUNDS));
+        printf("{\"poll_ns\": %f, \"allreduce_ns\": %f}\n", median(ours, ROUNDS),
+               median(baseline, ROUNDS));
     return train_finalize() != TRAIN_OK;
 }

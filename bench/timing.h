@@ -6,7 +6,9 @@
 #include <time.h>
 #include <train/train.h>
 
-enum { SCALARS = 10 };
+enum {
+    SCALARS = 10
+};
 
 static inline double seconds_on(clockid_t clock)
 {

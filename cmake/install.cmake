@@ -20,3 +20,7 @@ file(RELATIVE_PATH pc_to_includedir ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMA
 list(JOIN MPI_C_LIBRARIES " " mpi_libraries)
 configure_file(cmake/train.pc.in train.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/train.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/libtrain PATTERN man EXCLUDE)
+install(FILES docs/man/libtrain.3 DESTINATION ${CMAKE_INSTALL_MANDIR}/man3)
+install(FILES docs/man/train-trial.5 DESTINATION ${CMAKE_INSTALL_MANDIR}/man5)

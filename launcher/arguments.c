@@ -17,13 +17,10 @@ static const setting_t *find_flag(const char *flag)
 static train_status_t unknown_flag(const char *flag)
 {
     /* What other launchers call ours. */
-    static const char *const habits[][2] = {{"--np", "-n"},
-                                            {"--nproc-per-node", "-n"},
-                                            {"--nproc_per_node", "-n"},
-                                            {"--ntasks", "-n"},
-                                            {"--mca", "--mpi-arg"},
-                                            {"--bind-to", "--bind"},
-                                            {"-H", "--host"}};
+    static const char *const habits[][2] = {
+        {"--np", "-n"},     {"--nproc-per-node", "-n"}, {"--nproc_per_node", "-n"},
+        {"--ntasks", "-n"}, {"--mca", "--mpi-arg"},     {"--bind-to", "--bind"},
+        {"-H", "--host"}};
     for (size_t i = 0; i < COUNT_OF(habits); i++)
         if (text_equals(flag, habits[i][0]))
             return FAIL(TRAIN_ERR_SETTING, "unknown flag %s; did you mean %s?", flag, habits[i][1]);

@@ -26,7 +26,8 @@
 #define ANSWER_WITHIN_S 0.5
 #define DRAIN_WITHIN_S 1.7
 #define STARTER_EXIT_WITHIN_S 3.0
-/* The starter's words wait this long, in case they turn out to be about a failure that we explain. */
+/* The starter's words wait this long, in case they turn out to be about a failure that we explain.
+ */
 #define HOLD_MESSAGES_S 0.5
 #define HOLD_STARTUP_MESSAGES_S 20.0
 
@@ -160,9 +161,11 @@ static void watch(attempt_t *attempt, double elapsed_s)
 static void continue_ending(attempt_t *attempt)
 {
     const job_t *job = &attempt->job;
-    if (attempt->stage == STAGE_CALLING && (job_all_called(job) || in_stage_s(attempt) > ANSWER_WITHIN_S))
+    if (attempt->stage == STAGE_CALLING
+        && (job_all_called(job) || in_stage_s(attempt) > ANSWER_WITHIN_S))
         enter(attempt, STAGE_DRAINING);
-    if (attempt->stage == STAGE_DRAINING && (job_all_drained(job) || in_stage_s(attempt) > DRAIN_WITHIN_S))
+    if (attempt->stage == STAGE_DRAINING
+        && (job_all_drained(job) || in_stage_s(attempt) > DRAIN_WITHIN_S))
         enter(attempt, STAGE_KILLING);
     if (attempt->stage == STAGE_KILLING && in_stage_s(attempt) > STARTER_EXIT_WITHIN_S)
         starter_process_signal(&attempt->process, SIGKILL);
@@ -171,7 +174,8 @@ static void continue_ending(attempt_t *attempt)
 static void pass_on_messages(attempt_t *attempt, double now)
 {
     starter_process_t *process = &attempt->process;
-    double hold_s = attempt->job.started < attempt->job.size ? HOLD_STARTUP_MESSAGES_S : HOLD_MESSAGES_S;
+    double hold_s =
+        attempt->job.started < attempt->job.size ? HOLD_STARTUP_MESSAGES_S : HOLD_MESSAGES_S;
     if (process->messages.size == process->messages_shown)
         attempt->messages_since = now;
     else if (now - attempt->messages_since > hold_s && attempt->stage <= STAGE_STOPPING)
@@ -193,7 +197,8 @@ static void take_turn(attempt_t *attempt)
         watch(attempt, now - attempt->last_turn);
     continue_ending(attempt);
     pass_on_messages(attempt, now);
-    if (attempt->job.trial_dir && attempt->stage <= STAGE_STOPPING && !json_get_bool(plan->settings, "quiet"))
+    if (attempt->job.trial_dir && attempt->stage <= STAGE_STOPPING
+        && !json_get_bool(plan->settings, "quiet"))
         live_view_update(&attempt->view, attempt->job.trial_dir);
     attempt->last_turn = now;
 }
@@ -204,7 +209,8 @@ static void list_unreached_hosts(const attempt_t *attempt, const char *messages,
     const hosts_t *hosts = &attempt->plan->starter->hosts;
     for (int only_named = 1; only_named >= 0 && !out->size; only_named--)
         for (size_t i = 0; i < hosts->count && out->size < 200; i++)
-            if (!host_is_this_one(&hosts->all[i]) && (!only_named || strstr(messages, hosts->all[i].name)))
+            if (!host_is_this_one(&hosts->all[i])
+                && (!only_named || strstr(messages, hosts->all[i].name)))
                 buffer_printf(out, "%s%s", out->size ? ", " : "", hosts->all[i].name);
 }
 
@@ -228,8 +234,9 @@ static verdict_t decide(attempt_t *attempt)
         return verdict_of_clean_end(TRAIN_STOP_SIGNAL);
     buffer_t hosts = {0};
     list_unreached_hosts(attempt, messages, &hosts);
-    verdict_t verdict = verdict_of_starter(job, path_base_name(attempt->plan->starter->program.text),
-                                           process->exit_status, messages, buffer_text(&hosts));
+    verdict_t verdict =
+        verdict_of_starter(job, path_base_name(attempt->plan->starter->program.text),
+                           process->exit_status, messages, buffer_text(&hosts));
     buffer_free(&hosts);
     return verdict;
 }

@@ -7,7 +7,8 @@
 
 #include <stdio.h>
 
-static void append_commands(buffer_t *out, const json_t *settings, char **command, const starter_t *starter)
+static void append_commands(buffer_t *out, const json_t *settings, char **command,
+                            const starter_t *starter)
 {
     words_t line = {0}, variables = {0};
     parcel_pack(settings, command, &variables);
@@ -30,9 +31,11 @@ static void append_commands(buffer_t *out, const json_t *settings, char **comman
 static void append_host(buffer_t *out, const json_t *settings, const host_t *host, int first_rank)
 {
     node_plan_t plan = {0};
-    bool is_known = host_is_this_one(host) && node_plan_make(settings, host->slots, 0, &plan) == TRAIN_OK;
+    bool is_known =
+        host_is_this_one(host) && node_plan_make(settings, host->slots, 0, &plan) == TRAIN_OK;
     for (int local_rank = 0; local_rank < host->slots; local_rank++) {
-        buffer_printf(out, "rank %d: %s, local rank %d", first_rank + local_rank, host->name, local_rank);
+        buffer_printf(out, "rank %d: %s, local rank %d", first_rank + local_rank, host->name,
+                      local_rank);
         if (is_known) {
             buffer_append_text(out, ", ");
             node_plan_describe(&plan, local_rank, out);

@@ -8,17 +8,22 @@
 
 #include <stdio.h>
 
-enum { NVIDIA_VENDOR = 0x10de, DISPLAY_CLASS = 0x03 };
+enum {
+    NVIDIA_VENDOR = 0x10de,
+    DISPLAY_CLASS = 0x03
+};
 
 static uint64_t bus_address(hwloc_obj_t device)
 {
     const struct hwloc_pcidev_attr_s *pci = &device->attr->pcidev;
-    return (uint64_t)pci->domain << 24 | (uint64_t)pci->bus << 16 | (uint64_t)pci->dev << 8 | pci->func;
+    return (uint64_t)pci->domain << 24 | (uint64_t)pci->bus << 16 | (uint64_t)pci->dev << 8
+           | pci->func;
 }
 
 static int compare_addresses(const void *left, const void *right)
 {
-    uint64_t a = bus_address(*(const hwloc_obj_t *)left), b = bus_address(*(const hwloc_obj_t *)right);
+    uint64_t a = bus_address(*(const hwloc_obj_t *)left),
+             b = bus_address(*(const hwloc_obj_t *)right);
     return (a > b) - (a < b);
 }
 
@@ -39,14 +44,16 @@ static bool is_accessible(hwloc_obj_t device)
         || !kernel_text_number(text, "Device Minor:", &minor))
         return !path_exists("/proc/driver/nvidia/gpus");
     file_t file;
-    train_status_t status = file_open(&file, path_format("/dev/nvidia%d", (int)minor).text, O_RDONLY);
+    train_status_t status =
+        file_open(&file, path_format("/dev/nvidia%d", (int)minor).text, O_RDONLY);
     return file_close(&file, status) == TRAIN_OK;
 }
 
 static int find_devices(hwloc_topology_t topology, hwloc_obj_t devices[MAX_GPUS])
 {
     int count = 0;
-    for (hwloc_obj_t device = NULL; count < MAX_GPUS && (device = hwloc_get_next_pcidev(topology, device));)
+    for (hwloc_obj_t device = NULL;
+         count < MAX_GPUS && (device = hwloc_get_next_pcidev(topology, device));)
         if (device->attr->pcidev.vendor_id == NVIDIA_VENDOR
             && device->attr->pcidev.class_id >> 8 == DISPLAY_CLASS && is_accessible(device))
             devices[count++] = device;
@@ -76,7 +83,8 @@ int gpus_find(hwloc_topology_t topology, const char *visible, gpu_t gpus[MAX_GPU
         int length = (int)strcspn(at, ",");
         snprintf(gpus[count].name, sizeof gpus[count].name, "%.*s", length, at);
         hwloc_obj_t device = device_named(gpus[count].name, devices, device_count);
-        gpus[count].nearby = device ? hwloc_get_non_io_ancestor_obj(topology, device)->cpuset : NULL;
+        gpus[count].nearby =
+            device ? hwloc_get_non_io_ancestor_obj(topology, device)->cpuset : NULL;
         at += length + (at[length] == ',');
     }
     buffer_free(&list);

@@ -4,7 +4,9 @@
 
 #include "placement.h"
 
-enum { MAX_GPUS = 64 };
+enum {
+    MAX_GPUS = 64
+};
 
 /* Those in `visible` (the value of CUDA_VISIBLE_DEVICES), or else all. Indexes count in PCI order.
  * The topology must hold PCI devices; `nearby` points into it. Returns how many there are. */

@@ -6,7 +6,10 @@
 
 #include <stdio.h>
 
-enum { HELP_COLUMN = 30, LINE_WIDTH = 79 };
+enum {
+    HELP_COLUMN = 30,
+    LINE_WIDTH = 79
+};
 
 static void print_wrapped(const char *text, int column)
 {
@@ -16,7 +19,8 @@ static void print_wrapped(const char *text, int column)
             putchar('\n');
             column = 0;
         }
-        column += printf("%*s%.*s", column < HELP_COLUMN ? HELP_COLUMN - column : 1, "", length, text);
+        column +=
+            printf("%*s%.*s", column < HELP_COLUMN ? HELP_COLUMN - column : 1, "", length, text);
         text += length + (text[length] == ' ');
     }
     putchar('\n');

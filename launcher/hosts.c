@@ -6,7 +6,11 @@
 #include "base/tool.h"
 #include "system/process.h"
 
-enum { MAX_SLOTS = 1 << 24, MAX_HOST_BYTES = 255, MAX_FILE_BYTES = 16 << 20 };
+enum {
+    MAX_SLOTS = 1 << 24,
+    MAX_HOST_BYTES = 255,
+    MAX_FILE_BYTES = 16 << 20
+};
 
 /* The name ends up on an ssh command line. */
 static bool is_host_name(const char *name, size_t length)

@@ -19,7 +19,8 @@
 
 #define BUSY_TURN_S 0.02
 #define MAIL_INTERVAL_S 0.1
-/* How long the judge waits for a rank that it has never heard from, and the others for the judge. */
+/* How long the judge waits for a rank that it has never heard from, and the others for the judge.
+ */
 #define STRANGER_WAIT_S 1.0
 #define VERDICT_WAIT_S 2.5
 #define MAILBOX_CHECK_S 1.0
@@ -43,7 +44,9 @@ static void take_output(void *data, channel_t channel, const char *bytes, size_t
 
 static void take_report(void *data, json_t *report)
 {
-    enum { MOST_UNSENT = 16 };
+    enum {
+        MOST_UNSENT = 16
+    };
     independent_t *self = data;
     job_take_report(&self->job, self->wrapper.place.rank, report);
     json_array_append(self->outbox, report);
@@ -133,7 +136,8 @@ static int serve_as_witness(independent_t *self)
 static verdict_t await_verdict(independent_t *self)
 {
     job_t *job = &self->job;
-    for (double last = clock_now();; turn(self, self->ended_at > 0 ? BUSY_TURN_S : MAIL_INTERVAL_S)) {
+    for (double last = clock_now();;
+         turn(self, self->ended_at > 0 ? BUSY_TURN_S : MAIL_INTERVAL_S)) {
         double now = clock_now();
         if (now - self->last_mail >= BUSY_TURN_S) {
             mailbox_read(self->mailbox.text, job);
@@ -145,9 +149,10 @@ static verdict_t await_verdict(independent_t *self)
             return verdict_of_hang(job);
         if (level == STALL_WARNING)
             stall_warn(job);
-        bool has_stack_to_come = job->failed_rank >= 0 && !job->ranks[job->failed_rank].ended
-                                 && !json_object_get(job->failure, "stack")
-                                 && job->clock - job->ranks[job->failed_rank].heard < STRANGER_WAIT_S;
+        bool has_stack_to_come =
+            job->failed_rank >= 0 && !job->ranks[job->failed_rank].ended
+            && !json_object_get(job->failure, "stack")
+            && job->clock - job->ranks[job->failed_rank].heard < STRANGER_WAIT_S;
         if (job->failed_rank >= 0 && !has_stack_to_come)
             return verdict_of_failed_rank(job);
         bool all_heard = job->started == job->size || since_end(self) > STRANGER_WAIT_S;
@@ -202,7 +207,8 @@ static json_t *read_settings(const arguments_t *arguments, const launched_rank_t
         say("--max-restarts has no effect here: restarts need trainrun to start mpirun itself");
     double left_s = slurm_seconds_left();
     if (isfinite(left_s))
-        json_object_set_new(settings, "stop_after", json_real(settings_stop_after(settings, left_s)));
+        json_object_set_new(settings, "stop_after",
+                            json_real(settings_stop_after(settings, left_s)));
     return settings;
 }
 

@@ -106,7 +106,8 @@ bool job_rank_is_silent(const job_t *job, int index)
     const job_rank_t *rank = &job->ranks[index];
     double allowed_s = 2 * heartbeat_interval_s(job->hang_timeout_s, job->size) + REPORT_DELAY_S;
     /* One that has stalled says nothing more until its next level. */
-    if (rank->stall && (job->hang_timeout_s == 0 || json_get_int(rank->stall, "level", 0) >= STALL_TIMEOUT))
+    if (rank->stall
+        && (job->hang_timeout_s == 0 || json_get_int(rank->stall, "level", 0) >= STALL_TIMEOUT))
         return false;
     return rank->host && !rank->ended
            && job->clock - rank->heard > allowed_s + (rank->stall ? job->hang_timeout_s : 0);

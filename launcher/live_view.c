@@ -19,7 +19,13 @@
 #define FIRST_PLAIN_LINE_S 10.0
 #define PLAIN_LINE_INTERVAL_S 60.0
 
-enum { METRICS_SHOWN = 5, METRICS_SUMMED_UP = 30, TREND_LENGTH = 24, BAR_WIDTH = 24, NAME_WIDTH = 24 };
+enum {
+    METRICS_SHOWN = 5,
+    METRICS_SUMMED_UP = 30,
+    TREND_LENGTH = 24,
+    BAR_WIDTH = 24,
+    NAME_WIDTH = 24
+};
 
 static void track_rate(live_view_t *view, const json_t *overview)
 {
@@ -45,8 +51,10 @@ static void track_values(live_view_t *view, const json_t *overview)
         if (!json_object_get(view->trends, name) && !text_starts_with(name, SYSTEM_PREFIX)
             && json_object_size(view->trends) < METRICS_SHOWN)
             json_object_set_new(view->trends, name, json_pack("{s[]}", "values"));
-        json_t *trend = json_object_get(view->trends, name), *values = json_object_get(trend, "values");
-        if (!trend || json_equal(json_object_get(trend, "step"), json_object_get(metric, "last_step")))
+        json_t *trend = json_object_get(view->trends, name),
+               *values = json_object_get(trend, "values");
+        if (!trend
+            || json_equal(json_object_get(trend, "step"), json_object_get(metric, "last_step")))
             continue;
         json_object_set(trend, "step", json_object_get(metric, "last_step"));
         json_array_append(values, json_object_get(metric, "last"));
@@ -57,7 +65,8 @@ static void track_values(live_view_t *view, const json_t *overview)
 
 static double latest(const json_t *overview, const char *name)
 {
-    return json_as_number(json_object_get(json_object_get(json_object_get(overview, "metrics"), name), "last"));
+    return json_as_number(
+        json_object_get(json_object_get(json_object_get(overview, "metrics"), name), "last"));
 }
 
 static double share_done(const live_view_t *view)
@@ -77,7 +86,8 @@ static void append_progress(buffer_t *out, const live_view_t *view)
     else if (view->steps_per_s > 0)
         buffer_printf(out, ", %.1f s a step", 1 / view->steps_per_s);
     if (total > view->step && view->steps_per_s > 0)
-        buffer_printf(out, ", %s left", duration_brief((double)(total - view->step - 1) / view->steps_per_s).text);
+        buffer_printf(out, ", %s left",
+                      duration_brief((double)(total - view->step - 1) / view->steps_per_s).text);
 }
 
 static void append_memory(buffer_t *out, const json_t *overview)
@@ -88,7 +98,8 @@ static void append_memory(buffer_t *out, const json_t *overview)
                                            {SYSTEM_PREFIX "gpu_memory_gb", "a GPU"}};
     for (size_t i = 0, shown = 0; i < COUNT_OF(parts); i++)
         if (!isnan(latest(overview, parts[i][0])))
-            buffer_printf(out, "%s %s %.2f Gb", shown++ ? "," : "memory:", parts[i][1], latest(overview, parts[i][0]));
+            buffer_printf(out, "%s %s %.2f Gb", shown++ ? "," : "memory:", parts[i][1],
+                          latest(overview, parts[i][0]));
 }
 
 typedef struct screen {
@@ -103,13 +114,15 @@ static void end_line(screen_t *screen, const char *style)
     const char *line = buffer_text(&screen->line);
     int size = (int)text_fit(line, screen->line.size, screen->room.columns);
     if (size && screen->room.rows) {
-        buffer_printf(&screen->text, "%s%.*s%s\n", screen->colour ? style : "", size, line, screen->colour ? "\033[0m" : "");
+        buffer_printf(&screen->text, "%s%.*s%s\n", screen->colour ? style : "", size, line,
+                      screen->colour ? "\033[0m" : "");
         screen->room.rows--;
     }
     buffer_clear(&screen->line);
 }
 
-static void append_trend(screen_t *screen, const live_view_t *view, const char *name, size_t name_width)
+static void append_trend(screen_t *screen, const live_view_t *view, const char *name,
+                         size_t name_width)
 {
     const json_t *history = json_object_get(json_object_get(view->trends, name), "values");
     double values[TREND_LENGTH] = {NAN};
@@ -119,7 +132,8 @@ static void append_trend(screen_t *screen, const live_view_t *view, const char *
     buffer_t *line = &screen->line;
     buffer_append_printable(line, name, text_fit(name, strlen(name), name_width));
     size_t used = text_width(buffer_text(line), line->size);
-    buffer_printf(line, "%*s %10s  ", (int)(name_width - LESSER(used, name_width)), "", number_brief(values[count ? count - 1 : 0]).text);
+    buffer_printf(line, "%*s %10s  ", (int)(name_width - LESSER(used, name_width)), "",
+                  number_brief(values[count ? count - 1 : 0]).text);
     used = text_width(buffer_text(line), line->size);
     size_t shown = LESSER(count, screen->room.columns - LESSER(used, screen->room.columns));
     draw_sparkline(line, values + count - shown, shown, terminal_has_utf8());
@@ -133,7 +147,8 @@ static void draw(const live_view_t *view, const json_t *overview)
     buffer_t progress = {0};
     append_progress(&progress, view);
     if (!isnan(share_done(view)) && screen.room.columns > progress.size + 8) {
-        draw_bar(&screen.line, share_done(view), LESSER(BAR_WIDTH, screen.room.columns - progress.size - 1), terminal_has_utf8());
+        draw_bar(&screen.line, share_done(view),
+                 LESSER(BAR_WIDTH, screen.room.columns - progress.size - 1), terminal_has_utf8());
         buffer_append_char(&screen.line, ' ');
     }
     buffer_append_text(&screen.line, buffer_text(&progress));
@@ -178,7 +193,9 @@ void live_view_update(live_view_t *view, const char *trial_dir)
     bool interactive = terminal_is_interactive();
     json_t *overview = overview_load(trial_dir), *record;
     /* Unwatched, it only needs enough readings for a rate. A huge overview is read seldom too. */
-    view->next_read = now + GREATER(interactive ? READ_INTERVAL_S : FIRST_PLAIN_LINE_S / 2, 50 * (clock_now() - now));
+    view->next_read =
+        now
+        + GREATER(interactive ? READ_INTERVAL_S : FIRST_PLAIN_LINE_S / 2, 50 * (clock_now() - now));
     if (json_get_int(overview, "last_step", -1) >= 0) {
         if (now >= view->next_record_read && trial_load_record(trial_dir, &record) == TRAIN_OK) {
             json_decref(view->record);
@@ -213,7 +230,8 @@ void summary_print(const char *trial_dir, const json_t *record)
     int64_t steps = json_get_int(overview, "steps", 0);
     if (table.size)
         terminal_say("%" PRId64 " step%s in %s\n%s", steps, steps == 1 ? "" : "s",
-                     duration_brief(json_get_number(overview, "time_total_s", 0)).text, buffer_text(&table));
+                     duration_brief(json_get_number(overview, "time_total_s", 0)).text,
+                     buffer_text(&table));
     buffer_free(&table);
     json_decref(overview);
 }

@@ -43,7 +43,8 @@ void mailbox_read(const char *mailbox, job_t *job)
 bool mailbox_post(const char *mailbox, int rank, json_t *reports)
 {
     /* Names sort by time, which is how the first failure is told from those that it caused. */
-    path_t path = path_format("%s/" LETTER_PREFIX "%018.6f-%d", mailbox, clock_seconds(CLOCK_REALTIME), rank);
+    path_t path =
+        path_format("%s/" LETTER_PREFIX "%018.6f-%d", mailbox, clock_seconds(CLOCK_REALTIME), rank);
     json_t *letter = json_pack("{si sO}", "rank", rank, "reports", reports);
     bool posted = json_store(path.text, letter, false) == TRAIN_OK;
     json_decref(letter);

@@ -46,7 +46,8 @@ static int run(const arguments_t *arguments, const launched_rank_t *place)
     }
     if (place && !says_where_ranks_run(arguments->flags))
         return run_independent_wrapper(arguments, place);
-    /* A script that srun runs once may start a job; mpirun refuses to start inside its own ranks. */
+    /* A script that srun runs once may start a job; mpirun refuses to start inside its own ranks.
+     */
     if (place && (place->size > 1 || getenv("OMPI_COMM_WORLD_RANK"))) {
         error_format("-n, --host, --hostfile and --dry-run are for when trainrun starts the ranks, "
                      "but mpirun or srun has started it as one");

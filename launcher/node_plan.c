@@ -23,15 +23,16 @@ static train_status_t load_topology(hwloc_topology_t *topology, bool with_device
 static train_status_t split_cpus(const json_t *settings, pid_t holder, node_plan_t *plan)
 {
     hwloc_cpuset_t allowed = or_die(hwloc_bitmap_alloc_full());
-    hwloc_get_proc_cpubind(plan->topology, holder ? holder : getpid(), allowed, HWLOC_CPUBIND_THREAD);
+    hwloc_get_proc_cpubind(plan->topology, holder ? holder : getpid(), allowed,
+                           HWLOC_CPUBIND_THREAD);
     hwloc_bitmap_and(allowed, allowed, hwloc_topology_get_allowed_cpuset(plan->topology));
     plan->crowded = plan->ranks > placement_core_count(plan->topology, allowed);
     plan->shares = or_die(memory_zeroed((size_t)plan->ranks, sizeof(hwloc_cpuset_t)));
     for (int rank = 0; rank < plan->ranks; rank++)
         plan->shares[rank] = or_die(hwloc_bitmap_alloc());
-    train_status_t status = placement_split_cpus(
-        plan->topology, allowed, plan->ranks, (int)json_get_int(settings, "cpus_per_rank", 0),
-        plan->shares);
+    train_status_t status =
+        placement_split_cpus(plan->topology, allowed, plan->ranks,
+                             (int)json_get_int(settings, "cpus_per_rank", 0), plan->shares);
     hwloc_bitmap_free(allowed);
     return status;
 }
@@ -94,8 +95,8 @@ static bool is_placed_already(const json_t *settings, pid_t *holder)
     cpu_set_t own, parents;
     int64_t allocated;
     const char *slurm_cpus = getenv("SLURM_CPUS_ON_NODE");
-    if (sched_getaffinity(0, sizeof own, &own) || sched_getaffinity(getppid(), sizeof parents, &parents)
-        || CPU_EQUAL(&own, &parents)
+    if (sched_getaffinity(0, sizeof own, &own)
+        || sched_getaffinity(getppid(), sizeof parents, &parents) || CPU_EQUAL(&own, &parents)
         || (slurm_cpus && text_to_int(slurm_cpus, &allocated) && CPU_COUNT(&own) >= allocated))
         return false;
     if (!getenv("OMPI_COMM_WORLD_RANK"))
@@ -103,9 +104,11 @@ static bool is_placed_already(const json_t *settings, pid_t *holder)
     bool by_default = getenv("OMPI_MCA_orte_bound_at_launch")
                       && !mpi_parameter_is_set(NULL, "hwloc_base_binding_policy")
                       && !mpi_parameter_is_set(NULL, "rmaps_base_mapping_policy")
-                      && !getenv("OMPI_MCA_orte_rankfile") && !getenv("OMPI_MCA_hwloc_base_cpu_list")
+                      && !getenv("OMPI_MCA_orte_rankfile")
+                      && !getenv("OMPI_MCA_hwloc_base_cpu_list")
                       && !getenv("OMPI_MCA_hwloc_base_cpu_set");
-    if (!by_default && !json_object_get(settings, "cpus_per_rank") && !json_object_get(settings, "bind"))
+    if (!by_default && !json_object_get(settings, "cpus_per_rank")
+        && !json_object_get(settings, "bind"))
         return true;
     *holder = getppid();
     return false;
@@ -141,7 +144,8 @@ static train_status_t keep_placement(const json_t *settings, const launched_rank
     return status;
 }
 
-train_status_t node_plan_apply(const json_t *settings, const launched_rank_t *place, bool supervised)
+train_status_t node_plan_apply(const json_t *settings, const launched_rank_t *place,
+                               bool supervised)
 {
     set_number("RANK", place->rank, true);
     set_number("WORLD_SIZE", place->size, true);

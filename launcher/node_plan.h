@@ -23,6 +23,7 @@ void node_plan_free(node_plan_t *plan);
 void node_plan_describe(const node_plan_t *plan, int local_rank, buffer_t *out);
 
 /* Binds this process, and sets the variables that its program inherits. */
-train_status_t node_plan_apply(const json_t *settings, const launched_rank_t *place, bool supervised);
+train_status_t node_plan_apply(const json_t *settings, const launched_rank_t *place,
+                               bool supervised);
 
 #endif

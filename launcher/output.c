@@ -10,7 +10,11 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { LONGEST_LINE_BYTES = 64 << 10, MOST_HELD_LOG_BYTES = 4 << 20, LOG_BATCH_BYTES = 64 << 10 };
+enum {
+    LONGEST_LINE_BYTES = 64 << 10,
+    MOST_HELD_LOG_BYTES = 4 << 20,
+    LOG_BATCH_BYTES = 64 << 10
+};
 
 /* A log is opened for each batch, since there may be more ranks than descriptors. */
 #define LOG_INTERVAL_S 0.1

@@ -21,7 +21,8 @@ bool pace_observe(pace_t *pace, int64_t step, uint64_t beats, double elapsed_s)
         pace->longest_pause_s = GREATER(pace->longest_pause_s, pace->still_s);
     if (step > pace->step) {
         if (pace->timing_step)
-            pace->usual_step_s += (pace->in_step_s - pace->usual_step_s) / (pace->usual_step_s > 0 ? 8 : 1);
+            pace->usual_step_s +=
+                (pace->in_step_s - pace->usual_step_s) / (pace->usual_step_s > 0 ? 8 : 1);
         pace->timing_step = true;
         pace->in_step_s = 0;
     }
@@ -33,7 +34,8 @@ bool pace_observe(pace_t *pace, int64_t step, uint64_t beats, double elapsed_s)
 
 stall_level_t pace_stall_level(const pace_t *pace)
 {
-    double usual_s = GREATER(WARNING_STEPS * pace->usual_step_s, WARNING_PAUSES * pace->longest_pause_s);
+    double usual_s =
+        GREATER(WARNING_STEPS * pace->usual_step_s, WARNING_PAUSES * pace->longest_pause_s);
     if (pace->timeout_s > 0 && pace->still_s >= pace->timeout_s)
         return pace->still_s >= GREATER(START_TIMEOUTS * pace->timeout_s, LEAST_START_TIMEOUT_S)
                    ? STALL_START_TIMEOUT

@@ -7,10 +7,19 @@
 #define PIECE_VARIABLE "TRAINRUN_PARCEL_%d"
 
 /* Linux refuses a variable of over 128 KiB. */
-enum { PIECE_BYTES = 100000, MAX_SETTINGS_BYTES = 120000 };
+enum {
+    PIECE_BYTES = 100000,
+    MAX_SETTINGS_BYTES = 120000
+};
 
 /* Each item is one of these letters, its text with odd bytes as %XX, and a comma. */
-enum { SETTINGS = 's', WORKING_DIR = 'd', ARGUMENT = 'a', VARIABLE = 'v', VERSION = 'r' };
+enum {
+    SETTINGS = 's',
+    WORKING_DIR = 'd',
+    ARGUMENT = 'a',
+    VARIABLE = 'v',
+    VERSION = 'r'
+};
 
 static void add_item(buffer_t *out, char kind, const char *text)
 {
@@ -30,7 +39,8 @@ static bool add_variable(buffer_t *out, const char *request)
     const char *value = strchr(request, '=') ? "" : getenv(request);
     if (!value)
         return false;
-    char *assignment = or_die(string_format("%s%s%s", request, strchr(request, '=') ? "" : "=", value));
+    char *assignment =
+        or_die(string_format("%s%s%s", request, strchr(request, '=') ? "" : "=", value));
     add_item(out, VARIABLE, assignment);
     free(assignment);
     return true;
@@ -57,8 +67,9 @@ train_status_t parcel_pack(const json_t *settings, char *const *command, words_t
     char *text = or_die(json_to_text(settings));
     train_status_t status = add_variables(&parcel, settings);
     if (strlen(text) > MAX_SETTINGS_BYTES)
-        status = FAIL(TRAIN_ERR_LIMIT, "the settings, parameters and metadata come to over %d bytes",
-                      MAX_SETTINGS_BYTES);
+        status =
+            FAIL(TRAIN_ERR_LIMIT, "the settings, parameters and metadata come to over %d bytes",
+                 MAX_SETTINGS_BYTES);
     add_item(&parcel, VERSION, TRAIN_VERSION);
     add_item(&parcel, SETTINGS, text);
     add_item(&parcel, WORKING_DIR, path_absolute(".").text);
@@ -69,7 +80,8 @@ train_status_t parcel_pack(const json_t *settings, char *const *command, words_t
     size_t size = parcel.size;
     text = or_die(buffer_take(&parcel));
     for (size_t at = 0; at < size; at += PIECE_BYTES)
-        words_add(variables, PIECE_VARIABLE "=%.*s", (int)(at / PIECE_BYTES), PIECE_BYTES, text + at);
+        words_add(variables, PIECE_VARIABLE "=%.*s", (int)(at / PIECE_BYTES), PIECE_BYTES,
+                  text + at);
     free(text);
     return status;
 }

@@ -1,5 +1,5 @@
-/* What the supervisor sends to every wrapper. It travels, encoded, in variables: on mpirun's command
- * line a lone ":" would start another program, and other users could read it. */
+/* What the supervisor sends to every wrapper. It travels, encoded, in variables: on mpirun's
+ * command line a lone ":" would start another program, and other users could read it. */
 #ifndef TRAINRUN_PARCEL_H
 #define TRAINRUN_PARCEL_H
 

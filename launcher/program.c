@@ -17,7 +17,11 @@
 #include <termios.h>
 #include <unistd.h>
 
-enum { TAIL_BYTES = 4096, TAIL_LINES = 10, READS_PER_CALL = 64 };
+enum {
+    TAIL_BYTES = 4096,
+    TAIL_LINES = 10,
+    READS_PER_CALL = 64
+};
 
 #define DEATH_WITHIN_S 1.0
 
@@ -27,7 +31,8 @@ enum { TAIL_BYTES = 4096, TAIL_LINES = 10, READS_PER_CALL = 64 };
 #define ABORT_NOTICE "] Delaying for 1 seconds before aborting"
 
 /* The program gets a process group of its own, so that the starter's signals reach only its
- * wrapper. This process leads that group, and kills it when the wrapper is gone, however that went. */
+ * wrapper. This process leads that group, and kills it when the wrapper is gone, however that went.
+ */
 static pid_t start_guard(int *lifeline)
 {
     int ends[2];
@@ -124,10 +129,12 @@ void program_read_output(program_t *program, output_f on_output, void *data)
                 break;
             }
             on_output(data, channel, block, (size_t)got);
-            if (channel == CHANNEL_STDERR && memmem(block, (size_t)got, ABORT_NOTICE, strlen(ABORT_NOTICE)))
+            if (channel == CHANNEL_STDERR
+                && memmem(block, (size_t)got, ABORT_NOTICE, strlen(ABORT_NOTICE)))
                 program->aborting = true;
             buffer_append(&program->tail, block, (size_t)got);
-            buffer_drop_front(&program->tail, program->tail.size - LESSER(program->tail.size, TAIL_BYTES));
+            buffer_drop_front(&program->tail,
+                              program->tail.size - LESSER(program->tail.size, TAIL_BYTES));
         }
     }
 }
@@ -162,8 +169,8 @@ void program_reap(program_t *program)
         } else if (pid == program->pid) {
             program->ended = true;
             program->signal_number = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-            program->exit_status = WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status)
-                                                       : WEXITSTATUS(status);
+            program->exit_status =
+                WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
             program->peak_bytes = GREATER(program->peak_bytes, (uint64_t)usage.ru_maxrss * 1024);
         }
     }
@@ -172,7 +179,8 @@ void program_reap(program_t *program)
 void program_measure(program_t *program)
 {
     process_facts_t facts;
-    if (program->ended || !process_read(program_main_process(program), &facts) || !facts.resident_bytes)
+    if (program->ended || !process_read(program_main_process(program), &facts)
+        || !facts.resident_bytes)
         return;
     program->resident_bytes = facts.resident_bytes;
     program->peak_bytes = GREATER(program->peak_bytes, facts.resident_bytes);
@@ -192,7 +200,8 @@ void program_kill(program_t *program)
     program->group = 0;
     if (!program->ended)
         kill(program->pid, SIGKILL); /* it may have left the group */
-    for (double deadline = clock_now() + DEATH_WITHIN_S; !program->ended && clock_now() < deadline;) {
+    for (double deadline = clock_now() + DEATH_WITHIN_S;
+         !program->ended && clock_now() < deadline;) {
         clock_sleep(0.001);
         program_reap(program);
     }

@@ -76,7 +76,8 @@ json_t *describe_end(const program_t *program, int stop_signal)
         set_signal(report, program->signal_number);
     if (as_asked) {
         int reason = atomic_load(&page->stop_reason);
-        json_object_set_new(report, "stop_reason", json_integer(reason ? reason : TRAIN_STOP_SIGNAL));
+        json_object_set_new(report, "stop_reason",
+                            json_integer(reason ? reason : TRAIN_STOP_SIGNAL));
     }
     if (failed) {
         json_object_set_new(report, "failed", json_true());
@@ -109,19 +110,22 @@ json_t *describe_stall(const program_t *program, const pace_t *pace, stall_level
     int phase = atomic_load(&page->phase);
     /* Only a program that is training owes us progress, and one that is starting gets longer. */
     bool in_trial = phase == PHASE_STARTING || phase == PHASE_RUNNING;
-    bool overdue = facts.state == 'T'
-                   || (in_trial && (atomic_load(&page->past_first_step) || level == STALL_START_TIMEOUT));
+    bool overdue =
+        facts.state == 'T'
+        || (in_trial && (atomic_load(&page->past_first_step) || level == STALL_START_TIMEOUT));
 
     stacks_t stacks = {0};
     if (overdue || level >= STALL_TIMEOUT)
         stacks_read(program_main_process(program), 0, &stacks);
     const char *call = waiting_call_name(atomic_load(&page->call));
     json_t *report = describe_circumstances(program);
-    json_t *state = json_pack("{si sb sf sf ss ss* so}", "level", level, "overdue", overdue, "still_s",
-                              pace->still_s, "usual_step_s", pace->usual_step_s, "activity",
-                              activity_of(facts.state), "call",
-                              call ? call : stacks.mpi_call[0] ? stacks.mpi_call : NULL, "stack",
-                              json_text(buffer_text(&stacks.text)));
+    json_t *state = json_pack("{si sb sf sf ss ss* so}", "level", level, "overdue", overdue,
+                              "still_s", pace->still_s, "usual_step_s", pace->usual_step_s,
+                              "activity", activity_of(facts.state), "call",
+                              call                 ? call
+                              : stacks.mpi_call[0] ? stacks.mpi_call
+                                                   : NULL,
+                              "stack", json_text(buffer_text(&stacks.text)));
     json_object_update(report, state);
     json_decref(state);
     buffer_free(&stacks.text);

@@ -31,7 +31,8 @@ int slurm_node_count(void)
 /* As srun does: the tasks that were asked for, else one on each node. */
 int slurm_task_count(void)
 {
-    int tasks = positive_variable("SLURM_NTASKS"), each = positive_variable("SLURM_NTASKS_PER_NODE");
+    int tasks = positive_variable("SLURM_NTASKS"),
+        each = positive_variable("SLURM_NTASKS_PER_NODE");
     return tasks ? tasks : slurm_node_count() * (each ? each : 1);
 }
 
@@ -71,7 +72,8 @@ double slurm_seconds_left(void)
         return end - clock_unix();
     /* Slurm sets that variable only from version 23.02. */
     buffer_t answer = {0};
-    char *command[] = {"squeue", "--noheader", "--format=%L", "--jobs", getenv("SLURM_JOB_ID"), NULL};
+    char *command[] = {"squeue", "--noheader",           "--format=%L",
+                       "--jobs", getenv("SLURM_JOB_ID"), NULL};
     double left_s = command_output(command, COMMAND_TIMEOUT_S, &answer)
                         ? slurm_parse_time(buffer_text(&answer))
                         : INFINITY;

@@ -18,7 +18,8 @@ static train_status_t cannot_run(const char *name, int error)
     bool is_here = error == ENOENT && !strchr(name, '/') && access(name, X_OK) == 0;
     errno = error;
     if (is_here)
-        return FAIL(TRAIN_ERR_IO, "cannot run %s: it is not on PATH; did you mean ./%s?", name, name);
+        return FAIL(TRAIN_ERR_IO, "cannot run %s: it is not on PATH; did you mean ./%s?", name,
+                    name);
     return FAIL(TRAIN_ERR_IO, "cannot run %s: %s", name, strerror(error));
 }
 
@@ -98,7 +99,8 @@ bool command_output(char *const *command, double timeout_s, buffer_t *output)
     int ends[2], status = 1;
     if (pipe2(ends, O_CLOEXEC) != 0)
         return false;
-    pid_t child = spawn(&(spawn_t){command, NULL, {0, ends[1], ends[1]}, SPAWN_NEW_SESSION, SIGKILL});
+    pid_t child =
+        spawn(&(spawn_t){command, NULL, {0, ends[1], ends[1]}, SPAWN_NEW_SESSION, SIGKILL});
     close(ends[1]);
     struct pollfd readable = {.fd = ends[0], .events = POLLIN};
     ssize_t got = 1;

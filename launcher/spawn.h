@@ -6,7 +6,9 @@
 
 #include <sys/types.h>
 
-enum { SPAWN_NEW_SESSION = -1 };
+enum {
+    SPAWN_NEW_SESSION = -1
+};
 
 typedef struct spawn {
     char *const *command;

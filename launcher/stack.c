@@ -14,7 +14,11 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
-enum { MAX_FRAMES = 48, MAX_THREADS_READ = 256, MAX_THREADS_SHOWN = 8 };
+enum {
+    MAX_FRAMES = 48,
+    MAX_THREADS_READ = 256,
+    MAX_THREADS_SHOWN = 8
+};
 
 #define STOP_WITHIN_S 0.5
 
@@ -48,7 +52,8 @@ static int hold_thread(pid_t thread)
         || ptrace(PTRACE_SEIZE, thread, NULL, NULL) != 0)
         return -1;
     ptrace(PTRACE_INTERRUPT, thread, NULL, NULL);
-    for (double deadline = clock_now() + STOP_WITHIN_S; clock_now() < deadline; clock_sleep(0.001)) {
+    for (double deadline = clock_now() + STOP_WITHIN_S; clock_now() < deadline;
+         clock_sleep(0.001)) {
         siginfo_t info = {0};
         if (waitid(P_PID, (id_t)thread, &info, WSTOPPED | WNOHANG | __WALL) != 0)
             return -1;
@@ -79,7 +84,8 @@ static void append_function(buffer_t *out, const char *symbol)
         memcpy(&demangle, &address, sizeof address);
     }
     int status;
-    char *plain = text_starts_with(symbol, "_Z") && demangle ? demangle(symbol, NULL, NULL, &status) : NULL;
+    char *plain =
+        text_starts_with(symbol, "_Z") && demangle ? demangle(symbol, NULL, NULL, &status) : NULL;
     buffer_printf(out, "%.*s", plain ? 200 : (int)strcspn(symbol, "@"), plain ? plain : symbol);
     free(plain);
 }
@@ -91,7 +97,8 @@ static bool is_mpi_housekeeping(const char *file)
 }
 
 /* Returns false for a thread that MPI started for itself. */
-static bool describe(Dwfl *session, const frames_t *frames, int first, buffer_t *out, stacks_t *stacks)
+static bool describe(Dwfl *session, const frames_t *frames, int first, buffer_t *out,
+                     stacks_t *stacks)
 {
     bool is_programs = true;
     for (int i = first; i < frames->count; i++) {
@@ -100,8 +107,8 @@ static bool describe(Dwfl *session, const frames_t *frames, int first, buffer_t 
         const char *symbol = module ? dwfl_module_addrname(module, address) : NULL;
         const char *file = dwfl_module_info(module, NULL, &base, NULL, NULL, NULL, NULL, NULL);
         int line = 0;
-        const char *source = dwfl_lineinfo(module ? dwfl_module_getsrc(module, address) : NULL, NULL,
-                                           &line, NULL, NULL, NULL);
+        const char *source = dwfl_lineinfo(module ? dwfl_module_getsrc(module, address) : NULL,
+                                           NULL, &line, NULL, NULL, NULL);
         file = path_base_name(file ? file : "?");
         buffer_printf(out, "#%-2d ", i - first);
         append_function(out, symbol ? symbol : "?");
@@ -123,7 +130,8 @@ static bool describe(Dwfl *session, const frames_t *frames, int first, buffer_t 
 static bool is_library_thread(pid_t process, pid_t thread)
 {
     char name[32];
-    return kernel_file_read(path_format("/proc/%d/task/%d/comm", process, thread).text, name, sizeof name)
+    return kernel_file_read(path_format("/proc/%d/task/%d/comm", process, thread).text, name,
+                            sizeof name)
            && text_starts_with(name, THREAD_NAME_PREFIX);
 }
 
@@ -152,7 +160,8 @@ static void read_other_threads(Dwfl *session, pid_t process, stacks_t *stacks)
 
 void stacks_read(pid_t process, pid_t crashed_thread, stacks_t *stacks)
 {
-    /* Only by build id: the standard search may ask a server, and a dying job has no time for it. */
+    /* Only by build id: the standard search may ask a server, and a dying job has no time for it.
+     */
     static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_linux_proc_find_elf,
                                              .find_debuginfo = dwfl_build_id_find_debuginfo};
     *stacks = (stacks_t){0};

@@ -7,7 +7,10 @@
 
 #include <inttypes.h>
 
-enum { MAX_GROUPS_SHOWN = 20, MAX_RUNS_SHOWN = 12 };
+enum {
+    MAX_GROUPS_SHOWN = 20,
+    MAX_RUNS_SHOWN = 12
+};
 
 void buffer_append_indented(buffer_t *out, const char *indent, const char *text)
 {
@@ -61,7 +64,8 @@ static suspicion_t describe_state(const job_t *job, int index, path_t *descripti
     const job_rank_t *rank = &job->ranks[index];
     const char *call = json_get_text(rank->stall, "call", NULL);
     const char *activity = json_get_text(rank->stall, "activity", "");
-    path_t step = rank->step < 0 ? path_format("before any step") : path_format("in step %" PRId64, rank->step);
+    path_t step = rank->step < 0 ? path_format("before any step")
+                                 : path_format("in step %" PRId64, rank->step);
     if (job_rank_is_silent(job, index)) {
         *description = path_format("silent, as if its host were frozen or cut off");
         return FROZEN;
@@ -75,8 +79,9 @@ static suspicion_t describe_state(const job_t *job, int index, path_t *descripti
         return FROZEN;
     }
     bool examined = *json_get_text(rank->stall, "stack", "");
-    *description = call ? path_format("waiting in %s, %s", call, step.text)
-                        : path_format("%s%s, %s", activity, examined ? " outside MPI" : "", step.text);
+    *description =
+        call ? path_format("waiting in %s, %s", call, step.text)
+             : path_format("%s%s, %s", activity, examined ? " outside MPI" : "", step.text);
     return call ? WAITS_IN_MPI : OUTSIDE_MPI;
 }
 
@@ -93,7 +98,8 @@ static const json_t *odd_group(const job_t *job, json_t *groups)
         suspicion_t suspicion = describe_state(job, member(ranks, 0), &unused);
         if (odd && suspicion == highest && json_array_size(ranks) == json_array_size(odd)) {
             /* Of two alike, the one that is behind holds the other up. */
-            int64_t step = job->ranks[member(ranks, 0)].step, odd_step = job->ranks[member(odd, 0)].step;
+            int64_t step = job->ranks[member(ranks, 0)].step,
+                    odd_step = job->ranks[member(odd, 0)].step;
             tied = step == odd_step && suspicion == WAITS_IN_MPI;
             odd = step < odd_step ? ranks : odd;
         } else if (!odd || suspicion > highest

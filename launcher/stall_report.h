@@ -1,4 +1,5 @@
-/* Describes a job in which nothing advances: ranks in the same state together, and the odd ones out. */
+/* Describes a job in which nothing advances: ranks in the same state together, and the odd ones
+ * out. */
 #ifndef TRAINRUN_STALL_REPORT_H
 #define TRAINRUN_STALL_REPORT_H
 

@@ -101,7 +101,8 @@ static void add_mpirun_variables(const starter_t *starter, words_t *variables)
     add_default(variables, "HWLOC_PLUGINS_BLACKLIST", "hwloc_gl,hwloc_opencl,hwloc_xml_libxml");
 }
 
-static void add_mpirun_arguments(const starter_t *starter, words_t *command, const words_t *variables)
+static void add_mpirun_arguments(const starter_t *starter, words_t *command,
+                                 const words_t *variables)
 {
     words_add(command, "-n");
     words_add(command, "%d", starter->ranks);
@@ -140,7 +141,8 @@ void starter_command(const starter_t *starter, const json_t *settings, words_t *
 
 int starter_blamed_rank(const char *messages, bool *called_abort)
 {
-    static const char *const leads[] = {"MPI_ABORT was invoked on rank ", "process rank ", ": task "};
+    static const char *const leads[] = {"MPI_ABORT was invoked on rank ", "process rank ",
+                                        ": task "};
     for (size_t i = 0; i < COUNT_OF(leads); i++) {
         const char *at = strstr(messages, leads[i]);
         int64_t rank;

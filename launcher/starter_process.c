@@ -12,7 +12,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MOST_MESSAGE_BYTES = 1 << 20, READS_PER_POLL = 16, STARTER_AS_OWNER = -3 };
+enum {
+    MOST_MESSAGE_BYTES = 1 << 20,
+    READS_PER_POLL = 16,
+    STARTER_AS_OWNER = -3
+};
 
 train_status_t starter_process_start(starter_process_t *process, const words_t *command,
                                      const words_t *variables)
@@ -22,8 +26,8 @@ train_status_t starter_process_start(starter_process_t *process, const words_t *
     if ((isatty(STDIN_FILENO) && pipe2(input, O_CLOEXEC) != 0) || pipe2(out, O_CLOEXEC) != 0
         || pipe2(error, O_CLOEXEC) != 0)
         return FAIL(TRAIN_ERR_IO, "cannot make a pipe: %s", strerror(errno));
-    process->pid = spawn(&(spawn_t){command->all, variables->all, {input[0], out[1], error[1]},
-                                    SPAWN_NEW_SESSION, SIGTERM});
+    process->pid = spawn(&(spawn_t){
+        command->all, variables->all, {input[0], out[1], error[1]}, SPAWN_NEW_SESSION, SIGTERM});
     if (input[0] != STDIN_FILENO)
         close(input[0]);
     close(out[1]);
@@ -73,9 +77,13 @@ static void take_message(void *data, const char *text, size_t size)
 static void read_stream(starter_process_t *process, int index)
 {
     buffer_t *received = &process->received[index];
-    for (int reads = 0; process->streams[index] >= 0 && (process->exited || reads < READS_PER_POLL); reads++) {
-        enum { BLOCK_BYTES = 64 << 10 };
-        ssize_t got = read(process->streams[index], or_die(buffer_room(received, BLOCK_BYTES)), BLOCK_BYTES);
+    for (int reads = 0; process->streams[index] >= 0 && (process->exited || reads < READS_PER_POLL);
+         reads++) {
+        enum {
+            BLOCK_BYTES = 64 << 10
+        };
+        ssize_t got =
+            read(process->streams[index], or_die(buffer_room(received, BLOCK_BYTES)), BLOCK_BYTES);
         if (got < 0)
             return;
         received->size += (size_t)got;

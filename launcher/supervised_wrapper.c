@@ -25,7 +25,8 @@ static void send_report(void *data, json_t *report)
     buffer_free(&line);
 }
 
-/* Were it to exit after anything but a clean end, the starter would kill the other ranks at once. */
+/* Were it to exit after anything but a clean end, the starter would kill the other ranks at once.
+ */
 static bool may_leave(const wrapper_t *wrapper)
 {
     const program_t *program = &wrapper->program;

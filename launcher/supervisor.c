@@ -33,9 +33,9 @@ typedef struct supervisor {
     hex_id_t job_id, attempt_id;
     double scheduler_limit;
 
-    trial_t *trial;    /* NULL while the program's options may yet name a usable storage */
-    bool provisional;  /* we made it, and the program's options may ask for another */
-    json_t *before;    /* the record as we found it, if we did not */
+    trial_t *trial;      /* NULL while the program's options may yet name a usable storage */
+    bool provisional;    /* we made it, and the program's options may ask for another */
+    json_t *before;      /* the record as we found it, if we did not */
     int barren_attempts; /* in a row, that saved no checkpoint */
 } supervisor_t;
 
@@ -61,7 +61,8 @@ static int check_launch(supervisor_t *self)
     if (program_find(self->plan.command[0], &program) != TRAIN_OK)
         return exit_status_for_errno(errno);
     node_plan_t plan = {0};
-    if (json_object_get(self->settings, "cpus_per_rank") || json_object_get(self->settings, "gpus_per_rank"))
+    if (json_object_get(self->settings, "cpus_per_rank")
+        || json_object_get(self->settings, "gpus_per_rank"))
         status = node_plan_make(self->settings, self->starter.ranks, 0, &plan);
     node_plan_free(&plan);
     return status == TRAIN_OK ? 0 : EXIT_USAGE;
@@ -81,8 +82,8 @@ static bool has_nothing_new(const supervisor_t *self)
 static train_status_t claim(supervisor_t *self)
 {
     bool existed = false;
-    train_status_t status =
-        trial_claim(self->settings, self->plan.command[0], self->job_id.text, &self->trial, &existed);
+    train_status_t status = trial_claim(self->settings, self->plan.command[0], self->job_id.text,
+                                        &self->trial, &existed);
     if (status == TRAIN_ERR_IO && !json_object_get(self->settings, "storage"))
         return TRAIN_OK;
     TRY(status);
@@ -122,8 +123,9 @@ static void follow_trial(void *data, const char *directory)
 {
     supervisor_t *self = data;
     trial_t *expected = self->trial, *actual = or_die(memory_zeroed(1, sizeof *actual));
-    bool joined = expected && (text_equals(expected->directory, directory)
-                               || path_exists(path_join(expected->directory, JOINED_FILE).text));
+    bool joined = expected
+                  && (text_equals(expected->directory, directory)
+                      || path_exists(path_join(expected->directory, JOINED_FILE).text));
     /* Rank 0 may not have written the record yet; it is read when the attempt is over. */
     if (!joined && lock_acquire(directory, self->job_id.text, &actual->lock) == TRAIN_OK) {
         actual->directory = or_die(string_copy(directory));
@@ -147,7 +149,8 @@ static train_status_t prepare_attempt(supervisor_t *self)
     json_object_set_new(settings, "attempt_id", json_string(self->attempt_id.text));
     double left_s = LESSER(self->plan.time_limit, self->scheduler_limit) - clock_now();
     if (isfinite(left_s))
-        json_object_set_new(settings, "stop_after", json_real(settings_stop_after(settings, left_s)));
+        json_object_set_new(settings, "stop_after",
+                            json_real(settings_stop_after(settings, left_s)));
     trial_t *trial = self->trial;
     if (!trial)
         return TRAIN_OK;
@@ -187,19 +190,22 @@ static path_t next_checkpoint_name(const supervisor_t *self)
 static bool back_off(supervisor_t *self, int restart, bool made_progress)
 {
     self->barren_attempts = made_progress ? 0 : self->barren_attempts + 1;
-    double delay_s = self->barren_attempts < 2
-                         ? 0
-                         : fmin(ldexp(FIRST_BACKOFF_S, self->barren_attempts - 2), LONGEST_BACKOFF_S);
+    double delay_s =
+        self->barren_attempts < 2
+            ? 0
+            : fmin(ldexp(FIRST_BACKOFF_S, self->barren_attempts - 2), LONGEST_BACKOFF_S);
     path_t when = delay_s > 0 ? path_format(" in %.0f s, as no checkpoint is being saved", delay_s)
                               : path_format("%s", "");
-    terminal_say("restart %d of %d%s", restart, (int)json_get_int(self->settings, "max_restarts", 0), when.text);
+    terminal_say("restart %d of %d%s", restart,
+                 (int)json_get_int(self->settings, "max_restarts", 0), when.text);
     for (double until = clock_now() + delay_s;;) {
         for (int signal_number; (signal_number = signals_next(self->plan.signals));)
             if (signal_number != SIGCHLD)
                 return false;
         if (clock_now() >= until)
             return true;
-        poll(&(struct pollfd){self->plan.signals, POLLIN, 0}, 1, (int)((until - clock_now()) * 1000) + 1);
+        poll(&(struct pollfd){self->plan.signals, POLLIN, 0}, 1,
+             (int)((until - clock_now()) * 1000) + 1);
     }
 }
 
@@ -235,8 +241,9 @@ static int run_attempts(supervisor_t *self)
                      && restarts < json_get_int(self->settings, "max_restarts", 0)
                      && clock_now() < self->plan.time_limit;
         train_status_t status = record_attempt(self, &verdict, !again);
-        if (again && !back_off(self, restarts + 1,
-                               !text_equals(checkpoint_before.text, next_checkpoint_name(self).text))) {
+        if (again
+            && !back_off(self, restarts + 1,
+                         !text_equals(checkpoint_before.text, next_checkpoint_name(self).text))) {
             again = false;
             status = record_attempt(self, &verdict, true);
         }
@@ -269,7 +276,8 @@ static int supervise(supervisor_t *self)
         return exit_status;
     }
     if (self->before && has_nothing_new(self)) {
-        terminal_say("%s has already finished, with this command and these parameters", self->trial->directory);
+        terminal_say("%s has already finished, with this command and these parameters",
+                     self->trial->directory);
         return 0;
     }
     self->scheduler_limit = clock_now() + slurm_seconds_left();

@@ -12,7 +12,10 @@
 
 #define ERASE_BELOW "\r\033[J"
 
-enum { NOBODY = -1, TRAINRUN = -2 };
+enum {
+    NOBODY = -1,
+    TRAINRUN = -2
+};
 
 static buffer_t held;
 static int held_descriptor;
@@ -40,8 +43,11 @@ bool terminal_is_interactive(void)
 {
     /* What reads a pipe may write to this terminal too, straight over the status. */
     struct stat out;
-    bool stdout_is_safe = streams_are_one() || (fstat(STDOUT_FILENO, &out) == 0 && !S_ISFIFO(out.st_mode) && !S_ISSOCK(out.st_mode));
-    return isatty(STDERR_FILENO) && getenv("TERM") && !text_equals(getenv("TERM"), "dumb") && stdout_is_safe;
+    bool stdout_is_safe =
+        streams_are_one()
+        || (fstat(STDOUT_FILENO, &out) == 0 && !S_ISFIFO(out.st_mode) && !S_ISSOCK(out.st_mode));
+    return isatty(STDERR_FILENO) && getenv("TERM") && !text_equals(getenv("TERM"), "dumb")
+           && stdout_is_safe;
 }
 
 terminal_room_t terminal_room(void)
@@ -49,7 +55,8 @@ terminal_room_t terminal_room(void)
     struct winsize size = {0};
     ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
     /* The last column would wrap, and most of the window belongs to the program. */
-    return (terminal_room_t){size.ws_col ? size.ws_col - 1U : 79, size.ws_row ? size.ws_row / 2U : 12};
+    return (terminal_room_t){size.ws_col ? size.ws_col - 1U : 79,
+                             size.ws_row ? size.ws_row / 2U : 12};
 }
 
 /* The cursor stays where the program's next line will go, with the program's colours. So the status
@@ -66,7 +73,8 @@ static void draw_status(void)
         for (size_t i = 0; i < status.size; i++)
             lines += status.data[i] == '\n';
         for (int i = 0; i < lines; i++)
-            buffer_append_char(&codes, '\n'); /* any scrolling must come before the cursor is saved */
+            buffer_append_char(&codes,
+                               '\n'); /* any scrolling must come before the cursor is saved */
         buffer_printf(&codes, "\033[%dA\0337\033[0m%s\0338", lines, buffer_text(&status));
     }
     write_fully(STDERR_FILENO, codes.data, codes.size);

@@ -30,14 +30,16 @@ static void append_culprit(buffer_t *out, const job_t *job, int rank)
 /* Copies what a wrapper knew into the failure, and says it. */
 static void add_circumstances(verdict_t *verdict, const json_t *report, const char *stack_heading)
 {
-    static const char *const keys[] = {"memory_bytes", "peak_memory_bytes", "last_lines", "message"};
+    static const char *const keys[] = {"memory_bytes", "peak_memory_bytes", "last_lines",
+                                       "message"};
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         json_object_set(verdict->failure, keys[i], json_object_get(report, keys[i]));
     buffer_t *out = &verdict->summary;
     double memory = json_get_number(report, "memory_bytes", 0) / 1e6;
     double peak = json_get_number(report, "peak_memory_bytes", 0) / 1e6;
     if (memory > 0)
-        buffer_printf(out, "  memory: %.0f MB at the last reading, %.0f MB at its peak\n", memory, peak);
+        buffer_printf(out, "  memory: %.0f MB at the last reading, %.0f MB at its peak\n", memory,
+                      peak);
     else if (peak > 0)
         buffer_printf(out, "  memory: %.0f MB at its peak\n", peak);
 
@@ -67,7 +69,8 @@ static void append_cause(buffer_t *out, const json_t *report)
     else if (exit_status)
         buffer_printf(out, " exited with status %" PRId64, exit_status);
     else
-        buffer_append_text(out, " exited with status 0, but without train_finalize or MPI_Finalize");
+        buffer_append_text(out,
+                           " exited with status 0, but without train_finalize or MPI_Finalize");
 }
 
 verdict_t verdict_of_failed_rank(const job_t *job)
@@ -137,7 +140,8 @@ static path_t first_sentence(const char *messages)
 verdict_t verdict_of_starter(const job_t *job, const char *starter, int exit_status,
                              const char *messages, const char *unreached_hosts)
 {
-    verdict_t verdict = {.status = "failed", .exit_status = exit_status ? exit_status : EXIT_FAILURE};
+    verdict_t verdict = {.status = "failed",
+                         .exit_status = exit_status ? exit_status : EXIT_FAILURE};
     buffer_t *out = &verdict.summary;
     bool called_abort;
     int rank = starter_blamed_rank(messages, &called_abort);
@@ -149,10 +153,12 @@ verdict_t verdict_of_starter(const job_t *job, const char *starter, int exit_sta
         else if (job->ranks[rank].ended)
             buffer_append_text(out, " exited without taking part in MPI_Init or MPI_Finalize");
         else
-            buffer_printf(out, " was lost, with its wrapper; %s exited with status %d", starter, exit_status);
+            buffer_printf(out, " was lost, with its wrapper; %s exited with status %d", starter,
+                          exit_status);
     } else if (job->started < job->size) {
         buffer_printf(out, "%s could not start the ranks%s%s: %s", starter,
-                      *unreached_hosts ? " on " : "", unreached_hosts, first_sentence(messages).text);
+                      *unreached_hosts ? " on " : "", unreached_hosts,
+                      first_sentence(messages).text);
     } else {
         buffer_printf(out, "%s ended the job, with status %d: %s", starter, exit_status,
                       first_sentence(messages).text);
@@ -179,7 +185,8 @@ static train_status_t write_error_file(verdict_t *verdict, const char *directory
     buffer_t whole = {0}, safe = {0};
     buffer_printf(&whole, "%s%s", buffer_text(&verdict->summary), buffer_text(&verdict->details));
     buffer_append_printable_lines(&safe, buffer_text(&whole));
-    train_status_t status = file_replace(path_join(directory, ERROR_FILE).text, safe.data, safe.size, false);
+    train_status_t status =
+        file_replace(path_join(directory, ERROR_FILE).text, safe.data, safe.size, false);
     buffer_free(&whole);
     buffer_free(&safe);
     return status;
@@ -202,7 +209,8 @@ static train_status_t tidy(trial_t *trial)
 
 train_status_t verdict_record(verdict_t *verdict, trial_t *trial, bool is_last)
 {
-    if (verdict->failure || !text_equals(json_get_text(trial->record, "status", ""), verdict->status))
+    if (verdict->failure
+        || !text_equals(json_get_text(trial->record, "status", ""), verdict->status))
         TRY(trial_end_attempt(trial, verdict->status, verdict->failure));
     if (verdict->failure)
         TRY(write_error_file(verdict, trial->directory));

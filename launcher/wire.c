@@ -5,16 +5,29 @@
 
 #include <stdio.h>
 
-/* A frame: the mark, a digit for the channel, the rank in hex, escaped bytes, padding, a newline. */
+/* A frame: the mark, a digit for the channel, the rank in hex, escaped bytes, padding, a newline.
+ */
 #define MARK "~trainrun~"
-enum { FRAME_BYTES = 128, MARK_BYTES = sizeof MARK - 1, RANK_DIGITS = 6 };
-enum { HEAD_BYTES = MARK_BYTES + 1 + RANK_DIGITS };
+enum {
+    FRAME_BYTES = 128,
+    MARK_BYTES = sizeof MARK - 1,
+    RANK_DIGITS = 6
+};
+enum {
+    HEAD_BYTES = MARK_BYTES + 1 + RANK_DIGITS
+};
 
 /* A byte that a starter or a terminal might act on is sent as ESCAPE, then itself with FLIP. */
-enum { ESCAPE = '^', FLIP = 0x40, PADDING = '~' };
+enum {
+    ESCAPE = '^',
+    FLIP = 0x40,
+    PADDING = '~'
+};
 
 /* Writes up to this size are atomic. */
-enum { BATCH_BYTES = 4096 };
+enum {
+    BATCH_BYTES = 4096
+};
 
 static size_t fill_frame(char *frame, int rank, channel_t channel, const char *data, size_t size)
 {
@@ -73,8 +86,9 @@ static bool take_frame(const char *frame, const wire_handler_t *handler)
 void wire_receive(buffer_t *received, const wire_handler_t *handler)
 {
     size_t start = 0;
-    for (const char *newline; start < received->size
-                              && (newline = memchr(received->data + start, '\n', received->size - start));) {
+    for (const char *newline;
+         start < received->size
+         && (newline = memchr(received->data + start, '\n', received->size - start));) {
         const char *line = received->data + start;
         size_t size = (size_t)(newline + 1 - line);
         /* What precedes a frame on its line is a tag that the starter was asked to add. */

@@ -21,7 +21,8 @@ static void report(wrapper_t *wrapper, const char *event, json_t *details)
 {
     json_object_set_new(or_die(details), "event", json_string(event));
     if (wrapper->program.page && atomic_load(&wrapper->program.page->step) >= 0)
-        json_object_set_new(details, "step", json_integer(atomic_load(&wrapper->program.page->step)));
+        json_object_set_new(details, "step",
+                            json_integer(atomic_load(&wrapper->program.page->step)));
     wrapper->on_report(wrapper->data, details);
     json_decref(details);
 }
@@ -36,7 +37,8 @@ void wrapper_start(wrapper_t *wrapper, char *const *command)
     static const int numbers[] = {SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2, PAGE_SIGNAL};
     wrapper->signals = signals_open(numbers, COUNT_OF(numbers));
     wrapper->parent = getppid();
-    wrapper->pace = (pace_t){.timeout_s = json_get_number(wrapper->settings, "hang_timeout", 0), .step = -1};
+    wrapper->pace =
+        (pace_t){.timeout_s = json_get_number(wrapper->settings, "hang_timeout", 0), .step = -1};
     wrapper->last_turn = wrapper->last_heartbeat = clock_now();
     if (wrapper->place.local_rank < 0 || wrapper->place.local_rank >= wrapper->place.local_size) {
         wrapper->place.local_rank = 0;
@@ -55,8 +57,9 @@ void wrapper_start(wrapper_t *wrapper, char *const *command)
     if (runs)
         return;
     wrapper->failed = wrapper->told_of_end = true;
-    report(wrapper, "ended", json_pack("{sb sb si so}", "failed", true, "hopeless", true, "exit_status",
-                                       program->exit_status, "message", cause));
+    report(wrapper, "ended",
+           json_pack("{sb sb si so}", "failed", true, "hopeless", true, "exit_status",
+                     program->exit_status, "message", cause));
 }
 
 static void ask_to_stop(wrapper_t *wrapper, int signal_number)
@@ -135,8 +138,9 @@ static void report_news(wrapper_t *wrapper)
     if (wrapper->stop_signal && !wrapper->told_of_stop) {
         wrapper->told_of_stop = true;
         report(wrapper, "signalled",
-               json_pack("{si si sb}", "signal", wrapper->stop_signal, "calls", wrapper->supervisor_calls,
-                         "polls", program->page && atomic_load(&program->page->polls)));
+               json_pack("{si si sb}", "signal", wrapper->stop_signal, "calls",
+                         wrapper->supervisor_calls, "polls",
+                         program->page && atomic_load(&program->page->polls)));
     }
     if (program->ended && !wrapper->told_of_end) {
         wrapper->told_of_end = true;
@@ -156,10 +160,12 @@ static void watch_pace(wrapper_t *wrapper, double now)
 {
     program_t *program = &wrapper->program;
     pace_t *pace = &wrapper->pace;
-    bool advanced = pace_observe(pace, atomic_load(&program->page->step), atomic_load(&program->page->beats),
-                                 LESSER(now - wrapper->last_turn, LONGEST_COUNTED_GAP_S));
+    bool advanced =
+        pace_observe(pace, atomic_load(&program->page->step), atomic_load(&program->page->beats),
+                     LESSER(now - wrapper->last_turn, LONGEST_COUNTED_GAP_S));
     stall_level_t level = pace_stall_level(pace);
-    bool heartbeat_due = now - wrapper->last_heartbeat >= heartbeat_interval_s(pace->timeout_s, wrapper->place.size);
+    bool heartbeat_due =
+        now - wrapper->last_heartbeat >= heartbeat_interval_s(pace->timeout_s, wrapper->place.size);
     if (level > wrapper->stall_level) {
         report(wrapper, "stalled", describe_stall(program, pace, level));
     } else if (level == STALL_NONE && (heartbeat_due || (advanced && wrapper->stall_level))) {

@@ -20,7 +20,7 @@ typedef struct wrapper {
     program_t program;
     int signals;
     pid_t parent;
-    bool orphaned; /* the starter is gone */
+    bool orphaned;  /* the starter is gone */
     bool dismissed; /* the job is over, and the starter has said to go */
     bool failed;    /* it has reported a failure */
 

@@ -6,7 +6,9 @@
 #include <string.h>
 #include <zlib.h>
 
-enum { MAX_ITEMS = 1000000 };
+enum {
+    MAX_ITEMS = 1000000
+};
 
 /* Returns what is wrong with the file, or NULL. */
 static const char *read_idx(gzFile file, int dimensions, uint8_t **items, int *count)

@@ -6,7 +6,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { PIXELS = 28 * 28, CLASSES = 10 };
+enum {
+    PIXELS = 28 * 28,
+    CLASSES = 10
+};
 
 typedef struct dataset {
     int count;

@@ -38,8 +38,10 @@ static bool read_parameters(trainer_t *t)
     t->seed = 1;
     t->rate = 0.05;
     t->momentum = 0.9;
-    if (train_param_string(t->ctx, "data", &t->data) || train_param_int(t->ctx, "epochs", &t->epochs)
-        || train_param_int(t->ctx, "batch", &t->batch) || train_param_int(t->ctx, "samples", &t->samples)
+    if (train_param_string(t->ctx, "data", &t->data)
+        || train_param_int(t->ctx, "epochs", &t->epochs)
+        || train_param_int(t->ctx, "batch", &t->batch)
+        || train_param_int(t->ctx, "samples", &t->samples)
         || train_param_int(t->ctx, "seed", &t->seed) || train_param_double(t->ctx, "lr", &t->rate)
         || train_param_double(t->ctx, "momentum", &t->momentum))
         return false; /* the library has said what is wrong */
@@ -52,7 +54,8 @@ static bool read_parameters(trainer_t *t)
 static bool load_data(trainer_t *t)
 {
     if (!dataset_load(&t->training, t->data, "train") || !dataset_load(&t->test, t->data, "t10k")) {
-        fprintf(stderr, "%s%s\nInstall dataset-fashion-mnist, or give a copy with --set data=DIR.\n",
+        fprintf(stderr,
+                "%s%s\nInstall dataset-fashion-mnist, or give a copy with --set data=DIR.\n",
                 t->training.error, t->test.error);
         return false;
     }
@@ -79,11 +82,14 @@ static void shuffle(trainer_t *t, int64_t epoch)
 static bool make_metrics(trainer_t *t)
 {
     return !train_metric_create_builtin(TRAIN_METRIC_LOSS, "train/loss", &t->loss)
-           && !train_metric_create_builtin(TRAIN_METRIC_THROUGHPUT, "train/throughput", &t->throughput)
+           && !train_metric_create_builtin(TRAIN_METRIC_THROUGHPUT, "train/throughput",
+                                           &t->throughput)
            && !train_metric_create_builtin(TRAIN_METRIC_ACCURACY, "test/accuracy", &t->accuracy)
            && !train_metric_create_top_k(3, "test/top_3", &t->top_3)
-           && !train_register_metric(t->ctx, t->loss) && !train_register_metric(t->ctx, t->throughput)
-           && !train_register_metric(t->ctx, t->accuracy) && !train_register_metric(t->ctx, t->top_3);
+           && !train_register_metric(t->ctx, t->loss)
+           && !train_register_metric(t->ctx, t->throughput)
+           && !train_register_metric(t->ctx, t->accuracy)
+           && !train_register_metric(t->ctx, t->top_3);
 }
 
 static void learn_from_batch(trainer_t *t, int64_t step)
@@ -118,7 +124,8 @@ static void evaluate(trainer_t *t, int64_t epoch)
         float scores[CLASSES];
         int32_t label = t->test.labels[i];
         network_predict(&t->network, dataset_image(&t->test, i), scores);
-        train_metric_input_t picture = {sizeof picture, .count = 1, .classes = CLASSES, .scores = scores, .labels = &label};
+        train_metric_input_t picture = {sizeof picture, .count = 1, .classes = CLASSES,
+                                        .scores = scores, .labels = &label};
         train_metric_update(t->accuracy, &picture, NULL);
         train_metric_update(t->top_3, &picture, NULL);
     }
@@ -129,7 +136,8 @@ static void evaluate(trainer_t *t, int64_t epoch)
     if (t->rank != 0)
         return;
     char line[80];
-    snprintf(line, sizeof line, "epoch %d: test accuracy %.2f%%", (int)epoch + 1, 100 * right / t->test.count);
+    snprintf(line, sizeof line, "epoch %d: test accuracy %.2f%%", (int)epoch + 1,
+             100 * right / t->test.count);
     puts(line);
     train_log_text(t->ctx, "notes", line);
 }

@@ -4,8 +4,13 @@
 #include <string.h>
 
 /* Each layer is a row of weights for each input, then a row of biases. */
-enum { HIDDEN_BIAS = PIXELS * HIDDEN, OUTPUT = HIDDEN_BIAS + HIDDEN };
-enum { OUTPUT_BIAS = OUTPUT + HIDDEN * CLASSES };
+enum {
+    HIDDEN_BIAS = PIXELS * HIDDEN,
+    OUTPUT = HIDDEN_BIAS + HIDDEN
+};
+enum {
+    OUTPUT_BIAS = OUTPUT + HIDDEN * CLASSES
+};
 
 uint64_t random_next(uint64_t *state)
 {

@@ -4,7 +4,10 @@
 
 #include "dataset.h"
 
-enum { HIDDEN = 128, WEIGHTS = (PIXELS + 1) * HIDDEN + (HIDDEN + 1) * CLASSES };
+enum {
+    HIDDEN = 128,
+    WEIGHTS = (PIXELS + 1) * HIDDEN + (HIDDEN + 1) * CLASSES
+};
 
 /* All that a checkpoint needs. */
 typedef struct network {

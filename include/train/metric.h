@@ -51,7 +51,8 @@ typedef struct train_metric_class {
     /** In place of the reduction of the readings since the last clear. */
     double (*running_value)(const void *state);
     void (*clear)(void *state);
-    /** Return a copy of the state, or NULL if memory ran out. Needed to copy a metric with state. */
+    /** Return a copy of the state, or NULL if memory ran out. Needed to copy a metric with state.
+     */
     void *(*copy)(const void *state);
     void (*destroy)(void *state);
 } train_metric_class_t;

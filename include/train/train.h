@@ -162,7 +162,8 @@ typedef enum train_reduction {
     TRAIN_REDUCE_MIN = 2,
     TRAIN_REDUCE_MAX = 3,
     TRAIN_REDUCE_LAST = 4, /**< the lowest contributing rank's last value */
-    TRAIN_REDUCE_GEOMETRIC_MEAN = 5, /**< for metrics only, such as perplexity; set it on every rank */
+    TRAIN_REDUCE_GEOMETRIC_MEAN =
+        5, /**< for metrics only, such as perplexity; set it on every rank */
 } train_reduction_t;
 
 /* All collective. Sizes, roots and reductions must be the same on every rank. */
@@ -210,13 +211,16 @@ typedef enum train_direction {
 
 /** Give a name a unit (up to 32 bytes), a direction and a description (1024), for TensorBoard, the
  *  tools and --keep-by. Either string may be NULL. The first description of a name stands. */
-TRAIN_API train_status_t train_describe_metric(train_context_t *ctx, const char *name, const char *unit,
-                                               train_direction_t direction, const char *description);
+TRAIN_API train_status_t train_describe_metric(train_context_t *ctx, const char *name,
+                                               const char *unit, train_direction_t direction,
+                                               const char *description);
 
 /** Log the distribution of some values, such as gradients. The histograms of one name and step are
  *  added up across calls and ranks. The name should not also be a scalar's or a text's. */
-TRAIN_API train_status_t train_log_histogram_float(train_context_t *ctx, const char *name, const float *values, size_t count);
-TRAIN_API train_status_t train_log_histogram_double(train_context_t *ctx, const char *name, const double *values, size_t count);
+TRAIN_API train_status_t train_log_histogram_float(train_context_t *ctx, const char *name,
+                                                   const float *values, size_t count);
+TRAIN_API train_status_t train_log_histogram_double(train_context_t *ctx, const char *name,
+                                                    const double *values, size_t count);
 
 /** Log up to 64 KiB of UTF-8, which TensorBoard shows as Markdown. Different texts of one name and
  *  step are joined as paragraphs. */

@@ -69,8 +69,8 @@ int main(int argc, char **argv)
         }
         for (const setting_t *setting = setting_table; setting->key; setting++) {
             if (text_equals(argv[1], "man"))
-                print_man(setting,
-                          setting == setting_table || !text_equals(setting[-1].group, setting->group));
+                print_man(setting, setting == setting_table
+                                       || !text_equals(setting[-1].group, setting->group));
             else
                 print_bash(setting);
         }

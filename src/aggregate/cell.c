@@ -72,7 +72,8 @@ double cell_reduce(const cell_t *cell, train_reduction_t how)
     case TRAIN_REDUCE_LAST:
         return cell->last;
     case TRAIN_REDUCE_GEOMETRIC_MEAN:
-        return cell->lowest == cell->highest ? cell->lowest : exp(cell->weighted_logs / cell->weight);
+        return cell->lowest == cell->highest ? cell->lowest
+                                             : exp(cell->weighted_logs / cell->weight);
     default:
         /* Three ranks that log 0.1 should not give 0.10000000000000002. */
         return cell->lowest == cell->highest ? cell->lowest : cell->weighted_sum / cell->weight;
@@ -97,7 +98,8 @@ void cell_from_value(cell_t *cell, int rank, double value)
 bool cell_is_one_value(const cell_t *cell)
 {
     return cell->ranks == 1 && cell->weight == 1 && cell->choice.rank == NO_RANK
-           && cell->lowest == cell->highest && cell->sum == cell->lowest && isnan(cell->weighted_logs);
+           && cell->lowest == cell->highest && cell->sum == cell->lowest
+           && isnan(cell->weighted_logs);
 }
 
 /* Ties go to the lower rank, so that the answer does not depend on the shape of the tree. */

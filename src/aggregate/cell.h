@@ -17,7 +17,7 @@ typedef struct cell {
     double weighted_sum, weight, sum, lowest, highest, last; /* over every call */
     double min, max, mean, squares;                          /* over the ranks' own values */
     double weighted_logs; /* only for the geometric mean, as it is costly; else NaN */
-    int32_t ranks; /* 0 if the cell only carries a choice */
+    int32_t ranks;        /* 0 if the cell only carries a choice */
     int32_t first_rank, min_rank, max_rank, nan_rank;
     choice_t choice;
 } cell_t;

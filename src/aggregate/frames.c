@@ -44,7 +44,8 @@ bool frame_append_name(buffer_t *out, const name_t *name)
     return frame_end(out, FRAME_NAME, mempcpy(at, name->text, name->length));
 }
 
-bool frame_append_cells(buffer_t *out, frame_type_t type, const segment_head_t *head, const cell_table_t *cells)
+bool frame_append_cells(buffer_t *out, frame_type_t type, const segment_head_t *head,
+                        const cell_table_t *cells)
 {
     const attachment_t *attachments = cells->attachments.all;
     size_t most = sizeof *head + cells->count * (sizeof(uint32_t) + sizeof(cell_t));
@@ -62,7 +63,8 @@ bool frame_append_cells(buffer_t *out, frame_type_t type, const segment_head_t *
         at = brief ? mempcpy(at, &cell->last, sizeof cell->last) : mempcpy(at, cell, sizeof *cell);
     }
     for (size_t i = 0; i < cells->attachments.count; i++) {
-        attachment_head_t item = {attachments[i].id | ATTACHMENT, attachments[i].kind, (uint32_t)attachments[i].bytes.size};
+        attachment_head_t item = {attachments[i].id | ATTACHMENT, attachments[i].kind,
+                                  (uint32_t)attachments[i].bytes.size};
         at = mempcpy(mempcpy(at, &item, sizeof item), attachments[i].bytes.data, item.size);
     }
     return frame_end(out, type, at);
@@ -133,7 +135,9 @@ bool segment_next_attachment(segment_reader_t *reader, attachment_t *attachment)
     if (reader->at == reader->end)
         return false;
     memcpy(&head, reader->at, sizeof head);
-    *attachment = (attachment_t){head.id & ~ATTACHMENT, head.kind, {.data = (char *)reader->at + sizeof head, .size = head.size}};
+    *attachment = (attachment_t){head.id & ~ATTACHMENT,
+                                 head.kind,
+                                 {.data = (char *)reader->at + sizeof head, .size = head.size}};
     reader->at += sizeof head + head.size;
     return true;
 }

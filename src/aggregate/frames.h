@@ -38,7 +38,9 @@ typedef struct frame {
     size_t size;
 } frame_t;
 
-enum { ON_RANK_AXIS = -1 };
+enum {
+    ON_RANK_AXIS = -1
+};
 
 /* A segment holds the values of one future line. */
 typedef struct segment_head {
@@ -59,7 +61,8 @@ typedef struct progress {
 /* The appends write a whole frame or nothing, and say which. */
 bool frame_append(buffer_t *out, frame_type_t type, const void *payload, size_t size);
 bool frame_append_name(buffer_t *out, const name_t *name);
-bool frame_append_cells(buffer_t *out, frame_type_t type, const segment_head_t *head, const cell_table_t *cells);
+bool frame_append_cells(buffer_t *out, frame_type_t type, const segment_head_t *head,
+                        const cell_table_t *cells);
 
 /* Reads the frame at *offset and moves past it. False if it is not all there yet. */
 bool frame_next(const buffer_t *stream, size_t *offset, frame_t *frame);

@@ -6,12 +6,16 @@
 #define EXTRA_PATIENCE_PER_LEVEL 0.15
 #define HINT_AFTER_PATIENCE 0.05
 
-/* How long full buffers may hold senders up. It must stay well under the 1 s after which they drop. */
+/* How long full buffers may hold senders up. It must stay well under the 1 s after which they drop.
+ */
 #define CROWDING_S 0.3
 #define CROWDING_PER_LEVEL_S 0.15
 #define CROWDING_MAX_S 0.7
 
-enum { INITIAL_INBOX_BYTES = 4096, SAMPLES_AHEAD_AT_MOST = 3 };
+enum {
+    INITIAL_INBOX_BYTES = 4096,
+    SAMPLES_AHEAD_AT_MOST = 3
+};
 
 typedef struct input {
     source_t source;
@@ -144,7 +148,8 @@ static void absorb_frame(merge_t *merge, const source_t *source, const frame_t *
     }
     for (attachment_t item; segment_next_attachment(&items, &item);)
         merge->dropped += !source_translate(source, &item.id)
-                          || !attachments_add(&merge->cells.attachments, item.id, item.kind, item.bytes.data, item.bytes.size);
+                          || !attachments_add(&merge->cells.attachments, item.id, item.kind,
+                                              item.bytes.data, item.bytes.size);
 }
 
 /* Moves the front segment of a source into the table. */
@@ -158,7 +163,8 @@ static bool announce_names(merge_t *merge, buffer_t *out)
 {
     const cell_table_t *cells = &merge->cells;
     for (size_t i = 0; i < cells->count + cells->attachments.count; i++) {
-        uint32_t id = i < cells->count ? cells->entries[i].id : cells->attachments.all[i - cells->count].id;
+        uint32_t id =
+            i < cells->count ? cells->entries[i].id : cells->attachments.all[i - cells->count].id;
         if (!ARRAY_RESERVE(merge->announced, merge->announced_capacity, (size_t)id + 1))
             return false;
         if (!merge->announced[id] && !frame_append_name(out, names_get(merge->setup.names, id)))
@@ -192,7 +198,8 @@ static void pass_sample(merge_t *merge, buffer_t *out)
     FOR_EACH_INPUT (input, merge) {
         source_t *source = &input->source;
         if (source->new_samples && source->sample.size)
-            absorb_frame(merge, source, &(frame_t){FRAME_SAMPLE, source->sample.data, source->sample.size});
+            absorb_frame(merge, source,
+                         &(frame_t){FRAME_SAMPLE, source->sample.data, source->sample.size});
         source->new_samples = 0;
     }
     emit(merge, FRAME_SAMPLE, &(segment_head_t){.rank = NO_RANK}, out);
@@ -286,7 +293,8 @@ static bool relieve_crowding(merge_t *merge, bool starved, double elapsed_s)
 
     bool relieved = false;
     FOR_EACH_INPUT (input, merge) {
-        double allowed_s = LESSER(CROWDING_S + CROWDING_PER_LEVEL_S * input->height, CROWDING_MAX_S);
+        double allowed_s =
+            LESSER(CROWDING_S + CROWDING_PER_LEVEL_S * input->height, CROWDING_MAX_S);
         if (is_waited_for(merge, input) && merge->crowded_s >= allowed_s
             && !position_before(crowded->source.head.position, input->source.progress.position))
             input->abandoned = relieved = true;

@@ -4,7 +4,9 @@
 
 static struct rule *rule_of(row_builder_t *builder, uint32_t id)
 {
-    return ARRAY_RESERVE(builder->rules, builder->rule_capacity, (size_t)id + 1) ? &builder->rules[id] : NULL;
+    return ARRAY_RESERVE(builder->rules, builder->rule_capacity, (size_t)id + 1)
+               ? &builder->rules[id]
+               : NULL;
 }
 
 static void note_choice(struct rule *rule, const name_t *name, const choice_t *choice)
@@ -29,7 +31,8 @@ row_head_t row_builder_head(const row_builder_t *builder, const frame_t *frame)
     head.step = segment.own_step == ON_RANK_AXIS ? head.at_step : segment.own_step;
     /* Ranks' clocks differ and may be set back; a trial's does not go back. */
     head.timestamp_ms = GREATER(segment.time_ms, builder->last.timestamp_ms);
-    head.time_total_ms = GREATER(head.timestamp_ms - builder->start_ms, builder->last.time_total_ms);
+    head.time_total_ms =
+        GREATER(head.timestamp_ms - builder->start_ms, builder->last.time_total_ms);
     bool new_step = !head.late && head.at_step > builder->last.at_step;
     head.iteration = GREATER(builder->last.iteration + new_step, 1);
     return head;
@@ -52,7 +55,8 @@ static void add_readings(row_builder_t *builder, row_t *row)
 {
     bool on_own_axis = row->head.step == row->head.at_step;
     builder->has_own_axis |= on_own_axis;
-    if (!builder->readings.count || row->head.step < builder->rider_step || on_own_axis != builder->has_own_axis)
+    if (!builder->readings.count || row->head.step < builder->rider_step
+        || on_own_axis != builder->has_own_axis)
         return;
     for (size_t i = 0; i < builder->readings.count; i++) {
         const row_value_t *reading = &builder->readings.values[i];

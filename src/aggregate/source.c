@@ -3,7 +3,9 @@
 #include "base/memory.h"
 
 /* This many may wait whatever their size, so that huge steps in lock-step never look crowded. */
-enum { SEGMENTS_ALWAYS_WELCOME = 3 };
+enum {
+    SEGMENTS_ALWAYS_WELCOME = 3
+};
 
 static void lose(source_t *source)
 {

@@ -1,18 +1,21 @@
-/* One input of a merge: the frames that a child, or the rank itself, has sent and that still wait. */
+/* One input of a merge: the frames that a child, or the rank itself, has sent and that still wait.
+ */
 #ifndef TRAIN_AGGREGATE_SOURCE_H
 #define TRAIN_AGGREGATE_SOURCE_H
 
 #include "aggregate/frames.h"
 
 /* How many bytes may wait in one source. A sender starts with this much credit. */
-enum { SOURCE_WINDOW_BYTES = 1 << 20 };
+enum {
+    SOURCE_WINDOW_BYTES = 1 << 20
+};
 
 typedef void (*note_handler_f)(void *data, const char *note, size_t size);
 
 typedef struct source {
     buffer_t inbox;
-    size_t taken, scanned; /* offsets in the inbox: frames before them are merged; are noted */
-    uint64_t discarded;    /* bytes that are no longer in the inbox */
+    size_t taken, scanned;  /* offsets in the inbox: frames before them are merged; are noted */
+    uint64_t discarded;     /* bytes that are no longer in the inbox */
     size_t segments, syncs; /* between those two offsets */
     progress_t progress;
     bool moved; /* its position has, since the merge last cleared this */
@@ -26,7 +29,11 @@ typedef struct source {
     size_t id_capacity;
 
     /* The first frame that waits, after source_peek. */
-    enum { FRONT_NONE, FRONT_SEGMENT, FRONT_SYNC } front_kind;
+    enum {
+        FRONT_NONE,
+        FRONT_SEGMENT,
+        FRONT_SYNC
+    } front_kind;
     frame_t front;
     segment_head_t head;
 } source_t;

@@ -3,7 +3,10 @@
 #ifndef TRAIN_AGGREGATE_TREE_H
 #define TRAIN_AGGREGATE_TREE_H
 
-enum { TREE_FAN_IN = 16, TREE_MAX_CHILDREN = 2 * TREE_FAN_IN };
+enum {
+    TREE_FAN_IN = 16,
+    TREE_MAX_CHILDREN = 2 * TREE_FAN_IN
+};
 
 typedef struct layout {
     int rank, size, local_rank, local_size, node_rank, node_count;

@@ -6,7 +6,9 @@
 
 #define PRINTF_LIKE(position) __attribute__((format(printf, position, (position) + 1)))
 
-enum { ERROR_TEXT_SIZE = 1024 };
+enum {
+    ERROR_TEXT_SIZE = 1024
+};
 
 /* Sets this thread's error text and yields `status`. Arguments may include the old text. */
 #define FAIL(status, ...) (error_format(__VA_ARGS__), (status))

@@ -9,7 +9,9 @@
 
 #define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
 
-enum { MAX_DOCUMENT_BYTES = 64 << 20 };
+enum {
+    MAX_DOCUMENT_BYTES = 64 << 20
+};
 
 void buffer_append_json_string(buffer_t *out, const char *text, size_t size)
 {
@@ -44,7 +46,8 @@ double json_as_number(const json_t *value)
     double number;
     if (json_is_number(value))
         return json_number_value(value);
-    return json_is_string(value) && text_to_number(json_string_value(value), &number) ? number : NAN;
+    return json_is_string(value) && text_to_number(json_string_value(value), &number) ? number
+                                                                                      : NAN;
 }
 
 /* A depth below zero keeps everything on one line. */

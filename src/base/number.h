@@ -5,7 +5,9 @@
 #include "base/buffer.h"
 
 /* The room that a formatter needs. It may scribble on all of it. */
-enum { NUMBER_ROOM = 48 };
+enum {
+    NUMBER_ROOM = 48
+};
 
 /* Each returns the end of its text, and adds no terminator. */
 

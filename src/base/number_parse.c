@@ -7,7 +7,10 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { MAX_EXACT_DIGITS = 19, MAX_NUMBER_LENGTH = 400 };
+enum {
+    MAX_EXACT_DIGITS = 19,
+    MAX_NUMBER_LENGTH = 400
+};
 
 /* False where the truncated power cannot settle the rounding, or outside the normal range. */
 static bool scale_to_double(uint64_t digits, int exponent, double *value)

@@ -5,7 +5,9 @@
 #include <stdint.h>
 
 /* 5^342 has 795 bits, so dividing 2^1023 by it still leaves more than 128. */
-enum { LIMBS = 16 };
+enum {
+    LIMBS = 16
+};
 
 static uint128_t table[POWER_OF_TEN_MAX - POWER_OF_TEN_MIN + 1];
 static const uint128_t *_Atomic finished_table;

@@ -174,7 +174,8 @@ static size_t code_width(uint32_t code)
 {
     if (code >= 0x300 && code < 0x370)
         return 0;
-    bool is_wide = (code >= 0x1100 && code < 0x1160) || (code >= 0x231a && code < 0x2400) || code >= 0x25fd;
+    bool is_wide =
+        (code >= 0x1100 && code < 0x1160) || (code >= 0x231a && code < 0x2400) || code >= 0x25fd;
     return is_wide ? 2 : 1;
 }
 

@@ -5,7 +5,9 @@
 #include <stdio.h>
 
 /* MPI counts in ints. */
-enum { CHUNK_BYTES = 1 << 30 };
+enum {
+    CHUNK_BYTES = 1 << 30
+};
 
 train_status_t comm_agree(train_status_t status)
 {
@@ -50,7 +52,9 @@ train_status_t comm_allreduce(void *data, size_t count, element_t element, train
     MPI_Datatype type = element == ELEMENT_FLOAT    ? MPI_FLOAT
                         : element == ELEMENT_DOUBLE ? MPI_DOUBLE
                                                     : MPI_INT64_T;
-    MPI_Op operation = how == TRAIN_REDUCE_MIN ? MPI_MIN : how == TRAIN_REDUCE_MAX ? MPI_MAX : MPI_SUM;
+    MPI_Op operation = how == TRAIN_REDUCE_MIN   ? MPI_MIN
+                       : how == TRAIN_REDUCE_MAX ? MPI_MAX
+                                                 : MPI_SUM;
     size_t size = element == ELEMENT_FLOAT ? sizeof(float) : sizeof(double);
     size_t chunk = CHUNK_BYTES / size;
     for (size_t done = 0; done < count; done += chunk)
@@ -66,8 +70,9 @@ train_status_t comm_combine_bits(unsigned *bits)
     int rank = connection.rank, size = connection.size;
     for (int64_t distance = 1; distance < size; distance *= 2) {
         unsigned heard;
-        TRY_MPI(MPI_Sendrecv(bits, 1, MPI_UNSIGNED, (int)((rank + distance) % size), 0, &heard, 1, MPI_UNSIGNED,
-                             (int)((rank + size - distance) % size), 0, connection.comm, MPI_STATUS_IGNORE));
+        TRY_MPI(MPI_Sendrecv(bits, 1, MPI_UNSIGNED, (int)((rank + distance) % size), 0, &heard, 1,
+                             MPI_UNSIGNED, (int)((rank + size - distance) % size), 0,
+                             connection.comm, MPI_STATUS_IGNORE));
         *bits |= heard;
     }
     return TRAIN_OK;
@@ -120,7 +125,8 @@ train_status_t comm_gather_json(const json_t *value, json_t **all)
     train_status_t status = comm_allreduce(&longest, 1, ELEMENT_INT64, TRAIN_REDUCE_MAX);
     buffer_printf(&own, "%*s", (int)(longest - (int64_t)own.size), "");
     size_t total = (size_t)longest * (size_t)connection.size;
-    bool ready = value && !own.failed && (connection.rank != 0 || buffer_room(&gathered, total + 1));
+    bool ready =
+        value && !own.failed && (connection.rank != 0 || buffer_room(&gathered, total + 1));
     if (status == TRAIN_OK)
         status = comm_agree(ready ? TRAIN_OK : FAIL_MEMORY());
     if (status == TRAIN_OK)

@@ -17,7 +17,7 @@ void comm_stop(void);
 
 /* These four are local. */
 bool comm_has_own_gpus(void); /* the ranks of this node differ in CUDA_VISIBLE_DEVICES */
-bool comm_is_threaded(void); /* any thread may call MPI at any time */
+bool comm_is_threaded(void);  /* any thread may call MPI at any time */
 /* Is this the thread whose calls of the library may turn into MPI calls? With `unannounced`, also
  * in a call that the program would not think of as one. */
 bool comm_is_mpi_thread(bool unannounced);

@@ -3,7 +3,9 @@
 #include "comm/private.h"
 
 /* The lowest free slot is taken, so a quiet job only ever touches the first few. */
-enum { SLOT_COUNT = 64 };
+enum {
+    SLOT_COUNT = 64
+};
 
 static struct slot {
     bool busy;
@@ -58,9 +60,9 @@ bool link_receive(link_message_t *message)
         if (MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, connection.links, &arrived, &status))
             return false;
     if (!arrived
-        || error_report(mpi_checked(MPI_Recv(message->data, sizeof message->data, MPI_BYTE,
-                                             status.MPI_SOURCE, status.MPI_TAG, connection.links,
-                                             &status))))
+        || error_report(
+            mpi_checked(MPI_Recv(message->data, sizeof message->data, MPI_BYTE, status.MPI_SOURCE,
+                                 status.MPI_TAG, connection.links, &status))))
         return false;
     MPI_Get_count(&status, MPI_BYTE, &size);
     message->sender = status.MPI_SOURCE;

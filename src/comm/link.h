@@ -6,7 +6,9 @@
 #include "base/error.h"
 
 /* Small enough that MPI sends it at once, with no handshake for two sleepy threads to draw out. */
-enum { LINK_MESSAGE_BYTES = 3968 };
+enum {
+    LINK_MESSAGE_BYTES = 3968
+};
 
 typedef enum link_tag {
     LINK_STREAM, /* up: the next bytes of the sender's frames */

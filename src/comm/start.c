@@ -51,14 +51,16 @@ static path_t mpi_prefix(void)
 static train_status_t start_mpi(void)
 {
     /* Alone, Open MPI would start a daemon and probe for fabrics: ten times the wait. */
-    static const char *const shortcuts[][2] = {
-        {"OMPI_MCA_ess_singleton_isolated", "1"}, {"OMPI_MCA_pml", "ob1"}, {"OMPI_MCA_btl", "self"}};
+    static const char *const shortcuts[][2] = {{"OMPI_MCA_ess_singleton_isolated", "1"},
+                                               {"OMPI_MCA_pml", "ob1"},
+                                               {"OMPI_MCA_btl", "self"}};
     bool taken[COUNT_OF(shortcuts)];
     launched_rank_t launched;
     bool alone = !launched_rank_read(&launched) && !getenv("PMIX_RANK")
                  && mpi_may_skip_fabrics(mpi_prefix().text);
     for (size_t i = 0; i < COUNT_OF(shortcuts); i++)
-        taken[i] = alone && !getenv(shortcuts[i][0]) && !setenv(shortcuts[i][0], shortcuts[i][1], 0);
+        taken[i] =
+            alone && !getenv(shortcuts[i][0]) && !setenv(shortcuts[i][0], shortcuts[i][1], 0);
 
     int provided, code = MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &provided);
     state.started_mpi = code == MPI_SUCCESS;
@@ -94,7 +96,8 @@ static train_status_t find_layout(layout_t *layout)
     int *leaders = memory_zeroed((size_t)connection.size, sizeof *leaders);
     train_status_t status = comm_agree(leaders ? TRAIN_OK : FAIL_MEMORY());
     if (status == TRAIN_OK)
-        status = mpi_checked(MPI_Allgather(&leader, 1, MPI_INT, leaders, 1, MPI_INT, connection.comm));
+        status =
+            mpi_checked(MPI_Allgather(&leader, 1, MPI_INT, leaders, 1, MPI_INT, connection.comm));
     if (status == TRAIN_OK)
         *layout = layout_compute(leaders, connection.size, connection.rank);
     free(leaders);
@@ -110,7 +113,8 @@ train_status_t comm_start(const void *parent, void (*on_finalize)(void), layout_
     MPI_Query_thread(&state.thread_level);
     state.thread = pthread_self();
     state.on_finalize = on_finalize;
-    /* Attributes of MPI_COMM_SELF are deleted first thing in MPI_Finalize, while MPI still works. */
+    /* Attributes of MPI_COMM_SELF are deleted first thing in MPI_Finalize, while MPI still works.
+     */
     TRY_MPI(MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, before_mpi_ends, &key, NULL));
     TRY_MPI(MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL));
 

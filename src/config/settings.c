@@ -103,8 +103,9 @@ static train_status_t read_config(json_t *layer, const char *path)
     buffer_t ignored = {0};
     train_status_t status = read_config_keys(layer, config, path, &ignored);
     if (status == TRAIN_OK && ignored.size && !ignored.failed)
-        json_object_set_new(layer, "warning",
-                            json_sprintf("%s: ignoring these keys: %s", path, buffer_text(&ignored) + 2));
+        json_object_set_new(
+            layer, "warning",
+            json_sprintf("%s: ignoring these keys: %s", path, buffer_text(&ignored) + 2));
     buffer_free(&ignored);
     json_decref(config);
     return status;

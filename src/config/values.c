@@ -208,7 +208,8 @@ static train_status_t put_assignment_object(json_t *assignments, json_t *object)
     json_t *value;
     json_object_foreach (object, key, value) {
         char *text = json_is_string(value) ? NULL : json_to_text(value);
-        train_status_t status = put(assignments, key, text ? json_string(text) : json_incref(value));
+        train_status_t status =
+            put(assignments, key, text ? json_string(text) : json_incref(value));
         free(text);
         TRY(status);
     }

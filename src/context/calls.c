@@ -9,9 +9,9 @@ train_status_t call_refusal(const train_context_t *ctx, const char *call)
     /* The one records nothing by design; the other has a real failure to report instead. */
     if (context_is(ctx, CONTEXT_INERT) || context_is(ctx, CONTEXT_DYING))
         return TRAIN_OK;
-    return error_report(FAIL(TRAIN_ERR_STATE, "%s was called %s", call,
-                             context_is(ctx, CONTEXT_FORKED) ? "in a forked child"
-                                                             : "after train_finalize"));
+    return error_report(
+        FAIL(TRAIN_ERR_STATE, "%s was called %s", call,
+             context_is(ctx, CONTEXT_FORKED) ? "in a forked child" : "after train_finalize"));
 }
 
 train_status_t collective_begin(train_context_t *ctx, waiting_call_t call)

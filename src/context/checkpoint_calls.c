@@ -17,12 +17,14 @@ static train_status_t check_visible(const train_context_t *ctx)
     while (!path_is_directory(ctx->saving.staging_dir.text)) {
         /* Listing the parent also refreshes NFS's idea of it. */
         listing_t unused;
-        bool sees_trial = directory_list(ctx->storage.trial_dir, SCRATCH_PREFIX, &unused) == TRAIN_OK;
+        bool sees_trial =
+            directory_list(ctx->storage.trial_dir, SCRATCH_PREFIX, &unused) == TRAIN_OK;
         listing_free(&unused);
         if (!sees_trial || clock_now() > deadline)
             return FAIL(TRAIN_ERR_IO,
                         "%s cannot see the storage (%s). For checkpoints, set --storage to a "
-                        "directory that every host shares", ctx->resources.host, ctx->storage.root);
+                        "directory that every host shares",
+                        ctx->resources.host, ctx->storage.root);
         clock_sleep(0.05);
     }
     return TRAIN_OK;
@@ -107,8 +109,9 @@ static train_status_t name_checkpoint(commit_t *commit)
 {
     train_context_t *ctx = commit->ctx;
     TRY(checkpoint_next_name(ctx->storage.trial_dir, &commit->name));
-    return pump_send_note(&ctx->pump, json_pack("{s{ss sI}}", "checkpoint", "name", commit->name.text,
-                                                "next_step", (json_int_t)ctx->saving.next_step));
+    return pump_send_note(&ctx->pump,
+                          json_pack("{s{ss sI}}", "checkpoint", "name", commit->name.text,
+                                    "next_step", (json_int_t)ctx->saving.next_step));
 }
 
 static train_status_t publish(commit_t *commit)
@@ -119,12 +122,13 @@ static train_status_t publish(commit_t *commit)
     json_array_foreach (commit->files, index, file)
         if (json_object_set_new(file, "crc32c", json_integer(commit->checksums[index])) != 0)
             return FAIL_MEMORY();
-    json_t *manifest = json_pack("{sI sI si sf sO sO}", "next_step",
-                                 (json_int_t)ctx->saving.next_step, "step", (json_int_t)commit->step,
-                                 "world_size", ctx->layout.size, "created", clock_unix(), "files",
-                                 commit->files, "rows", commit->rows);
-    train_status_t status = checkpoint_publish(
-        ctx->saving.staging_dir.text, manifest, path_join(ctx->storage.trial_dir, commit->name.text).text);
+    json_t *manifest =
+        json_pack("{sI sI si sf sO sO}", "next_step", (json_int_t)ctx->saving.next_step, "step",
+                  (json_int_t)commit->step, "world_size", ctx->layout.size, "created", clock_unix(),
+                  "files", commit->files, "rows", commit->rows);
+    train_status_t status =
+        checkpoint_publish(ctx->saving.staging_dir.text, manifest,
+                           path_join(ctx->storage.trial_dir, commit->name.text).text);
     json_decref(manifest);
     return status;
 }
@@ -134,7 +138,8 @@ static train_status_t run_commit(commit_t *commit, bool ok)
     train_context_t *ctx = commit->ctx;
     bool is_root = ctx->layout.rank == 0;
     TRY(comm_agree(ok ? TRAIN_OK
-                      : FAIL(TRAIN_ERR_REJECTED, "rank %d voted against the checkpoint for step %" PRId64,
+                      : FAIL(TRAIN_ERR_REJECTED,
+                             "rank %d voted against the checkpoint for step %" PRId64,
                              ctx->layout.rank, ctx->saving.next_step)));
     commit->step = recorder_position(&ctx->recorder).step;
     TRY(comm_allreduce(&commit->step, 1, ELEMENT_INT64, TRAIN_REDUCE_MAX));

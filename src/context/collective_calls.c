@@ -80,7 +80,8 @@ static train_status_t allreduce(train_context_t *ctx, void *data, size_t count, 
                                 train_reduction_t how)
 {
     if ((unsigned)how > TRAIN_REDUCE_LAST)
-        return error_report(FAIL(TRAIN_ERR_ARGUMENT, "%d is not a reduction that train_allreduce can do", (int)how));
+        return error_report(FAIL(TRAIN_ERR_ARGUMENT,
+                                 "%d is not a reduction that train_allreduce can do", (int)how));
     if (context_is(ctx, CONTEXT_INERT))
         return TRAIN_OK;
     TRY(collective_begin(ctx, CALL_ALLREDUCE));

@@ -107,7 +107,8 @@ static void on_process_exit(int status, void *unused)
     } else if (atomic_load(&published)) {
         /* The other ranks may be in a collective, so finalizing would hang them all. */
         service_stop(&instance);
-        context_drain(&instance, may_call_mpi ? DRIVER_PROGRAM : DRIVER_BACKGROUND, status & 0xff, 0);
+        context_drain(&instance, may_call_mpi ? DRIVER_PROGRAM : DRIVER_BACKGROUND, status & 0xff,
+                      0);
     }
 }
 
@@ -124,7 +125,8 @@ static train_status_t start_inert(train_context_t *ctx)
     return TRAIN_OK;
 }
 
-static train_status_t start(train_context_t *ctx, const void *parent, const train_options_t *options)
+static train_status_t start(train_context_t *ctx, const void *parent,
+                            const train_options_t *options)
 {
     ctx->stopping.began = clock_now();
     reminder_t reminder;

@@ -69,7 +69,8 @@ void neighbours_send_orders(neighbours_t *neighbours)
     for (int i = 0; i < neighbours->layout->child_count; i++) {
         struct child *child = &neighbours->children[i];
         orders_t orders = neighbours->orders;
-        orders.credit = GREATER(source_credit(merge_source(neighbours->merge, 1 + i)), child->credit);
+        orders.credit =
+            GREATER(source_credit(merge_source(neighbours->merge, 1 + i)), child->credit);
         orders.hint = merge_hint_for(neighbours->merge, 1 + i);
         orders.closed = orders.closed && child->ended;
         size_t size = orders.closed ? sizeof orders : offsetof(orders_t, outcome_text);

@@ -14,7 +14,11 @@
 /* After a stop signal there may be only a second left, so a dead rank is given up on sooner. */
 #define HURRIED_PATIENCE_S 0.4
 
-enum { OUT_LIMIT_BYTES = 256 << 10, HEAVY_BYTES = 64 << 10, SPARE_BYTES = 4096 };
+enum {
+    OUT_LIMIT_BYTES = 256 << 10,
+    HEAVY_BYTES = 64 << 10,
+    SPARE_BYTES = 4096
+};
 
 train_status_t pump_open(pump_t *pump, int64_t first_step)
 {
@@ -22,9 +26,9 @@ train_status_t pump_open(pump_t *pump, int64_t first_step)
     pthread_mutex_init(&pump->mutex, NULL);
     pump->collector = (collector_t){
         .recorder = pump->recorder, .rank = layout->rank, .position = {first_step, 0}};
-    pump->merge = merge_create(&(merge_setup_t){pump->names, layout->child_count,
-                                                layout->child_heights, first_step,
-                                                layout->rank == 0, pump_take_note, pump});
+    pump->merge =
+        merge_create(&(merge_setup_t){pump->names, layout->child_count, layout->child_heights,
+                                      first_step, layout->rank == 0, pump_take_note, pump});
     neighbours_init(&pump->neighbours, layout, pump->merge);
     pump->last_run = pump->last_step_run = clock_now();
     pump->pause_s = SHORTEST_PAUSE_S;
@@ -114,8 +118,8 @@ double pump_run_locked(pump_t *pump, pump_driver_t driver)
 
     bool heavy = records > RING_RECORDS / 8 || received > HEAVY_BYTES || delivered > 8 * HEAVY_BYTES
                  || (delivered && pump->out.size);
-    bool blocked = (pump->out.size && (use_mpi || pump->writer))
-                   || atomic_load(&pump->recorder->waiters);
+    bool blocked =
+        (pump->out.size && (use_mpi || pump->writer)) || atomic_load(&pump->recorder->waiters);
     pump->pause_s = heavy ? GREATER(pump->pause_s / 16, SHORTEST_PAUSE_S)
                           : LESSER(2 * pump->pause_s, blocked ? BLOCKED_PAUSE_S : LONGEST_PAUSE_S);
     return pump->pause_s;

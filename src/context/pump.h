@@ -29,11 +29,11 @@ typedef struct pump {
     merge_t *merge;
     neighbours_t neighbours;
     buffer_t out;
-    json_t *failure;    /* the first that a rank has reported */
-    json_t *described;  /* the set of names whose descriptions have gone on */
+    json_t *failure;   /* the first that a rank has reported */
+    json_t *described; /* the set of names whose descriptions have gone on */
     bool warned_of_memory;
-    bool discarding;    /* the writer is stuck for good */
-    unsigned syncs;     /* asked for so far */
+    bool discarding; /* the writer is stuck for good */
+    unsigned syncs;  /* asked for so far */
     double last_run, last_step_run, pause_s;
 } pump_t;
 

@@ -48,9 +48,10 @@ bool pump_describe(pump_t *pump, const char *name, const char *unit, train_direc
 {
     if (json_object_get(pump->described, name))
         return true;
-    json_t *facts = json_pack("{so so so}", "unit", json_text(unit ? unit : ""), "higher_is_better",
-                              direction ? json_boolean(direction == TRAIN_HIGHER_IS_BETTER) : json_null(),
-                              "description", json_text(description ? description : ""));
+    json_t *facts =
+        json_pack("{so so so}", "unit", json_text(unit ? unit : ""), "higher_is_better",
+                  direction ? json_boolean(direction == TRAIN_HIGHER_IS_BETTER) : json_null(),
+                  "description", json_text(description ? description : ""));
     bool passed = facts && pass_on_description(pump, name, facts);
     json_decref(facts);
     return passed;
@@ -88,9 +89,11 @@ void pump_pass_on_sample(pump_t *pump)
     if (!sampler_take(&pump->sampler, &sample))
         return;
     if (sample.limit_share >= NEAR_THE_LIMIT)
-        warn_of_memory(pump, path_format("memory on %s is at %d%% of the limit at which the kernel would kill the job, %s Gb",
+        warn_of_memory(pump, path_format("memory on %s is at %d%% of the limit at which the kernel "
+                                         "would kill the job, %s Gb",
                                          host_name().text, (int)(100 * sample.limit_share),
-                                         number_brief(sample.limit_gb).text).text);
+                                         number_brief(sample.limit_gb).text)
+                                 .text);
     if (pump->collector.ending || !source_has_room(own))
         return;
     cell_table_t cells = {0};
@@ -98,12 +101,15 @@ void pump_pass_on_sample(pump_t *pump)
         const system_metric_t *metric = sample.values[i].metric;
         const name_t *name;
         cell_t *cell = NULL;
-        if (names_intern(pump->names, metric->sampled_name, strlen(metric->sampled_name), &name) == TRAIN_OK
-            && pump_describe(pump, name->text, metric->unit, metric->direction, metric->description))
+        if (names_intern(pump->names, metric->sampled_name, strlen(metric->sampled_name), &name)
+                == TRAIN_OK
+            && pump_describe(pump, name->text, metric->unit, metric->direction,
+                             metric->description))
             cell = cell_table_get(&cells, name->id);
         if (cell)
             cell_from_value(cell, pump->layout->rank, sample.values[i].value);
     }
-    frame_append_cells(&own->inbox, FRAME_SAMPLE, &(segment_head_t){.rank = pump->layout->rank}, &cells);
+    frame_append_cells(&own->inbox, FRAME_SAMPLE, &(segment_head_t){.rank = pump->layout->rank},
+                       &cells);
     cell_table_free(&cells);
 }

@@ -1,6 +1,7 @@
 /* What travels up the tree besides values: parameters that were read, descriptions of metrics,
  * warnings and failures. Each node passes on only what is new to its subtree, so the root hears a
- * thing once from each child, however many ranks say it. All of these need the pump's mutex held. */
+ * thing once from each child, however many ranks say it. All of these need the pump's mutex held.
+ */
 #ifndef TRAIN_CONTEXT_PUMP_NOTES_H
 #define TRAIN_CONTEXT_PUMP_NOTES_H
 

@@ -178,7 +178,8 @@ train_status_t pump_finish(pump_t *pump, const char *status)
         if (!done)
             back_off(&pause_s);
     }
-    return orders->outcome == TRAIN_OK ? TRAIN_OK : FAIL(orders->outcome, "%s", orders->outcome_text);
+    return orders->outcome == TRAIN_OK ? TRAIN_OK
+                                       : FAIL(orders->outcome, "%s", orders->outcome_text);
 }
 
 static void close_writer_in_haste(pump_t *pump, const char *status)

@@ -71,7 +71,8 @@ static train_status_t offer_next(const trial_t *trial, candidates_t *candidates,
     }
     if (candidates->tried == candidates->names.count) {
         if (!candidates->own)
-            return FAIL(TRAIN_ERR_SETTING, "--from-checkpoint: %s holds no whole checkpoint", source);
+            return FAIL(TRAIN_ERR_SETTING, "--from-checkpoint: %s holds no whole checkpoint",
+                        source);
         *offer = json_object();
         return TRAIN_OK;
     }

@@ -21,11 +21,10 @@ void context_drain(train_context_t *ctx, pump_driver_t driver, int exit_status, 
     atomic_store(&ctx->recorder.open, false);
     launched_rank_t launched;
     int rank = launched_rank_read(&launched) ? launched.rank : ctx->layout.rank;
-    json_t *failure = exit_status || signal_number
-                          ? failure_of_process(rank, ctx->resources.host,
-                                               atomic_load(&ctx->page->step), exit_status,
-                                               signal_number)
-                          : NULL;
+    json_t *failure =
+        exit_status || signal_number ? failure_of_process(
+            rank, ctx->resources.host, atomic_load(&ctx->page->step), exit_status, signal_number)
+                                     : NULL;
     bool signalled = atomic_load(&ctx->page->stop_signal);
     pump_drain(&ctx->pump, driver, failure, signalled ? "preempted" : NULL);
     json_decref(failure);
@@ -82,7 +81,8 @@ train_status_t service_start(train_context_t *ctx)
 
 void service_start_sampling(train_context_t *ctx)
 {
-    /* A node's readings come from its first rank alone. So do those of GPUs that its ranks share. */
+    /* A node's readings come from its first rank alone. So do those of GPUs that its ranks share.
+     */
     bool leads_node = ctx->layout.local_rank == 0;
     double interval_s = json_get_number(ctx->settings, "sample_every", DEFAULT_SAMPLE_INTERVAL_S);
     sampler_t *sampler = &ctx->pump.sampler;

@@ -67,9 +67,10 @@ static json_t *describe_for_all(const startup_t *startup)
     char *metadata = json_to_text(json_object_get(trial->record, "metadata"));
     json_t *shared =
         json_pack("{ss so so so ss ss ss}", "attempt_id",
- json_get_text(trial_attempt(trial->record), "id", ""), "settings", json_deep_copy(startup->settings), "trial",
-                  trial_describe_claim(trial), "hosts", hosts, "metadata", metadata,
-                  "experiment_dir", experiment_dir.text, "root", path_parent(experiment_dir.text).text);
+                  json_get_text(trial_attempt(trial->record), "id", ""), "settings",
+                  json_deep_copy(startup->settings), "trial", trial_describe_claim(trial), "hosts",
+                  hosts, "metadata", metadata, "experiment_dir", experiment_dir.text, "root",
+                  path_parent(experiment_dir.text).text);
     free(metadata);
     return shared;
 }
@@ -121,7 +122,7 @@ static train_status_t start_writer(startup_t *startup)
     json_t *ranks = startup->ranks;
     startup->ranks = NULL;
     TRY(trial_set(trial, "ranks", ranks));
-    journal_setup_t setup = {trial,           ctx->names,      startup->settings, ctx->layout.size,
+    journal_setup_t setup = {trial,           ctx->names,       startup->settings, ctx->layout.size,
                              ctx->first_step, startup->manifest};
     TRY(writer_start(&setup, &ctx->writer_changed, &ctx->pump.writer));
     startup->trial = NULL;

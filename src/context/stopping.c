@@ -10,7 +10,11 @@
 #include <math.h>
 
 /* Bits of a poll. The low ones are 1 << a train_stop_reason_t. */
-enum { REASON_BITS = 0xff, CHECKPOINT_DUE = 1 << 8, STEPPED_SINCE_CHECKPOINT_POLL = 1 << 9 };
+enum {
+    REASON_BITS = 0xff,
+    CHECKPOINT_DUE = 1 << 8,
+    STEPPED_SINCE_CHECKPOINT_POLL = 1 << 9
+};
 
 static double seconds_until_limit(const json_t *settings)
 {
@@ -31,7 +35,8 @@ void stopping_init(train_context_t *ctx)
     double after_s = LESSER(own_s, json_get_number(settings, "stop_after", INFINITY));
     bool keeps_time = ctx->layout.rank == 0;
     stopping->deadline = keeps_time ? stopping->began + after_s : INFINITY;
-    stopping->checkpoint_every_s = keeps_time ? json_get_number(settings, "checkpoint_every", 0) : 0;
+    stopping->checkpoint_every_s =
+        keeps_time ? json_get_number(settings, "checkpoint_every", 0) : 0;
     stopping->last_checkpoint = clock_now();
     stopping->checkpoint_poll_step = -1;
 }
@@ -116,7 +121,8 @@ train_stop_reason_t train_get_stop_reason(const train_context_t *ctx)
 void stopping_warn_if_unpolled(train_context_t *ctx, bool at_end)
 {
     stopping_t *stopping = &ctx->stopping;
-    if (!context_is(ctx, CONTEXT_RUNNING) || stopping->checkpoint_every_s == 0 || atomic_load(&stopping->polls_for_checkpoints))
+    if (!context_is(ctx, CONTEXT_RUNNING) || stopping->checkpoint_every_s == 0
+        || atomic_load(&stopping->polls_for_checkpoints))
         return;
     /* Early too, since a job that is killed never gets to its end. */
     double patience_s = GREATER(2 * stopping->checkpoint_every_s, 60);

@@ -5,7 +5,10 @@
 #include "formats/histogram.h"
 #include "metrics/object.h"
 
-enum { DESCRIPTION_MAX_BYTES = 1024, UNIT_MAX_BYTES = 32 };
+enum {
+    DESCRIPTION_MAX_BYTES = 1024,
+    UNIT_MAX_BYTES = 32
+};
 
 static train_status_t log_histogram(train_context_t *ctx, const char *name, const float *floats,
                                     const double *doubles, size_t count)
@@ -18,18 +21,21 @@ static train_status_t log_histogram(train_context_t *ctx, const char *name, cons
         return error_report(FAIL(TRAIN_ERR_ARGUMENT, "train_log_histogram: the values are NULL"));
     buffer_t histogram = {0};
     train_status_t status = histogram_make(&histogram, floats, doubles, count)
-                                ? recorder_attach(&ctx->recorder, name, ATTACHMENT_HISTOGRAM, histogram.data, histogram.size)
+                                ? recorder_attach(&ctx->recorder, name, ATTACHMENT_HISTOGRAM,
+                                                  histogram.data, histogram.size)
                                 : FAIL_MEMORY();
     buffer_free(&histogram);
     return error_report(status);
 }
 
-train_status_t train_log_histogram_float(train_context_t *ctx, const char *name, const float *values, size_t count)
+train_status_t train_log_histogram_float(train_context_t *ctx, const char *name,
+                                         const float *values, size_t count)
 {
     return log_histogram(ctx, name, values, NULL, count);
 }
 
-train_status_t train_log_histogram_double(train_context_t *ctx, const char *name, const double *values, size_t count)
+train_status_t train_log_histogram_double(train_context_t *ctx, const char *name,
+                                          const double *values, size_t count)
 {
     return log_histogram(ctx, name, NULL, values, count);
 }
@@ -42,7 +48,8 @@ train_status_t train_log_text(train_context_t *ctx, const char *name, const char
     if (size > TEXT_MAX_BYTES)
         return error_report(FAIL(TRAIN_ERR_LIMIT, "a text may have %d bytes", TEXT_MAX_BYTES));
     if (!text || !utf8_is_valid(text, size))
-        return error_report(FAIL(TRAIN_ERR_ARGUMENT, "train_log_text: the text is NULL, or not valid UTF-8"));
+        return error_report(
+            FAIL(TRAIN_ERR_ARGUMENT, "train_log_text: the text is NULL, or not valid UTF-8"));
     return error_report(recorder_attach(&ctx->recorder, name, ATTACHMENT_TEXT, text, size));
 }
 
@@ -52,8 +59,10 @@ static train_status_t describe(train_context_t *ctx, const char *text, const cha
     const name_t *name;
     if (!text || (unsigned)direction > TRAIN_HIGHER_IS_BETTER)
         return FAIL(TRAIN_ERR_ARGUMENT, "train_describe_metric needs a name and a known direction");
-    if ((unit && strlen(unit) > UNIT_MAX_BYTES) || (description && strlen(description) > DESCRIPTION_MAX_BYTES))
-        return FAIL(TRAIN_ERR_LIMIT, "a unit may have %d bytes, and a description %d", UNIT_MAX_BYTES, DESCRIPTION_MAX_BYTES);
+    if ((unit && strlen(unit) > UNIT_MAX_BYTES)
+        || (description && strlen(description) > DESCRIPTION_MAX_BYTES))
+        return FAIL(TRAIN_ERR_LIMIT, "a unit may have %d bytes, and a description %d",
+                    UNIT_MAX_BYTES, DESCRIPTION_MAX_BYTES);
     TRY(names_intern(ctx->names, text, strlen(text), &name));
     pthread_mutex_lock(&ctx->pump.mutex);
     bool sent = !ctx->pump.merge || pump_describe(&ctx->pump, text, unit, direction, description);

@@ -73,12 +73,9 @@ void page_set_phase(rank_page_t *page, rank_phase_t phase)
 const char *waiting_call_name(int call)
 {
     static const char *const names[] = {
-        [CALL_BARRIER] = "train_barrier",
-        [CALL_BROADCAST] = "train_broadcast",
-        [CALL_ALLREDUCE] = "train_allreduce",
-        [CALL_CHECKPOINT] = "train_checkpoint",
-        [CALL_POLL] = "train_should_stop",
-        [CALL_FINALIZE] = "train_finalize",
+        [CALL_BARRIER] = "train_barrier",     [CALL_BROADCAST] = "train_broadcast",
+        [CALL_ALLREDUCE] = "train_allreduce", [CALL_CHECKPOINT] = "train_checkpoint",
+        [CALL_POLL] = "train_should_stop",    [CALL_FINALIZE] = "train_finalize",
     };
     return call > 0 && (size_t)call < COUNT_OF(names) ? names[call] : NULL;
 }

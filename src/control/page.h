@@ -14,7 +14,9 @@
 #define PAGE_SIGNAL SIGURG
 
 /* Change it with the layout: a program and its trainrun may be of different versions. */
-enum { PAGE_VERSION = 1 };
+enum {
+    PAGE_VERSION = 1
+};
 
 typedef enum rank_phase {
     PHASE_UNKNOWN, /* the program has not called the library */
@@ -50,11 +52,11 @@ typedef struct rank_page {
 
     /* From the rank. */
     atomic_int pid, phase, call;
-    _Atomic int64_t step;   /* -1 until it begins one */
+    _Atomic int64_t step; /* -1 until it begins one */
     atomic_bool past_first_step;
-    _Atomic uint64_t beats; /* grows with any other sign of progress */
-    atomic_bool polls;      /* it has asked whether to stop */
-    atomic_int stop_reason; /* that the program was told of */
+    _Atomic uint64_t beats;     /* grows with any other sign of progress */
+    atomic_bool polls;          /* it has asked whether to stop */
+    atomic_int stop_reason;     /* that the program was told of */
     atomic_bool stop_unnoticed; /* a stop signal came, and no handler of the program's ran */
     atomic_bool drained;
     atomic_int crash_signal, crash_thread;

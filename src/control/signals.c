@@ -131,8 +131,8 @@ static void on_crash(int signal_number, siginfo_t *info, void *context)
 /* These libraries install handlers that print and die, unasked. */
 static bool only_reports(const struct sigaction *action)
 {
-    static const char *const libraries[] = {"libopen-pal", "libucs", "libgfortran", "libpsm",
-                                            "libinfinipath", "libmpi"};
+    static const char *const libraries[] = {"libopen-pal", "libucs",        "libgfortran",
+                                            "libpsm",      "libinfinipath", "libmpi"};
     Dl_info place;
     void *address;
     memcpy(&address, &action->sa_handler, sizeof address);

@@ -5,7 +5,10 @@
 
 #include "base/json.h"
 
-enum { TEXT_MAX_BYTES = 64 << 10, MERGED_TEXT_MAX_BYTES = 1 << 20 };
+enum {
+    TEXT_MAX_BYTES = 64 << 10,
+    MERGED_TEXT_MAX_BYTES = 1 << 20
+};
 
 typedef enum attachment_kind {
     ATTACHMENT_HISTOGRAM,
@@ -29,6 +32,9 @@ bool attachments_add(attachments_t *attachments, uint32_t id, attachment_kind_t 
                      const char *bytes, size_t size);
 void attachments_clear(attachments_t *attachments);
 void attachments_free(attachments_t *attachments);
+
+/* The texts that were merged, as paragraphs. */
+void attachment_append_text(buffer_t *out, const attachment_t *attachment);
 
 /* As members of a line of summaries.json, each after a comma; and back from such a line. */
 void attachment_format(buffer_t *out, const attachment_t *attachment);

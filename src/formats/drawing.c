@@ -17,7 +17,8 @@ bool terminal_has_utf8(void)
 
 void draw_sparkline(buffer_t *out, const double *values, size_t count, bool utf8)
 {
-    static const char *const blocks[] = {"\u2581", "\u2582", "\u2583", "\u2584", "\u2585", "\u2586", "\u2587", "\u2588"};
+    static const char *const blocks[] = {"\u2581", "\u2582", "\u2583", "\u2584",
+                                         "\u2585", "\u2586", "\u2587", "\u2588"};
     double least = INFINITY, greatest = -INFINITY;
     for (size_t i = 0; i < count; i++) {
         least = isfinite(values[i]) ? fmin(least, values[i]) : least;

@@ -7,21 +7,79 @@
 #include <stdlib.h>
 
 /* Field numbers, by message. */
-enum { EVENT_TIME = 1, EVENT_STEP = 2, EVENT_VERSION = 3, EVENT_SUMMARY = 5, EVENT_SESSION = 7 };
-enum { SESSION_STATUS = 1, SUMMARY_VALUE = 1 };
-enum { VALUE_TAG = 1, VALUE_SIMPLE = 2, VALUE_HISTOGRAM = 5, VALUE_TENSOR = 8, VALUE_METADATA = 9 };
-enum { HISTOGRAM_MIN = 1, HISTOGRAM_LIMITS = 6, HISTOGRAM_COUNTS = 7 };
-enum { METADATA_PLUGIN = 1, METADATA_DESCRIPTION = 3, METADATA_CLASS = 4, PLUGIN_NAME = 1, PLUGIN_CONTENT = 2 };
-enum { TENSOR_TYPE = 1, TENSOR_STRING = 8, MAP_KEY = 1, MAP_VALUE = 2 };
-enum { HPARAMS_START = 3, HPARAMS_END = 4, START_PARAMS = 1, START_TIME = 5 };
-enum { END_STATUS = 1, END_TIME = 2, PARAM_NUMBER = 2, PARAM_STRING = 3, PARAM_BOOL = 4 };
-enum { LAYOUT_CATEGORY = 2, CATEGORY_TITLE = 1, CATEGORY_CHART = 2 };
-enum { CHART_TITLE = 1, CHART_MARGIN = 3, MARGIN_SERIES = 1 };
+enum {
+    EVENT_TIME = 1,
+    EVENT_STEP = 2,
+    EVENT_VERSION = 3,
+    EVENT_SUMMARY = 5,
+    EVENT_SESSION = 7
+};
+enum {
+    SESSION_STATUS = 1,
+    SUMMARY_VALUE = 1
+};
+enum {
+    VALUE_TAG = 1,
+    VALUE_SIMPLE = 2,
+    VALUE_HISTOGRAM = 5,
+    VALUE_TENSOR = 8,
+    VALUE_METADATA = 9
+};
+enum {
+    HISTOGRAM_MIN = 1,
+    HISTOGRAM_LIMITS = 6,
+    HISTOGRAM_COUNTS = 7
+};
+enum {
+    METADATA_PLUGIN = 1,
+    METADATA_DESCRIPTION = 3,
+    METADATA_CLASS = 4,
+    PLUGIN_NAME = 1,
+    PLUGIN_CONTENT = 2
+};
+enum {
+    TENSOR_TYPE = 1,
+    TENSOR_STRING = 8,
+    MAP_KEY = 1,
+    MAP_VALUE = 2
+};
+enum {
+    HPARAMS_START = 3,
+    HPARAMS_END = 4,
+    START_PARAMS = 1,
+    START_TIME = 5
+};
+enum {
+    END_STATUS = 1,
+    END_TIME = 2,
+    PARAM_NUMBER = 2,
+    PARAM_STRING = 3,
+    PARAM_BOOL = 4
+};
+enum {
+    LAYOUT_CATEGORY = 2,
+    CATEGORY_TITLE = 1,
+    CATEGORY_CHART = 2
+};
+enum {
+    CHART_TITLE = 1,
+    CHART_MARGIN = 3,
+    MARGIN_SERIES = 1
+};
 
 /* Values of enum fields. */
-enum { STATUS_START = 1, STATUS_SUCCESS = 1, CLASS_SCALAR = 1, CLASS_TENSOR = 2, TYPE_STRING = 7 };
+enum {
+    STATUS_START = 1,
+    STATUS_SUCCESS = 1,
+    CLASS_SCALAR = 1,
+    CLASS_TENSOR = 2,
+    TYPE_STRING = 7
+};
 
-enum { RECORD_HEAD_BYTES = 12, SCALAR_ROOM = 32 };
+enum {
+    RECORD_HEAD_BYTES = 12,
+    SCALAR_ROOM = 32
+};
 
 static char *put_checksum(char *out, const char *data, size_t size)
 {
@@ -141,7 +199,8 @@ static void add_plugin_value(event_t *event, const char *tag, const char *plugin
     buffer_free(content);
 }
 
-void event_add_described_scalar(event_t *event, const char *name, double number, const char *markdown)
+void event_add_described_scalar(event_t *event, const char *name, double number,
+                                const char *markdown)
 {
     buffer_t *out = event->out;
     size_t value = proto_begin(out, SUMMARY_VALUE);
@@ -164,8 +223,10 @@ static void append_buckets(buffer_t *out, const buffer_t *histogram, unsigned fi
     for (size_t place = 0; place < histogram_bucket_count(histogram); place++) {
         bucket_t bucket = histogram_bucket(histogram, place);
         if (place && histogram_bucket(histogram, place - 1).index + 1 < bucket.index)
-            proto_packed_double(out, field == HISTOGRAM_LIMITS ? bucket_lower_edge(bucket.index) : 0);
-        proto_packed_double(out, field == HISTOGRAM_LIMITS ? bucket_lower_edge(bucket.index + 1) : bucket.count);
+            proto_packed_double(out,
+                                field == HISTOGRAM_LIMITS ? bucket_lower_edge(bucket.index) : 0);
+        proto_packed_double(out, field == HISTOGRAM_LIMITS ? bucket_lower_edge(bucket.index + 1)
+                                                           : bucket.count);
     }
     proto_end(out, packed);
 }
@@ -194,7 +255,7 @@ void event_add_attachment(event_t *event, const char *name, const attachment_t *
         return;
     }
     buffer_t text = {0};
-    buffer_append(&text, attachment->bytes.data, attachment->bytes.size);
+    attachment_append_text(&text, attachment);
     add_plugin_value(event, name, "text", &text, true);
 }
 

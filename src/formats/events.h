@@ -29,7 +29,8 @@ event_t event_begin(buffer_t *out, double time, int64_t step);
 void event_add_scalar(event_t *event, const char *name, size_t length, series_t series,
                       double value);
 /* For a tag's first point: TensorBoard ignores what later ones say about it. */
-void event_add_described_scalar(event_t *event, const char *name, double value, const char *markdown);
+void event_add_described_scalar(event_t *event, const char *name, double value,
+                                const char *markdown);
 void event_add_attachment(event_t *event, const char *name, const attachment_t *attachment);
 /* The row of the HParams table. A parameter that is not a scalar appears as JSON text. */
 void event_add_params(event_t *event, const json_t *params, double start_time);

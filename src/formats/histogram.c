@@ -6,8 +6,14 @@
 #include <math.h>
 
 /* An index is a double's leading bits. Bucket 0 holds all below 2^-64; the last, all above 2^64. */
-enum { FRACTION_BITS = 4, DROPPED_BITS = 52 - FRACTION_BITS };
-enum { FIRST_LEADING = (1023 - 64) << FRACTION_BITS, LAST_INDEX = 128 << FRACTION_BITS };
+enum {
+    FRACTION_BITS = 4,
+    DROPPED_BITS = 52 - FRACTION_BITS
+};
+enum {
+    FIRST_LEADING = (1023 - 64) << FRACTION_BITS,
+    LAST_INDEX = 128 << FRACTION_BITS
+};
 
 static int64_t index_of(double value)
 {
@@ -49,7 +55,8 @@ bool histogram_make(buffer_t *out, const float *floats, const double *doubles, s
     buffer_append(out, &totals, sizeof totals);
     for (int64_t index = index_of(totals.min); index <= index_of(totals.max); index++)
         if (counts[LAST_INDEX + index])
-            buffer_append(out, &(bucket_t){index, (double)counts[LAST_INDEX + index]}, sizeof(bucket_t));
+            buffer_append(out, &(bucket_t){index, (double)counts[LAST_INDEX + index]},
+                          sizeof(bucket_t));
     free(counts);
     return !out->failed;
 }
@@ -70,7 +77,8 @@ bucket_t histogram_bucket(const buffer_t *histogram, size_t place)
 {
     bucket_t bucket = {INT64_MAX, 0};
     if (place < histogram_bucket_count(histogram))
-        memcpy(&bucket, histogram->data + sizeof(histogram_totals_t) + place * sizeof bucket, sizeof bucket);
+        memcpy(&bucket, histogram->data + sizeof(histogram_totals_t) + place * sizeof bucket,
+               sizeof bucket);
     return bucket;
 }
 
@@ -78,8 +86,12 @@ bool histogram_merge(buffer_t *histogram, const char *bytes, size_t size)
 {
     const buffer_t other = {.data = (char *)bytes, .size = size};
     histogram_totals_t a = histogram_totals(histogram), b = histogram_totals(&other);
-    histogram_totals_t totals = {a.count + b.count, fmin(a.min, b.min), fmax(a.max, b.max), a.sum + b.sum,
-                                 a.sum_squares + b.sum_squares, a.non_finite + b.non_finite};
+    histogram_totals_t totals = {a.count + b.count,
+                                 fmin(a.min, b.min),
+                                 fmax(a.max, b.max),
+                                 a.sum + b.sum,
+                                 a.sum_squares + b.sum_squares,
+                                 a.non_finite + b.non_finite};
     buffer_t merged = {0};
     if (!buffer_room(&merged, histogram->size + size))
         return false;
@@ -89,7 +101,8 @@ bool histogram_merge(buffer_t *histogram, const char *bytes, size_t size)
         bucket_t sum = {LESSER(ours.index, theirs.index), 0};
         if (sum.index == INT64_MAX)
             break;
-        sum.count = (ours.index == sum.index ? ours.count : 0) + (theirs.index == sum.index ? theirs.count : 0);
+        sum.count = (ours.index == sum.index ? ours.count : 0)
+                    + (theirs.index == sum.index ? theirs.count : 0);
         i += ours.index == sum.index;
         j += theirs.index == sum.index;
         buffer_append(&merged, &sum, sizeof sum);
@@ -113,7 +126,8 @@ void histogram_format(buffer_t *out, const buffer_t *histogram)
     buffer_append_text(out, ",\"buckets\":[");
     for (size_t place = 0; place < histogram_bucket_count(histogram); place++) {
         bucket_t bucket = histogram_bucket(histogram, place);
-        double numbers[] = {bucket_lower_edge(bucket.index), bucket_lower_edge(bucket.index + 1), bucket.count};
+        double numbers[] = {bucket_lower_edge(bucket.index), bucket_lower_edge(bucket.index + 1),
+                            bucket.count};
         for (size_t i = 0; i < COUNT_OF(numbers); i++) {
             buffer_append_text(out, i ? "," : place ? ",[" : "[");
             buffer_append_number(out, numbers[i]);
@@ -127,11 +141,14 @@ bool histogram_parse(buffer_t *out, const json_t *object)
 {
     const json_t *buckets = json_object_get(object, "buckets"), *entry;
     for (size_t i = 0; i < COUNT_OF(total_keys); i++)
-        buffer_append(out, &(double){json_as_number(json_object_get(object, total_keys[i]))}, sizeof(double));
+        buffer_append(out, &(double){json_as_number(json_object_get(object, total_keys[i]))},
+                      sizeof(double));
     size_t place;
     int64_t previous = INT64_MIN;
     json_array_foreach (buckets, place, entry) {
-        double middle = (json_number_value(json_array_get(entry, 0)) + json_number_value(json_array_get(entry, 1))) / 2;
+        double middle = (json_number_value(json_array_get(entry, 0))
+                         + json_number_value(json_array_get(entry, 1)))
+                        / 2;
         bucket_t bucket = {index_of(middle), json_number_value(json_array_get(entry, 2))};
         if (bucket.index <= previous)
             return false;

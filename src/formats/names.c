@@ -7,7 +7,9 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-enum { SLOT_COUNT = 1 << 18 };
+enum {
+    SLOT_COUNT = 1 << 18
+};
 
 /* Sized for the limit, so that it never has to move under a reader. Unused pages cost nothing. */
 struct names {

@@ -5,7 +5,10 @@
 
 #include "base/error.h"
 
-enum { NAME_MAX_BYTES = 255, NAMES_MAX = 100000 };
+enum {
+    NAME_MAX_BYTES = 255,
+    NAMES_MAX = 100000
+};
 
 /* Starts the names of the readings that the library adds by itself. */
 #define SYSTEM_PREFIX "system/"

@@ -6,9 +6,9 @@ static void append_head(buffer_t *out, unsigned field, unsigned wire_type, uint6
     if (!room)
         return;
     char *end = proto_put_key(room, field, wire_type);
-    end = wire_type == PROTO_FIXED64 ? put_little_endian(end, value, 8)
+    end = wire_type == PROTO_FIXED64   ? put_little_endian(end, value, 8)
           : wire_type == PROTO_FIXED32 ? put_little_endian(end, value, 4)
-                                     : proto_put_varint(end, value);
+                                       : proto_put_varint(end, value);
     out->size += (size_t)(end - room);
 }
 

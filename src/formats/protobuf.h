@@ -4,8 +4,15 @@
 
 #include "base/buffer.h"
 
-enum { PROTO_VARINT = 0, PROTO_FIXED64 = 1, PROTO_BYTES = 2, PROTO_FIXED32 = 5 };
-enum { PROTO_VARINT_ROOM = 10 };
+enum {
+    PROTO_VARINT = 0,
+    PROTO_FIXED64 = 1,
+    PROTO_BYTES = 2,
+    PROTO_FIXED32 = 5
+};
+enum {
+    PROTO_VARINT_ROOM = 10
+};
 
 /* The put functions write into room that the caller has made, and return the new end. */
 

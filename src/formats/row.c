@@ -60,7 +60,8 @@ static double merged_value(const row_value_t *a, const row_value_t *b)
         if (a->value == b->value)
             return a->value;
         if (a->reduction == TRAIN_REDUCE_GEOMETRIC_MEAN)
-            return exp((log(a->value) * a->weight + log(b->value) * b->weight) / (a->weight + b->weight));
+            return exp((log(a->value) * a->weight + log(b->value) * b->weight)
+                       / (a->weight + b->weight));
         return (a->value * a->weight + b->value * b->weight) / (a->weight + b->weight);
     }
 }
@@ -70,8 +71,8 @@ static void merge_values(row_value_t *a, const row_value_t *b, int world_size)
     double ranks = a->ranks + b->ranks;
     double variance = (a->std * a->std * a->ranks + b->std * b->std * b->ranks) / ranks;
     if (a->reduction == TRAIN_REDUCE_MEAN)
-        variance += (a->value - b->value) * (a->value - b->value) * a->ranks * b->ranks
-                    / (ranks * ranks);
+        variance +=
+            (a->value - b->value) * (a->value - b->value) * a->ranks * b->ranks / (ranks * ranks);
     a->std = sqrt(variance);
     a->value = merged_value(a, b);
     a->digits = NULL;

@@ -5,7 +5,9 @@
 #include "base/number.h"
 #include "formats/names.h"
 
-enum { NO_RANK = -1 };
+enum {
+    NO_RANK = -1
+};
 #define LAST_REDUCTION TRAIN_REDUCE_GEOMETRIC_MEAN
 
 typedef struct row_value {
@@ -16,7 +18,8 @@ typedef struct row_value {
     int ranks, min_rank, max_rank, nan_rank;
     int last_rank; /* whose value TRAIN_REDUCE_LAST took */
     train_reduction_t reduction;
-    /* Where the row's line has the value's digits, if it does: formatting is the writer's main cost. */
+    /* Where the row's line has the value's digits, if it does: formatting is the writer's main
+     * cost. */
     const char *digits;
     size_t digit_count;
 } row_value_t;

@@ -5,7 +5,10 @@
 #define PUT(out, literal) ((char *)mempcpy(out, literal, sizeof(literal) - 1))
 
 /* Upper bounds, besides the name, with the slack that the last number may scribble on. */
-enum { HEAD_ROOM = 400, VALUE_ROOM = 400 };
+enum {
+    HEAD_ROOM = 400,
+    VALUE_ROOM = 400
+};
 
 static char *put_number(char *out, double value)
 {

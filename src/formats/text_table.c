@@ -17,7 +17,8 @@ void text_table_add(text_table_t *table, const char *format, ...)
         *tab = ' ';
     size_t start = table->cells.size;
     buffer_append_printable(&table->cells, text, strlen(text));
-    if (table->cells.failed || !ARRAY_RESERVE(table->widths, table->width_capacity, table->column + 1)) {
+    if (table->cells.failed
+        || !ARRAY_RESERVE(table->widths, table->width_capacity, table->column + 1)) {
         table->cells.failed = true;
         return;
     }
@@ -49,7 +50,8 @@ void text_table_render(text_table_t *table, const char *indent, buffer_t *out)
         size_t size = strcspn(cell, "\t");
         int padding = (int)(table->widths[column] - text_width(cell, size));
         bool right = table->alignment[LESSER(column, last)] == 'r';
-        buffer_printf(out, "%s%*s%.*s%*s", column ? "  " : indent, right ? padding : 0, "", (int)size, cell, right ? 0 : padding, "");
+        buffer_printf(out, "%s%*s%.*s%*s", column ? "  " : indent, right ? padding : 0, "",
+                      (int)size, cell, right ? 0 : padding, "");
         cell += size + 1;
         column++;
     }

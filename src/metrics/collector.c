@@ -42,7 +42,8 @@ static void add_axis_value(collector_t *collector, int64_t own_step, uint32_t id
 
 static void add_attachment(collector_t *collector, uint32_t id, ring_attachment_t *attachment)
 {
-    collector->dropped += !attachments_add(&collector->cells.attachments, id, attachment->kind, attachment->bytes, attachment->size);
+    collector->dropped += !attachments_add(&collector->cells.attachments, id, attachment->kind,
+                                           attachment->bytes, attachment->size);
     atomic_fetch_sub(&collector->recorder->attached_bytes, attachment->size);
     free(attachment);
 }
@@ -109,7 +110,8 @@ static void emit(collector_t *collector, int64_t own_step, buffer_t *out)
         cell_seal(&cells->entries[i].cell, collector->rank,
                   reduction_of(collector, cells->entries[i].id));
     segment_head_t head = {collector->position, own_step, collector->time_ms, collector->rank, 0};
-    if ((cells->count || cells->attachments.count) && !frame_append_cells(out, FRAME_SEGMENT, &head, cells))
+    if ((cells->count || cells->attachments.count)
+        && !frame_append_cells(out, FRAME_SEGMENT, &head, cells))
         collector->dropped += cell_table_value_count(cells);
     cell_table_clear(cells);
 }
@@ -183,7 +185,8 @@ static void report_progress(collector_t *collector, buffer_t *out)
     recorder_t *recorder = collector->recorder;
     progress_t progress = {
         .position = collector->position,
-        .finished_step = atomic_load(collector->ending ? &recorder->step : &recorder->finished_step),
+        .finished_step =
+            atomic_load(collector->ending ? &recorder->step : &recorder->finished_step),
         .dropped = collector->dropped + atomic_load(&recorder->dropped),
     };
     if (memcmp(&progress, &collector->reported, sizeof progress) != 0

@@ -9,8 +9,10 @@ static train_status_t check_class(const train_metric_class_t *class)
 {
     if (!class->name || !class->update)
         return FAIL(TRAIN_ERR_ARGUMENT, "a metric's class needs a name and an update function");
-    if ((unsigned)class->reduction > LAST_REDUCTION || (unsigned)class->direction > TRAIN_HIGHER_IS_BETTER)
-        return FAIL(TRAIN_ERR_ARGUMENT, "the metric \"%s\" has an unknown reduction or direction", class->name);
+    if ((unsigned)class->reduction > LAST_REDUCTION
+        || (unsigned)class->direction > TRAIN_HIGHER_IS_BETTER)
+        return FAIL(TRAIN_ERR_ARGUMENT, "the metric \"%s\" has an unknown reduction or direction",
+                    class->name);
     return TRAIN_OK;
 }
 
@@ -44,7 +46,8 @@ static train_status_t create(const train_metric_class_t *given, void *state, tra
     return TRAIN_OK;
 }
 
-train_status_t train_metric_create(const train_metric_class_t *metric_class, void *state, train_metric_t **metric)
+train_status_t train_metric_create(const train_metric_class_t *metric_class, void *state,
+                                   train_metric_t **metric)
 {
     return error_report(create(metric_class, state, metric));
 }
@@ -55,7 +58,8 @@ static void *copy_plain(const void *state)
     return copy ? memcpy(copy, state, *(const size_t *)state) : NULL;
 }
 
-static train_status_t create_with_copy(const train_metric_class_t *class, const void *state, train_metric_t **metric)
+static train_status_t create_with_copy(const train_metric_class_t *class, const void *state,
+                                       train_metric_t **metric)
 {
     TRY(create(class, NULL, metric));
     if (!state || ((*metric)->state = class->copy(state)))
@@ -78,7 +82,8 @@ train_status_t metric_create_plain(train_metric_class_t class, const char *name,
 train_status_t train_metric_copy(const train_metric_t *metric, train_metric_t **copy)
 {
     if (!metric || (metric->state && !metric->class.copy))
-        return error_report(FAIL(TRAIN_ERR_ARGUMENT, "the metric is NULL, or its class cannot copy its state"));
+        return error_report(
+            FAIL(TRAIN_ERR_ARGUMENT, "the metric is NULL, or its class cannot copy its state"));
     TRY(error_report(create_with_copy(&metric->class, metric->state, copy)));
     (*copy)->value = metric->value;
     (*copy)->running = metric->running;
@@ -140,7 +145,8 @@ double train_metric_running_value(const train_metric_t *metric)
 {
     if (metric && metric->class.running_value)
         return metric->class.running_value(metric->state);
-    return metric && metric->running.ranks ? cell_reduce(&metric->running, metric->class.reduction) : NAN;
+    return metric && metric->running.ranks ? cell_reduce(&metric->running, metric->class.reduction)
+                                           : NAN;
 }
 
 fixed_text_t fixed_point(double value, int decimals)
@@ -149,7 +155,8 @@ fixed_text_t fixed_point(double value, int decimals)
     long long scale = llround(pow(10, decimals));
     if (fabs(value) < 1e12) {
         long long units = llround(fabs(value) * (double)scale);
-        snprintf(fixed.text, sizeof fixed.text, "%s%lld.%0*lld", value < 0 ? "-" : "", units / scale, decimals % 10, units % scale);
+        snprintf(fixed.text, sizeof fixed.text, "%s%lld.%0*lld", value < 0 ? "-" : "",
+                 units / scale, decimals % 10, units % scale);
     } else {
         *number_format(fixed.text, value) = '\0';
     }

@@ -6,7 +6,8 @@
 
 #include <train/metric.h>
 
-typedef train_status_t (*metric_sink_f)(train_context_t *ctx, const char *name, double value, double weight);
+typedef train_status_t (*metric_sink_f)(train_context_t *ctx, const char *name, double value,
+                                        double weight);
 
 struct train_metric {
     train_metric_class_t class; /* it owns the strings */

@@ -7,12 +7,18 @@
 #include <math.h>
 
 /* A position, a weight or own step, and a value. */
-enum { RECORDS_PER_CALL = 3 };
+enum {
+    RECORDS_PER_CALL = 3
+};
 
-enum { MOST_ATTACHED_BYTES = 4 << 20 };
+enum {
+    MOST_ATTACHED_BYTES = 4 << 20
+};
 
 /* Events on other axes are held until the position moves. This many move it, to bound memory. */
-enum { AXIS_VALUES_PER_PART = 4096 };
+enum {
+    AXIS_VALUES_PER_PART = 4096
+};
 
 #define SELDOM(condition) __builtin_expect(!!(condition), 0)
 #define COLD __attribute__((cold, noinline))
@@ -216,7 +222,8 @@ train_status_t recorder_log_event(recorder_t *recorder, const train_event_t *eve
     return TRAIN_OK;
 }
 
-train_status_t recorder_attach(recorder_t *recorder, const char *name, attachment_kind_t kind, const char *bytes, size_t size)
+train_status_t recorder_attach(recorder_t *recorder, const char *name, attachment_kind_t kind,
+                               const char *bytes, size_t size)
 {
     if (wait_for_room(recorder, NULL) != TRAIN_OK)
         return dropped(recorder, TRAIN_ERR_DROPPED);
@@ -227,7 +234,9 @@ train_status_t recorder_attach(recorder_t *recorder, const char *name, attachmen
     attachment->size = size;
     memcpy(attachment->bytes, bytes, size);
     atomic_fetch_add(&recorder->attached_bytes, size);
-    train_status_t status = append(recorder, name, NULL, (record_t){.tag = record_tag(RECORD_ATTACHMENT, 0), .attachment = attachment});
+    train_status_t status =
+        append(recorder, name, NULL,
+               (record_t){.tag = record_tag(RECORD_ATTACHMENT, 0), .attachment = attachment});
     if (status != TRAIN_OK) {
         atomic_fetch_sub(&recorder->attached_bytes, size);
         free(attachment);

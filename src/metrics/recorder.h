@@ -1,4 +1,5 @@
-/* The training threads' side of the metric path: the rank's position, and a ring for each thread. */
+/* The training threads' side of the metric path: the rank's position, and a ring for each thread.
+ */
 #ifndef TRAIN_METRICS_RECORDER_H
 #define TRAIN_METRICS_RECORDER_H
 
@@ -31,7 +32,8 @@ typedef struct recorder {
     bell_t collected;
 } recorder_t;
 
-/* On a zeroed recorder. Until then, and after `open` is cleared, every call gives TRAIN_ERR_STATE. */
+/* On a zeroed recorder. Until then, and after `open` is cleared, every call gives TRAIN_ERR_STATE.
+ */
 train_status_t recorder_open(recorder_t *recorder, names_t *names, int64_t first_step,
                              ring_full_f on_full, void *on_full_data);
 
@@ -54,7 +56,8 @@ train_status_t recorder_log(recorder_t *recorder, const char *name, double value
 train_status_t recorder_log_weighted(recorder_t *recorder, const char *name, double value,
                                      double weight);
 train_status_t recorder_log_event(recorder_t *recorder, const train_event_t *event);
-train_status_t recorder_attach(recorder_t *recorder, const char *name, attachment_kind_t kind, const char *bytes, size_t size);
+train_status_t recorder_attach(recorder_t *recorder, const char *name, attachment_kind_t kind,
+                               const char *bytes, size_t size);
 train_status_t recorder_set_reduction(recorder_t *recorder, const char *name,
                                       train_reduction_t how);
 

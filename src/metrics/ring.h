@@ -6,14 +6,18 @@
 
 #include <stdatomic.h>
 
-enum { RING_RECORDS = 1 << 15, RING_GUESSES = 256, CACHE_LINE = 64 };
+enum {
+    RING_RECORDS = 1 << 15,
+    RING_GUESSES = 256,
+    CACHE_LINE = 64
+};
 
 typedef enum record_kind {
-    RECORD_VALUE,     /* number: a name's id */
-    RECORD_POSITION,  /* number: the part. For the records that follow */
-    RECORD_WEIGHT,    /* for the next value */
-    RECORD_OWN_STEP,  /* for the next value: it is on another axis */
-    RECORD_REDUCTION, /* number: a name's id; integer: the reduction */
+    RECORD_VALUE,      /* number: a name's id */
+    RECORD_POSITION,   /* number: the part. For the records that follow */
+    RECORD_WEIGHT,     /* for the next value */
+    RECORD_OWN_STEP,   /* for the next value: it is on another axis */
+    RECORD_REDUCTION,  /* number: a name's id; integer: the reduction */
     RECORD_ATTACHMENT, /* number: a name's id. The collector frees it */
 } record_kind_t;
 
@@ -23,7 +27,10 @@ typedef struct ring_attachment {
     char bytes[];
 } ring_attachment_t;
 
-enum { RECORD_NUMBER_BITS = 28, RECORD_NUMBER_MAX = (1 << RECORD_NUMBER_BITS) - 1 };
+enum {
+    RECORD_NUMBER_BITS = 28,
+    RECORD_NUMBER_MAX = (1 << RECORD_NUMBER_BITS) - 1
+};
 
 typedef struct record {
     uint32_t tag;     /* the kind, above the number */

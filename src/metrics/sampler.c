@@ -58,7 +58,8 @@ static void *run(void *data)
         for (const system_metric_t *metric = system_metrics; metric->name; metric++)
             add(&sample, metric, readings.values[metric->reading]);
         double now = clock_now();
-        add(&sample, &step_time, watch_steps(&watch, recorder_position(sampler->recorder).step, now));
+        add(&sample, &step_time,
+            watch_steps(&watch, recorder_position(sampler->recorder).step, now));
         pthread_mutex_lock(&sampler->mutex);
         sampler->latest = sample;
         pthread_mutex_unlock(&sampler->mutex);
@@ -71,7 +72,8 @@ static void *run(void *data)
 void sampler_start(sampler_t *sampler)
 {
     pthread_mutex_init(&sampler->mutex, NULL);
-    sampler->running = sampler->interval_s > 0 && thread_start(&sampler->thread, "sample", run, sampler) == TRAIN_OK;
+    sampler->running = sampler->interval_s > 0
+                       && thread_start(&sampler->thread, "sample", run, sampler) == TRAIN_OK;
 }
 
 void sampler_stop(sampler_t *sampler)

@@ -5,7 +5,9 @@
 #include "metrics/recorder.h"
 #include "metrics/system_metrics.h"
 
-enum { SAMPLE_MOST_VALUES = 16 };
+enum {
+    SAMPLE_MOST_VALUES = 16
+};
 
 typedef struct sample {
     size_t count;

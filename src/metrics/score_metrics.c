@@ -16,8 +16,8 @@ typedef struct score_state {
 #define UPDATE(name) \
     static train_status_t name(__attribute__((unused)) void *state, \
                                __attribute__((unused)) const train_metric_input_t *input, \
-                               __attribute__((unused)) const train_progress_t *progress, double *value, \
-                               double *weight)
+                               __attribute__((unused)) const train_progress_t *progress, \
+                               double *value, double *weight)
 
 UPDATE(update_loss)
 {
@@ -35,8 +35,8 @@ UPDATE(update_learning_rate)
 
 typedef double (*item_score_f)(const float *scores, size_t classes, size_t label, size_t k);
 
-static train_status_t mean_over_items(const train_metric_input_t *input, item_score_f score, size_t k,
-                                      double *mean, double *items)
+static train_status_t mean_over_items(const train_metric_input_t *input, item_score_f score,
+                                      size_t k, double *mean, double *items)
 {
     if (input->count && (!input->scores || !input->labels))
         return FAIL(TRAIN_ERR_ARGUMENT, "it needs scores and labels");
@@ -46,9 +46,10 @@ static train_status_t mean_over_items(const train_metric_input_t *input, item_sc
         if (input->labels[i] < 0)
             continue;
         if ((size_t)input->labels[i] >= input->classes)
-            return FAIL(TRAIN_ERR_ARGUMENT, "item %zu has the label %d, but there are %zu classes", i,
-                        (int)input->labels[i], input->classes);
-        sum += score(input->scores + i * input->classes, input->classes, (size_t)input->labels[i], k);
+            return FAIL(TRAIN_ERR_ARGUMENT, "item %zu has the label %d, but there are %zu classes",
+                        i, (int)input->labels[i], input->classes);
+        sum +=
+            score(input->scores + i * input->classes, input->classes, (size_t)input->labels[i], k);
         ++*items;
     }
     *mean = *items > 0 ? sum / *items : NAN;
@@ -60,7 +61,8 @@ static double is_in_top_k(const float *scores, size_t classes, size_t label, siz
 {
     size_t ahead = 0;
     for (size_t i = 0; i < classes; i++)
-        ahead += i < label ? !(scores[i] < scores[label]) : i > label && !(scores[i] <= scores[label]);
+        ahead +=
+            i < label ? !(scores[i] < scores[label]) : i > label && !(scores[i] <= scores[label]);
     return ahead < k && !isnan(scores[label]);
 }
 
@@ -98,7 +100,8 @@ static double lap_s(score_state_t *state)
 UPDATE(update_step_time)
 {
     score_state_t *own = state;
-    double seconds = lap_s(own), steps = fmax((double)progress->iteration - (double)own->last_iteration, 1);
+    double seconds = lap_s(own),
+           steps = fmax((double)progress->iteration - (double)own->last_iteration, 1);
     own->last_iteration = progress->iteration;
     *value = seconds / steps;
     *weight = seconds > 0 ? steps : 0;
@@ -119,21 +122,27 @@ static void restart_clock(void *state)
 }
 
 static const train_metric_class_t classes[] = {
-    [TRAIN_METRIC_LOSS] = {0, "Loss", "The mean loss of an item", "", TRAIN_LOWER_IS_BETTER, .update = update_loss},
-    [TRAIN_METRIC_LEARNING_RATE] = {0, "Learning Rate", "The optimizer's learning rate", .update = update_learning_rate},
+    [TRAIN_METRIC_LOSS] = {0, "Loss", "The mean loss of an item", "", TRAIN_LOWER_IS_BETTER,
+                           .update = update_loss},
+    [TRAIN_METRIC_LEARNING_RATE] = {0, "Learning Rate", "The optimizer's learning rate",
+                                    .update = update_learning_rate},
     [TRAIN_METRIC_ACCURACY] = {0, "Accuracy", "The share of items whose label scores highest", "",
                                TRAIN_HIGHER_IS_BETTER, .update = update_top_k},
     [TRAIN_METRIC_PERPLEXITY] = {0, "Perplexity", "The exponential of the mean cross-entropy", "",
-                                 TRAIN_LOWER_IS_BETTER, TRAIN_REDUCE_GEOMETRIC_MEAN, .update = update_perplexity},
-    [TRAIN_METRIC_STEP_TIME] = {0, "Step Time", "The time that an iteration takes", "s", TRAIN_LOWER_IS_BETTER,
-                                .update = update_step_time, .clear = restart_clock},
-    [TRAIN_METRIC_THROUGHPUT] = {0, "Throughput", "The items that one rank processes in a second", "items/s",
-                                 TRAIN_HIGHER_IS_BETTER, .update = update_throughput, .clear = restart_clock},
+                                 TRAIN_LOWER_IS_BETTER, TRAIN_REDUCE_GEOMETRIC_MEAN,
+                                 .update = update_perplexity},
+    [TRAIN_METRIC_STEP_TIME] = {0, "Step Time", "The time that an iteration takes", "s",
+                                TRAIN_LOWER_IS_BETTER, .update = update_step_time,
+                                .clear = restart_clock},
+    [TRAIN_METRIC_THROUGHPUT] = {0, "Throughput", "The items that one rank processes in a second",
+                                 "items/s", TRAIN_HIGHER_IS_BETTER, .update = update_throughput,
+                                 .clear = restart_clock},
 };
 
 train_status_t score_metric_create(train_builtin_t kind, const char *name, train_metric_t **metric)
 {
-    return metric_create_plain(classes[kind], name, &(score_state_t){sizeof(score_state_t), .k = 1}, metric);
+    return metric_create_plain(classes[kind], name, &(score_state_t){sizeof(score_state_t), .k = 1},
+                               metric);
 }
 
 train_status_t train_metric_create_top_k(size_t k, const char *name, train_metric_t **metric)
@@ -144,5 +153,6 @@ train_status_t train_metric_create_top_k(size_t k, const char *name, train_metri
     train_metric_class_t class = classes[TRAIN_METRIC_ACCURACY];
     class.name = usual_name.text;
     class.description = "The share of items whose label is among the highest scores";
-    return metric_create_plain(class, name, &(score_state_t){sizeof(score_state_t), .k = k}, metric);
+    return metric_create_plain(class, name, &(score_state_t){sizeof(score_state_t), .k = k},
+                               metric);
 }

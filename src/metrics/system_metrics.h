@@ -10,8 +10,8 @@ typedef struct system_metric {
     train_direction_t direction;
     unsigned sources;
     reading_t reading;
-    const char *label;     /* in the display string */
-    reading_t total;       /* shown after it, unless it is the same reading */
+    const char *label; /* in the display string */
+    reading_t total;   /* shown after it, unless it is the same reading */
 } system_metric_t;
 
 /* In the order of train_builtin_t, then those that are only sampled. It ends with a NULL name. */

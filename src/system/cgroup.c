@@ -7,7 +7,9 @@
 /* Version 1 says "no limit" with the largest multiple of the page size. */
 #define NO_LIMIT_FROM (UINT64_C(1) << 62)
 
-enum { MAX_TABLE_BYTES = 16 << 20 };
+enum {
+    MAX_TABLE_BYTES = 16 << 20
+};
 
 static const char *next_line(const char *line)
 {
@@ -72,9 +74,8 @@ cgroup_t cgroup_find(const char *root)
     buffer_free(&groups);
     buffer_free(&mounts);
 
-    size_t hidden = strlen(shown.text) > 1 && text_starts_with(group.text, shown.text)
-                        ? strlen(shown.text)
-                        : 0;
+    size_t hidden =
+        strlen(shown.text) > 1 && text_starts_with(group.text, shown.text) ? strlen(shown.text) : 0;
     path_t top = path_format("%s%s", root, mount_point.text);
     cgroup.top_length = strlen(top.text);
     cgroup.directory = path_format("%s%s", top.text, group.text + hidden);
@@ -110,7 +111,8 @@ cgroup_memory_t cgroup_read_memory(const cgroup_t *cgroup)
     }
     char counters[8192] = "";
     uint64_t cold = 0, warm = 0;
-    memory.has_use = read_number(limited.text, old ? "memory.usage_in_bytes" : "memory.current", "", &memory.used_bytes);
+    memory.has_use = read_number(limited.text, old ? "memory.usage_in_bytes" : "memory.current", "",
+                                 &memory.used_bytes);
     kernel_file_read(path_join(limited.text, "memory.stat").text, counters, sizeof counters);
     kernel_text_number(counters, old ? "total_inactive_file " : "inactive_file ", &cold);
     kernel_text_number(counters, old ? "total_active_file " : "active_file ", &warm);

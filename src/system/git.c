@@ -4,7 +4,9 @@
 #include "base/text.h"
 #include "system/process.h"
 
-enum { MAX_PACKED_REFS_BYTES = 16 << 20 };
+enum {
+    MAX_PACKED_REFS_BYTES = 16 << 20
+};
 
 /* Empty if it cannot be read. */
 static path_t first_line(const char *directory, const char *name)
@@ -49,8 +51,8 @@ json_t *git_commit(void)
     }
     /* In a worktree or a submodule, .git is a file that points elsewhere. */
     path_t pointer = first_line(top.text, ".git");
-    path_t own = relative_to(top.text,
-                             text_starts_with(pointer.text, "gitdir: ") ? pointer.text + 8 : ".git");
+    path_t own = relative_to(top.text, text_starts_with(pointer.text, "gitdir: ") ? pointer.text + 8
+                                                                                  : ".git");
     path_t head = first_line(own.text, "HEAD");
     if (!text_starts_with(head.text, "ref: "))
         return commit_at(head.text);

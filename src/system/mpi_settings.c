@@ -9,7 +9,9 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
-enum { MAX_PARAMETER_FILE_BYTES = 1 << 20 };
+enum {
+    MAX_PARAMETER_FILE_BYTES = 1 << 20
+};
 
 static int variable_as_int(const char *name)
 {
@@ -46,9 +48,9 @@ bool launched_rank_read(launched_rank_t *launched)
         {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID", ""},
     };
     for (size_t i = 0; i < COUNT_OF(variables); i++) {
-        *launched = (launched_rank_t){
-            variable_as_int(variables[i][0]), variable_as_int(variables[i][1]),
-            variable_as_int(variables[i][2]), variable_as_int(variables[i][3])};
+        *launched =
+            (launched_rank_t){variable_as_int(variables[i][0]), variable_as_int(variables[i][1]),
+                              variable_as_int(variables[i][2]), variable_as_int(variables[i][3])};
         /* The shell of "srun --pty" or salloc is a step as well, but it is no rank. */
         bool is_shell = i == COUNT_OF(variables) - 1 && getenv("SLURM_PTY_PORT");
         if (launched->rank < 0 || launched->size <= launched->rank || is_shell)
@@ -89,7 +91,8 @@ static bool find_parameter(const char *prefix, const char *name, path_t *value)
     if (variable)
         *value = path_format("%s", variable);
     return variable || find_in_file(path_absolute("~/.openmpi/mca-params.conf").text, name, value)
-           || (prefix && find_in_file(path_join(prefix, "etc/openmpi-mca-params.conf").text, name, value))
+           || (prefix
+               && find_in_file(path_join(prefix, "etc/openmpi-mca-params.conf").text, name, value))
            || find_in_file("/etc/openmpi/openmpi-mca-params.conf", name, value);
 }
 
@@ -128,7 +131,9 @@ bool mpi_may_skip_fabrics(const char *prefix)
 
 void mpi_hasten_goodbye(void)
 {
-    enum { MOST_DESCRIPTORS_TRIED = 64 }; /* it is among the first that MPI_Init opens */
+    enum {
+        MOST_DESCRIPTORS_TRIED = 64
+    }; /* it is among the first that MPI_Init opens */
     const char *address = getenv("PMIX_SERVER_URI2");
     const char *port_text = address ? strstr(address, "tcp4://127.0.0.1:") : NULL;
     int64_t port;
@@ -137,8 +142,9 @@ void mpi_hasten_goodbye(void)
     for (int descriptor = 0; descriptor < MOST_DESCRIPTORS_TRIED; descriptor++) {
         struct sockaddr_in peer = {0};
         socklen_t size = sizeof peer;
-        if (getpeername(descriptor, (struct sockaddr *)&peer, &size) == 0 && peer.sin_family == AF_INET
-            && peer.sin_addr.s_addr == htonl(INADDR_LOOPBACK) && ntohs(peer.sin_port) == port)
+        if (getpeername(descriptor, (struct sockaddr *)&peer, &size) == 0
+            && peer.sin_family == AF_INET && peer.sin_addr.s_addr == htonl(INADDR_LOOPBACK)
+            && ntohs(peer.sin_port) == port)
             setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     }
 }

@@ -9,7 +9,10 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-enum { MOST_DEVICES = 64, SENSOR_GPU = 0 };
+enum {
+    MOST_DEVICES = 64,
+    SENSOR_GPU = 0
+};
 
 typedef struct utilization {
     unsigned gpu, memory;
@@ -111,5 +114,6 @@ gpu_readings_t nvml_read(void)
         error = nvml.temperature(nvml.devices[i], SENSOR_GPU, &degrees);
         add(&temperature, error, degrees);
     }
-    return (gpu_readings_t){mean_of(busy), mean_of(used), mean_of(total), mean_of(power), mean_of(temperature)};
+    return (gpu_readings_t){mean_of(busy), mean_of(used), mean_of(total), mean_of(power),
+                            mean_of(temperature)};
 }

@@ -9,7 +9,13 @@
 #include <unistd.h>
 
 /* Fields of /proc/PID/stat, numbered as in proc(5). */
-enum { PARENT = 4, USER_TICKS = 14, SYSTEM_TICKS = 15, START_TICKS = 22, RESIDENT_PAGES = 24 };
+enum {
+    PARENT = 4,
+    USER_TICKS = 14,
+    SYSTEM_TICKS = 15,
+    START_TICKS = 22,
+    RESIDENT_PAGES = 24
+};
 
 bool kernel_file_read(const char *path, char *text, size_t size)
 {

@@ -20,7 +20,8 @@ static bool read_below_root(const readings_t *readings, const char *path, char *
 static double gigabytes(const char *text, const char *key)
 {
     uint64_t kilobytes;
-    return kernel_text_number(text, key, &kilobytes) ? (double)kilobytes * 1024 / BYTES_PER_GB : NAN;
+    return kernel_text_number(text, key, &kilobytes) ? (double)kilobytes * 1024 / BYTES_PER_GB
+                                                     : NAN;
 }
 
 static void read_memory(readings_t *readings)
@@ -29,8 +30,9 @@ static void read_memory(readings_t *readings)
     read_below_root(readings, "/proc/meminfo", text, sizeof text);
     double total = gigabytes(text, "MemTotal:"), available = gigabytes(text, "MemAvailable:");
     if (isnan(available))
-        available = gigabytes(text, "MemFree:") + gigabytes(text, "Buffers:") + gigabytes(text, "Cached:")
-                    + gigabytes(text, "SReclaimable:") - gigabytes(text, "Shmem:");
+        available = gigabytes(text, "MemFree:") + gigabytes(text, "Buffers:")
+                    + gigabytes(text, "Cached:") + gigabytes(text, "SReclaimable:")
+                    - gigabytes(text, "Shmem:");
     readings->values[READING_MEMORY_GB] = total - available;
     readings->values[READING_MEMORY_TOTAL_GB] = total;
 }
@@ -50,7 +52,11 @@ static void read_cgroup(readings_t *readings)
 static void read_cpu(readings_t *readings)
 {
     /* user, nice, system, idle, iowait, irq, softirq, steal. Guests are inside the first two. */
-    enum { IDLE = 3, IO_WAIT = 4, COLUMNS = 8 };
+    enum {
+        IDLE = 3,
+        IO_WAIT = 4,
+        COLUMNS = 8
+    };
     char text[256] = "";
     uint64_t busy = 0, all = 0;
     read_below_root(readings, "/proc/stat", text, sizeof text);
@@ -61,18 +67,22 @@ static void read_cpu(readings_t *readings)
         all += (uint64_t)ticks;
         busy += column == IDLE || column == IO_WAIT ? 0 : (uint64_t)ticks;
     }
-    bool has_interval = readings->all_ticks && all > readings->all_ticks && busy >= readings->busy_ticks;
+    bool has_interval =
+        readings->all_ticks && all > readings->all_ticks && busy >= readings->busy_ticks;
     readings->values[READING_CPU_PERCENT] =
-        has_interval ? fmin(100, 100.0 * (double)(busy - readings->busy_ticks) / (double)(all - readings->all_ticks))
+        has_interval ? fmin(100, 100.0 * (double)(busy - readings->busy_ticks)
+                                     / (double)(all - readings->all_ticks))
                      : NAN;
     readings->busy_ticks = busy;
     readings->all_ticks = all;
 }
 
 /* Looks through a class of devices for a CPU's sensor. */
-static void find_thermometer(readings_t *readings, const char *class, const char *kind_file, const char *value_file)
+static void find_thermometer(readings_t *readings, const char *class, const char *kind_file,
+                             const char *value_file)
 {
-    static const char *const kinds[] = {"coretemp", "k10temp", "zenpower", "cpu_thermal", "cpu-thermal", "x86_pkg_temp"};
+    static const char *const kinds[] = {"coretemp",    "k10temp",     "zenpower",
+                                        "cpu_thermal", "cpu-thermal", "x86_pkg_temp"};
     path_t top = path_format("%s/sys/class/%s", readings->root, class);
     listing_t devices;
     directory_list(top.text, "", &devices);
@@ -91,7 +101,8 @@ static void read_temperature(readings_t *readings)
 {
     char text[32];
     int64_t millidegrees;
-    bool readable = readings->thermometer.text[0] && kernel_file_read(readings->thermometer.text, text, sizeof text)
+    bool readable = readings->thermometer.text[0]
+                    && kernel_file_read(readings->thermometer.text, text, sizeof text)
                     && number_parse_int(text, text + strlen(text), &millidegrees);
     readings->values[READING_CPU_TEMPERATURE_C] = readable ? (double)millidegrees / 1000 : NAN;
 }

@@ -73,11 +73,10 @@ json_t *resources_describe(void)
     hwloc_bitmap_list_asprintf(&cpu_list, cpus);
     buffer_t gpus = {0};
     int gpu_count = gpu_list_visible(getenv("CUDA_VISIBLE_DEVICES"), gpu_device_count(), &gpus);
-    json_t *resources =
-        json_pack("{so si ss si si so si}", "host", json_text(host_name().text), "pid",
-                  (int)getpid(), "cpus", cpu_list, "cpu_count", hwloc_bitmap_weight(cpus),
-                  "numa_node", numa_node, "gpus", json_text(buffer_text(&gpus)), "gpu_count",
-                  gpu_count);
+    json_t *resources = json_pack("{so si ss si si so si}", "host", json_text(host_name().text),
+                                  "pid", (int)getpid(), "cpus", cpu_list, "cpu_count",
+                                  hwloc_bitmap_weight(cpus), "numa_node", numa_node, "gpus",
+                                  json_text(buffer_text(&gpus)), "gpu_count", gpu_count);
     buffer_free(&gpus);
     free(cpu_list);
     hwloc_bitmap_free(cpus);

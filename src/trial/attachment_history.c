@@ -2,7 +2,8 @@
 
 #include "trial/layout.h"
 
-void attachment_format_line(buffer_t *out, const row_head_t *head, const name_t *name, const attachment_t *attachment)
+void attachment_format_line(buffer_t *out, const row_head_t *head, const name_t *name,
+                            const attachment_t *attachment)
 {
     row_format_head(out, head);
     buffer_append_text(out, ",\"name\":");
@@ -52,7 +53,8 @@ train_status_t attachment_history_next(attachment_history_t *history, bool *foun
         TRY(index_new_lines(history));
     const indexed_line_t *next = line_index_peek(&history->index);
     *found = next != NULL;
-    for (int64_t step = next ? next->step : 0; next && next->step == step; next = line_index_peek(&history->index)) {
+    for (int64_t step = next ? next->step : 0; next && next->step == step;
+         next = line_index_peek(&history->index)) {
         line_t line;
         TRY(line_index_take(&history->index, &history->file, &history->text, &line));
         take_line(history, line);

@@ -20,11 +20,13 @@ typedef struct attachment_history {
     attachments_t attachments;
 } attachment_history_t;
 
-/* Sets *found to false at the end, from where it goes on if lines are added. It skips damaged ones. */
+/* Sets *found to false at the end, from where it goes on if lines are added. It skips damaged ones.
+ */
 train_status_t attachment_history_next(attachment_history_t *history, bool *found);
 void attachment_history_close(attachment_history_t *history);
 
 /* Appends a line of that file. */
-void attachment_format_line(buffer_t *out, const row_head_t *head, const name_t *name, const attachment_t *attachment);
+void attachment_format_line(buffer_t *out, const row_head_t *head, const name_t *name,
+                            const attachment_t *attachment);
 
 #endif

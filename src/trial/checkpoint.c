@@ -12,7 +12,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MANIFEST_FORMAT = 1, READ_BYTES = 1 << 20 };
+enum {
+    MANIFEST_FORMAT = 1,
+    READ_BYTES = 1 << 20
+};
 
 /* Opening and syncing a file costs about as much as reading this many bytes. */
 #define BYTES_PER_FILE 1e6

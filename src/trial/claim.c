@@ -9,7 +9,11 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum { NAME_BYTES_IN_PATH = 100, ID_LENGTH = 8, CREATE_TRIES = 8 };
+enum {
+    NAME_BYTES_IN_PATH = 100,
+    ID_LENGTH = 8,
+    CREATE_TRIES = 8
+};
 
 typedef struct wanted {
     const char *experiment, *name; /* the name may be NULL */

@@ -12,7 +12,9 @@
 #include <unistd.h>
 
 /* Longer than a TensorBoard takes to move on from a file that was emptied. */
-enum { KEEP_EMPTY_FILES_S = 600 };
+enum {
+    KEEP_EMPTY_FILES_S = 600
+};
 
 /* Not by the clock alone: a restart may come within the second, or on a host that is behind. */
 static path_t next_name(const listing_t *existing)

@@ -169,7 +169,8 @@ static train_status_t take_lines_in_order(history_t *history, int64_t step, bool
 
 static train_status_t take_strays(history_t *history, int64_t step, bool *started)
 {
-    for (const indexed_line_t *stray; (stray = line_index_peek(&history->strays)) && stray->step == step;) {
+    for (const indexed_line_t *stray;
+         (stray = line_index_peek(&history->strays)) && stray->step == step;) {
         line_t line;
         forget_digits(&history->row);
         TRY(line_index_take(&history->strays, &history->file, &history->stray_text, &line));

@@ -42,7 +42,8 @@ static train_status_t warn_once(journal_t *journal, train_status_t status)
 {
     if (status != TRAIN_OK && !journal->warned)
         say("%s. Training goes on, and writing resumes when it can; values that must be dropped "
-            "meanwhile are counted in " TRIAL_FILE, train_last_error());
+            "meanwhile are counted in " TRIAL_FILE,
+            train_last_error());
     journal->warned |= status != TRAIN_OK;
     return status;
 }
@@ -98,7 +99,8 @@ static train_status_t open_files(journal_t *journal, const journal_setup_t *setu
     TRY(results_rewind(trial->directory, setup->first_step, saved, &tail, &unchanged));
     TRY(trial_save(trial));
     journal->results = (line_file_t){path_join(trial->directory, RESULTS_FILE), .size = tail.size};
-    journal->summaries = (line_file_t){path_join(trial->directory, SUMMARIES_FILE), .size = tail.summaries_size};
+    journal->summaries =
+        (line_file_t){path_join(trial->directory, SUMMARIES_FILE), .size = tail.summaries_size};
     journal->summaries_step = tail.summaries_step;
     journal->step_offset = tail.size;
     journal->builder.last = tail.last;
@@ -177,7 +179,8 @@ static void take_attachments(journal_t *journal, const frame_t *frame)
     for (attachment_t attachment; segment_next_attachment(&items, &attachment);) {
         row_head_t head = row_builder_head(&journal->builder, frame);
         size_t start = journal->summaries.pending.size;
-        attachment_format_line(&journal->summaries.pending, &head, names_get(journal->builder.names, attachment.id), &attachment);
+        attachment_format_line(&journal->summaries.pending, &head,
+                               names_get(journal->builder.names, attachment.id), &attachment);
         journal->summaries_step = GREATER(journal->summaries_step, head.at_step);
         if (keep_line(journal, &journal->summaries, start, 1))
             views_attach(journal->views, &head, &attachment);
@@ -230,7 +233,8 @@ static void take_note(journal_t *journal, const frame_t *frame)
     json_t *record = journal->trial->record, *descriptions = json_object_get(note, "metrics");
     if (descriptions && !json_object_get(record, "metrics"))
         trial_set(journal->trial, "metrics", json_object());
-    journal->record_changed |= json_object_update(json_object_get(record, "metrics"), descriptions) == 0;
+    journal->record_changed |=
+        json_object_update(json_object_get(record, "metrics"), descriptions) == 0;
     if (checkpoint) {
         snprintf(journal->checkpoint, sizeof journal->checkpoint, "%s",
                  json_get_text(checkpoint, "name", ""));
@@ -274,7 +278,8 @@ train_status_t journal_flush(journal_t *journal)
 
 void journal_discard(journal_t *journal)
 {
-    journal->dropped_here += line_file_discard(&journal->results) + line_file_discard(&journal->summaries);
+    journal->dropped_here +=
+        line_file_discard(&journal->results) + line_file_discard(&journal->summaries);
     journal->step_offset = journal->results.size;
     views_invalidate(journal->views);
 }
@@ -293,8 +298,9 @@ train_status_t journal_sync(journal_t *journal, json_t **state)
     if (journal->record_changed)
         TRY(trial_save(journal->trial));
     journal->record_changed = false;
-    *state = results_tail_to_json(&(results_tail_t){journal->results.size, journal->builder.last,
-                                                    journal->summaries.size, journal->summaries_step});
+    *state =
+        results_tail_to_json(&(results_tail_t){journal->results.size, journal->builder.last,
+                                               journal->summaries.size, journal->summaries_step});
     if (json_object_set_new(*state, "step_offset", json_integer((json_int_t)journal->step_offset))
         || json_object_set_new(*state, "views", views_save(journal->views)))
         return FAIL_MEMORY();

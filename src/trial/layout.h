@@ -2,7 +2,9 @@
 #ifndef TRAIN_TRIAL_LAYOUT_H
 #define TRAIN_TRIAL_LAYOUT_H
 
-enum { TRIAL_FORMAT = 1 };
+enum {
+    TRIAL_FORMAT = 1
+};
 
 #define TRIAL_FILE "trial.json"
 #define PARAMS_FILE "params.json"

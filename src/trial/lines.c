@@ -3,7 +3,10 @@
 #include "base/memory.h"
 
 /* A row of 100,000 names of 255 quotes, with their spread, stays under the limit. */
-enum { READ_BYTES = 128 << 10, MAX_LINE_BYTES = 256 << 20 };
+enum {
+    READ_BYTES = 128 << 10,
+    MAX_LINE_BYTES = 256 << 20
+};
 
 static train_status_t read_more(lines_t *lines, size_t *got)
 {

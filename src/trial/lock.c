@@ -32,7 +32,13 @@ struct lock {
 };
 
 /* The fields of a lock file's name, in order, each in hex. The host's name follows. */
-enum { JOB, PROCESS_SPACE, PID, START_TICKS, FIELD_COUNT };
+enum {
+    JOB,
+    PROCESS_SPACE,
+    PID,
+    START_TICKS,
+    FIELD_COUNT
+};
 
 typedef struct holder {
     path_t path;
@@ -199,9 +205,10 @@ bool lock_is_held(const char *directory)
     for (size_t i = 0; !held && i < listing.count; i++) {
         holder_t holder = holder_from_name(directory, listing.names[i]);
         bool flocked = false;
-        held = is_on_this_host(&holder)
-                   ? is_running(&holder)
-                   : clock_unix() - last_heartbeat(&holder, &flocked) < SILENT_UNTIL_DEAD_S || flocked;
+        held =
+            is_on_this_host(&holder)
+                ? is_running(&holder)
+                : clock_unix() - last_heartbeat(&holder, &flocked) < SILENT_UNTIL_DEAD_S || flocked;
     }
     listing_free(&listing);
     return held;

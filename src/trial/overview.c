@@ -40,7 +40,8 @@ static bool ends_with_word(const char *name, const char *word)
 train_direction_t metric_likely_direction(const json_t *record, const char *name)
 {
     static const char *const lower[] = {"loss", "error", "err", "perplexity", "mse", "rmse", "mae"};
-    static const char *const higher[] = {"accuracy", "acc", "auc", "f1", "precision", "recall", "reward"};
+    static const char *const higher[] = {"accuracy",  "acc",    "auc",   "f1",
+                                         "precision", "recall", "reward"};
     train_direction_t direction = metric_direction(record, name);
     for (size_t i = 0; !direction && i < COUNT_OF(lower); i++)
         direction = ends_with_word(name, lower[i]) ? TRAIN_LOWER_IS_BETTER : direction;
@@ -60,7 +61,8 @@ static void add_point(text_table_t *table, const json_t *metric, const char *key
     text_table_add(table, "%" PRId64, json_get_int(metric, path_format("%s_step", key).text, -1));
 }
 
-static void add_metric(text_table_t *table, const json_t *record, const char *name, const json_t *metric)
+static void add_metric(text_table_t *table, const json_t *record, const char *name,
+                       const json_t *metric)
 {
     const char *unit = metric_unit(record, name);
     train_direction_t direction = metric_likely_direction(record, name);
@@ -69,12 +71,14 @@ static void add_metric(text_table_t *table, const json_t *record, const char *na
     if (direction)
         add_point(table, metric, direction == TRAIN_HIGHER_IS_BETTER ? "max" : "min");
     else
-        text_table_add(table, "%s to %s", number_brief(json_as_number(json_object_get(metric, "min"))).text,
+        text_table_add(table, "%s to %s",
+                       number_brief(json_as_number(json_object_get(metric, "min"))).text,
                        number_brief(json_as_number(json_object_get(metric, "max"))).text);
     text_table_end_row(table);
 }
 
-void overview_append_table(buffer_t *out, const json_t *overview, const json_t *record, size_t most, bool with_system)
+void overview_append_table(buffer_t *out, const json_t *overview, const json_t *record, size_t most,
+                           bool with_system)
 {
     static const char *const headings[] = {"metric", "last", "step", "best, or range", "step"};
     text_table_t table = {.alignment = "lrrrr"};

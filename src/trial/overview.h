@@ -14,6 +14,7 @@ train_direction_t metric_likely_direction(const json_t *record, const char *name
 const char *metric_unit(const json_t *record, const char *name);
 
 /* A table of the last and the best value of the first `most` metrics. Empty if there is none. */
-void overview_append_table(buffer_t *out, const json_t *overview, const json_t *record, size_t most, bool with_system);
+void overview_append_table(buffer_t *out, const json_t *overview, const json_t *record, size_t most,
+                           bool with_system);
 
 #endif

@@ -57,8 +57,9 @@ train_status_t checkpoint_score(const char *trial_dir, const json_t *manifest, c
         .names = names_create(),
         .world_size = (int)json_get_int(manifest, "world_size", 1),
     };
-    train_status_t status =
-        search.names ? merge_step(&search, json_get_int(manifest, "step", -1), name) : FAIL_MEMORY();
+    train_status_t status = search.names
+                                ? merge_step(&search, json_get_int(manifest, "step", -1), name)
+                                : FAIL_MEMORY();
     *found = status == TRAIN_OK && search.merged.count;
     *score = *found ? row_find(&search.merged, names_find(search.names, name, strlen(name)))->value
                     : NAN;
@@ -77,8 +78,10 @@ typedef struct ranking {
 static train_status_t read_ranking(const char *trial_dir, const char *keep_by, ranking_t *ranking)
 {
     const char *colon = strrchr(keep_by, ':');
-    ranking->name = path_format("%.*s", (int)(colon ? (size_t)(colon - keep_by) : strlen(keep_by)), keep_by);
-    ranking->direction = text_equals(colon, ":min") ? TRAIN_LOWER_IS_BETTER : TRAIN_HIGHER_IS_BETTER;
+    ranking->name =
+        path_format("%.*s", (int)(colon ? (size_t)(colon - keep_by) : strlen(keep_by)), keep_by);
+    ranking->direction =
+        text_equals(colon, ":min") ? TRAIN_LOWER_IS_BETTER : TRAIN_HIGHER_IS_BETTER;
     if (colon)
         return TRAIN_OK;
     json_t *record;
@@ -88,17 +91,15 @@ static train_status_t read_ranking(const char *trial_dir, const char *keep_by, r
     return TRAIN_OK;
 }
 
-static train_status_t read_merit(const char *trial_dir, const char *checkpoint, const ranking_t *ranking,
-                                 double *merit)
+static train_status_t read_merit(const char *trial_dir, const char *checkpoint,
+                                 const ranking_t *ranking, double *merit)
 {
     json_t *manifest = NULL;
     bool found;
     train_status_t status =
         checkpoint_load_manifest(path_join(trial_dir, checkpoint).text, &manifest);
     if (status == TRAIN_OK)
-        status = checkpoint_score(trial_dir, manifest,
-                                  ranking->name.text, merit,
-                                  &found);
+        status = checkpoint_score(trial_dir, manifest, ranking->name.text, merit, &found);
     json_decref(manifest);
     if (ranking->direction == TRAIN_LOWER_IS_BETTER)
         *merit = -*merit;
@@ -133,8 +134,9 @@ static train_status_t prune(retention_t *retention, const char *trial_dir, const
     if (retention->keep_by && isnan(candidates[0].merit)) {
         if (!retention->warned)
             say("--keep-by %s: %s, so none is deleted", retention->keep_by,
-                ranking.direction ? "no checkpoint has such a value in the step in which it was committed"
-                                  : "without :min, :max or a described direction, checkpoints cannot be ranked");
+                ranking.direction
+                    ? "no checkpoint has such a value in the step in which it was committed"
+                    : "without :min, :max or a described direction, checkpoints cannot be ranked");
         retention->warned = true;
         return TRAIN_OK;
     }

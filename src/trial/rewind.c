@@ -7,7 +7,9 @@
 
 #include <inttypes.h>
 
-enum { COPY_BYTES = 256 << 10 };
+enum {
+    COPY_BYTES = 256 << 10
+};
 
 typedef struct rewind {
     const char *directory;
@@ -30,10 +32,11 @@ typedef struct sink {
 
 json_t *results_tail_to_json(const results_tail_t *tail)
 {
-    return json_pack("{s{sI sI} sI sI sI sI}", "summaries", "size", (json_int_t)tail->summaries_size, "last_step",
- (json_int_t)(tail->summaries_size ? tail->summaries_step : -1), "size", (json_int_t)tail->size, "last_step",
-                     (json_int_t)tail->last.at_step, "iteration", (json_int_t)tail->last.iteration,
-                     "time_total_ms", (json_int_t)tail->last.time_total_ms);
+    return json_pack(
+        "{s{sI sI} sI sI sI sI}", "summaries", "size", (json_int_t)tail->summaries_size,
+        "last_step", (json_int_t)(tail->summaries_size ? tail->summaries_step : -1), "size",
+        (json_int_t)tail->size, "last_step", (json_int_t)tail->last.at_step, "iteration",
+        (json_int_t)tail->last.iteration, "time_total_ms", (json_int_t)tail->last.time_total_ms);
 }
 
 static bool ends_line_at(file_t *file, uint64_t offset)
@@ -46,7 +49,8 @@ static bool ends_line_at(file_t *file, uint64_t offset)
 
 static bool trust_known_tail(rewind_t *rewind, const json_t *known, results_tail_t *tail)
 {
-    int64_t size = json_get_int(known, "size", -1), last_step = json_get_int(known, "last_step", -1);
+    int64_t size = json_get_int(known, "size", -1),
+            last_step = json_get_int(known, "last_step", -1);
     *tail = (results_tail_t){.last.at_step = -1};
     if (size < 0 || last_step >= rewind->next_step
         || !ends_line_at(&rewind->results, (uint64_t)size))
@@ -127,7 +131,8 @@ static train_status_t sink_drain(sink_t *sink, size_t threshold)
 
 static train_status_t sink_close(sink_t *sink, train_status_t status)
 {
-    if (status == TRAIN_OK && file_is_open(&sink->file) && (status = sink_drain(sink, 0)) == TRAIN_OK)
+    if (status == TRAIN_OK && file_is_open(&sink->file)
+        && (status = sink_drain(sink, 0)) == TRAIN_OK)
         status = file_sync(&sink->file);
     buffer_free(&sink->pending);
     return file_close(&sink->file, status);
@@ -203,18 +208,19 @@ static train_status_t rewind_file(rewind_t *rewind, const json_t *known, results
         return TRAIN_OK;
     TRY(move_lines(rewind));
     if (rewind->moved)
-        say("moved %" PRIu64 " line%s of %s, from step %" PRId64 " on, to " SUPERSEDED_FILE, rewind->moved,
-            rewind->moved == 1 ? "" : "s", rewind->name, rewind->next_step);
+        say("moved %" PRIu64 " line%s of %s, from step %" PRId64 " on, to " SUPERSEDED_FILE,
+            rewind->moved, rewind->moved == 1 ? "" : "s", rewind->name, rewind->next_step);
     if (rewind->damaged)
         say("moved %" PRIu64 " torn or damaged line%s of %s to " SUPERSEDED_FILE, rewind->damaged,
             rewind->damaged == 1 ? "" : "s", rewind->name);
     return TRAIN_OK;
 }
 
-static train_status_t rewind_named(const char *directory, const char *name, int64_t next_step, const json_t *known,
-                              results_tail_t *tail, bool *unchanged)
+static train_status_t rewind_named(const char *directory, const char *name, int64_t next_step,
+                                   const json_t *known, results_tail_t *tail, bool *unchanged)
 {
-    rewind_t rewind = {.directory = directory, .name = name,
+    rewind_t rewind = {.directory = directory,
+                       .name = name,
                        .next_step = next_step,
                        .names = names_create(),
                        .first_moved = UINT64_MAX};
@@ -239,7 +245,8 @@ train_status_t results_rewind(const char *directory, int64_t next_step, const js
     results_tail_t summaries = {0};
     bool summaries_unchanged = !json_get_int(known_summaries, "size", 0);
     if (path_exists(path_join(directory, SUMMARIES_FILE).text))
-        TRY(rewind_named(directory, SUMMARIES_FILE, next_step, known_summaries, &summaries, &summaries_unchanged));
+        TRY(rewind_named(directory, SUMMARIES_FILE, next_step, known_summaries, &summaries,
+                         &summaries_unchanged));
     tail->summaries_size = summaries.size;
     tail->summaries_step = summaries.last.at_step;
     *unchanged = *unchanged && summaries_unchanged;

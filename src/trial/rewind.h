@@ -1,4 +1,5 @@
-/* Takes result.json and summaries.json back to a checkpoint. Later rows move to a side file; none is deleted. */
+/* Takes result.json and summaries.json back to a checkpoint. Later rows move to a side file; none
+ * is deleted. */
 #ifndef TRAIN_TRIAL_REWIND_H
 #define TRAIN_TRIAL_REWIND_H
 
@@ -8,7 +9,7 @@
 /* The end of result.json. */
 typedef struct results_tail {
     uint64_t size;
-    row_head_t last; /* the latest line that was on time; at_step -1 if there is none */
+    row_head_t last;         /* the latest line that was on time; at_step -1 if there is none */
     uint64_t summaries_size; /* the same two, of summaries.json */
     int64_t summaries_step;
 } results_tail_t;

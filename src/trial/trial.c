@@ -12,7 +12,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-enum { RESERVE_BYTES = 16 << 10, RESERVE_BYTES_PER_RANK = 512 };
+enum {
+    RESERVE_BYTES = 16 << 10,
+    RESERVE_BYTES_PER_RANK = 512
+};
 
 hex_id_t hex_id_random(void)
 {
@@ -103,7 +106,8 @@ static void reserve_space(const trial_t *trial)
 train_status_t trial_check_held(const trial_t *trial)
 {
     if (lock_was_lost(trial->lock))
-        return FAIL(TRAIN_ERR_BUSY, "%s was removed, or taken over by another job", trial->directory);
+        return FAIL(TRAIN_ERR_BUSY, "%s was removed, or taken over by another job",
+                    trial->directory);
     return TRAIN_OK;
 }
 
@@ -142,12 +146,11 @@ train_status_t trial_begin_attempt(trial_t *trial, const char *attempt_id, const
     if (text_equals(json_get_text(previous, "status", NULL), "running"))
         json_object_set_new(previous, "status", json_string("dead"));
 
-    json_t *changes =
-        json_pack("{ss sn sn sO so so so so s{ss}}", "status", "running", "failure", "ended",
-                  "command", command, "given_params", settings_given_params(settings),
-                  "working_dir", json_text(path_absolute(".").text), "git_commit", git_commit(),
-                  "slurm_job_id", json_text(getenv("SLURM_JOB_ID")), "versions", "libtrain",
-                  TRAIN_VERSION);
+    json_t *changes = json_pack(
+        "{ss sn sn sO so so so so s{ss}}", "status", "running", "failure", "ended", "command",
+        command, "given_params", settings_given_params(settings), "working_dir",
+        json_text(path_absolute(".").text), "git_commit", git_commit(), "slurm_job_id",
+        json_text(getenv("SLURM_JOB_ID")), "versions", "libtrain", TRAIN_VERSION);
     json_t *attempt =
         json_pack("{ss sf ss}", "id", attempt_id, "started", clock_unix(), "status", "running");
     int failed = json_object_update(trial->record, changes)

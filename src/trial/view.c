@@ -29,7 +29,8 @@ bool view_return_to_mark(file_t *file, const char *path, const json_t *mark)
     uint32_t checksum;
     if (file_open(file, path, O_RDWR | O_APPEND) == TRAIN_OK
         && checksum_before(file, size, &checksum)
-        && checksum == json_get_int(mark, "tail_crc32c", -1) && file_truncate(file, size) == TRAIN_OK)
+        && checksum == json_get_int(mark, "tail_crc32c", -1)
+        && file_truncate(file, size) == TRAIN_OK)
         return true;
     file_close(file, TRAIN_ERR_IO);
     return false;

@@ -8,7 +8,10 @@
 
 /* System readings add columns to nearly every trial, a second in. Copying this much with more
  * commas is far cheaper than a rebuild, and short enough not to hold the rows up. */
-enum { WIDENING_BUDGET_BYTES = 64 << 20, LEAST_WIDENING_COST_BYTES = 1 << 20 };
+enum {
+    WIDENING_BUDGET_BYTES = 64 << 20,
+    LEAST_WIDENING_COST_BYTES = 1 << 20
+};
 
 typedef struct csv {
     view_t view;
@@ -69,7 +72,8 @@ static bool widen(csv_t *csv, size_t added)
 {
     file_t old = csv->file;
     lines_t lines = {.file = &old};
-    if (csv->view.rebuilding || view_write(&old, &csv->pending) != TRAIN_OK || file_size(&old, &lines.end) != TRAIN_OK)
+    if (csv->view.rebuilding || view_write(&old, &csv->pending) != TRAIN_OK
+        || file_size(&old, &lines.end) != TRAIN_OK)
         return false;
     csv->widened_bytes += LEAST_WIDENING_COST_BYTES + lines.end;
     if (csv->widened_bytes > WIDENING_BUDGET_BYTES || added > LEAST_WIDENING_COST_BYTES / 1024)

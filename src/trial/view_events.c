@@ -10,11 +10,18 @@
 #define DRAFT_FILE SCRATCH_PREFIX "events"
 
 /* Each band triples a metric's points, and more charts than this would swamp a browser. */
-enum { MAX_BANDS = 256 };
+enum {
+    MAX_BANDS = 256
+};
 
 typedef struct curve {
     int64_t last_step;
-    enum { CURVE_NONE, CURVE_SCALAR, CURVE_HISTOGRAM, CURVE_TEXT } kind;
+    enum {
+        CURVE_NONE,
+        CURVE_SCALAR,
+        CURVE_HISTOGRAM,
+        CURVE_TEXT
+    } kind;
     bool banded, described;
 } curve_t;
 
@@ -123,7 +130,8 @@ static void add_described_point(event_t *event, const row_value_t *value, const 
 static void add_point(events_t *events, event_t *event, const row_value_t *value, int64_t step)
 {
     const name_t *name = value->name;
-    bool is_first = name->id >= events->curve_capacity || events->curves[name->id].kind == CURVE_NONE;
+    bool is_first =
+        name->id >= events->curve_capacity || events->curves[name->id].kind == CURVE_NONE;
     curve_t *curve = extend_curve(events, name, CURVE_SCALAR, step);
     if (!curve)
         return;
@@ -190,7 +198,8 @@ static bool lacks_a_description(const events_t *events)
 {
     for (uint32_t id = 0; id < events->curve_capacity; id++)
         if (events->curves[id].kind == CURVE_SCALAR && !events->curves[id].described
-            && json_object_get(descriptions(events), names_get(events->view.facts->names, id)->text))
+            && json_object_get(descriptions(events),
+                               names_get(events->view.facts->names, id)->text))
             return true;
     return false;
 }
@@ -219,7 +228,8 @@ static json_t *save(view_t *view)
         json_array_append_new(bands, json_string(events->bands[i]));
     return json_pack("{ss so so so sI}", "name", path_base_name(events->file.path), "file",
                      view_mark_file(&events->file), "bands", bands, "params",
-                     json_deep_copy(events->params), "layout_step", (json_int_t)events->layout_step);
+                     json_deep_copy(events->params), "layout_step",
+                     (json_int_t)events->layout_step);
 }
 
 static bool restore_bands(events_t *events, const json_t *bands)

@@ -1,8 +1,9 @@
-/* overview.json: each metric's last, lowest and highest value, so that tools need not read the rows. */
+/* overview.json: each metric's last, lowest and highest value, so that tools need not read the
+ * rows. */
+#include "trial/view.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "trial/layout.h"
-#include "trial/view.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -11,9 +12,16 @@
 #define INTERVAL_PER_WRITE 50.0
 
 /* Beyond this, a resume rebuilds the view, in place of every manifest holding a copy. */
-enum { MOST_METRICS_SAVED = 1000 };
+enum {
+    MOST_METRICS_SAVED = 1000
+};
 
-enum { LAST, MIN, MAX, POINT_COUNT };
+enum {
+    LAST,
+    MIN,
+    MAX,
+    POINT_COUNT
+};
 static const char *const value_keys[] = {"last", "min", "max"};
 static const char *const step_keys[] = {"last_step", "min_step", "max_step"};
 
@@ -83,7 +91,8 @@ static void add(view_t *view, const row_t *row)
 static void format(const overview_t *overview, buffer_t *out)
 {
     const row_head_t *latest = &overview->latest;
-    buffer_printf(out, "{\"steps\":%" PRId64 ",\"last_step\":%" PRId64 ",\"time_total_s\":", latest->iteration, latest->at_step);
+    buffer_printf(out, "{\"steps\":%" PRId64 ",\"last_step\":%" PRId64 ",\"time_total_s\":",
+                  latest->iteration, latest->at_step);
     buffer_append_number(out, (double)latest->time_total_ms / 1000);
     buffer_append_text(out, ",\"metrics\":{");
     for (size_t i = 0; i < overview->count; i++) {
@@ -105,10 +114,13 @@ static train_status_t publish(view_t *view)
     double began = clock_now();
     buffer_t text = {0};
     format(overview, &text);
-    train_status_t status = text.failed ? FAIL_MEMORY()
-                                        : file_replace(path_join(view->directory.text, OVERVIEW_FILE).text, text.data, text.size, false);
+    train_status_t status = text.failed
+                                ? FAIL_MEMORY()
+                                : file_replace(path_join(view->directory.text, OVERVIEW_FILE).text,
+                                               text.data, text.size, false);
     buffer_free(&text);
-    overview->next_write = began + GREATER(LEAST_INTERVAL_S, INTERVAL_PER_WRITE * (clock_now() - began));
+    overview->next_write =
+        began + GREATER(LEAST_INTERVAL_S, INTERVAL_PER_WRITE * (clock_now() - began));
     overview->hidden = false;
     view->flush_due = 0;
     return status;
@@ -140,9 +152,10 @@ static bool restore(view_t *view, const json_t *saved, int64_t next_step)
 {
     (void)next_step;
     overview_t *overview = (overview_t *)view;
-    overview->latest = (row_head_t){.at_step = json_get_int(saved, "last_step", -1),
-                                    .iteration = json_get_int(saved, "steps", 0),
-                                    .time_total_ms = llround(json_get_number(saved, "time_total_s", 0) * 1000)};
+    overview->latest =
+        (row_head_t){.at_step = json_get_int(saved, "last_step", -1),
+                     .iteration = json_get_int(saved, "steps", 0),
+                     .time_total_ms = llround(json_get_number(saved, "time_total_s", 0) * 1000)};
     const char *text;
     json_t *metric;
     json_object_foreach (json_object_get(saved, "metrics"), text, metric) {

@@ -7,7 +7,9 @@
 
 #define DRAFT_DIRECTORY SCRATCH_PREFIX "csv"
 
-enum { FILE_STEM_BYTES = 200 };
+enum {
+    FILE_STEM_BYTES = 200
+};
 
 typedef struct tag {
     char *file_name; /* NULL before its first value */

@@ -7,8 +7,15 @@
 #include "trial/history.h"
 #include "trial/layout.h"
 
-enum { MAX_VIEWS = 4, SCAN_BYTES_PER_TURN = 16 << 20, VALUES_PER_TURN = 40000, VALUES_PER_ATTACHMENT = 200 };
-enum { FINAL_REBUILDS = 4 }; /* one may be under way, and one may only discover the columns */
+enum {
+    MAX_VIEWS = 4,
+    SCAN_BYTES_PER_TURN = 16 << 20,
+    VALUES_PER_TURN = 40000,
+    VALUES_PER_ATTACHMENT = 200
+};
+enum {
+    FINAL_REBUILDS = 4
+}; /* one may be under way, and one may only discover the columns */
 
 /* Rebuilds take at most a fifth of the writer's time, however often new names appear. */
 #define REST_PER_REBUILD 4.0
@@ -75,10 +82,10 @@ views_t *views_create(const char *directory, const view_facts_t *facts)
     views->facts = facts;
     const json_t *places = json_object_get(facts->record, "views");
     const char *events_place = places ? json_get_text(places, "tensorboard", NULL) : ".";
-    if (add_view(views, "csv", &csv_view, ".")
-        && add_view(views, "overview", &overview_view, ".")
+    if (add_view(views, "csv", &csv_view, ".") && add_view(views, "overview", &overview_view, ".")
         && add_view(views, "tensorboard", &events_view, events_place)
-        && add_view(views, "csv_monitor", &tag_csv_view, json_get_text(places, "csv_monitor", NULL)))
+        && add_view(views, "csv_monitor", &tag_csv_view,
+                    json_get_text(places, "csv_monitor", NULL)))
         return views;
     views_destroy(views);
     return NULL;
@@ -135,7 +142,8 @@ static void add_row(views_t *views, const row_t *row, bool rebuilding)
             views->all[i]->class->add(views->all[i], row);
 }
 
-static void attach(views_t *views, const row_head_t *head, const attachment_t *attachment, bool rebuilding)
+static void attach(views_t *views, const row_head_t *head, const attachment_t *attachment,
+                   bool rebuilding)
 {
     for (size_t i = 0; i < views->count; i++)
         if (views->all[i]->rebuilding == rebuilding && views->all[i]->class->attach)
@@ -208,7 +216,8 @@ static void begin_rebuild(views_t *views)
 {
     views->started = clock_now();
     views->past_history = false;
-    views->attachments = (attachment_history_t){.directory = views->directory.text, .names = views->facts->names};
+    views->attachments =
+        (attachment_history_t){.directory = views->directory.text, .names = views->facts->names};
     for (size_t i = 0; i < views->count; i++) {
         view_t *view = views->all[i];
         if (!needs_rebuild(views, view))
@@ -227,7 +236,8 @@ static train_status_t feed_attachments(views_t *views, size_t *values, bool *cau
 {
     attachment_history_t *history = &views->attachments;
     bool found = true;
-    for (; found && *values < VALUES_PER_TURN; *values += VALUES_PER_ATTACHMENT * history->attachments.count + 1) {
+    for (; found && *values < VALUES_PER_TURN;
+         *values += VALUES_PER_ATTACHMENT * history->attachments.count + 1) {
         TRY(attachment_history_next(history, &found));
         for (size_t i = 0; i < history->attachments.count; i++)
             attach(views, &history->head, &history->attachments.all[i], true);

@@ -14,7 +14,8 @@ json_t *views_locations(const char *directory, const json_t *monitors);
 views_t *views_create(const char *directory, const view_facts_t *facts);
 void views_destroy(views_t *views);
 
-/* A description of those views that are whole and tidy, for views_restore to spare their rebuild. */
+/* A description of those views that are whole and tidy, for views_restore to spare their rebuild.
+ */
 json_t *views_save(views_t *views);
 void views_restore(views_t *views, const json_t *saved, int64_t next_step);
 

@@ -5,7 +5,9 @@
 #include <stdio.h>
 
 /* Frames between two writes. Larger would only delay the sense of progress. */
-enum { SLICE_BYTES = 256 << 10 };
+enum {
+    SLICE_BYTES = 256 << 10
+};
 
 #define RETRY_S 0.1
 

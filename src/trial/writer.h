@@ -6,7 +6,9 @@
 #include "base/thread.h"
 #include "trial/journal.h"
 
-enum { WRITER_QUEUE_BYTES = 16 << 20 };
+enum {
+    WRITER_QUEUE_BYTES = 16 << 20
+};
 
 typedef struct writer writer_t;
 

@@ -45,7 +45,7 @@ def test_a_crash_behind_a_script_is_still_traced():
 @pytest.mark.parametrize("inside", [False, True])
 def test_mpi_abort_is_blamed_on_its_caller(inside):
     job = launch(inside, 3, "for 9; log a 1; #4 @2 mpi_abort 7; barrier; end", status=7)
-    assert only_trial().record["failure"]["rank"] == 2 and "called MPI_Abort" in job.err and "MPI_Abort in libmpi" in job.err
+    assert only_trial().record["failure"]["rank"] == 2 and "called MPI_Abort" in job.err and "run_line at" in job.err
     assert only_trial().curve("a")[:4] == [(step, 1) for step in range(4)]
 
 

@@ -20,8 +20,9 @@ VERB(total)
 VERB(log_value)
 {
     double value = script_number(script, words[1]);
-    script->status = words[2] ? train_log_weighted(script->ctx, words[0], value, script_number(script, words[2]))
-                              : train_log(script->ctx, words[0], value);
+    script->status =
+        words[2] ? train_log_weighted(script->ctx, words[0], value, script_number(script, words[2]))
+                 : train_log(script->ctx, words[0], value);
 }
 
 /* Logs COUNT names through one reused buffer. */
@@ -36,12 +37,14 @@ VERB(log_many)
 
 VERB(reduce)
 {
-    script->status = train_set_reduction(script->ctx, words[0], (train_reduction_t)script_number(script, words[1]));
+    script->status = train_set_reduction(script->ctx, words[0],
+                                         (train_reduction_t)script_number(script, words[1]));
 }
 
 VERB(event)
 {
-    train_event_t one = {words[0], script_number(script, words[1]), (int64_t)script_number(script, words[2])};
+    train_event_t one = {words[0], script_number(script, words[1]),
+                         (int64_t)script_number(script, words[2])};
     script->status = train_write_events(script->ctx, &one, 1, words[3] != NULL);
 }
 
@@ -77,7 +80,9 @@ static void *log_ones(void *data)
 /* Four threads log 50,000 ones each, while this one goes from step to step. */
 VERB(threads)
 {
-    enum { THREADS = 4 };
+    enum {
+        THREADS = 4
+    };
     pthread_t workers[THREADS];
     train_set_reduction(script->ctx, "ones", TRAIN_REDUCE_SUM);
     atomic_store(&threads_at_work, THREADS);

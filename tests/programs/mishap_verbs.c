@@ -105,7 +105,8 @@ static void say_handled(int signal_number)
 
 VERB(handle)
 {
-    sigaction((int)script_number(script, words[0]), &(struct sigaction){.sa_handler = say_handled}, NULL);
+    sigaction((int)script_number(script, words[0]), &(struct sigaction){.sa_handler = say_handled},
+              NULL);
 }
 
 VERB(fork_and_exit)

@@ -4,7 +4,12 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { SUCCESS = 0, INVALID_ARGUMENT = 2, NOT_SUPPORTED = 3, DRIVER_NOT_LOADED = 9 };
+enum {
+    SUCCESS = 0,
+    INVALID_ARGUMENT = 2,
+    NOT_SUPPORTED = 3,
+    DRIVER_NOT_LOADED = 9
+};
 
 #define CALL(name, ...) \
     int name(__VA_ARGS__); \

@@ -7,8 +7,9 @@
 
 VERB(describe_metric)
 {
-    script->status = train_describe_metric(script->ctx, words[0], words[1],
-                                           (train_direction_t)script_number(script, words[2]), words[3]);
+    script->status =
+        train_describe_metric(script->ctx, words[0], words[1],
+                              (train_direction_t)script_number(script, words[2]), words[3]);
 }
 
 /* histogram NAME FIRST END: the whole numbers between those. */
@@ -16,7 +17,8 @@ VERB(histogram)
 {
     double values[1000];
     size_t count = 0;
-    for (int value = (int)script_number(script, words[1]); value < script_number(script, words[2]) && count < 1000; value++)
+    for (int value = (int)script_number(script, words[1]);
+         value < script_number(script, words[2]) && count < 1000; value++)
         values[count++] = value;
     script->status = train_log_histogram_double(script->ctx, words[0], values, count);
 }
@@ -44,16 +46,19 @@ VERB(classify)
     static int32_t labels[1000];
     static float scores[1000][5];
     FILE *file = fopen(words[0], "rb");
-    for (int i = 0; file && i < 1000 && fread(&labels[i], 4, 1, file) && fread(scores[i], 4, 5, file);)
+    for (int i = 0;
+         file && i < 1000 && fread(&labels[i], 4, 1, file) && fread(scores[i], 4, 5, file);)
         i++;
     if (!file || fclose(file) != 0)
         exit(1);
-    size_t first = (size_t)script_number(script, words[1]), end = (size_t)script_number(script, words[2]);
+    size_t first = (size_t)script_number(script, words[1]),
+           end = (size_t)script_number(script, words[2]);
     for (int i = 0; i < 3; i++) {
         train_register_metric(script->ctx, metrics[i]);
         for (size_t at = first; at <= end; at += 49) {
-            train_metric_input_t batch = {sizeof batch, .count = end - at < 49 ? end - at : 49, .classes = 5,
-                                          .scores = scores[at], .labels = &labels[at]};
+            train_metric_input_t batch = {sizeof batch, .count = end - at < 49 ? end - at : 49,
+                                          .classes = 5, .scores = scores[at],
+                                          .labels = &labels[at]};
             train_metric_update(metrics[i], &batch, NULL);
         }
         train_metric_destroy(metrics[i]);

@@ -25,7 +25,8 @@ static void save_for(script_t *script, int64_t next_step, double seconds, bool v
 /* save [VOTE [NEXT_STEP]] */
 VERB(save)
 {
-    save_for(script, words[0] && words[1] ? (int64_t)script_number(script, words[1]) : script->step + 1, 0,
+    save_for(script,
+             words[0] && words[1] ? (int64_t)script_number(script, words[1]) : script->step + 1, 0,
              !words[0] || script_number(script, words[0]) != 0);
 }
 

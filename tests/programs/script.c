@@ -5,7 +5,10 @@
 #include <string.h>
 #include <time.h>
 
-enum { MAX_WORDS = 16, BAD_SCRIPT = 99 };
+enum {
+    MAX_WORDS = 16,
+    BAD_SCRIPT = 99
+};
 
 double script_number(const script_t *script, const char *word)
 {

@@ -11,7 +11,7 @@ typedef struct script {
     train_context_t *ctx; /* made by the first verb that needs it */
     int rank;
     int64_t step;
-    bool leaving; /* the loop */
+    bool leaving;          /* the loop */
     train_status_t status; /* of the latest call */
 } script_t;
 
@@ -28,6 +28,7 @@ extern const verb_t setup_verbs[], metric_verbs[], object_verbs[], saving_verbs[
 double script_number(const script_t *script, const char *word);
 void script_sleep(double seconds);
 
-#define VERB(name) static void name(__attribute__((unused)) script_t *script, __attribute__((unused)) char **words)
+#define VERB(name) \
+    static void name(__attribute__((unused)) script_t *script, __attribute__((unused)) char **words)
 
 #endif

@@ -67,7 +67,8 @@ VERB(finalize)
 
 VERB(print_status)
 {
-    printf("status %d %d %s\n", script->rank, script->status, script->status ? train_last_error() : "");
+    printf("status %d %d %s\n", script->rank, script->status,
+           script->status ? train_last_error() : "");
 }
 
 VERB(describe)
@@ -79,12 +80,13 @@ VERB(describe)
            "\"node_rank\":%d,\"nodes\":%d,\"id\":\"%s\",\"name\":\"%s\",\"experiment\":\"%s\","
            "\"dir\":\"%s\",\"root\":\"%s\",\"metadata\":%s,\"host\":\"%s\",\"last_host\":\"%s\","
            "\"cpus\":\"%s\",\"gpus\":\"%s\",\"checkpoint_ranks\":%d}\n",
-           script->rank, train_get_world_rank(ctx), train_get_world_size(ctx), train_get_local_rank(ctx),
-           train_get_local_world_size(ctx), train_get_node_rank(ctx), train_get_node_count(ctx),
-           train_get_trial_id(ctx), train_get_trial_name(ctx), train_get_experiment_name(ctx),
-           train_get_trial_dir(ctx), storage->root, train_get_metadata(ctx), resources->host,
-           resources->host_count ? resources->hosts[resources->host_count - 1] : "", resources->cpus,
-           resources->gpus, train_get_checkpoint_world_size(ctx));
+           script->rank, train_get_world_rank(ctx), train_get_world_size(ctx),
+           train_get_local_rank(ctx), train_get_local_world_size(ctx), train_get_node_rank(ctx),
+           train_get_node_count(ctx), train_get_trial_id(ctx), train_get_trial_name(ctx),
+           train_get_experiment_name(ctx), train_get_trial_dir(ctx), storage->root,
+           train_get_metadata(ctx), resources->host,
+           resources->host_count ? resources->hosts[resources->host_count - 1] : "",
+           resources->cpus, resources->gpus, train_get_checkpoint_world_size(ctx));
 }
 
 VERB(param)
@@ -93,7 +95,8 @@ VERB(param)
     int64_t integer = 7;
     bool flag = false;
     const char *text = "default";
-    script->status = !strcmp(words[0], "double") ? train_param_double(script->ctx, words[1], &number)
+    script->status = !strcmp(words[0], "double")
+                         ? train_param_double(script->ctx, words[1], &number)
                      : !strcmp(words[0], "int")  ? train_param_int(script->ctx, words[1], &integer)
                      : !strcmp(words[0], "bool") ? train_param_bool(script->ctx, words[1], &flag)
                                                  : train_param_string(script->ctx, words[1], &text);
@@ -118,7 +121,8 @@ VERB(allreduce)
 VERB(broadcast)
 {
     int value = 100 + script->rank;
-    script->status = train_broadcast(script->ctx, &value, sizeof value, (int)script_number(script, words[0]));
+    script->status =
+        train_broadcast(script->ctx, &value, sizeof value, (int)script_number(script, words[0]));
     printf("received %d\n", value);
 }
 
@@ -139,7 +143,9 @@ static void *get_and_log(void *unused)
 
 VERB(race)
 {
-    enum { THREADS = 32 };
+    enum {
+        THREADS = 32
+    };
     pthread_t threads[THREADS];
     int agreeing = 0;
     pthread_barrier_init(&starting_line, NULL, THREADS);
@@ -159,20 +165,12 @@ VERB(print)
 }
 
 const verb_t setup_verbs[] = {
-    {"context", nothing, false},
-    {"mpi", start_mpi, true},
-    {"mpi_finalize", end_mpi, true},
-    {"mpi_allreduce", mpi_allreduce, true},
-    {"split", split, true},
-    {"init", init, true},
-    {"finalize", finalize, true},
-    {"status", print_status, true},
-    {"describe", describe, false},
-    {"param", param, false},
-    {"barrier", barrier, false},
-    {"allreduce", allreduce, false},
-    {"broadcast", broadcast, false},
-    {"race", race, true},
-    {"print", print, true},
-    {0},
+    {"context", nothing, false},     {"mpi", start_mpi, true},
+    {"mpi_finalize", end_mpi, true}, {"mpi_allreduce", mpi_allreduce, true},
+    {"split", split, true},          {"init", init, true},
+    {"finalize", finalize, true},    {"status", print_status, true},
+    {"describe", describe, false},   {"param", param, false},
+    {"barrier", barrier, false},     {"allreduce", allreduce, false},
+    {"broadcast", broadcast, false}, {"race", race, true},
+    {"print", print, true},          {0},
 };

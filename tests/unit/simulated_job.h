@@ -28,7 +28,8 @@ typedef struct simulated_job {
 /* leaders[r] is the lowest rank on the node of rank r. */
 static inline simulated_job_t simulated_job_create(const int *leaders, int size)
 {
-    simulated_job_t job = {size, names_create(), memory_zeroed((size_t)size, sizeof(simulated_rank_t)),
+    simulated_job_t job = {size, names_create(),
+                           memory_zeroed((size_t)size, sizeof(simulated_rank_t)),
                            .builder.last.at_step = -1};
     job.builder.names = job.names;
     for (int rank = 0; rank < size; rank++) {
@@ -56,11 +57,13 @@ static inline void simulated_job_free(simulated_job_t *job)
     names_destroy(job->names);
 }
 
-static inline void simulated_log(simulated_job_t *job, int rank, const char *text, double value, double weight)
+static inline void simulated_log(simulated_job_t *job, int rank, const char *text, double value,
+                                 double weight)
 {
     const name_t *name;
     if (names_intern(job->names, text, strlen(text), &name) == TRAIN_OK)
-        cell_add(cell_table_get(&job->ranks[rank].cells, name->id), value, weight, TRAIN_REDUCE_MEAN);
+        cell_add(cell_table_get(&job->ranks[rank].cells, name->id), value, weight,
+                 TRAIN_REDUCE_MEAN);
 }
 
 static inline void simulated_move(simulated_job_t *job, int rank, position_t position)
@@ -70,7 +73,9 @@ static inline void simulated_move(simulated_job_t *job, int rank, position_t pos
     for (size_t i = 0; i < self->cells.count; i++)
         cell_seal(&self->cells.entries[i].cell, rank, TRAIN_REDUCE_MEAN);
     if (self->cells.count)
-        frame_append_cells(inbox, FRAME_SEGMENT, &(segment_head_t){self->progress.position, ON_RANK_AXIS, .rank = rank}, &self->cells);
+        frame_append_cells(inbox, FRAME_SEGMENT,
+                           &(segment_head_t){self->progress.position, ON_RANK_AXIS, .rank = rank},
+                           &self->cells);
     self->cells.count = 0;
     if (position.step != self->progress.position.step)
         self->progress.finished_step = self->progress.position.step;
@@ -79,13 +84,15 @@ static inline void simulated_move(simulated_job_t *job, int rank, position_t pos
 }
 
 /* One round of a rank's pump, which passes up at most `most_bytes`. */
-static inline void simulated_pump(simulated_job_t *job, int rank, double elapsed_s, size_t most_bytes)
+static inline void simulated_pump(simulated_job_t *job, int rank, double elapsed_s,
+                                  size_t most_bytes)
 {
     simulated_rank_t *self = &job->ranks[rank];
     merge_t *parent = rank ? job->ranks[self->parent].merge : NULL;
     if (parent)
         merge_take_hint(self->merge, merge_hint_for(parent, self->index_in_parent));
-    merge_run(self->merge, (merge_time_t){elapsed_s, elapsed_s, MERGE_PATIENCE_S}, &self->out, SIZE_MAX / 2);
+    merge_run(self->merge, (merge_time_t){elapsed_s, elapsed_s, MERGE_PATIENCE_S}, &self->out,
+              SIZE_MAX / 2);
     if (!parent)
         return;
     size_t size = LESSER(self->out.size, most_bytes);

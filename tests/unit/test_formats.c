@@ -33,17 +33,22 @@ TEST(event_records_match_known_bytes)
 {
     buffer_t out = {0};
     events_append_version(&out, 1700000000);
-    assert_hex(&out, "1800000000000000a37f4b220900000040fc54d9411a0d627261696e2e4576656e743a32eced8f9d");
+    assert_hex(&out,
+               "1800000000000000a37f4b220900000040fc54d9411a0d627261696e2e4576656e743a32eced8f9d");
     event_t event = event_begin(&out, 1700000001, 1);
     event_add_scalar(&event, "loss", 4, SERIES_VALUE, 0.5);
     event_end(&event);
-    assert_hex(&out, "1a00000000000000129bd82d0900004040fc54d94110012a0d0a0b0a046c6f7373150000003f97d67404");
+    assert_hex(
+        &out,
+        "1a00000000000000129bd82d0900004040fc54d94110012a0d0a0b0a046c6f7373150000003f97d67404");
 }
 
 static const char full_line[] =
     "{\"step\":7,\"timestamp\":1798184821.25,\"time_total_s\":0.41,\"training_iteration\":8,"
-    "\"at_step\":9,\"late\":true,\"checkpoint_dir_name\":\"checkpoint_000001\",\"a\\\"\\u2028\":\"NaN\","
-    "\"lr\":0.01,\"n\":5,\"spread\":{\"a\\\"\\u2028\":{\"ranks\":4,\"weight\":4.5,\"min\":\"-Infinity\","
+    "\"at_step\":9,\"late\":true,\"checkpoint_dir_name\":\"checkpoint_000001\",\"a\\\"\\u2028\":"
+    "\"NaN\","
+    "\"lr\":0.01,\"n\":5,\"spread\":{\"a\\\"\\u2028\":{\"ranks\":4,\"weight\":4.5,\"min\":\"-"
+    "Infinity\","
     "\"min_rank\":0,\"max\":4,\"max_rank\":3,\"std\":\"NaN\",\"nan_rank\":2},\"n\":{\"ranks\":1,"
     "\"weight\":1,\"min\":5,\"min_rank\":2,\"max\":5,\"max_rank\":2,\"std\":0,\"reduce\":\"last\","
     "\"last_rank\":2}}}\n";

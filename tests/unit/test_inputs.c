@@ -20,13 +20,15 @@ static void expect_hosts(hosts_t *hosts, const char *expected)
 TEST(host_files_take_the_usual_forms)
 {
     hosts_t hosts = {0};
-    assert_ok(hosts_parse_file(&hosts, "# all\r\n\r\n a slots = 4 max_slots=8#x\r\nb:2\rc\n\tc\nme@d.x max-slots=3", "f"));
+    assert_ok(hosts_parse_file(
+        &hosts, "# all\r\n\r\n a slots = 4 max_slots=8#x\r\nb:2\rc\n\tc\nme@d.x max-slots=3", "f"));
     expect_hosts(&hosts, "a:4 b:2 c:2 me@d.x:3 ");
 }
 
 TEST(a_bad_host_file_names_the_line)
 {
-    static const char *const texts[] = {"a\r\nb slots=0", "a\nb slot=2", "\nb:", "a\n-b", "a\nb c", "a\nb slots", "\nb;c"};
+    static const char *const texts[] = {"a\r\nb slots=0", "a\nb slot=2", "\nb:", "a\n-b",
+                                        "a\nb c",         "a\nb slots",  "\nb;c"};
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         hosts_t hosts = {0};
         assert_int_equal(hosts_parse_file(&hosts, texts[i], "f"), TRAIN_ERR_SETTING);
@@ -51,9 +53,10 @@ TEST(durations_have_units_and_are_never_guessed)
     static const struct {
         const char *text;
         double seconds;
-    } cases[] = {{"90", 90}, {"90s", 90}, {"5m", 300}, {"2h", 7200}, {"1h30m", 5400}, {"1:30:00", 5400},
-                 {"250ms", 0.25}, {"1.5d", 129600}, {"1:30", -1}, {"", -1}, {"-1", -1}, {"5x", -1},
-                 {"1h30", -1}, {"NaN", -1}, {"1,5h", -1}};
+    } cases[] = {{"90", 90},      {"90s", 90},       {"5m", 300},     {"2h", 7200},
+                 {"1h30m", 5400}, {"1:30:00", 5400}, {"250ms", 0.25}, {"1.5d", 129600},
+                 {"1:30", -1},    {"", -1},          {"-1", -1},      {"5x", -1},
+                 {"1h30", -1},    {"NaN", -1},       {"1,5h", -1}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         double seconds;
         assert_true((duration_parse(cases[i].text, &seconds) ? seconds : -1) == cases[i].seconds);
@@ -68,7 +71,8 @@ TEST(options_of_other_versions_are_read_as_far_as_they_are_known)
     struct {
         train_options_t known;
         int64_t newer;
-    } options = {{.size = offsetof(train_options_t, trial), .experiment = "e", .trial = "beyond"}, 0};
+    } options = {{.size = offsetof(train_options_t, trial), .experiment = "e", .trial = "beyond"},
+                 0};
     assert_ok(settings_for_library(&options.known, &settings));
     assert_true(json_object_get(settings, "experiment") && !json_object_get(settings, "trial"));
     json_decref(settings);

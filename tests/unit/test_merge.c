@@ -4,7 +4,9 @@
 
 #include <math.h>
 
-enum { MOST_RANKS = 400 };
+enum {
+    MOST_RANKS = 400
+};
 
 static simulated_job_t job_of(int size, int ranks_per_node)
 {
@@ -31,7 +33,8 @@ static void run_steps(simulated_job_t *job, int rank, int64_t first, int64_t end
 static void expect_row(simulated_job_t *job, int64_t step, int ranks, bool late)
 {
     const row_t *row = simulated_row(job);
-    assert_true(row && row->head.step == step && row->values[0].ranks == ranks && row->head.late == late);
+    assert_true(row && row->head.step == step && row->values[0].ranks == ranks
+                && row->head.late == late);
 }
 
 TEST(every_rank_has_one_parent_and_few_children)
@@ -103,7 +106,10 @@ TEST(a_rank_that_keeps_moving_is_waited_for_however_far_behind)
     simulated_job_free(&job);
 }
 
-enum { STEPS = 12, NAMES = 5 };
+enum {
+    STEPS = 12,
+    NAMES = 5
+};
 
 typedef struct totals {
     double sum[STEPS][NAMES], weight[STEPS][NAMES];
@@ -111,7 +117,8 @@ typedef struct totals {
 
 static void act_at_random(simulated_job_t *job, uint64_t *seed, totals_t *expected)
 {
-    int rank = (int)(random_next(seed) % (uint64_t)job->size), name = (int)(random_next(seed) % NAMES);
+    int rank = (int)(random_next(seed) % (uint64_t)job->size),
+        name = (int)(random_next(seed) % NAMES);
     position_t at = job->ranks[rank].progress.position;
     uint64_t action = random_next(seed) % 100;
     double value = (double)(random_next(seed) % 1000), weight = (double)(1 + random_next(seed) % 3);
@@ -148,8 +155,10 @@ TEST(any_schedule_adds_up_to_what_a_plain_merge_gives)
             assert_true(row->head.late || row->head.step >= step);
             step = row->head.late ? step : row->head.step;
             late_lines += row->head.late;
-            for (const row_value_t *value = row->values; value < row->values + row->count; value++) {
-                got.sum[row->head.step][value->name->text[0] - 'a'] += round(value->value * value->weight);
+            for (const row_value_t *value = row->values; value < row->values + row->count;
+                 value++) {
+                got.sum[row->head.step][value->name->text[0] - 'a'] +=
+                    round(value->value * value->weight);
                 got.weight[row->head.step][value->name->text[0] - 'a'] += value->weight;
             }
         }
@@ -169,7 +178,8 @@ TEST(equal_values_stay_exact_and_close_ones_keep_their_spread)
     }
     simulated_pump_all(&job, 0);
     const row_t *row = simulated_row(&job);
-    assert_true(row && row->values[0].value == 0.1 && fabs(row->values[1].std - sqrt(2.0 / 3)) < 1e-12);
+    assert_true(row && row->values[0].value == 0.1
+                && fabs(row->values[1].std - sqrt(2.0 / 3)) < 1e-12);
     simulated_job_free(&job);
 }
 

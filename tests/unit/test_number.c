@@ -49,11 +49,21 @@ TEST(known_values_have_their_usual_form)
     static const struct {
         double value;
         const char *text;
-    } cases[] = {{0, "0"},         {-0.0, "-0.0"},         {2.5, "2.5"},     {0.1, "0.1"},
-                 {-100, "-100"},   {1e-5, "0.00001"},      {1.5e-6, "1.5e-6"}, {1e23, "1e23"},
-                 {5e-324, "5e-324"}, {123456.75, "123456.75"}, {0x1p53, "9007199254740992"},
-                 {0.1 + 0.2, "0.30000000000000004"}, {DBL_MAX, "1.7976931348623157e308"},
-                 {-NAN, "NaN"},    {-INFINITY, "-Infinity"}};
+    } cases[] = {{0, "0"},
+                 {-0.0, "-0.0"},
+                 {2.5, "2.5"},
+                 {0.1, "0.1"},
+                 {-100, "-100"},
+                 {1e-5, "0.00001"},
+                 {1.5e-6, "1.5e-6"},
+                 {1e23, "1e23"},
+                 {5e-324, "5e-324"},
+                 {123456.75, "123456.75"},
+                 {0x1p53, "9007199254740992"},
+                 {0.1 + 0.2, "0.30000000000000004"},
+                 {DBL_MAX, "1.7976931348623157e308"},
+                 {-NAN, "NaN"},
+                 {-INFINITY, "-Infinity"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         assert_string_equal(formatted(cases[i].value), cases[i].text);
 }
@@ -91,7 +101,8 @@ TEST(any_decimal_parses_as_libc_has_it)
 
 TEST(what_is_not_a_number_is_refused)
 {
-    static const char *const texts[] = {"", "-", ".", "1e", "1,5", "0x10", " 1", "1 ", "nope", "1e999999"};
+    static const char *const texts[] = {"",     "-",  ".",  "1e",   "1,5",
+                                        "0x10", " 1", "1 ", "nope", "1e999999"};
     double number;
     int64_t integer;
     for (size_t i = 0; i < COUNT_OF(texts); i++)

@@ -1,7 +1,9 @@
 #include "gpus.h"
 #include "unit.h"
 
-enum { MOST_RANKS = 40 };
+enum {
+    MOST_RANKS = 40
+};
 
 /* Two sockets, each with two caches of four cores, each of two threads: CPUs 0 to 31. */
 #define SERVER "package:2 [numa] l3:2 core:4 pu:2"
@@ -18,7 +20,8 @@ static hwloc_cpuset_t cpus(const char *list)
     return set;
 }
 
-static train_status_t split(machine_t *machine, const char *description, const char *allowed_list, int ranks, int each)
+static train_status_t split(machine_t *machine, const char *description, const char *allowed_list,
+                            int ranks, int each)
 {
     hwloc_topology_init(&machine->topology);
     assert_int_equal(hwloc_topology_set_synthetic(machine->topology, description), 0);
@@ -26,7 +29,8 @@ static train_status_t split(machine_t *machine, const char *description, const c
     for (int rank = 0; rank < MOST_RANKS; rank++)
         machine->shares[rank] = hwloc_bitmap_alloc();
     hwloc_cpuset_t allowed = cpus(allowed_list);
-    train_status_t status = placement_split_cpus(machine->topology, allowed, ranks, each, machine->shares);
+    train_status_t status =
+        placement_split_cpus(machine->topology, allowed, ranks, each, machine->shares);
     hwloc_bitmap_free(allowed);
     return status;
 }
@@ -83,7 +87,8 @@ TEST(any_number_of_ranks_gets_disjoint_shares_that_use_every_core)
 {
     for (int ranks = 1; ranks <= 30; ranks++) {
         machine_t machine;
-        assert_ok(split(&machine, "package:3 [numa] l3:2 l2:3 core:2 pu:1", "1-17,20-32", ranks, 0));
+        assert_ok(
+            split(&machine, "package:3 [numa] l3:2 l2:3 core:2 pu:1", "1-17,20-32", ranks, 0));
         hwloc_cpuset_t used = hwloc_bitmap_alloc();
         for (int rank = 0; rank < ranks; rank++) {
             assert_true(hwloc_bitmap_weight(machine.shares[rank]) >= 30 / ranks);
@@ -101,30 +106,38 @@ TEST(ranks_get_their_nearest_gpus)
     machine_t machine;
     hwloc_cpuset_t first = cpus("0-15"), second = cpus("16-31");
     assert_ok(split(&machine, SERVER, "0-31", 4, 0));
-    gpu_t crossed[] = {{.nearby = second}, {.nearby = second}, {.nearby = first}, {.nearby = first}};
+    gpu_t crossed[] = {
+        {.nearby = second}, {.nearby = second}, {.nearby = first}, {.nearby = first}};
     assert_ok(placement_assign_gpus(crossed, 4, machine.shares, 4, 1));
-    assert_true(crossed[0].rank == 2 && crossed[1].rank == 3 && crossed[2].rank == 0 && crossed[3].rank == 1);
+    assert_true(crossed[0].rank == 2 && crossed[1].rank == 3 && crossed[2].rank == 0
+                && crossed[3].rank == 1);
 
-    gpu_t lopsided[] = {{.nearby = second}, {.nearby = second}, {.nearby = second}, {.nearby = first}};
+    gpu_t lopsided[] = {
+        {.nearby = second}, {.nearby = second}, {.nearby = second}, {.nearby = first}};
     assert_ok(placement_assign_gpus(lopsided, 4, machine.shares, 4, 1));
-    assert_true(lopsided[0].rank == 2 && lopsided[1].rank == 3 && lopsided[2].rank == 1 && lopsided[3].rank == 0);
+    assert_true(lopsided[0].rank == 2 && lopsided[1].rank == 3 && lopsided[2].rank == 1
+                && lopsided[3].rank == 0);
     assert_int_equal(placement_assign_gpus(lopsided, 4, machine.shares, 4, 2), TRAIN_ERR_SETTING);
     hwloc_bitmap_free(first);
     hwloc_bitmap_free(second);
     free_machine(&machine);
 }
 
-#define SETS(mask) "cpuset=\"" mask "\" complete_cpuset=\"" mask "\" nodeset=\"0x1\" complete_nodeset=\"0x1\""
+#define SETS(mask) \
+    "cpuset=\"" mask "\" complete_cpuset=\"" mask "\" nodeset=\"0x1\" complete_nodeset=\"0x1\""
 #define SOCKET(cpu, mask, bus, vendor) \
-    "<object type=\"Package\" " SETS(mask) "><object type=\"PU\" os_index=\"" cpu "\" " SETS(mask) "/>" \
-    "<object type=\"PCIDev\" pci_busid=\"0000:" bus ":00.0\" pci_type=\"0302 [" vendor ":20b0] [0000:0000] 00\"/></object>"
+    "<object type=\"Package\" " SETS(mask) "><object type=\"PU\" os_index=\"" cpu "\" " SETS( \
+        mask) "/>" \
+              "<object type=\"PCIDev\" pci_busid=\"0000:" bus ":00.0\" pci_type=\"0302 [" vendor \
+              ":20b0] [0000:0000] 00\"/></object>"
 
 TEST(gpus_are_found_in_bus_order_beside_their_sockets)
 {
-    static const char xml[] =
-        "<topology version=\"2.0\"><object type=\"Machine\" " SETS("0x7") ">"
-        "<object type=\"NUMANode\" os_index=\"0\" " SETS("0x7") "/>" SOCKET("0", "0x1", "81", "10de")
-            SOCKET("1", "0x2", "01", "1a03") SOCKET("2", "0x4", "41", "10de") "</object></topology>";
+    static const char xml[] = "<topology version=\"2.0\"><object type=\"Machine\" " SETS(
+        "0x7") ">"
+               "<object type=\"NUMANode\" os_index=\"0\" " SETS("0x7") "/>" SOCKET(
+                   "0", "0x1", "81", "10de") SOCKET("1", "0x2", "01", "1a03")
+                   SOCKET("2", "0x4", "41", "10de") "</object></topology>";
     if (path_exists("/proc/driver/nvidia/gpus"))
         skip(); /* the real driver would deny that these made-up devices exist */
     hwloc_topology_t topology;

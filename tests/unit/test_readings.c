@@ -4,7 +4,8 @@
 
 #include <math.h>
 
-#define MEMINFO "MemTotal:       8000000 kB\nMemFree:        1000000 kB\nMemAvailable:   6000000 kB\n"
+#define MEMINFO \
+    "MemTotal:       8000000 kB\nMemFree:        1000000 kB\nMemAvailable:   6000000 kB\n"
 #define MACHINE_GB 8.192
 #define V1 "sys/fs/cgroup/memory/"
 #define V2 "sys/fs/cgroup/"
@@ -13,7 +14,8 @@
 static readings_t take(const char *root)
 {
     readings_t readings;
-    readings_init(&readings, root, READ_MEMORY | READ_CGROUP | READ_CPU | READ_TEMPERATURE | READ_PROCESS);
+    readings_init(&readings, root,
+                  READ_MEMORY | READ_CGROUP | READ_CPU | READ_TEMPERATURE | READ_PROCESS);
     readings_refresh(&readings);
     return readings;
 }
@@ -36,15 +38,17 @@ TEST(missing_files_give_no_reading)
     put_file(*state, "proc/self/cgroup", "0::/job\n");
     put_file(*state, "proc/meminfo", "MemTotal: junk\n");
     readings = take(*state);
-    assert_true(isnan(readings.values[READING_CGROUP_GB]) && isnan(readings.values[READING_MEMORY_GB]));
+    assert_true(isnan(readings.values[READING_CGROUP_GB])
+                && isnan(readings.values[READING_MEMORY_GB]));
 }
 
 TEST(used_memory_is_what_is_not_available)
 {
     put_file(*state, "proc/meminfo", MEMINFO);
     assert_close(take(*state).values[READING_MEMORY_GB], 2.048);
-    put_file(*state, "proc/meminfo", "MemTotal: 8000000 kB\nMemFree: 1000000 kB\nBuffers: 500000 kB\nSwapCached: 7 kB\n"
-                                     "Cached: 2000000 kB\nShmem: 1000000 kB\nSReclaimable: 500000 kB\n");
+    put_file(*state, "proc/meminfo",
+             "MemTotal: 8000000 kB\nMemFree: 1000000 kB\nBuffers: 500000 kB\nSwapCached: 7 kB\n"
+             "Cached: 2000000 kB\nShmem: 1000000 kB\nSReclaimable: 500000 kB\n");
     assert_close(take(*state).values[READING_MEMORY_GB], 5.12);
 }
 
@@ -53,7 +57,8 @@ TEST(version_2_takes_the_tightest_limit_above)
     put_file(*state, "proc/self/cgroup", "0::/job/task\n");
     put_file(*state, V2 "job/task/memory.max", "max\n");
     put_file(*state, V2 "job/task/memory.current", "1500000000\n");
-    put_file(*state, V2 "job/task/memory.stat", "anon 1\nactive_file 100000000\ninactive_file 500000000\n");
+    put_file(*state, V2 "job/task/memory.stat",
+             "anon 1\nactive_file 100000000\ninactive_file 500000000\n");
     expect_cgroup(*state, 1, MACHINE_GB);
     put_file(*state, V2 "job/task/memory.max", "3000000000\n");
     expect_cgroup(*state, 1, 3);
@@ -91,8 +96,9 @@ TEST(a_hybrid_host_is_read_as_version_1)
 TEST(a_container_sees_only_its_part_of_the_tree)
 {
     put_file(*state, "proc/self/cgroup", "4:memory:/docker/abc/inner\n");
-    put_file(*state, "proc/self/mountinfo", "30 25 0:26 /docker/abc /groups rw - cgroup cgroup rw,memory\n"
-                                            "31 25 0:27 / /cpu rw - cgroup cgroup rw,cpu\n");
+    put_file(*state, "proc/self/mountinfo",
+             "30 25 0:26 /docker/abc /groups rw - cgroup cgroup rw,memory\n"
+             "31 25 0:27 / /cpu rw - cgroup cgroup rw,cpu\n");
     put_file(*state, "groups/inner/memory.limit_in_bytes", "2000000000\n");
     put_file(*state, "groups/inner/memory.usage_in_bytes", "1000000000\n");
     expect_cgroup(*state, 1, 2);

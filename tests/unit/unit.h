@@ -29,7 +29,8 @@ static inline int remove_scratch_directory(void **state)
     return (int)path_remove(*state);
 }
 
-#define test_in_directory(name) cmocka_unit_test_setup_teardown(name, make_scratch_directory, remove_scratch_directory)
+#define test_in_directory(name) \
+    cmocka_unit_test_setup_teardown(name, make_scratch_directory, remove_scratch_directory)
 
 static inline void put_file(const char *directory, const char *name, const char *text)
 {
