@@ -39,6 +39,7 @@ if(TRAIN_SANITIZE)
 endif()
 
 add_subdirectory(src)
+add_subdirectory(src/cli)
 add_subdirectory(launcher)
 include(cmake/install.cmake)
 if(TRAIN_BUILD_EXAMPLES OR TRAIN_BUILD_TESTS)

@@ -2,6 +2,7 @@
 import argparse
 import json
 import os
+import shutil
 import tempfile
 import time
 from pathlib import Path
@@ -95,6 +96,45 @@ class Benchmarks:
 
         times = medians(5, once)
         yield Row("resuming a million rows, launch to exit", "ms", times["resume_s"] * 1e3, "reading its files, cached", times["read_s"] * 1e3, 2)
+
+    def listing(self) -> Iterator[Row]:
+        self.trainrun("logging", flags=("--set", "lr=0.1"))
+        original = only_trial()
+        for index in range(10_000):
+            copy = original.with_name(f"copy_{index:08x}")
+            copy.mkdir()
+            for name in "trial.json", "params.json", "overview.json":
+                shutil.copy(original / name, copy)
+        listed = medians(5, lambda: run("sh", "-c", 'ulimit -n 256 && exec "$0" ls >/dev/null', self.build / "bin/trainctl"))
+        yield Row("trainctl ls of 10,000 trials", "s", listed["wall_s"], "the goal, about", 1, 1.25)
+
+    def export(self) -> Iterator[Row]:
+        def export(steps: int) -> Figures:
+            forget_trials()
+            self.trainrun("recovery", steps)
+            return medians(3, lambda: run("/usr/bin/time", "--output=/dev/stdout", '--format={"peak_kb": %M}',
+                                          "sh", "-c", 'exec "$0" export >/dev/null', self.build / "bin/trainctl"))
+
+        small, large = export(10_000), export(1_000_000)
+        theirs = None
+        if self.with_peers:
+            read = "import pandas, sys; [0 for _ in pandas.read_json(sys.argv[1], lines=True, chunksize=50000)]"
+            theirs = run(*ISOLATED, ray_python(), "-c", read, only_trial() / "result.json")["wall_s"]
+        yield Row("trainctl export of a million rows", "s", large["wall_s"], "pandas.read_json", theirs, 1)
+        yield Row("its peak memory", "MB", large["peak_kb"] / 1e3, "the same for 10,000 rows", small["peak_kb"] / 1e3, 1.25)
+
+    def sweep(self) -> Iterator[Row]:
+        Path("sweep.json").write_text(json.dumps({"space": {"x": {"grid": list(range(16))}}}))
+        two_cores = ("taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:2])))
+        ours = medians(3, lambda: run(*two_cores, self.build / "bin/trainrun", "--sweep", "sweep.json", self.build / "bench/bench_recovery"))
+        theirs = None
+        if self.with_peers:
+            theirs = min(run(*ISOLATED, *two_cores, ray_python(), PEERS / "ray_tune.py")["wall_s"] for _ in range(2))
+        yield Row("a sweep of 16 empty trials on 2 cores", "s", ours["wall_s"], "Ray Tune, reusing actors", theirs, 1 / 5)
+
+
+def ray_python() -> Path:
+    return peer_python("ray", "python=3.11", "ray-default=2.54", "pandas", "pyarrow", "tensorboardx", "fsspec", "requests", "pydantic", "psutil")
 
 
 def main() -> None:

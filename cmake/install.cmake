@@ -1,7 +1,7 @@
 include(CMakePackageConfigHelpers)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/train)
 
-install(TARGETS train EXPORT train_shared)
+install(TARGETS train train_reader EXPORT train_shared)
 install(TARGETS train_static EXPORT train_static)
 install(DIRECTORY include/train TYPE INCLUDE)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/libtrain)
@@ -19,8 +19,11 @@ file(RELATIVE_PATH pc_to_libdir ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_I
 file(RELATIVE_PATH pc_to_includedir ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 list(JOIN MPI_C_LIBRARIES " " mpi_libraries)
 configure_file(cmake/train.pc.in train.pc @ONLY)
-install(FILES ${PROJECT_BINARY_DIR}/train.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+configure_file(cmake/train-reader.pc.in train-reader.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/train.pc ${PROJECT_BINARY_DIR}/train-reader.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
 install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/libtrain PATTERN man EXCLUDE)
 install(FILES docs/man/libtrain.3 DESTINATION ${CMAKE_INSTALL_MANDIR}/man3)
 install(FILES docs/man/train-trial.5 DESTINATION ${CMAKE_INSTALL_MANDIR}/man5)
+install(FILES docs/man/trainctl.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES third_party/uplot/LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/libtrain RENAME LICENSE.uplot)

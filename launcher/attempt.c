@@ -14,6 +14,7 @@
 #include "spawn.h"
 #include "stall_report.h"
 #include "starter_process.h"
+#include "system/mpi_settings.h"
 #include "terminal.h"
 
 #include <errno.h>
@@ -44,6 +45,7 @@ typedef struct attempt {
     job_t job;
     starter_process_t process;
     live_view_t view;
+    path_t session_dir;
     stage_t stage;
     double stage_began, last_turn, messages_since, failed_for_s;
     bool called, told_of_trial;
@@ -145,7 +147,7 @@ static void watch(attempt_t *attempt, double elapsed_s)
             begin_ending(attempt);
     } else if (job->ended == job->size) {
         /* Wrappers whose programs died of the stop signal stay until they are told to go. */
-        if (job->stop_reason && !attempt->verdict.status) {
+        if (verdict_of_clean_end(job->stop_reason).exit_status && !attempt->verdict.status) {
             attempt->verdict = verdict_of_clean_end(job->stop_reason);
             begin_ending(attempt);
         }
@@ -247,6 +249,14 @@ static train_status_t launch(attempt_t *attempt)
     words_t command = {0}, variables = {0};
     train_status_t status = parcel_pack(plan->settings, plan->command, &variables);
     starter_command(plan->starter, plan->settings, &command, &variables);
+    /* Open MPI 4 fails to start if another mpirun removes their common directory just then. */
+    const char *temporary = getenv("TMPDIR");
+    path_t own = path_format("%s/trainrun-XXXXXX", temporary && *temporary ? temporary : "/tmp");
+    if (plan->starter->on_this_host && !mpi_parameter_is_set(NULL, "orte_tmpdir_base")
+        && mkdtemp(own.text)) {
+        attempt->session_dir = own;
+        words_add(&variables, "OMPI_MCA_orte_tmpdir_base=%s", own.text);
+    }
     if (status == TRAIN_OK)
         status = starter_process_start(&attempt->process, &command, &variables);
     words_free(&command);
@@ -271,5 +281,7 @@ verdict_t attempt_run(const attempt_plan_t *plan, bool *was_stopped)
     *was_stopped = attempt.signalled_here || attempt.job.stop_reason;
     starter_process_free(&attempt.process);
     job_free(&attempt.job);
+    if (attempt.session_dir.text[0])
+        path_remove(attempt.session_dir.text);
     return verdict;
 }

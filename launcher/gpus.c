@@ -75,7 +75,7 @@ static hwloc_obj_t device_named(const char *name, hwloc_obj_t *devices, int coun
 
 int gpus_find(hwloc_topology_t topology, const char *visible, gpu_t gpus[MAX_GPUS])
 {
-    hwloc_obj_t devices[MAX_GPUS];
+    hwloc_obj_t devices[MAX_GPUS] = {0};
     int device_count = find_devices(topology, devices), count = 0;
     buffer_t list = {0};
     gpu_list_visible(visible, device_count ? device_count : gpu_device_count(), &list);

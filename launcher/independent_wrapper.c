@@ -220,7 +220,11 @@ int run_independent_wrapper(const arguments_t *arguments, const launched_rank_t 
         return EXIT_USAGE;
     }
     independent_t self = {
-        .wrapper = {settings, *place, false, take_output, take_report, &self},
+        .wrapper = {.settings = settings,
+                    .place = *place,
+                    .on_output = take_output,
+                    .on_report = take_report,
+                    .data = &self},
         .output = output_create(settings, place->rank, 1, place->size),
         .outbox = or_die(json_array()),
     };

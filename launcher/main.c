@@ -22,7 +22,8 @@ static void fill_standard_streams(void)
 static bool says_where_ranks_run(const json_t *flags)
 {
     return json_object_get(flags, "ranks") || json_object_get(flags, "host")
-           || json_object_get(flags, "hostfile") || json_object_get(flags, "dry_run");
+           || json_object_get(flags, "hostfile") || json_object_get(flags, "dry_run")
+           || json_object_get(flags, "sweep");
 }
 
 /* Every rank has the same slip, so one reports it, and the rest give it time to. */
@@ -49,15 +50,17 @@ static int run(const arguments_t *arguments, const launched_rank_t *place)
     /* A script that srun runs once may start a job; mpirun refuses to start inside its own ranks.
      */
     if (place && (place->size > 1 || getenv("OMPI_COMM_WORLD_RANK"))) {
-        error_format("-n, --host, --hostfile and --dry-run are for when trainrun starts the ranks, "
-                     "but mpirun or srun has started it as one");
+        error_format(
+            "-n, --host, --hostfile, --sweep and --dry-run are for when trainrun starts the ranks, "
+            "but mpirun or srun has started it as one");
         return bad_usage(place->rank == 0);
     }
     json_t *settings;
     if (settings_for_launcher(arguments->flags, &settings) != TRAIN_OK)
         return bad_usage(true);
     settings_warn(settings);
-    int exit_status = run_supervisor(settings, arguments->command);
+    int exit_status = (json_object_get(settings, "sweep") ? run_sweep : run_supervisor)(
+        settings, arguments->command);
     json_decref(settings);
     return exit_status;
 }
@@ -68,6 +71,8 @@ int main(int argc, char **argv)
     fill_standard_streams();
     if (argc == 2 && text_equals(argv[1], WRAPPER_FLAG))
         return run_supervised_wrapper();
+    if (argc > 2 && text_equals(argv[1], SWEEP_TRIAL_FLAG))
+        return run_sweep_trial(argv + 2);
 
     launched_rank_t place;
     bool is_rank = launched_rank_read(&place);

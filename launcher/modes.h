@@ -1,4 +1,4 @@
-/* The three parts that trainrun can play. Each returns the exit status. */
+/* The parts that trainrun can play. Each returns the exit status. */
 #ifndef TRAINRUN_MODES_H
 #define TRAINRUN_MODES_H
 
@@ -7,6 +7,11 @@
 
 /* On the outside: starts mpirun or srun, and sees the trial through all its attempts. */
 int run_supervisor(json_t *settings, char **command);
+
+/* Many trials side by side, each under a supervisor of its own; and as such a supervisor. */
+#define SWEEP_TRIAL_FLAG "--sweep-trial"
+int run_sweep(json_t *settings, char **command);
+int run_sweep_trial(char **command);
 
 /* As the wrapper of a rank that a supervisor has started. */
 int run_supervised_wrapper(void);

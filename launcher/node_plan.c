@@ -157,17 +157,21 @@ train_status_t node_plan_apply(const json_t *settings, const launched_rank_t *pl
     if (may_be_placed && is_placed_already(settings, &holder))
         return keep_placement(settings, place);
 
+    /* The trials of a sweep divide the node as if their ranks were all of one job. */
+    const json_t *slot = json_array_get(json_object_get(settings, "slots"), (size_t)place->rank);
+    int share = (int)json_get_int(slot, "index", place->local_rank);
     node_plan_t plan;
-    train_status_t status = node_plan_make(settings, place->local_size, holder, &plan);
+    train_status_t status = node_plan_make(
+        settings, (int)json_get_int(slot, "count", place->local_size), holder, &plan);
     if (status == TRAIN_OK) {
         /* Where binding is forbidden, the job still runs; its resources then tell the truth. */
         if (plan.binds)
-            hwloc_set_cpubind(plan.topology, plan.shares[place->local_rank], 0);
+            hwloc_set_cpubind(plan.topology, plan.shares[share], 0);
         else if (holder)
             hwloc_set_cpubind(plan.topology, hwloc_topology_get_allowed_cpuset(plan.topology), 0);
-        set_number("OMP_NUM_THREADS", thread_count(&plan, place->local_rank), false);
+        set_number("OMP_NUM_THREADS", thread_count(&plan, share), false);
         if (plan.gpu_count)
-            set_gpu_variables(&plan, place->local_rank);
+            set_gpu_variables(&plan, share);
         /* A rank that spins while it waits would starve the one that it waits for. */
         if (plan.crowded && !mpi_parameter_is_set(NULL, "mpi_yield_when_idle"))
             setenv("OMPI_MCA_mpi_yield_when_idle", "1", false);

@@ -4,6 +4,7 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "spawn.h"
+#include "system/mpi_settings.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -45,6 +46,23 @@ bool slurm_has_pmix(void)
         has = has || (at > list.data && strchr(" \t", at[-1]) && at[4] == '\n');
     buffer_free(&list);
     return has;
+}
+
+train_status_t slurm_hosts(hosts_t *hosts)
+{
+    buffer_t names = {0};
+    char *command[] = {"scontrol", "show", "hostnames", getenv("SLURM_JOB_NODELIST"), NULL};
+    train_status_t status =
+        command_output(command, COMMAND_TIMEOUT_S, &names)
+            ? hosts_parse_file(hosts, buffer_text(&names), "scontrol's list of hosts")
+            : FAIL(TRAIN_ERR_SETTING, "scontrol cannot list the hosts: %s", buffer_text(&names));
+    for (size_t i = 0; i < hosts->count; i++) {
+        int tasks = slurm_tasks_on_node(getenv("SLURM_TASKS_PER_NODE"), (int)i);
+        hosts->slots += tasks > 1 ? tasks - 1 : 0;
+        hosts->all[i].slots += tasks > 1 ? tasks - 1 : 0;
+    }
+    buffer_free(&names);
+    return status;
 }
 
 double slurm_parse_time(const char *text)

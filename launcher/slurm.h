@@ -2,12 +2,15 @@
 #ifndef TRAINRUN_SLURM_H
 #define TRAINRUN_SLURM_H
 
-#include <stdbool.h>
+#include "hosts.h"
 
 bool slurm_in_allocation(void);
 int slurm_node_count(void);
 int slurm_task_count(void);
 bool slurm_has_pmix(void);
+
+/* With a slot for each task that was asked for. */
+train_status_t slurm_hosts(hosts_t *hosts);
 
 /* Infinite if there is no limit, or no allocation. */
 double slurm_seconds_left(void);

@@ -79,7 +79,8 @@ static void append_function(buffer_t *out, const char *symbol)
 {
     static char *(*demangle)(const char *, char *, size_t *, int *);
     if (text_starts_with(symbol, "_Z") && !demangle) {
-        void *library = dlopen("libstdc++.so.6", RTLD_LAZY);
+        static void *library; /* it stays loaded */
+        library = dlopen("libstdc++.so.6", RTLD_LAZY);
         void *address = library ? dlsym(library, "__cxa_demangle") : NULL;
         memcpy(&demangle, &address, sizeof address);
     }

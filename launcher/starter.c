@@ -10,7 +10,7 @@
 
 #include <unistd.h>
 
-static train_status_t read_hosts(const json_t *settings, hosts_t *hosts)
+train_status_t starter_read_hosts(const json_t *settings, hosts_t *hosts)
 {
     const char *list = json_get_text(settings, "host", NULL);
     const char *file = json_get_text(settings, "hostfile", NULL);
@@ -35,8 +35,9 @@ static bool is_on_this_host(const starter_t *starter, const json_t *settings)
 train_status_t starter_choose(const json_t *settings, starter_t *starter)
 {
     *starter = (starter_t){0};
-    TRY(read_hosts(settings, &starter->hosts));
-    bool by_slurm = !starter->hosts.count && slurm_in_allocation();
+    TRY(starter_read_hosts(settings, &starter->hosts));
+    bool by_slurm = slurm_in_allocation()
+                    && (!starter->hosts.count || json_get_bool(settings, "hosts_from_slurm"));
     int slots = by_slurm ? slurm_task_count() : GREATER(starter->hosts.slots, 1);
     starter->ranks = (int)json_get_int(settings, "ranks", slots);
     hosts_fit(&starter->hosts, starter->ranks);
@@ -58,11 +59,26 @@ void starter_free(starter_t *starter)
     hosts_free(&starter->hosts);
 }
 
+/* For a trial of a sweep, which shares its nodes with the others. */
+static void add_srun_hosts(const hosts_t *hosts, words_t *command)
+{
+    buffer_t list = {0};
+    for (size_t i = 0; i < hosts->count; i++)
+        for (int slot = 0; slot < hosts->all[i].slots; slot++)
+            buffer_printf(&list, "%s%s", list.size ? "," : "", hosts->all[i].name);
+    words_add(command, "--overlap");
+    words_add(command, "--distribution=arbitrary");
+    words_add(command, "--nodelist=%s", buffer_text(&list));
+    buffer_free(&list);
+}
+
 static void add_srun_arguments(const starter_t *starter, words_t *command)
 {
     words_add(command, "--mpi=pmix");
     words_add(command, "--ntasks=%d", starter->ranks);
-    if (starter->ranks < slurm_node_count())
+    if (starter->hosts.count)
+        add_srun_hosts(&starter->hosts, command);
+    else if (starter->ranks < slurm_node_count())
         words_add(command, "--nodes=%d", starter->ranks);
     if (starter->ranks > slurm_task_count())
         words_add(command, "--overcommit");

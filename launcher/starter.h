@@ -15,6 +15,9 @@ typedef struct starter {
     bool on_this_host;
 } starter_t;
 
+/* Those of --host or --hostfile, if any. */
+train_status_t starter_read_hosts(const json_t *settings, hosts_t *hosts);
+
 /* On TRAIN_ERR_IO, errno says why the starter cannot run. */
 train_status_t starter_choose(const json_t *settings, starter_t *starter);
 void starter_free(starter_t *starter);

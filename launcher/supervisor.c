@@ -4,20 +4,18 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/tool.h"
+#include "check_launch.h"
 #include "config/settings.h"
 #include "dry_run.h"
 #include "exit_status.h"
 #include "live_view.h"
 #include "modes.h"
-#include "node_plan.h"
-#include "parcel.h"
 #include "slurm.h"
 #include "spawn.h"
 #include "terminal.h"
 #include "trial/checkpoint.h"
 #include "trial/claim.h"
 
-#include <errno.h>
 #include <math.h>
 #include <poll.h>
 #include <signal.h>
@@ -42,30 +40,6 @@ typedef struct supervisor {
 static bool is_quiet(const supervisor_t *self)
 {
     return json_get_bool(self->settings, "quiet");
-}
-
-/* What can be refused before there is a trial is, so that a slip leaves nothing behind. */
-static int check_launch(supervisor_t *self)
-{
-    train_status_t status = starter_choose(self->settings, &self->starter);
-    if (status != TRAIN_OK)
-        return status == TRAIN_ERR_IO ? exit_status_for_errno(errno) : EXIT_USAGE;
-    words_t variables = {0};
-    status = parcel_pack(self->settings, self->plan.command, &variables);
-    words_free(&variables);
-    if (status != TRAIN_OK)
-        return EXIT_USAGE;
-    if (!self->starter.on_this_host)
-        return 0;
-    path_t program;
-    if (program_find(self->plan.command[0], &program) != TRAIN_OK)
-        return exit_status_for_errno(errno);
-    node_plan_t plan = {0};
-    if (json_object_get(self->settings, "cpus_per_rank")
-        || json_object_get(self->settings, "gpus_per_rank"))
-        status = node_plan_make(self->settings, self->starter.ranks, 0, &plan);
-    node_plan_free(&plan);
-    return status == TRAIN_OK ? 0 : EXIT_USAGE;
 }
 
 static bool has_nothing_new(const supervisor_t *self)
@@ -262,7 +236,7 @@ static int run_attempts(supervisor_t *self)
 static int supervise(supervisor_t *self)
 {
     static const int numbers[] = {SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1};
-    int exit_status = check_launch(self);
+    int exit_status = check_launch(self->settings, self->plan.command, &self->starter);
     if (!exit_status && json_get_bool(self->settings, "dry_run")) {
         dry_run_print(self->settings, self->plan.command, &self->starter);
         return 0;

@@ -8,16 +8,15 @@
 #include "exit_status.h"
 #include "stall_report.h"
 #include "starter.h"
-#include "trial/rewind.h"
-#include "trial/views.h"
+#include "trial/repair.h"
 
 #include <inttypes.h>
 
 verdict_t verdict_of_clean_end(int stop_reason)
 {
-    if (stop_reason == TRAIN_STOP_NONE)
-        return (verdict_t){.status = "finished"};
-    return (verdict_t){.status = "preempted", .exit_status = EXIT_PREEMPTED};
+    const char *status = trial_status_after(stop_reason);
+    return (verdict_t){.status = status,
+                       .exit_status = text_equals(status, "preempted") ? EXIT_PREEMPTED : 0};
 }
 
 static void append_culprit(buffer_t *out, const job_t *job, int rank)
@@ -192,21 +191,6 @@ static train_status_t write_error_file(verdict_t *verdict, const char *directory
     return status;
 }
 
-/* A writer that was killed may leave a torn line, and views that are behind or out of order. A
- * program that never called the library leaves no such files at all. */
-static train_status_t tidy(trial_t *trial)
-{
-    path_t params = path_join(trial->directory, PARAMS_FILE);
-    if (!path_exists(params.text))
-        TRY(json_store(params.text, json_object_get(trial->record, "given_params"), false));
-    results_tail_t tail;
-    bool unchanged;
-    TRY(results_rewind(trial->directory, INT64_MAX, NULL, &tail, &unchanged));
-    TRY(views_repair(trial->directory, trial->record));
-    TRY(trial_set(trial, "views_complete", json_true()));
-    return trial_save(trial);
-}
-
 train_status_t verdict_record(verdict_t *verdict, trial_t *trial, bool is_last)
 {
     if (verdict->failure
@@ -214,5 +198,6 @@ train_status_t verdict_record(verdict_t *verdict, trial_t *trial, bool is_last)
         TRY(trial_end_attempt(trial, verdict->status, verdict->failure));
     if (verdict->failure)
         TRY(write_error_file(verdict, trial->directory));
-    return is_last && !json_get_bool(trial->record, "views_complete") ? tidy(trial) : TRAIN_OK;
+    return is_last && !json_get_bool(trial->record, "views_complete") ? trial_repair(trial)
+                                                                      : TRAIN_OK;
 }

@@ -50,3 +50,15 @@ foreach(library train train_static)
   target_link_libraries(${library} PRIVATE MPI::MPI_C PkgConfig::TRAIN_JANSSON
                                            PkgConfig::TRAIN_HWLOC Threads::Threads ${CMAKE_DL_LIBS} m)
 endforeach()
+
+# For programs that only read trials: the same calls as in libtrain, with no MPI.
+add_library(train_reader SHARED $<TARGET_OBJECTS:train_core_objects>)
+add_library(train::reader ALIAS train_reader)
+set(reader_exports ${PROJECT_SOURCE_DIR}/cmake/libtrain_reader.map)
+set_target_properties(train_reader PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${TRAIN_SOVERSION}
+                                              EXPORT_NAME reader LINK_DEPENDS ${reader_exports})
+target_link_options(train_reader PRIVATE LINKER:-z,nodelete LINKER:--version-script=${reader_exports})
+target_include_directories(train_reader INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                                  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_libraries(train_reader PRIVATE PkgConfig::TRAIN_JANSSON PkgConfig::TRAIN_HWLOC
+                                           Threads::Threads ${CMAKE_DL_LIBS} m)

@@ -21,7 +21,7 @@ uint64_t random_next(uint64_t *state)
 void network_init(network_t *network, uint64_t seed)
 {
     for (int i = 0; i < WEIGHTS; i++) {
-        float range = sqrtf(6.0F / (i < OUTPUT ? PIXELS : HIDDEN));
+        float range = sqrtf(6.0F / (float)(i < OUTPUT ? PIXELS : HIDDEN));
         network->weights[i] = range * ((float)random_next(&seed) / 0x1p30F - 1);
         network->velocity[i] = 0;
     }

@@ -275,6 +275,8 @@ typedef enum train_stop_reason {
     TRAIN_STOP_NONE = 0,
     TRAIN_STOP_SIGNAL = 1,     /**< SIGTERM, SIGINT or SIGUSR1; the trial ends as preempted */
     TRAIN_STOP_TIME_LIMIT = 2, /**< --time-limit or Slurm's is near; likewise */
+    TRAIN_STOP_SWEEP = 3,      /**< its sweep finds it poor; the trial ends as stopped */
+    TRAIN_STOP_COMPLETE = 4,   /**< it has made all the reports that its sweep wants; finished */
 } train_stop_reason_t;
 
 /** The reason that the ranks last agreed on, in one of the two calls above. */

@@ -65,9 +65,9 @@ layout_t layout_compute(const int *leaders, int size, int rank)
     layout_t layout = {.rank = rank, .size = size, .parent = -1};
     for (int other = 0; other < size; other++) {
         layout.local_size += leaders[other] == leaders[rank];
-        layout.local_rank += leaders[other] == leaders[rank] && other < rank;
+        layout.local_rank += other < rank && leaders[other] == leaders[rank];
         layout.node_count += leaders[other] == other;
-        layout.node_rank += leaders[other] == other && other < leaders[rank];
+        layout.node_rank += other < leaders[rank] && leaders[other] == other;
     }
     link_within_node(&layout, leaders);
     if (layout.local_rank == 0)

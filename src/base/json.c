@@ -5,7 +5,9 @@
 #include "base/text.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
 
@@ -191,4 +193,63 @@ double json_get_number(const json_t *object, const char *key, double fallback)
 {
     const json_t *member = json_object_get(object, key);
     return json_is_number(member) ? json_number_value(member) : fallback;
+}
+
+bool json_same_value(const json_t *a, const json_t *b)
+{
+    if (json_is_number(a) && json_is_number(b) && json_typeof(a) != json_typeof(b))
+        return json_number_value(a) == json_number_value(b);
+    return json_equal(a, b);
+}
+
+brief_json_t json_brief(const json_t *value)
+{
+    enum {
+        MOST_COLUMNS = 36
+    };
+    brief_json_t brief = {""};
+    char *made =
+        value && !json_is_string(value) && !json_is_real(value) ? json_to_text(value) : NULL;
+    brief_number_t number = number_brief(json_real_value(value));
+    const char *text = json_is_string(value) ? json_string_value(value)
+                       : json_is_real(value) ? number.text
+                       : made                ? made
+                                             : "-";
+    size_t size = strnlen(text, sizeof brief.text - 4), kept = text_fit(text, size, MOST_COLUMNS);
+    snprintf(brief.text, sizeof brief.text, "%.*s%s", (int)kept, text, text[kept] ? "..." : "");
+    free(made);
+    return brief;
+}
+
+static const char *find_key(const char *text, const char *key)
+{
+    path_t quoted = path_format("\"%s\"", key);
+    while ((text = strstr(text, quoted.text))) {
+        const char *after = text + strlen(quoted.text);
+        if (after[strspn(after, " \t\r\n")] == ':')
+            break;
+        text++;
+    }
+    return text;
+}
+
+/* jansson keeps no positions, so the key is looked for in the text. A pipe cannot be read again. */
+train_status_t json_fail_at(train_status_t status, const char *path, const char *section,
+                            const char *key)
+{
+    path_t cause = path_format("%s", train_last_error()), absolute = path_absolute(path);
+    buffer_t contents = {0};
+    struct stat facts;
+    if (stat(absolute.text, &facts) == 0 && S_ISREG(facts.st_mode))
+        file_load(absolute.text, MAX_DOCUMENT_BYTES, &contents);
+    text_normalize_encoding(&contents);
+    const char *text = buffer_text(&contents), *within = section ? find_key(text, section) : text;
+    const char *place = within ? find_key(within, key) : NULL;
+    int line = 1, column = 1;
+    for (place = place ? place : within; place && text < place; text++) {
+        line += *text == '\n';
+        column = *text == '\n' ? 1 : column + ((*text & 0xc0) != 0x80);
+    }
+    buffer_free(&contents);
+    return FAIL(status, "%s: line %d, column %d: %s", path, line, column, cause.text);
 }

@@ -34,6 +34,21 @@ const char *json_get_text(const json_t *object, const char *key, const char *fal
 int64_t json_get_int(const json_t *object, const char *key, int64_t fallback);
 double json_get_number(const json_t *object, const char *key, double fallback);
 
+/* Like json_equal, but 1 is 1.0. */
+bool json_same_value(const json_t *a, const json_t *b);
+
+/* For a table's cell: a string without its quotes, a short number, or "-" for NULL. */
+typedef struct brief_json {
+    char text[160];
+} brief_json_t;
+
+brief_json_t json_brief(const json_t *value);
+
+/* Adds the place of a member to this thread's error text, as "PATH: line 3, column 5: ...".
+ * `section`, if not NULL, is the key of the object that it is in. */
+train_status_t json_fail_at(train_status_t status, const char *path, const char *section,
+                            const char *key);
+
 static inline bool json_get_bool(const json_t *object, const char *key)
 {
     const json_t *member = json_object_get(object, key);

@@ -19,6 +19,7 @@ char *string_format(const char *format, ...) PRINTF_LIKE(1);
 bool array_grow(void *array, size_t *capacity, size_t needed, size_t element_size);
 
 #define ARRAY_RESERVE(array, capacity, needed) \
-    ((needed) <= (capacity) || array_grow(&(array), &(capacity), (needed), sizeof *(array)))
+    ((needed) <= (capacity) \
+     || array_grow(&(array), &(capacity), (needed), sizeof(__typeof__(*(array)))))
 
 #endif

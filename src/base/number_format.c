@@ -153,7 +153,8 @@ static char *format_decimal(char *out, decimal_t decimal)
     int whole = scientific ? 1 : point;
     char *end = format_unsigned(out + 1, decimal.digits);
     for (int i = 0; i < whole; i++)
-        out[i] = out[i + 1];
+        out[i] = out[i + 1]; /* NOLINT(clang-analyzer-core.uninitialized.Assign): it has that many
+                                digits */
     out[whole] = '.';
     end = without_trailing_zeros(end);
     end -= end[-1] == '.';
@@ -191,7 +192,7 @@ void buffer_append_number(buffer_t *out, double value)
 
 brief_number_t number_brief(double value)
 {
-    brief_number_t brief;
+    brief_number_t brief = {""};
     double magnitude = fabs(value);
     if (magnitude >= 1e4 && magnitude < 1e9) {
         value = round(value);

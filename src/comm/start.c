@@ -53,8 +53,9 @@ static train_status_t start_mpi(void)
     /* Alone, Open MPI would start a daemon and probe for fabrics: ten times the wait. */
     static const char *const shortcuts[][2] = {{"OMPI_MCA_ess_singleton_isolated", "1"},
                                                {"OMPI_MCA_pml", "ob1"},
-                                               {"OMPI_MCA_btl", "self"}};
-    bool taken[COUNT_OF(shortcuts)];
+                                               {"OMPI_MCA_btl", "self"},
+                                               {"OMPI_MCA_orte_create_session_dirs", "0"}};
+    bool taken[COUNT_OF(shortcuts)] = {false};
     launched_rank_t launched;
     bool alone = !launched_rank_read(&launched) && !getenv("PMIX_RANK")
                  && mpi_may_skip_fabrics(mpi_prefix().text);

@@ -82,15 +82,18 @@ static train_status_t read_config_keys(json_t *layer, json_t *config, const char
     json_t *value;
     json_object_foreach (config, key, value) {
         const setting_t *setting = setting_find(key);
-        path_t origin = path_format("%s: \"%s\"", path, key);
+        path_t origin = path_format("\"%s\"", key);
+        train_status_t status = TRAIN_OK;
         if (deepspeed_is_monitor(key))
-            TRY(deepspeed_read_monitor(monitors, key, value, origin.text, ignored));
+            status = deepspeed_read_monitor(monitors, key, value, origin.text, ignored);
         else if (text_equals(key, "params") && json_is_object(value))
-            TRY(put_params(layer, value));
+            status = put_params(layer, value);
         else if (setting && !text_equals(key, "config"))
-            TRY(setting_put_json(layer, setting, value, origin.text));
+            status = setting_put_json(layer, setting, value, origin.text);
         else
             buffer_printf(ignored, ", %s", key);
+        if (status != TRAIN_OK)
+            return json_fail_at(status, path, NULL, key);
     }
     return TRAIN_OK;
 }

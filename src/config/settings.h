@@ -5,7 +5,10 @@
  * trainrun passes its settings to the ranks, and adds:
  *   job_id, attempt_id   for the trial's lock and its list of attempts
  *   claimed              the trial that it has locked for them
- *   stop_after           seconds from the launch until a time limit is near */
+ *   stop_after           seconds from the launch until a time limit is near
+ * A sweep gives each of its trials:
+ *   slots                for each rank, its place among all the sweep's ranks on its host, and
+ * their number asha                 the rule for stopping early (asha.h) */
 #ifndef TRAIN_CONFIG_SETTINGS_H
 #define TRAIN_CONFIG_SETTINGS_H
 

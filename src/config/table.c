@@ -68,6 +68,11 @@ const setting_t setting_table[] = {
     {"keep_by", TYPE_RANKING, "NAME[:min|max]", SAVING,
      "Keep the best by this metric, and the latest. Default: keep the newest", OPTION(keep_by)},
 
+    {"sweep", TYPE_FILE, "FILE", "Sweeps",
+     "Run a trial for each point of the search space in this JSON file", LAUNCHER},
+    {"max_concurrent", TYPE_COUNT, "N", "Sweeps",
+     "The most trials at a time. Default: as many as fit", .least = 1, LAUNCHER},
+
     {"max_restarts", TYPE_COUNT, "N", ENDING,
      "Start again from the last checkpoint after a failure or a hang. Default: 0", LAUNCHER},
     {"time_limit", TYPE_DURATION, "TIME", ENDING,

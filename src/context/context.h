@@ -21,6 +21,7 @@ typedef struct stopping {
     double last_poll, longest_gap_s;
     int64_t checkpoint_poll_step; /* if the latest poll said not to save; else -1 */
     atomic_bool polls_for_checkpoints;
+    int64_t next_decision; /* the count of reports at which a sweep may next stop the trial */
     atomic_int reason;
 } stopping_t;
 
@@ -58,6 +59,7 @@ struct train_context {
     _Atomic int64_t total_steps;
     stopping_t stopping;
     saving_t saving;
+    referee_t referee; /* every rank has its rule; only rank 0's writer judges */
 };
 
 /* lifetime.c. `parent` is as for comm_start; `inert` overrides it. */

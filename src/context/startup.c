@@ -122,8 +122,9 @@ static train_status_t start_writer(startup_t *startup)
     json_t *ranks = startup->ranks;
     startup->ranks = NULL;
     TRY(trial_set(trial, "ranks", ranks));
-    journal_setup_t setup = {trial,           ctx->names,       startup->settings, ctx->layout.size,
-                             ctx->first_step, startup->manifest};
+    journal_setup_t setup = {
+        trial,           ctx->names,        startup->settings, ctx->layout.size,
+        ctx->first_step, startup->manifest, &ctx->referee};
     TRY(writer_start(&setup, &ctx->writer_changed, &ctx->pump.writer));
     startup->trial = NULL;
     return TRAIN_OK;
@@ -145,6 +146,10 @@ static train_status_t open_metric_path(train_context_t *ctx)
     if (!(ctx->names = names_create()))
         return FAIL_MEMORY();
     TRY(recorder_open(&ctx->recorder, ctx->names, ctx->first_step, on_ring_full, ctx));
+    ctx->referee.rule = asha_from_settings(ctx->settings);
+    const char *watched = ctx->referee.rule.metric;
+    if (watched)
+        TRY(names_intern(ctx->names, watched, strlen(watched), &ctx->recorder.watched));
     pump_t *pump = &ctx->pump;
     pump->layout = &ctx->layout;
     pump->names = ctx->names;
@@ -182,7 +187,9 @@ static train_status_t run_stages(startup_t *startup, const train_options_t *opti
     TRY(context_find_checkpoint(ctx, startup->trial, &startup->manifest));
     TRY(comm_agree(open_metric_path(ctx)));
     /* Last, so that no later failure has a writer to stop. */
-    return comm_agree(is_root ? start_writer(startup) : TRAIN_OK);
+    TRY(comm_agree(is_root ? start_writer(startup) : TRAIN_OK));
+    int64_t *reports = &ctx->referee.earlier_reports;
+    return ctx->referee.rule.metric ? comm_broadcast(reports, sizeof *reports, 0) : TRAIN_OK;
 }
 
 static void record_failed_start(trial_t *trial)

@@ -5,6 +5,7 @@
 #include "comm/comm.h"
 #include "config/settings.h"
 #include "context/context.h"
+#include "context/pump_waits.h"
 #include "control/signals.h"
 
 #include <math.h>
@@ -13,7 +14,8 @@
 enum {
     REASON_BITS = 0xff,
     CHECKPOINT_DUE = 1 << 8,
-    STEPPED_SINCE_CHECKPOINT_POLL = 1 << 9
+    STEPPED_SINCE_CHECKPOINT_POLL = 1 << 9,
+    DECISION_DUE = 1 << 10
 };
 
 static double seconds_until_limit(const json_t *settings)
@@ -39,6 +41,10 @@ void stopping_init(train_context_t *ctx)
         keeps_time ? json_get_number(settings, "checkpoint_every", 0) : 0;
     stopping->last_checkpoint = clock_now();
     stopping->checkpoint_poll_step = -1;
+    const referee_t *referee = &ctx->referee;
+    stopping->next_decision = referee->rule.metric
+                                  ? asha_next_decision(&referee->rule, referee->earlier_reports)
+                                  : INT64_MAX;
 }
 
 static unsigned timers_due(stopping_t *stopping)
@@ -56,12 +62,35 @@ static unsigned timers_due(stopping_t *stopping)
     return (limit_near ? 1U << TRAIN_STOP_TIME_LIMIT : 0) | (checkpoint_due ? CHECKPOINT_DUE : 0);
 }
 
+static int64_t reports_so_far(const train_context_t *ctx)
+{
+    return ctx->referee.earlier_reports
+           + atomic_load_explicit(&ctx->recorder.reports, memory_order_relaxed);
+}
+
+static unsigned verdict_bit(const train_context_t *ctx)
+{
+    return 1U << atomic_load_explicit(&ctx->referee.verdict, memory_order_relaxed) & ~1U;
+}
+
+/* Some rank has just made a report that the sweep will judge. Waiting for the writer to see it is
+ * what stops a poor trial now, and not after another epoch. */
+static train_status_t await_decision(train_context_t *ctx, unsigned *bits)
+{
+    json_t *unused = NULL;
+    pump_sync(&ctx->pump, &unused);
+    json_decref(unused);
+    ctx->stopping.next_decision = asha_next_decision(&ctx->referee.rule, reports_so_far(ctx));
+    *bits |= verdict_bit(ctx);
+    return comm_combine_bits(bits);
+}
+
 /* Returns the bits that any rank has set, with `own` among this one's. */
 static unsigned poll_ranks(train_context_t *ctx, unsigned own)
 {
-    rank_page_t *page = ctx->page;
-    if (context_is(ctx, CONTEXT_INERT) || collective_begin(ctx, CALL_POLL) != TRAIN_OK)
+    if (context_is(ctx, CONTEXT_INERT) || collective_begin(ctx, CALL_POLL) != TRAIN_OK || !ctx)
         return 0;
+    rank_page_t *page = ctx->page;
     if (!atomic_load_explicit(&page->polls, memory_order_relaxed)) {
         signals_catch_stops(page);
         atomic_store(&page->polls, true);
@@ -69,7 +98,11 @@ static unsigned poll_ranks(train_context_t *ctx, unsigned own)
     unsigned bits = own | timers_due(&ctx->stopping);
     if (atomic_load_explicit(&page->stop_signal, memory_order_relaxed))
         bits |= 1U << TRAIN_STOP_SIGNAL;
-    collective_end(ctx, comm_combine_bits(&bits));
+    bits |=
+        verdict_bit(ctx) | (reports_so_far(ctx) >= ctx->stopping.next_decision ? DECISION_DUE : 0);
+    train_status_t status = comm_combine_bits(&bits);
+    collective_end(ctx,
+                   status == TRAIN_OK && bits & DECISION_DUE ? await_decision(ctx, &bits) : status);
     if (bits & REASON_BITS && !atomic_load(&ctx->stopping.reason))
         atomic_store(&ctx->stopping.reason, __builtin_ctz(bits));
     return bits;
@@ -96,7 +129,10 @@ bool train_should_stop(train_context_t *ctx)
     stopping->checkpoint_poll_step = -1;
     /* The program has just been told not to save. If it stopped now it might lose its work, so the
      * news waits for the next step's train_should_checkpoint. */
-    if (!known && !(bits & STEPPED_SINCE_CHECKPOINT_POLL))
+    if (!known
+        && !(
+            bits
+            & (STEPPED_SINCE_CHECKPOINT_POLL | 1U << TRAIN_STOP_SWEEP | 1U << TRAIN_STOP_COMPLETE)))
         return false;
     return tell_reason(ctx) != TRAIN_STOP_NONE;
 }
@@ -134,5 +170,5 @@ void stopping_warn_if_unpolled(train_context_t *ctx, bool at_end)
 
 const char *stopping_final_status(const train_context_t *ctx)
 {
-    return atomic_load(&ctx->page->stop_reason) ? "preempted" : "finished";
+    return trial_status_after(atomic_load(&ctx->page->stop_reason));
 }

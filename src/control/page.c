@@ -9,6 +9,7 @@
 static rank_page_t *map(int descriptor)
 {
     void *page = mmap(NULL, sizeof(rank_page_t), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    /* cppcheck-suppress memleak ; a failed map is nothing to free */
     return page == MAP_FAILED ? NULL : page;
 }
 

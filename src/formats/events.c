@@ -77,7 +77,7 @@ enum {
 };
 
 enum {
-    RECORD_HEAD_BYTES = 12,
+
     SCALAR_ROOM = 32
 };
 
@@ -90,7 +90,7 @@ static char *put_checksum(char *out, const char *data, size_t size)
 static size_t record_begin(buffer_t *out, double time)
 {
     size_t record = out->size;
-    buffer_append(out, (char[RECORD_HEAD_BYTES]){0}, RECORD_HEAD_BYTES);
+    buffer_append(out, (char[EVENTS_RECORD_HEAD_BYTES]){0}, EVENTS_RECORD_HEAD_BYTES);
     proto_double(out, EVENT_TIME, time);
     return record;
 }
@@ -101,9 +101,9 @@ static void record_end(buffer_t *out, size_t record)
     if (!end || out->failed)
         return;
     char *head = out->data + record;
-    size_t size = out->size - record - RECORD_HEAD_BYTES;
+    size_t size = out->size - record - EVENTS_RECORD_HEAD_BYTES;
     put_checksum(put_little_endian(head, size, 8), head, 8);
-    put_checksum(end, head + RECORD_HEAD_BYTES, size);
+    put_checksum(end, head + EVENTS_RECORD_HEAD_BYTES, size);
     out->size += 4;
 }
 
@@ -332,4 +332,44 @@ void event_add_band_layout(event_t *event, const char *const *names, size_t coun
         append_band_chart(&layout, names[i]);
     proto_end(&layout, category);
     add_plugin_value(event, "custom_scalars__config__", "custom_scalars", &layout, true);
+}
+
+static bool matches_checksum(const char *data, size_t size)
+{
+    char expected[4];
+    put_checksum(expected, data, size);
+    return memcmp(data + size, expected, sizeof expected) == 0;
+}
+
+uint64_t events_record_size(const char head[EVENTS_RECORD_HEAD_BYTES])
+{
+    return matches_checksum(head, 8) ? get_little_endian(head, 8) + 4 : 0;
+}
+
+static void read_value(proto_reader_t value, int64_t step, scalar_f on_scalar, void *data)
+{
+    proto_reader_t tag = value;
+    for (proto_field_t field; proto_next(&value, &field);) {
+        uint32_t bits = (uint32_t)field.integer;
+        float number;
+        memcpy(&number, &bits, sizeof number);
+        if (field.number == VALUE_TAG)
+            tag = field.bytes;
+        else if (field.number == VALUE_SIMPLE)
+            on_scalar(data, tag.at, (size_t)(tag.end - tag.at), step, number);
+    }
+}
+
+bool events_read_scalars(const char *rest, size_t size, scalar_f on_scalar, void *data)
+{
+    if (size < 4 || !matches_checksum(rest, size - 4))
+        return false;
+    proto_reader_t event = {rest, rest + size - 4};
+    int64_t step = 0;
+    for (proto_field_t field, value; proto_next(&event, &field);) {
+        step = field.number == EVENT_STEP ? (int64_t)field.integer : step;
+        while (field.number == EVENT_SUMMARY && proto_next(&field.bytes, &value))
+            read_value(value.bytes, step, on_scalar, data);
+    }
+    return event.at == event.end;
 }

@@ -39,4 +39,15 @@ void event_add_success(event_t *event, double end_time);
 void event_add_band_layout(event_t *event, const char *const *names, size_t count);
 void event_end(event_t *event);
 
+/* Reading. A record starts with a head, which gives the size of its rest, or 0 if it is damaged. */
+enum {
+    EVENTS_RECORD_HEAD_BYTES = 12
+};
+uint64_t events_record_size(const char head[EVENTS_RECORD_HEAD_BYTES]);
+
+typedef void (*scalar_f)(void *data, const char *tag, size_t length, int64_t step, float value);
+
+/* Takes the rest of a record. False if it is damaged. */
+bool events_read_scalars(const char *rest, size_t size, scalar_f on_scalar, void *data);
+
 #endif

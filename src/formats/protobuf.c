@@ -70,3 +70,41 @@ void proto_end(buffer_t *out, size_t begun)
     memcpy(out->data + begun - 1, length, extra + 1);
     out->size += extra;
 }
+
+uint64_t get_little_endian(const char *bytes, size_t size)
+{
+    uint64_t value = 0;
+    while (size--)
+        value = value << 8 | (unsigned char)bytes[size];
+    return value;
+}
+
+static bool read_varint(proto_reader_t *reader, uint64_t *value)
+{
+    *value = 0;
+    for (int shift = 0; shift < 64 && reader->at < reader->end; shift += 7) {
+        *value |= (uint64_t)(*reader->at & 0x7f) << shift;
+        if (!(*reader->at++ & 0x80))
+            return true;
+    }
+    return false;
+}
+
+bool proto_next(proto_reader_t *reader, proto_field_t *field)
+{
+    proto_reader_t rest = *reader;
+    uint64_t key, integer = 0;
+    if (!read_varint(&rest, &key))
+        return false;
+    uint64_t type = key & 7, size = type == PROTO_FIXED64 ? 8 : type == PROTO_FIXED32 ? 4 : 0;
+    bool known = size || (type == PROTO_VARINT && read_varint(&rest, &integer))
+                 || (type == PROTO_BYTES && read_varint(&rest, &size));
+    if (!known || size > (uint64_t)(rest.end - rest.at))
+        return false;
+    if (type == PROTO_FIXED64 || type == PROTO_FIXED32)
+        integer = get_little_endian(rest.at, size);
+    *field =
+        (proto_field_t){key >> 3, integer, {rest.at, rest.at + (type == PROTO_BYTES ? size : 0)}};
+    reader->at = rest.at + size;
+    return true;
+}

@@ -1,4 +1,4 @@
-/* Writing the protobuf wire format. Every field is written, zero or not, as "one of" needs. */
+/* The protobuf wire format. Every field is written, zero or not, as "one of" needs. */
 #ifndef TRAIN_FORMATS_PROTOBUF_H
 #define TRAIN_FORMATS_PROTOBUF_H
 
@@ -49,5 +49,19 @@ void proto_text(buffer_t *out, unsigned field, const char *text);
 /* A nested message: pass what proto_begin returns to proto_end. */
 size_t proto_begin(buffer_t *out, unsigned field);
 void proto_end(buffer_t *out, size_t begun);
+
+uint64_t get_little_endian(const char *bytes, size_t size);
+
+typedef struct proto_reader {
+    const char *at, *end;
+} proto_reader_t;
+
+typedef struct proto_field {
+    uint64_t number, integer; /* a fixed-size field gives its bits */
+    proto_reader_t bytes;     /* empty unless it has a length */
+} proto_field_t;
+
+/* False at the end, or at a malformed field, before which `at` then stays. */
+bool proto_next(proto_reader_t *reader, proto_field_t *field);
 
 #endif

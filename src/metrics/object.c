@@ -84,7 +84,9 @@ train_status_t train_metric_copy(const train_metric_t *metric, train_metric_t **
     if (!metric || (metric->state && !metric->class.copy))
         return error_report(
             FAIL(TRAIN_ERR_ARGUMENT, "the metric is NULL, or its class cannot copy its state"));
-    TRY(error_report(create_with_copy(&metric->class, metric->state, copy)));
+    train_status_t status = create_with_copy(&metric->class, metric->state, copy);
+    if (status != TRAIN_OK)
+        return error_report(status);
     (*copy)->value = metric->value;
     (*copy)->running = metric->running;
     return TRAIN_OK;
@@ -151,7 +153,7 @@ double train_metric_running_value(const train_metric_t *metric)
 
 fixed_text_t fixed_point(double value, int decimals)
 {
-    fixed_text_t fixed;
+    fixed_text_t fixed = {""};
     long long scale = llround(pow(10, decimals));
     if (fabs(value) < 1e12) {
         long long units = llround(fabs(value) * (double)scale);

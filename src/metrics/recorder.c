@@ -124,6 +124,14 @@ COLD static train_status_t dropped(recorder_t *recorder, train_status_t status)
     return status;
 }
 
+COLD static void count_report(recorder_t *recorder, const record_t *prefix, int64_t step)
+{
+    bool has_own_step = prefix && prefix->tag == record_tag(RECORD_OWN_STEP, 0);
+    uint64_t until = (uint64_t)(has_own_step ? prefix->integer : step) + 1;
+    if (atomic_exchange(&recorder->reported_until, until) != until)
+        atomic_fetch_add(&recorder->reports, 1);
+}
+
 /* Appends `prefix`, if any, and then `record` for the given name. */
 __attribute__((always_inline)) static inline train_status_t
 append(recorder_t *recorder, const char *text, const record_t *prefix, record_t record)
@@ -157,6 +165,9 @@ append(recorder_t *recorder, const char *text, const record_t *prefix, record_t 
         ring->records[next++ % RING_RECORDS] = *prefix;
     ring->records[next++ % RING_RECORDS] = record;
     atomic_store_explicit(&ring->written, next, memory_order_release);
+    if (SELDOM(*guess == recorder->watched)
+        && record.tag == record_tag(RECORD_VALUE, ring->previous_id))
+        count_report(recorder, prefix, position.step);
     return TRAIN_OK;
 }
 

@@ -16,7 +16,8 @@ typedef struct recorder {
     _Atomic int64_t step, part;
     _Atomic int64_t finished_step; /* the one before `step`, or -1 */
     atomic_bool open;
-    atomic_bool stepped; /* by the program, so events no longer advance the rank */
+    atomic_bool stepped;   /* by the program, so events no longer advance the rank */
+    const name_t *watched; /* if set, its reports are counted */
     names_t *names;
     ring_full_f on_full;
     void *on_full_data;
@@ -27,7 +28,9 @@ typedef struct recorder {
     _Atomic uint64_t collections; /* those that had room to pass anything on */
     _Atomic uint64_t stalled_at;  /* collections + 1 when a wait last timed out */
     _Atomic uint64_t dropped;
-    _Atomic size_t attached_bytes; /* that rings point to */
+    _Atomic size_t attached_bytes;   /* that rings point to */
+    _Atomic int64_t reports;         /* steps in which the watched name was logged */
+    _Atomic uint64_t reported_until; /* the latest of them, plus 1 */
     atomic_int waiters;
     bell_t collected;
 } recorder_t;

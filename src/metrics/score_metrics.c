@@ -69,10 +69,11 @@ static double is_in_top_k(const float *scores, size_t classes, size_t label, siz
 static double surprise(const float *scores, size_t classes, size_t label, size_t k)
 {
     (void)k;
-    double highest = scores[0], total = 0;
+    double highest = scores[0];
     for (size_t i = 1; i < classes; i++)
         highest = fmax(highest, scores[i]);
-    for (size_t i = 0; i < classes; i++)
+    double total = exp(scores[0] - highest);
+    for (size_t i = 1; i < classes; i++)
         total += exp(scores[i] - highest);
     return log(total) + highest - scores[label];
 }

@@ -5,6 +5,8 @@
 #include "formats/names.h"
 #include "system/readings.h"
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order that the table reads best
+ */
 typedef struct system_metric {
     const char *name, *sampled_name, *description, *unit;
     train_direction_t direction;

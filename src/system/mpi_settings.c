@@ -20,12 +20,11 @@ static int variable_as_int(const char *name)
     return text && text_to_int(text, &value) && value >= 0 && value <= INT32_MAX ? (int)value : -1;
 }
 
-/* Slurm writes the ranks of each node as "2(x3),1". */
-static int slurm_local_size(void)
+int slurm_tasks_on_node(const char *counts, int index)
 {
-    const char *at = getenv("SLURM_STEP_TASKS_PER_NODE");
+    const char *at = counts;
     const char *end = at ? at + strlen(at) : NULL;
-    for (int64_t node = variable_as_int("SLURM_NODEID"); at && node >= 0;) {
+    for (int64_t node = index; at && node >= 0;) {
         int64_t ranks = 0, repeats = 1;
         at = number_parse_int(at, end, &ranks);
         if (at && text_starts_with(at, "(x"))
@@ -57,7 +56,8 @@ bool launched_rank_read(launched_rank_t *launched)
             continue;
         if (launched->local_size < 0) {
             launched->local_rank = variable_as_int("SLURM_LOCALID");
-            launched->local_size = slurm_local_size();
+            launched->local_size = slurm_tasks_on_node(getenv("SLURM_STEP_TASKS_PER_NODE"),
+                                                       variable_as_int("SLURM_NODEID"));
         }
         return true;
     }

@@ -12,6 +12,9 @@ typedef struct launched_rank {
 
 bool launched_rank_read(launched_rank_t *launched);
 
+/* From a list such as "2(x3),1", which may be NULL. -1 if it does not say. */
+int slurm_tasks_on_node(const char *counts, int index);
+
 /* Open MPI spends 200 ms probing for fabrics. True if a job on this host alone may skip that, by
  * choosing the ob1 transport: there is no fabric and no GPU, and neither the user nor the site has
  * chosen otherwise. `prefix` is where Open MPI is installed, or NULL. */

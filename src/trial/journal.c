@@ -20,6 +20,7 @@ struct journal {
     trial_t *trial;
     int world_size;
     row_builder_t builder;
+    referee_t *referee;
     view_facts_t facts;
     views_t *views;
 
@@ -103,6 +104,7 @@ static train_status_t open_files(journal_t *journal, const journal_setup_t *setu
         (line_file_t){path_join(trial->directory, SUMMARIES_FILE), .size = tail.summaries_size};
     journal->summaries_step = tail.summaries_step;
     journal->step_offset = tail.size;
+    TRY(referee_catch_up(setup->referee, trial->directory, trial->record, setup->names));
     journal->builder.last = tail.last;
     journal->builder.start_ms = clock_unix_ms() - tail.last.time_total_ms;
 
@@ -125,6 +127,7 @@ train_status_t journal_open(const journal_setup_t *setup, journal_t **out)
         return FAIL_MEMORY();
     journal->trial = setup->trial;
     journal->world_size = setup->world_size;
+    journal->referee = setup->referee;
     journal->builder.names = setup->names;
     journal->dropped_earlier = (uint64_t)json_get_int(setup->trial->record, "dropped", 0);
     train_status_t status = open_files(journal, setup);
@@ -166,6 +169,7 @@ static void append_row(journal_t *journal, row_t *row)
         memcpy(row->head.checkpoint, journal->checkpoint, sizeof journal->checkpoint);
         journal->checkpoint[0] = '\0';
     }
+    referee_see(journal->referee, row, journal->builder.names);
     size_t start = journal->results.pending.size;
     row_format(&journal->results.pending, row, journal->world_size);
     if (keep_line(journal, &journal->results, start, journal->builder.row_values))
@@ -198,20 +202,13 @@ static void take_segment(journal_t *journal, const frame_t *frame)
     take_attachments(journal, frame);
 }
 
-static bool is_same_param(const json_t *a, const json_t *b)
-{
-    if (json_is_number(a) && json_is_number(b) && json_typeof(a) != json_typeof(b))
-        return json_number_value(a) == json_number_value(b);
-    return json_equal(a, b);
-}
-
 static void take_params(journal_t *journal, json_t *news)
 {
     const char *name;
     json_t *value;
     json_object_foreach (news, name, value) {
         const json_t *earlier = json_object_get(journal->earlier_params, name);
-        if (earlier && !is_same_param(earlier, value)) {
+        if (earlier && !json_same_value(earlier, value)) {
             char *was = json_to_text(earlier), *now = json_to_text(value);
             if (was && now)
                 say("the parameter \"%s\" has changed from %s to %s", name, was, now);
@@ -314,7 +311,8 @@ static uint64_t dropped_in_attempt(const journal_t *journal)
 
 static void record_dropped(journal_t *journal)
 {
-    json_int_t dropped = (json_int_t)(journal->dropped_earlier + dropped_in_attempt(journal));
+    json_int_t dropped =
+        (json_int_t)journal->dropped_earlier + (json_int_t)dropped_in_attempt(journal);
     if (dropped != json_get_int(journal->trial->record, "dropped", 0)) {
         trial_set(journal->trial, "dropped", json_integer(dropped));
         journal->record_changed = true;

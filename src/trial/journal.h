@@ -4,6 +4,7 @@
 #define TRAIN_TRIAL_JOURNAL_H
 
 #include "aggregate/frames.h"
+#include "trial/referee.h"
 #include "trial/trial.h"
 
 typedef struct journal journal_t;
@@ -15,6 +16,7 @@ typedef struct journal_setup {
     int world_size;
     int64_t first_step;
     const json_t *manifest; /* of this trial's own checkpoint that the run starts from, or NULL */
+    referee_t *referee;
 } journal_setup_t;
 
 /* Rewinds the rows to the first step, and saves trial.json. */

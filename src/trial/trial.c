@@ -183,3 +183,10 @@ void trial_close(trial_t *trial)
     free(trial->directory);
     free(trial);
 }
+
+const char *trial_status_after(int stop_reason)
+{
+    if (stop_reason == TRAIN_STOP_NONE || stop_reason == TRAIN_STOP_COMPLETE)
+        return "finished";
+    return stop_reason == TRAIN_STOP_SWEEP ? "stopped" : "preempted";
+}

@@ -44,6 +44,9 @@ train_status_t trial_begin_attempt(trial_t *trial, const char *attempt_id, const
 /* Saves. `failure` may be NULL. */
 train_status_t trial_end_attempt(trial_t *trial, const char *status, json_t *failure);
 
+/* The status of a trial that ends well after being told of this train_stop_reason_t. */
+const char *trial_status_after(int stop_reason);
+
 /* Releases the lock. */
 void trial_close(trial_t *trial);
 

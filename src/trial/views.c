@@ -59,7 +59,11 @@ json_t *views_locations(const char *directory, const json_t *monitors)
 
 static bool add_view(views_t *views, const char *key, const view_class_t *class, const char *place)
 {
-    if (!place)
+    /* A record may have come from anywhere, and a rebuild deletes files. */
+    const char *id = place ? strrchr(place, '_') : NULL;
+    if (!place
+        || (*place == '/'
+            && !text_equals(id ? id + 1 : NULL, json_get_text(views->facts->record, "id", NULL))))
         return true;
     view_t *view = memory_zeroed(1, class->size);
     if (!view)
@@ -251,7 +255,7 @@ static train_status_t feed_rebuild(views_t *views, bool *caught_up)
     bool ready;
     TRY(history_prepare(views->history, SCAN_BYTES_PER_TURN, &ready));
     for (size_t values = 0; ready && values < VALUES_PER_TURN && !*caught_up;) {
-        const row_t *row;
+        const row_t *row = NULL;
         TRY((views->past_history ? history_next_added : history_next)(views->history, &row));
         if (row) {
             add_row(views, row, true);

@@ -16,6 +16,7 @@ SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("TEST_BUILD_DIR", SOURCE / "build"))
 TOOLS = Path(os.environ.get("TEST_TOOLS_DIR", Path.home() / ".cache/libtrain-tools"))
 TRAINRUN = BUILD / "bin/trainrun"
+TRAINCTL = BUILD / "bin/trainctl"
 SCRIPT = BUILD / "tests/script"
 FAULTY = BUILD / "tests/script_with_faults"
 EXAMPLE = BUILD / "bin/fashion_mnist"
@@ -151,7 +152,8 @@ def trainrun(ranks, script, *flags, status=0, **options):
 
 
 def start_mpirun(ranks, script, *before, env=None, program=SCRIPT):
-    return Job("mpirun", "-n", ranks, *before, program, *lines_of(script), env={**MPIRUN_SETTINGS, **(env or {})})
+    return Job("mpirun", "-n", ranks, *before, program, *lines_of(script), 
+               env={**MPIRUN_SETTINGS, "OMPI_MCA_orte_tmpdir_base": tempfile.mkdtemp(dir=Path.cwd().parent), **(env or {})})
 
 
 def mpirun(ranks, script, *before, status=0, **options):

@@ -54,6 +54,11 @@ def test_two_groups_get_two_trials():
     assert {trial.record["status"] for trial in all_trials()} == {"finished"}
 
 
+def test_every_call_takes_a_null_context():
+    job = alone("null")
+    assert job.out.startswith("21 right") and job.objects()[0]["dir"] == "" and not all_trials()
+
+
 def test_collectives_reduce_and_broadcast():
     job = trainrun(3, "".join(f"allreduce {how} 2,7,3;" for how in range(5)) + "broadcast 2", "--show-ranks", "1")
     assert job.out.splitlines() == [f"reduced {x} {x}" for x in (4, 12, 2, 7, 2)] + ["received 102"]

@@ -57,3 +57,10 @@ def test_killed_at_random_instants_it_ends_bit_for_bit_the_same():
     assert [step for step, _ in untouched.curve("train/loss")] == list(range(210))
     for name in "train/loss", "test/accuracy":
         trial.check_whole(name, untouched.curve(name))
+
+
+def test_its_sweep_finds_a_good_trial():
+    job = run(TRAINRUN, "--sweep", SOURCE / "examples/fashion_mnist/sweep.json", "--set", "samples=2000", EXAMPLE, timeout=300)
+    scores = [trial.curve("test/accuracy")[-1][1] for trial in all_trials()]
+    assert len(scores) == 8 and max(scores) > 0.7 and f"with test/accuracy {max(scores)}\n" in job.err
+    assert {trial.record["status"] for trial in all_trials()} == {"finished", "stopped"}

@@ -74,3 +74,12 @@ def test_elsewhere_it_prints_an_occasional_plain_line():
     wait_until(lambda: re.search(r"trainrun: step \d+ of 100000 \(\d%\), [\d.]+ steps/s, \w+ left; loss [\d.]+;", job.err), timeout=60)
     job.signal(signal.SIGTERM)
     assert job.wait(75).err.count("steps/s") == 1 and "\x1b" not in job.err
+
+
+def test_a_sweep_keeps_a_table_of_its_trials():
+    with open("sweep.json", "w") as file:
+        file.write('{"space": {"x": {"grid": [1, 2]}}, "metric": "score", "mode": "min"}')
+    terminal = Terminal("for 100000; report score; sleep 0.01; poll 0; end", "--sweep", "sweep.json", "--max-concurrent", 1)
+    terminal.wait_for(r"2 trials: 1 running, 1 waiting\n +trial +status +steps +score +x\n +0 +running +\d+ +1.5 +1$")
+    text = terminal.interrupt()
+    assert "running" not in text and "1 preempted, 1 waiting" in text

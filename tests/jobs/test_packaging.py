@@ -55,8 +55,14 @@ def test_the_libraries_export_what_the_headers_declare_and_no_more(prefix):
     assert len(declared) > 30 and declared == listed == shared == static
 
 
-def test_the_launcher_links_no_mpi(prefix):
-    assert "libmpi" not in run("ldd", prefix / "bin/trainrun").out
+def test_a_program_reads_a_trial_with_no_mpi(prefix):
+    flags = run("pkg-config", "--cflags", "--libs", "train-reader", env={"PKG_CONFIG_PATH": library(prefix, "train.pc").parent})
+    run("cc", SOURCE / "examples/read_trial.c", *shlex.split(flags.out), "-o", "reader")
+    trainrun(2, "param double lr; for 3; log loss 1,4; flush; log loss 1,4; end; save")
+    assert run("./reader", only_trial().path, "loss").out.splitlines()[1:] == [
+        '{"lr":0.5}', *(f"step {step}: 2.5, from 1 to 4" for step in range(3)), "a checkpoint for step 4: whole"]
+    for program in "reader", prefix / "bin/trainrun", prefix / "bin/trainctl":
+        assert "libmpi" not in run("ldd", program).out
 
 
 def test_the_manual_is_installed_and_names_every_call(prefix):

@@ -53,7 +53,7 @@ BAD_SETTINGS = [
     ("storage", "file/below", "file/below"),
     ("config", "broken.json", "broken.json: line 3, column 1"),
     ("config", "absent.json", "No such file"),
-    ("config", "typed.json", 'typed.json: "keep": expected a whole number from 1 up'),
+    ("config", "typed.json", 'typed.json: line 2, column 3: "keep": expected a whole number from 1 up'),
     ("grace", "soon", "expected a time such as"),
     ("metadata", "[1]", "expected a JSON object"),
     ("set", "novalue", "expected KEY=VALUE"),

@@ -66,3 +66,10 @@ def test_the_batch_script_requeues_itself_near_the_time_limit():
     assert [attempt["status"] for attempt in only_trial().record["attempts"]] == ["preempted", "finished"]
     assert "for reason 2" in Path("slurm-1.out").read_text()
     only_trial().check_whole("loss", [(step, step) for step in range(400)])
+
+
+def test_a_sweep_spreads_over_the_allocation():
+    Path("sweep.json").write_text('{"space": {"x": {"grid": [1, 2, 3, 4]}}}')
+    in_slurm("salloc -Q -N 2 --ntasks-per-node 2 trainrun --sweep sweep.json -n 2 " + script("report score"))
+    assert [trial.curve("score") for trial in all_trials()] == [[(0, x + 0.5)] for x in (1, 2, 3, 4)]
+    assert [[rank["host"] for rank in trial.record["ranks"]] for trial in all_trials()[:2]] == [["node0"] * 2, ["node1"] * 2]

@@ -109,6 +109,15 @@ def test_histograms_text_and_units_are_served_also_after_a_rebuild(board):
     assert tags["lag"]["description"] == "<p>How late</p>\n<p>Unit: ms</p>\n<p>Lower is better</p>"
 
 
+def test_a_sweep_shows_with_the_union_of_its_parameters(board):
+    Path("sweep.json").write_text('{"space": {"x": {"grid": [1, 2]}, "tag": "t"}}')
+    trainrun(1, "report score", "--sweep", "sweep.json")
+    trainrun(1, "param bool extra; log score 9")
+    board.expect(lambda: sorted((value["value"], row["hparams"]) for row in board.sessions() for value in row.get("metricValues", [])),
+                 [(1, {"x": 1, "tag": "t"}), (2, {"x": 2, "tag": "t"}), (9, {"extra": False})])
+    assert sorted(info["name"] for info in board.get("hparams/experiment", body={})["hparamInfos"]) == ["extra", "tag", "x"]
+
+
 def test_the_example_s_curves_show_while_it_trains(board):
     job = Job(TRAINRUN, "-n", 1, "--set", "epochs=1000", "--set", "samples=2000", "--keep", 1, EXAMPLE)
     trial = running_trial()

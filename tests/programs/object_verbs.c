@@ -65,7 +65,18 @@ VERB(classify)
     }
 }
 
+/* report NAME: logs the parameter "x" plus the rank, for a sweep to judge; a negative x fails. */
+VERB(report)
+{
+    double x = 0;
+    train_param_double(script->ctx, "x", &x);
+    if (x < 0)
+        exit(3);
+    train_log(script->ctx, words[0], x + script->rank);
+}
+
 const verb_t object_verbs[] = {
+    {"report", report, false},
     {"describe_metric", describe_metric, false},
     {"histogram", histogram, false},
     {"text", text, false},

@@ -159,18 +159,59 @@ VERB(race)
     printf("%d threads agree\n", agreeing);
 }
 
+/* Prints how many of these calls gave the answer that a NULL context should. */
+VERB(null_context)
+{
+    double number = 1;
+    int64_t step = 5;
+    const char *directory;
+    const train_status_t statuses[] = {
+        train_step(NULL, 1),
+        train_log(NULL, "a", 1),
+        train_log_weighted(NULL, "a", 1, 1),
+        train_flush(NULL),
+        train_set_reduction(NULL, "a", TRAIN_REDUCE_SUM),
+        train_write_events(NULL, NULL, 0, true),
+        train_set_total_steps(NULL, 1),
+        train_log_text(NULL, "a", "b"),
+        train_log_histogram_double(NULL, "a", &number, 1),
+        train_describe_metric(NULL, "a", NULL, TRAIN_LOWER_IS_BETTER, NULL),
+        train_param_double(NULL, "a", &number),
+        train_barrier(NULL),
+        train_broadcast(NULL, &number, 1, 0),
+        train_allreduce_double(NULL, &number, 1, TRAIN_REDUCE_SUM),
+        train_checkpoint_begin(NULL, 1, &directory),
+        train_checkpoint_commit(NULL, true)};
+    int right = !train_should_stop(NULL) + !train_should_checkpoint(NULL)
+                + !train_get_stop_reason(NULL) + !train_get_checkpoint(NULL, &step)
+                + (train_get_world_size(NULL) == 1);
+    for (size_t i = 0; i < sizeof statuses / sizeof statuses[0]; i++)
+        right += statuses[i] == TRAIN_ERR_ARGUMENT;
+    printf("%d right\n", right);
+    describe(script, words);
+}
+
 VERB(print)
 {
     printf("%s\n", words[0]);
 }
 
 const verb_t setup_verbs[] = {
-    {"context", nothing, false},     {"mpi", start_mpi, true},
-    {"mpi_finalize", end_mpi, true}, {"mpi_allreduce", mpi_allreduce, true},
-    {"split", split, true},          {"init", init, true},
-    {"finalize", finalize, true},    {"status", print_status, true},
-    {"describe", describe, false},   {"param", param, false},
-    {"barrier", barrier, false},     {"allreduce", allreduce, false},
-    {"broadcast", broadcast, false}, {"race", race, true},
-    {"print", print, true},          {0},
+    {"context", nothing, false},
+    {"mpi", start_mpi, true},
+    {"mpi_finalize", end_mpi, true},
+    {"mpi_allreduce", mpi_allreduce, true},
+    {"split", split, true},
+    {"init", init, true},
+    {"finalize", finalize, true},
+    {"status", print_status, true},
+    {"describe", describe, false},
+    {"param", param, false},
+    {"barrier", barrier, false},
+    {"allreduce", allreduce, false},
+    {"broadcast", broadcast, false},
+    {"race", race, true},
+    {"null", null_context, true},
+    {"print", print, true},
+    {0},
 };

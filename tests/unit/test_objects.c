@@ -138,12 +138,13 @@ TEST(histograms_merge_exactly_and_read_back)
                 && histogram_make(&second, NULL, values + 9, 3)
                 && histogram_merge(&first, second.data, second.size));
     assert_true(histogram_totals(&whole).count == 10 && histogram_totals(&whole).non_finite == 2);
-    assert_true(first.size == whole.size && !memcmp(first.data, whole.data, whole.size));
+    assert_true(whole.data && first.data && first.size == whole.size
+                && !memcmp(first.data, whole.data, whole.size));
     histogram_format(&text, &whole);
     assert_contains(buffer_text(&text), "[0.5,0.53125,1],[1,1.0625,2]");
     json_t *object = json_loadb(text.data, text.size, JSON_DECODE_INT_AS_REAL, NULL);
-    assert_true(histogram_parse(&parsed, object) && parsed.size == whole.size
-                && !memcmp(parsed.data, whole.data, whole.size));
+    assert_true(histogram_parse(&parsed, object) && parsed.data && whole.data
+                && parsed.size == whole.size && !memcmp(parsed.data, whole.data, whole.size));
     json_decref(object);
     buffer_t *all[] = {&whole, &first, &second, &text, &parsed};
     for (size_t i = 0; i < COUNT_OF(all); i++)

@@ -1,0 +1,92 @@
+/* Reading trials, finished or still running. It needs no MPI: link train_reader, or train, which
+ * has these calls too. One thread at a time may use a trial, together with its rows. */
+#ifndef TRAIN_READER_H
+#define TRAIN_READER_H
+
+#include <train/train.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct train_trial train_trial_t;
+
+/** Read a trial's record and parameters as they are now. TRAIN_ERR_FORMAT if the record is
+ *  damaged, or from a later version. What the calls below return lasts until it is closed. */
+TRAIN_API train_status_t train_trial_open(const char *directory, train_trial_t **trial);
+TRAIN_API void train_trial_close(train_trial_t *trial);
+
+/** Later versions may append fields to this and the other structs here. */
+typedef struct train_trial_info {
+    const char *directory; /**< absolute */
+    const char *id, *name, *experiment;
+    /** "running", "finished", "stopped", "preempted", "failed", or "dead" if its writer is gone. */
+    const char *status;
+    double created; /**< Unix seconds */
+    int world_size;
+} train_trial_info_t;
+
+TRAIN_API const train_trial_info_t *train_trial_info(const train_trial_t *trial);
+
+/** The whole of trial.json, and of params.json, as JSON. NULL if memory ran out. */
+TRAIN_API const char *train_trial_record(train_trial_t *trial);
+TRAIN_API const char *train_trial_params(train_trial_t *trial);
+
+/** TRAIN_ERR_ARGUMENT if there is no such parameter; TRAIN_ERR_TYPE if it is of another type.
+ *  True and false read as 1 and 0. */
+TRAIN_API train_status_t train_trial_param_double(const train_trial_t *trial, const char *name,
+                                                  double *value);
+TRAIN_API train_status_t train_trial_param_string(const train_trial_t *trial, const char *name,
+                                                  const char **value);
+
+typedef struct train_checkpoint_info {
+    const char *directory;
+    int64_t next_step; /**< -1 if its manifest cannot be read */
+    uint64_t bytes;
+    int world_size;
+} train_checkpoint_info_t;
+
+/** Checkpoints count from 0, oldest first. Sets *checkpoint to NULL past the last. */
+TRAIN_API train_status_t train_trial_checkpoint(train_trial_t *trial, size_t index,
+                                                const train_checkpoint_info_t **checkpoint);
+
+/** Read every byte of a checkpoint. TRAIN_ERR_FORMAT if any has changed. */
+TRAIN_API train_status_t train_checkpoint_verify(const char *directory);
+
+typedef struct train_rows train_rows_t;
+
+typedef struct train_row {
+    int64_t step, training_iteration;
+    double timestamp, time_total_s;
+    size_t count; /**< of its values */
+} train_row_t;
+
+typedef struct train_value {
+    const char *name;
+    double value;
+    double min, max, std, weight; /**< across ranks */
+    int ranks, min_rank, max_rank;
+    int nan_rank; /**< or -1 */
+} train_value_t;
+
+/** Start at the first row. Close the rows before their trial. */
+TRAIN_API train_status_t train_rows_open(const train_trial_t *trial, train_rows_t **rows);
+TRAIN_API void train_rows_close(train_rows_t *rows);
+
+/** Give each step once, in rising order, with its lines merged; then set *row to NULL. Calls after
+ *  that give the lines that a running trial has added, which may repeat a step. Damaged lines are
+ *  skipped. Memory grows only with the number of late lines and lines on other axes. */
+TRAIN_API train_status_t train_rows_next(train_rows_t *rows, const train_row_t **row);
+
+/** A value of the current row, or NULL. It lasts until the next call on these rows. */
+TRAIN_API const train_value_t *train_rows_value(train_rows_t *rows, size_t index);
+TRAIN_API const train_value_t *train_rows_find(train_rows_t *rows, const char *name);
+
+/** How many damaged lines have been skipped so far. */
+TRAIN_API uint64_t train_rows_damaged(const train_rows_t *rows);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

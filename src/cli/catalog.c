@@ -1,0 +1,204 @@
+#include "cli/catalog.h"
+
+#include "base/thread.h"
+#include "config/settings.h"
+#include "trial/overview.h"
+
+#include <unistd.h>
+
+/* Most of the time goes to parsing, or to waiting for a network file system. */
+enum {
+    MOST_THREADS = 8,
+    TRIALS_PER_THREAD = 64,
+    ID_LENGTH = 8,
+    SHORTEST_ID_PREFIX = 4,
+    SWEEP_INDEX_DIGITS = 5
+};
+
+static bool ends_with_id(const char *name)
+{
+    const char *id = strrchr(name, '_');
+    return id && strlen(id + 1) == ID_LENGTH && strspn(id + 1, "0123456789abcdef") == ID_LENGTH;
+}
+
+/* A directory that is named like a trial counts as one, so that one with no record is reported. */
+static void find_below(const char *directory, int depth, json_t *found)
+{
+    if (path_exists(path_join(directory, TRIAL_FILE).text)) {
+        json_array_append_new(found, json_text(directory));
+        return;
+    }
+    listing_t listing = {0};
+    size_t before = json_array_size(found);
+    if (depth > 0 && directory_list(directory, "", &listing) != TRAIN_OK
+        && path_is_directory(directory))
+        complain(EXIT_BAD_TRIAL);
+    for (size_t i = 0; i < listing.count; i++)
+        if (listing.names[i][0] != '.')
+            find_below(path_join(directory, listing.names[i]).text, depth - 1, found);
+    listing_free(&listing);
+    if (json_array_size(found) == before && ends_with_id(path_base_name(directory))
+        && path_is_directory(directory))
+        json_array_append_new(found, json_text(directory));
+}
+
+typedef struct loading {
+    const json_t *directories;
+    entry_t *entries;
+    char **errors;
+    atomic_size_t next;
+} loading_t;
+
+static void *load_some(void *data)
+{
+    loading_t *loading = data;
+    for (size_t i;
+         (i = atomic_fetch_add(&loading->next, 1)) < json_array_size(loading->directories);) {
+        const char *directory = json_string_value(json_array_get(loading->directories, i));
+        if (train_trial_open(directory, &loading->entries[i].trial) == TRAIN_OK)
+            loading->entries[i].overview = overview_load(directory);
+        else if (path_exists(path_join(directory, TRIAL_FILE).text))
+            loading->errors[i] = or_die(string_copy(train_last_error()));
+        else
+            loading->errors[i] =
+                or_die(string_format("%s has no " TRIAL_FILE ": it never got started", directory));
+    }
+    return NULL;
+}
+
+static int compare_ages(const void *left, const void *right)
+{
+    const train_trial_info_t *a = &((const entry_t *)left)->trial->info,
+                             *b = &((const entry_t *)right)->trial->info;
+    return a->created != b->created ? (a->created < b->created ? -1 : 1)
+                                    : strcmp(a->directory, b->directory);
+}
+
+static void add_entry(catalog_t *catalog, entry_t entry)
+{
+    ARRAY_NEED(catalog->entries, catalog->capacity, catalog->count + 1);
+    catalog->entries[catalog->count++] = entry;
+}
+
+static void sort_by_age(catalog_t *catalog)
+{
+    if (catalog->count)
+        qsort(catalog->entries, catalog->count, sizeof(entry_t), compare_ages);
+}
+
+static catalog_t load(const json_t *directories)
+{
+    size_t count = json_array_size(directories), started = 0;
+    loading_t loading = {directories, or_die(memory_zeroed(count, sizeof(entry_t))),
+                         or_die(memory_zeroed(count, sizeof(char *))), 0};
+    pthread_t threads[MOST_THREADS];
+    size_t wanted = LESSER(LESSER(count / TRIALS_PER_THREAD, MOST_THREADS),
+                           (size_t)sysconf(_SC_NPROCESSORS_ONLN) - 1);
+    while (started < wanted
+           && thread_start(&threads[started], "load", load_some, &loading) == TRAIN_OK)
+        started++;
+    load_some(&loading);
+    while (started)
+        pthread_join(threads[--started], NULL);
+
+    catalog_t catalog = {0};
+    for (size_t i = 0; i < count; i++) {
+        if (loading.errors[i])
+            say("%s", loading.errors[i]);
+        else
+            add_entry(&catalog, loading.entries[i]);
+        catalog.had_trouble |= loading.errors[i] != NULL;
+        free(loading.errors[i]);
+    }
+    free(loading.entries);
+    free(loading.errors);
+    sort_by_age(&catalog);
+    return catalog;
+}
+
+static bool is_index_in_sweep(const char *text, const char *end)
+{
+    return *text == '_' && text + 1 + strspn(text + 1, "0123456789") == end
+           && end - text == 1 + SWEEP_INDEX_DIGITS;
+}
+
+/* From the path alone, which holds the name made safe, the id, and the experiment. */
+static bool may_be_meant(const char *directory, const char *target)
+{
+    char safe[101];
+    text_file_name(safe, sizeof safe, target);
+    const char *name = path_base_name(directory), *id = strrchr(name, '_');
+    return text_equals(name, target)
+           || text_equals(path_base_name(path_parent(directory).text), safe)
+           || (id && strlen(target) >= SHORTEST_ID_PREFIX && text_starts_with(id + 1, target))
+           || (id && text_starts_with(name, safe)
+               && (name + strlen(safe) == id || is_index_in_sweep(name + strlen(safe), id)));
+}
+
+static json_t *find_target(const char *storage, const char *target)
+{
+    json_t *found = or_die(json_array());
+    if (target && path_is_directory(target))
+        find_below(path_absolute(target).text, 2, found);
+    if (json_array_size(found))
+        return found;
+    find_below(storage, 2, found);
+    for (size_t i = json_array_size(found); target && i-- > 0;)
+        if (!may_be_meant(json_string_value(json_array_get(found, i)), target))
+            json_array_remove(found, i);
+    return found;
+}
+
+static void add_target(catalog_t *catalog, const char *storage, const char *target,
+                       bool only_newest)
+{
+    json_t *directories = find_target(storage, target);
+    catalog_t found = load(directories);
+    if (!json_array_size(directories))
+        say("there is no trial%s%s in %s", target ? " " : "", target ? target : "", storage);
+    /* Another trial's damage does not fail a command about the newest good one. */
+    catalog->had_trouble |=
+        only_newest ? !found.count : found.had_trouble || (target && !found.count);
+    for (size_t i = 0; i < found.count; i++) {
+        if (only_newest && i + 1 < found.count)
+            entry_close(&found.entries[i]);
+        else
+            add_entry(catalog, found.entries[i]);
+    }
+    free(found.entries);
+    json_decref(directories);
+}
+
+catalog_t catalog_open(const request_t *request, bool only_newest)
+{
+    const char *variable = getenv("TRAIN_STORAGE");
+    path_t storage = path_absolute(
+        request_text(request, "storage", variable && *variable ? variable : DEFAULT_STORAGE));
+    catalog_t catalog = {0};
+    for (size_t i = 0; i < GREATER(json_array_size(request->targets), 1); i++)
+        add_target(&catalog, storage.text, json_string_value(json_array_get(request->targets, i)),
+                   only_newest);
+    sort_by_age(&catalog);
+    size_t kept = 0;
+    for (size_t i = 0; i < catalog.count; i++) {
+        if (kept && !compare_ages(&catalog.entries[kept - 1], &catalog.entries[i]))
+            entry_close(&catalog.entries[i]);
+        else
+            catalog.entries[kept++] = catalog.entries[i];
+    }
+    catalog.count = kept;
+    return catalog;
+}
+
+void entry_close(entry_t *entry)
+{
+    train_trial_close(entry->trial);
+    json_decref(entry->overview);
+}
+
+void catalog_close(catalog_t *catalog)
+{
+    for (size_t i = 0; i < catalog->count; i++)
+        entry_close(&catalog->entries[i]);
+    free(catalog->entries);
+}

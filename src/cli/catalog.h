@@ -1,0 +1,37 @@
+/* Finds the trials that a command line means, and opens them. */
+#ifndef TRAIN_CLI_CATALOG_H
+#define TRAIN_CLI_CATALOG_H
+
+#include "cli/cli.h"
+
+typedef struct entry {
+    train_trial_t *trial;
+    json_t *overview; /* NULL if it has none */
+} entry_t;
+
+/* Oldest first. */
+typedef struct catalog {
+    entry_t *entries;
+    size_t count, capacity;
+    bool had_trouble; /* some trial or target was bad, and that has been said */
+} catalog_t;
+
+/* With no target: every trial in the storage, or only the newest. With `only_newest`, each target
+ * also stands for just its newest. */
+catalog_t catalog_open(const request_t *request, bool only_newest);
+void catalog_close(catalog_t *catalog);
+void entry_close(entry_t *entry);
+
+/* One of "last", "min", "max" or their steps; NULL if the trial lacks the metric. */
+json_t *entry_metric(const entry_t *entry, const char *name, const char *key);
+/* A column of `ls`, a parameter, or a metric's last value, as a new reference; or NULL. */
+json_t *entry_field(const entry_t *entry, const char *key);
+/* For --json. */
+json_t *entry_to_json(const entry_t *entry);
+
+/* The names of the parameters that are not the same in all, as an array. */
+json_t *catalog_differing_params(const catalog_t *catalog);
+/* Up to `most` metrics, those that have a best value first, as an array. */
+json_t *catalog_leading_metrics(const catalog_t *catalog, size_t most);
+
+#endif

@@ -1,0 +1,64 @@
+/* What trainctl's subcommands share. */
+#ifndef TRAIN_CLI_CLI_H
+#define TRAIN_CLI_CLI_H
+
+#include "base/file.h"
+#include "base/text.h"
+#include "base/tool.h"
+#include "trial/layout.h"
+#include "trial/reader.h"
+
+enum {
+    EXIT_BAD_TRIAL = 1,
+    EXIT_USAGE = 2
+};
+
+typedef struct flag {
+    const char *name;       /* without its dashes */
+    const char *value_name; /* NULL for a switch */
+    const char *help;
+} flag_t;
+
+/* The command line: `flags` has an array of values for each flag that was given. */
+typedef struct request {
+    json_t *flags, *targets;
+} request_t;
+
+typedef struct command {
+    const char *name, *targets, *summary;
+    const flag_t *flags; /* it ends with a NULL name */
+    int (*run)(const request_t *request);
+} command_t;
+
+extern const command_t ls_command, show_command, compare_command, export_command, report_command,
+    verify_command, repair_command;
+
+#define JSON_FLAG \
+    { \
+        "json", NULL, "Print JSON" \
+    }
+
+static inline json_t *request_all(const request_t *request, const char *flag)
+{
+    return json_object_get(request->flags, flag);
+}
+
+static inline const char *request_text(const request_t *request, const char *flag,
+                                       const char *fallback)
+{
+    const json_t *values = request_all(request, flag);
+    return values ? json_string_value(json_array_get(values, json_array_size(values) - 1))
+                  : fallback;
+}
+
+/* Prints this thread's error, and returns `exit_status`. */
+int complain(int exit_status);
+
+/* These print to stdout. The first makes control characters visible, and frees the text. */
+void print_lines(buffer_t *text);
+void print_json(json_t *value);
+
+/* Writes and empties the buffer, if it holds `threshold` bytes. It exits if that fails. */
+void print_raw(buffer_t *bytes, size_t threshold);
+
+#endif

@@ -1,0 +1,32 @@
+/* A metric's curve, thinned in bounded memory. Each stretch of it keeps its lowest and its highest
+ * point, and one that is not finite, so no spike is lost. */
+#ifndef TRAIN_CLI_SERIES_H
+#define TRAIN_CLI_SERIES_H
+
+#include "cli/cli.h"
+
+typedef struct point {
+    int64_t step;
+    double value;
+} point_t;
+
+typedef struct stretch {
+    point_t lowest, highest, broken; /* a step of -1 where there is none */
+    double floor, ceiling;           /* of the band across ranks */
+} stretch_t;
+
+/* Zero all but the first field, which must be even. */
+typedef struct series {
+    size_t most_stretches;
+    stretch_t *stretches;
+    size_t count, capacity;
+    uint64_t points, points_per_stretch;
+    bool has_band;
+} series_t;
+
+void series_add(series_t *series, int64_t step, const row_value_t *value);
+
+/* Sets the stretch's distinct points, in the order of their steps, and returns how many. */
+size_t stretch_points(const stretch_t *stretch, point_t points[3]);
+
+#endif

@@ -1,0 +1,27 @@
+"""Ray and pandas open a trial as it is."""
+import json
+
+from harness import *
+from trial_files import *
+
+READ = """
+import json, sys, pandas
+from ray.tune import Result
+result = Result.from_path(sys.argv[1])
+rows, table = pandas.read_json(sys.argv[1] + "/result.json", lines=True), pandas.read_csv(sys.argv[1] + "/progress.csv")
+print(json.dumps({
+    "last": result.metrics["loss"], "frame": list(result.metrics_dataframe["loss"]), "checkpoint": result.checkpoint.path,
+    "best": result.get_best_checkpoint("loss", "min").path, "rows": list(rows["loss"]), "table": list(table["loss"]),
+    "odd": [str(rows["odd"][2]), str(table["odd"][2])]}))
+"""
+
+
+def test_ray_and_pandas_read_rows_and_checkpoints():
+    trainrun(2, "for 6; log loss step; #2 log odd 1,-inf; save_every 3; end")
+    trial = only_trial()
+    # Ray is given no network, as it may look up outside addresses.
+    cluster(1)
+    job = run("unshare", "--net", "--map-root-user", tool("ray", "python"), "-c", READ, trial.path, timeout=180)
+    assert json.loads(job.out) == {
+        "last": 5, "frame": list(range(6)), "rows": list(range(6)), "table": list(range(6)), "odd": ["-inf", "-inf"],
+        "checkpoint": str(trial.path / "checkpoint_000001"), "best": str(trial.path / "checkpoint_000000")}
