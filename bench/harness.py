@@ -12,6 +12,7 @@ from typing import Callable, Optional
 Figures = dict[str, float]
 TOOLS = Path(os.environ.get("TEST_TOOLS_DIR", Path.home() / ".cache/libtrain-tools"))
 PEERS = Path(__file__).resolve().parent / "peers"
+FAKECLUSTER = Path(__file__).resolve().parents[1] / "tests/tools/fakecluster"
 # Python frameworks look up outside addresses, so they get a network with nothing but loopback.
 ISOLATED = ["unshare", "--net", "--map-root-user", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 
@@ -38,13 +39,13 @@ class Row:
         print(f"{self.figure:<44}{self.ours:9.4g} {self.unit:<5}{against}", flush=True)
 
 
-def run(*command: object, env: Optional[dict[str, str]] = None) -> Figures:
+def run(*command: object, env: Optional[dict[str, str]] = None, status: int = 0) -> Figures:
     """Returns every figure that the command printed as JSON, and its wall time."""
     began = time.monotonic()
     done = subprocess.run([str(word) for word in command], capture_output=True, text=True, timeout=600,
                           stdin=subprocess.DEVNULL, env={**os.environ, **(env or {})})
-    figures = {"wall_s": time.monotonic() - began}
-    if done.returncode != 0:
+    figures = {"wall_s": time.monotonic() - began, "ended_at": time.time()}
+    if done.returncode != status:
         raise SystemExit(f"{command} failed:\n{done.stderr}")
     for line in done.stdout.splitlines():
         if line.startswith("{"):

@@ -3,12 +3,13 @@ import argparse
 import json
 import os
 import shutil
+import subprocess
 import tempfile
 import time
 from pathlib import Path
 from typing import Iterator
 
-from harness import ISOLATED, PEERS, Figures, Row, forget_trials, medians, only_trial, peer_python, run
+from harness import FAKECLUSTER, ISOLATED, PEERS, Figures, Row, forget_trials, medians, only_trial, peer_python, run
 
 BY_HAND = "MPI_Reduce and fprintf"
 
@@ -59,6 +60,18 @@ class Benchmarks:
             "ours": self.trainrun("recovery")["wall_s"],
             "plain": run("mpirun", "-n", 2, self.build / "bench/bench_empty_mpi", env=root)["wall_s"]})
         yield Row("an empty trial under trainrun", "ms", times["ours"] * 1e3, "mpirun, empty MPI program", times["plain"] * 1e3, 1 / 2)
+
+    def failure(self) -> Iterator[Row]:
+        def slowest(before: tuple[object, ...], flags: tuple[object, ...]) -> float:
+            runs = [run(*before, self.build / "bin/trainrun", "-n", 4, *flags, self.build / "bench/bench_failure", ending, status=status)
+                    for ending, status in {"crash": 139, "abort": 134, "kill": 137, "exit": 3, "vanish": 1}.items()]
+            return max(figures["ended_at"] - figures["failed_at"] for figures in runs)
+
+        yield Row("from a rank's failure to the job's end", "s", slowest((), ()), "the goal", 3, 1)
+        if subprocess.run([FAKECLUSTER, "1", "true"], capture_output=True).returncode != 0:
+            print("the same on simulated hosts: not run (needs namespaces)")
+            return
+        yield Row("the same on three simulated hosts", "s", slowest((FAKECLUSTER, 3), ("--host", "node0,node1,node2:2")), "the goal", 3, 1)
 
     def polling(self) -> Iterator[Row]:
         poll = medians(5, lambda: self.trainrun("polling"))
