@@ -118,6 +118,7 @@ class Benchmarks:
             copy.mkdir()
             for name in "trial.json", "params.json", "overview.json":
                 shutil.copy(original / name, copy)
+        os.sync()
         listed = medians(5, lambda: run("sh", "-c", 'ulimit -n 256 && exec "$0" ls >/dev/null', self.build / "bin/trainctl"))
         yield Row("trainctl ls of 10,000 trials", "s", listed["wall_s"], "the goal, about", 1, 1.25)
 

@@ -105,7 +105,7 @@ static int run(const request_t *request)
         listing_print(&catalog, metrics, "last");
         json_decref(metrics);
     }
-    catalog_close(&catalog);
+    /* The catalog is left for exit to free, which is far quicker when there are many trials. */
     return exit_status;
 }
 
