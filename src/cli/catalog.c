@@ -4,14 +4,12 @@
 #include "config/settings.h"
 #include "trial/overview.h"
 
-#include <malloc.h>
 #include <unistd.h>
 
 /* Most of the time goes to parsing, or to waiting for a network file system. */
 enum {
     MOST_THREADS = 8,
     TRIALS_PER_THREAD = 64,
-    HEAP_STEP_BYTES = 64 << 20,
     ID_LENGTH = 8,
     SHORTEST_ID_PREFIX = 4,
     SWEEP_INDEX_DIGITS = 5
@@ -96,9 +94,6 @@ static catalog_t load(const json_t *directories)
     pthread_t threads[MOST_THREADS];
     size_t wanted = LESSER(LESSER(count / TRIALS_PER_THREAD, MOST_THREADS),
                            (size_t)sysconf(_SC_NPROCESSORS_ONLN) - 1);
-    /* By default a thread's heap grows a page at a time, under a lock that all threads share. */
-    if (wanted)
-        mallopt(M_TOP_PAD, HEAP_STEP_BYTES);
     while (started < wanted
            && thread_start(&threads[started], "load", load_some, &loading) == TRAIN_OK)
         started++;

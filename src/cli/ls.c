@@ -1,3 +1,4 @@
+#include "cli/json_arena.h"
 #include "cli/listing.h"
 
 #include <math.h>
@@ -92,6 +93,7 @@ static train_status_t arrange(const request_t *request, catalog_t *catalog)
 
 static int run(const request_t *request)
 {
+    json_arena_install();
     catalog_t catalog = catalog_open(request, false);
     int exit_status = catalog.had_trouble ? EXIT_BAD_TRIAL : 0;
     if (arrange(request, &catalog) != TRAIN_OK) {

@@ -5,8 +5,7 @@
 #include "formats/names.h"
 #include "system/readings.h"
 
-/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order that the table reads best
- */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): ordered for the table's reader */
 typedef struct system_metric {
     const char *name, *sampled_name, *description, *unit;
     train_direction_t direction;
