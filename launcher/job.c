@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "base/tool.h"
 
-#define LONGEST_COUNTED_GAP_S 1.0
 #define REPORT_DELAY_S 2.0
 
 void job_init(job_t *job, int size, const json_t *settings)

@@ -169,8 +169,7 @@ void program_reap(program_t *program)
         } else if (pid == program->pid) {
             program->ended = true;
             program->signal_number = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-            program->exit_status =
-                WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
+            program->exit_status = exit_status_of_child(status);
             program->peak_bytes = GREATER(program->peak_bytes, (uint64_t)usage.ru_maxrss * 1024);
         }
     }

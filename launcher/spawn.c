@@ -68,6 +68,12 @@ pid_t spawn(const spawn_t *request)
     return -1;
 }
 
+int exit_status_of_child(int wait_status)
+{
+    return WIFSIGNALED(wait_status) ? EXIT_SIGNAL_BASE + WTERMSIG(wait_status)
+                                    : WEXITSTATUS(wait_status);
+}
+
 int exit_status_for_errno(int error)
 {
     return error == ENOENT || error == ENOTDIR ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE;

@@ -23,6 +23,8 @@ pid_t spawn(const spawn_t *request);
 
 /* What a shell would exit with for that errno. */
 int exit_status_for_errno(int error);
+/* As a shell gives it: the status, or 128 plus the signal. */
+int exit_status_of_child(int wait_status);
 
 /* Looks a program up as exec would. On failure, sets errno and the error text. */
 train_status_t program_find(const char *name, path_t *path);

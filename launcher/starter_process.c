@@ -111,8 +111,7 @@ static void reap(starter_process_t *process)
     int status;
     if (!process->exited && waitpid(process->pid, &status, WNOHANG) == process->pid) {
         process->exited = true;
-        process->exit_status =
-            WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
+        process->exit_status = exit_status_of_child(status);
     }
 }
 

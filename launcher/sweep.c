@@ -158,8 +158,7 @@ static void read_lane(driver_t *self, lane_t *lane)
     buffer_free(&lane->partial);
     lane->pid = 0;
     self->busy--;
-    note_end(self, lane->trial,
-             WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status));
+    note_end(self, lane->trial, exit_status_of_child(status));
 }
 
 static void take_turn(driver_t *self, int signals, struct pollfd *sources)

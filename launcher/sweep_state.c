@@ -19,7 +19,6 @@
 /* Its trials' names are its own, an id and an index, and must fit a path whole. */
 enum {
     NAME_BYTES = 80,
-    EXPERIMENT_BYTES = 100,
     ID_DIGITS = 5
 };
 
@@ -82,7 +81,7 @@ static void find_directories(sweep_t *sweep, const char *prefix)
 
 train_status_t sweep_open(sweep_t *sweep, const json_t *settings)
 {
-    char name[NAME_BYTES + 1], experiment[EXPERIMENT_BYTES + 1];
+    char name[NAME_BYTES + 1], experiment[NAME_BYTES_IN_PATH + 1];
     text_file_name(name, sizeof name, json_get_text(settings, "trial", "sweep"));
     text_file_name(experiment, sizeof experiment, json_get_text(settings, "experiment", ""));
     sweep->experiment_dir = path_join(json_get_text(settings, "storage", ""), experiment);

@@ -13,8 +13,6 @@
 #include <unistd.h>
 
 #define TICK_S 0.2
-/* A longer gap means that the wrapper was suspended too, with the whole job perhaps. */
-#define LONGEST_COUNTED_GAP_S 1.0
 #define DRAIN_WITHIN_S 1.5
 
 static void report(wrapper_t *wrapper, const char *event, json_t *details)

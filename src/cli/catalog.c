@@ -2,6 +2,7 @@
 
 #include "base/thread.h"
 #include "config/settings.h"
+#include "trial/layout.h"
 #include "trial/overview.h"
 
 #include <unistd.h>
@@ -10,7 +11,6 @@
 enum {
     MOST_THREADS = 8,
     TRIALS_PER_THREAD = 64,
-    ID_LENGTH = 8,
     SHORTEST_ID_PREFIX = 4,
     SWEEP_INDEX_DIGITS = 5
 };
@@ -125,7 +125,7 @@ static bool is_index_in_sweep(const char *text, const char *end)
 /* From the path alone, which holds the name made safe, the id, and the experiment. */
 static bool may_be_meant(const char *directory, const char *target)
 {
-    char safe[101];
+    char safe[NAME_BYTES_IN_PATH + 1];
     text_file_name(safe, sizeof safe, target);
     const char *name = path_base_name(directory), *id = strrchr(name, '_');
     return text_equals(name, target)

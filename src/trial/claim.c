@@ -10,8 +10,6 @@
 #include <time.h>
 
 enum {
-    NAME_BYTES_IN_PATH = 100,
-    ID_LENGTH = 8,
     CREATE_TRIES = 8
 };
 

@@ -28,4 +28,10 @@ enum {
 #define RESERVE_FILE ".reserve"
 #define SCRATCH_PREFIX ".scratch-" /* safe to delete once its writer is gone */
 
+/* A trial is in EXPERIMENT/NAME_ID, with each name cut to this size. */
+enum {
+    NAME_BYTES_IN_PATH = 100,
+    ID_LENGTH = 8
+};
+
 #endif
