@@ -44,7 +44,8 @@ class Board:
 
     def bands(self):
         layout = self.get("custom_scalars/layout") or {}
-        return [chart["margin"]["series"][0] for category in layout.get("category", []) for chart in category["chart"]]
+        bands = [chart["margin"]["series"][0] for category in layout.get("category", []) for chart in category["chart"]]
+        return [band for band in bands if not band["value"].startswith("system/")]  # a job of over a second has those too
 
     def sessions(self):
         answer = self.get("hparams/session_groups", body={"allowedStatuses": [0, 1, 2, 3], "sliceSize": 100}) or {}
