@@ -1,9 +1,10 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 
-foreach(name failure logging polling recovery)
+foreach(name failure footprint logging polling recovery spans)
   add_executable(bench_${name} ${name}.c)
-  target_link_libraries(bench_${name} PRIVATE train::train MPI::MPI_C)
+  target_link_libraries(bench_${name} PRIVATE train::train MPI::MPI_C Threads::Threads)
 endforeach()
 
 add_executable(bench_empty_mpi empty_mpi.c)
+target_include_directories(bench_empty_mpi PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(bench_empty_mpi PRIVATE MPI::MPI_C)

@@ -1,12 +1,15 @@
 /* What logging ten scalars a step costs, beside MPI_Reduce and fprintf.
  *   cost          bursts that fit the buffers, then steps 1 ms apart
+ *   stall SECONDS steps 1 ms apart, before the disk stalls for that long and while it does
  *   flood STEPS   as fast as the writer takes them
  *   idle SECONDS  nothing, to show what the library's threads cost */
 #include "timing.h"
 
 #include <mpi.h>
-#include <stdio.h>
-#include <string.h>
+#include <stdatomic.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 enum {
     BURST_STEPS = 1000,
@@ -18,6 +21,21 @@ static train_context_t *ctx;
 static FILE *table;
 static int rank, ranks;
 static int64_t step;
+
+static _Atomic double stalled_until;
+static atomic_int stalled_writes;
+
+/* It replaces the C library's, and so stands in for a disk that does not answer. */
+ssize_t write(int descriptor, const void *data, size_t size)
+{
+    char thread[16] = "";
+    if (now() < atomic_load(&stalled_until) && !prctl(PR_GET_NAME, thread)
+        && strstr(thread, "writer")) {
+        atomic_fetch_add(&stalled_writes, 1);
+        rest((long)((atomic_load(&stalled_until) - now()) * 1e6));
+    }
+    return syscall(SYS_write, descriptor, data, size);
+}
 
 static void log_with_library(void)
 {
@@ -78,6 +96,19 @@ static void measure_cost(void)
                median(ours, BURSTS), median(by_hand, BURSTS), paced, paced_by_hand);
 }
 
+static void measure_stall(long seconds)
+{
+    double before = paced_ns(log_with_library), during = 0;
+    atomic_store(&stalled_until, now() + (double)seconds);
+    for (long second = 0; second < seconds; second++) {
+        double cost = paced_ns(log_with_library);
+        during = cost > during ? cost : during;
+    }
+    if (rank == 0)
+        printf("{\"before_ns\": %f, \"during_ns\": %f, \"steps\": %lld, \"stalled_writes\": %d}\n",
+               before, during, (long long)step, atomic_load(&stalled_writes));
+}
+
 static double thread_ns(void (*log)(void), int64_t steps)
 {
     double began = seconds_on(CLOCK_THREAD_CPUTIME_ID);
@@ -135,6 +166,8 @@ int main(int argc, char **argv)
         measure_cost();
     else if (!strcmp(argv[1], "flood"))
         measure_flood(strtol(argv[2], NULL, 10));
+    else if (!strcmp(argv[1], "stall"))
+        measure_stall(strtol(argv[2], NULL, 10));
     else
         measure_idle(strtol(argv[2], NULL, 10));
     fclose(table);

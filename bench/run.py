@@ -7,11 +7,12 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
-from typing import Iterator
+from typing import Iterator, Optional
 
 from harness import FAKECLUSTER, ISOLATED, PEERS, Figures, Row, forget_trials, medians, only_trial, peer_python, run
 
 BY_HAND = "MPI_Reduce and fprintf"
+TORCH_WRITER = "torch's SummaryWriter"
 
 
 class Benchmarks:
@@ -21,10 +22,28 @@ class Benchmarks:
     def trainrun(self, program: str, *arguments: object, flags: tuple[object, ...] = ()) -> Figures:
         return run(self.build / "bin/trainrun", "-n", 2, *flags, self.build / f"bench/bench_{program}", *arguments)
 
+    def _torch_writer(self, figure: str) -> Optional[float]:
+        if not self.with_peers:
+            return None
+        return medians(3, lambda: run(*ISOLATED, torch_python(), PEERS / "torch_writer.py"))[figure]
+
     def logging(self) -> Iterator[Row]:
         cost = medians(3, lambda: self.trainrun("logging"))
-        yield Row("a step of 10 scalars, back to back", "ns", cost["burst_ns"], BY_HAND, cost["burst_by_hand_ns"], 1 / 10)
-        yield Row("a step of 10 scalars, 1 ms apart", "ns", cost["paced_ns"], BY_HAND, cost["paced_by_hand_ns"])
+        yield Row("a step of 10 scalars, back to back", "ns", cost["burst_ns"], BY_HAND, cost["burst_by_hand_ns"], 1 / 20)
+        yield Row("a step of 10 scalars, 1 ms apart", "ns", cost["paced_ns"], BY_HAND, cost["paced_by_hand_ns"], 1 / 15)
+        yield Row("the same", "ns", cost["paced_ns"], TORCH_WRITER, self._torch_writer("paced_ns"), 1 / 150)
+
+    def stall(self) -> Iterator[Row]:
+        def once() -> Figures:
+            forget_trials()
+            figures = self.trainrun("logging", "stall", 5)
+            check_whole(int(figures["steps"]))
+            if not figures["stalled_writes"]:
+                raise SystemExit("the disk did not stall")
+            return figures
+
+        cost = medians(3, once)
+        yield Row("the same in the worst second of a 5 s stall", "ns", cost["during_ns"], "before the stall", cost["before_ns"], 2)
 
     def flood(self) -> Iterator[Row]:
         steps = 300_000
@@ -32,19 +51,45 @@ class Benchmarks:
         def once() -> Figures:
             forget_trials()
             figures = self.trainrun("logging", "flood", steps)
-            trial = only_trial()
-            if json.loads((trial / "trial.json").read_text())["dropped"]:
-                raise SystemExit("values were dropped")
-            for name, lines in ("result.json", steps), ("progress.csv", steps + 1):
-                if (trial / name).read_bytes().count(b"\n") != lines:
-                    raise SystemExit(f"{name} does not have one line for each step")
-            if sum(path.read_bytes().count(b"\x0etrain/metric_9\x15") for path in trial.glob("*tfevents*")) != steps:
-                raise SystemExit("the event files do not have one point for each step")
+            check_whole(steps)
             return figures
 
         flood = medians(3, once)
-        yield Row("the same in a flood, thread's CPU time", "ns", flood["thread_ns"], BY_HAND, flood["thread_by_hand_ns"], 1 / 10)
-        yield Row("merged scalars into all three files", "M/s", flood["scalars_per_s"] / 1e6, "the goal", 1, least_ratio=1)
+        yield Row("the same in a flood, thread's CPU time", "ns", flood["thread_ns"], BY_HAND, flood["thread_by_hand_ns"], 1 / 20)
+        theirs = self._torch_writer("scalars_per_s")
+        yield Row("merged scalars into all three files", "k/s", flood["scalars_per_s"] / 1e3, TORCH_WRITER, theirs and theirs / 1e3, least_ratio=100)
+
+    def footprint(self) -> Iterator[Row]:
+        paid = medians(3, lambda: self.trainrun("footprint", "train", 10_000))
+        bare = medians(3, lambda: self.trainrun("empty_mpi", "talk", flags=("--no-mpi-spans",)))
+        yield Row("CPU time added to a job of 1 ms steps", "%", 100 * paid["job_share"], "% of its training, the goal", 0.5, 1)
+        yield Row("the same for rank 0 and trainrun alone", "%", 100 * paid["rank_0_share"], "% of a core", 100)
+        yield Row("memory above a bare MPI program, worst rank", "MiB", paid["resident_mib"] - bare["resident_mib"], "the goal", 4, 1)
+
+    def endurance(self) -> Iterator[Row]:
+        peak = self.trainrun("footprint", "long", 10_000_000)
+        yield Row("peak memory in a flood of 10 million steps", "MiB", peak["late_mib"], "in its first million", peak["early_mib"], 1.05)
+
+    def growth(self) -> Iterator[Row]:
+        def cpu_s(*load: int) -> float:
+            forget_trials()
+            figures = self.trainrun("footprint", "load", *load)
+            return figures["cpu_s_0"] + figures["cpu_s_1"]
+
+        for what, small, large in (("names", (100, 1000, 1), (100, 10_000, 1)), ("steps", (10_000, 10, 1), (100_000, 10, 1)),
+                                   ("threads", (200, 1000, 2), (200, 1000, 20))):
+            cost = medians(3, lambda: {"small": cpu_s(*small), "large": cpu_s(*large)})
+            yield Row(f"the ranks' CPU time with 10 times the {what}", "s", cost["large"], "before", cost["small"], 10)
+
+    def spans(self) -> Iterator[Row]:
+        cost = medians(3, lambda: run(self.build / "bench/bench_spans"))
+        theirs: Figures = {}
+        if self.with_peers:
+            python = peer_python("tensorflow", "python=3.11", "tensorflow-base=2.18.0=cpu*")
+            theirs = medians(3, lambda: run(*ISOLATED, python, PEERS / "tensorflow_span.py"))
+        for state, key, most in ("with nothing recording", "off_ns", 0.5), ("while recording", "on_ns", 1.5):
+            yield Row(f"a span {state}", "ns", cost[key], "clock_gettime", cost["clock_ns"], most)
+            yield Row("the same", "ns", cost[key], "TensorFlow's, from Python", theirs.get(key))
 
     def sampling(self) -> Iterator[Row]:
         def share(interval: int) -> float:
@@ -84,9 +129,8 @@ class Benchmarks:
         ours = medians(5, lambda: downtime(self.trainrun("recovery", 10, "kill", flags=("--max-restarts", 1))))
         theirs = None
         if self.with_peers:
-            python = peer_python("torch", "python=3.11", "pytorch-cpu", "tensorboard")
             theirs = medians(3, lambda: downtime(run(
-                *ISOLATED, python, "-m", "torch.distributed.run", "--nproc-per-node=2", "--max-restarts=1",
+                *ISOLATED, torch_python(), "-m", "torch.distributed.run", "--nproc-per-node=2", "--max-restarts=1",
                 "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:29400", "--local-addr=127.0.0.1",
                 PEERS / "torchrun_restart.py",
                 env={"GLOO_SOCKET_IFNAME": "lo", "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1"})))["ms"]
@@ -145,6 +189,21 @@ class Benchmarks:
         if self.with_peers:
             theirs = min(run(*ISOLATED, *two_cores, ray_python(), PEERS / "ray_tune.py")["wall_s"] for _ in range(2))
         yield Row("a sweep of 16 empty trials on 2 cores", "s", ours["wall_s"], "Ray Tune, reusing actors", theirs, 1 / 5)
+
+
+def check_whole(steps: int) -> None:
+    trial = only_trial()
+    if json.loads((trial / "trial.json").read_text())["dropped"]:
+        raise SystemExit("values were dropped")
+    for name, lines in ("result.json", steps), ("progress.csv", steps + 1):
+        if (trial / name).read_bytes().count(b"\n") != lines:
+            raise SystemExit(f"{name} does not have one line for each step")
+    if sum(path.read_bytes().count(b"\x0etrain/metric_9\x15") for path in trial.glob("*tfevents*")) != steps:
+        raise SystemExit("the event files do not have one point for each step")
+
+
+def torch_python() -> Path:
+    return peer_python("torch", "python=3.11", "pytorch-cpu", "tensorboard")
 
 
 def ray_python() -> Path:

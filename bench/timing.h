@@ -2,7 +2,9 @@
 #ifndef BENCH_TIMING_H
 #define BENCH_TIMING_H
 
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 #include <train/train.h>
 
@@ -25,6 +27,23 @@ static inline double now(void)
 static inline void rest(long microseconds)
 {
     nanosleep(&(struct timespec){microseconds / 1000000, microseconds % 1000000 * 1000}, NULL);
+}
+
+/* The start of a file, or "". */
+static inline const char *read_text(const char *path, char *text, size_t size)
+{
+    FILE *file = fopen(path, "r");
+    text[file ? fread(text, 1, size - 1, file) : 0] = '\0';
+    if (file)
+        fclose(file);
+    return text;
+}
+
+static inline double resident_mib(void)
+{
+    char text[512];
+    const char *line = strstr(read_text("/proc/self/smaps_rollup", text, sizeof text), "Rss:");
+    return line ? strtod(line + 4, NULL) / 1024 : 0;
 }
 
 static inline int compare_doubles(const void *left, const void *right)

@@ -1,7 +1,7 @@
 include(CMakePackageConfigHelpers)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/train)
 
-install(TARGETS train train_reader EXPORT train_shared)
+install(TARGETS train train_reader train_mpi EXPORT train_shared)
 install(TARGETS train_static EXPORT train_static)
 install(DIRECTORY include/train TYPE INCLUDE)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/libtrain)

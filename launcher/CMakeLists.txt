@@ -5,10 +5,14 @@ list(FILTER sources EXCLUDE REGEX "/main\\.c$")
 add_library(trainrun_parts STATIC ${sources})
 target_include_directories(trainrun_parts INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(trainrun_parts PUBLIC train_core PkgConfig::TRAIN_LIBDW util)
+file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+target_compile_definitions(trainrun_parts PRIVATE INSTALLED_LIBRARY_DIR="${bin_to_lib}"
+                                                  MPI_SPANS_LIBRARY="$<TARGET_SONAME_FILE_NAME:train_mpi>")
 
 add_executable(trainrun main.c)
 add_executable(train::trainrun ALIAS trainrun)
 target_link_libraries(trainrun PRIVATE trainrun_parts)
+add_dependencies(trainrun train_mpi)
 install(TARGETS trainrun)
 
 add_executable(describe_settings describe/describe.c)

@@ -11,7 +11,7 @@
  *   ended       exit_status, signal, stop_reason; or failed, oom, message, circumstances, and
  *               hopeless if a restart cannot help
  *   drained     -
- * Circumstances are memory_bytes, peak_memory_bytes and last_lines. */
+ * Circumstances are span (if one is open), memory_bytes, peak_memory_bytes and last_lines. */
 #ifndef TRAINRUN_JOB_H
 #define TRAINRUN_JOB_H
 

@@ -24,12 +24,7 @@ enum {
 static void add_item(buffer_t *out, char kind, const char *text)
 {
     buffer_append_char(out, kind);
-    for (; *text; text++) {
-        if (is_alphanumeric(*text) || strchr("/._-", *text))
-            buffer_append_char(out, *text);
-        else
-            buffer_printf(out, "%%%02x", (unsigned char)*text);
-    }
+    buffer_append_percent_encoded(out, text, "/._-");
     buffer_append_char(out, ',');
 }
 
@@ -86,20 +81,6 @@ train_status_t parcel_pack(const json_t *settings, char *const *command, words_t
     return status;
 }
 
-static void decode_in_place(char *text)
-{
-    char *out = text;
-    for (; *text; text++) {
-        if (*text == '%' && hex_value(text[1]) >= 0 && hex_value(text[2]) >= 0) {
-            *out++ = (char)(hex_value(text[1]) * 16 + hex_value(text[2]));
-            text += 2;
-        } else {
-            *out++ = *text;
-        }
-    }
-    *out = '\0';
-}
-
 static train_status_t take_item(parcel_t *parcel, char kind, char *text)
 {
     char *equals = strchr(text, '=');
@@ -134,7 +115,7 @@ train_status_t parcel_unpack(parcel_t *parcel)
     train_status_t status = TRAIN_OK;
     for (char *item = strtok_r(text, ",", &rest); item && status == TRAIN_OK;
          item = strtok_r(NULL, ",", &rest)) {
-        decode_in_place(item + 1);
+        text_percent_decode(item + 1);
         status = take_item(parcel, *item, item + 1);
     }
     free(text);

@@ -6,9 +6,10 @@
 
 static json_t *describe_circumstances(const program_t *program)
 {
-    return json_pack("{sI sI so}", "memory_bytes", (json_int_t)program->resident_bytes,
-                     "peak_memory_bytes", (json_int_t)program->peak_bytes, "last_lines",
-                     program_last_lines(program));
+    open_spans_t spans = board_describe(&program->page->spans, false);
+    return json_pack("{so* sI sI so}", "span", spans.text[0] ? json_text(spans.text) : NULL,
+                     "memory_bytes", (json_int_t)program->resident_bytes, "peak_memory_bytes",
+                     (json_int_t)program->peak_bytes, "last_lines", program_last_lines(program));
 }
 
 static void set_signal(json_t *report, int signal_number)

@@ -66,6 +66,8 @@ static suspicion_t describe_state(const job_t *job, int index, path_t *descripti
     const char *activity = json_get_text(rank->stall, "activity", "");
     path_t step = rank->step < 0 ? path_format("before any step")
                                  : path_format("in step %" PRId64, rank->step);
+    if (json_object_get(rank->stall, "span"))
+        step = path_format("%s, in span \"%s\"", step.text, json_get_text(rank->stall, "span", ""));
     if (job_rank_is_silent(job, index)) {
         *description = path_format("silent, as if its host were frozen or cut off");
         return FROZEN;

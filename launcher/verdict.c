@@ -29,8 +29,8 @@ static void append_culprit(buffer_t *out, const job_t *job, int rank)
 /* Copies what a wrapper knew into the failure, and says it. */
 static void add_circumstances(verdict_t *verdict, const json_t *report, const char *stack_heading)
 {
-    static const char *const keys[] = {"memory_bytes", "peak_memory_bytes", "last_lines",
-                                       "message"};
+    static const char *const keys[] = {"memory_bytes", "peak_memory_bytes", "last_lines", "message",
+                                       "span"};
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         json_object_set(verdict->failure, keys[i], json_object_get(report, keys[i]));
     buffer_t *out = &verdict->summary;
@@ -98,6 +98,8 @@ verdict_t verdict_of_failed_rank(const job_t *job)
         append_cause(out, report);
     if (step >= 0)
         buffer_printf(out, ", in step %" PRId64, step);
+    if (json_object_get(report, "span"))
+        buffer_printf(out, ", in span \"%s\"", json_get_text(report, "span", ""));
     buffer_append_char(out, '\n');
     /* The library has just said why it could not start, and once is enough. */
     size_t headline = out->size;

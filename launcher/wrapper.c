@@ -5,6 +5,7 @@
 #include "config/settings.h"
 #include "exit_status.h"
 #include "node_plan.h"
+#include "preload.h"
 #include "rank_reports.h"
 #include "spawn.h"
 #include "system/process.h"
@@ -45,6 +46,8 @@ void wrapper_start(wrapper_t *wrapper, char *const *command)
     char *settings = or_die(json_to_text(wrapper->settings));
     setenv(LAUNCH_SETTINGS_VARIABLE, settings, true);
     free(settings);
+    if (!json_get_bool(wrapper->settings, "no_mpi_spans"))
+        preload_mpi_spans();
 
     program_t *program = &wrapper->program;
     *program = (program_t){.streams = {-1, -1}, .ended = true, .exit_status = EXIT_USAGE};

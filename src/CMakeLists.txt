@@ -1,6 +1,7 @@
 # Includes point up this list, never down. The core builds without MPI, and is all that the tools link.
-set(core_parts base formats config system aggregate trial metrics control)
+set(core_parts base formats config system aggregate trial metrics profiler control)
 set(mpi_parts comm context)
+set(dependencies PkgConfig::TRAIN_JANSSON PkgConfig::TRAIN_HWLOC ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS} m)
 
 function(train_object_library name)
   list(TRANSFORM ARGN APPEND "/*.c")
@@ -10,11 +11,15 @@ function(train_object_library name)
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
   # Fused multiply-adds would make merged digits depend on the compiler and the CPU.
   target_compile_options(${name} PRIVATE -ffp-contract=off -fno-math-errno -fno-plt)
-  target_link_libraries(${name} PUBLIC PkgConfig::TRAIN_JANSSON PkgConfig::TRAIN_HWLOC
-                                       Threads::Threads ${CMAKE_DL_LIBS} m)
+  target_link_libraries(${name} PUBLIC ${dependencies})
 endfunction()
 
 train_object_library(train_core_objects ${core_parts})
+if(TRAIN_NGHTTP2_FOUND)
+  # Only its header: the library is loaded when it is first needed.
+  target_compile_definitions(train_core_objects PRIVATE TRAIN_HAVE_NGHTTP2)
+  target_include_directories(train_core_objects SYSTEM PRIVATE ${TRAIN_NGHTTP2_INCLUDE_DIRS})
+endif()
 train_object_library(train_mpi_objects ${mpi_parts})
 target_link_libraries(train_mpi_objects PUBLIC MPI::MPI_C)
 set(all_objects $<TARGET_OBJECTS:train_core_objects> $<TARGET_OBJECTS:train_mpi_objects>)
@@ -47,8 +52,7 @@ foreach(library train train_static)
   add_library(train::${library} ALIAS ${library})
   target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                                   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-  target_link_libraries(${library} PRIVATE MPI::MPI_C PkgConfig::TRAIN_JANSSON
-                                           PkgConfig::TRAIN_HWLOC Threads::Threads ${CMAKE_DL_LIBS} m)
+  target_link_libraries(${library} PRIVATE MPI::MPI_C ${dependencies})
 endforeach()
 
 # For programs that only read trials: the same calls as in libtrain, with no MPI.
@@ -60,5 +64,4 @@ set_target_properties(train_reader PROPERTIES VERSION ${PROJECT_VERSION} SOVERSI
 target_link_options(train_reader PRIVATE LINKER:-z,nodelete LINKER:--version-script=${reader_exports})
 target_include_directories(train_reader INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                                   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-target_link_libraries(train_reader PRIVATE PkgConfig::TRAIN_JANSSON PkgConfig::TRAIN_HWLOC
-                                           Threads::Threads ${CMAKE_DL_LIBS} m)
+target_link_libraries(train_reader PRIVATE ${dependencies})

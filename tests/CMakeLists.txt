@@ -17,6 +17,8 @@ target_include_directories(script_objects PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(script_objects PUBLIC MPI::MPI_C Threads::Threads)
 add_executable(script)
 target_link_libraries(script PRIVATE script_objects train::train)
+add_executable(script_with_mpi_spans)
+target_link_libraries(script_with_mpi_spans PRIVATE train::mpi_spans script_objects train::train)
 add_executable(script_with_faults programs/faults.c)
 target_link_libraries(script_with_faults PRIVATE script_objects train_whole)
 

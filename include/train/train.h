@@ -33,18 +33,19 @@ extern "C" {
 /** The first failure of each kind also prints one line to stderr. Numbers are never reused. */
 typedef enum train_status {
     TRAIN_OK = 0,
-    TRAIN_ERR_ARGUMENT = 1,  /**< NULL, a bad name, a step that goes back... */
-    TRAIN_ERR_STATE = 2,     /**< not now: after train_finalize, say */
-    TRAIN_ERR_MEMORY = 3,    /**< an allocation failed */
-    TRAIN_ERR_IO = 4,        /**< a file operation failed */
-    TRAIN_ERR_MPI = 5,       /**< an MPI call failed */
-    TRAIN_ERR_SETTING = 6,   /**< a bad variable, option or settings file */
-    TRAIN_ERR_TYPE = 7,      /**< a parameter has another type than the one asked for */
-    TRAIN_ERR_LIMIT = 8,     /**< a documented limit was reached */
-    TRAIN_ERR_DROPPED = 9,   /**< the writer has stalled, and this value was not recorded */
-    TRAIN_ERR_BUSY = 10,     /**< another job is writing this trial */
-    TRAIN_ERR_FORMAT = 11,   /**< a stored file is damaged, or from a later version */
-    TRAIN_ERR_REJECTED = 12, /**< a rank voted against the checkpoint */
+    TRAIN_ERR_ARGUMENT = 1,     /**< NULL, a bad name, a step that goes back... */
+    TRAIN_ERR_STATE = 2,        /**< not now: after train_finalize, say */
+    TRAIN_ERR_MEMORY = 3,       /**< an allocation failed */
+    TRAIN_ERR_IO = 4,           /**< a file operation failed */
+    TRAIN_ERR_MPI = 5,          /**< an MPI call failed */
+    TRAIN_ERR_SETTING = 6,      /**< a bad variable, option or settings file */
+    TRAIN_ERR_TYPE = 7,         /**< a parameter has another type than the one asked for */
+    TRAIN_ERR_LIMIT = 8,        /**< a documented limit was reached */
+    TRAIN_ERR_DROPPED = 9,      /**< the writer has stalled, and this value was not recorded */
+    TRAIN_ERR_BUSY = 10,        /**< another job is writing this trial */
+    TRAIN_ERR_FORMAT = 11,      /**< a stored file is damaged, or from a later version */
+    TRAIN_ERR_REJECTED = 12,    /**< a rank voted against the checkpoint */
+    TRAIN_ERR_UNAVAILABLE = 13, /**< a job did not answer, or had nothing to trace */
 } train_status_t;
 
 /** Describe this thread's latest failure, or return "". Valid until its next failure. */
@@ -267,8 +268,8 @@ TRAIN_API int train_get_checkpoint_world_size(const train_context_t *ctx);
 /** Should the program save and end? Collective: every rank gets the same answer. */
 TRAIN_API bool train_should_stop(train_context_t *ctx);
 
-/** Is a checkpoint due, by --checkpoint-every or because the job is about to be stopped?
- *  Collective: every rank gets the same answer. */
+/** Is a checkpoint due, by --checkpoint-every or `trainctl checkpoint`, or because the job is about
+ *  to be stopped? Collective: every rank gets the same answer. */
 TRAIN_API bool train_should_checkpoint(train_context_t *ctx);
 
 typedef enum train_stop_reason {
@@ -277,10 +278,64 @@ typedef enum train_stop_reason {
     TRAIN_STOP_TIME_LIMIT = 2, /**< --time-limit or Slurm's is near; likewise */
     TRAIN_STOP_SWEEP = 3,      /**< its sweep finds it poor; the trial ends as stopped */
     TRAIN_STOP_COMPLETE = 4,   /**< it has made all the reports that its sweep wants; finished */
+    TRAIN_STOP_REQUEST = 5,    /**< `trainctl stop`; the trial ends as stopped */
 } train_stop_reason_t;
 
 /** The reason that the ranks last agreed on, in one of the two calls above. */
 TRAIN_API train_stop_reason_t train_get_stop_reason(const train_context_t *ctx);
+
+/* ---- Spans ---- */
+
+/* Spans name what a thread is doing, for traces, `trainctl monitor`, and reports of hangs and
+ * crashes. They nest, to a depth of 63, and end on the thread that began them. Names and texts are
+ * cut to 255 bytes. These calls never fail, and cost a few nanoseconds unless a trace is recording.
+ */
+
+TRAIN_API void train_span_begin(train_context_t *ctx, const char *name);
+/** End this thread's innermost span, if it has one. */
+TRAIN_API void train_span_end(train_context_t *ctx);
+
+typedef enum train_span_kind {
+    TRAIN_SPAN_WORK = 0,
+    TRAIN_SPAN_INPUT = 1,         /**< waiting for data */
+    TRAIN_SPAN_COMMUNICATION = 2, /**< waiting for other ranks, other than in an MPI call */
+} train_span_kind_t;
+
+/** `level` is 1 (as for train_span_begin) to 3. A trace keeps levels 1 and 2 unless told otherwise.
+ */
+TRAIN_API void train_span_begin_as(train_context_t *ctx, const char *name, train_span_kind_t kind,
+                                   int level);
+
+/* Each adds an argument to this thread's innermost span. */
+TRAIN_API void train_span_arg_int(train_context_t *ctx, const char *name, int64_t value);
+TRAIN_API void train_span_arg_double(train_context_t *ctx, const char *name, double value);
+TRAIN_API void train_span_arg_string(train_context_t *ctx, const char *name, const char *value);
+
+/** Mark a moment in a trace. */
+TRAIN_API void train_instant(train_context_t *ctx, const char *name);
+/** Add a point to a curve in a trace, such as the length of a queue. It is not a metric. */
+TRAIN_API void train_counter(train_context_t *ctx, const char *name, double value);
+
+#if defined(__GNUC__)
+/** A span from here to the end of the enclosing block, however that is left, but for longjmp. */
+#define TRAIN_SPAN(ctx, name) \
+    __attribute__((cleanup(train_span_leave_), unused)) train_context_t *TRAIN_SPAN_NAME_( \
+        __COUNTER__) = train_span_enter_(ctx, name)
+
+#define TRAIN_SPAN_NAME_(number) TRAIN_SPAN_PASTE_(number)
+#define TRAIN_SPAN_PASTE_(number) train_span_##number
+
+static inline train_context_t *train_span_enter_(train_context_t *ctx, const char *name)
+{
+    train_span_begin(ctx, name);
+    return ctx;
+}
+
+static inline void train_span_leave_(train_context_t **ctx)
+{
+    train_span_end(*ctx);
+}
+#endif
 
 #ifdef __cplusplus
 }

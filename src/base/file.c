@@ -180,6 +180,14 @@ train_status_t path_remove(const char *path)
     return TRAIN_OK;
 }
 
+void path_discard(const char *path)
+{
+    char cause[ERROR_TEXT_SIZE];
+    snprintf(cause, sizeof cause, "%s", train_last_error());
+    if (path_remove(path) != TRAIN_OK)
+        error_format("%s", cause);
+}
+
 static int make_directory(const char *path)
 {
     return fault_fires("mkdir", path) ? -1 : mkdir(path, 0777);

@@ -54,6 +54,8 @@ train_status_t path_rename(const char *from, const char *to);
 train_status_t path_sync(const char *path);
 /* Removes a file or a whole tree, following no link. Nothing there is no failure. */
 train_status_t path_remove(const char *path);
+/* The same while cleaning up after a failure, whose error text it keeps. */
+void path_discard(const char *path);
 
 /* With its parents. If `exclusive`, one that exists is a failure, with errno at EEXIST. */
 train_status_t directory_create(const char *path, bool exclusive);

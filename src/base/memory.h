@@ -10,6 +10,11 @@
 #define LESSER(a, b) ((a) < (b) ? (a) : (b))
 #define GREATER(a, b) ((a) > (b) ? (a) : (b))
 
+/* For the paths that training threads take. */
+#define SELDOM(condition) __builtin_expect(!!(condition), 0)
+#define COLD __attribute__((cold, noinline))
+#define ALWAYS_INLINE __attribute__((always_inline)) inline
+
 void *memory_zeroed(size_t count, size_t size);
 void *memory_resize(void *block, size_t size);
 char *string_copy(const char *text);

@@ -112,6 +112,30 @@ void buffer_append_shell_word(buffer_t *out, const char *word)
     buffer_append_char(out, '\'');
 }
 
+void buffer_append_percent_encoded(buffer_t *out, const char *text, const char *plain)
+{
+    for (; *text; text++) {
+        if (is_alphanumeric(*text) || strchr(plain, *text))
+            buffer_append_char(out, *text);
+        else
+            buffer_printf(out, "%%%02X", (unsigned char)*text);
+    }
+}
+
+void text_percent_decode(char *text)
+{
+    char *out = text;
+    for (; *text; text++) {
+        if (*text == '%' && hex_value(text[1]) >= 0 && hex_value(text[2]) >= 0) {
+            *out++ = (char)(hex_value(text[1]) * 16 + hex_value(text[2]));
+            text += 2;
+        } else {
+            *out++ = *text;
+        }
+    }
+    *out = '\0';
+}
+
 void text_file_name(char *out, size_t out_size, const char *text)
 {
     size_t size = strlen(text), written = 0;

@@ -46,6 +46,11 @@ void buffer_append_printable_lines(buffer_t *out, const char *text);
 /* As one word for a POSIX shell, quoted only if it needs to be. */
 void buffer_append_shell_word(buffer_t *out, const char *word);
 
+/* Every byte but letters, digits and those in `plain` becomes %XX. The second undoes it, in place.
+ */
+void buffer_append_percent_encoded(buffer_t *out, const char *text, const char *plain);
+void text_percent_decode(char *text);
+
 /* Makes one harmless path component, cut at a character boundary to fit. */
 void text_file_name(char *out, size_t out_size, const char *text);
 

@@ -31,7 +31,8 @@ typedef struct command {
 } command_t;
 
 extern const command_t ls_command, show_command, compare_command, export_command, report_command,
-    verify_command, repair_command;
+    verify_command, repair_command, monitor_command, trace_command, stop_command,
+    checkpoint_command;
 
 #define JSON_FLAG \
     { \

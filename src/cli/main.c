@@ -1,11 +1,12 @@
-/* trainctl: reads trials. */
+/* trainctl: reads trials, and talks to those that are running. */
 #include "cli/cli.h"
 
 #include <stdio.h>
 
-static const command_t *const commands[] = {&ls_command,     &show_command,   &compare_command,
-                                            &export_command, &report_command, &verify_command,
-                                            &repair_command};
+static const command_t *const commands[] = {&ls_command,     &show_command,      &compare_command,
+                                            &export_command, &report_command,    &verify_command,
+                                            &repair_command, &monitor_command,   &trace_command,
+                                            &stop_command,   &checkpoint_command};
 
 static const flag_t storage_flag = {
     "storage", "DIR", "Where to look for trials. Default: $TRAIN_STORAGE, or ./train_results"};
@@ -27,7 +28,7 @@ static int print_help(const command_t *command)
     } else {
         puts("Usage: trainctl COMMAND [FLAG]... [TRIAL]...\n");
         for (size_t i = 0; i < COUNT_OF(commands); i++)
-            printf("  %-9s%s\n", commands[i]->name, commands[i]->summary);
+            printf("  %-12s%s\n", commands[i]->name, commands[i]->summary);
         puts("\ntrainctl COMMAND --help lists a command's flags.");
     }
     puts("\nA TRIAL is a path, an id or a name; an experiment's name or directory stands for\n"

@@ -12,7 +12,7 @@ enum {
 train_status_t comm_agree(train_status_t status)
 {
     int failed_rank = status == TRAIN_OK ? connection.size : connection.rank;
-    TRY_MPI(MPI_Allreduce(MPI_IN_PLACE, &failed_rank, 1, MPI_INT, MPI_MIN, connection.comm));
+    TRY_MPI(PMPI_Allreduce(MPI_IN_PLACE, &failed_rank, 1, MPI_INT, MPI_MIN, connection.comm));
     if (failed_rank == connection.size)
         return TRAIN_OK;
     struct {
@@ -36,14 +36,14 @@ train_status_t comm_all_equal(int64_t value, bool *equal)
 
 train_status_t comm_barrier(void)
 {
-    return mpi_checked(MPI_Barrier(connection.comm));
+    return mpi_checked(PMPI_Barrier(connection.comm));
 }
 
 train_status_t comm_broadcast(void *data, size_t bytes, int root)
 {
     for (size_t done = 0; done < bytes; done += CHUNK_BYTES)
-        TRY_MPI(MPI_Bcast((char *)data + done, (int)LESSER(bytes - done, CHUNK_BYTES), MPI_BYTE,
-                          root, connection.comm));
+        TRY_MPI(PMPI_Bcast((char *)data + done, (int)LESSER(bytes - done, CHUNK_BYTES), MPI_BYTE,
+                           root, connection.comm));
     return TRAIN_OK;
 }
 
@@ -58,8 +58,8 @@ train_status_t comm_allreduce(void *data, size_t count, element_t element, train
     size_t size = element == ELEMENT_FLOAT ? sizeof(float) : sizeof(double);
     size_t chunk = CHUNK_BYTES / size;
     for (size_t done = 0; done < count; done += chunk)
-        TRY_MPI(MPI_Allreduce(MPI_IN_PLACE, (char *)data + done * size,
-                              (int)LESSER(count - done, chunk), type, operation, connection.comm));
+        TRY_MPI(PMPI_Allreduce(MPI_IN_PLACE, (char *)data + done * size,
+                               (int)LESSER(count - done, chunk), type, operation, connection.comm));
     return TRAIN_OK;
 }
 
@@ -70,9 +70,9 @@ train_status_t comm_combine_bits(unsigned *bits)
     int rank = connection.rank, size = connection.size;
     for (int64_t distance = 1; distance < size; distance *= 2) {
         unsigned heard;
-        TRY_MPI(MPI_Sendrecv(bits, 1, MPI_UNSIGNED, (int)((rank + distance) % size), 0, &heard, 1,
-                             MPI_UNSIGNED, (int)((rank + size - distance) % size), 0,
-                             connection.comm, MPI_STATUS_IGNORE));
+        TRY_MPI(PMPI_Sendrecv(bits, 1, MPI_UNSIGNED, (int)((rank + distance) % size), 0, &heard, 1,
+                              MPI_UNSIGNED, (int)((rank + size - distance) % size), 0,
+                              connection.comm, MPI_STATUS_IGNORE));
         *bits |= heard;
     }
     return TRAIN_OK;
@@ -81,10 +81,10 @@ train_status_t comm_combine_bits(unsigned *bits)
 train_status_t comm_barrier_while(void (*work)(void *), void *data)
 {
     MPI_Request request;
-    TRY_MPI(MPI_Ibarrier(connection.comm, &request));
+    TRY_MPI(PMPI_Ibarrier(connection.comm, &request));
     for (;;) {
         int done;
-        TRY_MPI(MPI_Test(&request, &done, MPI_STATUS_IGNORE));
+        TRY_MPI(PMPI_Test(&request, &done, MPI_STATUS_IGNORE));
         if (done)
             return TRAIN_OK;
         work(data);
@@ -130,8 +130,8 @@ train_status_t comm_gather_json(const json_t *value, json_t **all)
     if (status == TRAIN_OK)
         status = comm_agree(ready ? TRAIN_OK : FAIL_MEMORY());
     if (status == TRAIN_OK)
-        status = mpi_checked(MPI_Gather(own.data, (int)longest, MPI_CHAR, gathered.data,
-                                        (int)longest, MPI_CHAR, 0, connection.comm));
+        status = mpi_checked(PMPI_Gather(own.data, (int)longest, MPI_CHAR, gathered.data,
+                                         (int)longest, MPI_CHAR, 0, connection.comm));
     if (status == TRAIN_OK && connection.rank == 0) {
         gathered.size = total;
         buffer_append_char(&gathered, ']');

@@ -18,7 +18,8 @@ static size_t slots_ever_used;
 static bool is_free(struct slot *slot)
 {
     int done = true;
-    if (slot->busy && error_report(mpi_checked(MPI_Test(&slot->request, &done, MPI_STATUS_IGNORE))))
+    if (slot->busy
+        && error_report(mpi_checked(PMPI_Test(&slot->request, &done, MPI_STATUS_IGNORE))))
         done = true;
     slot->busy = !done;
     return done;
@@ -45,8 +46,8 @@ bool link_send(int rank, link_tag_t tag, const void *data, size_t size)
     if (!slot)
         return false;
     memcpy(slot->data, data, size);
-    int code = MPI_Isend(slot->data, (int)size, MPI_BYTE, rank, (int)tag, connection.links,
-                         &slot->request);
+    int code = PMPI_Isend(slot->data, (int)size, MPI_BYTE, rank, (int)tag, connection.links,
+                          &slot->request);
     slot->busy = error_report(mpi_checked(code)) == TRAIN_OK;
     return true;
 }
@@ -57,12 +58,12 @@ bool link_receive(link_message_t *message)
     int arrived = false, size = 0;
     /* A probe looks first and makes progress second, so one miss proves nothing. */
     for (int tries = 0; tries < 2 && !arrived; tries++)
-        if (MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, connection.links, &arrived, &status))
+        if (PMPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, connection.links, &arrived, &status))
             return false;
     if (!arrived
         || error_report(
-            mpi_checked(MPI_Recv(message->data, sizeof message->data, MPI_BYTE, status.MPI_SOURCE,
-                                 status.MPI_TAG, connection.links, &status))))
+            mpi_checked(PMPI_Recv(message->data, sizeof message->data, MPI_BYTE, status.MPI_SOURCE,
+                                  status.MPI_TAG, connection.links, &status))))
         return false;
     MPI_Get_count(&status, MPI_BYTE, &size);
     message->sender = status.MPI_SOURCE;

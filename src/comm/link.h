@@ -14,6 +14,7 @@ typedef enum link_tag {
     LINK_STREAM, /* up: the next bytes of the sender's frames */
     LINK_END,    /* up: its last message */
     LINK_ORDERS, /* down */
+    LINK_POST,   /* to any rank: a message of control/messages.h */
 } link_tag_t;
 
 typedef struct link_message {

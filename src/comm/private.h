@@ -1,4 +1,5 @@
-/* What the files of comm/ share. */
+/* What the files of comm/ share. They move data by the PMPI_ names, so that neither libtrain_mpi
+ * nor any other profiler takes our traffic for the program's. */
 #ifndef TRAIN_COMM_PRIVATE_H
 #define TRAIN_COMM_PRIVATE_H
 

@@ -88,7 +88,7 @@ static train_status_t find_layout(layout_t *layout)
     int gpus_id = gpus ? (int)(crc32c(0, gpus, strlen(gpus)) >> 1) : 0;
     int least[] = {connection.rank, gpus_id, -gpus_id};
     TRY_MPI(MPI_Comm_split_type(connection.comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node));
-    int code = MPI_Allreduce(MPI_IN_PLACE, least, COUNT_OF(least), MPI_INT, MPI_MIN, node);
+    int code = PMPI_Allreduce(MPI_IN_PLACE, least, COUNT_OF(least), MPI_INT, MPI_MIN, node);
     int leader = least[0];
     state.has_own_gpus = least[1] != -least[2];
     MPI_Comm_free(&node);
@@ -98,7 +98,7 @@ static train_status_t find_layout(layout_t *layout)
     train_status_t status = comm_agree(leaders ? TRAIN_OK : FAIL_MEMORY());
     if (status == TRAIN_OK)
         status =
-            mpi_checked(MPI_Allgather(&leader, 1, MPI_INT, leaders, 1, MPI_INT, connection.comm));
+            mpi_checked(PMPI_Allgather(&leader, 1, MPI_INT, leaders, 1, MPI_INT, connection.comm));
     if (status == TRAIN_OK)
         *layout = layout_compute(leaders, connection.size, connection.rank);
     free(leaders);

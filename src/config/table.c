@@ -11,6 +11,7 @@
 #define WHERE "Where ranks run"
 #define OUTPUT "Output"
 #define SAVING "Checkpoints"
+#define PROFILING "Profiling"
 #define ENDING "Stopping and restarting"
 
 const setting_t setting_table[] = {
@@ -67,6 +68,14 @@ const setting_t setting_table[] = {
      OPTION(keep)},
     {"keep_by", TYPE_RANKING, "NAME[:min|max]", SAVING,
      "Keep the best by this metric, and the latest. Default: keep the newest", OPTION(keep_by)},
+
+    {"profile_steps", TYPE_STEPS, "A:B", PROFILING, "Trace steps A to B, on every rank",
+     .least = 0},
+    {"listen", TYPE_ADDRESS, "[HOST:]PORT", PROFILING,
+     "Serve TensorFlow's profiler protocol, to anyone who can reach it. Default host: 127.0.0.1",
+     .least = 0},
+    {"no_mpi_spans", TYPE_SWITCH, NULL, PROFILING,
+     "Do not preload the library that turns MPI calls into spans", LAUNCHER},
 
     {"sweep", TYPE_FILE, "FILE", "Sweeps",
      "Run a trial for each point of the search space in this JSON file", LAUNCHER},

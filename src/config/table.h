@@ -18,6 +18,8 @@ typedef enum setting_type {
     TYPE_LIST,        /* repeats */
     TYPE_RANKING,     /* NAME, NAME:min or NAME:max */
     TYPE_RANKS,       /* all, none, or a list such as 0,4-7 */
+    TYPE_STEPS,       /* FIRST:LAST, or one step */
+    TYPE_ADDRESS,     /* [HOST:]PORT */
 } setting_type_t;
 
 typedef struct setting {

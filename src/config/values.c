@@ -5,6 +5,7 @@
 #include "base/text.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <strings.h>
 
 #define MAX_DURATION_S 1e9
@@ -86,6 +87,31 @@ bool rank_list_has(const char *list, int rank, bool *has)
     return list == end + 1;
 }
 
+bool step_range_parse(const char *text, int64_t *first, int64_t *last)
+{
+    const char *rest = is_digit(*text) ? number_parse_int(text, text + strlen(text), first) : NULL;
+    if (rest && !*rest)
+        *last = *first;
+    return rest && (!*rest || (*rest == ':' && text_to_int(rest + 1, last))) && *last >= *first
+           && *last < INT64_MAX;
+}
+
+bool address_parse(const char *text, address_t *address)
+{
+    const char *colon = strrchr(text, ':'), *port_text = colon ? colon + 1 : text;
+    size_t length = colon ? (size_t)(colon - text) : 0;
+    bool is_bracketed = length > 2 && *text == '[' && text[length - 1] == ']';
+    int64_t port;
+    if (!is_digit(*port_text) || !text_to_int(port_text, &port) || port > UINT16_MAX
+        || (colon && !length) || length >= sizeof address->host
+        || strcspn(text, is_bracketed ? "/ " : "/ :") < length)
+        return false;
+    snprintf(address->host, sizeof address->host, "%.*s", (int)length - 2 * is_bracketed,
+             text + is_bracketed);
+    snprintf(address->port, sizeof address->port, "%u", (uint16_t)port);
+    return true;
+}
+
 static bool is_one_of(const char *word, const char *choices)
 {
     for (size_t length; *choices; choices += length + (choices[length] == '|')) {
@@ -115,6 +141,8 @@ static train_status_t refuse(const setting_t *setting, const char *origin, const
         [TYPE_LIST] = "text",
         [TYPE_RANKING] = "NAME, NAME:min or NAME:max",
         [TYPE_RANKS] = "all, none, or ranks such as 0,4-7",
+        [TYPE_STEPS] = "steps such as 10:20",
+        [TYPE_ADDRESS] = "PORT or HOST:PORT",
     };
     if (setting->type == TYPE_COUNT)
         return FAIL(TRAIN_ERR_SETTING, "%s: expected a whole number from %d up, not '%s'", origin,
@@ -149,7 +177,13 @@ static train_status_t put_assignment(json_t *assignments, const char *text)
 static bool is_acceptable(const setting_t *setting, const char *text)
 {
     bool unused;
+    int64_t first, last;
+    address_t address;
     switch (setting->type) {
+    case TYPE_STEPS:
+        return step_range_parse(text, &first, &last);
+    case TYPE_ADDRESS:
+        return address_parse(text, &address);
     case TYPE_CHOICE:
         return is_one_of(text, setting->value_name);
     case TYPE_RANKING:

@@ -19,6 +19,16 @@ bool duration_parse(const char *text, double *seconds);
 /* True for "yes", "off", "1" and the like, which it stores in *on. */
 bool switch_parse(const char *text, bool *on);
 
+/* "A:B", or "A" for that step alone. */
+bool step_range_parse(const char *text, int64_t *first, int64_t *last);
+
+/* "PORT", "HOST:PORT" or "[IPV6]:PORT". */
+typedef struct address {
+    char host[256], port[8];
+} address_t;
+
+bool address_parse(const char *text, address_t *address);
+
 /* Returns false for a malformed list. */
 bool rank_list_has(const char *list, int rank, bool *has);
 

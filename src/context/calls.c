@@ -22,6 +22,10 @@ train_status_t collective_begin(train_context_t *ctx, waiting_call_t call)
     if (!context_is(ctx, CONTEXT_RUNNING) && !context_is(ctx, CONTEXT_DYING))
         return call_refusal(ctx, waiting_call_name(call));
     atomic_store_explicit(&ctx->page->call, call, memory_order_relaxed);
+    /* A checkpoint is mostly work, and counting it as waiting would hide a slow disk. */
+    train_span_begin_as(ctx, waiting_call_name(call),
+                        call == CALL_CHECKPOINT ? TRAIN_SPAN_WORK : TRAIN_SPAN_COMMUNICATION,
+                        DEFAULT_TRACE_LEVEL);
     if (atomic_load_explicit(&ctx->pump.mpi_due, memory_order_relaxed))
         pump_run(&ctx->pump, DRIVER_PROGRAM);
     return TRAIN_OK;
@@ -31,6 +35,7 @@ static void leave(train_context_t *ctx)
 {
     atomic_store_explicit(&ctx->page->call, CALL_NONE, memory_order_relaxed);
     page_beat(ctx->page);
+    train_span_end(ctx);
 }
 
 train_status_t collective_end(train_context_t *ctx, train_status_t status)

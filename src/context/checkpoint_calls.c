@@ -43,10 +43,8 @@ static train_status_t check_begin(const train_context_t *ctx, int64_t next_step,
 
 static void discard_staging(const train_context_t *ctx)
 {
-    path_t cause = path_format("%s", train_last_error());
     if (ctx->layout.rank == 0)
-        path_remove(ctx->saving.staging_dir.text);
-    error_format("%s", cause.text);
+        path_discard(ctx->saving.staging_dir.text);
 }
 
 static train_status_t begin(train_context_t *ctx, int64_t next_step, const char **dir)
@@ -170,5 +168,6 @@ train_status_t train_checkpoint_commit(train_context_t *ctx, bool ok)
     }
     /* Also after a failure, or a full disk would be tried again in every step. */
     ctx->stopping.last_checkpoint = clock_now();
+    wishes_note_commit(&ctx->stopping.wishes, status);
     return collective_end_agreed(ctx, status);
 }

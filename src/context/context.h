@@ -20,9 +20,10 @@ typedef struct stopping {
     double checkpoint_every_s, last_checkpoint;
     double last_poll, longest_gap_s;
     int64_t checkpoint_poll_step; /* if the latest poll said not to save; else -1 */
-    atomic_bool polls_for_checkpoints;
+    atomic_bool warned_of_no_polls;
     int64_t next_decision; /* the count of reports at which a sweep may next stop the trial */
     atomic_int reason;
+    wishes_t wishes; /* on rank 0 */
 } stopping_t;
 
 typedef struct saving {
@@ -59,6 +60,7 @@ struct train_context {
     _Atomic int64_t total_steps;
     stopping_t stopping;
     saving_t saving;
+    office_t office;   /* on rank 0 */
     referee_t referee; /* every rank has its rule; only rank 0's writer judges */
 };
 
@@ -71,6 +73,10 @@ train_status_t context_start(train_context_t *ctx, const train_options_t *option
 /* resume.c. Collective: picks and verifies the checkpoint to start from. `trial` is rank 0's; it
  * gets the manifest if the checkpoint is the trial's own. */
 train_status_t context_find_checkpoint(train_context_t *ctx, trial_t *trial, json_t **manifest);
+
+/* requests.c. The first is for rank 0; the second, for every rank, follows it. */
+train_status_t requests_open_desk(train_context_t *ctx, trial_t *trial, json_t *ranks);
+void requests_prepare(train_context_t *ctx);
 
 /* service.c */
 train_status_t service_start(train_context_t *ctx);

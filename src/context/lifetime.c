@@ -34,6 +34,7 @@ static train_status_t kept_outcome(void)
 static train_status_t close_trial(train_context_t *ctx)
 {
     int running = CONTEXT_RUNNING;
+    tracer_stop(tracer_status().owner, true); /* the last step ends here */
     service_stop(ctx);
     stopping_warn_if_unpolled(ctx, true);
     if (!atomic_compare_exchange_strong(&ctx->state, &running, CONTEXT_FINISHED))
@@ -44,6 +45,8 @@ static train_status_t close_trial(train_context_t *ctx)
     if (ctx->layout.rank == 0) {
         keep_outcome(error_report(status));
         params_warn_of_unread(&ctx->params);
+        if (tracer_status().owner == OWNER_PROGRAM)
+            say("a profiling session was never stopped or exported; it is discarded");
         if (ctx->saving.open) {
             say("a checkpoint was begun but never committed; it is discarded");
             path_remove(ctx->saving.staging_dir.text);
@@ -116,6 +119,7 @@ static void in_forked_child(void)
 {
     atomic_store(&instance.recorder.open, false);
     atomic_store(&instance.state, CONTEXT_FORKED);
+    threads_forget();
 }
 
 static train_status_t start_inert(train_context_t *ctx)

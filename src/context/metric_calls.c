@@ -13,6 +13,8 @@ train_status_t train_step(train_context_t *ctx, int64_t step)
         return call_refusal(ctx, __func__);
     TRY(reported(recorder_step(&ctx->recorder, step)));
     page_set_step(ctx->page, step);
+    if (SELDOM(tracer_wants_step(step)) && tracer_step(step))
+        bell_ring(&ctx->page->bell);
     if (atomic_load_explicit(&ctx->pump.mpi_due, memory_order_relaxed) && comm_is_mpi_thread(false))
         pump_run(&ctx->pump, DRIVER_STEP);
     return TRAIN_OK;

@@ -3,10 +3,13 @@
 #include "base/memory.h"
 #include "comm/link.h"
 
-void neighbours_init(neighbours_t *neighbours, const layout_t *layout, merge_t *merge)
+void neighbours_init(neighbours_t *neighbours, const layout_t *layout, merge_t *merge,
+                     agent_t *agent)
 {
-    *neighbours = (neighbours_t){
-        .layout = layout, .merge = merge, .orders = {.credit = SOURCE_WINDOW_BYTES, .hint = -1}};
+    *neighbours = (neighbours_t){.layout = layout,
+                                 .merge = merge,
+                                 .agent = agent,
+                                 .orders = {.credit = SOURCE_WINDOW_BYTES, .hint = -1}};
     for (int i = 0; i < layout->child_count; i++)
         neighbours->children[i] = (struct child){.credit = SOURCE_WINDOW_BYTES, .hint = -1};
 }
@@ -30,6 +33,8 @@ size_t neighbours_receive(neighbours_t *neighbours)
         if (message.tag == LINK_ORDERS) {
             memcpy(&neighbours->orders, message.data, message.size);
             merge_take_hint(neighbours->merge, neighbours->orders.hint);
+        } else if (message.tag == LINK_POST) {
+            agent_take(neighbours->agent, message.data, message.size);
         } else {
             take_from_child(neighbours, &message);
             received += message.size;
@@ -54,6 +59,13 @@ size_t neighbours_send_up(neighbours_t *neighbours, buffer_t *frames, bool last)
     if (last && !frames->size && !neighbours->end_sent)
         neighbours->end_sent = link_send(parent, LINK_END, "", 0);
     return sent;
+}
+
+bool neighbours_carry_post(int to, const void *bytes, size_t size)
+{
+    _Static_assert((int)MESSAGE_MAX_BYTES <= (int)LINK_MESSAGE_BYTES,
+                   "a message must fit a link's");
+    return link_send(to, LINK_POST, bytes, size);
 }
 
 /* Credit goes out in large pieces, or at once to a child that has none left. */

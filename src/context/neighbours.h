@@ -4,7 +4,7 @@
 #define TRAIN_CONTEXT_NEIGHBOURS_H
 
 #include "aggregate/merge.h"
-#include "aggregate/tree.h"
+#include "control/agent.h"
 
 /* Sent whole whenever it changes enough to matter; the latest one counts. */
 typedef struct orders {
@@ -19,6 +19,7 @@ typedef struct orders {
 typedef struct neighbours {
     const layout_t *layout;
     merge_t *merge;
+    agent_t *agent;
     orders_t orders; /* from the parent; the root writes its own */
     uint64_t sent;
     bool end_sent;
@@ -29,12 +30,16 @@ typedef struct neighbours {
     } children[TREE_MAX_CHILDREN];
 } neighbours_t;
 
-void neighbours_init(neighbours_t *neighbours, const layout_t *layout, merge_t *merge);
+void neighbours_init(neighbours_t *neighbours, const layout_t *layout, merge_t *merge,
+                     agent_t *agent);
 
 /* Both return how many bytes of frames they moved. */
 size_t neighbours_receive(neighbours_t *neighbours);
 /* Sends from the front of `frames`. With `last`, the stream ends once they have gone. */
 size_t neighbours_send_up(neighbours_t *neighbours, buffer_t *frames, bool last);
+
+/* A carry_f. */
+bool neighbours_carry_post(int to, const void *bytes, size_t size);
 
 void neighbours_send_orders(neighbours_t *neighbours);
 

@@ -5,9 +5,13 @@
 #include "comm/comm.h"
 #include "context/pump_notes.h"
 
+#include <math.h>
+#include <sched.h>
+
 #define SHORTEST_PAUSE_S 0.0002
 #define BLOCKED_PAUSE_S 0.01
 #define LONGEST_PAUSE_S 0.1
+#define LONGEST_CLOCK_TALK_S 0.005
 
 /* A longer gap means that this rank was suspended, or could not listen. Nobody is blamed for it. */
 #define LONGEST_COUNTED_GAP_S 1.0
@@ -29,7 +33,8 @@ train_status_t pump_open(pump_t *pump, int64_t first_step)
     pump->merge =
         merge_create(&(merge_setup_t){pump->names, layout->child_count, layout->child_heights,
                                       first_step, layout->rank == 0, pump_take_note, pump});
-    neighbours_init(&pump->neighbours, layout, pump->merge);
+    agent_open(&pump->agent, layout, pump->page);
+    neighbours_init(&pump->neighbours, layout, pump->merge, &pump->agent);
     pump->last_run = pump->last_step_run = clock_now();
     pump->pause_s = SHORTEST_PAUSE_S;
     /* The spare room lets a rank say that it has ended, even with no memory left. */
@@ -40,6 +45,7 @@ void pump_close(pump_t *pump)
 {
     pthread_mutex_lock(&pump->mutex);
     collector_free(&pump->collector);
+    agent_close(&pump->agent);
     merge_destroy(pump->merge);
     pump->merge = NULL;
     buffer_free(&pump->out);
@@ -93,6 +99,19 @@ static void tell_page(pump_t *pump, size_t records)
         page_set_step(pump->page, step);
 }
 
+static void run_agent(pump_t *pump, bool use_mpi)
+{
+    bool ending = pump->collector.ending;
+    agent_run(&pump->agent, use_mpi ? neighbours_carry_post : NULL, ending);
+    if (!use_mpi || !agent_expects_clock_talk(&pump->agent))
+        return;
+    for (double until = clock_now() + LONGEST_CLOCK_TALK_S;
+         agent_expects_clock_talk(&pump->agent) && clock_now() < until; sched_yield()) {
+        neighbours_receive(&pump->neighbours);
+        agent_run(&pump->agent, neighbours_carry_post, ending);
+    }
+}
+
 double pump_run_locked(pump_t *pump, pump_driver_t driver)
 {
     if (!pump->merge)
@@ -101,6 +120,7 @@ double pump_run_locked(pump_t *pump, pump_driver_t driver)
     atomic_store_explicit(&pump->mpi_due, pump->layout->size > 1 && !use_mpi, memory_order_relaxed);
 
     size_t received = use_mpi ? neighbours_receive(&pump->neighbours) : 0;
+    run_agent(pump, use_mpi);
     size_t records = collector_run(&pump->collector, merge_source(pump->merge, 0));
     tell_page(pump, records);
     pump_pass_on_params(pump);
@@ -122,7 +142,7 @@ double pump_run_locked(pump_t *pump, pump_driver_t driver)
         (pump->out.size && (use_mpi || pump->writer)) || atomic_load(&pump->recorder->waiters);
     pump->pause_s = heavy ? GREATER(pump->pause_s / 16, SHORTEST_PAUSE_S)
                           : LESSER(2 * pump->pause_s, blocked ? BLOCKED_PAUSE_S : LONGEST_PAUSE_S);
-    return pump->pause_s;
+    return fmin(pump->pause_s, agent_longest_pause_s(&pump->agent));
 }
 
 double pump_run(pump_t *pump, pump_driver_t driver)

@@ -1,12 +1,12 @@
-/* Moves a rank's metrics along: rings, collector, merge, then the parent or the writer. Any thread
- * may run it. The service thread always does; below MPI_THREAD_MULTIPLE it leaves the MPI calls to
- * the program's own thread. */
+/* Moves a rank's metrics along: rings, collector, merge, then the parent or the writer. It also
+ * runs the agent, for requests from outside. Any thread may run it. The service thread always does;
+ * below MPI_THREAD_MULTIPLE it leaves the MPI calls to the program's own thread. */
 #ifndef TRAIN_CONTEXT_PUMP_H
 #define TRAIN_CONTEXT_PUMP_H
 
 #include "config/params.h"
 #include "context/neighbours.h"
-#include "control/page.h"
+#include "control/desk.h"
 #include "metrics/collector.h"
 #include "metrics/sampler.h"
 #include "trial/writer.h"
@@ -20,6 +20,7 @@ typedef struct pump {
     rank_page_t *page;
     writer_t *writer; /* on rank 0 */
     bell_t *writer_changed;
+    desk_t *desk; /* on rank 0 */
 
     sampler_t sampler;
     atomic_bool mpi_due; /* the program's thread should run it at its next chance */
@@ -28,6 +29,7 @@ typedef struct pump {
     collector_t collector;
     merge_t *merge;
     neighbours_t neighbours;
+    agent_t agent;
     buffer_t out;
     json_t *failure;   /* the first that a rank has reported */
     json_t *described; /* the set of names whose descriptions have gone on */

@@ -101,6 +101,8 @@ void pump_pass_on_sample(pump_t *pump)
         const system_metric_t *metric = sample.values[i].metric;
         const name_t *name;
         cell_t *cell = NULL;
+        if (metric->name && metric->reading == READING_GPU_PERCENT)
+            pump->agent.status.gpu_percent = 1 + sample.values[i].value;
         if (names_intern(pump->names, metric->sampled_name, strlen(metric->sampled_name), &name)
                 == TRAIN_OK
             && pump_describe(pump, name->text, metric->unit, metric->direction,

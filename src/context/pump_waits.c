@@ -115,9 +115,34 @@ train_status_t pump_sync(pump_t *pump, json_t **state)
     return status;
 }
 
+/* Its handlers have deadlines of their own for all but the file system. */
+static bool office_has_hung(pump_t *pump, stall_watch_t *watch)
+{
+    const office_t *office = desk_office(pump->desk);
+    uint64_t effort = atomic_load(&office->effort);
+    if (effort != watch->progress)
+        page_beat(pump->page);
+    return stall_watch_expired(watch, effort, WRITER_HUNG_S + 2 * office_patience_s(office));
+}
+
+train_status_t pump_await_ticket(pump_t *pump, ticket_t *ticket)
+{
+    sync_wait_t wait = {pump, FIRST_POLL_S};
+    stall_watch_t watch = {0};
+    while (ticket && !atomic_load(&ticket->is_done) && !office_has_hung(pump, &watch))
+        keep_pumping(&wait);
+    TRY(comm_barrier_while(keep_pumping, &wait));
+    if (ticket && !atomic_load(&ticket->is_done))
+        return FAIL(TRAIN_ERR_IO, "writing the trace is stuck in the file system");
+    train_status_t status =
+        ticket && ticket->status ? FAIL(ticket->status, "%s", ticket->error) : TRAIN_OK;
+    ticket_close(ticket);
+    return status;
+}
+
 typedef struct closing {
     const char *status;
-    stall_watch_t turns, failures;
+    stall_watch_t turns, failures, requests;
     bool asked;
 } closing_t;
 
@@ -147,6 +172,12 @@ static void close_writer_when_due(pump_t *pump, closing_t *closing)
 
     if (!merge_is_finished(pump->merge) || pump->out.size)
         return;
+    /* The other ranks stay for as long as a trace needs them. */
+    if (pump->desk && desk_wind_up(pump->desk))
+        desk_close(pump->desk);
+    else if (pump->desk && !office_has_hung(pump, &closing->requests))
+        return;
+    pump->desk = NULL;
     if (!closing->asked)
         writer_close(pump->writer, pump->failure ? "failed" : closing->status,
                      json_deep_copy(pump->failure));

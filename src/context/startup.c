@@ -119,9 +119,8 @@ static train_status_t start_writer(startup_t *startup)
                                comm_library_version()))
         return FAIL_MEMORY();
     TRY(trial_set(trial, "world_size", json_integer(ctx->layout.size)));
-    json_t *ranks = startup->ranks;
-    startup->ranks = NULL;
-    TRY(trial_set(trial, "ranks", ranks));
+    TRY(trial_set(trial, "ranks", json_incref(startup->ranks)));
+    TRY(requests_open_desk(ctx, trial, startup->ranks));
     journal_setup_t setup = {
         trial,           ctx->names,        startup->settings, ctx->layout.size,
         ctx->first_step, startup->manifest, &ctx->referee};
@@ -208,11 +207,14 @@ train_status_t context_start(train_context_t *ctx, const train_options_t *option
     train_status_t status = run_stages(&startup, options);
     if (status == TRAIN_OK) {
         stopping_init(ctx);
+        requests_prepare(ctx);
         service_start_sampling(ctx);
         atomic_store(&ctx->state, CONTEXT_RUNNING);
         bell_ring(&ctx->page->bell);
     } else {
         service_stop(ctx);
+        if (ctx->pump.desk)
+            desk_close(ctx->pump.desk);
         atomic_store(&ctx->recorder.open, false);
         if (startup.trial)
             record_failed_start(startup.trial);

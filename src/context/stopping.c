@@ -98,6 +98,10 @@ static unsigned poll_ranks(train_context_t *ctx, unsigned own)
     unsigned bits = own | timers_due(&ctx->stopping);
     if (atomic_load_explicit(&page->stop_signal, memory_order_relaxed))
         bits |= 1U << TRAIN_STOP_SIGNAL;
+    if (atomic_load_explicit(&ctx->stopping.wishes.stop, memory_order_relaxed))
+        bits |= 1U << TRAIN_STOP_REQUEST;
+    if (atomic_load_explicit(&ctx->stopping.wishes.checkpoint, memory_order_relaxed))
+        bits |= CHECKPOINT_DUE;
     bits |=
         verdict_bit(ctx) | (reports_so_far(ctx) >= ctx->stopping.next_decision ? DECISION_DUE : 0);
     train_status_t status = comm_combine_bits(&bits);
@@ -123,6 +127,7 @@ bool train_should_stop(train_context_t *ctx)
     if (!ctx)
         return poll_ranks(ctx, 0);
     stopping_t *stopping = &ctx->stopping;
+    atomic_store_explicit(&stopping->wishes.polls_for_stop, true, memory_order_relaxed);
     bool known = atomic_load_explicit(&stopping->reason, memory_order_relaxed);
     bool stepped = stopping->checkpoint_poll_step != recorder_position(&ctx->recorder).step;
     unsigned bits = poll_ranks(ctx, stepped ? STEPPED_SINCE_CHECKPOINT_POLL : 0);
@@ -144,7 +149,7 @@ bool train_should_checkpoint(train_context_t *ctx)
         return false;
     stopping_t *stopping = &ctx->stopping;
     bool due = bits & CHECKPOINT_DUE || atomic_load(&stopping->reason);
-    atomic_store_explicit(&stopping->polls_for_checkpoints, true, memory_order_relaxed);
+    atomic_store_explicit(&stopping->wishes.polls_for_checkpoint, true, memory_order_relaxed);
     stopping->checkpoint_poll_step = due ? -1 : recorder_position(&ctx->recorder).step;
     return due;
 }
@@ -158,13 +163,13 @@ void stopping_warn_if_unpolled(train_context_t *ctx, bool at_end)
 {
     stopping_t *stopping = &ctx->stopping;
     if (!context_is(ctx, CONTEXT_RUNNING) || stopping->checkpoint_every_s == 0
-        || atomic_load(&stopping->polls_for_checkpoints))
+        || atomic_load(&stopping->wishes.polls_for_checkpoint))
         return;
     /* Early too, since a job that is killed never gets to its end. */
     double patience_s = GREATER(2 * stopping->checkpoint_every_s, 60);
     if (!at_end && clock_now() - stopping->began < patience_s)
         return;
-    if (!atomic_exchange(&stopping->polls_for_checkpoints, true))
+    if (!atomic_exchange(&stopping->warned_of_no_polls, true))
         say("--checkpoint-every has no effect: the program has not called train_should_checkpoint");
 }
 

@@ -52,7 +52,8 @@ static rank_page_t *attach_shared(const char *address)
 
 rank_page_t *page_attach(void)
 {
-    static rank_page_t own = {.step = -1};
+    static rank_page_t own;
+    atomic_store(&own.step, -1);
     const char *address = getenv(PAGE_VARIABLE);
     rank_page_t *shared = address ? attach_shared(address) : NULL;
     return shared ? shared : &own;
@@ -74,9 +75,10 @@ void page_set_phase(rank_page_t *page, rank_phase_t phase)
 const char *waiting_call_name(int call)
 {
     static const char *const names[] = {
-        [CALL_BARRIER] = "train_barrier",     [CALL_BROADCAST] = "train_broadcast",
-        [CALL_ALLREDUCE] = "train_allreduce", [CALL_CHECKPOINT] = "train_checkpoint",
-        [CALL_POLL] = "train_should_stop",    [CALL_FINALIZE] = "train_finalize",
+        [CALL_BARRIER] = "train_barrier",        [CALL_BROADCAST] = "train_broadcast",
+        [CALL_ALLREDUCE] = "train_allreduce",    [CALL_CHECKPOINT] = "train_checkpoint",
+        [CALL_POLL] = "train_should_stop",       [CALL_FINALIZE] = "train_finalize",
+        [CALL_EXPORT] = "train_profiler_export",
     };
     return call > 0 && (size_t)call < COUNT_OF(names) ? names[call] : NULL;
 }

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/thread.h"
+#include "profiler/board.h"
 
 #include <signal.h>
 
@@ -36,6 +37,7 @@ typedef enum waiting_call {
     CALL_CHECKPOINT,
     CALL_POLL,
     CALL_FINALIZE,
+    CALL_EXPORT,
 } waiting_call_t;
 
 typedef struct rank_page {
@@ -64,6 +66,8 @@ typedef struct rank_page {
     bool writes_trial;
     char attempt_id[16];
     path_t trial_dir;
+
+    span_board_t spans;
 } rank_page_t;
 
 /* For the wrapper. Sets `address` to the value for PAGE_VARIABLE. */

@@ -20,9 +20,6 @@ enum {
     AXIS_VALUES_PER_PART = 4096
 };
 
-#define SELDOM(condition) __builtin_expect(!!(condition), 0)
-#define COLD __attribute__((cold, noinline))
-
 /* A process has one recorder. This model of access is a single load, even in a shared library. */
 static _Thread_local ring_t *thread_ring __attribute__((tls_model("initial-exec")));
 
@@ -133,8 +130,8 @@ COLD static void count_report(recorder_t *recorder, const record_t *prefix, int6
 }
 
 /* Appends `prefix`, if any, and then `record` for the given name. */
-__attribute__((always_inline)) static inline train_status_t
-append(recorder_t *recorder, const char *text, const record_t *prefix, record_t record)
+static ALWAYS_INLINE train_status_t append(recorder_t *recorder, const char *text,
+                                           const record_t *prefix, record_t record)
 {
     ring_t *ring = thread_ring;
     if (SELDOM(!text))

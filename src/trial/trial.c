@@ -188,5 +188,6 @@ const char *trial_status_after(int stop_reason)
 {
     if (stop_reason == TRAIN_STOP_NONE || stop_reason == TRAIN_STOP_COMPLETE)
         return "finished";
-    return stop_reason == TRAIN_STOP_SWEEP ? "stopped" : "preempted";
+    return stop_reason == TRAIN_STOP_SWEEP || stop_reason == TRAIN_STOP_REQUEST ? "stopped"
+                                                                                : "preempted";
 }

@@ -19,7 +19,7 @@ def metrics_of(row):
     return {name: value for name, value in row.items() if name not in ROW_KEYS and not name.startswith("system/")}
 
 
-def _fields(data):
+def fields(data):
     at = 0
 
     def varint():
@@ -49,9 +49,9 @@ def event_scalars(directory):
         while at < len(data):
             (size,) = struct.unpack_from("<Q", data, at)
             assert at + 16 + size <= len(data), "torn record"
-            event = dict(_fields(data[at + 12:at + 12 + size]))
-            for _, value in _fields(event.get(5, b"")):
-                value = dict(_fields(value))
+            event = dict(fields(data[at + 12:at + 12 + size]))
+            for _, value in fields(event.get(5, b"")):
+                value = dict(fields(value))
                 if 2 in value:
                     curves.setdefault(value[1].decode(), []).append((event.get(2, 0), *struct.unpack("<f", value[2])))
             at += 16 + size

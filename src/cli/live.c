@@ -1,0 +1,63 @@
+#include "cli/live.h"
+
+#include "base/number.h"
+#include "config/values.h"
+#include "control/request_files.h"
+
+#include <inttypes.h>
+
+static atomic_bool interrupted;
+
+static void on_interrupt(int signal_number)
+{
+    (void)signal_number;
+    atomic_store(&interrupted, true);
+}
+
+bool live_begin(const request_t *request, path_t *trial_dir)
+{
+    catalog_t catalog = catalog_open(request, true);
+    bool found = catalog.count;
+    if (found)
+        *trial_dir = path_format("%s", catalog.entries[0].trial->info.directory);
+    catalog_close(&catalog);
+    struct sigaction action = {.sa_handler = on_interrupt, .sa_flags = (int)SA_RESETHAND};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    return found;
+}
+
+bool live_was_interrupted(void)
+{
+    return atomic_load(&interrupted);
+}
+
+train_status_t live_ask(const path_t *trial_dir, json_t *question, json_t **answer)
+{
+    return request_by_file(trial_dir->text, question, &interrupted, answer);
+}
+
+bool live_put_duration(const request_t *request, const char *flag, json_t *question,
+                       const char *key)
+{
+    const char *text = request_text(request, flag, NULL);
+    double seconds;
+    if (text && (!duration_parse(text, &seconds) || seconds == 0)) {
+        say("--%s: expected a time such as 500ms, 2s or 1m, not '%s'", flag, text);
+        return false;
+    }
+    return !text || json_object_set_new(question, key, or_die(json_real(seconds))) == 0;
+}
+
+bool live_put_count(const request_t *request, const char *flag, int64_t least, int64_t most,
+                    json_t *question, const char *key)
+{
+    const char *text = request_text(request, flag, NULL);
+    int64_t count;
+    if (text && (!text_to_int(text, &count) || count < least || count > most)) {
+        say("--%s: expected a whole number from %" PRId64 " to %" PRId64 ", not '%s'", flag, least,
+            most, text);
+        return false;
+    }
+    return !text || json_object_set_new(question, key, or_die(json_integer(count))) == 0;
+}

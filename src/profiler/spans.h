@@ -1,0 +1,26 @@
+/* The training threads' side of the profiler. The public calls are declared in train.h. */
+#ifndef TRAIN_PROFILER_SPANS_H
+#define TRAIN_PROFILER_SPANS_H
+
+#include "profiler/threads.h"
+
+void span_mark_step(int64_t step);
+
+/* Has libtrain_mpi report MPI calls, if the process has it. */
+void spans_attach_to_mpi(void);
+
+/* Waits are timed only between these two, which may overlap and are for one thread at a time. */
+typedef struct wait_watch {
+    uint64_t ticks;
+    uint64_t waited[BOARD_STACKS][WAIT_KINDS]; /* by thread */
+} wait_watch_t;
+
+void wait_watch_begin(wait_watch_t *watch);
+void wait_watch_end(void);
+/* For each kind of wait, its share of the time since the last call, in the thread that has most. */
+void wait_watch_read(wait_watch_t *watch, double shares[WAIT_KINDS]);
+
+/* False if the rank may be waiting for others in calls that no span covers. */
+bool spans_see_communication(void);
+
+#endif

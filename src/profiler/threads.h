@@ -1,0 +1,54 @@
+/* What each thread that uses spans has of its own. A thread that ends leaves it to the next. */
+#ifndef TRAIN_PROFILER_THREADS_H
+#define TRAIN_PROFILER_THREADS_H
+
+#include "profiler/records.h"
+
+enum {
+    NAME_CACHE_BITS = 6,
+    WAIT_KINDS = 2,  /* by kind, less 1 */
+    WAIT_UNTIMED = 1 /* for `began`, while nobody watches */
+};
+
+typedef struct span_thread {
+    span_stack_t *stack;
+    uint32_t joined;          /* the tracer's state, as of which the next two are valid */
+    uint64_t *cursor, *limit; /* in its chunk */
+    struct cached_name {
+        const char *text; /* on the board */
+        uint32_t id;
+    } names[1 << NAME_CACHE_BITS]; /* by the address that the program passed */
+
+    struct wait {
+        uint32_t depth;
+        _Atomic uint64_t began; /* 0 when it is not waiting */
+        _Atomic uint64_t ticks; /* of finished waits, while somebody watched */
+    } waits[WAIT_KINDS];
+
+    /* The rest changes only under threads_lock, but for the thread's own `cut`. */
+    struct pool *pool; /* that it holds a reference to */
+    bool cut;
+    chunk_head_t identity;
+    bool taken;
+    struct span_thread *next;
+    span_stack_t own_stack;
+} span_thread_t;
+
+/* This model of access is a single load, even in a shared library. */
+extern _Thread_local span_thread_t *span_thread __attribute__((tls_model("initial-exec")));
+
+/* Until the first, and in a forked child after the second, spans do nothing. */
+void threads_open(span_board_t *board);
+void threads_forget(void);
+span_board_t *threads_board(void);
+
+/* For a thread whose span_thread is NULL. NULL again if spans are off, or memory ran out. */
+span_thread_t *thread_enter(void);
+/* Notes the calling thread's id and its present name. */
+void thread_identify(span_thread_t *thread);
+
+/* The lock also guards the tracer. It returns the first of all threads, taken or not. */
+span_thread_t *threads_lock(void);
+void threads_unlock(void);
+
+#endif
