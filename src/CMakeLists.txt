@@ -10,7 +10,8 @@ function(train_object_library name)
   set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
   # Fused multiply-adds would make merged digits depend on the compiler and the CPU.
-  target_compile_options(${name} PRIVATE -ffp-contract=off -fno-math-errno -fno-plt)
+  target_compile_options(${name} PRIVATE -ffp-contract=off -fno-math-errno -fno-plt
+                                         -fno-semantic-interposition)
   target_link_libraries(${name} PUBLIC ${dependencies})
 endfunction()
 

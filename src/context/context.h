@@ -37,6 +37,7 @@ struct train_context {
     recorder_t recorder;
     rank_page_t *page;
     atomic_int state;
+    pump_t pump; /* near the above, as each step reads its first field */
     layout_t layout;
     pid_t owner;
 
@@ -52,7 +53,6 @@ struct train_context {
     names_t *names;
 
     params_t params;
-    pump_t pump;
     bell_t writer_changed;
     pthread_t service;
     bool has_service;

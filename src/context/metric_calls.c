@@ -2,6 +2,8 @@
 #include "context/context.h"
 #include "context/pump_waits.h"
 
+#include <inttypes.h>
+
 static inline train_status_t reported(train_status_t status)
 {
     return status == TRAIN_OK ? status : error_report(status);
@@ -11,7 +13,12 @@ train_status_t train_step(train_context_t *ctx, int64_t step)
 {
     if (!context_is_recording(ctx))
         return call_refusal(ctx, __func__);
-    TRY(reported(recorder_step(&ctx->recorder, step)));
+    atomic_store_explicit(&ctx->recorder.stepped, true, memory_order_relaxed);
+    int64_t current = recorder_advance(&ctx->recorder, step);
+    if (SELDOM(current != step))
+        return error_report(FAIL(TRAIN_ERR_ARGUMENT,
+                                 "cannot go back from step %" PRId64 " to step %" PRId64, current,
+                                 step));
     page_set_step(ctx->page, step);
     if (SELDOM(tracer_wants_step(step)) && tracer_step(step))
         bell_ring(&ctx->page->bell);
@@ -36,6 +43,8 @@ train_status_t train_log(train_context_t *ctx, const char *name, double value)
 {
     if (!context_is_recording(ctx))
         return call_refusal(ctx, __func__);
+    if (recorder_log_at_once(&ctx->recorder, name, value))
+        return TRAIN_OK;
     return reported(recorder_log(&ctx->recorder, name, value));
 }
 

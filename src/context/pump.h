@@ -12,6 +12,8 @@
 #include "trial/writer.h"
 
 typedef struct pump {
+    atomic_bool mpi_due; /* the program's thread should run it at its next chance */
+
     /* Set these, then call pump_open. */
     const layout_t *layout;
     names_t *names;
@@ -23,7 +25,6 @@ typedef struct pump {
     desk_t *desk; /* on rank 0 */
 
     sampler_t sampler;
-    atomic_bool mpi_due; /* the program's thread should run it at its next chance */
 
     pthread_mutex_t mutex; /* for all that follows */
     collector_t collector;

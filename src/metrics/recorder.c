@@ -1,15 +1,10 @@
 #include "metrics/recorder.h"
 
 #include "base/clock.h"
+#include "base/constant.h"
 #include "base/memory.h"
 
-#include <inttypes.h>
 #include <math.h>
-
-/* A position, a weight or own step, and a value. */
-enum {
-    RECORDS_PER_CALL = 3
-};
 
 enum {
     MOST_ATTACHED_BYTES = 4 << 20
@@ -20,8 +15,7 @@ enum {
     AXIS_VALUES_PER_PART = 4096
 };
 
-/* A process has one recorder. This model of access is a single load, even in a shared library. */
-static _Thread_local ring_t *thread_ring __attribute__((tls_model("initial-exec")));
+_Thread_local ring_t *thread_ring;
 
 static void release_ring(void *data)
 {
@@ -110,9 +104,14 @@ COLD static train_status_t wait_for_room(recorder_t *recorder, ring_t *ring)
                                    "dropped until it does, and counted in trial.json");
 }
 
-COLD static train_status_t look_up(recorder_t *recorder, const char *text, const name_t **name)
+COLD static train_status_t look_up(recorder_t *recorder, const char *text, struct guess *guess)
 {
-    return names_intern(recorder->names, text, strnlen(text, NAME_MAX_BYTES + 1), name);
+    const name_t *name;
+    TRY(names_intern(recorder->names, text, strnlen(text, NAME_MAX_BYTES + 1), &name));
+    /* The watched name has its reports counted, so it may not take the shortest way. */
+    *guess = (struct guess){name != recorder->watched && text_is_constant(text) ? text : NULL, name,
+                            name->id};
+    return TRAIN_OK;
 }
 
 COLD static train_status_t dropped(recorder_t *recorder, train_status_t status)
@@ -139,56 +138,24 @@ static ALWAYS_INLINE train_status_t append(recorder_t *recorder, const char *tex
     if (SELDOM(!ring) && !(ring = take_ring(recorder)))
         return dropped(recorder, FAIL_MEMORY());
 
-    const name_t **guess = &ring->guesses[ring->previous_id % RING_GUESSES];
-    if (SELDOM(!*guess || strcmp((*guess)->text, text) != 0))
+    struct guess *guess = ring_guess(ring);
+    if (guess->constant != text && SELDOM(!guess->name || strcmp(guess->name->text, text) != 0))
         TRY(look_up(recorder, text, guess));
-    ring->previous_id = (*guess)->id;
+    ring->previous_id = guess->id;
     record.tag |= ring->previous_id;
 
     uint64_t next = atomic_load_explicit(&ring->written, memory_order_relaxed);
     if (SELDOM(next + RECORDS_PER_CALL > ring->limit) && wait_for_room(recorder, ring) != TRAIN_OK)
         return dropped(recorder, TRAIN_ERR_DROPPED);
 
-    position_t position = recorder_position(recorder);
-    if (position_before(ring->position, position)) {
-        ring->position = position;
-        ring->axis_values = 0;
-        ring->records[next++ % RING_RECORDS] =
-            (record_t){.tag = record_tag(RECORD_POSITION, (uint32_t)position.part),
-                       .time_ms = (uint32_t)clock_unix_ms(),
-                       .integer = position.step};
-    }
+    next = ring_note_position(ring, next, recorder_position(recorder));
     if (prefix)
         ring->records[next++ % RING_RECORDS] = *prefix;
     ring->records[next++ % RING_RECORDS] = record;
     atomic_store_explicit(&ring->written, next, memory_order_release);
-    if (SELDOM(*guess == recorder->watched)
+    if (SELDOM(guess->name == recorder->watched)
         && record.tag == record_tag(RECORD_VALUE, ring->previous_id))
-        count_report(recorder, prefix, position.step);
-    return TRAIN_OK;
-}
-
-/* Returns the rank's step afterwards, which is later than `step` if it was already. */
-static int64_t advance_to(recorder_t *recorder, int64_t step)
-{
-    int64_t current = atomic_load_explicit(&recorder->step, memory_order_relaxed);
-    while (current < step) {
-        atomic_store_explicit(&recorder->part, 0, memory_order_relaxed);
-        if (atomic_compare_exchange_weak(&recorder->step, &current, step)) {
-            atomic_store_explicit(&recorder->finished_step, current, memory_order_relaxed);
-            return step;
-        }
-    }
-    return current;
-}
-
-train_status_t recorder_step(recorder_t *recorder, int64_t step)
-{
-    atomic_store_explicit(&recorder->stepped, true, memory_order_relaxed);
-    int64_t current = advance_to(recorder, step);
-    if (SELDOM(current != step))
-        return FAIL(TRAIN_ERR_ARGUMENT, "cannot go back from step %" PRId64 " to step %" PRId64,
-                    current, step);
+        count_report(recorder, prefix, ring->position.step);
     return TRAIN_OK;
 }
 
@@ -219,7 +186,7 @@ train_status_t recorder_log_event(recorder_t *recorder, const train_event_t *eve
         return FAIL(TRAIN_ERR_ARGUMENT, "the event \"%s\" has a negative step",
                     event->tag ? event->tag : "");
     if (!atomic_load_explicit(&recorder->stepped, memory_order_relaxed))
-        advance_to(recorder, event->step);
+        recorder_advance(recorder, event->step);
     if (event->step == recorder_position(recorder).step)
         return recorder_log(recorder, event->tag, event->value);
 

@@ -3,6 +3,7 @@
 #ifndef TRAIN_METRICS_RECORDER_H
 #define TRAIN_METRICS_RECORDER_H
 
+#include "base/memory.h"
 #include "base/thread.h"
 #include "metrics/ring.h"
 
@@ -52,8 +53,43 @@ static inline position_t recorder_position(recorder_t *recorder)
     return (position_t){step, atomic_load_explicit(&recorder->part, memory_order_acquire)};
 }
 
-/* These are for an open recorder. */
-train_status_t recorder_step(recorder_t *recorder, int64_t step);
+/* A process has one recorder. This model of access is a single load, even in a shared library. */
+extern _Thread_local ring_t *thread_ring __attribute__((tls_model("initial-exec")));
+
+/* The rest are for an open recorder. */
+
+/* Returns the rank's step afterwards, which is later than `step` if it was already. */
+static inline int64_t recorder_advance(recorder_t *recorder, int64_t step)
+{
+    int64_t current = atomic_load_explicit(&recorder->step, memory_order_relaxed);
+    while (current < step) {
+        atomic_store_explicit(&recorder->part, 0, memory_order_relaxed);
+        if (atomic_compare_exchange_weak(&recorder->step, &current, step)) {
+            atomic_store_explicit(&recorder->finished_step, current, memory_order_relaxed);
+            return step;
+        }
+    }
+    return current;
+}
+
+/* The usual case of recorder_log, with nothing to look up or wait for. False if it did nothing. */
+static inline bool recorder_log_at_once(recorder_t *recorder, const char *name, double value)
+{
+    ring_t *ring = thread_ring;
+    if (SELDOM(!ring || !name))
+        return false;
+    const struct guess *guess = ring_guess(ring);
+    uint64_t next = atomic_load_explicit(&ring->written, memory_order_relaxed);
+    if (SELDOM(guess->constant != name || next + RECORDS_PER_CALL > ring->limit))
+        return false;
+    next = ring_note_position(ring, next, recorder_position(recorder));
+    ring->records[next % RING_RECORDS] =
+        (record_t){.tag = ring->previous_id = guess->id, .value = value};
+    atomic_store_explicit(&ring->written, next + 1, memory_order_release);
+    __builtin_prefetch(&ring->records[(next + RECORDS_PREFETCHED) % RING_RECORDS], true);
+    return true;
+}
+
 void recorder_flush(recorder_t *recorder);
 train_status_t recorder_log(recorder_t *recorder, const char *name, double value);
 train_status_t recorder_log_weighted(recorder_t *recorder, const char *name, double value,

@@ -3,13 +3,16 @@
 #define TRAIN_METRICS_RING_H
 
 #include "aggregate/frames.h"
+#include "base/clock.h"
 
 #include <stdatomic.h>
 
 enum {
     RING_RECORDS = 1 << 15,
     RING_GUESSES = 256,
-    CACHE_LINE = 64
+    CACHE_LINE = 64,
+    RECORDS_PER_CALL = 3, /* a position, a weight or own step, and a value */
+    RECORDS_PREFETCHED = 32,
 };
 
 typedef enum record_kind {
@@ -55,7 +58,11 @@ typedef struct ring {
     uint32_t previous_id;
     uint32_t axis_values; /* at this position */
     /* By the previous name's id: programs log in the same order every step. */
-    const name_t *guesses[RING_GUESSES];
+    struct guess {
+        const char *constant; /* the program's own string, if that cannot change */
+        const name_t *name;
+        uint32_t id;
+    } guesses[RING_GUESSES];
 
     /* The collector's. */
     _Atomic uint64_t read;
@@ -69,5 +76,24 @@ typedef struct ring {
     atomic_bool taken; /* by a live thread; otherwise the next new thread gets it */
     record_t records[RING_RECORDS];
 } ring_t;
+
+static inline struct guess *ring_guess(ring_t *ring)
+{
+    return &ring->guesses[ring->previous_id % RING_GUESSES];
+}
+
+/* Writes a record at `next` if the position is a new one. Returns where the next record goes. */
+static inline uint64_t ring_note_position(ring_t *ring, uint64_t next, position_t position)
+{
+    if (!position_before(ring->position, position))
+        return next;
+    ring->position = position;
+    ring->axis_values = 0;
+    ring->records[next % RING_RECORDS] =
+        (record_t){.tag = record_tag(RECORD_POSITION, (uint32_t)position.part),
+                   .time_ms = (uint32_t)clock_unix_ms(),
+                   .integer = position.step};
+    return next + 1;
+}
 
 #endif

@@ -1,5 +1,6 @@
 #include "profiler/spans.h"
 
+#include "base/constant.h"
 #include "base/memory.h"
 #include "profiler/mpi_hooks.h"
 #include "profiler/tracer.h"
@@ -24,6 +25,7 @@ static inline span_thread_t *own_thread(void)
 
 COLD static void look_up(struct cached_name *cached, const char *name)
 {
+    cached->constant = text_is_constant(name) ? name : NULL;
     cached->id = board_intern(threads_board(), name);
     cached->text = board_name(threads_board(), cached->id);
 }
@@ -34,7 +36,7 @@ static inline uint32_t name_id(span_thread_t *thread, const char *name)
     name = SELDOM(!name) ? "(null)" : name;
     struct cached_name *cached =
         &thread->names[(uintptr_t)name * UINT64_C(0x9e3779b97f4a7c15) >> (64 - NAME_CACHE_BITS)];
-    if (SELDOM(!cached->text || strcmp(cached->text, name) != 0))
+    if (SELDOM(cached->constant != name) && (!cached->text || strcmp(cached->text, name) != 0))
         look_up(cached, name);
     return cached->id;
 }

@@ -15,7 +15,8 @@ typedef struct span_thread {
     uint32_t joined;          /* the tracer's state, as of which the next two are valid */
     uint64_t *cursor, *limit; /* in its chunk */
     struct cached_name {
-        const char *text; /* on the board */
+        const char *constant; /* the program's own string, if that cannot change */
+        const char *text;     /* on the board */
         uint32_t id;
     } names[1 << NAME_CACHE_BITS]; /* by the address that the program passed */
 
