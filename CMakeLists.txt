@@ -34,8 +34,9 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
-add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla
-                    $<$<COMPILE_LANGUAGE:C>:-Wpedantic>
+add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wshadow;-Wformat=2;-Wundef;-Wvla>"
+                    "$<$<COMPILE_LANG_AND_ID:Fortran,GNU>:-Wall;-Wextra;-std=f2018>"
+                    $<$<COMPILE_LANGUAGE:C,CXX>:-Wpedantic>
                     $<$<COMPILE_LANGUAGE:C>:-Wmissing-prototypes>
                     $<$<BOOL:${TRAIN_WERROR}>:-Werror>)
 if(TRAIN_SANITIZE)
@@ -48,6 +49,24 @@ add_subdirectory(src/cli)
 add_subdirectory(src/mpi_spans)
 add_subdirectory(launcher)
 include(cmake/install.cmake)
+if(is_top_level)
+  include(cmake/package.cmake)
+endif()
+
+# The C++ and Fortran examples are built where there is a compiler for them.
+if(TRAIN_BUILD_EXAMPLES OR TRAIN_BUILD_TESTS)
+  include(CheckLanguage)
+  foreach(language CXX Fortran)
+    check_language(${language})
+    if(CMAKE_${language}_COMPILER)
+      enable_language(${language})
+    endif()
+  endforeach()
+endif()
+if(CMAKE_Fortran_COMPILER_LOADED)
+  include(cmake/trainFortran.cmake)
+  train_add_fortran_module(${PROJECT_SOURCE_DIR}/include/train/train.f90)
+endif()
 if(TRAIN_BUILD_EXAMPLES OR TRAIN_BUILD_TESTS)
   add_subdirectory(examples)
 endif()

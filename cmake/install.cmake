@@ -9,9 +9,10 @@ install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/libtrain)
 install(EXPORT train_shared NAMESPACE train:: FILE trainTargets.cmake DESTINATION ${package_dir})
 install(EXPORT train_static NAMESPACE train:: FILE trainStaticTargets.cmake DESTINATION ${package_dir})
 configure_package_config_file(cmake/trainConfig.cmake.in trainConfig.cmake
-                              INSTALL_DESTINATION ${package_dir})
+                              INSTALL_DESTINATION ${package_dir} PATH_VARS CMAKE_INSTALL_INCLUDEDIR)
 write_basic_package_version_file(trainConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/trainConfig.cmake ${PROJECT_BINARY_DIR}/trainConfigVersion.cmake
+              cmake/trainFortran.cmake
         DESTINATION ${package_dir})
 
 # The .pc finds the prefix from its own place, so the tree may be moved or given --prefix late.

@@ -7,3 +7,14 @@ target_link_libraries(fashion_mnist PRIVATE train::train ZLIB::ZLIB m)
 
 add_executable(read_trial read_trial.c)
 target_link_libraries(read_trial PRIVATE train::reader)
+
+if(CMAKE_CXX_COMPILER_LOADED)
+  add_executable(line_fit_cpp line_fit.cpp)
+  target_compile_features(line_fit_cpp PRIVATE cxx_std_11)
+  target_link_libraries(line_fit_cpp PRIVATE train::train)
+endif()
+
+if(TARGET train::fortran)
+  add_executable(line_fit_fortran line_fit.f90)
+  target_link_libraries(line_fit_fortran PRIVATE train::fortran)
+endif()

@@ -6,7 +6,10 @@ add_library(trainrun_parts STATIC ${sources})
 target_include_directories(trainrun_parts INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(trainrun_parts PUBLIC train_core PkgConfig::TRAIN_LIBDW util)
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+# Debian keeps several MPIs side by side: mpicc.mpich goes with mpirun.mpich.
+string(REGEX MATCH "\\.(mpich|openmpi)$" mpi_suffix "${MPI_C_COMPILER}")
 target_compile_definitions(trainrun_parts PRIVATE INSTALLED_LIBRARY_DIR="${bin_to_lib}"
+                                                  DEFAULT_MPIRUN="mpirun${mpi_suffix}"
                                                   MPI_SPANS_LIBRARY="$<TARGET_SONAME_FILE_NAME:train_mpi>")
 
 add_executable(trainrun main.c)

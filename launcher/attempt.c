@@ -1,6 +1,6 @@
-/* The starter passes only SIGUSR1 and SIGUSR2 on to the wrappers, so a job is ended in stages:
- * a first SIGUSR2 gives the programs SIGTERM, a second has their metrics drained, and SIGTERM to
- * the starter then kills them. A stop with a grace period is the first stage, or SIGUSR1, alone. */
+/* The starter passes only SIGUSR1 and the call signal on to the wrappers, so a job is ended in
+ * stages: a first call gives the programs SIGTERM, a second has their metrics drained, and the end
+ * signal then kills them. A stop with a grace period is the first stage, or SIGUSR1, alone. */
 #include "attempt.h"
 
 #include "base/clock.h"
@@ -15,6 +15,7 @@
 #include "stall_report.h"
 #include "starter_process.h"
 #include "system/mpi_settings.h"
+#include "system/process.h"
 #include "terminal.h"
 
 #include <errno.h>
@@ -26,6 +27,7 @@
 #define PROMPT_END_S 0.4
 #define ANSWER_WITHIN_S 0.5
 #define DRAIN_WITHIN_S 1.7
+#define UNREACHED_FOR_S 1.0
 #define STARTER_EXIT_WITHIN_S 3.0
 /* The starter's words wait this long, in case they turn out to be about a failure that we explain.
  */
@@ -47,21 +49,27 @@ typedef struct attempt {
     live_view_t view;
     path_t session_dir;
     stage_t stage;
-    double stage_began, last_turn, messages_since, failed_for_s;
+    double stage_began, last_turn, messages_since, failed_for_s, unreached_for_s;
     bool called, told_of_trial;
     bool signalled_here; /* trainrun itself was asked to stop */
     int interrupts;
     verdict_t verdict; /* its status is NULL until there is one */
 } attempt_t;
 
+static int call_signal(const attempt_t *attempt)
+{
+    return starter_call_signal(attempt->plan->starter->is_hydra);
+}
+
 static void enter(attempt_t *attempt, stage_t stage)
 {
     attempt->stage = stage;
     attempt->stage_began = clock_now();
     if (stage == STAGE_KILLING)
-        starter_process_signal(&attempt->process, SIGTERM);
+        starter_process_signal(&attempt->process,
+                               starter_end_signal(attempt->plan->starter->is_hydra));
     else if (stage == STAGE_DRAINING || (stage == STAGE_CALLING && !attempt->called))
-        starter_process_signal(&attempt->process, SIGUSR2);
+        starter_process_signal(&attempt->process, call_signal(attempt));
 }
 
 static double in_stage_s(const attempt_t *attempt)
@@ -94,7 +102,7 @@ static void begin_stopping(attempt_t *attempt, int signal_number)
     }
     enter(attempt, STAGE_STOPPING);
     attempt->called = signal_number != SIGUSR1;
-    starter_process_signal(&attempt->process, attempt->called ? SIGUSR2 : SIGUSR1);
+    starter_process_signal(&attempt->process, attempt->called ? call_signal(attempt) : SIGUSR1);
 }
 
 static void take_signal(attempt_t *attempt, int signal_number)
@@ -138,6 +146,15 @@ static void watch_stopping(attempt_t *attempt)
     }
 }
 
+/* When its ssh to a host fails, Hydra waits for that host for ever. */
+static bool has_unreached_host(attempt_t *attempt, double elapsed_s)
+{
+    if (attempt->plan->starter->is_hydra && attempt->job.started < attempt->job.size
+        && process_has_dead_child(attempt->process.pid))
+        attempt->unreached_for_s += elapsed_s;
+    return attempt->unreached_for_s > UNREACHED_FOR_S;
+}
+
 static void watch(attempt_t *attempt, double elapsed_s)
 {
     job_t *job = &attempt->job;
@@ -151,6 +168,8 @@ static void watch(attempt_t *attempt, double elapsed_s)
             attempt->verdict = verdict_of_clean_end(job->stop_reason);
             begin_ending(attempt);
         }
+    } else if (has_unreached_host(attempt, elapsed_s)) {
+        begin_ending(attempt);
     } else if (clock_now() >= attempt->plan->time_limit) {
         end_as_preempted(attempt, "the time limit is reached; ending the job");
     } else if (attempt->stage == STAGE_RUNNING) {
@@ -252,8 +271,8 @@ static train_status_t launch(attempt_t *attempt)
     /* Open MPI 4 fails to start if another mpirun removes their common directory just then. */
     const char *temporary = getenv("TMPDIR");
     path_t own = path_format("%s/trainrun-XXXXXX", temporary && *temporary ? temporary : "/tmp");
-    if (plan->starter->on_this_host && !mpi_parameter_is_set(NULL, "orte_tmpdir_base")
-        && mkdtemp(own.text)) {
+    if (plan->starter->on_this_host && !plan->starter->is_hydra
+        && !mpi_parameter_is_set(NULL, "orte_tmpdir_base") && mkdtemp(own.text)) {
         attempt->session_dir = own;
         words_add(&variables, "OMPI_MCA_orte_tmpdir_base=%s", own.text);
     }

@@ -5,7 +5,7 @@
  *   trial       directory (from the rank that writes it)
  *   alive       -
  *   stalled     level, overdue, still_s, usual_step_s, activity, call, stack, and circumstances
- *   signalled   signal, polls, calls (how many of the supervisor's SIGUSR2 it has had)
+ *   signalled   signal, polls, calls (how many of the supervisor's it has had)
  *   crashed     failed, circumstances, and either signal and exit_status, or aborted and stack
  *   traced      stack
  *   ended       exit_status, signal, stop_reason; or failed, oom, message, circumstances, and

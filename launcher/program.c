@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "exit_status.h"
+#include "profiler/mpi_hooks.h"
 #include "spawn.h"
 #include "system/mpi_settings.h"
 #include "system/process.h"
@@ -28,7 +29,6 @@ enum {
 /* MPI_Abort has mpirun kill every wrapper at once. With this setting, Open MPI first says so and
  * waits, which shows whose call it was, and leaves time for the last rows and lines to get out. */
 #define ABORT_DELAY_PARAMETER "opal_abort_delay"
-#define ABORT_NOTICE "] Delaying for 1 seconds before aborting"
 
 /* The program gets a process group of its own, so that the starter's signals reach only its
  * wrapper. This process leads that group, and kills it when the wrapper is gone, however that went.
@@ -130,7 +130,7 @@ void program_read_output(program_t *program, output_f on_output, void *data)
             }
             on_output(data, channel, block, (size_t)got);
             if (channel == CHANNEL_STDERR
-                && memmem(block, (size_t)got, ABORT_NOTICE, strlen(ABORT_NOTICE)))
+                && memmem(block, (size_t)got, MPI_ABORT_NOTICE, strlen(MPI_ABORT_NOTICE)))
                 program->aborting = true;
             buffer_append(&program->tail, block, (size_t)got);
             buffer_drop_front(&program->tail,

@@ -8,6 +8,7 @@
 #include "spawn.h"
 #include "system/mpi_settings.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 train_status_t starter_read_hosts(const json_t *settings, hosts_t *hosts)
@@ -43,15 +44,24 @@ train_status_t starter_choose(const json_t *settings, starter_t *starter)
     hosts_fit(&starter->hosts, starter->ranks);
     starter->on_this_host = is_on_this_host(starter, settings);
 
+    train_status_t found =
+        program_find(json_get_text(settings, "mpirun", DEFAULT_MPIRUN), &starter->program);
+    int why_not = errno;
+    bool is_hydra = found == TRAIN_OK
+                    && strstr(path_base_name(path_absolute(starter->program.text).text), "hydra");
+
     /* Slurm's preemption signals mpirun's daemons too, and they then kill a save half-way. */
     const char *wanted = json_get_text(settings, "starter", "auto");
     starter->is_srun = text_equals(wanted, "srun")
-                       || (text_equals(wanted, "auto") && by_slurm
+                       || (text_equals(wanted, "auto") && by_slurm && !is_hydra
                            && !json_object_get(settings, "mpirun") && slurm_has_pmix());
     if (starter->is_srun && !by_slurm)
         return FAIL(TRAIN_ERR_SETTING, "--starter srun needs a Slurm allocation, and no host list");
-    return program_find(starter->is_srun ? "srun" : json_get_text(settings, "mpirun", "mpirun"),
-                        &starter->program);
+    if (starter->is_srun)
+        return program_find("srun", &starter->program);
+    starter->is_hydra = is_hydra;
+    errno = why_not;
+    return found;
 }
 
 void starter_free(starter_t *starter)
@@ -117,8 +127,7 @@ static void add_mpirun_variables(const starter_t *starter, words_t *variables)
     add_default(variables, "HWLOC_PLUGINS_BLACKLIST", "hwloc_gl,hwloc_opencl,hwloc_xml_libxml");
 }
 
-static void add_mpirun_arguments(const starter_t *starter, words_t *command,
-                                 const words_t *variables)
+static void add_ranks_and_hosts(const starter_t *starter, words_t *command)
 {
     words_add(command, "-n");
     words_add(command, "%d", starter->ranks);
@@ -127,10 +136,15 @@ static void add_mpirun_arguments(const starter_t *starter, words_t *command,
         for (size_t i = 0; i < starter->hosts.count; i++)
             buffer_printf(&list, "%s%s:%d", i ? "," : "", starter->hosts.all[i].name,
                           starter->hosts.all[i].slots);
-        words_add(command, "--host");
+        words_add(command, starter->is_hydra ? "-hosts" : "--host");
         words_add(command, "%s", buffer_text(&list));
         buffer_free(&list);
     }
+}
+
+/* The other starters forward every variable. */
+static void add_forwarding(const words_t *variables, words_t *command)
+{
     for (size_t i = 0; i < variables->count; i++) {
         words_add(command, "-x");
         words_add(command, "%.*s", (int)strcspn(variables->all[i], "="), variables->all[i]);
@@ -143,8 +157,12 @@ void starter_command(const starter_t *starter, const json_t *settings, words_t *
     words_add(command, "%s", starter->program.text);
     if (starter->is_srun) {
         add_srun_arguments(starter, command);
+    } else if (starter->is_hydra) {
+        add_ranks_and_hosts(starter, command);
+        words_add(variables, HYDRA_VARIABLE "=1");
     } else {
-        add_mpirun_arguments(starter, command, variables);
+        add_ranks_and_hosts(starter, command);
+        add_forwarding(variables, command);
         add_mpirun_variables(starter, variables);
     }
     size_t index;

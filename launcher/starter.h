@@ -1,4 +1,4 @@
-/* The command that starts the wrappers: mpirun, or srun. */
+/* The command that starts the wrappers: Open MPI's mpirun, MPICH's mpiexec, or srun. */
 #ifndef TRAINRUN_STARTER_H
 #define TRAINRUN_STARTER_H
 
@@ -7,13 +7,30 @@
 #include "hosts.h"
 #include "words.h"
 
+#include <signal.h>
+
+/* Set for the wrappers when the starter is Hydra, which is MPICH's mpiexec. */
+#define HYDRA_VARIABLE "TRAINRUN_UNDER_HYDRA"
+
 typedef struct starter {
-    bool is_srun;
+    bool is_srun, is_hydra;
     path_t program;
     int ranks;
     hosts_t hosts; /* none if the scheduler, or this host alone, decides */
     bool on_this_host;
 } starter_t;
+
+/* What the supervisor sends through the starter to call the wrappers, and to end the job. Hydra
+ * would die of SIGUSR2, and only passes SIGTERM on. */
+static inline int starter_call_signal(bool is_hydra)
+{
+    return is_hydra ? SIGQUIT : SIGUSR2;
+}
+
+static inline int starter_end_signal(bool is_hydra)
+{
+    return is_hydra ? SIGINT : SIGTERM;
+}
 
 /* Those of --host or --hostfile, if any. */
 train_status_t starter_read_hosts(const json_t *settings, hosts_t *hosts);

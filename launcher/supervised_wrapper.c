@@ -3,11 +3,13 @@
 #include "exit_status.h"
 #include "modes.h"
 #include "parcel.h"
+#include "starter.h"
 #include "system/process.h"
 #include "wrapper.h"
 
 #include <errno.h>
 #include <math.h>
+#include <stdio.h>
 #include <unistd.h>
 
 static void send_output(void *data, channel_t channel, const char *bytes, size_t size)
@@ -41,6 +43,8 @@ int run_supervised_wrapper(void)
     parcel_t parcel;
     wrapper_t wrapper = {.supervised = true, .on_output = send_output, .on_report = send_report};
     wrapper.data = &wrapper;
+    wrapper.under_hydra = getenv(HYDRA_VARIABLE);
+    unsetenv(HYDRA_VARIABLE);
     train_status_t status = parcel_unpack(&parcel);
     if (status == TRAIN_OK && !launched_rank_read(&wrapper.place))
         status = FAIL(TRAIN_ERR_STATE, "the starter did not say which rank this is");
@@ -58,8 +62,11 @@ int run_supervised_wrapper(void)
     }
     /* srun sends the supervisor's signal to every process of a rank. The program inherits this; we
      * still get the signal, since we block it. */
-    if (getenv("SLURM_STEP_ID") && !getenv("OMPI_COMM_WORLD_RANK"))
+    if (getenv("SLURM_STEP_ID") && !getenv("OMPI_COMM_WORLD_RANK") && !wrapper.under_hydra)
         signal(SIGUSR2, SIG_IGN);
+    /* Hydra gives the other ranks an input that never ends. */
+    if (wrapper.under_hydra && wrapper.place.rank != 0 && !freopen("/dev/null", "r", stdin))
+        say("cannot open /dev/null: %s", strerror(errno));
     wrapper.settings = parcel.settings;
     wrapper_start(&wrapper, parcel.command.all);
     while (!may_leave(&wrapper))

@@ -124,10 +124,11 @@ verdict_t verdict_of_hang(const job_t *job)
     return verdict;
 }
 
-/* Open MPI frames its messages with lines of dashes. The shell's or ssh's complaint comes first. */
+/* Starters frame their messages with lines of - or =. The shell's or ssh's complaint comes first.
+ */
 static path_t first_sentence(const char *messages)
 {
-    messages += strspn(messages, "- \r\n");
+    messages += strspn(messages, "-= \r\n");
     const char *paragraph_end = strstr(messages, "\n\n"), *rule = strstr(messages, "\n---");
     size_t length = rule && (!paragraph_end || rule < paragraph_end) ? (size_t)(rule - messages)
                     : paragraph_end ? (size_t)(paragraph_end - messages)

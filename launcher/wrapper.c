@@ -8,6 +8,7 @@
 #include "preload.h"
 #include "rank_reports.h"
 #include "spawn.h"
+#include "starter.h"
 #include "system/process.h"
 
 #include <poll.h>
@@ -33,7 +34,9 @@ static void read_output(wrapper_t *wrapper)
 
 void wrapper_start(wrapper_t *wrapper, char *const *command)
 {
-    static const int numbers[] = {SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2, PAGE_SIGNAL};
+    const int numbers[] = {
+        SIGCHLD, SIGTERM, SIGINT,      SIGHUP,
+        SIGUSR1, SIGUSR2, PAGE_SIGNAL, starter_call_signal(wrapper->under_hydra)};
     wrapper->signals = signals_open(numbers, COUNT_OF(numbers));
     wrapper->parent = getppid();
     wrapper->pace =
@@ -89,13 +92,16 @@ void wrapper_drain(wrapper_t *wrapper)
 
 static void take_signal(wrapper_t *wrapper, int signal_number)
 {
-    if (signal_number == SIGUSR2 && !wrapper->supervised)
+    bool is_call =
+        wrapper->supervised && signal_number == starter_call_signal(wrapper->under_hydra);
+    if (signal_number == SIGUSR2 && !is_call)
         program_signal(&wrapper->program, SIGUSR2);
-    else if (signal_number == SIGUSR2 && wrapper->supervisor_calls++)
+    else if (is_call && wrapper->supervisor_calls++)
         wrapper_drain(wrapper);
     else if (signal_number == SIGUSR1)
         ask_to_stop(wrapper, SIGUSR1);
-    else if (signal_number == SIGTERM && wrapper->told_of_drain)
+    else if (signal_number == starter_end_signal(wrapper->under_hydra)
+             && (wrapper->told_of_drain || wrapper->under_hydra))
         wrapper->dismissed = true;
     else if (signal_number != SIGCHLD && signal_number != PAGE_SIGNAL)
         ask_to_stop(wrapper, SIGTERM);

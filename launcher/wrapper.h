@@ -12,7 +12,7 @@ typedef struct wrapper {
     /* Set these, then call wrapper_start. */
     const json_t *settings;
     launched_rank_t place;
-    bool supervised;
+    bool supervised, under_hydra;
     output_f on_output;
     void (*on_report)(void *data, json_t *report); /* see job.h */
     void *data;

@@ -14,6 +14,9 @@ extern "C" {
  *  parameters at their defaults and records nothing. */
 TRAIN_API train_status_t train_init_comm(MPI_Comm comm, const train_options_t *options);
 
+/** The same, for a communicator's Fortran handle. MPI must have been started. */
+TRAIN_API train_status_t train_init_fortran_comm(MPI_Fint comm, const train_options_t *options);
+
 #ifdef __cplusplus
 }
 #endif

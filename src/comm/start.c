@@ -2,6 +2,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "comm/private.h"
+#include "control/page.h"
 #include "formats/crc32c.h"
 #include "system/mpi_settings.h"
 
@@ -105,12 +106,30 @@ static train_status_t find_layout(layout_t *layout)
     return status;
 }
 
+/* Under another MPI's starter, every rank would believe that it is alone. Only a plain srun may
+ * mean that: its tasks can be separate trials. */
+static train_status_t check_starter(void)
+{
+    launched_rank_t launched;
+    int size;
+    TRY_MPI(MPI_Comm_size(MPI_COMM_WORLD, &size));
+    bool wants_one_job =
+        getenv(PAGE_VARIABLE) || getenv("OMPI_COMM_WORLD_RANK") || getenv("PMI_RANK");
+    if (size > 1 || !wants_one_job || !launched_rank_read(&launched) || launched.size == 1)
+        return TRAIN_OK;
+    return FAIL(TRAIN_ERR_MPI,
+                "%d ranks were started, but MPI sees this one alone. Use the mpirun of the MPI "
+                "that the program was built with (trainrun --mpirun PATH)",
+                launched.size);
+}
+
 train_status_t comm_start(const void *parent, void (*on_finalize)(void), layout_t *layout)
 {
     int started, key, is_inter;
     MPI_Initialized(&started);
     if (!started)
         TRY(start_mpi());
+    TRY(check_starter());
     MPI_Query_thread(&state.thread_level);
     state.thread = pthread_self();
     state.on_finalize = on_finalize;

@@ -19,6 +19,7 @@
 /* In a drain. Ranks that were told wake at once; others speak only at their next round. */
 #define DRAIN_TOLD_S_PER_LEVEL 0.1
 #define DRAIN_UNTOLD_S_PER_LEVEL 0.3
+#define DRAIN_LINGER_S 0.7
 #define DRAIN_SEND_S 0.3
 #define DRAIN_WRITE_S 2.0
 
@@ -247,6 +248,10 @@ void pump_drain(pump_t *pump, pump_driver_t driver, json_t *failure, const char 
     if (pump->writer)
         close_writer_in_haste(pump, merge_is_finished(pump->merge) ? status_if_all_end : NULL);
     pthread_mutex_unlock(&pump->mutex);
+    /* Once this rank has gone, only a wrapper or Open MPI's mpirun leaves rank 0 any time. */
+    if (failure && can_talk && !pump->writer && !pump->page->wrapper
+        && !getenv("OMPI_COMM_WORLD_RANK"))
+        clock_sleep(DRAIN_LINGER_S);
     atomic_store(&pump->page->drained, true);
     page_notify(pump->page);
 }

@@ -12,7 +12,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define EXPORTED __attribute__((visibility("default")))
 
@@ -79,6 +81,21 @@ static void leave(const mpi_hooks_t *hooks)
         hooks->end();
         inside_call = false;
     }
+}
+
+/* MPICH has no setting to announce an abort and wait, so under trainrun this does it. */
+EXPORTED int MPI_Abort(uintptr_t comm, uintptr_t code);
+int MPI_Abort(uintptr_t comm, uintptr_t code)
+{
+    static void *_Atomic known;
+    void *address = find_next(&known, "MPI_Abort", "PMPI_Abort");
+    int (*next)(uintptr_t, uintptr_t);
+    memcpy(&next, &address, sizeof next);
+    if (getenv("TRAINRUN_PAGE") && getenv("MPI_LOCALNRANKS")) {
+        fputs("[MPI_Abort" MPI_ABORT_NOTICE "\n", stderr);
+        sleep(1);
+    }
+    return address ? next(comm, code) : -1;
 }
 
 #define LIST_1(each) each(a)

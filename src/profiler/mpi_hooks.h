@@ -10,4 +10,7 @@ typedef struct mpi_hooks {
 
 #define MPI_HOOKS_SYMBOL "train_mpi_hooks_1"
 
+/* What Open MPI prints when it is about to abort, if told to wait first. A wrapper looks for it. */
+#define MPI_ABORT_NOTICE "] Delaying for 1 seconds before aborting"
+
 #endif

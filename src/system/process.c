@@ -70,6 +70,22 @@ bool process_read(pid_t pid, process_facts_t *facts)
     return true;
 }
 
+bool process_has_dead_child(pid_t pid)
+{
+    char children[16 << 10];
+    if (!kernel_file_read(path_format("/proc/%d/task/%d/children", pid, pid).text, children,
+                          sizeof children))
+        return false;
+    const char *end = children + strlen(children);
+    int64_t child;
+    for (const char *at = children; at < end && (at = number_parse_int(at, end, &child)); at++) {
+        process_facts_t facts;
+        if (process_read((pid_t)child, &facts) && facts.state == 'Z')
+            return true;
+    }
+    return false;
+}
+
 json_t *process_command(void)
 {
     json_t *command = json_array();

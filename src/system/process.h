@@ -17,6 +17,9 @@ typedef struct process_facts {
 /* False if there is no such process. */
 bool process_read(pid_t pid, process_facts_t *facts);
 
+/* Has a child of its main thread ended, and not been waited for? */
+bool process_has_dead_child(pid_t pid);
+
 /* This process's arguments, as an array of strings. */
 json_t *process_command(void);
 

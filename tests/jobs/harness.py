@@ -2,6 +2,7 @@
 import functools
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -22,6 +23,11 @@ FAULTY = BUILD / "tests/script_with_faults"
 EXAMPLE = BUILD / "bin/fashion_mnist"
 FAKECLUSTER = SOURCE / "tests/tools/fakecluster"
 FAKESLURM = SOURCE / "tests/tools/fakeslurm"
+_CACHE = (BUILD / "CMakeCache.txt").read_text()
+MPI_SUFFIX = re.search(r"^MPI_C_COMPILER:\w+=.*?(\.mpich|\.openmpi)?$", _CACHE, re.M)[1] or ""
+MPIRUN = "mpirun" + MPI_SUFFIX
+WITH_MPICH = "mpich" in re.search(r"^MPI_C_LIB_NAMES:\w+=(.*)", _CACHE, re.M)[1]
+SANITIZERS = re.search(r"^TRAIN_SANITIZE:\w+=(.*)", _CACHE, re.M)[1]
 MEAN, SUM, MIN, MAX, LAST = range(5)
 
 MPIRUN_SETTINGS = {
@@ -152,12 +158,20 @@ def trainrun(ranks, script, *flags, status=0, **options):
 
 
 def start_mpirun(ranks, script, *before, env=None, program=SCRIPT):
-    return Job("mpirun", "-n", ranks, *before, program, *lines_of(script), 
+    return Job(MPIRUN, "-n", ranks, *before, program, *lines_of(script), 
                env={**MPIRUN_SETTINGS, "OMPI_MCA_orte_tmpdir_base": tempfile.mkdtemp(dir=Path.cwd().parent), **(env or {})})
 
 
+def wait_for_mpirun(job, status):
+    """MPICH's mpiexec mixes the statuses of the ranks that it kills into its own."""
+    if not (WITH_MPICH and status):
+        return job.wait(status)
+    assert job.wait(None).status != 0 or status == 75
+    return job
+
+
 def mpirun(ranks, script, *before, status=0, **options):
-    return start_mpirun(ranks, script, *before, **options).wait(status)
+    return wait_for_mpirun(start_mpirun(ranks, script, *before, **options), status)
 
 
 def alone(script, program=SCRIPT, **options):

@@ -58,8 +58,8 @@ def test_a_killed_wrapper_takes_its_program_along_and_is_blamed():
     job = start(3, "for 100000; log a 1; barrier; sleep 0.01; end")
     trial = running_trial()
     os.kill(int(Path(f"/proc/{trial.pid(1)}/stat").read_text().split()[3]), signal.SIGKILL)
-    job.wait(137)
-    assert trial.record["failure"]["rank"] == 1
+    wait_for_mpirun(job, 137)
+    assert trial.record["status"] == "failed" and trial.record["failure"]["rank"] == (None if WITH_MPICH else 1)
     wait_until(lambda: not job.processes(), timeout=5)
 
 

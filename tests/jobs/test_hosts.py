@@ -4,10 +4,11 @@ from harness import *
 from trial_files import *
 
 HOSTS = ["--host", "node0:3,node1:1,node2:2"]
-ROUND_ROBIN = ["--mpi-arg=--map-by", "--mpi-arg=node"]
+ROUND_ROBIN = (["--mpi-arg=-ppn", "--mpi-arg=1"], [0, 1, 2, 0, 1, 2]) if WITH_MPICH else (
+    ["--mpi-arg=--map-by", "--mpi-arg=node"], [0, 1, 2, 0, 2, 0])
 
 
-@pytest.mark.parametrize("flags, nodes", [([], [0, 0, 0, 1, 2, 2]), (ROUND_ROBIN, [0, 1, 2, 0, 2, 0])])
+@pytest.mark.parametrize("flags, nodes", [([], [0, 0, 0, 1, 2, 2]), ROUND_ROBIN])
 def test_ranks_and_nodes_are_numbered_and_agree_on_the_trial(flags, nodes):
     job = trainrun(6, "describe; for 10; log rank 0,1,2,3,4,5; end", *HOSTS, *flags, "--metadata", '{"a":1}', on=cluster(3))
     trial = only_trial()
@@ -43,7 +44,7 @@ def test_arguments_settings_and_the_directory_reach_other_hosts(workspace):
     Path("show").chmod(0o755)
     run(*cluster(2), TRAINRUN, "--hostfile", "hosts", "-x", "SECRET", "-x", "GIVEN=a b", "./show", *arguments,
         env={"SECRET": "s;'$x", "HIDDEN": "stays"})
-    assert Path("seen.node1").read_text().split("\0")[:-1] == [str(workspace), "s;'$x", "a b", "", *arguments]
+    assert Path("seen.node1").read_text().split("\0")[:-1] == [str(workspace), "s;'$x", "a b", "stays" if WITH_MPICH else "", *arguments]
     job = trainrun(1, "param double lr", "--host", "node1", "--set", "lr=0.25", on=cluster(2))
     assert "param lr: 0.25" in job.out
 

@@ -39,7 +39,7 @@ def test_a_slip_gets_one_message_and_leaves_nothing(words, status, message):
 
 def test_dry_run_prints_the_command_and_the_placement():
     job = run(TRAINRUN, "--dry-run", "--host", "localhost,far:2", "-n", 4, "--mpi-arg=--tag-output", "true", "a b")
-    assert "--host localhost:2,far:2" in job.out and "--tag-output" in job.out and "true 'a b'" in job.out
+    assert f"{'-hosts' if WITH_MPICH else '--host'} localhost:2,far:2" in job.out and "--tag-output" in job.out and "true 'a b'" in job.out
     assert "rank 1: localhost, local rank 1, CPUs " in job.out and "rank 3: far, local rank 1\n" in job.out
     assert not Path("train_results").exists()
 
@@ -140,3 +140,10 @@ def test_the_man_page_and_the_completion_know_every_flag():
                                  '_trainrun; echo "${COMPREPLY[@]}"', "bash", "trainrun", *words).out.split()
     assert set(complete("--")) == flags
     assert complete("--resume", "-n", "2", "--bind", "") == ["cores", "none"]
+
+
+def test_the_starter_of_another_mpi_is_refused():
+    other = shutil.which("mpirun.openmpi" if WITH_MPICH else "mpirun.mpich")
+    need(other, "both Open MPI and MPICH")
+    job = trainrun(2, "log a 1", "--mpirun", other, status=1)
+    assert "2 ranks were started, but MPI sees this one alone" in job.err and only_trial().record["status"] == "failed"

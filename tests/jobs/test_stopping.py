@@ -35,7 +35,7 @@ def test_so_it_does_under_the_user_s_own_mpirun(inside, target, number):
     job = start_mpirun(3, POLLING.format(ENDLESS, 0), *[TRAINRUN] * inside)
     trial = running_trial()
     os.kill(job.process.pid if target == "mpirun" else trial.pid(target), number)
-    check_stopped_together(job.wait(75 if inside else 0), 3)
+    check_stopped_together(wait_for_mpirun(job, 75 if inside else 0), 3)
 
 
 def test_a_save_of_five_seconds_completes_and_the_same_command_finishes_the_trial():
