@@ -23,6 +23,7 @@
 #include <signal.h>
 
 #define TICK_S 0.1
+#define QUIET_TICK_S 0.5
 /* For a program that does not poll: time for its own signal handler. */
 #define PROMPT_END_S 0.4
 #define ANSWER_WITHIN_S 0.5
@@ -206,7 +207,12 @@ static void pass_on_messages(attempt_t *attempt, double now)
 static void take_turn(attempt_t *attempt)
 {
     const attempt_plan_t *plan = attempt->plan;
-    starter_process_poll(&attempt->process, plan->signals, TICK_S);
+    /* While the job runs and says nothing, no deadline is near. */
+    bool is_quiet = attempt->stage == STAGE_RUNNING && attempt->job.started == attempt->job.size
+                    && attempt->job.failed_rank < 0 && !attempt->job.stalled
+                    && clock_now() > attempt->process.last_heard + 2 * TICK_S
+                    && clock_now() + QUIET_TICK_S < plan->time_limit;
+    starter_process_poll(&attempt->process, plan->signals, is_quiet ? QUIET_TICK_S : TICK_S);
     if (attempt->job.trial_dir && !attempt->told_of_trial) {
         attempt->told_of_trial = true;
         plan->on_trial(plan->data, attempt->job.trial_dir);

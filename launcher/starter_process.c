@@ -1,5 +1,6 @@
 #include "starter_process.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "base/tool.h"
 #include "exit_status.h"
@@ -87,6 +88,7 @@ static void read_stream(starter_process_t *process, int index)
         if (got < 0)
             return;
         received->size += (size_t)got;
+        process->last_heard = clock_now();
         if (got == 0) {
             close(process->streams[index]);
             process->streams[index] = -1;

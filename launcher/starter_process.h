@@ -14,6 +14,7 @@ typedef struct starter_process {
     output_t *output;
 
     pid_t pid;
+    double last_heard;
     bool exited;
     int exit_status;
     int streams[2]; /* its stdout and stderr */

@@ -4,8 +4,6 @@
 
 #include <math.h>
 
-static const choice_t no_choice = {NO_RANK, TRAIN_REDUCE_MEAN, NO_RANK};
-
 /* Unlike fmin and fmax, these keep a NaN: hiding one would hide a diverged rank. */
 static double lower_of(double a, double b)
 {
@@ -27,11 +25,6 @@ void choice_merge(choice_t *into, const choice_t *other)
     if (loser.rank != NO_RANK && loser.rank != winner.rank && winner.dissenter == NO_RANK)
         winner.dissenter = loser.reduction != winner.reduction ? loser.rank : loser.dissenter;
     *into = winner;
-}
-
-void cell_clear(cell_t *cell)
-{
-    *cell = (cell_t){.choice = no_choice};
 }
 
 /* A value that is a count divided by its weight gives that count back exactly, so that shards'
@@ -86,20 +79,6 @@ void cell_seal(cell_t *cell, int rank, train_reduction_t how)
     cell->squares = isfinite(cell->mean) ? 0 : NAN;
     cell->first_rank = cell->min_rank = cell->max_rank = rank;
     cell->nan_rank = isnan(cell->mean) ? rank : NO_RANK;
-}
-
-void cell_from_value(cell_t *cell, int rank, double value)
-{
-    cell_clear(cell);
-    cell_add(cell, value, 1, TRAIN_REDUCE_LAST);
-    cell_seal(cell, rank, TRAIN_REDUCE_LAST);
-}
-
-bool cell_is_one_value(const cell_t *cell)
-{
-    return cell->ranks == 1 && cell->weight == 1 && cell->choice.rank == NO_RANK
-           && cell->lowest == cell->highest && cell->sum == cell->lowest
-           && isnan(cell->weighted_logs);
 }
 
 /* Ties go to the lower rank, so that the answer does not depend on the shape of the tree. */

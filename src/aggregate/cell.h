@@ -6,6 +6,8 @@
 #include "formats/attachment.h"
 #include "formats/row.h"
 
+#include <math.h>
+
 /* A rank's choice of reduction. */
 typedef struct choice {
     int32_t rank; /* NO_RANK if none has chosen */
@@ -25,13 +27,46 @@ typedef struct cell {
 void choice_merge(choice_t *into, const choice_t *other);
 
 /* One rank's cell: clear it, add its values, then seal it. */
-void cell_clear(cell_t *cell);
+static inline void cell_clear(cell_t *cell)
+{
+    /* Field by field: zeroing it whole would be a slow string instruction. */
+    cell->weighted_sum = cell->weight = cell->sum = cell->lowest = cell->highest = cell->last = 0;
+    cell->min = cell->max = cell->mean = cell->squares = cell->weighted_logs = 0;
+    cell->ranks = cell->first_rank = cell->min_rank = cell->max_rank = cell->nan_rank = 0;
+    cell->choice = (choice_t){NO_RANK, TRAIN_REDUCE_MEAN, NO_RANK};
+}
+
 void cell_add(cell_t *cell, double value, double weight, train_reduction_t how);
 void cell_seal(cell_t *cell, int rank, train_reduction_t how);
 
 /* The same as all three, for one value of weight 1. */
-void cell_from_value(cell_t *cell, int rank, double value);
-bool cell_is_one_value(const cell_t *cell);
+static inline void cell_from_value(cell_t *cell, int rank, double value)
+{
+    *cell = (cell_t){.weighted_sum = 0 + value,
+                     .weight = 1,
+                     .sum = 0 + value,
+                     .lowest = value,
+                     .highest = value,
+                     .last = value,
+                     .min = value,
+                     .max = value,
+                     .mean = value,
+                     .squares = isfinite(value) ? 0 : NAN,
+                     .weighted_logs = NAN,
+                     .ranks = 1,
+                     .first_rank = rank,
+                     .min_rank = rank,
+                     .max_rank = rank,
+                     .nan_rank = isnan(value) ? rank : NO_RANK,
+                     .choice = {NO_RANK, TRAIN_REDUCE_MEAN, NO_RANK}};
+}
+
+static inline bool cell_is_one_value(const cell_t *cell)
+{
+    return cell->ranks == 1 && cell->weight == 1 && cell->choice.rank == NO_RANK
+           && cell->lowest == cell->highest && cell->sum == cell->lowest
+           && isnan(cell->weighted_logs);
+}
 
 /* For sealed cells of different ranks. */
 void cell_merge(cell_t *into, const cell_t *other);

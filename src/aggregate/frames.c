@@ -60,7 +60,12 @@ bool frame_append_cells(buffer_t *out, frame_type_t type, const segment_head_t *
         bool brief = cell_is_one_value(cell) && cell->first_rank == head->rank;
         uint32_t id = cells->entries[i].id | (brief ? 0 : WHOLE_CELL);
         at = mempcpy(at, &id, sizeof id);
-        at = brief ? mempcpy(at, &cell->last, sizeof cell->last) : mempcpy(at, cell, sizeof *cell);
+        /* Of fixed sizes, so that neither is a call. */
+        if (brief)
+            memcpy(at, &cell->last, sizeof cell->last);
+        else
+            memcpy(at, cell, sizeof *cell);
+        at += brief ? sizeof cell->last : sizeof *cell;
     }
     for (size_t i = 0; i < cells->attachments.count; i++) {
         attachment_head_t item = {attachments[i].id | ATTACHMENT, attachments[i].kind,

@@ -1,4 +1,5 @@
 /* Shortest decimal forms, by the method of Giulietti's "The Schubfach way to render doubles". */
+#include "base/memory.h"
 #include "base/number.h"
 #include "base/powers_of_ten.h"
 
@@ -50,7 +51,7 @@ static decimal_t shortest_decimal(uint64_t bits)
 }
 
 /* Eight digits at once, by dividing all the lanes of one word: the first is in the lowest byte. */
-static uint64_t eight_digits(uint32_t value)
+static ALWAYS_INLINE uint64_t eight_digits(uint32_t value)
 {
     uint64_t fours = value / 10000 | (uint64_t)(value % 10000) << 32;
     uint64_t hundreds = (fours * 10486 >> 20) & UINT64_C(0x0000007f0000007f);
@@ -68,7 +69,7 @@ static void store_digits(char *out, uint64_t digits)
     memcpy(out, &digits, sizeof digits);
 }
 
-static char *format_short(char *out, uint32_t value)
+static ALWAYS_INLINE char *format_short(char *out, uint32_t value)
 {
     if (value < 10) {
         *out = (char)('0' + value);
@@ -152,10 +153,11 @@ static char *format_decimal(char *out, decimal_t decimal)
     bool scientific = point <= 0 || decimal.exponent >= 0;
     int whole = scientific ? 1 : point;
     char *end = format_unsigned(out + 1, decimal.digits);
-    for (int i = 0; i < whole; i++)
-        out[i] = out[i + 1]; /* NOLINT(clang-analyzer-core.uninitialized.Assign): it has that many
-                                digits */
-    out[whole] = '.';
+    /* Written so as not to become a memmove, which would stall on the digits just stored. */
+    for (int i = 0; i < whole; i++) {
+        out[i] = out[i + 1]; /* NOLINT(clang-analyzer-core.uninitialized.Assign) */
+        out[i + 1] = '.';
+    }
     end = without_trailing_zeros(end);
     end -= end[-1] == '.';
     if (!scientific)

@@ -118,8 +118,7 @@ static train_status_t start_writer(startup_t *startup)
         || json_object_set_new(json_object_get(trial->record, "versions"), "mpi",
                                comm_library_version()))
         return FAIL_MEMORY();
-    TRY(trial_set(trial, "world_size", json_integer(ctx->layout.size)));
-    TRY(trial_set(trial, "ranks", json_incref(startup->ranks)));
+    TRY(trial_set_ranks(trial, startup->ranks));
     TRY(requests_open_desk(ctx, trial, startup->ranks));
     journal_setup_t setup = {
         trial,           ctx->names,        startup->settings, ctx->layout.size,

@@ -3,10 +3,12 @@
 #define TRAIN_TRIAL_LAYOUT_H
 
 enum {
-    TRIAL_FORMAT = 1
+    TRIAL_FORMAT = 1,
+    MOST_RANKS_IN_RECORD = 256
 };
 
 #define TRIAL_FILE "trial.json"
+#define RANKS_FILE "ranks.json"
 #define PARAMS_FILE "params.json"
 #define RESULTS_FILE "result.json"
 #define SUMMARIES_FILE "summaries.json"

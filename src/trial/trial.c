@@ -92,9 +92,23 @@ train_status_t trial_set(trial_t *trial, const char *key, json_t *value)
     return json_object_set_new(trial->record, key, value) == 0 ? TRAIN_OK : FAIL_MEMORY();
 }
 
+train_status_t trial_set_ranks(trial_t *trial, json_t *ranks)
+{
+    path_t path = path_join(trial->directory, RANKS_FILE);
+    size_t count = json_array_size(ranks);
+    TRY(count > MOST_RANKS_IN_RECORD ? json_store(path.text, ranks, false)
+                                     : path_remove(path.text));
+    TRY(trial_set(trial, "world_size", json_integer((json_int_t)count)));
+    TRY(trial_set(trial, "ranks", json_array()));
+    for (size_t rank = 0; rank < LESSER(count, (size_t)MOST_RANKS_IN_RECORD); rank++)
+        if (json_array_append(json_object_get(trial->record, "ranks"), json_array_get(ranks, rank)))
+            return FAIL_MEMORY();
+    return TRAIN_OK;
+}
+
 static void reserve_space(const trial_t *trial)
 {
-    size_t ranks = (size_t)json_get_int(trial->record, "world_size", 1);
+    size_t ranks = json_array_size(json_object_get(trial->record, "ranks"));
     int descriptor =
         open(path_join(trial->directory, RESERVE_FILE).text, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
     if (descriptor >= 0) {

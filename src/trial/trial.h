@@ -30,6 +30,9 @@ train_status_t trial_open(const char *directory, const char *job, trial_t **tria
 
 /* Takes the reference to `value`. */
 train_status_t trial_set(trial_t *trial, const char *key, json_t *value);
+/* The record is rewritten often, so it lists only the first ranks. A larger job's are all written,
+ * once, to a file of their own. */
+train_status_t trial_set_ranks(trial_t *trial, json_t *ranks);
 /* Fails once the lock has been lost, after which nothing may be written. */
 train_status_t trial_check_held(const trial_t *trial);
 /* Works on a full disk, through the space that an attempt reserves. */
