@@ -17,7 +17,7 @@ TRAIN_API train_status_t train_trial_open(const char *directory, train_trial_t *
 TRAIN_API void train_trial_close(train_trial_t *trial);
 
 /** Later versions may append fields to this and the other structs here. */
-typedef struct train_trial_info {
+typedef struct {
     const char *directory; /**< absolute */
     const char *id, *name, *experiment;
     /** "running", "finished", "stopped", "preempted", "failed", or "dead" if its writer is gone. */

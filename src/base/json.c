@@ -1,9 +1,11 @@
 #include "base/json.h"
 
 #include "base/file.h"
+#include "base/memory.h"
 #include "base/number.h"
 #include "base/text.h"
 
+#include <errno.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -122,10 +124,50 @@ char *json_to_text(const json_t *value)
     return buffer_take(&text);
 }
 
+typedef struct feed {
+    const char *at, *end;
+    bool lacked_memory;
+} feed_t;
+
+/* jansson may go on with a garbled token after an allocation has failed, so errno is the only sign.
+ * It clears that after each number, which is why a piece ends with one. */
+static size_t feed_piece(void *piece, size_t room, void *data)
+{
+    feed_t *feed = data;
+    if ((feed->lacked_memory |= errno == ENOMEM))
+        return (size_t)-1;
+    size_t most = LESSER(room, (size_t)(feed->end - feed->at)), size = 0;
+    for (bool in_digits = false; size < most; size++) {
+        bool is_digit = feed->at[size] >= '0' && feed->at[size] <= '9';
+        if (in_digits && !is_digit)
+            break;
+        in_digits = is_digit;
+    }
+    memcpy(piece, feed->at, size);
+    feed->at += size;
+    return size;
+}
+
+train_status_t json_read(const char *text, size_t size, size_t flags, json_error_t *error,
+                         json_t **out)
+{
+    text = size ? text : "";
+    feed_t feed = {text, text + size, false};
+    errno = 0;
+    *out = json_load_callback(feed_piece, &feed, flags | JSON_DECODE_ANY, error);
+    if (!feed.lacked_memory && errno != ENOMEM)
+        return *out ? TRAIN_OK : TRAIN_ERR_FORMAT;
+    json_decref(*out);
+    *out = NULL;
+    return FAIL_MEMORY();
+}
+
 train_status_t json_parse_object(const char *text, size_t size, const char *origin, json_t **out)
 {
     json_error_t error;
-    json_t *value = json_loadb(size ? text : "", size, JSON_DECODE_ANY, &error);
+    json_t *value;
+    if (json_read(text, size, 0, &error, &value) == TRAIN_ERR_MEMORY)
+        return TRAIN_ERR_MEMORY;
     if (!value)
         return FAIL(TRAIN_ERR_FORMAT, "%s: line %d, column %d: %s", origin, error.line,
                     error.column, size ? error.text : "it is empty; expected a JSON object");

@@ -19,6 +19,11 @@ void buffer_append_json(buffer_t *out, const json_t *value, bool indented);
 /* On one line. NULL if memory ran out. */
 char *json_to_text(const json_t *value);
 
+/* json_loadb, for any value, that tells TRAIN_ERR_FORMAT from TRAIN_ERR_MEMORY. It sets no error
+ * text for the first; `error` may be NULL. */
+train_status_t json_read(const char *text, size_t size, size_t flags, json_error_t *error,
+                         json_t **out);
+
 /* `origin` names the text in an error, which also gives the line and column. */
 train_status_t json_parse_object(const char *text, size_t size, const char *origin, json_t **out);
 

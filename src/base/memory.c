@@ -25,12 +25,16 @@ char *string_copy(const char *text)
 
 char *string_format(const char *format, ...)
 {
-    char *text = NULL;
-    va_list arguments;
+    va_list arguments, again;
     va_start(arguments, format);
-    int length = fault_fires("alloc", "") ? -1 : vasprintf(&text, format, arguments);
+    va_copy(again, arguments);
+    int length = vsnprintf(NULL, 0, format, arguments);
+    char *text = length < 0 ? NULL : memory_resize(NULL, (size_t)length + 1);
+    if (text)
+        vsnprintf(text, (size_t)length + 1, format, again);
+    va_end(again);
     va_end(arguments);
-    return length < 0 ? NULL : text;
+    return text;
 }
 
 bool array_grow(void *array, size_t *capacity, size_t needed, size_t element_size)

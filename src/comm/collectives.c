@@ -93,8 +93,7 @@ train_status_t comm_barrier_while(void (*work)(void *), void *data)
 
 static train_status_t parse(const char *text, size_t size, json_t **value)
 {
-    *value = json_loadb(text, size, JSON_DECODE_ANY, NULL);
-    return *value ? TRAIN_OK : FAIL_MEMORY();
+    return json_read(text, size, 0, NULL, value) == TRAIN_OK ? TRAIN_OK : FAIL_MEMORY();
 }
 
 train_status_t comm_broadcast_json(json_t **value)

@@ -194,7 +194,9 @@ void settings_warn(json_t *settings)
 
 static json_t *likeliest_value(const char *text)
 {
-    json_t *value = json_loads(text, JSON_DECODE_ANY, NULL);
+    json_t *value;
+    if (json_read(text, strlen(text), 0, NULL, &value) == TRAIN_ERR_MEMORY)
+        return NULL;
     if (value && !json_is_string(value) && !json_is_null(value))
         return value;
     json_decref(value);

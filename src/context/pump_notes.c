@@ -71,7 +71,8 @@ static void warn_of_memory(pump_t *pump, const char *warning)
 void pump_take_note(void *data, const char *text, size_t size)
 {
     pump_t *pump = data;
-    json_t *note = json_loadb(text, size, 0, NULL), *facts;
+    json_t *note, *facts;
+    error_report(json_read(text, size, 0, NULL, &note));
     const char *name;
     params_add_news(pump->params, json_object_get(note, "params"));
     pump_pass_on_params(pump);

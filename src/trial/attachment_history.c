@@ -35,15 +35,18 @@ static train_status_t index_new_lines(attachment_history_t *history)
     return TRAIN_OK;
 }
 
-static void take_line(attachment_history_t *history, line_t line)
+static train_status_t take_line(attachment_history_t *history, line_t line)
 {
-    json_t *parsed = json_loadb(line.text, line.size, JSON_DECODE_INT_AS_REAL, NULL);
+    json_t *parsed;
+    if (json_read(line.text, line.size, JSON_DECODE_INT_AS_REAL, NULL, &parsed) == TRAIN_ERR_MEMORY)
+        return TRAIN_ERR_MEMORY;
     const char *text = json_get_text(parsed, "name", "");
     const name_t *name;
     if (row_parse_head(&history->head, line.text, line.size) == TRAIN_OK
         && names_intern(history->names, text, strlen(text), &name) == TRAIN_OK)
         attachments_add_parsed(&history->attachments, name->id, parsed);
     json_decref(parsed);
+    return TRAIN_OK;
 }
 
 train_status_t attachment_history_next(attachment_history_t *history, bool *found)
@@ -57,7 +60,7 @@ train_status_t attachment_history_next(attachment_history_t *history, bool *foun
          next = line_index_peek(&history->index)) {
         line_t line;
         TRY(line_index_take(&history->index, &history->file, &history->text, &line));
-        take_line(history, line);
+        TRY(take_line(history, line));
     }
     return TRAIN_OK;
 }

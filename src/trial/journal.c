@@ -12,6 +12,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #define RECORD_INTERVAL_S 1.0
 #define IDLE_S 60.0
@@ -35,7 +36,7 @@ struct journal {
     bool params_changed, record_changed;
     double next_record_save;
     uint64_t dropped_earlier, dropped_by_ranks, dropped_here;
-    bool warned;
+    bool warned, has_durable_path;
 };
 
 /* One warning is enough: the files of a trial share a disk, and fail together. */
@@ -222,7 +223,8 @@ static void take_params(journal_t *journal, json_t *news)
 
 static void take_note(journal_t *journal, const frame_t *frame)
 {
-    json_t *note = json_loadb(frame->payload, frame->size, 0, NULL);
+    json_t *note;
+    error_report(json_read(frame->payload, frame->size, 0, NULL, &note));
     const json_t *checkpoint = json_object_get(note, "checkpoint");
     take_params(journal, json_object_get(note, "params"));
     if (json_object_update(journal->trial->record, json_object_get(note, "record")) == 0)
@@ -288,9 +290,20 @@ static train_status_t sync_files(journal_t *journal)
     return journal->params_changed ? save_params(journal) : TRAIN_OK;
 }
 
+/* Any of them may be new. Those that we may not write to have no new entry of ours. */
+static void sync_parents(const char *directory)
+{
+    for (path_t path = path_parent(directory); strlen(path.text) > 1; path = path_parent(path.text))
+        if (access(path.text, W_OK) == 0)
+            path_sync(path.text);
+}
+
 train_status_t journal_sync(journal_t *journal, json_t **state)
 {
     TRY(sync_files(journal));
+    if (!journal->has_durable_path)
+        sync_parents(journal->trial->directory);
+    journal->has_durable_path = true;
     /* Retention is about to look there for a metric's direction. */
     if (journal->record_changed)
         TRY(trial_save(journal->trial));

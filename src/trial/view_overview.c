@@ -143,7 +143,9 @@ static json_t *save(view_t *view)
     buffer_t text = {0};
     if (overview->count <= MOST_METRICS_SAVED)
         format(overview, &text);
-    json_t *saved = text.size && !text.failed ? json_loadb(text.data, text.size, 0, NULL) : NULL;
+    json_t *saved = NULL;
+    if (text.size && !text.failed)
+        json_read(text.data, text.size, 0, NULL, &saved);
     buffer_free(&text);
     return saved;
 }

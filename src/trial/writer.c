@@ -9,6 +9,10 @@ enum {
     SLICE_BYTES = 256 << 10
 };
 
+enum {
+    SPARE_BYTES = 4096
+};
+
 #define RETRY_S 0.1
 
 /* A status with its text, to carry to another thread. */
@@ -163,7 +167,10 @@ train_status_t writer_start(const journal_setup_t *setup, bell_t *changed, write
     writer->changed = changed;
     atomic_store(&writer->retries, true);
     pthread_mutex_init(&writer->mutex, NULL);
-    train_status_t status = journal_open(setup, &writer->journal);
+    /* Either may change places with the pump's, which must always have room for its last frame. */
+    bool has_room =
+        buffer_room(&writer->incoming, SPARE_BYTES) && buffer_room(&writer->working, SPARE_BYTES);
+    train_status_t status = has_room ? journal_open(setup, &writer->journal) : FAIL_MEMORY();
     if (status == TRAIN_OK)
         status = thread_start(&writer->thread, "writer", run, writer);
     if (status == TRAIN_OK) {
@@ -171,6 +178,8 @@ train_status_t writer_start(const journal_setup_t *setup, bell_t *changed, write
         return TRAIN_OK;
     }
     journal_destroy(writer->journal);
+    buffer_free(&writer->incoming);
+    buffer_free(&writer->working);
     free(writer);
     return status;
 }

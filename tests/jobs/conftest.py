@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "trial_files")
+pytest.register_assert_rewrite("harness", "trial_files", "fault_sweep")
 import harness  # noqa: E402
 
 

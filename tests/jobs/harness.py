@@ -81,14 +81,14 @@ def wait_until(condition, timeout=30):
 class Job:
     """A command that runs in the background. A marker in the environment identifies all that it starts."""
 
-    def __init__(self, *command, env=None, stdin=subprocess.DEVNULL):
+    def __init__(self, *command, env=None, stdin=subprocess.DEVNULL, cwd=None):
         self.marker = f"TEST_JOB_MARKER={uuid.uuid4().hex}"
         self._out, self._err = tempfile.TemporaryFile("ab+"), tempfile.TemporaryFile("ab+")
         environment = {**os.environ, **dict([self.marker.split("=")]), **(env or {})}
         self.process = subprocess.Popen(
             [word if isinstance(word, bytes) else str(word) for word in command],
             env={name: str(value) for name, value in environment.items()},
-            stdin=stdin, stdout=self._out, stderr=self._err, start_new_session=True)
+            cwd=cwd, stdin=stdin, stdout=self._out, stderr=self._err, start_new_session=True)
         _jobs.append(self)
 
     @staticmethod
@@ -157,8 +157,8 @@ def trainrun(ranks, script, *flags, status=0, **options):
     return start(ranks, script, *flags, **options).wait(status)
 
 
-def start_mpirun(ranks, script, *before, env=None, program=SCRIPT):
-    return Job(MPIRUN, "-n", ranks, *before, program, *lines_of(script), 
+def start_mpirun(ranks, script, *before, env=None, program=SCRIPT, cwd=None):
+    return Job(MPIRUN, "-n", ranks, *before, program, *lines_of(script), cwd=cwd,
                env={**MPIRUN_SETTINGS, "OMPI_MCA_orte_tmpdir_base": tempfile.mkdtemp(dir=Path.cwd().parent), **(env or {})})
 
 

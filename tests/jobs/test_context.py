@@ -123,3 +123,10 @@ def test_without_a_launcher_a_failing_rank_is_recorded_and_hangs_nobody(ending, 
 def test_the_short_example_runs():
     run(TRAINRUN, "-n", 2, BUILD / "bin/minimal")
     assert only_trial().curve("loss")[0] == (0, 10.05) and len(only_trial().table()) == 1000
+
+
+@pytest.mark.parametrize("before", [[], [TRAINRUN, "-n", 2]])
+def test_the_library_may_be_opened_and_closed_again_and_again(before):
+    run(*before, BUILD / "tests/plugin_host", BUILD / "lib/libtrain.so")
+    only_trial().check_whole("loss", STEPS)
+    assert only_trial().record["status"] == "finished"

@@ -21,3 +21,22 @@ def test_thousands_of_short_threads_share_a_few_buffers():
     job = alone("brief_thread; peak; for 3000; brief_thread; end; peak")
     before, after = (int(line.split()[1]) for line in job.out.splitlines())
     assert len(only_trial().curve("ones")) == 3000 and after - before < 40
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_random_schedule_gives_what_a_plain_merge_does(seed):
+    level = ["multiple", "funneled"][seed % 2]
+    job = trainrun(1 + seed % 4, f"mpi {level}; random {seed}; mpi_finalize")
+    logged = {}
+    for _, step, name, value, weight in map(str.split, job.out.splitlines()):
+        logged.setdefault((int(step), name), []).append((int(value), int(weight)))
+
+    def reduced(name, calls):
+        values = [value for value, _ in calls]
+        mean = sum(value * weight for value, weight in calls) / sum(weight for _, weight in calls)
+        return [mean, sum(values), min(values), max(values)][int(name[1:]) % 4]
+
+    assert len(logged) > 100
+    for name in {name for _, name in logged}:
+        expected = sorted((step, reduced(name, calls)) for (step, each), calls in logged.items() if each == name)
+        assert only_trial().column(name) == [(step, pytest.approx(value, abs=1e-9)) for step, value in expected]

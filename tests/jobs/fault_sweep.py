@@ -1,0 +1,66 @@
+"""Runs one script again and again, with a fault at each point in turn."""
+import concurrent.futures
+import re
+import tempfile
+
+from harness import *
+
+# CI takes every point. Elsewhere a spread of them keeps `make test` short.
+POINTS = int(os.environ.get("TEST_FAULT_POINTS", 12))
+SIDE_BY_SIDE = 6  # runs with a failing disk mostly wait
+RESUME = {"TRAIN_EXPERIMENT": "script", "TRAIN_RESUME": 1, "TRAIN_KEEP": 2, "TRAIN_SAMPLE_EVERY": 0}
+
+
+class Run:
+    """One job with a fault, in a directory of its own."""
+
+    def __init__(self, ranks, script, faults, seed=None):
+        self.directory = Path(tempfile.mkdtemp(dir="."))
+        self.storage = self.directory / "train_results"
+        if seed:
+            shutil.copytree(seed, self.storage)
+        # The log is read by module, since naming Open MPI's own leaks would take a second.
+        leaks = f"detect_leaks=1:symbolize=0:exitcode=0:handle_segv=0:log_path={self.directory.resolve()}/leaks"
+        options = {"env": {**RESUME, **faults, "LSAN_OPTIONS": leaks}, "program": FAULTY, "cwd": self.directory}
+        self.job = alone(script, status=None, **options) if ranks == 1 else mpirun(ranks, script, status=None, **options)
+        self.fired = (self.directory / "fault-fired").exists()
+
+    def counts(self):
+        return [int(path.read_text()) for path in self.directory.glob("fault-count")]
+
+    def check_no_leak(self):
+        for log in self.directory.glob("leaks.*"):
+            text = log.read_text()
+            assert not re.search("AddressSanitizer: [a-zA-Z]|runtime error|ThreadSanitizer", text), text
+            ours = [leak for leak in text.split("\n\n") if re.match(r"\s*Direct leak.*\n.*\n +#1 .*(script_with_faults|libjansson)", leak)]
+            assert not ours, "\n".join(ours)
+
+    def ctl(self, *arguments, status=0):
+        return run(TRAINCTL, *arguments, "--storage", self.storage, status=status)
+
+    def resume(self, script):
+        return alone(script, env=RESUME, cwd=self.directory)
+
+
+def sweep(ranks, script, faults, check, seed=None):
+    """Calls `check` with each Run. A first run, with no fault, counts the points."""
+    whole = Run(ranks, script, {**faults, "FAULT_AT": 1 << 30}, seed)
+    assert whole.job.status == 0, whole.job.err
+    (count,) = whole.counts()
+    stride = max(1, count // (POINTS or count))
+
+    def attempt(point):
+        one = None
+        try:
+            check(one := Run(ranks, script, {**faults, "FAULT_AT": point}, seed))
+        except (Exception, pytest.fail.Exception) as error:
+            return f"point {point} of {count}: {error}\n{one and one.directory.resolve()}\n{one and one.job.err[-1500:]}"
+        shutil.rmtree(one.directory)
+        return one.fired
+
+    with concurrent.futures.ThreadPoolExecutor(SIDE_BY_SIDE) as pool:
+        outcomes = list(pool.map(attempt, range(stride, count + 1, stride)))
+    failures = [outcome for outcome in outcomes if isinstance(outcome, str)]
+    assert not failures, f"{len(failures)} failed:\n" + "\n".join(failures[:8])
+    print(f"{len(outcomes)} of {count} points")
+    assert sum(outcomes) > len(outcomes) / 2, "most faults did not fire"

@@ -1,0 +1,58 @@
+"""The C++ header and the Fortran module."""
+import re
+
+import pytest
+from harness import *
+from trial_files import *
+
+
+def built(path):
+    need(path.exists(), f"a compiler for {path.name}")
+    return path
+
+
+@pytest.mark.parametrize("language", ["cpp", "fortran"])
+def test_the_example_learns_and_resumes_exactly(language):
+    program = built(BUILD / f"bin/line_fit_{language}")
+    assert run(TRAINRUN, "-n", 2, "--storage", "whole", program).out == "y = 3.000000 x + 1.000000\n"
+    run(TRAINRUN, "-n", 2, "--set", "steps=20", program)
+    run(TRAINRUN, "-n", 2, "--set", "steps=300", "--resume", program)
+    trial = only_trial()
+    assert trial.record["attempts"][1]["first_step"] == 20
+    trial.check_whole("loss", only_trial("whole").curve("loss"))
+
+
+def test_every_fortran_procedure():
+    given = "decay=0.25", "layers=5", "big=5000000000", "shuffle=true", "optimizer=adam"
+    command = [TRAINRUN, "-n", 3, "--profile-steps", "0:1", *(f"--set={each}" for each in given), built(BUILD / "tests/bindings_fortran")]
+    job = run(*command)
+    trial = only_trial()
+    assert f'1 2 1 2 0 1 bindings_fortran named {trial.record["id"]} {trial.path} {{"a":1}}' in job.out and "start 0 0 F" in job.out
+    assert trial.params == {"lr": 0.1, "decay": 0.25, "layers": 5, "big": 5 * 10**9, "shuffle": True, "optimizer": "adam"}
+    assert [metrics_of(row) for row in trial.lines() if "total" in row] == [{"total": 2, "padded": step, "mean": 0.75} for step in range(3)]
+    assert [(line["name"], line.get("text") or line["histogram"]["count"]) for line in trial.lines("summaries.json")[:3]] == [
+        ("grid", 12), ("pair", 4), ("note", "hello")]
+    assert trial.record["metrics"]["total"]["unit"] == "items" and trial.checkpoints == ["checkpoint_000001"]
+    (summary,) = trial.path.glob("plugins/profile/*/summary.json")
+    calls = {span["name"]: (span["kind"], span["calls"]) for span in json.loads(summary.read_text())["spans"]}
+    assert calls["wait"] == ("input", 4) and calls["MPI_Barrier"] == ("communication", 4)
+    assert "start 3 2 T" in run(*command).out
+
+
+def test_the_fortran_constants_are_those_of_the_header():
+    def constants(name):
+        return dict(re.findall(r"(TRAIN_[A-Z_]+) =\s+(\d+)", (SOURCE / "include/train" / name).read_text()))
+
+    assert constants("train.f90") == constants("train.h") != {}
+
+
+def test_an_exception_votes_against_the_checkpoint_and_hangs_nobody():
+    job = run(TRAINRUN, "-n", 2, "--set", "optimizer=adam", built(BUILD / "tests/bindings_cpp"))
+    trial = only_trial()
+    assert sorted(job.out.splitlines()) == ["adam+", "adam+", "commit 12 12", "error 7", "error 7", "thrown"]
+    assert (trial.record["name"], trial.checkpoints, trial.curve("CPU Memory")) == ("named", [], [(0, 0.75)])
+
+
+def test_a_failed_start_throws_its_cause():
+    job = run(built(BUILD / "tests/bindings_cpp"), env={"NO_OPTIONS": 1, "TRAIN_KEEP": "many"}, status=1)
+    assert job.out.startswith("no context: 6 TRAIN_KEEP")
