@@ -81,6 +81,12 @@ class Benchmarks:
             cost = medians(3, lambda: {"small": cpu_s(*small), "large": cpu_s(*large)})
             yield Row(f"the ranks' CPU time with 10 times the {what}", "s", cost["large"], "before", cost["small"], 10)
 
+    def scale(self) -> Iterator[Row]:
+        few, many = (run(self.build / "bench/bench_scale", ranks) for ranks in (1000, 100_000))
+        for figure, unit, key in (("messages a step", "", "messages"), ("bytes received a step", "B", "bytes"),
+                                  ("merging memory", "KiB", "memory_kib"), ("merging time a step", "us", "step_us")):
+            yield Row(f"rank 0 of 100,000: {figure}", unit, many[key], "of 1,000 ranks", few[key], 2)
+
     def spans(self) -> Iterator[Row]:
         cost = medians(3, lambda: run(self.build / "bench/bench_spans"))
         theirs: Figures = {}

@@ -11,6 +11,8 @@ foreach(source ${unit_tests})
   set_tests_properties(${test_name} PROPERTIES TIMEOUT 120)
 endforeach()
 
+add_subdirectory(fuzz)
+
 file(GLOB verbs CONFIGURE_DEPENDS programs/*_verbs.c)
 add_library(script_objects OBJECT programs/script.c ${verbs})
 target_include_directories(script_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)

@@ -45,6 +45,8 @@ typedef train_status_t (*handler_f)(office_t *office, const task_t *task, json_t
 
 /* {duration_s} or {steps, timeout_s}; delay_s, level, with_input, ranks, buffer_bytes, name. */
 train_status_t handle_trace(office_t *office, const task_t *task, json_t **answer);
+/* Only the checks of that, which need no job. */
+train_status_t trace_request_check(const json_t *request);
 /* Gathers what the ranks have recorded by themselves: {owner, last_step, logdir, name}. */
 train_status_t handle_collect(office_t *office, const task_t *task, json_t **answer);
 /* {duration_s, level} */

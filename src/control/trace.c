@@ -41,6 +41,11 @@ static train_status_t read_plan(const json_t *request, plan_t *plan)
     return TRAIN_OK;
 }
 
+train_status_t trace_request_check(const json_t *request)
+{
+    return read_plan(request, &(plan_t){0});
+}
+
 static bool must_end(const capture_t *capture)
 {
     return task_is_over(capture->office, capture->task)

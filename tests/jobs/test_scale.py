@@ -1,4 +1,4 @@
-"""Many real ranks. tests/unit/test_scale.c goes on with simulated ones."""
+"""Many real ranks, and very many simulated ones."""
 from harness import *
 from trial_files import *
 
@@ -13,3 +13,14 @@ def test_64_ranks_on_8_hosts():
     assert [rank["host"] for rank in trial.record["ranks"]] == [f"node{rank // 8}" for rank in range(64)]
     assert len(list(trial.path.glob("checkpoint_000000/shards/*"))) == 64 and trial.text("logs/rank_63.log") == "done\n"
     run(TRAINCTL, "verify")
+
+
+def test_rank_0_of_100000_does_no_more_than_rank_0_of_1000():
+    def simulate(ranks):
+        figures = json.loads(run(BUILD / "bench/bench_scale", ranks, timeout=400).out)
+        record = json.loads(Path("trial/trial.json").read_text())
+        assert record["world_size"] == ranks and json.loads(Path("trial/ranks.json").read_text()) == [{"rank": rank} for rank in range(ranks)]
+        return figures["messages"], figures["bytes"], figures["memory_kib"], len(record["ranks"])
+
+    for few, many in zip(simulate(1000), simulate(100_000)):
+        assert many <= 1.1 * few and (many > 0 or SANITIZERS)  # their allocators keep no total

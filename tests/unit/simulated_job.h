@@ -10,6 +10,7 @@
 typedef struct simulated_rank {
     merge_t *merge;
     int parent, index_in_parent;
+    bool is_leaf;
     progress_t progress;
     cell_table_t cells;
     buffer_t out;
@@ -21,8 +22,7 @@ typedef struct simulated_job {
     simulated_rank_t *ranks;
     row_builder_t builder;
     size_t root_offset;
-    uint64_t bytes_to_root;
-    int root_children;
+    uint64_t bytes_to_root, messages_to_root;
 } simulated_job_t;
 
 /* leaders[r] is the lowest rank on the node of rank r. */
@@ -33,14 +33,15 @@ static inline simulated_job_t simulated_job_create(const int *leaders, int size)
                            .builder.last.at_step = -1};
     job.builder.names = job.names;
     for (int rank = 0; rank < size; rank++) {
-        layout_t layout = layout_compute(leaders, size, rank);
-        job.ranks[rank].parent = layout.parent;
+        /* A layout takes a pass over all ranks, and a leaf's would say nothing new. */
+        layout_t layout =
+            job.ranks[rank].is_leaf ? (layout_t){0} : layout_compute(leaders, size, rank);
         job.ranks[rank].progress.finished_step = -1;
         job.ranks[rank].merge = merge_create(&(merge_setup_t){
             job.names, layout.child_count, layout.child_heights, .is_root = rank == 0});
         for (int i = 0; i < layout.child_count; i++)
-            job.ranks[layout.children[i]].index_in_parent = 1 + i;
-        job.root_children = rank ? job.root_children : layout.child_count;
+            job.ranks[layout.children[i]] = (simulated_rank_t){
+                .parent = rank, .index_in_parent = 1 + i, .is_leaf = !layout.child_heights[i]};
     }
     return job;
 }
@@ -99,6 +100,7 @@ static inline void simulated_pump(simulated_job_t *job, int rank, double elapsed
     source_receive(merge_source(parent, self->index_in_parent), self->out.data, size);
     buffer_drop_front(&self->out, size);
     job->bytes_to_root += self->parent == 0 ? size : 0;
+    job->messages_to_root += self->parent == 0 && size;
 }
 
 static inline void simulated_pump_all(simulated_job_t *job, double elapsed_s)

@@ -1,0 +1,48 @@
+/* What the launcher reads: host files and lists, Slurm's texts, and the starter's output. */
+#include "slurm.h"
+#include "starter.h"
+#include "support.h"
+#include "system/mpi_settings.h"
+#include "wire.h"
+
+static void check_and_free(hosts_t *hosts, train_status_t status)
+{
+    for (size_t i = 0; i < hosts->count && status == TRAIN_OK; i++)
+        REQUIRE(hosts->all[i].slots > 0 && hosts->all[i].name[0] != '-'
+                && !strpbrk(hosts->all[i].name, ", \n"));
+    if (status == TRAIN_OK) {
+        hosts_fit(hosts, 7);
+        REQUIRE(hosts->slots == 7);
+    }
+    hosts_free(hosts);
+}
+
+static void take_data(void *sink, int rank, channel_t channel, const char *bytes, size_t size)
+{
+    REQUIRE(rank >= 0 && channel <= CHANNEL_REPORTS);
+    buffer_append(sink, bytes, size);
+}
+
+static void take_text(void *sink, const char *text, size_t size)
+{
+    buffer_append(sink, text, size);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    char *text = fuzz_text(data, size);
+    hosts_t listed = {0}, filed = {0};
+    buffer_t received = {0}, sink = {0};
+    bool called_abort;
+    check_and_free(&listed, hosts_parse_list(&listed, text));
+    check_and_free(&filed, hosts_parse_file(&filed, text, "it"));
+    slurm_parse_time(text);
+    slurm_tasks_on_node(text, 3);
+    starter_blamed_rank(text, &called_abort);
+    buffer_append(&received, data, size);
+    wire_receive(&received, &(wire_handler_t){take_data, take_text, &sink});
+    buffer_free(&received);
+    buffer_free(&sink);
+    free(text);
+    return 0;
+}

@@ -1,0 +1,40 @@
+/* A checkpoint's manifest, with its checksum made right, which is verified and resumed from. */
+#include "support.h"
+#include "trial/checkpoint.h"
+#include "trial/journal.h"
+
+static void resume(const char *directory, const json_t *manifest)
+{
+    referee_t referee = {0};
+    journal_setup_t setup = {.names = names_create(),
+                             .world_size = 2,
+                             .first_step = 6,
+                             .manifest = manifest,
+                             .referee = &referee};
+    journal_t *journal;
+    REQUIRE(!trial_open(directory, "job", &setup.trial));
+    if (journal_open(&setup, &journal) == TRAIN_OK) {
+        for (bool done = false; !done;)
+            journal_finish(journal, "finished", NULL, &done);
+        journal_destroy(journal);
+    }
+    trial_close(setup.trial);
+    names_destroy(setup.names);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    json_t *given, *loaded;
+    if (json_parse_object((const char *)data, size, "it", &given) != TRAIN_OK)
+        return 0;
+    const char *directory = fuzz_trial();
+    path_t checkpoint = path_join(directory, CHECKPOINT_PREFIX "000001");
+    REQUIRE(!checkpoint_publish(checkpoint.text, given, checkpoint.text));
+    fuzz_read_trial(directory);
+    if (checkpoint_load_manifest(checkpoint.text, &loaded) == TRAIN_OK) {
+        resume(directory, loaded);
+        json_decref(loaded);
+    }
+    json_decref(given);
+    return 0;
+}

@@ -1,0 +1,52 @@
+/* What users write: the value of every setting, a number, a config file and a sweep's file. */
+#include "base/number.h"
+#include "config/settings.h"
+#include "config/values.h"
+#include "support.h"
+#include "sweep_file.h"
+
+#include <math.h>
+
+static void read_number(const char *text)
+{
+    double value, again;
+    char digits[NUMBER_ROOM + 1];
+    if (!text_to_number(text, &value))
+        return;
+    *number_format(digits, value) = '\0';
+    REQUIRE(text_to_number(digits, &again) && (again == value || isnan(value)));
+    number_brief(value);
+}
+
+static void read_file(const char *path)
+{
+    json_t *flags = json_pack("{ss}", "config", path), *settings, *sweep;
+    if (settings_for_launcher(flags, &settings) == TRAIN_OK) {
+        json_decref(settings_given_params(settings));
+        json_decref(settings);
+    }
+    json_decref(flags);
+    if (sweep_file_load(path, &sweep) == TRAIN_OK) {
+        REQUIRE(sweep_trial_count(sweep) > 0);
+        json_decref(sweep_trial_params(sweep, 1, sweep_trial_count(sweep) - 1));
+        json_decref(sweep);
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    char *text = fuzz_text(data, size);
+    json_t *settings = json_object();
+    for (const setting_t *setting = setting_table; setting->key; setting++)
+        setting_put_variable(settings, setting, text, "it");
+    json_decref(settings);
+    read_number(text);
+    /* A config file may name a parameter file, which must not be just any file of the machine's. */
+    if (!memchr(data, '/', size)) {
+        const char *directory = fuzz_directory();
+        fuzz_put(directory, "file", data, size);
+        read_file(path_join(directory, "file").text);
+    }
+    free(text);
+    return 0;
+}
