@@ -129,7 +129,12 @@ static train_status_t check(const char *path, json_t *sweep)
 train_status_t sweep_file_load(const char *path, json_t **sweep)
 {
     TRY(json_load_object(path_absolute(path).text, sweep));
-    return check(path, *sweep);
+    train_status_t status = check(path, *sweep);
+    if (status != TRAIN_OK) {
+        json_decref(*sweep);
+        *sweep = NULL;
+    }
+    return status;
 }
 
 static int64_t grid_size(const json_t *domain)

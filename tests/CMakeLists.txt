@@ -52,6 +52,7 @@ set_target_properties(mock_nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1
 # Jobs are driven from Python. The first python3 on PATH may not be the one that has pytest.
 find_program(TRAIN_PYTEST NAMES pytest-3 pytest REQUIRED)
 file(GLOB job_tests CONFIGURE_DEPENDS jobs/test_*.py)
+list(FILTER job_tests EXCLUDE REGEX test_shipping) # it builds afresh; see scripts/test-variant
 foreach(source ${job_tests})
   get_filename_component(name ${source} NAME_WE)
   string(REPLACE "test_" "jobs/" test_name ${name})

@@ -94,6 +94,7 @@ static bool make_metrics(trainer_t *t)
 
 static void learn_from_batch(trainer_t *t, int64_t step)
 {
+    TRAIN_SPAN(t->ctx, "learn"); /* for `trainctl trace`, and reports of hangs */
     const int *batch = t->order + step % t->steps_per_epoch * t->batch;
     double loss = 0;
     size_t seen = 0;
@@ -118,6 +119,7 @@ static void learn_from_batch(trainer_t *t, int64_t step)
 
 static void evaluate(trainer_t *t, int64_t epoch)
 {
+    TRAIN_SPAN(t->ctx, "evaluate");
     size_t seen = 0;
     train_metric_clear(t->accuracy);
     for (int i = t->rank; i < t->test.count; i += t->ranks, seen++) {

@@ -237,6 +237,23 @@ double json_get_number(const json_t *object, const char *key, double fallback)
     return json_is_number(member) ? json_number_value(member) : fallback;
 }
 
+int json_depth(json_t *value)
+{
+    int deepest = 0;
+    size_t index;
+    const char *key;
+    json_t *member;
+    json_array_foreach (value, index, member) {
+        int depth = json_depth(member);
+        deepest = GREATER(deepest, depth);
+    }
+    json_object_foreach (value, key, member) {
+        int depth = json_depth(member);
+        deepest = GREATER(deepest, depth);
+    }
+    return deepest + (json_is_array(value) || json_is_object(value));
+}
+
 bool json_same_value(const json_t *a, const json_t *b)
 {
     if (json_is_number(a) && json_is_number(b) && json_typeof(a) != json_typeof(b))

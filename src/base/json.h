@@ -39,6 +39,9 @@ const char *json_get_text(const json_t *object, const char *key, const char *fal
 int64_t json_get_int(const json_t *object, const char *key, int64_t fallback);
 double json_get_number(const json_t *object, const char *key, double fallback);
 
+/* 0 for a value that is neither an array nor an object. */
+int json_depth(json_t *value);
+
 /* Like json_equal, but 1 is 1.0. */
 bool json_same_value(const json_t *a, const json_t *b);
 

@@ -9,6 +9,12 @@
 
 #include <math.h>
 
+/* They end up in trial.json, which must stay readable and cheap to write. */
+enum {
+    MOST_SETTINGS_BYTES = 1 << 20,
+    DEEPEST_NESTING = 32
+};
+
 static train_status_t read_variables(json_t *layer, bool for_launcher)
 {
     for (const setting_t *setting = setting_table; setting->key; setting++) {
@@ -127,15 +133,41 @@ static train_status_t read_params(json_t *settings)
     return status;
 }
 
+/* json_object_update_missing would not say that memory had run out. */
+static bool add_missing(json_t *object, json_t *other)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach (other, key, value)
+        if (!json_object_get(object, key) && json_object_set(object, key, value) != 0)
+            return false;
+    return true;
+}
+
 /* Fills in what the settings lack. Parameters given one by one add up across layers. */
 static train_status_t add_lower_layer(json_t *settings, json_t *layer)
 {
     if (json_object_get(settings, "params"))
         json_object_del(layer, "given_params");
     json_t *assignments = json_object_get(settings, "set"), *more = json_object_get(layer, "set");
-    if ((assignments && more && json_object_update_missing(assignments, more) != 0)
-        || json_object_update_missing(settings, layer) != 0)
+    if ((assignments && !add_missing(assignments, more)) || !add_missing(settings, layer))
         return FAIL_MEMORY();
+    return TRAIN_OK;
+}
+
+static train_status_t check_limits(json_t *settings)
+{
+    if (json_depth(settings) > 1 + DEEPEST_NESTING)
+        return FAIL(TRAIN_ERR_LIMIT, "the parameters or the metadata are nested more than %d deep",
+                    DEEPEST_NESTING);
+    char *text = json_to_text(settings);
+    if (!text)
+        return FAIL_MEMORY();
+    size_t size = strlen(text);
+    free(text);
+    if (size > MOST_SETTINGS_BYTES)
+        return FAIL(TRAIN_ERR_LIMIT, "the settings, parameters and metadata come to over %d bytes",
+                    MOST_SETTINGS_BYTES);
     return TRAIN_OK;
 }
 
@@ -148,7 +180,8 @@ static train_status_t stack_layers(json_t *settings, json_t *variables, json_t *
         TRY(read_config(file, config));
     TRY(add_lower_layer(settings, file));
     TRY(add_lower_layer(settings, options));
-    return read_params(settings);
+    TRY(read_params(settings));
+    return check_limits(settings);
 }
 
 /* Takes `flags`, which becomes the result. */
@@ -197,7 +230,8 @@ static json_t *likeliest_value(const char *text)
     json_t *value;
     if (json_read(text, strlen(text), 0, NULL, &value) == TRAIN_ERR_MEMORY)
         return NULL;
-    if (value && !json_is_string(value) && !json_is_null(value))
+    if (value && !json_is_string(value) && !json_is_null(value)
+        && json_depth(value) < DEEPEST_NESTING)
         return value;
     json_decref(value);
     double number;

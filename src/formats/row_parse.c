@@ -106,8 +106,12 @@ static void read_head(cursor_t *cursor, row_head_t *head)
     head->at_step = accept(cursor, ",\"at_step\":") ? read_int(cursor) : head->step;
     head->late = accept(cursor, ",\"late\":true");
     head->checkpoint[0] = '\0';
-    if (accept(cursor, ",\"checkpoint_dir_name\":"))
-        read_string(cursor, head->checkpoint, sizeof head->checkpoint);
+    if (!accept(cursor, ",\"checkpoint_dir_name\":"))
+        return;
+    /* It is written again as it is, with no escapes. */
+    size_t length = read_string(cursor, head->checkpoint, sizeof head->checkpoint);
+    if (strspn(head->checkpoint, "abcdefghijklmnopqrstuvwxyz_0123456789") != length)
+        cursor->at = NULL;
 }
 
 static train_status_t outcome(const cursor_t *cursor)

@@ -33,7 +33,7 @@ static void read_memory(readings_t *readings)
         available = gigabytes(text, "MemFree:") + gigabytes(text, "Buffers:")
                     + gigabytes(text, "Cached:") + gigabytes(text, "SReclaimable:")
                     - gigabytes(text, "Shmem:");
-    readings->values[READING_MEMORY_GB] = total - available;
+    readings->values[READING_MEMORY_GB] = available <= total ? total - available : NAN;
     readings->values[READING_MEMORY_TOTAL_GB] = total;
 }
 

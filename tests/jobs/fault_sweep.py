@@ -5,8 +5,8 @@ import tempfile
 
 from harness import *
 
-# CI takes every point. Elsewhere a spread of them keeps `make test` short.
-POINTS = int(os.environ.get("TEST_FAULT_POINTS", 12))
+# "few" keeps `make test` short. "ours" is every point but in jansson, which has the most; or "all".
+POINTS = os.environ.get("TEST_FAULT_POINTS", "few")
 SIDE_BY_SIDE = 6  # runs with a failing disk mostly wait
 RESUME = {"TRAIN_EXPERIMENT": "script", "TRAIN_RESUME": 1, "TRAIN_KEEP": 2, "TRAIN_SAMPLE_EVERY": 0}
 
@@ -47,7 +47,8 @@ def sweep(ranks, script, faults, check, seed=None):
     whole = Run(ranks, script, {**faults, "FAULT_AT": 1 << 30}, seed)
     assert whole.job.status == 0, whole.job.err
     (count,) = whole.counts()
-    stride = max(1, count // (POINTS or count))
+    wanted = {"few": 4, "ours": 20 if faults["FAULT_ON"] == "json" else count, "all": count}[POINTS]
+    stride = max(1, count // wanted)
 
     def attempt(point):
         one = None
@@ -59,7 +60,7 @@ def sweep(ranks, script, faults, check, seed=None):
         return one.fired
 
     with concurrent.futures.ThreadPoolExecutor(SIDE_BY_SIDE) as pool:
-        outcomes = list(pool.map(attempt, range(stride, count + 1, stride)))
+        outcomes = list(pool.map(attempt, range(1 + stride // 2, count + 1, stride)))
     failures = [outcome for outcome in outcomes if isinstance(outcome, str)]
     assert not failures, f"{len(failures)} failed:\n" + "\n".join(failures[:8])
     print(f"{len(outcomes)} of {count} points")

@@ -38,12 +38,21 @@ def test_an_outside_project_builds_with_cmake(prefix):
     run("cmake", "--build", "outside")
     check_trains(prefix, "outside/shared_program")
     check_trains(prefix, "outside/static_program")
+    assert run("outside/cpp_program").out == run("outside/fortran_program").out == "y = 3.000000 x + 1.000000\n"
     assert "libtrain" not in run("readelf", "-d", "outside/static_program").out
 
 
-def test_the_header_is_clean_cxx(prefix):
-    Path("use.cpp").write_text("#include <train/train.h>\nint main() { train_options_t o = TRAIN_OPTIONS_INIT; return train_init(&o); }\n")
-    run("c++", "-std=c++11", "-Wall", "-Wextra", "-Wpedantic", "-Werror", "-fsyntax-only", f"-I{prefix}/include", "use.cpp")
+def test_a_fortran_program_builds_with_pkg_config(prefix):
+    shutil.copy(SOURCE / "examples/line_fit.f90", "prog.f90")
+    run("sh", "-c", re.search("gfortran .*", (SOURCE / "docs/building.md").read_text())[0],
+        env={"PKG_CONFIG_PATH": library(prefix, "train.pc").parent})
+    assert run("./a.out").out == "y = 3.000000 x + 1.000000\n"
+
+
+@pytest.mark.parametrize("standard", ["c++11", "c++20"])
+def test_the_headers_are_clean_cxx(prefix, standard):
+    run("c++", f"-std={standard}", "-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Wold-style-cast", "-Werror", "-fsyntax-only",
+        f"-I{prefix}/include", SOURCE / "tests/programs/bindings.cpp")
 
 
 def test_the_libraries_export_what_the_headers_declare_and_no_more(prefix):
@@ -53,6 +62,12 @@ def test_the_libraries_export_what_the_headers_declare_and_no_more(prefix):
     shared = set(re.findall(r" [B-Z] (\w+)", run("nm", "-D", "--defined-only", library(prefix, "libtrain.so")).out))
     static = set(re.findall(r" [B-Z] (\w+)", run("nm", "-g", "--defined-only", library(prefix, "libtrain.a")).out))
     assert len(declared) > 30 and declared == listed == shared == static
+
+
+@pytest.mark.parametrize("name", ["libtrain_reader", "libtrain_mpi"])
+def test_the_other_libraries_export_their_lists(prefix, name):
+    exported = set(re.findall(r" [B-Z] (\w+)", run("nm", "-D", "--defined-only", library(prefix, name + ".so")).out))
+    assert exported == set(re.findall(r"(\w\w+);", (SOURCE / f"cmake/{name}.map").read_text()))
 
 
 def test_a_program_reads_a_trial_with_no_mpi(prefix):

@@ -109,3 +109,17 @@ def test_a_null_output_path_means_the_home_directory(workspace, env, job_id):
 def test_a_disabled_section_writes_no_events(workspace):
     alone("log a 1", env={"TRAIN_CONFIG": write_json("ds.json", {"tensorboard": {"enabled": False}})})
     assert not list(workspace.rglob("*tfevents*")) and only_trial().curve("a") == [(0, 1)]
+
+
+@pytest.mark.parametrize("value, complaint", [
+    ("[" * 32 + "]" * 32, "nested more than 32 deep"), ("[" * 9000 + "]" * 9000, "maximum parsing depth"),
+    (json.dumps("x" * 2**20), "over 1048576 bytes")], ids=["deep", "deeper", "large"])
+def test_parameters_beyond_a_limit_are_refused(value, complaint):
+    Path("params.json").write_text(f'{{"a": {value}}}')
+    assert complaint in alone("context", env={"TRAIN_PARAMS": "params.json"}, status=1).err and not all_trials()
+
+
+def test_a_deeply_nested_value_of_set_stays_text_and_the_trial_readable():
+    trainrun(1, "log a 1", "--set", "a=" + "[" * 2047 + "]" * 2047)
+    run(TRAINCTL, "verify")
+    assert only_trial().params == {"a": "[" * 2047 + "]" * 2047}

@@ -1,0 +1,33 @@
+"""The manual's links lead somewhere, and its commands work."""
+import re
+
+from harness import *
+from trial_files import *
+
+PAGES = [SOURCE / "README.md", *sorted((SOURCE / "docs").glob("*.md"))]
+
+
+def commands(page):
+    return re.findall(r"^    (trainctl .*)", (SOURCE / "docs" / page).read_text(), re.MULTILINE)
+
+
+def test_every_link_has_a_target_and_every_page_a_link():
+    linked = set()
+    for page in PAGES:
+        for name, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = (page.parent / name).resolve() if name else page
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert not anchor or anchor in [re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-")) for heading in headings], (page, anchor)
+            linked.add(target)
+    assert set(PAGES[1:]) <= linked
+
+
+def test_the_commands_for_a_running_job_and_then_those_for_reading_it():
+    job = start(2, "param double lr; for 100000; log test/accuracy mix; sleep 0.01; save_if_due; poll 0; end", "--set", "lr=0.01")
+    running_trial()
+    everything = commands("profiling.md") + commands("trainctl.md")
+    assert len(everything) == 9
+    for command in everything:
+        run("sh", "-c", command, env={"PATH": f"{BUILD}/bin:{os.environ['PATH']}"})
+    job.wait()
+    assert only_trial().record["status"] == "stopped" and "test/accuracy" in Path("values.csv").read_text()

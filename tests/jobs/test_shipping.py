@@ -1,0 +1,78 @@
+"""Each way of getting libtrain, used from outside the checkout. They build it afresh, from HEAD."""
+import shlex
+
+import pytest
+from harness import *
+from trial_files import *
+
+JOBS = os.cpu_count()
+
+
+def check_the_main_job(trainrun_path, program):
+    job = run(trainrun_path, "-n", 2, "--set", "epochs=1", "--profile-steps", "2:3", program, timeout=300)
+    assert only_trial().curve("test/accuracy")[-1][1] > 0.8 and "cannot" not in job.err
+
+
+def copy_the_example():
+    shutil.copytree(SOURCE / "examples/fashion_mnist", "app")
+    return sorted(Path("app").glob("*.c"))
+
+
+def test_a_clone_builds_without_the_optional_parts_and_installs(workspace):
+    run("git", "clone", SOURCE.as_uri(), "clone")
+    run("cmake", "-S", "clone", "-B", "clone/build", f"-DCMAKE_INSTALL_PREFIX={workspace}/prefix", "-DCMAKE_BUILD_TYPE=Debug",
+        "-DTRAIN_WITH_GRPC=OFF", "-DTRAIN_WERROR=ON", "-DCMAKE_CXX_COMPILER=NOTFOUND", "-DCMAKE_Fortran_COMPILER=NOTFOUND")
+    run("cmake", "--build", "clone/build", "--parallel", JOBS, timeout=600)
+    run("cmake", "--install", "clone/build")
+    shutil.rmtree("clone")
+    flags = run("pkg-config", "--cflags", "--libs", "train", env={"PKG_CONFIG_PATH": next(workspace.rglob("train.pc")).parent})
+    run("cc", "-O2", *copy_the_example(), *shlex.split(flags.out), "-lz", "-lm", "-o", "program")
+    check_the_main_job("prefix/bin/trainrun", "./program")
+    assert "libnghttp2" in run("prefix/bin/trainrun", "--listen", 0, "--set", "epochs=1", "--set", "samples=500", "./program").err
+
+
+def test_fetch_content():
+    copy_the_example()
+    shutil.copy(SOURCE / "examples/line_fit.f90", "app")
+    head = run("git", "-C", SOURCE, "rev-parse", "HEAD").out.strip()
+    Path("app/CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.18)
+        project(app C Fortran)
+        include(FetchContent)
+        FetchContent_Declare(train GIT_REPOSITORY {SOURCE.as_uri()} GIT_TAG {head})
+        FetchContent_MakeAvailable(train)
+        add_executable(program main.c dataset.c network.c)
+        target_compile_options(program PRIVATE -O2)
+        target_link_libraries(program PRIVATE train::train z m)
+        add_executable(line_fit line_fit.f90)
+        target_link_libraries(line_fit PRIVATE train::fortran)
+        file(GENERATE OUTPUT trainrun_path CONTENT $<TARGET_FILE:train::trainrun>)
+    """)
+    run("cmake", "-S", "app", "-B", "build", timeout=300)
+    run("cmake", "--build", "build", "--parallel", JOBS, timeout=600)
+    check_the_main_job(Path("build/trainrun_path").read_text(), "build/program")
+    assert run("build/line_fit").out == "y = 3.000000 x + 1.000000\n"
+
+
+def test_the_deb_installs_works_and_is_removed(workspace):
+    """On layers over /usr, /etc and /var, which only this test sees."""
+    need(os.geteuid() == 0 and shutil.which("dpkg-shlibdeps"), "root, and dpkg-dev")
+    run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", "package", timeout=300)
+    (package,) = Path("package").glob("libtrain_*.deb")
+    depends = run("dpkg-deb", "--field", package, "Depends").out
+    assert all(name in depends for name in ["openmpi-bin", "libjansson4", "libhwloc15"]) and "-dev" not in depends
+    job = run("unshare", "--mount", "sh", "-ec", f"""
+        mkdir layers && mount -t tmpfs tmpfs layers
+        for top in usr etc var; do
+            mkdir -p layers/$top/upper layers/$top/work
+            mount -t overlay overlay -o lowerdir=/$top,upperdir=layers/$top/upper,workdir=layers/$top/work /$top
+        done
+        dpkg --install {package}
+        cc -O2 {" ".join(map(str, copy_the_example()))} $(pkg-config --cflags --libs train) -lz -lm -o program
+        trainrun -n 2 --set epochs=1 ./program
+        trainctl verify
+        ldd program
+        dpkg --remove libtrain
+        test ! -e /usr/bin/trainrun
+    """, timeout=300)
+    assert only_trial().curve("test/accuracy")[-1][1] > 0.8 and str(BUILD) not in job.out
