@@ -1,6 +1,8 @@
 # Shortcuts around CMake. Each first installs the Debian or Ubuntu packages that it lacks.
 BUILD ?= build
 JOBS ?= $(shell nproc)
+# Most tests wait for much of their time.
+TEST_JOBS ?= $(shell expr $(JOBS) + 1)
 
 .PHONY: demo test bench lint
 
@@ -17,7 +19,7 @@ demo:
 test:
 	scripts/install-packages test
 	$(call build_with,-DTRAIN_BUILD_TESTS=ON)
-	cd $(BUILD) && ctest --parallel $(JOBS) --output-on-failure --no-tests=error
+	cd $(BUILD) && ctest --parallel $(TEST_JOBS) --output-on-failure --no-tests=error
 
 bench:
 	scripts/install-packages test

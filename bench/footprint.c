@@ -1,5 +1,5 @@
 /* What a job pays in all, in CPU time and memory.
- *   train STEPS                  steps of 1 ms of arithmetic, each with an allreduce and 10 scalars
+ *   train STEPS                  busy steps of 1 ms, each with a barrier and 10 scalars
  *   long STEPS                   as fast as they are taken, to see whether memory grows
  *   load STEPS NAMES THREADS     each thread logs every name in every step */
 #include "timing.h"
@@ -60,9 +60,8 @@ static void train(int64_t steps)
             *calls_s = 0;
             *background_s = -background_cpu_s();
         }
-        volatile double sum = 0;
-        for (double until = now() + 0.001; now() < until;)
-            sum += 1;
+        for (double until = now() + 0.001; now() < until;) {
+        }
         MPI_Barrier(MPI_COMM_WORLD);
         double began = now();
         log_step(ctx, WARM_UP_STEPS + step, rank);

@@ -97,6 +97,21 @@ static bool is_mpi_housekeeping(const char *file)
            || text_starts_with(file, "libopen-pal") || text_starts_with(file, "libucs");
 }
 
+static const char *find_source(Dwfl_Module *module, Dwarf_Addr address, int *line)
+{
+    const char *source =
+        dwfl_lineinfo(dwfl_module_getsrc(module, address), NULL, line, NULL, NULL, NULL);
+    /* clang leaves out the index of addresses, which libdw looks in. */
+    Dwarf_Addr bias;
+    for (Dwarf_Die *unit = NULL; !source && (unit = dwfl_module_nextcu(module, unit, &bias));) {
+        Dwarf_Line *place =
+            dwarf_haspc(unit, address - bias) > 0 ? dwarf_getsrc_die(unit, address - bias) : NULL;
+        if (place && dwarf_lineno(place, line) == 0)
+            source = dwarf_linesrc(place, NULL, NULL);
+    }
+    return source;
+}
+
 /* Returns false for a thread that MPI started for itself. */
 static bool describe(Dwfl *session, const frames_t *frames, int first, buffer_t *out,
                      stacks_t *stacks)
@@ -108,8 +123,7 @@ static bool describe(Dwfl *session, const frames_t *frames, int first, buffer_t 
         const char *symbol = module ? dwfl_module_addrname(module, address) : NULL;
         const char *file = dwfl_module_info(module, NULL, &base, NULL, NULL, NULL, NULL, NULL);
         int line = 0;
-        const char *source = dwfl_lineinfo(module ? dwfl_module_getsrc(module, address) : NULL,
-                                           NULL, &line, NULL, NULL, NULL);
+        const char *source = module ? find_source(module, address, &line) : NULL;
         file = path_base_name(file ? file : "?");
         buffer_printf(out, "#%-2d ", i - first);
         append_function(out, symbol ? symbol : "?");

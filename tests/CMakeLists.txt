@@ -45,6 +45,12 @@ if(MPI_Fortran_HAVE_F08_MODULE)
   target_link_libraries(bindings_fortran PRIVATE train::fortran MPI::MPI_Fortran)
 endif()
 
+# Its arithmetic is not what is being tested, and would take minutes.
+if(TRAIN_SANITIZE)
+  set_source_files_properties(../examples/fashion_mnist/network.c TARGET_DIRECTORY fashion_mnist
+                              PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
+endif()
+
 add_library(mock_nvml SHARED programs/mock_nvml.c)
 set_target_properties(mock_nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1
                                            LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/nvml)

@@ -55,7 +55,7 @@ static train_status_t read_series(const entry_t *entry, const json_t *metrics, s
                                   json_string_length(metric), &(const name_t *){NULL});
     while (status == TRAIN_OK && (status = train_rows_next(rows, &row)) == TRAIN_OK && row)
         for (const row_value_t *value = rows->current->values;
-             value < rows->current->values + row->count; value++)
+             value && value < rows->current->values + row->count; value++)
             if (value->name->id < json_array_size(metrics))
                 series_add(&all[value->name->id], row->step, value);
     if (status == TRAIN_OK && train_rows_damaged(rows))

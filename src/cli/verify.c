@@ -98,7 +98,8 @@ static train_status_t check_rows(check_t *check, bool is_live)
         check->steps = GREATER(check->steps, next->training_iteration);
         if (check->csv_agrees)
             note(check, check_csv_row(check, row));
-        for (const row_value_t *value = row->values; value < row->values + row->count; value++)
+        for (const row_value_t *value = row->values; value && value < row->values + row->count;
+             value++)
             fingerprint_add(&check->points, value->name->text, value->name->length, row->head.step,
                             (float)value->value);
     }

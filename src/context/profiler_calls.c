@@ -50,7 +50,7 @@ static train_status_t encode(const timeline_t *timeline, train_profile_t **out)
     xspace_encode(&space, timeline);
     chrome_trace_begin_rank(&chrome, timeline);
     for (const timeline_line_t *line = timeline->lines;
-         line < timeline->lines + timeline->line_count; line++)
+         line && line < timeline->lines + timeline->line_count; line++)
         for (size_t i = line->first; i < line->end; i++)
             chrome_trace_add_event(&chrome, timeline, line, &timeline->events[i]);
     chrome_trace_end(&chrome);

@@ -8,14 +8,15 @@
 #include <stdatomic.h>
 
 enum {
-    SLOT_COUNT = 1 << 18
+    SLOT_COUNT = 1 << 18,
+    SPARE_NAMES = 64 /* for system readings, which must not use up the program's */
 };
 
 /* Sized for the limit, so that it never has to move under a reader. Unused pages cost nothing. */
 struct names {
     pthread_mutex_t adding;
-    uint32_t count;
-    name_t *by_id[NAMES_MAX];
+    uint32_t count, spares_used;
+    name_t *by_id[NAMES_MAX + SPARE_NAMES];
     _Atomic uint32_t slots[SLOT_COUNT]; /* an id + 1, or 0 */
 };
 
@@ -122,11 +123,14 @@ static train_status_t add_name(names_t *names, const char *text, size_t length, 
     uint32_t slot;
     if ((*name = probe(names, text, length, &slot)))
         return TRAIN_OK;
-    if (names->count == NAMES_MAX)
+    bool is_spare = names->spares_used < SPARE_NAMES && length >= strlen(SYSTEM_PREFIX)
+                    && !memcmp(text, SYSTEM_PREFIX, strlen(SYSTEM_PREFIX));
+    if (!is_spare && names->count - names->spares_used == NAMES_MAX)
         return FAIL(TRAIN_ERR_LIMIT, "cannot add the metric \"%.*s\": a trial may have %d names",
                     (int)length, text, NAMES_MAX);
     if (!(*name = names->by_id[names->count] = create_name(names->count, text, length)))
         return FAIL_MEMORY();
+    names->spares_used += is_spare;
     atomic_store_explicit(&names->slots[slot], ++names->count, memory_order_release);
     return TRAIN_OK;
 }

@@ -60,8 +60,8 @@ def test_a_view_that_lost_rows_from_before_the_checkpoint_is_rebuilt(name):
 
 def test_a_full_disk_does_not_stop_training():
     Path("disk").mkdir()
-    script = ("for 60000; log_many 10; #9 save; #10 @0 touch fill; #10 await filled; #20 save; #20 status; end;"
-              "touch trained; await freed; sleep 1.5; step 70000; log after 1; peak")
+    script = ("for 80000; log_many 10; #9 save; #10 @0 touch fill; #10 await filled; #20 save; #20 status; end;"
+              "barrier; touch trained; await freed; sleep 1.5; step 90000; log after 1; peak")
     job = Job(*cluster(1), "sh", "-c",
               'mount -t tmpfs -o size=100m tmpfs disk; "$@" & until [ -e fill ]; do sleep 0.01; done;'
               'cat /dev/zero >disk/filler 2>/dev/null; touch filled; until [ -e trained ]; do sleep 0.01; done;'
@@ -71,10 +71,10 @@ def test_a_full_disk_does_not_stop_training():
     trial = only_trial()
     assert job.err.count("Training goes on") == 1 and "No space left on device" in job.err
     assert "status 0 0" not in job.out and "status 1 0" not in job.out and trial.checkpoints == ["checkpoint_000000"]
-    assert max(int(line.split()[1]) for line in job.out.splitlines() if line.startswith("peak")) < 120
+    assert max(int(line.split()[1]) for line in job.out.splitlines() if line.startswith("peak")) < (400 if SANITIZERS else 120)
     written = sum(row["spread"][name]["ranks"] for row in trial.lines() for name in metrics_of(row) if name != "after")
-    assert trial.record["dropped"] > 0 and written + trial.record["dropped"] == 2 * 600000
-    assert trial.curve("after") == trial.column("after") == [(70000, 1)]
+    assert trial.record["dropped"] > 0 and written + trial.record["dropped"] == 2 * 800000
+    assert trial.curve("after") == trial.column("after") == [(90000, 1)]
 
 
 def test_a_disk_that_never_recovers_fails_the_end_on_every_rank():

@@ -81,9 +81,11 @@ def test_a_bad_call_fails_alone_and_says_so_once(line, cause):
 
 
 def test_a_hundred_thousand_names_are_the_limit():
-    job = trainrun(2, "for 3; log_many 100001; end; status")
+    job = trainrun(2, "context; sleep 0.5; for 3; log_many 100001; end; status", "--sample-every", 0.2)
     assert job.out.count("a trial may have 100000 names") == 2
-    assert [len(metrics_of(row)) for row in only_trial().lines()] == [100000] * 3
+    rows = only_trial().lines()
+    assert any("system/memory_gb" in row for row in rows), "system readings have names of their own"
+    assert [len({name for row in rows if row["step"] == step for name in metrics_of(row)}) for step in range(3)] == [100000] * 3
 
 
 def test_the_digits_are_the_same_on_every_run():
@@ -154,7 +156,7 @@ def test_full_buffers_end_the_wait_for_a_silent_rank():
 
 def test_a_stuck_disk_costs_values_but_not_the_job():
     Path("stuck").touch()
-    job = start(2, "for 60000; log_many 10; end; touch trained; await go; step 70000; log after 1; peak", program=FAULTY,
+    job = start(2, "for 80000; log_many 10; end; barrier; touch trained; await go; step 90000; log after 1; peak", program=FAULTY,
                 env={"FAULT_ON": "write", "FAULT_PATH": "result.json", "FAULT_MODE": "stall", "FAULT_WHILE": "stuck"})
     wait_until(Path("trained").exists)
     Path("stuck").unlink()
@@ -162,5 +164,5 @@ def test_a_stuck_disk_costs_values_but_not_the_job():
     Path("go").touch()
     job.wait()
     written = sum(row["spread"][name]["ranks"] for row in trial.lines() for name in metrics_of(row) if name != "after")
-    assert trial.record["dropped"] > 0 and written + trial.record["dropped"] == 2 * 600000
-    assert trial.curve("after")[0] == (70000, 1)
+    assert trial.record["dropped"] > 0 and written + trial.record["dropped"] == 2 * 800000
+    assert trial.curve("after")[0] == (90000, 1)

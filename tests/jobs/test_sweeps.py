@@ -55,8 +55,7 @@ def test_trials_run_side_by_side_on_disjoint_cores_and_gpus():
 
 
 def test_and_on_disjoint_slots_of_hosts():
-    sanitizer_options = ["-x", "ASAN_OPTIONS"] * ("ASAN_OPTIONS" in os.environ)
-    trials = side_by_side("--host", "node0,node1:2,node2", *sanitizer_options, ranks=2, on=cluster(3))
+    trials = side_by_side("--host", "node0,node1:2,node2", ranks=2, on=cluster(3))
     assert [[rank["host"] for rank in ranks] for ranks in trials] == [["node0", "node1"], ["node1", "node2"]]
 
 
