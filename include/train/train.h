@@ -319,9 +319,11 @@ TRAIN_API void train_counter(train_context_t *ctx, const char *name, double valu
 #if defined(__GNUC__)
 /** A span from here to the end of the enclosing block, however that is left, but for longjmp. */
 #define TRAIN_SPAN(ctx, name) \
-    __attribute__((cleanup(train_span_leave_), unused)) train_context_t *TRAIN_SPAN_NAME_( \
-        __COUNTER__) = train_span_enter_(ctx, name)
+    TRAIN_SPAN_SCOPE_ train_span_scope_t_ TRAIN_SPAN_NAME_(__COUNTER__) = \
+        train_span_enter_(ctx, name)
 
+typedef train_context_t *train_span_scope_t_;
+#define TRAIN_SPAN_SCOPE_ __attribute__((cleanup(train_span_leave_), unused))
 #define TRAIN_SPAN_NAME_(number) TRAIN_SPAN_PASTE_(number)
 #define TRAIN_SPAN_PASTE_(number) train_span_##number
 

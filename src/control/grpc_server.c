@@ -136,6 +136,7 @@ static bool make_room(grpc_server_t *server)
 
 static void accept_client(grpc_server_t *server)
 {
+    /* cppcheck-suppress nullPointer ; the address is optional */
     int socket = accept4(server->socket, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (socket < 0)
         return;

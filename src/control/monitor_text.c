@@ -22,7 +22,9 @@ static double number_at(const json_t *object, const char *key)
 
 static brief_number_t rounded(double value, double unit)
 {
-    return isnan(value) ? (brief_number_t){"-"} : number_brief(round(value / unit) / (1 / unit));
+    if (isnan(value))
+        return (brief_number_t){"-"};
+    return number_brief(round(value / unit) / (1 / unit));
 }
 
 static void describe_time(const json_t *answer, buffer_t *out)

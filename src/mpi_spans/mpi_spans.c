@@ -112,12 +112,12 @@ int MPI_Abort(uintptr_t comm, uintptr_t code)
 #define ARGUMENT(name) name
 #define UNPACK(...) __VA_ARGS__
 
-#define INTERPOSE(symbol, profiling_prefix, span, parameters, arguments) \
+#define INTERPOSE(symbol, profiling_name, span, parameters, arguments) \
     EXPORTED int symbol(UNPACK parameters); \
     int symbol(UNPACK parameters) \
     { \
         static void *_Atomic known; \
-        void *address = find_next(&known, #symbol, profiling_prefix #symbol); \
+        void *address = find_next(&known, #symbol, profiling_name); \
         int (*next)(UNPACK parameters); \
         memcpy(&next, &address, sizeof next); \
         const mpi_hooks_t *hooks = enter(span); \
@@ -128,11 +128,12 @@ int MPI_Abort(uintptr_t comm, uintptr_t code)
 
 /* Fortran's bindings take one more argument, for the status, and in Open MPI skip the C ones. */
 #define FORTRAN(symbol, span, count) \
-    INTERPOSE(symbol, "p", span, (LIST_##count(PARAMETER), uintptr_t status), \
+    INTERPOSE(symbol, "p" #symbol, span, (LIST_##count(PARAMETER), uintptr_t status), \
               (LIST_##count(ARGUMENT), status))
 
 #define CALL(Name, name, count) \
-    INTERPOSE(MPI_##Name, "P", "MPI_" #Name, (LIST_##count(PARAMETER)), (LIST_##count(ARGUMENT))) \
+    INTERPOSE(MPI_##Name, "PMPI_" #Name, "MPI_" #Name, (LIST_##count(PARAMETER)), \
+              (LIST_##count(ARGUMENT))) \
     FORTRAN(mpi_##name##_, "MPI_" #Name, count) \
     FORTRAN(mpi_##name##_f08_, "MPI_" #Name, count)
 

@@ -92,7 +92,9 @@ static json_t *sorted_spans(const trace_summary_t *summary)
 {
     size_t count = 0;
     json_t **all = memory_zeroed(json_object_size(summary->spans), sizeof(json_t *));
-    json_t *sorted = all ? json_array() : NULL, *span;
+    if (!all)
+        return NULL;
+    json_t *sorted = json_array(), *span;
     const char *key;
     bool failed = !sorted;
     json_object_foreach (failed ? NULL : summary->spans, key, span) {

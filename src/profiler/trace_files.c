@@ -23,7 +23,7 @@ struct trace_files {
 
 session_name_t session_name(const char *wanted)
 {
-    session_name_t name;
+    session_name_t name = {""};
     struct tm local;
     if (wanted && *wanted)
         text_file_name(name.text, sizeof name.text, wanted);
