@@ -31,11 +31,11 @@ class Row:
         against = f"{self.baseline_name}: not run (needs --peers)"
         if self.baseline is not None:
             ratio = self.ours / self.baseline
-            against = f"{self.baseline:9.4g} {self.baseline_name:<34} ratio {ratio:<7.3g}"
+            against = f"{self.baseline:9.4g} {self.baseline_name:<34} ratio {ratio:<8.3g}"
             if self.most_ratio is not None:
-                against += f"target <= {self.most_ratio:<6.3g}{'met' if ratio <= self.most_ratio else 'MISSED'}"
+                against += f"target <= {self.most_ratio:<8.3g}{'met' if ratio <= self.most_ratio else 'MISSED'}"
             if self.least_ratio is not None:
-                against += f"target >= {self.least_ratio:<6.3g}{'met' if ratio >= self.least_ratio else 'MISSED'}"
+                against += f"target >= {self.least_ratio:<8.3g}{'met' if ratio >= self.least_ratio else 'MISSED'}"
         print(f"{self.figure:<44}{self.ours:9.4g} {self.unit:<5}{against}", flush=True)
 
 
