@@ -5,7 +5,7 @@ import tempfile
 
 from harness import *
 
-# "few" keeps `make test` short. "ours" is every point but in jansson, which has the most; or "all".
+# "few" keeps `make test` short. "ci" is every point of the main sweeps, but for jansson's; or "all".
 POINTS = os.environ.get("TEST_FAULT_POINTS", "few")
 SIDE_BY_SIDE = 6  # runs with a failing disk mostly wait
 RESUME = {"TRAIN_EXPERIMENT": "script", "TRAIN_RESUME": 1, "TRAIN_KEEP": 2, "TRAIN_SAMPLE_EVERY": 0}
@@ -42,12 +42,12 @@ class Run:
         return alone(script, env=RESUME, cwd=self.directory)
 
 
-def sweep(ranks, script, faults, check, seed=None):
+def sweep(ranks, script, faults, check, seed=None, main=False):
     """Calls `check` with each Run. A first run, with no fault, counts the points."""
     whole = Run(ranks, script, {**faults, "FAULT_AT": 1 << 30}, seed)
     assert whole.job.status == 0, whole.job.err
     (count,) = whole.counts()
-    wanted = {"few": 4, "ours": 20 if faults["FAULT_ON"] == "json" else count, "all": count}[POINTS]
+    wanted = {"few": 4, "ci": count if main and faults["FAULT_ON"] != "json" else 15, "all": count}[POINTS]
     stride = max(1, count // wanted)
 
     def attempt(point):

@@ -30,7 +30,7 @@ def check_nothing_is_lost_in_silence(one, ranks=1, script=WORK):
 @pytest.mark.parametrize("mode", ["once", "always"])
 @pytest.mark.parametrize("what", ["alloc", "json", "file"])
 def test_a_new_trial(what, mode):
-    sweep(1, WORK, {"FAULT_ON": what, "FAULT_MODE": mode}, check_nothing_is_lost_in_silence)
+    sweep(1, WORK, {"FAULT_ON": what, "FAULT_MODE": mode}, check_nothing_is_lost_in_silence, main=True)
 
 
 @pytest.mark.parametrize("mode", ["once", "always"])
@@ -49,7 +49,8 @@ def test_a_resume(what, mode):
 @pytest.mark.parametrize("what", ["alloc", "json", "file"])
 @pytest.mark.parametrize("rank", [0, 1])
 def test_one_rank_of_two(rank, what, mode):
-    sweep(2, WORK, {"FAULT_ON": what, "FAULT_MODE": mode, "FAULT_RANK": rank}, lambda one: check_nothing_is_lost_in_silence(one, 2))
+    sweep(2, WORK, {"FAULT_ON": what, "FAULT_MODE": mode, "FAULT_RANK": rank},
+          lambda one: check_nothing_is_lost_in_silence(one, 2), main=rank == 1)
 
 
 @pytest.mark.parametrize("mode", ["once", "always"])

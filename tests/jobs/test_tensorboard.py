@@ -114,7 +114,8 @@ def test_a_sweep_shows_with_the_union_of_its_parameters(board):
     Path("sweep.json").write_text('{"space": {"x": {"grid": [1, 2]}, "tag": "t"}}')
     trainrun(1, "report score", "--sweep", "sweep.json")
     trainrun(1, "param bool extra; log score 9")
-    board.expect(lambda: sorted((value["value"], row["hparams"]) for row in board.sessions() for value in row.get("metricValues", [])),
+    board.expect(lambda: sorted((value["value"], row["hparams"]) for row in board.sessions() for value in row.get("metricValues", [])
+                                if value["name"]["tag"] == "score"),
                  [(1, {"x": 1, "tag": "t"}), (2, {"x": 2, "tag": "t"}), (9, {"extra": False})])
     assert sorted(info["name"] for info in board.get("hparams/experiment", body={})["hparamInfos"]) == ["extra", "tag", "x"]
 
