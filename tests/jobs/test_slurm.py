@@ -5,6 +5,8 @@ import pytest
 from harness import *
 from trial_files import *
 
+SRUN = "srun --mpi=pmi2" if WITH_MPICH else "srun --mpi=pmix"
+
 UNTIL = 'await() { for _ in $(seq 900); do eval "$1" && return; sleep 0.1; done; echo "timed out: $1"; cat slurm-*.out; exit 1; }\n'
 
 
@@ -16,7 +18,7 @@ def script(text):
     return shlex.join([str(SCRIPT), *lines_of(text)])
 
 
-@pytest.mark.parametrize("launch", ["trainrun", "trainrun --starter mpirun", "srun --mpi=pmix trainrun", "srun --mpi=pmix"])
+@pytest.mark.parametrize("launch", ["trainrun", "trainrun --starter mpirun", f"{SRUN} trainrun", SRUN])
 def test_a_job_fills_its_allocation(launch):
     job = in_slurm(f"salloc -Q -N 2 --ntasks-per-node 2 {launch} " + script("describe; for 5; log a 0,1,2,3; end"))
     assert [(o["host"], o["local_rank"]) for o in job.objects()] == [("node0", 0), ("node0", 1), ("node1", 0), ("node1", 1)]
@@ -24,7 +26,7 @@ def test_a_job_fills_its_allocation(launch):
     assert only_trial().record["status"] == "finished" and only_trial().record["slurm_job_id"] == "1"
 
 
-@pytest.mark.parametrize("launch", ["trainrun", "srun --mpi=pmix trainrun"])
+@pytest.mark.parametrize("launch", ["trainrun", f"{SRUN} trainrun"])
 def test_a_crash_is_blamed(launch):
     in_slurm(f"salloc -Q -N 2 -n 3 {launch} " + script("for 9; log a 1; #4 @2 crash; barrier; end"),
              status=139 if launch == "trainrun" else None)  # on the outside, srun picks the status
