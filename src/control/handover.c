@@ -109,6 +109,7 @@ static bool measure(handover_t *handover, int which)
                        && clock_now() - handover->measuring_since > MEASURE_FOR_S);
     if (offset->exchanges && is_done) {
         handover->measuring = 0;
+        handover->asked_ns = 0; /* an answer that is on its way will be ignored */
         handover->measured = which + 1;
     } else if (!handover->asked_ns) {
         handover->asked_ns = clock_ns(CLOCK_MONOTONIC);
