@@ -66,3 +66,4 @@ foreach(source ${job_tests})
   set_tests_properties(${test_name} PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 77
                        ENVIRONMENT "TEST_BUILD_DIR=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
 endforeach()
+set_tests_properties(jobs/scale PROPERTIES RUN_SERIAL ON) # its 64 ranks would starve any other test

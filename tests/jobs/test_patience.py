@@ -10,7 +10,7 @@ def outcomes(tmp_path_factory):
     pause = "for 8; log a 1,3; #5 @1 sleep 12; barrier; log b 1; end; mpi_finalize"
     scripts = {
         "silent": f"context; @0 for 8; log a 1; end; @0 await {root}/go; @1 await {root}/go; @1 log a 3",
-        "multiple": "mpi multiple;" + pause,
+        "multiple": "mpi multiple;" + pause.replace("sleep 12", f"await {root}/warned"),
         "funneled": "mpi funneled;" + pause,
         "slow_start": "context; @1 sleep 12; barrier; for 3; log a 1; end",
     }
@@ -20,6 +20,9 @@ def outcomes(tmp_path_factory):
     results = only_trial(root / "silent").path / "result.json"
     wait_until(lambda: results.exists() and results.stat().st_size, timeout=60)
     (root / "go").touch()
+    wait_until(lambda: "suspect" in jobs["multiple"].err, timeout=120)
+    time.sleep(2)  # time for a second warning, which must not come
+    (root / "warned").touch()
     return {name: (job.wait(), only_trial(root / name)) for name, job in jobs.items()}
 
 
