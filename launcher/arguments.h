@@ -1,6 +1,5 @@
 /* trainrun's command line. */
-#ifndef TRAINRUN_ARGUMENTS_H
-#define TRAINRUN_ARGUMENTS_H
+#pragma once
 
 #include "base/json.h"
 
@@ -11,5 +10,3 @@ typedef struct arguments {
 } arguments_t;
 
 train_status_t arguments_parse(char **argv, arguments_t *arguments);
-
-#endif

@@ -1,6 +1,5 @@
 /* One run of the starter, from launch to verdict. */
-#ifndef TRAINRUN_ATTEMPT_H
-#define TRAINRUN_ATTEMPT_H
+#pragma once
 
 #include "output.h"
 #include "starter.h"
@@ -20,5 +19,3 @@ typedef struct attempt_plan {
 
 /* Sets *was_stopped if the job was asked to stop, whatever came of that. */
 verdict_t attempt_run(const attempt_plan_t *plan, bool *was_stopped);
-
-#endif

@@ -1,9 +1,6 @@
-#ifndef TRAINRUN_DRY_RUN_H
-#define TRAINRUN_DRY_RUN_H
+#pragma once
 
 #include "starter.h"
 
 /* Prints what would be started, and where, on stdout. */
 void dry_run_print(const json_t *settings, char **command, const starter_t *starter);
-
-#endif

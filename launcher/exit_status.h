@@ -1,6 +1,5 @@
 /* trainrun's own exit statuses. Otherwise it gives that of the rank that failed first. */
-#ifndef TRAINRUN_EXIT_STATUS_H
-#define TRAINRUN_EXIT_STATUS_H
+#pragma once
 
 enum {
     EXIT_USAGE = 2,
@@ -10,5 +9,3 @@ enum {
     EXIT_NOT_FOUND = 127,
     EXIT_SIGNAL_BASE = 128,
 };
-
-#endif

@@ -1,6 +1,5 @@
 /* The NVIDIA GPUs that this process may hand out. */
-#ifndef TRAINRUN_GPUS_H
-#define TRAINRUN_GPUS_H
+#pragma once
 
 #include "placement.h"
 
@@ -11,5 +10,3 @@ enum {
 /* Those in `visible` (the value of CUDA_VISIBLE_DEVICES), or else all. Indexes count in PCI order.
  * The topology must hold PCI devices; `nearby` points into it. Returns how many there are. */
 int gpus_find(hwloc_topology_t topology, const char *visible, gpu_t gpus[MAX_GPUS]);
-
-#endif

@@ -1,6 +1,3 @@
-#ifndef TRAINRUN_HELP_H
-#define TRAINRUN_HELP_H
+#pragma once
 
 void help_print(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* The hosts of a job, and how many ranks each gets. */
-#ifndef TRAINRUN_HOSTS_H
-#define TRAINRUN_HOSTS_H
+#pragma once
 
 #include "base/buffer.h"
 
@@ -26,5 +25,3 @@ train_status_t hosts_load_file(hosts_t *hosts, const char *path);
 void hosts_fit(hosts_t *hosts, int ranks);
 bool host_is_this_one(const host_t *host);
 void hosts_free(hosts_t *hosts);
-
-#endif

@@ -12,8 +12,7 @@
  *               hopeless if a restart cannot help
  *   drained     -
  * Circumstances are span (if one is open), memory_bytes, peak_memory_bytes and last_lines. */
-#ifndef TRAINRUN_JOB_H
-#define TRAINRUN_JOB_H
+#pragma once
 
 #include "base/json.h"
 #include "pace.h"
@@ -64,5 +63,3 @@ bool job_rank_is_silent(const job_t *job, int rank);
 
 /* Advances the clock. Gives STALL_WARNING once for each stall, and STALL_TIMEOUT for a hang. */
 stall_level_t job_watch(job_t *job, double elapsed_s);
-
-#endif

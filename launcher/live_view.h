@@ -1,6 +1,5 @@
 /* Progress while a trial runs, and its summary at the end, both from its overview.json. */
-#ifndef TRAINRUN_LIVE_VIEW_H
-#define TRAINRUN_LIVE_VIEW_H
+#pragma once
 
 #include "base/json.h"
 
@@ -18,5 +17,3 @@ void live_view_update(live_view_t *view, const char *trial_dir);
 void live_view_end(live_view_t *view);
 
 void summary_print(const char *trial_dir, const json_t *record);
-
-#endif

@@ -1,7 +1,6 @@
 /* Without a supervisor, wrappers report to one of their number through a directory in the trial.
  * Each batch of reports is a file, which the reader deletes. */
-#ifndef TRAINRUN_MAILBOX_H
-#define TRAINRUN_MAILBOX_H
+#pragma once
 
 #include "base/file.h"
 #include "job.h"
@@ -14,5 +13,3 @@ void mailbox_read(const char *mailbox, job_t *job);
 
 /* Empties the array `reports`, unless the mailbox is not there. */
 bool mailbox_post(const char *mailbox, int rank, json_t *reports);
-
-#endif

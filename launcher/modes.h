@@ -1,6 +1,5 @@
 /* The parts that trainrun can play. Each returns the exit status. */
-#ifndef TRAINRUN_MODES_H
-#define TRAINRUN_MODES_H
+#pragma once
 
 #include "arguments.h"
 #include "system/mpi_settings.h"
@@ -18,5 +17,3 @@ int run_supervised_wrapper(void);
 
 /* As the wrapper of a rank that the user's own mpirun or srun has started. */
 int run_independent_wrapper(const arguments_t *arguments, const launched_rank_t *place);
-
-#endif

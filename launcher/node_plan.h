@@ -1,6 +1,5 @@
 /* The placement of a node's ranks on this machine, and putting it into effect. */
-#ifndef TRAINRUN_NODE_PLAN_H
-#define TRAINRUN_NODE_PLAN_H
+#pragma once
 
 #include "base/json.h"
 #include "gpus.h"
@@ -25,5 +24,3 @@ void node_plan_describe(const node_plan_t *plan, int local_rank, buffer_t *out);
 /* Binds this process, and sets the variables that its program inherits. */
 train_status_t node_plan_apply(const json_t *settings, const launched_rank_t *place,
                                bool supervised);
-
-#endif

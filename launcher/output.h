@@ -1,6 +1,5 @@
 /* What ranks print: into their log files and, in whole lines, to the terminal. */
-#ifndef TRAINRUN_OUTPUT_H
-#define TRAINRUN_OUTPUT_H
+#pragma once
 
 #include "base/json.h"
 #include "wire.h"
@@ -20,5 +19,3 @@ void output_note(output_t *output, const char *line);
 
 /* Call it after a batch of output, and now and then. With `all`, unfinished lines go out too. */
 void output_flush(output_t *output, bool all);
-
-#endif

@@ -1,6 +1,5 @@
 /* Judges, from one rank's own history, when it has been still for too long. */
-#ifndef TRAINRUN_PACE_H
-#define TRAINRUN_PACE_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -32,5 +31,3 @@ stall_level_t pace_stall_level(const pace_t *pace);
 
 /* How often a rank that advances says so. It keeps the whole job's reports under 50 a second. */
 double heartbeat_interval_s(double timeout_s, int ranks);
-
-#endif

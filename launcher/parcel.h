@@ -1,7 +1,6 @@
 /* What the supervisor sends to every wrapper. It travels, encoded, in variables: on mpirun's
  * command line a lone ":" would start another program, and other users could read it. */
-#ifndef TRAINRUN_PARCEL_H
-#define TRAINRUN_PARCEL_H
+#pragma once
 
 #include "base/json.h"
 #include "words.h"
@@ -21,5 +20,3 @@ typedef struct parcel {
 /* Takes it out of this process's environment, and sets the variables that it carries. */
 train_status_t parcel_unpack(parcel_t *parcel);
 void parcel_free(parcel_t *parcel);
-
-#endif

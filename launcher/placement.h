@@ -1,6 +1,5 @@
 /* Which cores and GPUs each rank of a node gets: pure functions of a topology. */
-#ifndef TRAINRUN_PLACEMENT_H
-#define TRAINRUN_PLACEMENT_H
+#pragma once
 
 #include "base/error.h"
 
@@ -23,5 +22,3 @@ typedef struct gpu {
 /* Gives each rank `gpus_per_rank` of them, nearest first. */
 train_status_t placement_assign_gpus(gpu_t *gpus, int gpu_count, hwloc_cpuset_t const *shares,
                                      int ranks, int gpus_per_rank);
-
-#endif

@@ -1,8 +1,5 @@
 /* Has the program that this process is about to start load libtrain_mpi. */
-#ifndef TRAINRUN_PRELOAD_H
-#define TRAINRUN_PRELOAD_H
+#pragma once
 
 /* Does nothing if the library is not installed beside trainrun. */
 void preload_mpi_spans(void);
-
-#endif

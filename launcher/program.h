@@ -1,6 +1,5 @@
 /* The user's program, as its wrapper runs it. */
-#ifndef TRAINRUN_PROGRAM_H
-#define TRAINRUN_PROGRAM_H
+#pragma once
 
 #include "base/json.h"
 #include "control/page.h"
@@ -43,5 +42,3 @@ bool program_was_killed_for_memory(const program_t *program);
 
 /* Kills whatever is left of it, and waits a moment for that. */
 void program_kill(program_t *program);
-
-#endif

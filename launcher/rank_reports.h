@@ -1,6 +1,5 @@
 /* What a wrapper finds out about its program. job.h lists the members of each report. */
-#ifndef TRAINRUN_RANK_REPORTS_H
-#define TRAINRUN_RANK_REPORTS_H
+#pragma once
 
 #include "pace.h"
 #include "program.h"
@@ -11,5 +10,3 @@ json_t *describe_abort(program_t *program);
 /* `stop_signal` is the one that the program has had, or 0. */
 json_t *describe_end(const program_t *program, int stop_signal);
 json_t *describe_stall(const program_t *program, const pace_t *pace, stall_level_t level);
-
-#endif

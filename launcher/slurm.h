@@ -1,6 +1,5 @@
 /* The Slurm allocation that trainrun may be inside. No command of Slurm's is run outside one. */
-#ifndef TRAINRUN_SLURM_H
-#define TRAINRUN_SLURM_H
+#pragma once
 
 #include "hosts.h"
 
@@ -17,5 +16,3 @@ double slurm_seconds_left(void);
 
 /* Reads Slurm's [days-][hours:]minutes:seconds. Infinite for anything else. */
 double slurm_parse_time(const char *text);
-
-#endif

@@ -1,6 +1,5 @@
 /* Starting other processes. */
-#ifndef TRAINRUN_SPAWN_H
-#define TRAINRUN_SPAWN_H
+#pragma once
 
 #include "base/file.h"
 
@@ -38,5 +37,3 @@ int signals_next(int descriptor);
 
 /* Ignores a reader that has gone. */
 void write_fully(int descriptor, const void *data, size_t size);
-
-#endif

@@ -1,6 +1,5 @@
 /* Reads the stacks of a process that descends from this one, through ptrace. */
-#ifndef TRAINRUN_STACK_H
-#define TRAINRUN_STACK_H
+#pragma once
 
 #include "base/buffer.h"
 
@@ -14,5 +13,3 @@ typedef struct stacks {
 /* Of `crashed_thread` alone, from where it crashed; or, if that is 0, of every thread of the
  * program's own. Each thread is stopped for a moment. */
 void stacks_read(pid_t process, pid_t crashed_thread, stacks_t *stacks);
-
-#endif

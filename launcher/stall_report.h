@@ -1,7 +1,6 @@
 /* Describes a job in which nothing advances: ranks in the same state together, and the odd ones
  * out. */
-#ifndef TRAINRUN_STALL_REPORT_H
-#define TRAINRUN_STALL_REPORT_H
+#pragma once
 
 #include "job.h"
 
@@ -16,5 +15,3 @@ void stall_report_stacks(const job_t *job, buffer_t *out);
 
 /* Appends the text with each line indented. */
 void buffer_append_indented(buffer_t *out, const char *indent, const char *text);
-
-#endif

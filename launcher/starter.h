@@ -1,6 +1,5 @@
 /* The command that starts the wrappers: Open MPI's mpirun, MPICH's mpiexec, or srun. */
-#ifndef TRAINRUN_STARTER_H
-#define TRAINRUN_STARTER_H
+#pragma once
 
 #include "base/file.h"
 #include "base/json.h"
@@ -46,5 +45,3 @@ void starter_command(const starter_t *starter, const json_t *settings, words_t *
 /* When the starter itself ends a job, its words are the only record of why. Finds the rank that
  * they blame, or returns -1. */
 int starter_blamed_rank(const char *messages, bool *called_abort);
-
-#endif

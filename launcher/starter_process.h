@@ -1,6 +1,5 @@
 /* A running mpirun or srun, and the streams to and from it. */
-#ifndef TRAINRUN_STARTER_PROCESS_H
-#define TRAINRUN_STARTER_PROCESS_H
+#pragma once
 
 #include "job.h"
 #include "output.h"
@@ -37,5 +36,3 @@ void starter_process_signal(const starter_process_t *process, int signal_number)
 void starter_process_show_messages(starter_process_t *process);
 
 void starter_process_free(starter_process_t *process);
-
-#endif

@@ -1,6 +1,5 @@
 /* A sweep's file, and the trials that it stands for. */
-#ifndef TRAINRUN_SWEEP_FILE_H
-#define TRAINRUN_SWEEP_FILE_H
+#pragma once
 
 #include "base/json.h"
 
@@ -11,5 +10,3 @@ train_status_t sweep_file_load(const char *path, json_t **sweep);
  * sample. */
 int64_t sweep_trial_count(const json_t *sweep);
 json_t *sweep_trial_params(const json_t *sweep, int64_t seed, int64_t index);
-
-#endif

@@ -1,6 +1,5 @@
 /* A sweep's directory, and what is known of each of its trials. */
-#ifndef TRAINRUN_SWEEP_STATE_H
-#define TRAINRUN_SWEEP_STATE_H
+#pragma once
 
 #include "base/file.h"
 #include "base/json.h"
@@ -29,5 +28,3 @@ path_t sweep_trial_name(const sweep_t *sweep, int64_t index);
 /* Reads a trial's status and score. False if it has no readable directory yet. */
 bool sweep_refresh_trial(sweep_t *sweep, int64_t index);
 bool sweep_trial_is_done(const sweep_trial_t *trial);
-
-#endif

@@ -1,6 +1,5 @@
 /* What a sweep prints. */
-#ifndef TRAINRUN_SWEEP_VIEW_H
-#define TRAINRUN_SWEEP_VIEW_H
+#pragma once
 
 #include "sweep_state.h"
 
@@ -8,5 +7,3 @@
 void sweep_view_draw(const sweep_t *sweep);
 void sweep_view_trial_ended(const sweep_t *sweep, int64_t index);
 void sweep_view_conclude(const sweep_t *sweep);
-
-#endif

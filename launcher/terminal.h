@@ -1,6 +1,5 @@
 /* trainrun's stdout and stderr, which the ranks' lines and its own messages share. */
-#ifndef TRAINRUN_TERMINAL_H
-#define TRAINRUN_TERMINAL_H
+#pragma once
 
 #include "base/error.h"
 
@@ -22,5 +21,3 @@ void terminal_set_status(const char *lines);
 
 /* Lines of trainrun's own, on stderr. Control characters other than newlines are made visible. */
 void terminal_say(const char *format, ...) PRINTF_LIKE(1);
-
-#endif

@@ -1,6 +1,5 @@
 /* How an attempt ended: for the exit status, for trial.json, and for a person. */
-#ifndef TRAINRUN_VERDICT_H
-#define TRAINRUN_VERDICT_H
+#pragma once
 
 #include "job.h"
 #include "trial/trial.h"
@@ -26,5 +25,3 @@ void verdict_free(verdict_t *verdict);
 
 /* Records it in a trial whose writer is gone. With `is_last`, also tidies what that left. */
 train_status_t verdict_record(verdict_t *verdict, trial_t *trial, bool is_last);
-
-#endif

@@ -1,8 +1,7 @@
 /* How wrappers talk to the supervisor: through their stderr, which the starter carries to it from
  * any host, with no port and no shared disk. Every frame is a line of text of one fixed size that
  * divides the starter's read size, so ranks' frames never cut into each other. */
-#ifndef TRAINRUN_WIRE_H
-#define TRAINRUN_WIRE_H
+#pragma once
 
 #include "base/buffer.h"
 
@@ -22,5 +21,3 @@ typedef struct wire_handler {
 
 /* Handles the whole lines in `received`, and leaves the rest there. */
 void wire_receive(buffer_t *received, const wire_handler_t *handler);
-
-#endif

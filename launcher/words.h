@@ -1,6 +1,5 @@
 /* A list of strings that ends with NULL, as exec takes them. Start it zeroed. */
-#ifndef TRAINRUN_WORDS_H
-#define TRAINRUN_WORDS_H
+#pragma once
 
 #include "base/buffer.h"
 
@@ -14,5 +13,3 @@ void words_free(words_t *words);
 
 /* As a shell command. */
 void buffer_append_command(buffer_t *out, char *const *words);
-
-#endif

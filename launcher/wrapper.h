@@ -1,8 +1,7 @@
 /* The process between the starter and one rank. It places the program, runs it, and reports on it.
  * Its own signals: SIGUSR1, SIGTERM and SIGINT ask the program to stop. A supervisor's first
  * SIGUSR2 does the same with SIGTERM, and its next has the metrics drained. */
-#ifndef TRAINRUN_WRAPPER_H
-#define TRAINRUN_WRAPPER_H
+#pragma once
 
 #include "pace.h"
 #include "program.h"
@@ -44,5 +43,3 @@ void wrapper_drain(wrapper_t *wrapper);
 
 /* Kills what is left of the program, and passes on its last output. */
 void wrapper_finish(wrapper_t *wrapper);
-
-#endif

@@ -1,7 +1,6 @@
 /* The partial aggregate of one name in one step. It carries what every reduction needs, since only
  * the root knows which one wins. */
-#ifndef TRAIN_AGGREGATE_CELL_H
-#define TRAIN_AGGREGATE_CELL_H
+#pragma once
 
 #include "formats/attachment.h"
 #include "formats/row.h"
@@ -93,5 +92,3 @@ cell_t *cell_table_get(cell_table_t *table, uint32_t id);
 uint64_t cell_table_value_count(const cell_table_t *table);
 void cell_table_clear(cell_table_t *table);
 void cell_table_free(cell_table_t *table);
-
-#endif

@@ -1,7 +1,6 @@
 /* The stream that flows from a rank's threads, up the tree, to the writer. It never leaves the job,
  * so it has no version and uses the machine's own byte order. */
-#ifndef TRAIN_AGGREGATE_FRAMES_H
-#define TRAIN_AGGREGATE_FRAMES_H
+#pragma once
 
 #include "aggregate/cell.h"
 
@@ -79,5 +78,3 @@ bool segment_next(segment_reader_t *reader, uint32_t *id, cell_t *cell);
 void segment_skip_cells(segment_reader_t *reader);
 /* Once the cells are past. The bytes still belong to the frame. */
 bool segment_next_attachment(segment_reader_t *reader, attachment_t *attachment);
-
-#endif

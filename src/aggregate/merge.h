@@ -1,7 +1,6 @@
 /* One node of the merge tree. It turns the streams of its sources into one stream of the same
  * kind, and decides when a silent source is no longer waited for. Source 0 is the rank itself. */
-#ifndef TRAIN_AGGREGATE_MERGE_H
-#define TRAIN_AGGREGATE_MERGE_H
+#pragma once
 
 #include "aggregate/source.h"
 
@@ -46,5 +45,3 @@ void merge_stop_waiting(merge_t *merge);
 bool merge_is_finished(const merge_t *merge);
 /* The same, counting sources that are not waited for as ended. */
 bool merge_is_settled(const merge_t *merge);
-
-#endif

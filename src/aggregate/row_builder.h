@@ -1,6 +1,5 @@
 /* The top of the tree: turns merged segments into rows. */
-#ifndef TRAIN_AGGREGATE_ROW_BUILDER_H
-#define TRAIN_AGGREGATE_ROW_BUILDER_H
+#pragma once
 
 #include "aggregate/frames.h"
 
@@ -35,5 +34,3 @@ row_head_t row_builder_head(const row_builder_t *builder, const frame_t *frame);
 row_t *row_builder_blank(row_builder_t *builder, int64_t step);
 
 void row_builder_free(row_builder_t *builder);
-
-#endif

@@ -1,7 +1,6 @@
 /* One input of a merge: the frames that a child, or the rank itself, has sent and that still wait.
  */
-#ifndef TRAIN_AGGREGATE_SOURCE_H
-#define TRAIN_AGGREGATE_SOURCE_H
+#pragma once
 
 #include "aggregate/frames.h"
 
@@ -54,5 +53,3 @@ bool source_has_room(const source_t *source);
 bool source_is_crowded(const source_t *source);
 
 void source_free(source_t *source);
-
-#endif

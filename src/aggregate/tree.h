@@ -1,7 +1,6 @@
 /* Where a rank stands among the nodes, and in the merge tree: first a tree within each node, then
  * one over the nodes' lowest ranks. */
-#ifndef TRAIN_AGGREGATE_TREE_H
-#define TRAIN_AGGREGATE_TREE_H
+#pragma once
 
 enum {
     TREE_FAN_IN = 16,
@@ -18,5 +17,3 @@ typedef struct layout {
 
 /* leaders[r] is the lowest rank on the node of rank r. */
 layout_t layout_compute(const int *leaders, int size, int rank);
-
-#endif

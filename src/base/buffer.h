@@ -1,7 +1,6 @@
 /* A growing run of bytes. Start it zeroed. A failed allocation sets `failed`, which stays set until
  * buffer_clear, so a caller may append many times and check once. */
-#ifndef TRAIN_BASE_BUFFER_H
-#define TRAIN_BASE_BUFFER_H
+#pragma once
 
 #include "base/error.h"
 
@@ -58,5 +57,3 @@ char *buffer_take(buffer_t *buffer);
 
 void buffer_drop_front(buffer_t *buffer, size_t size);
 void buffer_free(buffer_t *buffer);
-
-#endif

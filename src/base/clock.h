@@ -1,6 +1,5 @@
 /* Clocks, in seconds unless a name says otherwise. */
-#ifndef TRAIN_BASE_CLOCK_H
-#define TRAIN_BASE_CLOCK_H
+#pragma once
 
 #include <stdint.h>
 #include <time.h>
@@ -50,5 +49,3 @@ static inline void clock_sleep(double seconds)
     struct timespec interval = clock_interval(seconds);
     nanosleep(&interval, NULL);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Error text for the calling thread, and messages on stderr. */
-#ifndef TRAIN_BASE_ERROR_H
-#define TRAIN_BASE_ERROR_H
+#pragma once
 
 #include <train/train.h>
 
@@ -32,5 +31,3 @@ void say(const char *format, ...) PRINTF_LIKE(1);
 
 /* What starts each such line. Set it before other threads speak. */
 void say_as(const char *format, ...) PRINTF_LIKE(1);
-
-#endif

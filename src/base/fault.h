@@ -1,6 +1,5 @@
 /* The seam through which tests fail allocations and file operations. */
-#ifndef TRAIN_BASE_FAULT_H
-#define TRAIN_BASE_FAULT_H
+#pragma once
 
 #include <errno.h>
 #include <stdbool.h>
@@ -18,5 +17,3 @@ static inline bool fault_fires(const char *operation, const char *path)
         errno = error;
     return error != 0;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Files and directories. Every failure sets error text that names the path, and keeps errno. */
-#ifndef TRAIN_BASE_FILE_H
-#define TRAIN_BASE_FILE_H
+#pragma once
 
 #include "base/buffer.h"
 
@@ -68,5 +67,3 @@ typedef struct listing {
 /* The names that start with `prefix`, in byte order. Free it whether or not this fails. */
 train_status_t directory_list(const char *path, const char *prefix, listing_t *listing);
 void listing_free(listing_t *listing);
-
-#endif

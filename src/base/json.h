@@ -1,6 +1,5 @@
 /* Reading and writing whole JSON documents, on top of jansson's values. */
-#ifndef TRAIN_BASE_JSON_H
-#define TRAIN_BASE_JSON_H
+#pragma once
 
 #include "base/buffer.h"
 
@@ -62,5 +61,3 @@ static inline bool json_get_bool(const json_t *object, const char *key)
     const json_t *member = json_object_get(object, key);
     return json_is_true(member);
 }
-
-#endif

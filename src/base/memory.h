@@ -1,6 +1,5 @@
 /* Allocation. All of it is released with free(). */
-#ifndef TRAIN_BASE_MEMORY_H
-#define TRAIN_BASE_MEMORY_H
+#pragma once
 
 #include "base/error.h"
 
@@ -26,5 +25,3 @@ bool array_grow(void *array, size_t *capacity, size_t needed, size_t element_siz
 #define ARRAY_RESERVE(array, capacity, needed) \
     ((needed) <= (capacity) \
      || array_grow(&(array), &(capacity), (needed), sizeof(__typeof__(*(array)))))
-
-#endif

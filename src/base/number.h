@@ -1,6 +1,5 @@
 /* Numbers to text and back, whatever the locale. */
-#ifndef TRAIN_BASE_NUMBER_H
-#define TRAIN_BASE_NUMBER_H
+#pragma once
 
 #include "base/buffer.h"
 
@@ -34,5 +33,3 @@ const char *number_parse_int(const char *text, const char *end, int64_t *value);
 /* True if the whole of a C string is such a number. */
 bool text_to_number(const char *text, double *value);
 bool text_to_int(const char *text, int64_t *value);
-
-#endif

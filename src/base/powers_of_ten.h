@@ -1,6 +1,5 @@
 /* The leading 128 bits of each power of ten that converting a double needs. */
-#ifndef TRAIN_BASE_POWERS_OF_TEN_H
-#define TRAIN_BASE_POWERS_OF_TEN_H
+#pragma once
 
 __extension__ typedef unsigned __int128 uint128_t;
 
@@ -17,5 +16,3 @@ static inline int floor_log2_of_power_of_ten(int exponent)
 {
     return (exponent * 1741647) >> 19;
 }
-
-#endif

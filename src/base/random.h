@@ -1,6 +1,5 @@
 /* Random bits that leave the program's own generators alone. */
-#ifndef TRAIN_BASE_RANDOM_H
-#define TRAIN_BASE_RANDOM_H
+#pragma once
 
 #include "base/clock.h"
 
@@ -24,5 +23,3 @@ static inline uint64_t random_seed(void)
     seed = (uint64_t)(clock_now() * 1e9) ^ (uint64_t)getpid() << 40;
     return random_next(&seed);
 }
-
-#endif

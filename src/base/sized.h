@@ -1,6 +1,5 @@
 /* Public structs that start with their size, and so may come from another version's header. */
-#ifndef TRAIN_BASE_SIZED_H
-#define TRAIN_BASE_SIZED_H
+#pragma once
 
 #include "base/memory.h"
 
@@ -28,5 +27,3 @@ static inline train_status_t sized_copy(void *known, size_t size, const void *gi
     memcpy(known, &size, sizeof size);
     return TRAIN_OK;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* UTF-8, and making users' text safe for where it is going. Nothing here depends on the locale. */
-#ifndef TRAIN_BASE_TEXT_H
-#define TRAIN_BASE_TEXT_H
+#pragma once
 
 #include "base/buffer.h"
 
@@ -64,5 +63,3 @@ size_t text_fit(const char *text, size_t size, size_t columns);
 
 /* Edits needed to turn one into the other; only their first 63 bytes count. */
 size_t text_distance(const char *a, const char *b);
-
-#endif

@@ -1,6 +1,5 @@
 /* The library's own threads, and how they wait. */
-#ifndef TRAIN_BASE_THREAD_H
-#define TRAIN_BASE_THREAD_H
+#pragma once
 
 #include "base/error.h"
 
@@ -38,5 +37,3 @@ typedef struct reminder {
 
 void reminder_begin(reminder_t *reminder, double delay_s, const char *message);
 void reminder_end(reminder_t *reminder);
-
-#endif

@@ -1,6 +1,5 @@
 /* For the command-line tools only. The library reports a lack of memory; a tool may give up. */
-#ifndef TRAIN_BASE_TOOL_H
-#define TRAIN_BASE_TOOL_H
+#pragma once
 
 #include "base/memory.h"
 
@@ -15,5 +14,3 @@ static inline void *or_die(void *allocated)
 
 #define ARRAY_NEED(array, capacity, needed) \
     (void)(ARRAY_RESERVE(array, capacity, needed) || or_die(NULL))
-
-#endif

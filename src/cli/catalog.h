@@ -1,6 +1,5 @@
 /* Finds the trials that a command line means, and opens them. */
-#ifndef TRAIN_CLI_CATALOG_H
-#define TRAIN_CLI_CATALOG_H
+#pragma once
 
 #include "cli/cli.h"
 
@@ -33,5 +32,3 @@ json_t *entry_to_json(const entry_t *entry);
 json_t *catalog_differing_params(const catalog_t *catalog);
 /* Up to `most` metrics, those that have a best value first, as an array. */
 json_t *catalog_leading_metrics(const catalog_t *catalog, size_t most);
-
-#endif

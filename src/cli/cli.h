@@ -1,6 +1,5 @@
 /* What trainctl's subcommands share. */
-#ifndef TRAIN_CLI_CLI_H
-#define TRAIN_CLI_CLI_H
+#pragma once
 
 #include "base/file.h"
 #include "base/text.h"
@@ -61,5 +60,3 @@ void print_json(json_t *value);
 
 /* Writes and empties the buffer, if it holds `threshold` bytes. It exits if that fails. */
 void print_raw(buffer_t *bytes, size_t threshold);
-
-#endif

@@ -1,6 +1,5 @@
 /* Reads event files back, to check them against the rows. */
-#ifndef TRAIN_CLI_EVENT_CHECK_H
-#define TRAIN_CLI_EVENT_CHECK_H
+#pragma once
 
 #include "cli/cli.h"
 
@@ -15,5 +14,3 @@ void fingerprint_add(fingerprint_t *fingerprint, const char *tag, size_t length,
 
 /* TRAIN_ERR_FORMAT if a record is torn or fails its checksum. */
 train_status_t event_files_fingerprint(const char *directory, fingerprint_t *fingerprint);
-
-#endif

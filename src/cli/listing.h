@@ -1,6 +1,5 @@
 /* Sorting trials, and the table of them that `ls` and `compare` print. */
-#ifndef TRAIN_CLI_LISTING_H
-#define TRAIN_CLI_LISTING_H
+#pragma once
 
 #include "cli/catalog.h"
 
@@ -13,5 +12,3 @@ void catalog_sort(catalog_t *catalog, json_t **keys, bool descending);
 /* `point` is "last", "min" or "max", and applies to the first of `metrics`. */
 void listing_print(const catalog_t *catalog, const json_t *metrics, const char *point);
 json_t *listing_to_json(const catalog_t *catalog);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the commands that talk to a running job share. */
-#ifndef TRAIN_CLI_LIVE_H
-#define TRAIN_CLI_LIVE_H
+#pragma once
 
 #include "cli/catalog.h"
 
@@ -17,5 +16,3 @@ bool live_put_duration(const request_t *request, const char *flag, json_t *quest
                        const char *key);
 bool live_put_count(const request_t *request, const char *flag, int64_t least, int64_t most,
                     json_t *question, const char *key);
-
-#endif

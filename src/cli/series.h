@@ -1,7 +1,6 @@
 /* A metric's curve, thinned in bounded memory. Each stretch of it keeps its lowest and its highest
  * point, and one that is not finite, so no spike is lost. */
-#ifndef TRAIN_CLI_SERIES_H
-#define TRAIN_CLI_SERIES_H
+#pragma once
 
 #include "cli/cli.h"
 
@@ -28,5 +27,3 @@ void series_add(series_t *series, int64_t step, const row_value_t *value);
 
 /* Sets the stretch's distinct points, in the order of their steps, and returns how many. */
 size_t stretch_points(const stretch_t *stretch, point_t points[3]);
-
-#endif

@@ -1,7 +1,6 @@
 /* The process's one connection to the other ranks, on a private communicator. No caller sees an
  * MPI type. Everything here is collective unless it says otherwise. */
-#ifndef TRAIN_COMM_COMM_H
-#define TRAIN_COMM_COMM_H
+#pragma once
 
 #include "aggregate/tree.h"
 #include "base/json.h"
@@ -49,5 +48,3 @@ train_status_t comm_barrier_while(void (*work)(void *), void *data);
 train_status_t comm_broadcast_json(json_t **value);
 /* On rank 0, *all becomes an array of every rank's value. */
 train_status_t comm_gather_json(const json_t *value, json_t **all);
-
-#endif

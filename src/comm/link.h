@@ -1,7 +1,6 @@
 /* Messages between neighbours in the merge tree. Nothing here blocks or is collective. For one
  * thread at a time. */
-#ifndef TRAIN_COMM_LINK_H
-#define TRAIN_COMM_LINK_H
+#pragma once
 
 #include "base/error.h"
 
@@ -30,5 +29,3 @@ bool link_send(int rank, link_tag_t tag, const void *data, size_t size);
 bool link_receive(link_message_t *message);
 /* Has everything that was sent left this rank? */
 bool link_is_idle(void);
-
-#endif

@@ -1,7 +1,6 @@
 /* What the files of comm/ share. They move data by the PMPI_ names, so that neither libtrain_mpi
  * nor any other profiler takes our traffic for the program's. */
-#ifndef TRAIN_COMM_PRIVATE_H
-#define TRAIN_COMM_PRIVATE_H
+#pragma once
 
 #include "comm/comm.h"
 
@@ -23,5 +22,3 @@ static inline train_status_t mpi_checked(int code)
 }
 
 #define TRY_MPI(call) TRY(mpi_checked(call))
-
-#endif

@@ -1,6 +1,5 @@
 /* The monitor sections of a DeepSpeed config file. */
-#ifndef TRAIN_CONFIG_DEEPSPEED_H
-#define TRAIN_CONFIG_DEEPSPEED_H
+#pragma once
 
 #include "base/json.h"
 
@@ -10,5 +9,3 @@ bool deepspeed_is_monitor(const char *key);
  * Adds ", key.name" to `ignored` for each member that means nothing here. */
 train_status_t deepspeed_read_monitor(json_t *monitors, const char *key, json_t *section,
                                       const char *origin, buffer_t *ignored);
-
-#endif

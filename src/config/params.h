@@ -1,6 +1,5 @@
 /* A rank's parameters: those that were given, and those that the program has read. Thread-safe. */
-#ifndef TRAIN_CONFIG_PARAMS_H
-#define TRAIN_CONFIG_PARAMS_H
+#pragma once
 
 #include "base/json.h"
 
@@ -34,5 +33,3 @@ json_t *params_take_news(params_t *params);
 void params_add_news(params_t *params, json_t *news);
 
 void params_warn_of_unread(params_t *params);
-
-#endif

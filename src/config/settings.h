@@ -9,8 +9,7 @@
  * A sweep gives each of its trials:
  *   slots                for each rank, its place among all the sweep's ranks on its host, and
  * their number asha                 the rule for stopping early (asha.h) */
-#ifndef TRAIN_CONFIG_SETTINGS_H
-#define TRAIN_CONFIG_SETTINGS_H
+#pragma once
 
 #include "config/values.h"
 
@@ -32,5 +31,3 @@ double settings_stop_after(const json_t *settings, double left_s);
 
 /* Every parameter that was given, with the likeliest type for those that came as text. */
 json_t *settings_given_params(const json_t *settings);
-
-#endif

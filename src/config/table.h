@@ -1,7 +1,6 @@
 /* Every setting, once. Flags, variables, config keys, options, --help, the man page and shell
  * completion all come from this table. */
-#ifndef TRAIN_CONFIG_TABLE_H
-#define TRAIN_CONFIG_TABLE_H
+#pragma once
 
 #include "base/json.h"
 
@@ -44,5 +43,3 @@ typedef struct setting_name {
 setting_name_t setting_flag(const setting_t *setting);
 setting_name_t setting_variable(const setting_t *setting);
 const setting_t *setting_find(const char *key);
-
-#endif

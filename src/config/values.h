@@ -1,6 +1,5 @@
 /* Checks one setting's value and stores it, in its usual form, in a JSON object of settings. */
-#ifndef TRAIN_CONFIG_VALUES_H
-#define TRAIN_CONFIG_VALUES_H
+#pragma once
 
 #include "config/table.h"
 
@@ -31,5 +30,3 @@ bool address_parse(const char *text, address_t *address);
 
 /* Returns false for a malformed list. */
 bool rank_list_has(const char *list, int rank, bool *has);
-
-#endif

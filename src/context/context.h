@@ -1,6 +1,5 @@
 /* The singleton, as the files of context/ see it. */
-#ifndef TRAIN_CONTEXT_CONTEXT_H
-#define TRAIN_CONTEXT_CONTEXT_H
+#pragma once
 
 #include "context/pump.h"
 #include "trial/retention.h"
@@ -106,5 +105,3 @@ static inline bool context_is_recording(train_context_t *ctx)
 {
     return ctx && recorder_is_open(&ctx->recorder);
 }
-
-#endif

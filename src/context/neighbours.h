@@ -1,7 +1,6 @@
 /* A rank's conversation with its parent and children: frames go up, as far as credit allows, and
  * orders come down. */
-#ifndef TRAIN_CONTEXT_NEIGHBOURS_H
-#define TRAIN_CONTEXT_NEIGHBOURS_H
+#pragma once
 
 #include "aggregate/merge.h"
 #include "control/agent.h"
@@ -45,5 +44,3 @@ void neighbours_send_orders(neighbours_t *neighbours);
 
 /* Is the conversation over, with no message left on its way? */
 bool neighbours_are_done(const neighbours_t *neighbours);
-
-#endif

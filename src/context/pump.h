@@ -1,8 +1,7 @@
 /* Moves a rank's metrics along: rings, collector, merge, then the parent or the writer. It also
  * runs the agent, for requests from outside. Any thread may run it. The service thread always does;
  * below MPI_THREAD_MULTIPLE it leaves the MPI calls to the program's own thread. */
-#ifndef TRAIN_CONTEXT_PUMP_H
-#define TRAIN_CONTEXT_PUMP_H
+#pragma once
 
 #include "config/params.h"
 #include "context/neighbours.h"
@@ -60,5 +59,3 @@ bool pump_is_dying(pump_t *pump);
 
 /* The same as pump_run, for a caller that holds the mutex. */
 double pump_run_locked(pump_t *pump, pump_driver_t driver);
-
-#endif

@@ -2,8 +2,7 @@
  * warnings and failures. Each node passes on only what is new to its subtree, so the root hears a
  * thing once from each child, however many ranks say it. All of these need the pump's mutex held.
  */
-#ifndef TRAIN_CONTEXT_PUMP_NOTES_H
-#define TRAIN_CONTEXT_PUMP_NOTES_H
+#pragma once
 
 #include "context/pump.h"
 
@@ -20,5 +19,3 @@ bool pump_describe(pump_t *pump, const char *name, const char *unit, train_direc
 
 /* Hands the sampler's latest readings to the merge. */
 void pump_pass_on_sample(pump_t *pump);
-
-#endif

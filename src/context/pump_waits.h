@@ -1,6 +1,5 @@
 /* Running the pump until something has happened. No wait outlasts a writer that is stuck. */
-#ifndef TRAIN_CONTEXT_PUMP_WAITS_H
-#define TRAIN_CONTEXT_PUMP_WAITS_H
+#pragma once
 
 #include "context/pump.h"
 
@@ -21,5 +20,3 @@ train_status_t pump_finish(pump_t *pump, const char *status);
 /* For a job that is dying: saves what can be saved within a moment. `failure` is this rank's own,
  * or NULL. `status_if_all_end` is the trial's if no rank has failed and every one ends too. */
 void pump_drain(pump_t *pump, pump_driver_t driver, json_t *failure, const char *status_if_all_end);
-
-#endif

@@ -1,7 +1,6 @@
 /* Each rank's side of requests from outside: it passes orders down the tree and replies up, and
  * carries out its own share. The pump runs it. For one thread at a time. */
-#ifndef TRAIN_CONTROL_AGENT_H
-#define TRAIN_CONTROL_AGENT_H
+#pragma once
 
 #include "aggregate/tree.h"
 #include "control/handover.h"
@@ -29,5 +28,3 @@ void agent_run(agent_t *agent, carry_f carry, bool ending);
 bool agent_expects_clock_talk(const agent_t *agent);
 /* How long the pump may pause, at most. */
 double agent_longest_pause_s(const agent_t *agent);
-
-#endif

@@ -1,7 +1,6 @@
 /* One trace, as rank 0 runs it. trace.c decides when the ranks start and stop; capture.c hears that
  * they have stopped, and fetches and writes their recordings. */
-#ifndef TRAIN_CONTROL_CAPTURE_H
-#define TRAIN_CONTROL_CAPTURE_H
+#pragma once
 
 #include "control/office.h"
 #include "profiler/trace_files.h"
@@ -54,5 +53,3 @@ void capture_stop(capture_t *capture);
 /* With `needs_step`, a trace that has no whole step is not kept. */
 train_status_t capture_write(capture_t *capture, const char *logdir, bool needs_step,
                              json_t **summary);
-
-#endif

@@ -1,7 +1,6 @@
 /* How far rank 0's clock is ahead of this one. Rank 0 read its clock after we asked and before we
  * heard, so each exchange gives two bounds that hold however slow the network is. */
-#ifndef TRAIN_CONTROL_CLOCK_OFFSET_H
-#define TRAIN_CONTROL_CLOCK_OFFSET_H
+#pragma once
 
 #include "profiler/records.h"
 
@@ -18,5 +17,3 @@ void clock_offset_add(clock_offset_t *offset, int64_t asked_ns, int64_t answer_n
 /* Moves a recording's anchors to rank 0's clock, and sets its error. Measuring at both of its ends
  * takes care of a clock that runs at another rate. Either may have had no exchange. */
 void clock_offset_apply(clock_offset_t at_start, clock_offset_t at_end, recording_head_t *head);
-
-#endif

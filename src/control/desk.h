@@ -1,7 +1,6 @@
 /* Rank 0's thread for requests. It takes them from files, from gRPC and from the program, and
  * passes on their answers. No other thread ever waits for a client. */
-#ifndef TRAIN_CONTROL_DESK_H
-#define TRAIN_CONTROL_DESK_H
+#pragma once
 
 #include "control/ticket.h"
 
@@ -24,5 +23,3 @@ ticket_t *desk_collect(desk_t *desk, json_t *request);
 bool desk_wind_up(desk_t *desk);
 /* It waits, if that has not been done. */
 void desk_close(desk_t *desk);
-
-#endif

@@ -1,6 +1,5 @@
 /* The `failure` object of trial.json. */
-#ifndef TRAIN_CONTROL_FAILURE_H
-#define TRAIN_CONTROL_FAILURE_H
+#pragma once
 
 #include "base/json.h"
 
@@ -16,5 +15,3 @@ typedef struct signal_name {
 } signal_name_t;
 
 signal_name_t signal_name(int signal_number);
-
-#endif

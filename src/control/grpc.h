@@ -1,7 +1,6 @@
 /* Unary gRPC calls over cleartext HTTP/2, for a server or a client. It never blocks. libnghttp2 is
  * loaded on first use, so that no program has to link it. */
-#ifndef TRAIN_CONTROL_GRPC_H
-#define TRAIN_CONTROL_GRPC_H
+#pragma once
 
 #include "formats/protobuf.h"
 
@@ -78,5 +77,3 @@ void grpc_respond(grpc_connection_t *connection, grpc_call_t *call, grpc_code_t 
                   const char *text);
 /* Frees the slot of a call that is closed. */
 void grpc_release(grpc_call_t *call);
-
-#endif

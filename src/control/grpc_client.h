@@ -1,6 +1,5 @@
 /* One call to a ProfilerService, ours or TensorFlow's. */
-#ifndef TRAIN_CONTROL_GRPC_CLIENT_H
-#define TRAIN_CONTROL_GRPC_CLIENT_H
+#pragma once
 
 #include "formats/profiler_rpc.h"
 
@@ -11,5 +10,3 @@ const char *grpc_plain_address(const char *address);
 /* Appends the response's message to `response`. */
 train_status_t grpc_call_service(const char *address, const char *method, const buffer_t *request,
                                  double timeout_s, buffer_t *response);
-
-#endif

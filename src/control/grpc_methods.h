@@ -1,7 +1,6 @@
 /* TensorFlow's ProfilerService in terms of our own requests. Anyone who can reach the port may call
  * it, so it offers no other request, keeps to short captures, and uses no path that it is sent. */
-#ifndef TRAIN_CONTROL_GRPC_METHODS_H
-#define TRAIN_CONTROL_GRPC_METHODS_H
+#pragma once
 
 #include "control/ticket.h"
 #include "formats/profiler_rpc.h"
@@ -13,5 +12,3 @@ train_status_t monitor_to_request(proto_reader_t message, json_t **request);
 /* Appends the response for a ticket that is done, or fails as it did. A trace stays in the trial if
  * that is where the client wants it; otherwise it moves into the response. */
 train_status_t ticket_to_response(const ticket_t *ticket, buffer_t *response);
-
-#endif

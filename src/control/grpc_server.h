@@ -1,6 +1,5 @@
 /* Rank 0's port. For the desk's thread. Every call but the first accepts a NULL server. */
-#ifndef TRAIN_CONTROL_GRPC_SERVER_H
-#define TRAIN_CONTROL_GRPC_SERVER_H
+#pragma once
 
 #include "control/ticket.h"
 
@@ -16,5 +15,3 @@ void grpc_server_wait(grpc_server_t *server, int wake, double longest_s);
 void grpc_server_serve(grpc_server_t *server);
 /* Has every call that it took up been answered? */
 bool grpc_server_is_idle(const grpc_server_t *server);
-
-#endif

@@ -1,7 +1,6 @@
 /* A rank's part in a trace: it records when told to, finds its clock's offset, and hands the
  * recording to rank 0. For one thread at a time. */
-#ifndef TRAIN_CONTROL_HANDOVER_H
-#define TRAIN_CONTROL_HANDOVER_H
+#pragma once
 
 #include "control/clock_offset.h"
 #include "control/post.h"
@@ -35,5 +34,3 @@ static inline bool handover_is_busy(const handover_t *handover)
 {
     return handover->measuring || handover->id || handover->recording.size;
 }
-
-#endif

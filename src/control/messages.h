@@ -1,6 +1,5 @@
 /* What rank 0 and the other ranks say to each other about a request from outside. */
-#ifndef TRAIN_CONTROL_MESSAGES_H
-#define TRAIN_CONTROL_MESSAGES_H
+#pragma once
 
 #include "profiler/recording.h"
 #include "profiler/spans.h"
@@ -76,5 +75,3 @@ typedef struct stopped_reply {
 
 #define MESSAGE_READ(message, variable) \
     memcpy(&(variable), (message)->payload, LESSER(sizeof(variable), (message)->head.size))
-
-#endif

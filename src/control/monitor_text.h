@@ -1,6 +1,5 @@
 /* A monitor's answer in other forms. */
-#ifndef TRAIN_CONTROL_MONITOR_TEXT_H
-#define TRAIN_CONTROL_MONITOR_TEXT_H
+#pragma once
 
 #include "base/json.h"
 
@@ -9,5 +8,3 @@ void monitor_describe(const json_t *answer, bool with_timestamp, buffer_t *out);
 
 /* Prometheus's text format. */
 void monitor_to_prometheus(const json_t *answer, buffer_t *out);
-
-#endif

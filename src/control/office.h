@@ -1,7 +1,6 @@
 /* What rank 0 knows when it handles a request, and the handlers. Each blocks a thread of its own.
  */
-#ifndef TRAIN_CONTROL_OFFICE_H
-#define TRAIN_CONTROL_OFFICE_H
+#pragma once
 
 #include "base/json.h"
 #include "control/agent.h"
@@ -69,5 +68,3 @@ static inline bool task_is_over(const office_t *office, const task_t *task)
 {
     return atomic_load(task->is_cancelled) || atomic_load(&office->is_closing);
 }
-
-#endif

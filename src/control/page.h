@@ -1,7 +1,6 @@
 /* The page that a rank shares with its trainrun wrapper. It tells the wrapper where the rank is
  * when the rank can no longer say so, and carries the wrapper's requests the other way. */
-#ifndef TRAIN_CONTROL_PAGE_H
-#define TRAIN_CONTROL_PAGE_H
+#pragma once
 
 #include "base/file.h"
 #include "base/thread.h"
@@ -96,5 +95,3 @@ static inline void page_set_step(rank_page_t *page, int64_t step)
 }
 
 const char *waiting_call_name(int call);
-
-#endif

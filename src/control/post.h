@@ -1,7 +1,6 @@
 /* Messages on their way out of a rank, and on rank 0 the replies that requests are waiting for. The
  * pump carries them. For any thread. */
-#ifndef TRAIN_CONTROL_POST_H
-#define TRAIN_CONTROL_POST_H
+#pragma once
 
 #include "base/memory.h"
 #include "base/thread.h"
@@ -53,5 +52,3 @@ void conversation_send(conversation_t *conversation, int to, message_type_t type
 bool conversation_next(conversation_t *conversation, message_t *message);
 /* A reply that nobody waits for any more is dropped. */
 void post_deliver(post_t *post, const message_t *reply);
-
-#endif

@@ -3,8 +3,7 @@
  * The client puts ID.request there, whole. Rank 0 renames it to ID.taken, and touches that while it
  * works; the client removes it to cancel. Then ID.answer appears, which the client removes. Both
  * are JSON objects: an answer has `status` (a train_status_t), and `error` or `result`. */
-#ifndef TRAIN_CONTROL_REQUEST_FILES_H
-#define TRAIN_CONTROL_REQUEST_FILES_H
+#pragma once
 
 #include "control/ticket.h"
 
@@ -35,5 +34,3 @@ void request_files_close(request_files_t *files);
  * it. Setting *interrupted, if that is not NULL, cancels. */
 train_status_t request_by_file(const char *trial_dir, json_t *request,
                                const atomic_bool *interrupted, json_t **result);
-
-#endif

@@ -1,7 +1,6 @@
 /* The rank's signal handlers. They only write to the page and wake the service thread, and they
  * always pass a signal on to the handler that the program had. */
-#ifndef TRAIN_CONTROL_SIGNALS_H
-#define TRAIN_CONTROL_SIGNALS_H
+#pragma once
 
 #include "control/page.h"
 
@@ -17,5 +16,3 @@ void signal_die(int signal_number);
 /* Holds a crashing thread while its stack is examined and the metrics are saved. A crash signal
  * that the program handles itself is left alone. */
 void signals_catch_crashes(rank_page_t *page);
-
-#endif

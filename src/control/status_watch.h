@@ -1,6 +1,5 @@
 /* A rank's view of its own pace, and the windows in which a monitor watches it. */
-#ifndef TRAIN_CONTROL_STATUS_WATCH_H
-#define TRAIN_CONTROL_STATUS_WATCH_H
+#pragma once
 
 #include "control/page.h"
 #include "control/post.h"
@@ -32,5 +31,3 @@ typedef struct status_watch {
 void status_watch_begin(status_watch_t *watch, uint32_t id, double duration_s);
 /* Call it several times a second. With `ending`, the windows end now. */
 void status_watch_run(status_watch_t *watch, post_t *post, bool ending);
-
-#endif

@@ -1,6 +1,5 @@
 /* A request that is being handled, on a thread of its own. */
-#ifndef TRAIN_CONTROL_TICKET_H
-#define TRAIN_CONTROL_TICKET_H
+#pragma once
 
 #include "control/office.h"
 
@@ -37,5 +36,3 @@ ticket_t *ticket_open(counter_t *counter, handler_f handle, json_t *request);
 void ticket_close(ticket_t *ticket);
 
 void counter_wake(const counter_t *counter);
-
-#endif

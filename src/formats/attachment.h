@@ -1,7 +1,6 @@
 /* Histograms and text: what a step may have besides scalars. Each is a run of bytes that can be
  * merged with another of its kind. */
-#ifndef TRAIN_FORMATS_ATTACHMENT_H
-#define TRAIN_FORMATS_ATTACHMENT_H
+#pragma once
 
 #include "base/json.h"
 
@@ -39,5 +38,3 @@ void attachment_append_text(buffer_t *out, const attachment_t *attachment);
 /* As members of a line of summaries.json, each after a comma; and back from such a line. */
 void attachment_format(buffer_t *out, const attachment_t *attachment);
 bool attachments_add_parsed(attachments_t *attachments, uint32_t id, const json_t *line);
-
-#endif

@@ -1,6 +1,5 @@
 /* CRC-32C (Castagnoli). Start from 0; pass a result back in to continue it. */
-#ifndef TRAIN_FORMATS_CRC32C_H
-#define TRAIN_FORMATS_CRC32C_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -8,5 +7,3 @@
 /* Uses the CPU's instruction where it has one. */
 uint32_t crc32c(uint32_t crc, const void *data, size_t size);
 uint32_t crc32c_portable(uint32_t crc, const void *data, size_t size);
-
-#endif

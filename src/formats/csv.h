@@ -1,11 +1,8 @@
 /* Text cells of a CSV file. */
-#ifndef TRAIN_FORMATS_CSV_H
-#define TRAIN_FORMATS_CSV_H
+#pragma once
 
 #include "base/buffer.h"
 
 /* Quotes where needed. Text that a spreadsheet would run as a formula gets a leading apostrophe;
  * so does text that starts with one, so that a reader can always strip the first. */
 void csv_append_text(buffer_t *out, const char *text);
-
-#endif

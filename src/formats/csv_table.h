@@ -1,6 +1,5 @@
 /* Rows as a wide CSV table: the row's own keys, then a column for each name. */
-#ifndef TRAIN_FORMATS_CSV_TABLE_H
-#define TRAIN_FORMATS_CSV_TABLE_H
+#pragma once
 
 #include "formats/row.h"
 
@@ -18,5 +17,3 @@ void csv_table_append_header(const csv_table_t *table, buffer_t *out);
 /* Values that have no column are left out. */
 void csv_table_append_row(const csv_table_t *table, const row_t *row, buffer_t *out);
 void csv_table_free(csv_table_t *table);
-
-#endif

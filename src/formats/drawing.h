@@ -1,6 +1,5 @@
 /* Small pictures made of characters, for a terminal. */
-#ifndef TRAIN_FORMATS_DRAWING_H
-#define TRAIN_FORMATS_DRAWING_H
+#pragma once
 
 #include "base/buffer.h"
 
@@ -17,5 +16,3 @@ typedef struct duration_text {
 } duration_text_t;
 
 duration_text_t duration_brief(double seconds);
-
-#endif

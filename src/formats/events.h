@@ -1,6 +1,5 @@
 /* Records of a TensorBoard event file. Times are Unix seconds; all text is valid UTF-8. */
-#ifndef TRAIN_FORMATS_EVENTS_H
-#define TRAIN_FORMATS_EVENTS_H
+#pragma once
 
 #include "formats/attachment.h"
 
@@ -49,5 +48,3 @@ typedef void (*scalar_f)(void *data, const char *tag, size_t length, int64_t ste
 
 /* Takes the rest of a record. False if it is damaged. */
 bool events_read_scalars(const char *rest, size_t size, scalar_f on_scalar, void *data);
-
-#endif

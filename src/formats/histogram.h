@@ -1,8 +1,7 @@
 /* Histograms with the same buckets everywhere, so that ranks' can be added exactly: sixteen for
  * each power of two, on both sides of zero. As bytes, one is its totals, then the buckets that
  * are not empty, in rising order. */
-#ifndef TRAIN_FORMATS_HISTOGRAM_H
-#define TRAIN_FORMATS_HISTOGRAM_H
+#pragma once
 
 #include "base/json.h"
 
@@ -30,5 +29,3 @@ double bucket_lower_edge(int64_t index);
 
 void histogram_format(buffer_t *out, const buffer_t *histogram);
 bool histogram_parse(buffer_t *out, const json_t *object);
-
-#endif

@@ -1,7 +1,6 @@
 /* The table of metric names. Each gets a small id and a record that never moves. Any thread may
  * look one up, without a lock. */
-#ifndef TRAIN_FORMATS_NAMES_H
-#define TRAIN_FORMATS_NAMES_H
+#pragma once
 
 #include "base/error.h"
 
@@ -30,5 +29,3 @@ const name_t *names_find(const names_t *names, const char *text, size_t length);
 /* Finds or adds a name; fails for one that breaks the rules in train.h. */
 train_status_t names_intern(names_t *names, const char *text, size_t length, const name_t **name);
 const name_t *names_get(const names_t *names, uint32_t id);
-
-#endif

@@ -1,6 +1,5 @@
 /* The protobuf wire format. Every field is written, zero or not, as "one of" needs. */
-#ifndef TRAIN_FORMATS_PROTOBUF_H
-#define TRAIN_FORMATS_PROTOBUF_H
+#pragma once
 
 #include "base/buffer.h"
 
@@ -63,5 +62,3 @@ typedef struct proto_field {
 
 /* False at the end, or at a malformed field, before which `at` then stays. */
 bool proto_next(proto_reader_t *reader, proto_field_t *field);
-
-#endif

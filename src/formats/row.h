@@ -1,6 +1,5 @@
 /* One line of result.json, in memory and as text. docs/trial-directory.md defines the format. */
-#ifndef TRAIN_FORMATS_ROW_H
-#define TRAIN_FORMATS_ROW_H
+#pragma once
 
 #include "base/number.h"
 #include "formats/names.h"
@@ -64,5 +63,3 @@ void row_format_head(buffer_t *out, const row_head_t *head);
  * reads only as far as the first metric. After the second, digits point into `line`. */
 train_status_t row_parse_head(row_head_t *head, const char *line, size_t size);
 train_status_t row_parse(row_t *row, const char *line, size_t size, names_t *names, int world_size);
-
-#endif

@@ -1,6 +1,5 @@
 /* Columns of text for a terminal. Control characters in a cell are made visible. */
-#ifndef TRAIN_FORMATS_TEXT_TABLE_H
-#define TRAIN_FORMATS_TEXT_TABLE_H
+#pragma once
 
 #include "base/buffer.h"
 
@@ -16,5 +15,3 @@ void text_table_add(text_table_t *table, const char *format, ...) PRINTF_LIKE(2)
 void text_table_end_row(text_table_t *table);
 void text_table_render(text_table_t *table, const char *indent, buffer_t *out);
 void text_table_free(text_table_t *table);
-
-#endif

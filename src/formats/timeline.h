@@ -1,7 +1,6 @@
 /* What one rank recorded, ready to be encoded. Times are nanoseconds from the start of the trace.
  */
-#ifndef TRAIN_FORMATS_TIMELINE_H
-#define TRAIN_FORMATS_TIMELINE_H
+#pragma once
 
 #include "base/buffer.h"
 
@@ -92,5 +91,3 @@ void chrome_trace_begin_rank(chrome_trace_t *trace, const timeline_t *timeline);
 void chrome_trace_add_event(chrome_trace_t *trace, const timeline_t *timeline,
                             const timeline_line_t *line, const timeline_event_t *event);
 void chrome_trace_end(chrome_trace_t *trace);
-
-#endif

@@ -1,7 +1,6 @@
 /* Empties the rings, and turns what the rank's threads logged into its stream of frames. For one
  * thread at a time. */
-#ifndef TRAIN_METRICS_COLLECTOR_H
-#define TRAIN_METRICS_COLLECTOR_H
+#pragma once
 
 #include "aggregate/source.h"
 #include "metrics/recorder.h"
@@ -34,5 +33,3 @@ typedef struct collector {
 size_t collector_run(collector_t *collector, source_t *source);
 
 void collector_free(collector_t *collector);
-
-#endif

@@ -1,6 +1,5 @@
 /* The inside of a metric object. */
-#ifndef TRAIN_METRICS_OBJECT_H
-#define TRAIN_METRICS_OBJECT_H
+#pragma once
 
 #include "aggregate/cell.h"
 
@@ -32,5 +31,3 @@ typedef struct fixed_text {
 } fixed_text_t;
 
 fixed_text_t fixed_point(double value, int decimals);
-
-#endif

@@ -1,7 +1,6 @@
 /* The training threads' side of the metric path: the rank's position, and a ring for each thread.
  */
-#ifndef TRAIN_METRICS_RECORDER_H
-#define TRAIN_METRICS_RECORDER_H
+#pragma once
 
 #include "base/memory.h"
 #include "base/thread.h"
@@ -108,5 +107,3 @@ typedef struct stall_watch {
 } stall_watch_t;
 
 bool stall_watch_expired(stall_watch_t *watch, uint64_t progress, double limit_s);
-
-#endif

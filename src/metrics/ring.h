@@ -1,6 +1,5 @@
 /* One thread's buffer. That thread alone writes records, and the collector alone reads them. */
-#ifndef TRAIN_METRICS_RING_H
-#define TRAIN_METRICS_RING_H
+#pragma once
 
 #include "aggregate/frames.h"
 #include "base/clock.h"
@@ -95,5 +94,3 @@ static inline uint64_t ring_note_position(ring_t *ring, uint64_t next, position_
                    .integer = position.step};
     return next + 1;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Takes system readings on a thread of its own, since a driver or /sys may be slow to answer. */
-#ifndef TRAIN_METRICS_SAMPLER_H
-#define TRAIN_METRICS_SAMPLER_H
+#pragma once
 
 #include "metrics/recorder.h"
 #include "metrics/system_metrics.h"
@@ -38,5 +37,3 @@ void sampler_stop(sampler_t *sampler);
 
 /* False if there is no new one. */
 bool sampler_take(sampler_t *sampler, sample_t *sample);
-
-#endif

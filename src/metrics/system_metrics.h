@@ -1,6 +1,5 @@
 /* The system readings that are metrics, both as objects and in automatic sampling. */
-#ifndef TRAIN_METRICS_SYSTEM_METRICS_H
-#define TRAIN_METRICS_SYSTEM_METRICS_H
+#pragma once
 
 #include "formats/names.h"
 #include "system/readings.h"
@@ -17,5 +16,3 @@ typedef struct system_metric {
 
 /* In the order of train_builtin_t, then those that are only sampled. It ends with a NULL name. */
 extern const system_metric_t system_metrics[];
-
-#endif

@@ -1,7 +1,6 @@
 /* The names of spans, and those that are open. It lies in the page that a rank shares with its
  * wrapper, which can so name the span of a rank that has hung or been killed. Start it zeroed. */
-#ifndef TRAIN_PROFILER_BOARD_H
-#define TRAIN_PROFILER_BOARD_H
+#pragma once
 
 #include "base/buffer.h"
 
@@ -57,5 +56,3 @@ typedef struct open_spans {
 } open_spans_t;
 
 open_spans_t board_describe(const span_board_t *board, bool with_communication);
-
-#endif

@@ -1,7 +1,6 @@
 /* How libtrain_mpi reaches the library, which may be static or loaded later: it exports a pointer
  * to these, and the library sets it. Another layout needs another name. */
-#ifndef TRAIN_PROFILER_MPI_HOOKS_H
-#define TRAIN_PROFILER_MPI_HOOKS_H
+#pragma once
 
 typedef struct mpi_hooks {
     void (*begin)(const char *name);
@@ -12,5 +11,3 @@ typedef struct mpi_hooks {
 
 /* What Open MPI prints when it is about to abort, if told to wait first. A wrapper looks for it. */
 #define MPI_ABORT_NOTICE "] Delaying for 1 seconds before aborting"
-
-#endif

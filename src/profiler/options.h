@@ -1,6 +1,5 @@
 /* The public options of a trace. */
-#ifndef TRAIN_PROFILER_OPTIONS_H
-#define TRAIN_PROFILER_OPTIONS_H
+#pragma once
 
 #include "profiler/tracer.h"
 
@@ -14,5 +13,3 @@ static inline trace_setup_t options_to_setup(const train_profiler_options_t *opt
 {
     return (trace_setup_t){options->buffer_bytes, options->host_tracer_level, true};
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* The memory of one recording, which threads take a chunk at a time. A thread may still be writing
  * when a recording ends, so the pool stays mapped, though empty, until none points into it. */
-#ifndef TRAIN_PROFILER_POOL_H
-#define TRAIN_PROFILER_POOL_H
+#pragma once
 
 #include "profiler/threads.h"
 
@@ -29,5 +28,3 @@ static inline bool span_is_accepted(uint32_t accepts, uint32_t entry)
 {
     return accepts >> (entry >> SPAN_NAME_BITS) & 1;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Turns a finished recording into a timeline. */
-#ifndef TRAIN_PROFILER_RECORDING_H
-#define TRAIN_PROFILER_RECORDING_H
+#pragma once
 
 #include "formats/timeline.h"
 #include "profiler/records.h"
@@ -21,5 +20,3 @@ static inline trace_window_t trace_window_from(int64_t origin_ns)
 train_status_t recording_decode(const buffer_t *recording, int rank, trace_window_t window,
                                 timeline_t *timeline);
 void timeline_free(timeline_t *timeline);
-
-#endif

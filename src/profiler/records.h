@@ -1,7 +1,6 @@
 /* How threads store what they record: words of 64 bits, in chunks that they take from one pool. It
  * never leaves the job, so it has no version and uses the machine's own byte order. */
-#ifndef TRAIN_PROFILER_RECORDS_H
-#define TRAIN_PROFILER_RECORDS_H
+#pragma once
 
 #include "profiler/board.h"
 #include "profiler/ticks.h"
@@ -73,5 +72,3 @@ typedef struct recording_head {
     bool ends_between_steps; /* else its last step is unfinished */
     char host[72];
 } recording_head_t;
-
-#endif

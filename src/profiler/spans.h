@@ -1,6 +1,5 @@
 /* The training threads' side of the profiler. The public calls are declared in train.h. */
-#ifndef TRAIN_PROFILER_SPANS_H
-#define TRAIN_PROFILER_SPANS_H
+#pragma once
 
 #include "profiler/threads.h"
 
@@ -22,5 +21,3 @@ void wait_watch_read(wait_watch_t *watch, double shares[WAIT_KINDS]);
 
 /* False if the rank may be waiting for others in calls that no span covers. */
 bool spans_see_communication(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* Where the time of a trace went. docs/profiling.md describes the JSON. */
-#ifndef TRAIN_PROFILER_SUMMARY_H
-#define TRAIN_PROFILER_SUMMARY_H
+#pragma once
 
 #include "base/json.h"
 #include "formats/timeline.h"
@@ -19,5 +18,3 @@ json_t *summary_to_json(const trace_summary_t *summary);
 
 /* For a person. Names may still hold control characters only as escapes. */
 void summary_describe(const json_t *summary, buffer_t *out);
-
-#endif

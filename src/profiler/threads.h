@@ -1,6 +1,5 @@
 /* What each thread that uses spans has of its own. A thread that ends leaves it to the next. */
-#ifndef TRAIN_PROFILER_THREADS_H
-#define TRAIN_PROFILER_THREADS_H
+#pragma once
 
 #include "profiler/records.h"
 
@@ -51,5 +50,3 @@ void thread_identify(span_thread_t *thread);
 /* The lock also guards the tracer. It returns the first of all threads, taken or not. */
 span_thread_t *threads_lock(void);
 void threads_unlock(void);
-
-#endif

@@ -1,7 +1,6 @@
 /* The cheapest clock that all of a host's cores agree on. Its rate is never assumed: two anchors
  * tie it to nanoseconds. */
-#ifndef TRAIN_PROFILER_TICKS_H
-#define TRAIN_PROFILER_TICKS_H
+#pragma once
 
 #include "base/clock.h"
 
@@ -26,5 +25,3 @@ typedef struct anchor {
 } anchor_t;
 
 anchor_t anchor_now(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* Writes a trace's directory, one rank at a time. It gets its name only once it is whole. */
-#ifndef TRAIN_PROFILER_TRACE_FILES_H
-#define TRAIN_PROFILER_TRACE_FILES_H
+#pragma once
 
 #include "base/file.h"
 #include "profiler/summary.h"
@@ -27,5 +26,3 @@ typedef struct session_name {
 } session_name_t;
 
 session_name_t session_name(const char *wanted);
-
-#endif

@@ -1,6 +1,5 @@
 /* The process's one recording: who owns it, and when it starts and ends. For any thread. */
-#ifndef TRAIN_PROFILER_TRACER_H
-#define TRAIN_PROFILER_TRACER_H
+#pragma once
 
 #include "profiler/pool.h"
 
@@ -65,5 +64,3 @@ static inline bool tracer_wants_step(int64_t step)
     return step
            >= atomic_load_explicit(&tracer_switches.first_step_of_interest, memory_order_relaxed);
 }
-
-#endif

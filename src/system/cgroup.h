@@ -1,6 +1,5 @@
 /* The memory controller of this process's control group, version 1 or 2. */
-#ifndef TRAIN_SYSTEM_CGROUP_H
-#define TRAIN_SYSTEM_CGROUP_H
+#pragma once
 
 #include "base/file.h"
 
@@ -25,5 +24,3 @@ cgroup_memory_t cgroup_read_memory(const cgroup_t *cgroup);
 
 /* How many of the group's processes the kernel has killed for want of memory. */
 bool cgroup_read_oom_kills(const cgroup_t *cgroup, uint64_t *kills);
-
-#endif

@@ -1,6 +1,5 @@
 /* What Open MPI has been told, and when it is safe to tell it more. */
-#ifndef TRAIN_SYSTEM_MPI_SETTINGS_H
-#define TRAIN_SYSTEM_MPI_SETTINGS_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -26,5 +25,3 @@ void mpi_hasten_goodbye(void);
 
 /* Is this MCA parameter set by a variable or in a file? */
 bool mpi_parameter_is_set(const char *prefix, const char *name);
-
-#endif

@@ -1,6 +1,5 @@
 /* NVIDIA's management library, loaded when first wanted. Without it there are simply no GPUs. */
-#ifndef TRAIN_SYSTEM_NVML_H
-#define TRAIN_SYSTEM_NVML_H
+#pragma once
 
 /* Means over the GPUs that CUDA_VISIBLE_DEVICES leaves; NaN where none of them tells. */
 typedef struct gpu_readings {
@@ -8,5 +7,3 @@ typedef struct gpu_readings {
 } gpu_readings_t;
 
 gpu_readings_t nvml_read(void);
-
-#endif

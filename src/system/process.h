@@ -1,6 +1,5 @@
 /* Facts about processes and this host, from /proc. */
-#ifndef TRAIN_SYSTEM_PROCESS_H
-#define TRAIN_SYSTEM_PROCESS_H
+#pragma once
 
 #include "base/json.h"
 
@@ -36,5 +35,3 @@ uint32_t process_space_id(void);
 bool kernel_file_read(const char *path, char *text, size_t size);
 /* The number that follows `key` at the start of a line. */
 bool kernel_text_number(const char *text, const char *key, uint64_t *value);
-
-#endif

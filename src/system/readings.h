@@ -1,6 +1,5 @@
 /* Memory, CPU and GPU readings, in the units that we show. What cannot be read is NaN, never 0. */
-#ifndef TRAIN_SYSTEM_READINGS_H
-#define TRAIN_SYSTEM_READINGS_H
+#pragma once
 
 #include "system/cgroup.h"
 
@@ -47,5 +46,3 @@ typedef struct readings {
 /* `root` goes before /proc and /sys: "" for the real ones. It must outlive the readings. */
 void readings_init(readings_t *readings, const char *root, unsigned sources);
 void readings_refresh(readings_t *readings);
-
-#endif

@@ -1,6 +1,5 @@
 /* What this process may run on. */
-#ifndef TRAIN_SYSTEM_RESOURCES_H
-#define TRAIN_SYSTEM_RESOURCES_H
+#pragma once
 
 #include "base/json.h"
 
@@ -13,5 +12,3 @@ int gpu_device_count(void);
 /* Appends the GPUs that this value of CUDA_VISIBLE_DEVICES (NULL if unset) leaves, with commas
  * between them, and returns their number. */
 int gpu_list_visible(const char *visible, int device_count, buffer_t *list);
-
-#endif

@@ -1,8 +1,7 @@
 /* Asynchronous successive halving: a sweep's rule for stopping poor trials early. Time is the
  * number of a trial's reports of the metric. Trials share their scores through files, one for each
  * trial at each rung, so a sweep needs no server, and a resumed one remembers. */
-#ifndef TRAIN_TRIAL_ASHA_H
-#define TRAIN_TRIAL_ASHA_H
+#pragma once
 
 #include "base/json.h"
 
@@ -24,5 +23,3 @@ int64_t asha_next_decision(const asha_t *asha, int64_t reports);
 /* Sets TRAIN_STOP_NONE, _SWEEP or _COMPLETE for the report with that number, counted from 1. */
 train_status_t asha_judge(const asha_t *asha, int64_t reports, double score,
                           train_stop_reason_t *verdict);
-
-#endif

@@ -1,6 +1,5 @@
 /* Reads summaries.json back: a step's histograms and texts at a time, merged, in rising order. */
-#ifndef TRAIN_TRIAL_ATTACHMENT_HISTORY_H
-#define TRAIN_TRIAL_ATTACHMENT_HISTORY_H
+#pragma once
 
 #include "formats/attachment.h"
 #include "formats/row.h"
@@ -28,5 +27,3 @@ void attachment_history_close(attachment_history_t *history);
 /* Appends a line of that file. */
 void attachment_format_line(buffer_t *out, const row_head_t *head, const name_t *name,
                             const attachment_t *attachment);
-
-#endif

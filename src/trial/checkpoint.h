@@ -1,7 +1,6 @@
 /* Checkpoint directories and their manifests. A list of files is a JSON array of
  * {path, size, crc32c}, with paths relative to the checkpoint. */
-#ifndef TRAIN_TRIAL_CHECKPOINT_H
-#define TRAIN_TRIAL_CHECKPOINT_H
+#pragma once
 
 #include "base/file.h"
 #include "base/json.h"
@@ -32,5 +31,3 @@ train_status_t checkpoint_load_manifest(const char *directory, json_t **manifest
 train_status_t checkpoint_set_aside(const char *trial_dir, const char *name);
 /* A kill part of the way through leaves no incomplete checkpoint. */
 train_status_t checkpoint_delete(const char *trial_dir, const char *name);
-
-#endif

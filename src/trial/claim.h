@@ -1,6 +1,5 @@
 /* Finds or makes the trial that the settings ask for, and locks it. */
-#ifndef TRAIN_TRIAL_CLAIM_H
-#define TRAIN_TRIAL_CLAIM_H
+#pragma once
 
 #include "trial/trial.h"
 
@@ -10,5 +9,3 @@ train_status_t trial_claim(const json_t *settings, const char *program, const ch
 
 /* What trainrun passes as the setting `claimed`, so that rank 0 joins the trial that it holds. */
 json_t *trial_describe_claim(const trial_t *trial);
-
-#endif

@@ -1,7 +1,6 @@
 /* A trial's rows, one for each step, in rising order. Memory grows only with the number of lines
  * that are out of order in the file: late ones, and those on another axis. */
-#ifndef TRAIN_TRIAL_HISTORY_H
-#define TRAIN_TRIAL_HISTORY_H
+#pragma once
 
 #include "base/json.h"
 #include "formats/row.h"
@@ -32,5 +31,3 @@ history_damage_t history_damage(const history_t *history);
 
 /* How many ranks the attempt had that wrote this step. */
 int world_size_at(const json_t *record, int64_t step);
-
-#endif

@@ -1,7 +1,6 @@
 /* What the writer thread does with the merged stream: result.json, its views, params.json and
  * trial.json. For one thread. */
-#ifndef TRAIN_TRIAL_JOURNAL_H
-#define TRAIN_TRIAL_JOURNAL_H
+#pragma once
 
 #include "aggregate/frames.h"
 #include "trial/referee.h"
@@ -43,5 +42,3 @@ double journal_maintain(journal_t *journal);
 
 /* Call it until *done. `status` is for trial.json; NULL leaves that to the launcher. */
 train_status_t journal_finish(journal_t *journal, const char *status, json_t *failure, bool *done);
-
-#endif

@@ -1,6 +1,5 @@
 /* The names in a trial directory. Those that start with a dot are working files. */
-#ifndef TRAIN_TRIAL_LAYOUT_H
-#define TRAIN_TRIAL_LAYOUT_H
+#pragma once
 
 enum {
     TRIAL_FORMAT = 1,
@@ -35,5 +34,3 @@ enum {
     NAME_BYTES_IN_PATH = 100,
     ID_LENGTH = 8
 };
-
-#endif

@@ -1,6 +1,5 @@
 /* A file that only ever gains whole lines. */
-#ifndef TRAIN_TRIAL_LINE_FILE_H
-#define TRAIN_TRIAL_LINE_FILE_H
+#pragma once
 
 #include "base/file.h"
 
@@ -20,5 +19,3 @@ train_status_t line_file_flush(line_file_t *lines);
 uint64_t line_file_discard(line_file_t *lines);
 train_status_t line_file_sync(line_file_t *lines);
 void line_file_close(line_file_t *lines);
-
-#endif

@@ -1,6 +1,5 @@
 /* Reads a file line by line, in bounded memory, while it may still be growing. */
-#ifndef TRAIN_TRIAL_LINES_H
-#define TRAIN_TRIAL_LINES_H
+#pragma once
 
 #include "base/file.h"
 
@@ -44,5 +43,3 @@ void line_index_sort(line_index_t *index);
 const indexed_line_t *line_index_peek(const line_index_t *index);
 train_status_t line_index_take(line_index_t *index, file_t *file, buffer_t *text, line_t *line);
 void line_index_free(line_index_t *index);
-
-#endif

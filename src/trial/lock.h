@@ -1,7 +1,6 @@
 /* The lock of a trial directory. Each holder has a file of its own, named for its process, and
  * touches it every second. So no file system feature is needed, and a dead holder needs no help. */
-#ifndef TRAIN_TRIAL_LOCK_H
-#define TRAIN_TRIAL_LOCK_H
+#pragma once
 
 #include "base/error.h"
 
@@ -17,5 +16,3 @@ bool lock_was_lost(lock_t *lock);
 
 /* Does any holder seem to be alive? Never waits. */
 bool lock_is_held(const char *directory);
-
-#endif

@@ -1,6 +1,5 @@
 /* Reading overview.json, for the tools. */
-#ifndef TRAIN_TRIAL_OVERVIEW_H
-#define TRAIN_TRIAL_OVERVIEW_H
+#pragma once
 
 #include "base/json.h"
 
@@ -16,5 +15,3 @@ const char *metric_unit(const json_t *record, const char *name);
 /* A table of the last and the best value of the first `most` metrics. Empty if there is none. */
 void overview_append_table(buffer_t *out, const json_t *overview, const json_t *record, size_t most,
                            bool with_system);
-
-#endif

@@ -1,6 +1,5 @@
 /* The inside of the public reader, which the tools may look at. */
-#ifndef TRAIN_TRIAL_READER_H
-#define TRAIN_TRIAL_READER_H
+#pragma once
 
 #include "trial/history.h"
 
@@ -24,5 +23,3 @@ struct train_rows {
     train_row_t row;
     train_value_t value;
 };
-
-#endif

@@ -1,6 +1,5 @@
 /* Applies a sweep's rule to a trial's rows, as the writer makes them. */
-#ifndef TRAIN_TRIAL_REFEREE_H
-#define TRAIN_TRIAL_REFEREE_H
+#pragma once
 
 #include "formats/row.h"
 #include "trial/asha.h"
@@ -19,5 +18,3 @@ typedef struct referee {
 train_status_t referee_catch_up(referee_t *referee, const char *directory, const json_t *record,
                                 names_t *names);
 void referee_see(referee_t *referee, const row_t *row, const names_t *names);
-
-#endif

@@ -1,10 +1,7 @@
-#ifndef TRAIN_TRIAL_REPAIR_H
-#define TRAIN_TRIAL_REPAIR_H
+#pragma once
 
 #include "trial/trial.h"
 
 /* Mends what a writer that was killed leaves: a torn line, and views that are behind or out of
  * order. For a program that never called the library, it makes the empty files. */
 train_status_t trial_repair(trial_t *trial);
-
-#endif

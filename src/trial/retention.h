@@ -1,6 +1,5 @@
 /* Deletes the checkpoints that --keep and --keep-by leave over. */
-#ifndef TRAIN_TRIAL_RETENTION_H
-#define TRAIN_TRIAL_RETENTION_H
+#pragma once
 
 #include "base/json.h"
 
@@ -16,5 +15,3 @@ train_status_t retention_apply(retention_t *retention, const char *trial_dir, bo
 /* The value of `name` that was logged in the step in which the checkpoint was committed. */
 train_status_t checkpoint_score(const char *trial_dir, const json_t *manifest, const char *name,
                                 double *score, bool *found);
-
-#endif

@@ -1,7 +1,6 @@
 /* Takes result.json and summaries.json back to a checkpoint. Later rows move to a side file; none
  * is deleted. */
-#ifndef TRAIN_TRIAL_REWIND_H
-#define TRAIN_TRIAL_REWIND_H
+#pragma once
 
 #include "base/json.h"
 #include "formats/row.h"
@@ -21,5 +20,3 @@ json_t *results_tail_to_json(const results_tail_t *tail);
  * Safe to kill and repeat. With INT64_MAX it only removes what is damaged or torn. */
 train_status_t results_rewind(const char *directory, int64_t next_step, const json_t *known,
                               results_tail_t *tail, bool *unchanged);
-
-#endif

@@ -1,7 +1,6 @@
 /* A trial directory that this process holds the lock of, and its trial.json. For one thread at a
  * time. docs/trial-directory.md describes the record. */
-#ifndef TRAIN_TRIAL_TRIAL_H
-#define TRAIN_TRIAL_TRIAL_H
+#pragma once
 
 #include "base/json.h"
 #include "trial/layout.h"
@@ -52,5 +51,3 @@ const char *trial_status_after(int stop_reason);
 
 /* Releases the lock. */
 void trial_close(trial_t *trial);
-
-#endif

@@ -1,7 +1,6 @@
 /* A view is a file that is derived from result.json. It follows the lines as they are written, for
  * as long as it can, and is otherwise made again from the start. */
-#ifndef TRAIN_TRIAL_VIEW_H
-#define TRAIN_TRIAL_VIEW_H
+#pragma once
 
 #include "base/file.h"
 #include "formats/attachment.h"
@@ -56,5 +55,3 @@ bool view_return_to_mark(file_t *file, const char *path, const json_t *mark);
 
 /* Writes and empties the buffer. */
 train_status_t view_write(file_t *file, buffer_t *pending);
-
-#endif

@@ -1,7 +1,6 @@
 /* All the views of a trial, and the one routine that rebuilds them: for a new column, late values,
  * a failed write, a resume or a repair. A rebuild goes in small steps, so rows keep flowing. */
-#ifndef TRAIN_TRIAL_VIEWS_H
-#define TRAIN_TRIAL_VIEWS_H
+#pragma once
 
 #include "trial/view.h"
 
@@ -35,5 +34,3 @@ train_status_t views_finish(views_t *views, bool *done);
 
 /* Rebuilds the views of a trial whose lock the caller holds. */
 train_status_t views_repair(const char *directory, const json_t *record);
-
-#endif

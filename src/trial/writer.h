@@ -1,7 +1,6 @@
 /* Rank 0's writer: a thread that feeds the journal from a bounded queue, so that no other thread
  * ever waits on a file. One thread at a time may submit. */
-#ifndef TRAIN_TRIAL_WRITER_H
-#define TRAIN_TRIAL_WRITER_H
+#pragma once
 
 #include "base/thread.h"
 #include "trial/journal.h"
@@ -40,5 +39,3 @@ void writer_stop_retrying(writer_t *writer);
 void writer_close(writer_t *writer, const char *status, json_t *failure);
 /* Only once it has closed. The writer itself stays, for a thread that is still in a flush. */
 void writer_join(writer_t *writer);
-
-#endif
