@@ -10,5 +10,5 @@ target_include_directories(bench_empty_mpi PRIVATE ${PROJECT_SOURCE_DIR}/include
 target_link_libraries(bench_empty_mpi PRIVATE MPI::MPI_C)
 
 add_executable(bench_scale scale.c)
-target_include_directories(bench_scale PRIVATE ${PROJECT_SOURCE_DIR}/tests/unit)
+target_include_directories(bench_scale PRIVATE ${PROJECT_SOURCE_DIR}/tests/unit/aggregate)
 target_link_libraries(bench_scale PRIVATE train_core)

@@ -2,8 +2,8 @@
  * What a step of ten scalars costs rank 0, with the real merge code of that many ranks, sixteen to
  * a node, in this one process. */
 #include "simulated_job.h"
+#include "store/record/trial.h"
 #include "timing.h"
-#include "trial/trial.h"
 
 #include <malloc.h>
 

@@ -2,10 +2,12 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "config/settings.h"
-#include "exit_status.h"
-#include "help.h"
-#include "modes.h"
-#include "parcel.h"
+#include "process/exit_status.h"
+#include "protocol/launch_variables.h"
+#include "supervisor/supervisor.h"
+#include "sweep/sweep.h"
+#include "ui/help.h"
+#include "wrapper/modes.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -1,11 +1,15 @@
-# Includes point up this list, never down. The core builds without MPI, and is all that the tools link.
-set(core_parts base formats config system aggregate trial metrics profiler control)
-set(mpi_parts comm context)
+# The core builds without MPI, and is all that the tools link.
+set(core_parts base formats config platform site aggregate store tune metrics profiler rank remote api/reader)
+set(mpi_parts comm runtime api)
 set(dependencies PkgConfig::TRAIN_JANSSON PkgConfig::TRAIN_HWLOC ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS} m)
 
 function(train_object_library name)
   list(TRANSFORM ARGN APPEND "/*.c")
-  file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${ARGN})
+  if(TARGET train_core_objects)
+    list(REMOVE_ITEM sources ${core_sources})
+  endif()
+  set(core_sources ${sources} PARENT_SCOPE)
   add_library(${name} OBJECT ${sources})
   set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)

@@ -1,12 +1,13 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
-file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
+file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} unit/test_*.c)
 foreach(source ${unit_tests})
-  get_filename_component(name ${source} NAME_WE)
+  string(REGEX REPLACE "/test_(.*)\\.c" "/\\1" test_name ${source})
+  string(REPLACE "/" "_" name ${test_name})
   add_executable(${name} ${source})
+  target_include_directories(${name} PRIVATE unit)
   target_link_libraries(${name} PRIVATE trainrun_parts PkgConfig::CMOCKA)
-  string(REPLACE "test_" "unit/" test_name ${name})
   add_test(NAME ${test_name} COMMAND ${name})
   set_tests_properties(${test_name} PROPERTIES TIMEOUT 120)
 endforeach()
@@ -55,15 +56,4 @@ add_library(mock_nvml SHARED programs/mock_nvml.c)
 set_target_properties(mock_nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1
                                            LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/nvml)
 
-# Jobs are driven from Python. The first python3 on PATH may not be the one that has pytest.
-find_program(TRAIN_PYTEST NAMES pytest-3 pytest REQUIRED)
-file(GLOB job_tests CONFIGURE_DEPENDS jobs/test_*.py)
-list(FILTER job_tests EXCLUDE REGEX test_shipping) # it builds afresh; see scripts/test-variant
-foreach(source ${job_tests})
-  get_filename_component(name ${source} NAME_WE)
-  string(REPLACE "test_" "jobs/" test_name ${name})
-  add_test(NAME ${test_name} COMMAND ${TRAIN_PYTEST} -q -rs -p no:cacheprovider ${source})
-  set_tests_properties(${test_name} PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 77
-                       ENVIRONMENT "TEST_BUILD_DIR=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
-endforeach()
-set_tests_properties(jobs/scale PROPERTIES RUN_SERIAL ON) # its 64 ranks would starve any other test
+add_subdirectory(jobs)

@@ -2,7 +2,7 @@
  * the root knows which one wins. */
 #pragma once
 
-#include "formats/attachment.h"
+#include "formats/attachments/attachment.h"
 #include "formats/row.h"
 
 #include <math.h>

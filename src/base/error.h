@@ -1,6 +1,7 @@
 /* Error text for the calling thread, and messages on stderr. */
 #pragma once
 
+#include <stdio.h>
 #include <train/train.h>
 
 #define PRINTF_LIKE(position) __attribute__((format(printf, position, (position) + 1)))

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "base/number.h"
+#include "base/number/number.h"
 #include "base/text.h"
 
 #include <errno.h>

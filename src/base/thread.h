@@ -1,10 +1,9 @@
 /* The library's own threads, and how they wait. */
 #pragma once
 
-#include "base/error.h"
-
 #include <pthread.h>
 #include <stdatomic.h>
+#include <train/train.h>
 
 /* Starts every name that thread_start gives, so that a stack report can leave those threads out. */
 #define THREAD_NAME_PREFIX "libtrain-"

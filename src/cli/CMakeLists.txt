@@ -1,12 +1,12 @@
 set(page_source ${CMAKE_CURRENT_BINARY_DIR}/report_page.c)
-file(GLOB page_parts page/* ${PROJECT_SOURCE_DIR}/third_party/uplot/*)
+file(GLOB page_parts report/*.html report/*.js ${PROJECT_SOURCE_DIR}/third_party/uplot/*)
 add_custom_command(
   OUTPUT ${page_source}
   COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DOUTPUT=${page_source}
           -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
   DEPENDS ${page_parts} ${PROJECT_SOURCE_DIR}/cmake/embed.cmake VERBATIM)
 
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_executable(trainctl ${sources} ${page_source})
 target_link_libraries(trainctl PRIVATE train_core)
 install(TARGETS trainctl)

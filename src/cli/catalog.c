@@ -1,9 +1,13 @@
 #include "cli/catalog.h"
 
+#include "base/file.h"
+#include "base/json.h"
+#include "base/text.h"
 #include "base/thread.h"
 #include "config/settings.h"
-#include "trial/layout.h"
-#include "trial/overview.h"
+#include "store/file_names.h"
+#include "store/views/overview_reader.h"
+#include "tools/memory.h"
 
 #include <unistd.h>
 

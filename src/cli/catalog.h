@@ -1,7 +1,10 @@
 /* Finds the trials that a command line means, and opens them. */
 #pragma once
 
+#include "api/reader/reader.h"
 #include "cli/cli.h"
+
+#include <jansson.h>
 
 typedef struct entry {
     train_trial_t *trial;

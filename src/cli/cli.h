@@ -1,11 +1,9 @@
 /* What trainctl's subcommands share. */
 #pragma once
 
-#include "base/file.h"
-#include "base/text.h"
-#include "base/tool.h"
-#include "trial/layout.h"
-#include "trial/reader.h"
+#include "base/buffer.h"
+
+#include <jansson.h>
 
 enum {
     EXIT_BAD_TRIAL = 1,

@@ -1,6 +1,9 @@
 /* The facts about a trial that tables show. */
+#include "base/json.h"
+#include "base/text.h"
 #include "cli/catalog.h"
-#include "trial/overview.h"
+#include "store/views/overview_reader.h"
+#include "tools/memory.h"
 
 json_t *entry_metric(const entry_t *entry, const char *name, const char *key)
 {

@@ -1,8 +1,10 @@
 #include "cli/live.h"
 
-#include "base/number.h"
+#include "base/number/number.h"
+#include "cli/catalog.h"
 #include "config/values.h"
-#include "control/request_files.h"
+#include "remote/server/request_files.h"
+#include "tools/memory.h"
 
 #include <inttypes.h>
 

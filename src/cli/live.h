@@ -1,7 +1,8 @@
 /* What the commands that talk to a running job share. */
 #pragma once
 
-#include "cli/catalog.h"
+#include "base/file.h"
+#include "cli/cli.h"
 
 /* Finds the trial, or says why not. From now on Ctrl-C ends a wait, and not the process. */
 bool live_begin(const request_t *request, path_t *trial_dir);

@@ -1,5 +1,9 @@
 /* trainctl: reads trials, and talks to those that are running. */
+#include "base/file.h"
+#include "base/json.h"
+#include "base/text.h"
 #include "cli/cli.h"
+#include "tools/memory.h"
 
 #include <stdio.h>
 

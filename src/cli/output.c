@@ -1,4 +1,7 @@
+#include "base/json.h"
+#include "base/text.h"
 #include "cli/cli.h"
+#include "tools/memory.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,5 +1,7 @@
 #include "cli/series.h"
 
+#include "tools/memory.h"
+
 #include <math.h>
 
 static void absorb(stretch_t *into, const stretch_t *other)

@@ -2,7 +2,9 @@
  * point, and one that is not finite, so no spike is lost. */
 #pragma once
 
-#include "cli/cli.h"
+#include "formats/row.h"
+
+#include <math.h>
 
 typedef struct point {
     int64_t step;

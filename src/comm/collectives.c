@@ -1,5 +1,7 @@
+#include "base/json.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "comm/comm.h"
 #include "comm/private.h"
 
 #include <stdio.h>

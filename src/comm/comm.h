@@ -3,7 +3,9 @@
 #pragma once
 
 #include "aggregate/tree.h"
-#include "base/json.h"
+
+#include <jansson.h>
+#include <train/train.h>
 
 /* Local: may this thread make the MPI calls of a start? */
 train_status_t comm_check_thread(void);

@@ -2,6 +2,8 @@
 
 #include "comm/private.h"
 
+#include <string.h>
+
 /* The lowest free slot is taken, so a quiet job only ever touches the first few. */
 enum {
     SLOT_COUNT = 64

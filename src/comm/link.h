@@ -2,7 +2,8 @@
  * thread at a time. */
 #pragma once
 
-#include "base/error.h"
+#include <stdbool.h>
+#include <stddef.h>
 
 /* Small enough that MPI sends it at once, with no handshake for two sleepy threads to draw out. */
 enum {

@@ -2,7 +2,7 @@
  * nor any other profiler takes our traffic for the program's. */
 #pragma once
 
-#include "comm/comm.h"
+#include "base/error.h"
 
 #include <mpi.h>
 

@@ -1,10 +1,11 @@
 /* Starting and ending MPI, and finding out which ranks share a node. */
-#include "base/file.h"
+#include "base/json.h"
 #include "base/memory.h"
+#include "comm/comm.h"
 #include "comm/private.h"
-#include "control/page.h"
 #include "formats/crc32c.h"
-#include "system/mpi_settings.h"
+#include "rank/shared_status.h"
+#include "site/open_mpi_parameters.h"
 
 #include <dlfcn.h>
 #include <pthread.h>

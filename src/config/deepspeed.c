@@ -1,6 +1,7 @@
 #include "config/deepspeed.h"
 
 #include "base/file.h"
+#include "base/json.h"
 #include "base/text.h"
 
 #include <stdlib.h>

@@ -1,7 +1,9 @@
 /* The monitor sections of a DeepSpeed config file. */
 #pragma once
 
-#include "base/json.h"
+#include "base/buffer.h"
+
+#include <jansson.h>
 
 bool deepspeed_is_monitor(const char *key);
 

@@ -1,9 +1,11 @@
 #include "config/params.h"
 
+#include "base/json.h"
 #include "base/memory.h"
-#include "base/number.h"
+#include "base/number/number.h"
 #include "base/text.h"
 #include "config/settings.h"
+#include "config/values.h"
 
 #include <math.h>
 

@@ -1,10 +1,10 @@
 /* A rank's parameters: those that were given, and those that the program has read. Thread-safe. */
 #pragma once
 
-#include "base/json.h"
-
+#include <jansson.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <train/train.h>
 
 typedef enum param_type {
     PARAM_DOUBLE,

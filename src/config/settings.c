@@ -1,11 +1,12 @@
 #include "config/settings.h"
 
 #include "base/file.h"
-#include "base/memory.h"
-#include "base/number.h"
+#include "base/json.h"
+#include "base/number/number.h"
 #include "base/sized.h"
 #include "base/text.h"
 #include "config/deepspeed.h"
+#include "config/values.h"
 
 #include <math.h>
 

@@ -11,7 +11,8 @@
  * their number asha                 the rule for stopping early (asha.h) */
 #pragma once
 
-#include "config/values.h"
+#include <jansson.h>
+#include <train/train.h>
 
 #define LAUNCH_SETTINGS_VARIABLE "TRAINRUN_SETTINGS"
 

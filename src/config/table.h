@@ -2,7 +2,8 @@
  * completion all come from this table. */
 #pragma once
 
-#include "base/json.h"
+#include <stdbool.h>
+#include <stddef.h>
 
 typedef enum setting_type {
     TYPE_TEXT,

@@ -1,7 +1,8 @@
 #include "config/values.h"
 
+#include "base/json.h"
 #include "base/memory.h"
-#include "base/number.h"
+#include "base/number/number.h"
 #include "base/text.h"
 
 #include <math.h>

@@ -3,6 +3,9 @@
 
 #include "config/table.h"
 
+#include <jansson.h>
+#include <train/train.h>
+
 /* `origin` names the flag, variable or key in an error. A setting that repeats is added to. */
 train_status_t setting_put_text(json_t *settings, const setting_t *setting, const char *text,
                                 const char *origin);

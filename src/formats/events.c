@@ -1,7 +1,8 @@
 #include "formats/events.h"
 
+#include "base/json.h"
+#include "formats/attachments/histogram.h"
 #include "formats/crc32c.h"
-#include "formats/histogram.h"
 #include "formats/protobuf.h"
 
 #include <stdlib.h>

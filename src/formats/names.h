@@ -2,7 +2,7 @@
  * look one up, without a lock. */
 #pragma once
 
-#include "base/error.h"
+#include <train/train.h>
 
 enum {
     NAME_MAX_BYTES = 255,

@@ -1,7 +1,7 @@
 /* One line of result.json, in memory and as text. docs/trial-directory.md defines the format. */
 #pragma once
 
-#include "base/number.h"
+#include "base/buffer.h"
 #include "formats/names.h"
 
 enum {

@@ -1,3 +1,4 @@
+#include "base/number/number.h"
 #include "formats/row.h"
 
 #include <math.h>

@@ -1,7 +1,7 @@
 /* Reads lines as row_format writes them: no spaces, and the row's own keys before any metric. */
-#include "formats/row.h"
-
+#include "base/number/number.h"
 #include "base/text.h"
+#include "formats/row.h"
 
 #include <math.h>
 

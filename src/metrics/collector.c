@@ -1,8 +1,5 @@
 #include "metrics/collector.h"
 
-#include "base/clock.h"
-#include "base/memory.h"
-
 static record_kind_t kind_of(const record_t *record)
 {
     return record->tag >> RECORD_NUMBER_BITS;

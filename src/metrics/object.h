@@ -2,6 +2,7 @@
 #pragma once
 
 #include "aggregate/cell.h"
+#include "base/number/number.h"
 
 #include <train/metric.h>
 

@@ -1,8 +1,6 @@
 #include "metrics/recorder.h"
 
-#include "base/clock.h"
-#include "base/constant.h"
-#include "base/memory.h"
+#include "platform/string_literal.h"
 
 #include <math.h>
 

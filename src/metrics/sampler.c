@@ -1,7 +1,5 @@
 #include "metrics/sampler.h"
 
-#include "base/clock.h"
-
 #include <math.h>
 
 #define STOP_WITHIN_S 1.0

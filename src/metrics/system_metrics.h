@@ -1,8 +1,7 @@
 /* The system readings that are metrics, both as objects and in automatic sampling. */
 #pragma once
 
-#include "formats/names.h"
-#include "system/readings.h"
+#include "platform/readings.h"
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): ordered for the table's reader */
 typedef struct system_metric {

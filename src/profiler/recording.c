@@ -1,6 +1,7 @@
 #include "profiler/recording.h"
 
 #include "base/memory.h"
+#include "profiler/records.h"
 
 typedef struct marker {
     int64_t ns, step;

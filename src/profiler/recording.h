@@ -1,8 +1,7 @@
 /* Turns a finished recording into a timeline. */
 #pragma once
 
-#include "formats/timeline.h"
-#include "profiler/records.h"
+#include "formats/traces/timeline.h"
 
 /* What to keep, on the clock of the recording's anchors. Spans that reach outside are cut to it. */
 typedef struct trace_window {

@@ -2,8 +2,10 @@
  * never leaves the job, so it has no version and uses the machine's own byte order. */
 #pragma once
 
-#include "profiler/board.h"
+#include "profiler/span_table.h"
 #include "profiler/ticks.h"
+
+#include <stddef.h>
 
 /* A record's first word has the time, the type and a name's id. It is never zero, and is stored
  * last, so a reader takes a chunk's records up to the first zero. */

@@ -1,8 +1,9 @@
 #include "profiler/spans.h"
 
-#include "base/constant.h"
 #include "base/memory.h"
+#include "platform/string_literal.h"
 #include "profiler/mpi_hooks.h"
+#include "profiler/pool.h"
 #include "profiler/tracer.h"
 
 #include <dlfcn.h>

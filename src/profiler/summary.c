@@ -1,7 +1,8 @@
 #include "profiler/summary.h"
 
+#include "base/json.h"
 #include "base/memory.h"
-#include "base/number.h"
+#include "base/number/number.h"
 #include "base/text.h"
 #include "formats/text_table.h"
 

@@ -1,8 +1,9 @@
 /* Where the time of a trace went. docs/profiling.md describes the JSON. */
 #pragma once
 
-#include "base/json.h"
-#include "formats/timeline.h"
+#include "formats/traces/timeline.h"
+
+#include <jansson.h>
 
 /* Start it zeroed. */
 typedef struct trace_summary {

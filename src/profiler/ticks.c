@@ -1,7 +1,7 @@
 #include "profiler/ticks.h"
 
 #include "base/text.h"
-#include "system/process.h"
+#include "platform/process.h"
 
 #include <pthread.h>
 

@@ -1,8 +1,11 @@
 #include "profiler/trace_files.h"
 
+#include "base/file.h"
+#include "base/json.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "trial/trial.h"
+#include "store/file_names.h"
+#include "store/record/trial.h"
 
 #include <time.h>
 #include <zlib.h>

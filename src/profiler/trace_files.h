@@ -1,7 +1,6 @@
 /* Writes a trace's directory, one rank at a time. It gets its name only once it is whole. */
 #pragma once
 
-#include "base/file.h"
 #include "profiler/summary.h"
 
 #define PROFILES_DIRECTORY "plugins/profile"

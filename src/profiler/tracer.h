@@ -1,7 +1,8 @@
 /* The process's one recording: who owns it, and when it starts and ends. For any thread. */
 #pragma once
 
-#include "profiler/pool.h"
+#include "base/buffer.h"
+#include "profiler/threads.h"
 
 enum {
     DEFAULT_TRACE_BYTES = 16 << 20,

@@ -1,9 +1,9 @@
 /* What the launcher reads: host files and lists, Slurm's texts, and the starter's output. */
-#include "slurm.h"
-#include "starter.h"
+#include "protocol/stderr_channel.h"
+#include "site/open_mpi_parameters.h"
+#include "starters/slurm.h"
+#include "starters/starter.h"
 #include "support.h"
-#include "system/mpi_settings.h"
-#include "wire.h"
 
 static void check_and_free(hosts_t *hosts, train_status_t status)
 {

@@ -1,6 +1,7 @@
 /* Files of /proc and of cgroups. The input is their contents, in this order, with "|" between. */
+#include "base/memory.h"
+#include "platform/readings.h"
 #include "support.h"
-#include "system/readings.h"
 
 #include <math.h>
 

@@ -1,7 +1,9 @@
 /* A checkpoint's manifest, with its checksum made right, which is verified and resumed from. */
+#include "base/json.h"
+#include "store/checkpoint/checkpoint.h"
+#include "store/file_names.h"
+#include "store/writer/trial_files.h"
 #include "support.h"
-#include "trial/checkpoint.h"
-#include "trial/journal.h"
 
 static void resume(const char *directory, const json_t *manifest)
 {

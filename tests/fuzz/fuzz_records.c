@@ -1,8 +1,8 @@
 /* trial.json, which also stands in for params.json and overview.json. It is only read: it names
  * the directories that a repair would write to. */
+#include "store/file_names.h"
+#include "store/views/overview_reader.h"
 #include "support.h"
-#include "trial/layout.h"
-#include "trial/overview.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

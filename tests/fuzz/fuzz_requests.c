@@ -1,8 +1,9 @@
 /* What reaches a job from outside, as a request file, a gRPC message or bytes on its port; and what
  * a server sends back to our client. */
-#include "control/grpc.h"
-#include "control/grpc_methods.h"
-#include "formats/profiler_rpc.h"
+#include "base/json.h"
+#include "formats/traces/profiler_rpc.h"
+#include "remote/grpc/grpc.h"
+#include "remote/server/grpc_methods.h"
 #include "support.h"
 
 #include <sys/socket.h>

@@ -1,9 +1,10 @@
 /* What users write: the value of every setting, a number, a config file and a sweep's file. */
-#include "base/number.h"
+#include "base/file.h"
+#include "base/number/number.h"
 #include "config/settings.h"
 #include "config/values.h"
 #include "support.h"
-#include "sweep_file.h"
+#include "sweep/sweep_file.h"
 
 #include <math.h>
 

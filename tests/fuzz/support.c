@@ -1,4 +1,6 @@
 #include "support.h"
+#include "api/reader/reader.h"
+#include "base/file.h"
 
 #include <stdio.h>
 #include <train/reader.h>

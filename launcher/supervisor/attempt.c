@@ -1,0 +1,310 @@
+/* The starter passes only SIGUSR1 and the call signal on to the wrappers, so a job is ended in
+ * stages: a first call gives the programs SIGTERM, a second has their metrics drained, and the end
+ * signal then kills them. A stop with a grace period is the first stage, or SIGUSR1, alone. */
+#include "supervisor/attempt.h"
+
+#include "base/clock.h"
+#include "config/settings.h"
+#include "platform/process.h"
+#include "process/exit_status.h"
+#include "process/spawn.h"
+#include "protocol/launch_variables.h"
+#include "site/open_mpi_parameters.h"
+#include "store/record/failure.h"
+#include "supervisor/starter_process.h"
+#include "ui/live_view.h"
+#include "ui/terminal.h"
+#include "watchdog/stall_report.h"
+
+#include <errno.h>
+#include <math.h>
+#include <signal.h>
+
+#define TICK_S 0.1
+#define QUIET_TICK_S 0.5
+/* For a program that does not poll: time for its own signal handler. */
+#define PROMPT_END_S 0.4
+#define ANSWER_WITHIN_S 0.5
+#define DRAIN_WITHIN_S 1.7
+#define UNREACHED_FOR_S 1.0
+#define STARTER_EXIT_WITHIN_S 3.0
+/* The starter's words wait this long, in case they turn out to be about a failure that we explain.
+ */
+#define HOLD_MESSAGES_S 0.5
+#define HOLD_STARTUP_MESSAGES_S 20.0
+
+typedef enum stage {
+    STAGE_RUNNING,
+    STAGE_STOPPING,
+    STAGE_CALLING,
+    STAGE_DRAINING,
+    STAGE_KILLING,
+} stage_t;
+
+typedef struct attempt {
+    const attempt_plan_t *plan;
+    job_t job;
+    starter_process_t process;
+    live_view_t view;
+    path_t session_dir;
+    stage_t stage;
+    double stage_began, last_turn, messages_since, failed_for_s, unreached_for_s;
+    bool called, told_of_trial;
+    bool signalled_here; /* trainrun itself was asked to stop */
+    int interrupts;
+    verdict_t verdict; /* its status is NULL until there is one */
+} attempt_t;
+
+static int call_signal(const attempt_t *attempt)
+{
+    return starter_call_signal(attempt->plan->starter->is_hydra);
+}
+
+static void enter(attempt_t *attempt, stage_t stage)
+{
+    attempt->stage = stage;
+    attempt->stage_began = clock_now();
+    if (stage == STAGE_KILLING)
+        starter_process_signal(&attempt->process,
+                               starter_end_signal(attempt->plan->starter->is_hydra));
+    else if (stage == STAGE_DRAINING || (stage == STAGE_CALLING && !attempt->called))
+        starter_process_signal(&attempt->process, call_signal(attempt));
+}
+
+static double in_stage_s(const attempt_t *attempt)
+{
+    return clock_now() - attempt->stage_began;
+}
+
+static void begin_ending(attempt_t *attempt)
+{
+    job_t *job = &attempt->job;
+    job->sealed = true;
+    /* Open MPI 5 takes a signal during start-up badly, and ranks have nothing to save by then. */
+    bool nothing_to_drain = job->started < job->size || job->ended == job->size;
+    enter(attempt, nothing_to_drain ? STAGE_KILLING : STAGE_CALLING);
+}
+
+static void end_as_preempted(attempt_t *attempt, const char *why)
+{
+    if (why)
+        terminal_say("%s", why);
+    attempt->verdict = verdict_of_clean_end(TRAIN_STOP_SIGNAL);
+    begin_ending(attempt);
+}
+
+static void begin_stopping(attempt_t *attempt, int signal_number)
+{
+    if (attempt->job.started < attempt->job.size) {
+        end_as_preempted(attempt, NULL);
+        return;
+    }
+    enter(attempt, STAGE_STOPPING);
+    attempt->called = signal_number != SIGUSR1;
+    starter_process_signal(&attempt->process, attempt->called ? call_signal(attempt) : SIGUSR1);
+}
+
+static void take_signal(attempt_t *attempt, int signal_number)
+{
+    if (signal_number == SIGCHLD)
+        return;
+    attempt->signalled_here = true;
+    bool at_once = signal_number == SIGQUIT || (signal_number == SIGINT && attempt->interrupts++);
+    if (at_once && attempt->stage <= STAGE_STOPPING) {
+        end_as_preempted(attempt, "ending the job now");
+    } else if (attempt->stage == STAGE_RUNNING) {
+        terminal_say("%s: asking the job to stop%s", signal_name(signal_number).text,
+                     signal_number == SIGINT ? "; Ctrl-C again ends it at once" : "");
+        begin_stopping(attempt, signal_number);
+    }
+}
+
+static void watch_running(attempt_t *attempt, double elapsed_s)
+{
+    job_t *job = &attempt->job;
+    stall_level_t level = job_watch(job, elapsed_s);
+    if (job->stop_signal) {
+        begin_stopping(attempt, job->stop_signal);
+    } else if (level == STALL_TIMEOUT) {
+        attempt->verdict = verdict_of_hang(job);
+        begin_ending(attempt);
+    } else if (level == STALL_WARNING) {
+        stall_warn(job);
+    }
+}
+
+static void watch_stopping(attempt_t *attempt)
+{
+    const json_t *settings = attempt->plan->settings;
+    if (attempt->job.polls || json_object_get(settings, "grace")) {
+        if (in_stage_s(attempt) >= json_get_number(settings, "grace", DEFAULT_GRACE_S))
+            end_as_preempted(attempt, "the grace period is over; ending the job");
+    } else if (in_stage_s(attempt) >= PROMPT_END_S
+               && (attempt->job.stop_signal || in_stage_s(attempt) >= 4 * PROMPT_END_S)) {
+        end_as_preempted(attempt, NULL);
+    }
+}
+
+/* When its ssh to a host fails, Hydra waits for that host for ever. */
+static bool has_unreached_host(attempt_t *attempt, double elapsed_s)
+{
+    if (attempt->plan->starter->is_hydra && attempt->job.started < attempt->job.size
+        && process_has_dead_child(attempt->process.pid))
+        attempt->unreached_for_s += elapsed_s;
+    return attempt->unreached_for_s > UNREACHED_FOR_S;
+}
+
+static void watch(attempt_t *attempt, double elapsed_s)
+{
+    job_t *job = &attempt->job;
+    if (job->failed_rank >= 0) {
+        attempt->failed_for_s += elapsed_s;
+        if (!job_is_aborting(job) || attempt->failed_for_s > ABORT_TAKES_AT_MOST_S)
+            begin_ending(attempt);
+    } else if (job->ended == job->size) {
+        /* Wrappers whose programs died of the stop signal stay until they are told to go. */
+        if (verdict_of_clean_end(job->stop_reason).exit_status && !attempt->verdict.status) {
+            attempt->verdict = verdict_of_clean_end(job->stop_reason);
+            begin_ending(attempt);
+        }
+    } else if (has_unreached_host(attempt, elapsed_s)) {
+        begin_ending(attempt);
+    } else if (clock_now() >= attempt->plan->time_limit) {
+        end_as_preempted(attempt, "the time limit is reached; ending the job");
+    } else if (attempt->stage == STAGE_RUNNING) {
+        watch_running(attempt, elapsed_s);
+    } else {
+        watch_stopping(attempt);
+    }
+}
+
+static void continue_ending(attempt_t *attempt)
+{
+    const job_t *job = &attempt->job;
+    if (attempt->stage == STAGE_CALLING
+        && (job_all_called(job) || in_stage_s(attempt) > ANSWER_WITHIN_S))
+        enter(attempt, STAGE_DRAINING);
+    if (attempt->stage == STAGE_DRAINING
+        && (job_all_drained(job) || in_stage_s(attempt) > DRAIN_WITHIN_S))
+        enter(attempt, STAGE_KILLING);
+    if (attempt->stage == STAGE_KILLING && in_stage_s(attempt) > STARTER_EXIT_WITHIN_S)
+        starter_process_signal(&attempt->process, SIGKILL);
+}
+
+static void pass_on_messages(attempt_t *attempt, double now)
+{
+    starter_process_t *process = &attempt->process;
+    double hold_s =
+        attempt->job.started < attempt->job.size ? HOLD_STARTUP_MESSAGES_S : HOLD_MESSAGES_S;
+    if (process->messages.size == process->messages_shown)
+        attempt->messages_since = now;
+    else if (now - attempt->messages_since > hold_s && attempt->stage <= STAGE_STOPPING)
+        starter_process_show_messages(process);
+}
+
+static void take_turn(attempt_t *attempt)
+{
+    const attempt_plan_t *plan = attempt->plan;
+    /* While the job runs and says nothing, no deadline is near. */
+    bool is_quiet = attempt->stage == STAGE_RUNNING && attempt->job.started == attempt->job.size
+                    && attempt->job.failed_rank < 0 && !attempt->job.stalled
+                    && clock_now() > attempt->process.last_heard + 2 * TICK_S
+                    && clock_now() + QUIET_TICK_S < plan->time_limit;
+    starter_process_poll(&attempt->process, plan->signals, is_quiet ? QUIET_TICK_S : TICK_S);
+    if (attempt->job.trial_dir && !attempt->told_of_trial) {
+        attempt->told_of_trial = true;
+        plan->on_trial(plan->data, attempt->job.trial_dir);
+    }
+    for (int signal_number; (signal_number = signals_next(plan->signals));)
+        take_signal(attempt, signal_number);
+    double now = clock_now();
+    if (attempt->stage <= STAGE_STOPPING && !attempt->process.exited)
+        watch(attempt, now - attempt->last_turn);
+    continue_ending(attempt);
+    pass_on_messages(attempt, now);
+    if (attempt->job.trial_dir && attempt->stage <= STAGE_STOPPING
+        && !json_get_bool(plan->settings, "quiet"))
+        live_view_update(&attempt->view, attempt->job.trial_dir);
+    attempt->last_turn = now;
+}
+
+/* The hosts that the starter's complaint names, or else all those that may be the trouble. */
+static void list_unreached_hosts(const attempt_t *attempt, const char *messages, buffer_t *out)
+{
+    const hosts_t *hosts = &attempt->plan->starter->hosts;
+    for (int only_named = 1; only_named >= 0 && !out->size; only_named--)
+        for (size_t i = 0; i < hosts->count && out->size < 200; i++)
+            if (!host_is_this_one(&hosts->all[i])
+                && (!only_named || strstr(messages, hosts->all[i].name)))
+                buffer_printf(out, "%s%s", out->size ? ", " : "", hosts->all[i].name);
+}
+
+static verdict_t decide(attempt_t *attempt)
+{
+    const job_t *job = &attempt->job;
+    starter_process_t *process = &attempt->process;
+    const char *messages = buffer_text(&process->messages);
+    if (job_is_aborting(job) && !job->sealed)
+        json_object_set_new(job->failure, "exit_status", json_integer(process->exit_status));
+    if (job->failed_rank >= 0)
+        return verdict_of_failed_rank(job);
+    if (attempt->verdict.status)
+        return attempt->verdict;
+    if (job->ended == job->size && (process->exit_status == 0 || job->stop_reason)) {
+        starter_process_show_messages(process);
+        return verdict_of_clean_end(job->stop_reason);
+    }
+    /* A scheduler signals the starter as well as us. */
+    if (attempt->signalled_here)
+        return verdict_of_clean_end(TRAIN_STOP_SIGNAL);
+    buffer_t hosts = {0};
+    list_unreached_hosts(attempt, messages, &hosts);
+    verdict_t verdict =
+        verdict_of_starter(job, path_base_name(attempt->plan->starter->program.text),
+                           process->exit_status, messages, buffer_text(&hosts));
+    buffer_free(&hosts);
+    return verdict;
+}
+
+static train_status_t launch(attempt_t *attempt)
+{
+    const attempt_plan_t *plan = attempt->plan;
+    words_t command = {0}, variables = {0};
+    train_status_t status = parcel_pack(plan->settings, plan->command, &variables);
+    starter_command(plan->starter, plan->settings, &command, &variables);
+    /* Open MPI 4 fails to start if another mpirun removes their common directory just then. */
+    const char *temporary = getenv("TMPDIR");
+    path_t own = path_format("%s/trainrun-XXXXXX", temporary && *temporary ? temporary : "/tmp");
+    if (plan->starter->on_this_host && !plan->starter->is_hydra
+        && !mpi_parameter_is_set(NULL, "orte_tmpdir_base") && mkdtemp(own.text)) {
+        attempt->session_dir = own;
+        words_add(&variables, "OMPI_MCA_orte_tmpdir_base=%s", own.text);
+    }
+    if (status == TRAIN_OK)
+        status = starter_process_start(&attempt->process, &command, &variables);
+    words_free(&command);
+    words_free(&variables);
+    return status;
+}
+
+verdict_t attempt_run(const attempt_plan_t *plan, bool *was_stopped)
+{
+    attempt_t attempt = {.plan = plan, .last_turn = clock_now(), .messages_since = clock_now()};
+    job_init(&attempt.job, plan->starter->ranks, plan->settings);
+    attempt.process = (starter_process_t){.job = &attempt.job, .output = plan->output};
+    if (launch(&attempt) == TRAIN_OK) {
+        while (!attempt.process.exited)
+            take_turn(&attempt);
+    } else {
+        buffer_append_text(&attempt.process.messages, train_last_error());
+        attempt.process.exit_status = EXIT_NOT_EXECUTABLE;
+    }
+    live_view_end(&attempt.view);
+    verdict_t verdict = decide(&attempt);
+    *was_stopped = attempt.signalled_here || attempt.job.stop_reason;
+    starter_process_free(&attempt.process);
+    job_free(&attempt.job);
+    if (attempt.session_dir.text[0])
+        path_remove(attempt.session_dir.text);
+    return verdict;
+}

@@ -1,0 +1,30 @@
+#include "supervisor/check_launch.h"
+
+#include "placement/node_plan.h"
+#include "process/exit_status.h"
+#include "process/spawn.h"
+#include "protocol/launch_variables.h"
+
+#include <errno.h>
+
+int check_launch(const json_t *settings, char **command, starter_t *starter)
+{
+    train_status_t status = starter_choose(settings, starter);
+    if (status != TRAIN_OK)
+        return status == TRAIN_ERR_IO ? exit_status_for_errno(errno) : EXIT_USAGE;
+    words_t variables = {0};
+    status = parcel_pack(settings, command, &variables);
+    words_free(&variables);
+    if (status != TRAIN_OK)
+        return EXIT_USAGE;
+    if (!starter->on_this_host)
+        return 0;
+    path_t program;
+    if (program_find(command[0], &program) != TRAIN_OK)
+        return exit_status_for_errno(errno);
+    node_plan_t plan = {0};
+    if (json_object_get(settings, "cpus_per_rank") || json_object_get(settings, "gpus_per_rank"))
+        status = node_plan_make(settings, starter->ranks, 0, &plan);
+    node_plan_free(&plan);
+    return status == TRAIN_OK ? 0 : EXIT_USAGE;
+}

@@ -1,0 +1,289 @@
+/* The trial from the outside: it is claimed before the first attempt and held until after the last,
+ * so that it exists, and has logs, whatever the program does. */
+#include "supervisor/supervisor.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "config/settings.h"
+#include "process/exit_status.h"
+#include "process/spawn.h"
+#include "starters/slurm.h"
+#include "store/checkpoint/checkpoint.h"
+#include "store/file_names.h"
+#include "store/record/claim.h"
+#include "supervisor/attempt.h"
+#include "supervisor/check_launch.h"
+#include "supervisor/dry_run.h"
+#include "tools/memory.h"
+#include "ui/live_view.h"
+#include "ui/terminal.h"
+
+#include <math.h>
+#include <poll.h>
+#include <signal.h>
+#include <unistd.h>
+
+#define FIRST_BACKOFF_S 1.0
+#define LONGEST_BACKOFF_S 60.0
+
+typedef struct supervisor {
+    attempt_plan_t plan;
+    json_t *settings, *command;
+    starter_t starter;
+    hex_id_t job_id, attempt_id;
+    double scheduler_limit;
+
+    trial_t *trial;      /* NULL while the program's options may yet name a usable storage */
+    bool provisional;    /* we made it, and the program's options may ask for another */
+    json_t *before;      /* the record as we found it, if we did not */
+    int barren_attempts; /* in a row, that saved no checkpoint */
+} supervisor_t;
+
+static bool is_quiet(const supervisor_t *self)
+{
+    return json_get_bool(self->settings, "quiet");
+}
+
+static bool has_nothing_new(const supervisor_t *self)
+{
+    const json_t *record = self->trial->record;
+    json_t *given = settings_given_params(self->settings);
+    bool same = text_equals(json_get_text(record, "status", ""), "finished")
+                && json_equal(json_object_get(record, "command"), self->command)
+                && json_equal(json_object_get(record, "given_params"), given);
+    json_decref(given);
+    return same;
+}
+
+static train_status_t claim(supervisor_t *self)
+{
+    bool existed = false;
+    train_status_t status = trial_claim(self->settings, self->plan.command[0], self->job_id.text,
+                                        &self->trial, &existed);
+    if (status == TRAIN_ERR_IO && !json_object_get(self->settings, "storage"))
+        return TRAIN_OK;
+    TRY(status);
+    self->provisional = !existed;
+    self->before = existed ? json_deep_copy(self->trial->record) : NULL;
+    if (!existed && json_get_bool(self->settings, "resume") && !is_quiet(self))
+        terminal_say("there is no trial to resume; starting a new one");
+    return TRAIN_OK;
+}
+
+static void announce_trial(const supervisor_t *self, bool move_logs)
+{
+    output_set_trial(self->plan.output, self->trial->directory, move_logs);
+    if (!is_quiet(self))
+        terminal_say("the trial is in %s", self->trial->directory);
+}
+
+static void give_up_trial(supervisor_t *self, trial_t *trial)
+{
+    path_t directory = path_format("%s", trial->directory);
+    if (self->before) {
+        json_decref(trial->record);
+        trial->record = self->before;
+        self->before = NULL;
+        trial_save(trial);
+    }
+    trial_close(trial);
+    if (self->provisional) {
+        path_remove(directory.text);
+        path_t experiment_dir = path_parent(directory.text);
+        if (rmdir(experiment_dir.text) == 0 && !json_object_get(self->settings, "storage"))
+            rmdir(path_parent(experiment_dir.text).text);
+    }
+}
+
+static void follow_trial(void *data, const char *directory)
+{
+    supervisor_t *self = data;
+    trial_t *expected = self->trial, *actual = or_die(memory_zeroed(1, sizeof *actual));
+    bool joined = expected
+                  && (text_equals(expected->directory, directory)
+                      || path_exists(path_join(expected->directory, JOINED_FILE).text));
+    /* Rank 0 may not have written the record yet; it is read when the attempt is over. */
+    if (!joined && lock_acquire(directory, self->job_id.text, &actual->lock) == TRAIN_OK) {
+        actual->directory = or_die(string_copy(directory));
+        self->trial = actual;
+        announce_trial(self, self->provisional);
+        if (expected)
+            give_up_trial(self, expected);
+    } else {
+        trial_close(actual);
+    }
+    self->provisional = false;
+    json_decref(self->before);
+    self->before = NULL;
+}
+
+static train_status_t prepare_attempt(supervisor_t *self)
+{
+    json_t *settings = self->settings;
+    self->attempt_id = hex_id_random();
+    json_object_set_new(settings, "job_id", json_string(self->job_id.text));
+    json_object_set_new(settings, "attempt_id", json_string(self->attempt_id.text));
+    double left_s = LESSER(self->plan.time_limit, self->scheduler_limit) - clock_now();
+    if (isfinite(left_s))
+        json_object_set_new(settings, "stop_after",
+                            json_real(settings_stop_after(settings, left_s)));
+    trial_t *trial = self->trial;
+    if (!trial)
+        return TRAIN_OK;
+    json_object_set_new(settings, "claimed", trial_describe_claim(trial));
+    path_remove(path_join(trial->directory, JOINED_FILE).text);
+    TRY(trial_begin_attempt(trial, self->attempt_id.text, settings, self->command));
+    TRY(trial_set(trial, "world_size", json_integer(self->starter.ranks)));
+    size_t number = json_array_size(json_object_get(trial->record, "attempts"));
+    if (number > 1)
+        output_note(self->plan.output, path_format("--- attempt %zu ---\n", number).text);
+    return trial_save(trial);
+}
+
+static train_status_t record_attempt(supervisor_t *self, verdict_t *verdict, bool is_last)
+{
+    trial_t *trial = self->trial;
+    json_t *record;
+    if (!trial)
+        return TRAIN_OK;
+    path_remove(path_join(trial->directory, JOINED_FILE).text);
+    TRY(trial_load_record(trial->directory, &record));
+    json_decref(trial->record);
+    trial->record = record;
+    TRY(trial_begin_attempt(trial, self->attempt_id.text, self->settings, self->command));
+    return verdict_record(verdict, trial, is_last);
+}
+
+static path_t next_checkpoint_name(const supervisor_t *self)
+{
+    path_t name = {""};
+    if (self->trial)
+        checkpoint_next_name(self->trial->directory, &name);
+    return name;
+}
+
+/* Returns false if a signal asks us to stop instead. */
+static bool back_off(supervisor_t *self, int restart, bool made_progress)
+{
+    self->barren_attempts = made_progress ? 0 : self->barren_attempts + 1;
+    double delay_s =
+        self->barren_attempts < 2
+            ? 0
+            : fmin(ldexp(FIRST_BACKOFF_S, self->barren_attempts - 2), LONGEST_BACKOFF_S);
+    path_t when = delay_s > 0 ? path_format(" in %.0f s, as no checkpoint is being saved", delay_s)
+                              : path_format("%s", "");
+    terminal_say("restart %d of %d%s", restart,
+                 (int)json_get_int(self->settings, "max_restarts", 0), when.text);
+    for (double until = clock_now() + delay_s;;) {
+        for (int signal_number; (signal_number = signals_next(self->plan.signals));)
+            if (signal_number != SIGCHLD)
+                return false;
+        if (clock_now() >= until)
+            return true;
+        poll(&(struct pollfd){self->plan.signals, POLLIN, 0}, 1,
+             (int)((until - clock_now()) * 1000) + 1);
+    }
+}
+
+static void say_outcome(const supervisor_t *self, const verdict_t *verdict)
+{
+    if (!self->trial || (is_quiet(self) && !verdict->failure))
+        return;
+    if (!verdict->failure)
+        summary_print(self->trial->directory, self->trial->record);
+    if (verdict->failure)
+        terminal_say("failed; see %s/" ERROR_FILE, self->trial->directory);
+    else if (verdict->exit_status == EXIT_PREEMPTED)
+        terminal_say("preempted; --resume continues %s", self->trial->directory);
+    else
+        terminal_say("%s: %s", verdict->status, self->trial->directory);
+}
+
+static int run_attempts(supervisor_t *self)
+{
+    for (int restarts = 0;; restarts++) {
+        /* With the disk full, the job can still train, and the writer will catch up if it can. */
+        if (prepare_attempt(self) != TRAIN_OK) {
+            terminal_say("%s", train_last_error());
+            if (!restarts)
+                return EXIT_FAILURE;
+        }
+        path_t checkpoint_before = next_checkpoint_name(self);
+        bool was_stopped;
+        verdict_t verdict = attempt_run(&self->plan, &was_stopped);
+        if (verdict.failure)
+            terminal_say("%s", buffer_text(&verdict.summary));
+        bool again = verdict.failure && !verdict.hopeless && !was_stopped
+                     && restarts < json_get_int(self->settings, "max_restarts", 0)
+                     && clock_now() < self->plan.time_limit;
+        train_status_t status = record_attempt(self, &verdict, !again);
+        if (again
+            && !back_off(self, restarts + 1,
+                         !text_equals(checkpoint_before.text, next_checkpoint_name(self).text))) {
+            again = false;
+            status = record_attempt(self, &verdict, true);
+        }
+        if (status != TRAIN_OK)
+            terminal_say("%s", train_last_error());
+        if (!again)
+            say_outcome(self, &verdict);
+        int exit_status = verdict.exit_status;
+        verdict_free(&verdict);
+        if (!again)
+            return exit_status;
+        self->provisional = false;
+    }
+}
+
+static int supervise(supervisor_t *self)
+{
+    static const int numbers[] = {SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1};
+    int exit_status = check_launch(self->settings, self->plan.command, &self->starter);
+    if (!exit_status && json_get_bool(self->settings, "dry_run")) {
+        dry_run_print(self->settings, self->plan.command, &self->starter);
+        return 0;
+    }
+    /* Before any thread starts, and before there is a trial to leave half-made. */
+    self->plan.signals = signals_open(numbers, COUNT_OF(numbers));
+    if (!exit_status && claim(self) != TRAIN_OK)
+        exit_status = EXIT_FAILURE;
+    if (exit_status) {
+        say("%s", train_last_error());
+        return exit_status;
+    }
+    if (self->before && has_nothing_new(self)) {
+        terminal_say("%s has already finished, with this command and these parameters",
+                     self->trial->directory);
+        return 0;
+    }
+    self->scheduler_limit = clock_now() + slurm_seconds_left();
+    self->plan.output = output_create(self->settings, 0, self->starter.ranks, self->starter.ranks);
+    if (self->trial)
+        announce_trial(self, false);
+    return run_attempts(self);
+}
+
+int run_supervisor(json_t *settings, char **command)
+{
+    double limit_s = json_get_number(settings, "time_limit", 0);
+    supervisor_t self = {
+        .plan = {.settings = settings,
+                 .command = command,
+                 .starter = &self.starter,
+                 .time_limit = limit_s > 0 ? clock_now() + limit_s : INFINITY,
+                 .on_trial = follow_trial,
+                 .data = &self},
+        .settings = settings,
+        .command = or_die(json_array()),
+        .job_id = hex_id_random(),
+    };
+    for (char **word = command; *word; word++)
+        json_array_append_new(self.command, json_text(*word));
+    int exit_status = supervise(&self);
+    output_destroy(self.plan.output);
+    trial_close(self.trial);
+    starter_free(&self.starter);
+    json_decref(self.command);
+    json_decref(self.before);
+    return exit_status;
+}

@@ -1,0 +1,10 @@
+/* Many trials side by side, each under a supervisor of its own. Both return the exit status. */
+#pragma once
+
+#include <jansson.h>
+
+int run_sweep(json_t *settings, char **command);
+
+/* As the supervisor of one such trial. */
+#define SWEEP_TRIAL_FLAG "--sweep-trial"
+int run_sweep_trial(char **command);

@@ -1,0 +1,152 @@
+#include "sweep/sweep_state.h"
+
+#include "api/reader/reader.h"
+#include "base/json.h"
+#include "base/number/number.h"
+#include "base/random.h"
+#include "base/text.h"
+#include "store/file_names.h"
+#include "store/record/trial.h"
+#include "store/views/overview_reader.h"
+#include "sweep/sweep_file.h"
+#include "tools/memory.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#define STATE_FILE "sweep.json"
+#define DIRECTORY_SUFFIX ".sweep"
+
+/* Its trials' names are its own, an id and an index, and must fit a path whole. */
+enum {
+    NAME_BYTES = 80,
+    ID_DIGITS = 5
+};
+
+/* Sets *state to that of the newest sweep of this name, if there is one. */
+static train_status_t find_earlier(sweep_t *sweep, const char *name, json_t **state)
+{
+    listing_t entries;
+    train_status_t status = TRAIN_OK;
+    directory_list(sweep->experiment_dir.text, path_format("%s_", name).text, &entries);
+    for (size_t i = 0; status == TRAIN_OK && i < entries.count; i++) {
+        path_t directory = path_join(sweep->experiment_dir.text, entries.names[i]);
+        path_t path = path_join(directory.text, STATE_FILE);
+        json_t *found = NULL;
+        if (strlen(entries.names[i]) == strlen(name) + 1 + ID_DIGITS + strlen(DIRECTORY_SUFFIX)
+            && path_exists(path.text))
+            status = json_load_object(path.text, &found);
+        if (json_get_number(found, "created", 0) > json_get_number(*state, "created", 0)) {
+            json_decref(*state);
+            *state = json_incref(found);
+            sweep->directory = directory;
+        }
+        json_decref(found);
+    }
+    listing_free(&entries);
+    if (status == TRAIN_OK && *state && !json_equal(json_object_get(*state, "file"), sweep->file))
+        return FAIL(
+            TRAIN_ERR_SETTING,
+            "the sweep's file has changed since %s began; leave out --resume to start another",
+            sweep->directory.text);
+    return status;
+}
+
+static train_status_t create(sweep_t *sweep, const char *name, json_t **state)
+{
+    sweep->directory = path_format("%s/%s_%.*s" DIRECTORY_SUFFIX, sweep->experiment_dir.text, name,
+                                   ID_DIGITS, hex_id_random().text);
+    *state =
+        json_pack("{si sf sI sO}", "format", 1, "created", clock_seconds(CLOCK_REALTIME), "seed",
+                  (json_int_t)json_get_int(sweep->file, "seed", (int64_t)(random_seed() >> 33)),
+                  "file", sweep->file);
+    TRY(directory_create(sweep->directory.text, true));
+    return json_store(path_join(sweep->directory.text, STATE_FILE).text, *state, true);
+}
+
+static void find_directories(sweep_t *sweep, const char *prefix)
+{
+    listing_t entries;
+    directory_list(sweep->experiment_dir.text, prefix, &entries);
+    for (size_t i = 0; i < entries.count; i++) {
+        const char *digits = entries.names[i] + strlen(sweep->name.text) + 1;
+        path_t directory = path_join(sweep->experiment_dir.text, entries.names[i]);
+        int64_t index;
+        if (number_parse_int(digits, digits + strlen(digits), &index) && index >= 0
+            && index < sweep->count && !sweep->trials[index].directory
+            && path_exists(path_join(directory.text, TRIAL_FILE).text))
+            sweep->trials[index].directory = or_die(string_copy(directory.text));
+    }
+    listing_free(&entries);
+}
+
+train_status_t sweep_open(sweep_t *sweep, const json_t *settings)
+{
+    char name[NAME_BYTES + 1], experiment[NAME_BYTES_IN_PATH + 1];
+    text_file_name(name, sizeof name, json_get_text(settings, "trial", "sweep"));
+    text_file_name(experiment, sizeof experiment, json_get_text(settings, "experiment", ""));
+    sweep->experiment_dir = path_join(json_get_text(settings, "storage", ""), experiment);
+    json_t *state = NULL;
+    train_status_t status =
+        json_get_bool(settings, "resume") ? find_earlier(sweep, name, &state) : TRAIN_OK;
+    if (status == TRAIN_OK && !state)
+        status = create(sweep, name, &state);
+    sweep->seed = json_get_int(state, "seed", 0);
+    json_decref(state);
+    TRY(status);
+    TRY(lock_acquire(sweep->directory.text, hex_id_random().text, &sweep->lock));
+
+    const char *base = path_base_name(sweep->directory.text);
+    sweep->name = path_format("%.*s", (int)(strlen(base) - strlen(DIRECTORY_SUFFIX)), base);
+    sweep->count = sweep_trial_count(sweep->file);
+    sweep->trials = or_die(memory_zeroed((size_t)sweep->count, sizeof *sweep->trials));
+    find_directories(sweep, path_format("%s_", sweep->name.text).text);
+    for (int64_t index = 0; index < sweep->count; index++) {
+        sweep_trial_t *trial = &sweep->trials[index];
+        trial->score = NAN;
+        if (!trial->directory || !sweep_refresh_trial(sweep, index) || !sweep_trial_is_done(trial))
+            trial->status = "waiting";
+    }
+    return TRAIN_OK;
+}
+
+void sweep_close(sweep_t *sweep)
+{
+    for (int64_t index = 0; sweep->trials && index < sweep->count; index++)
+        free(sweep->trials[index].directory);
+    free(sweep->trials);
+    lock_release(sweep->lock);
+    json_decref(sweep->file);
+}
+
+path_t sweep_trial_name(const sweep_t *sweep, int64_t index)
+{
+    return path_format("%s_%05" PRId64, sweep->name.text, index);
+}
+
+bool sweep_refresh_trial(sweep_t *sweep, int64_t index)
+{
+    static const char *const statuses[] = {"running", "finished", "stopped", "preempted"};
+    sweep_trial_t *trial = &sweep->trials[index];
+    train_trial_t *stored;
+    if (!trial->directory)
+        find_directories(sweep, path_format("%s_", sweep_trial_name(sweep, index).text).text);
+    if (train_trial_open(trial->directory, &stored) != TRAIN_OK)
+        return false;
+    trial->status = "failed";
+    for (size_t i = 0; i < COUNT_OF(statuses); i++)
+        trial->status = text_equals(stored->info.status, statuses[i]) ? statuses[i] : trial->status;
+    json_t *overview = overview_load(trial->directory);
+    const json_t *metric = json_object_get(json_object_get(overview, "metrics"),
+                                           json_get_text(sweep->file, "metric", ""));
+    trial->steps = json_get_int(overview, "steps", 0);
+    trial->score = json_as_number(json_object_get(metric, "last"));
+    json_decref(overview);
+    train_trial_close(stored);
+    return true;
+}
+
+bool sweep_trial_is_done(const sweep_trial_t *trial)
+{
+    return text_equals(trial->status, "finished") || text_equals(trial->status, "stopped");
+}

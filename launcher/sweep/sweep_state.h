@@ -1,0 +1,31 @@
+/* A sweep's directory, and what is known of each of its trials. */
+#pragma once
+
+#include "base/file.h"
+#include "store/record/lock.h"
+
+#include <jansson.h>
+
+typedef struct sweep_trial {
+    const char *status; /* "waiting", or as in trial.json */
+    char *directory;    /* once it has been found */
+    int64_t steps;
+    double score; /* the metric's last value, or NaN */
+} sweep_trial_t;
+
+typedef struct sweep {
+    json_t *file;
+    int64_t seed, count;
+    path_t experiment_dir, directory, name;
+    lock_t *lock;
+    sweep_trial_t *trials;
+} sweep_t;
+
+/* Set `file` first. This makes the directory, or with --resume finds it and how far it got. */
+train_status_t sweep_open(sweep_t *sweep, const json_t *settings);
+void sweep_close(sweep_t *sweep);
+
+path_t sweep_trial_name(const sweep_t *sweep, int64_t index);
+/* Reads a trial's status and score. False if it has no readable directory yet. */
+bool sweep_refresh_trial(sweep_t *sweep, int64_t index);
+bool sweep_trial_is_done(const sweep_trial_t *trial);

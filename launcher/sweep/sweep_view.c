@@ -1,0 +1,151 @@
+#include "sweep/sweep_view.h"
+
+#include "base/json.h"
+#include "base/number/number.h"
+#include "base/text.h"
+#include "formats/text_table.h"
+#include "sweep/sweep_file.h"
+#include "tools/memory.h"
+#include "ui/terminal.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum {
+    ROWS_AT_END = 20
+};
+
+typedef struct standing {
+    int64_t index;
+    int group;    /* running, then done, then the rest */
+    double merit; /* higher is better */
+} standing_t;
+
+static int compare_standings(const void *left, const void *right)
+{
+    const standing_t *a = left, *b = right;
+    if (a->group != b->group)
+        return a->group - b->group;
+    return a->merit != b->merit ? (a->merit > b->merit ? -1 : 1) : (a->index < b->index ? -1 : 1);
+}
+
+/* The trials that have started, best first. The caller frees it. */
+static standing_t *rank_trials(const sweep_t *sweep, size_t *count)
+{
+    standing_t *standings = or_die(memory_zeroed((size_t)sweep->count, sizeof *standings));
+    double sign = text_equals(json_get_text(sweep->file, "mode", NULL), "max") ? 1 : -1;
+    *count = 0;
+    for (int64_t index = 0; index < sweep->count; index++) {
+        const sweep_trial_t *trial = &sweep->trials[index];
+        if (!text_equals(trial->status, "waiting"))
+            standings[(*count)++] =
+                (standing_t){index,
+                             text_equals(trial->status, "running") ? 0
+                             : sweep_trial_is_done(trial)          ? 1
+                                                                   : 2,
+                             isnan(trial->score) ? -INFINITY : sign * trial->score};
+    }
+    qsort(standings, *count, sizeof *standings, compare_standings);
+    return standings;
+}
+
+static void append_counts(buffer_t *out, const sweep_t *sweep)
+{
+    static const char *const statuses[] = {"running",   "finished", "stopped",
+                                           "preempted", "failed",   "waiting"};
+    buffer_printf(out, "%" PRId64 " trial%s:", sweep->count, sweep->count == 1 ? "" : "s");
+    for (size_t i = 0, shown = 0; i < COUNT_OF(statuses); i++) {
+        int count = 0;
+        for (int64_t index = 0; index < sweep->count; index++)
+            count += text_equals(sweep->trials[index].status, statuses[i]);
+        if (count)
+            buffer_printf(out, "%s %d %s", shown++ ? "," : "", count, statuses[i]);
+    }
+    buffer_append_char(out, '\n');
+}
+
+/* With an index below 0, the headings. */
+static void add_row(text_table_t *table, const sweep_t *sweep, int64_t index)
+{
+    const sweep_trial_t *trial = index < 0 ? NULL : &sweep->trials[index];
+    const char *metric = json_get_text(sweep->file, "metric", NULL), *name;
+    json_t *params = sweep_trial_params(sweep->file, sweep->seed, GREATER(index, 0)), *domain;
+    text_table_add(table, "%s", trial ? path_format("%" PRId64, index).text : "trial");
+    text_table_add(table, "%s", trial ? trial->status : "status");
+    text_table_add(table, "%s", trial ? path_format("%" PRId64, trial->steps).text : "steps");
+    if (metric)
+        text_table_add(table, "%s",
+                       !trial                ? metric
+                       : isnan(trial->score) ? "-"
+                                             : number_brief(trial->score).text);
+    json_object_foreach (json_object_get(sweep->file, "space"), name, domain)
+        if (json_is_object(domain))
+            text_table_add(table, "%s",
+                           trial ? json_brief(json_object_get(params, name)).text : name);
+    text_table_end_row(table);
+    json_decref(params);
+}
+
+/* Returns the trial at its head if that is done and has a score, else -1. */
+static int64_t append_table(buffer_t *out, const sweep_t *sweep, size_t most_rows)
+{
+    size_t count;
+    standing_t *standings = rank_trials(sweep, &count);
+    text_table_t table = {.alignment = "rlr"};
+    append_counts(out, sweep);
+    add_row(&table, sweep, -1);
+    for (size_t i = 0; i < LESSER(count, most_rows); i++)
+        add_row(&table, sweep, standings[i].index);
+    text_table_render(&table, "  ", out);
+    int64_t best =
+        count && standings[0].group == 1 && !isnan(sweep->trials[standings[0].index].score)
+            ? standings[0].index
+            : -1;
+    text_table_free(&table);
+    free(standings);
+    return best;
+}
+
+void sweep_view_draw(const sweep_t *sweep)
+{
+    terminal_room_t room = terminal_room();
+    buffer_t table = {0}, fitted = {0};
+    append_table(&table, sweep, room.rows);
+    for (const char *line = buffer_text(&table); *line && room.rows; room.rows--) {
+        size_t size = strcspn(line, "\n");
+        buffer_printf(&fitted, "%.*s\n", (int)text_fit(line, size, room.columns), line);
+        line += size + 1;
+    }
+    terminal_set_status(buffer_text(&fitted));
+    buffer_free(&table);
+    buffer_free(&fitted);
+}
+
+void sweep_view_trial_ended(const sweep_t *sweep, int64_t index)
+{
+    const sweep_trial_t *trial = &sweep->trials[index];
+    path_t score = path_format(", with %s %s", json_get_text(sweep->file, "metric", ""),
+                               number_brief(trial->score).text);
+    terminal_say("trial %" PRId64 " %s after %" PRId64 " steps%s", index, trial->status,
+                 trial->steps, isnan(trial->score) ? "" : score.text);
+}
+
+void sweep_view_conclude(const sweep_t *sweep)
+{
+    buffer_t text = {0};
+    int64_t best = append_table(&text, sweep, ROWS_AT_END);
+    const char *metric = json_get_text(sweep->file, "metric", NULL);
+    terminal_say("%s", buffer_text(&text));
+    if (best >= 0) {
+        json_t *params = sweep_trial_params(sweep->file, sweep->seed, best);
+        buffer_clear(&text);
+        buffer_append_json(&text, params, false);
+        terminal_say("best: trial %" PRId64 ", with %s %s\n  %s\n  %s", best, metric,
+                     number_brief(sweep->trials[best].score).text, buffer_text(&text),
+                     sweep->trials[best].directory);
+        json_decref(params);
+    } else if (metric) {
+        terminal_say("no trial has ended well with a value of %s", metric);
+    }
+    buffer_free(&text);
+}

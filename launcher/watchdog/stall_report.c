@@ -1,0 +1,184 @@
+#include "watchdog/stall_report.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "tools/memory.h"
+#include "ui/terminal.h"
+
+#include <inttypes.h>
+
+enum {
+    MAX_GROUPS_SHOWN = 20,
+    MAX_RUNS_SHOWN = 12
+};
+
+void buffer_append_indented(buffer_t *out, const char *indent, const char *text)
+{
+    while (*text) {
+        int length = (int)strcspn(text, "\n");
+        buffer_printf(out, "%s%.*s\n", indent, length, text);
+        text += length + (text[length] == '\n');
+    }
+}
+
+/* A group is a member of a JSON object: its description, and the array of its ranks. */
+static void add_to_group(json_t *groups, const char *description, int rank)
+{
+    if (!json_object_get(groups, description))
+        json_object_set_new(groups, description, json_array());
+    json_array_append_new(json_object_get(groups, description), json_integer(rank));
+}
+
+static int member(const json_t *ranks, size_t index)
+{
+    return (int)json_integer_value(json_array_get(ranks, index));
+}
+
+static void append_ranks(buffer_t *out, const json_t *ranks)
+{
+    size_t count = json_array_size(ranks), first = 0;
+    buffer_append_text(out, count == 1 ? "rank " : "ranks ");
+    for (int runs = 0; first < count && runs < MAX_RUNS_SHOWN; runs++) {
+        size_t last = first;
+        while (last + 1 < count && member(ranks, last + 1) == member(ranks, last) + 1)
+            last++;
+        buffer_printf(out, "%s%d", first ? "," : "", member(ranks, first));
+        if (last > first)
+            buffer_printf(out, "-%d", member(ranks, last));
+        first = last + 1;
+    }
+    if (first < count)
+        buffer_printf(out, " and %zu more", count - first);
+}
+
+/* The higher, the likelier that the others wait for this rank. */
+typedef enum suspicion {
+    WAITS_IN_MPI,
+    HAS_ENDED,
+    OUTSIDE_MPI,
+    FROZEN,
+} suspicion_t;
+
+static suspicion_t describe_state(const job_t *job, int index, path_t *description)
+{
+    const job_rank_t *rank = &job->ranks[index];
+    const char *call = json_get_text(rank->stall, "call", NULL);
+    const char *activity = json_get_text(rank->stall, "activity", "");
+    path_t step = rank->step < 0 ? path_format("before any step")
+                                 : path_format("in step %" PRId64, rank->step);
+    if (json_object_get(rank->stall, "span"))
+        step = path_format("%s, in span \"%s\"", step.text, json_get_text(rank->stall, "span", ""));
+    if (job_rank_is_silent(job, index)) {
+        *description = path_format("silent, as if its host were frozen or cut off");
+        return FROZEN;
+    }
+    if (!rank->stall) {
+        *description = path_format("exited");
+        return HAS_ENDED;
+    }
+    if (text_equals(activity, "stopped")) {
+        *description = path_format("stopped by a signal, %s", step.text);
+        return FROZEN;
+    }
+    bool examined = *json_get_text(rank->stall, "stack", "");
+    *description =
+        call ? path_format("waiting in %s, %s", call, step.text)
+             : path_format("%s%s, %s", activity, examined ? " outside MPI" : "", step.text);
+    return call ? WAITS_IN_MPI : OUTSIDE_MPI;
+}
+
+/* The smallest of the most suspicious groups. NULL if no group stands out. */
+static const json_t *odd_group(const job_t *job, json_t *groups)
+{
+    const json_t *odd = NULL;
+    suspicion_t highest = WAITS_IN_MPI;
+    const char *key;
+    json_t *ranks;
+    bool tied = false;
+    json_object_foreach (groups, key, ranks) {
+        path_t unused;
+        suspicion_t suspicion = describe_state(job, member(ranks, 0), &unused);
+        if (odd && suspicion == highest && json_array_size(ranks) == json_array_size(odd)) {
+            /* Of two alike, the one that is behind holds the other up. */
+            int64_t step = job->ranks[member(ranks, 0)].step,
+                    odd_step = job->ranks[member(odd, 0)].step;
+            tied = step == odd_step && suspicion == WAITS_IN_MPI;
+            odd = step < odd_step ? ranks : odd;
+        } else if (!odd || suspicion > highest
+                   || (suspicion == highest && json_array_size(ranks) < json_array_size(odd))) {
+            odd = ranks;
+            highest = suspicion;
+            tied = false;
+        }
+    }
+    bool stands_out = json_object_size(groups) > 1 || highest == FROZEN || job->size == 1;
+    return stands_out && !tied ? odd : NULL;
+}
+
+static void append_heading(const job_t *job, buffer_t *out)
+{
+    double still_s = 0;
+    for (int rank = 0; rank < job->size; rank++) {
+        const job_rank_t *state = &job->ranks[rank];
+        double own_s = json_get_number(state->stall, "still_s", 0) + job->clock - state->heard;
+        if (state->stall && (still_s == 0 || own_s < still_s))
+            still_s = own_s;
+    }
+    buffer_printf(out, "no rank has advanced for %.0f s\n", still_s);
+}
+
+int stall_report(const job_t *job, buffer_t *out)
+{
+    json_t *groups = or_die(json_object()), *ranks;
+    for (int rank = 0; rank < job->size; rank++) {
+        path_t description;
+        describe_state(job, rank, &description);
+        add_to_group(groups, description.text, rank);
+    }
+    append_heading(job, out);
+    const json_t *odd = odd_group(job, groups);
+    const char *description;
+    int shown = 0;
+    json_object_foreach (groups, description, ranks) {
+        if (shown++ >= MAX_GROUPS_SHOWN && ranks != odd)
+            continue;
+        buffer_append_text(out, "  ");
+        append_ranks(out, ranks);
+        buffer_printf(out, ": %s\n", description);
+    }
+    int suspect = odd ? member(odd, 0) : -1;
+    if (odd) {
+        buffer_append_text(out, "  suspect: ");
+        append_ranks(out, odd);
+        buffer_printf(out, "%s on %s\n", json_array_size(odd) > 1 ? ", the first" : "",
+                      job->ranks[suspect].host ? job->ranks[suspect].host : "an unknown host");
+    } else {
+        buffer_append_text(out, "  no rank stands out\n");
+    }
+    json_decref(groups);
+    return suspect;
+}
+
+void stall_warn(const job_t *job)
+{
+    buffer_t text = {0};
+    stall_report(job, &text);
+    terminal_say("warning: %s", buffer_text(&text));
+    buffer_free(&text);
+}
+
+void stall_report_stacks(const job_t *job, buffer_t *out)
+{
+    json_t *groups = or_die(json_object()), *ranks;
+    const char *stack;
+    for (int rank = 0; rank < job->size; rank++)
+        if (*(stack = json_get_text(job->ranks[rank].stall, "stack", "")))
+            add_to_group(groups, stack, rank);
+    json_object_foreach (groups, stack, ranks) {
+        buffer_append_text(out, "\nstack of ");
+        append_ranks(out, ranks);
+        buffer_append_text(out, ":\n");
+        buffer_append_indented(out, "  ", stack);
+    }
+    json_decref(groups);
+}

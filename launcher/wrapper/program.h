@@ -1,0 +1,45 @@
+/* The user's program, as its wrapper runs it. */
+#pragma once
+
+#include "platform/cgroup.h"
+#include "protocol/stderr_channel.h"
+#include "rank/shared_status.h"
+
+#include <jansson.h>
+
+typedef void (*output_f)(void *data, channel_t channel, const char *bytes, size_t size);
+
+typedef struct program {
+    pid_t pid, group;
+    rank_page_t *page;
+    int streams[2]; /* by channel; -1 once closed */
+    int lifeline;   /* when this closes, all of the group is killed */
+    buffer_t tail;  /* of its output */
+
+    bool aborting; /* it is inside MPI_Abort, or a fatal error of MPI's */
+    bool ended;
+    int exit_status, signal_number;
+    uint64_t resident_bytes, peak_bytes;
+    cgroup_t cgroup;
+    uint64_t oom_kills_before;
+} program_t;
+
+/* On failure, exit_status is what trainrun should give for it. */
+train_status_t program_start(program_t *program, char *const *command, bool supervised);
+
+/* The process that uses the library, which a script may have started; else the one we started. */
+pid_t program_main_process(const program_t *program);
+void program_signal(const program_t *program, int signal_number);
+
+/* Passes on what can be read without waiting. */
+void program_read_output(program_t *program, output_f on_output, void *data);
+json_t *program_last_lines(const program_t *program);
+
+/* Notices that it has ended, if it has. */
+void program_reap(program_t *program);
+void program_measure(program_t *program);
+/* Only on the evidence of the cgroup's counter. */
+bool program_was_killed_for_memory(const program_t *program);
+
+/* Kills whatever is left of it, and waits a moment for that. */
+void program_kill(program_t *program);

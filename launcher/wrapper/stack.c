@@ -1,0 +1,193 @@
+#include "wrapper/stack.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/number/number.h"
+#include "base/text.h"
+#include "base/thread.h"
+#include "platform/process.h"
+
+#include <dlfcn.h>
+#include <elfutils/libdwfl.h>
+#include <stdio.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+enum {
+    MAX_FRAMES = 48,
+    MAX_THREADS_READ = 256,
+    MAX_THREADS_SHOWN = 8
+};
+
+#define STOP_WITHIN_S 0.5
+
+typedef struct frames {
+    Dwarf_Addr addresses[MAX_FRAMES];
+    int count;
+    int interrupted; /* the first frame that a signal broke into, or 0 */
+} frames_t;
+
+static int take_frame(Dwfl_Frame *frame, void *data)
+{
+    frames_t *frames = data;
+    Dwarf_Addr address;
+    bool is_exact;
+    if (!dwfl_frame_pc(frame, &address, &is_exact))
+        return DWARF_CB_ABORT;
+    /* The signal's trampoline has an exact address, and so has the frame that follows it. */
+    if (is_exact && (!frames->interrupted || frames->interrupted == frames->count - 1))
+        frames->interrupted = frames->count;
+    /* A return address lies after the call, perhaps on the next line. */
+    frames->addresses[frames->count++] = address - !is_exact;
+    return frames->count < MAX_FRAMES ? DWARF_CB_OK : DWARF_CB_ABORT;
+}
+
+/* Returns the signal to hand back on release, or -1 if the thread did not stop. */
+static int hold_thread(pid_t thread)
+{
+    process_facts_t facts;
+    /* One that is stuck in the kernel would never stop. */
+    if (!process_read(thread, &facts) || facts.state == 'D' || facts.state == 'Z'
+        || ptrace(PTRACE_SEIZE, thread, NULL, NULL) != 0)
+        return -1;
+    ptrace(PTRACE_INTERRUPT, thread, NULL, NULL);
+    for (double deadline = clock_now() + STOP_WITHIN_S; clock_now() < deadline;
+         clock_sleep(0.001)) {
+        siginfo_t info = {0};
+        if (waitid(P_PID, (id_t)thread, &info, WSTOPPED | WNOHANG | __WALL) != 0)
+            return -1;
+        if (info.si_pid)
+            return info.si_status >> 8 ? 0 : info.si_status;
+    }
+    return -1;
+}
+
+static frames_t unwind(Dwfl *session, pid_t thread)
+{
+    frames_t frames = {0};
+    int pending_signal = hold_thread(thread);
+    if (pending_signal >= 0) {
+        dwfl_getthread_frames(session, thread, take_frame, &frames);
+        ptrace(PTRACE_DETACH, thread, NULL, (long)pending_signal);
+    }
+    return frames;
+}
+
+/* C++'s library has the demangler, and is there wherever C++ programs are. */
+static void append_function(buffer_t *out, const char *symbol)
+{
+    static char *(*demangle)(const char *, char *, size_t *, int *);
+    if (text_starts_with(symbol, "_Z") && !demangle) {
+        static void *library; /* it stays loaded */
+        library = dlopen("libstdc++.so.6", RTLD_LAZY);
+        void *address = library ? dlsym(library, "__cxa_demangle") : NULL;
+        memcpy(&demangle, &address, sizeof address);
+    }
+    int status;
+    char *plain =
+        text_starts_with(symbol, "_Z") && demangle ? demangle(symbol, NULL, NULL, &status) : NULL;
+    buffer_printf(out, "%.*s", plain ? 200 : (int)strcspn(symbol, "@"), plain ? plain : symbol);
+    free(plain);
+}
+
+static bool is_mpi_housekeeping(const char *file)
+{
+    return text_starts_with(file, "libevent") || text_starts_with(file, "libpmix")
+           || text_starts_with(file, "libopen-pal") || text_starts_with(file, "libucs");
+}
+
+static const char *find_source(Dwfl_Module *module, Dwarf_Addr address, int *line)
+{
+    const char *source =
+        dwfl_lineinfo(dwfl_module_getsrc(module, address), NULL, line, NULL, NULL, NULL);
+    /* clang leaves out the index of addresses, which libdw looks in. */
+    Dwarf_Addr bias;
+    for (Dwarf_Die *unit = NULL; !source && (unit = dwfl_module_nextcu(module, unit, &bias));) {
+        Dwarf_Line *place =
+            dwarf_haspc(unit, address - bias) > 0 ? dwarf_getsrc_die(unit, address - bias) : NULL;
+        if (place && dwarf_lineno(place, line) == 0)
+            source = dwarf_linesrc(place, NULL, NULL);
+    }
+    return source;
+}
+
+/* Returns false for a thread that MPI started for itself. */
+static bool describe(Dwfl *session, const frames_t *frames, int first, buffer_t *out,
+                     stacks_t *stacks)
+{
+    bool is_programs = true;
+    for (int i = first; i < frames->count; i++) {
+        Dwarf_Addr address = frames->addresses[i], base = 0;
+        Dwfl_Module *module = dwfl_addrmodule(session, address);
+        const char *symbol = module ? dwfl_module_addrname(module, address) : NULL;
+        const char *file = dwfl_module_info(module, NULL, &base, NULL, NULL, NULL, NULL, NULL);
+        int line = 0;
+        const char *source = module ? find_source(module, address, &line) : NULL;
+        file = path_base_name(file ? file : "?");
+        buffer_printf(out, "#%-2d ", i - first);
+        append_function(out, symbol ? symbol : "?");
+        if (source)
+            buffer_printf(out, " at %s:%d\n", source, line);
+        else
+            buffer_printf(out, " in %s+0x%llx\n", file, (unsigned long long)(address - base));
+
+        if (symbol && (text_starts_with(symbol, "MPI_") || text_starts_with(symbol, "PMPI_")))
+            snprintf(stacks->mpi_call, sizeof stacks->mpi_call, "%s", symbol + (*symbol == 'P'));
+        if (!text_starts_with(file, "libc.so") && !text_starts_with(file, "libpthread"))
+            is_programs = !is_mpi_housekeeping(file);
+        if (text_equals(symbol, "main"))
+            break;
+    }
+    return is_programs;
+}
+
+static bool is_library_thread(pid_t process, pid_t thread)
+{
+    char name[32];
+    return kernel_file_read(path_format("/proc/%d/task/%d/comm", process, thread).text, name,
+                            sizeof name)
+           && text_starts_with(name, THREAD_NAME_PREFIX);
+}
+
+static void read_other_threads(Dwfl *session, pid_t process, stacks_t *stacks)
+{
+    listing_t threads;
+    buffer_t text = {0};
+    directory_list(path_format("/proc/%d/task", process).text, "", &threads);
+    for (size_t i = 0, shown = 0; i < LESSER(threads.count, MAX_THREADS_READ); i++) {
+        int64_t thread;
+        if (!text_to_int(threads.names[i], &thread) || thread == process
+            || is_library_thread(process, (pid_t)thread))
+            continue;
+        frames_t frames = unwind(session, (pid_t)thread);
+        buffer_clear(&text);
+        /* The threads of a pool are mostly all in one place. */
+        if (describe(session, &frames, 0, &text, stacks) && shown < MAX_THREADS_SHOWN
+            && !strstr(buffer_text(&stacks->text), buffer_text(&text))) {
+            buffer_printf(&stacks->text, "another thread:\n%s", buffer_text(&text));
+            shown++;
+        }
+    }
+    buffer_free(&text);
+    listing_free(&threads);
+}
+
+void stacks_read(pid_t process, pid_t crashed_thread, stacks_t *stacks)
+{
+    /* Only by build id: the standard search may ask a server, and a dying job has no time for it.
+     */
+    static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_linux_proc_find_elf,
+                                             .find_debuginfo = dwfl_build_id_find_debuginfo};
+    *stacks = (stacks_t){0};
+    Dwfl *session = dwfl_begin(&callbacks);
+    if (session && dwfl_linux_proc_report(session, process) == 0
+        && dwfl_report_end(session, NULL, NULL) == 0
+        && dwfl_linux_proc_attach(session, process, true) == 0) {
+        frames_t frames = unwind(session, crashed_thread ? crashed_thread : process);
+        describe(session, &frames, crashed_thread ? frames.interrupted : 0, &stacks->text, stacks);
+        if (!crashed_thread)
+            read_other_threads(session, process, stacks);
+    }
+    dwfl_end(session);
+}

@@ -1,0 +1,45 @@
+/* The process between the starter and one rank. It places the program, runs it, and reports on it.
+ * Its own signals: SIGUSR1, SIGTERM and SIGINT ask the program to stop. A supervisor's first
+ * SIGUSR2 does the same with SIGTERM, and its next has the metrics drained. */
+#pragma once
+
+#include "site/open_mpi_parameters.h"
+#include "watchdog/pace.h"
+#include "wrapper/program.h"
+
+typedef struct wrapper {
+    /* Set these, then call wrapper_start. */
+    const json_t *settings;
+    launched_rank_t place;
+    bool supervised, under_hydra;
+    output_f on_output;
+    void (*on_report)(void *data, json_t *report); /* see job.h */
+    void *data;
+
+    program_t program;
+    int signals;
+    pid_t parent;
+    bool orphaned;  /* the starter is gone */
+    bool dismissed; /* the job is over, and the starter has said to go */
+    bool failed;    /* it has reported a failure */
+
+    pace_t pace;
+    stall_level_t stall_level;
+    double last_turn, last_tick, last_heartbeat;
+
+    int stop_signal, supervisor_calls;
+    bool told_of_trial, told_of_crash, told_of_end, told_of_drain, told_of_stop;
+    double drain_deadline;
+} wrapper_t;
+
+/* If the program cannot start, that is reported as its end. */
+void wrapper_start(wrapper_t *wrapper, char *const *command);
+
+/* Waits for something to happen, at most `longest_s`, and deals with it. */
+void wrapper_turn(wrapper_t *wrapper, double longest_s);
+
+/* Has the library save what was logged. A report follows. */
+void wrapper_drain(wrapper_t *wrapper);
+
+/* Kills what is left of the program, and passes on its last output. */
+void wrapper_finish(wrapper_t *wrapper);

@@ -1,0 +1,177 @@
+#include "api/reader/reader.h"
+
+#include "base/json.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "store/checkpoint/checkpoint.h"
+#include "store/file_names.h"
+#include "store/record/trial.h"
+
+static train_status_t load(train_trial_t *trial, const char *directory)
+{
+    train_trial_info_t *info = &trial->info;
+    if (!(info->directory = string_copy(directory)))
+        return FAIL_MEMORY();
+    TRY(trial_load_record(directory, &trial->record));
+    bool is_dead = text_equals(json_get_text(trial->record, "status", ""), "running")
+                   && !lock_is_held(directory);
+    if (is_dead) {
+        /* Its writer may just have finished. */
+        json_decref(trial->record);
+        trial->record = NULL;
+        TRY(trial_load_record(directory, &trial->record));
+    }
+    info->id = json_get_text(trial->record, "id", "");
+    info->name = json_get_text(trial->record, "name", "");
+    info->experiment = json_get_text(trial->record, "experiment", "");
+    info->status = json_get_text(trial->record, "status", "");
+    if (is_dead && text_equals(info->status, "running"))
+        info->status = "dead";
+    info->created = json_get_number(trial->record, "created", 0);
+    info->world_size = world_size_at(trial->record, INT64_MAX);
+
+    path_t params = path_join(directory, PARAMS_FILE);
+    if (path_exists(params.text))
+        return json_load_object(params.text, &trial->params);
+    trial->params = json_incref(json_object_get(trial->record, "given_params"));
+    return trial->params || (trial->params = json_object()) ? TRAIN_OK : FAIL_MEMORY();
+}
+
+train_status_t train_trial_open(const char *directory, train_trial_t **out)
+{
+    if (!directory || !out)
+        return FAIL(TRAIN_ERR_ARGUMENT, "train_trial_open: an argument is NULL");
+    train_trial_t *trial = memory_zeroed(1, sizeof *trial);
+    train_status_t status =
+        trial ? load(trial, *directory == '/' ? directory : path_absolute(directory).text)
+              : FAIL_MEMORY();
+    if (status != TRAIN_OK)
+        train_trial_close(trial);
+    *out = status == TRAIN_OK ? trial : NULL;
+    return status;
+}
+
+static void forget_checkpoints(train_trial_t *trial)
+{
+    while (trial->checkpoint_count)
+        free((char *)trial->checkpoints[--trial->checkpoint_count].directory);
+    free(trial->checkpoints);
+    trial->checkpoints = NULL;
+}
+
+void train_trial_close(train_trial_t *trial)
+{
+    if (!trial)
+        return;
+    forget_checkpoints(trial);
+    free((char *)trial->info.directory);
+    json_decref(trial->record);
+    json_decref(trial->params);
+    free(trial->record_text);
+    free(trial->params_text);
+    free(trial);
+}
+
+const train_trial_info_t *train_trial_info(const train_trial_t *trial)
+{
+    return trial ? &trial->info : NULL;
+}
+
+const char *train_trial_record(train_trial_t *trial)
+{
+    if (trial && !trial->record_text)
+        trial->record_text = json_to_text(trial->record);
+    return trial ? trial->record_text : NULL;
+}
+
+const char *train_trial_params(train_trial_t *trial)
+{
+    if (trial && !trial->params_text)
+        trial->params_text = json_to_text(trial->params);
+    return trial ? trial->params_text : NULL;
+}
+
+static train_status_t find_param(const train_trial_t *trial, const char *name, const void *value,
+                                 const json_t **param)
+{
+    *param = trial && name && value ? json_object_get(trial->params, name) : NULL;
+    return *param ? TRAIN_OK
+                  : FAIL(TRAIN_ERR_ARGUMENT, "there is no parameter \"%s\"", name ? name : "");
+}
+
+train_status_t train_trial_param_double(const train_trial_t *trial, const char *name, double *value)
+{
+    const json_t *param;
+    TRY(find_param(trial, name, value, &param));
+    if (!json_is_number(param) && !json_is_boolean(param))
+        return FAIL(TRAIN_ERR_TYPE, "the parameter \"%s\" is not a number", name);
+    *value = json_is_true(param) ? 1 : json_number_value(param);
+    return TRAIN_OK;
+}
+
+train_status_t train_trial_param_string(const train_trial_t *trial, const char *name,
+                                        const char **value)
+{
+    const json_t *param;
+    TRY(find_param(trial, name, value, &param));
+    if (!json_is_string(param))
+        return FAIL(TRAIN_ERR_TYPE, "the parameter \"%s\" is not a string", name);
+    *value = json_string_value(param);
+    return TRAIN_OK;
+}
+
+static train_status_t describe_checkpoint(const char *directory,
+                                          train_checkpoint_info_t *checkpoint)
+{
+    json_t *manifest = NULL, *file;
+    size_t index;
+    checkpoint_load_manifest(directory, &manifest);
+    *checkpoint =
+        (train_checkpoint_info_t){string_copy(directory), json_get_int(manifest, "next_step", -1),
+                                  0, (int)json_get_int(manifest, "world_size", 0)};
+    json_array_foreach (json_object_get(manifest, "files"), index, file)
+        checkpoint->bytes += (uint64_t)json_get_int(file, "size", 0);
+    json_decref(manifest);
+    return checkpoint->directory ? TRAIN_OK : FAIL_MEMORY();
+}
+
+static train_status_t list_checkpoints(train_trial_t *trial)
+{
+    listing_t names;
+    forget_checkpoints(trial);
+    train_status_t status = checkpoint_list(trial->info.directory, &names);
+    if (status == TRAIN_OK
+        && !(trial->checkpoints = memory_zeroed(names.count, sizeof *trial->checkpoints)))
+        status = FAIL_MEMORY();
+    for (size_t i = 0; status == TRAIN_OK && i < names.count; i++)
+        status = describe_checkpoint(path_join(trial->info.directory, names.names[i]).text,
+                                     &trial->checkpoints[trial->checkpoint_count++]);
+    listing_free(&names);
+    trial->listed_checkpoints = status == TRAIN_OK;
+    return status;
+}
+
+train_status_t train_trial_checkpoint(train_trial_t *trial, size_t index,
+                                      const train_checkpoint_info_t **checkpoint)
+{
+    if (!trial || !checkpoint)
+        return FAIL(TRAIN_ERR_ARGUMENT, "train_trial_checkpoint: an argument is NULL");
+    *checkpoint = NULL;
+    if (!trial->listed_checkpoints)
+        TRY(list_checkpoints(trial));
+    if (index < trial->checkpoint_count)
+        *checkpoint = &trial->checkpoints[index];
+    return TRAIN_OK;
+}
+
+train_status_t train_checkpoint_verify(const char *directory)
+{
+    json_t *manifest;
+    if (!directory)
+        return FAIL(TRAIN_ERR_ARGUMENT, "train_checkpoint_verify: the directory is NULL");
+    TRY(checkpoint_load_manifest(directory, &manifest));
+    train_status_t status =
+        checkpoint_verify_share(directory, json_object_get(manifest, "files"), 0, 1);
+    json_decref(manifest);
+    return status;
+}

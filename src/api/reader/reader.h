@@ -1,0 +1,25 @@
+/* The inside of the public reader, which the tools may look at. */
+#pragma once
+
+#include "store/rows/history.h"
+
+#include <train/reader.h>
+
+struct train_trial {
+    train_trial_info_t info;
+    json_t *record, *params;
+    char *record_text, *params_text;
+    bool listed_checkpoints;
+    train_checkpoint_info_t *checkpoints;
+    size_t checkpoint_count;
+};
+
+struct train_rows {
+    names_t *names;
+    history_t *history; /* NULL until the trial has a result.json */
+    const train_trial_t *trial;
+    bool past_end;
+    const row_t *current;
+    train_row_t row;
+    train_value_t value;
+};

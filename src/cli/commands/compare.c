@@ -1,0 +1,103 @@
+#include "base/file.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "cli/listing.h"
+#include "store/views/overview_reader.h"
+#include "tools/memory.h"
+
+#include <math.h>
+
+enum {
+    METRICS_SHOWN = 4
+};
+
+typedef struct contest {
+    path_t metric;
+    bool higher_wins;
+    const char *point;
+} contest_t;
+
+static train_status_t choose_contest(const request_t *request, const catalog_t *catalog,
+                                     const json_t *leading, contest_t *contest)
+{
+    const char *wanted =
+        request_text(request, "metric", json_string_value(json_array_get(leading, 0)));
+    if (!wanted)
+        return FAIL(TRAIN_ERR_FORMAT, "these trials have no metrics to compare");
+    const char *colon = strrchr(wanted, ':');
+    train_direction_t direction = text_equals(colon, ":max")   ? TRAIN_HIGHER_IS_BETTER
+                                  : text_equals(colon, ":min") ? TRAIN_LOWER_IS_BETTER
+                                                               : TRAIN_DIRECTION_UNKNOWN;
+    contest->metric =
+        path_format("%.*s", (int)(direction ? (size_t)(colon - wanted) : strlen(wanted)), wanted);
+    for (size_t i = 0; !direction && i < catalog->count; i++)
+        direction = metric_likely_direction(catalog->entries[i].trial->record, wanted);
+    if (!direction)
+        return FAIL(TRAIN_ERR_SETTING, "which way is better? Give --metric %s:min or %s:max",
+                    wanted, wanted);
+    contest->higher_wins = direction == TRAIN_HIGHER_IS_BETTER;
+    contest->point = !request_all(request, "best") ? "last" : contest->higher_wins ? "max" : "min";
+    return TRAIN_OK;
+}
+
+static void print_table(const catalog_t *catalog, json_t *metrics, const contest_t *contest,
+                        const json_t *score)
+{
+    for (size_t i = json_array_size(metrics); i-- > 0;)
+        if (text_equals(json_string_value(json_array_get(metrics, i)), contest->metric.text))
+            json_array_remove(metrics, i);
+    json_array_insert_new(metrics, 0, json_text(contest->metric.text));
+    listing_print(catalog, metrics, contest->point);
+    const char *directory = catalog->entries[0].trial->info.directory;
+    buffer_t line = {0};
+    buffer_printf(&line, "\nbest by %s %s, %s: ", contest->point, contest->metric.text,
+                  json_brief(score).text);
+    buffer_append_printable(&line, directory, strlen(directory));
+    print_lines(&line);
+}
+
+static train_status_t compare(const request_t *request, catalog_t *catalog, json_t *leading)
+{
+    contest_t contest;
+    TRY(choose_contest(request, catalog, leading, &contest));
+    json_t **keys = or_die(memory_zeroed(catalog->count, sizeof(json_t *)));
+    for (size_t i = 0; i < catalog->count; i++)
+        keys[i] =
+            json_incref(entry_metric(&catalog->entries[i], contest.metric.text, contest.point));
+    catalog_sort(catalog, keys, contest.higher_wins);
+    free(keys);
+    json_t *score = entry_metric(&catalog->entries[0], contest.metric.text, contest.point);
+    if (isnan(json_as_number(score)))
+        return FAIL(TRAIN_ERR_FORMAT, "no trial has a number for '%s'", contest.metric.text);
+    if (request_all(request, "json"))
+        print_json(json_pack("{ss ss sO so so}", "metric", contest.metric.text, "mode",
+                             contest.higher_wins ? "max" : "min", "score", score, "best",
+                             entry_to_json(&catalog->entries[0]), "trials",
+                             listing_to_json(catalog)));
+    else
+        print_table(catalog, leading, &contest, score);
+    return TRAIN_OK;
+}
+
+static int run(const request_t *request)
+{
+    catalog_t catalog = catalog_open(request, false);
+    json_t *leading = catalog_leading_metrics(&catalog, METRICS_SHOWN);
+    int exit_status = catalog.had_trouble || !catalog.count ? EXIT_BAD_TRIAL : 0;
+    train_status_t status = catalog.count ? compare(request, &catalog, leading) : TRAIN_OK;
+    if (status != TRAIN_OK)
+        exit_status = complain(status == TRAIN_ERR_SETTING ? EXIT_USAGE : EXIT_BAD_TRIAL);
+    json_decref(leading);
+    catalog_close(&catalog);
+    return exit_status;
+}
+
+static const flag_t flags[] = {
+    {"metric", "NAME[:min|max]", "What to rank by. Default: the first that has a best value"},
+    {"best", NULL, "By each trial's best value, not its last"},
+    JSON_FLAG,
+    {0},
+};
+
+const command_t compare_command = {"compare", "[TRIAL]...",
+                                   "Rank trials by a metric, and name the best", flags, run};

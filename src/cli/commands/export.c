@@ -1,0 +1,165 @@
+#include "base/json.h"
+#include "base/number/number.h"
+#include "base/text.h"
+#include "cli/catalog.h"
+#include "formats/csv.h"
+#include "formats/csv_table.h"
+#include "tools/memory.h"
+
+#include <inttypes.h>
+
+enum {
+    BATCH_BYTES = 256 << 10
+};
+
+typedef struct exporter {
+    const entry_t *entry;
+    const json_t *wanted; /* names; NULL for all */
+    bool as_json, long_form;
+    train_rows_t *rows;
+    csv_table_t table; /* its columns are the names to export */
+    row_t chosen;
+    buffer_t out;
+} exporter_t;
+
+static train_status_t add_column(exporter_t *exporter, const char *text)
+{
+    const name_t *name;
+    TRY(names_intern(exporter->rows->names, text, strlen(text), &name));
+    return csv_table_add_column(&exporter->table, name) ? TRAIN_OK : FAIL_MEMORY();
+}
+
+/* A header needs every name first. The overview of a trial that has ended spares a pass. */
+static train_status_t find_columns(exporter_t *exporter)
+{
+    const char *name;
+    json_t *value;
+    size_t index;
+    json_array_foreach (exporter->wanted, index, value) {
+        if (exporter->entry->overview
+            && !entry_metric(exporter->entry, json_string_value(value), "last"))
+            return FAIL(TRAIN_ERR_FORMAT, "the trial has no metric '%s'", json_string_value(value));
+        TRY(add_column(exporter, json_string_value(value)));
+    }
+    if (exporter->wanted || exporter->as_json || exporter->long_form)
+        return TRAIN_OK;
+    if (exporter->entry->overview
+        && json_get_bool(exporter->entry->trial->record, "views_complete")) {
+        json_object_foreach (json_object_get(exporter->entry->overview, "metrics"), name, value)
+            TRY(add_column(exporter, name));
+        return TRAIN_OK;
+    }
+    train_rows_t *rows;
+    const train_row_t *row;
+    TRY(train_rows_open(exporter->entry->trial, &rows));
+    train_status_t status = TRAIN_OK;
+    while (status == TRAIN_OK && (status = train_rows_next(rows, &row)) == TRAIN_OK && row)
+        for (size_t i = 0; status == TRAIN_OK && i < row->count; i++)
+            status = add_column(exporter, train_rows_value(rows, i)->name);
+    train_rows_close(rows);
+    return status;
+}
+
+static void append_long(exporter_t *exporter, const row_head_t *head, const row_value_t *value)
+{
+    static const char *const keys[] = {"value", "min", "max", "std", "ranks"};
+    const double numbers[] = {value->value, value->min, value->max, value->std, value->ranks};
+    buffer_t *out = &exporter->out;
+    if (exporter->as_json) {
+        buffer_printf(out, "{\"step\":%" PRId64 ",\"timestamp\":", head->step);
+        buffer_append_number(out, (double)head->timestamp_ms / 1000);
+        buffer_append_text(out, ",\"name\":");
+        buffer_append(out, value->name->key, value->name->key_length - 1U);
+    } else {
+        char text[2 * NUMBER_ROOM];
+        char *end = number_format_thousandths(stpcpy(number_format_int(text, head->step), ","),
+                                              head->timestamp_ms);
+        buffer_append(out, text, (size_t)(stpcpy(end, ",") - text));
+        csv_append_text(out, value->name->text);
+    }
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        buffer_append_char(out, ',');
+        if (exporter->as_json)
+            buffer_printf(out, "\"%s\":", keys[i]);
+        (exporter->as_json ? buffer_append_json_number : buffer_append_number)(out, numbers[i]);
+    }
+    buffer_append_text(out, exporter->as_json ? "}\n" : "\n");
+}
+
+static row_t *choose_values(exporter_t *exporter)
+{
+    const row_t *row = exporter->rows->current;
+    if (!exporter->wanted)
+        return (row_t *)row;
+    exporter->chosen.head = row->head;
+    exporter->chosen.count = 0;
+    for (size_t i = 0; i < exporter->table.count; i++) {
+        const row_value_t *value = row_find(row, exporter->table.columns[i]);
+        if (value)
+            *(row_value_t *)or_die(row_add(&exporter->chosen, value->name)) = *value;
+    }
+    return &exporter->chosen;
+}
+
+static train_status_t write_rows(exporter_t *exporter)
+{
+    TRY(train_rows_open(exporter->entry->trial, &exporter->rows));
+    TRY(find_columns(exporter));
+    if (!exporter->as_json && exporter->long_form)
+        buffer_append_text(&exporter->out, "step,timestamp,name,value,min,max,std,ranks\n");
+    else if (!exporter->as_json)
+        csv_table_append_header(&exporter->table, &exporter->out);
+    for (;;) {
+        const train_row_t *next;
+        TRY(train_rows_next(exporter->rows, &next));
+        print_raw(&exporter->out, next ? BATCH_BYTES : 0);
+        if (!next)
+            break;
+        row_t *row = choose_values(exporter);
+        row->head.late = false;
+        for (size_t i = 0; exporter->long_form && i < row->count; i++)
+            append_long(exporter, &row->head, &row->values[i]);
+        if (!exporter->long_form && row->count && exporter->as_json)
+            row_format(&exporter->out, row,
+                       world_size_at(exporter->entry->trial->record, row->head.at_step));
+        else if (!exporter->long_form && row->count)
+            csv_table_append_row(&exporter->table, row, &exporter->out);
+    }
+    uint64_t damaged = train_rows_damaged(exporter->rows);
+    return damaged ? FAIL(TRAIN_ERR_FORMAT,
+                          "%" PRIu64 " damaged lines were left out; see trainctl verify", damaged)
+                   : TRAIN_OK;
+}
+
+static int run(const request_t *request)
+{
+    const char *format =
+        request_text(request, "format", request_all(request, "json") ? "jsonl" : "csv");
+    if (!text_equals(format, "csv") && !text_equals(format, "jsonl")) {
+        say("--format: expected csv or jsonl, not '%s'", format);
+        return EXIT_USAGE;
+    }
+    catalog_t catalog = catalog_open(request, true);
+    exporter_t exporter = {catalog.entries, request_all(request, "metric"),
+                           text_equals(format, "jsonl"), .long_form = request_all(request, "long")};
+    int exit_status = !catalog.count                      ? EXIT_BAD_TRIAL
+                      : write_rows(&exporter) == TRAIN_OK ? 0
+                                                          : complain(EXIT_BAD_TRIAL);
+    train_rows_close(exporter.rows);
+    csv_table_free(&exporter.table);
+    row_free(&exporter.chosen);
+    buffer_free(&exporter.out);
+    catalog_close(&catalog);
+    return exit_status;
+}
+
+static const flag_t flags[] = {
+    {"format", "csv|jsonl", "Default: csv"},
+    {"json", NULL, "The same as --format jsonl"},
+    {"long", NULL, "A line for each value, with its spread, not for each step"},
+    {"metric", "NAME", "Only this metric. Repeats"},
+    {0},
+};
+
+const command_t export_command = {
+    "export", "[TRIAL]", "Print a trial's rows, each step once, as CSV or JSON lines", flags, run};

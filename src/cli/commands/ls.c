@@ -1,0 +1,127 @@
+#include "base/file.h"
+#include "base/json.h"
+#include "cli/json_arena.h"
+#include "cli/listing.h"
+#include "tools/memory.h"
+
+#include <math.h>
+
+enum {
+    METRICS_BY_DEFAULT = 3
+};
+
+typedef struct condition {
+    path_t key;
+    json_t *value;
+    bool if_less, if_equal, if_greater;
+} condition_t;
+
+static train_status_t parse_condition(const char *text, condition_t *condition)
+{
+    size_t key_length = strcspn(text, "<>=!"), length = strspn(text + key_length, "<>=!");
+    path_t sign = path_format(" %.*s ", (int)length, text + key_length);
+    const char *value = text + key_length + length;
+    if (!key_length || !strstr(" = == != < <= > >= ", sign.text))
+        return FAIL(TRAIN_ERR_SETTING,
+                    "--where %s: expected KEY=VALUE, or one of != < <= > >=", text);
+    while (key_length > 1 && text[key_length - 1] == ' ')
+        key_length--;
+    bool unequal = strchr(sign.text, '!');
+    *condition =
+        (condition_t){path_format("%.*s", (int)key_length, text),
+                      json_text(value + strspn(value, " ")), unequal || strchr(sign.text, '<'),
+                      !unequal && strchr(sign.text, '='), unequal || strchr(sign.text, '>')};
+    return TRAIN_OK;
+}
+
+static bool holds(const condition_t *condition, const json_t *field)
+{
+    bool comparable =
+        field && isnan(json_as_number(field)) == isnan(json_as_number(condition->value));
+    if (!comparable)
+        return condition->if_less && condition->if_greater;
+    int order = compare_values(field, condition->value);
+    return order < 0 ? condition->if_less : order ? condition->if_greater : condition->if_equal;
+}
+
+static train_status_t check_known(const catalog_t *catalog, const char *key)
+{
+    for (size_t i = 0; i < catalog->count; i++) {
+        json_t *field = entry_field(&catalog->entries[i], key);
+        json_decref(field);
+        if (field)
+            return TRAIN_OK;
+    }
+    return catalog->count ? FAIL(TRAIN_ERR_SETTING,
+                                 "no trial has a column, parameter or metric named '%s'", key)
+                          : TRAIN_OK;
+}
+
+static train_status_t filter(catalog_t *catalog, const char *text)
+{
+    condition_t condition;
+    TRY(parse_condition(text, &condition));
+    train_status_t status = check_known(catalog, condition.key.text);
+    size_t kept = 0;
+    for (size_t i = 0; i < catalog->count; i++) {
+        json_t *field = entry_field(&catalog->entries[i], condition.key.text);
+        if (holds(&condition, field))
+            catalog->entries[kept++] = catalog->entries[i];
+        else
+            entry_close(&catalog->entries[i]);
+        json_decref(field);
+    }
+    catalog->count = kept;
+    json_decref(condition.value);
+    return status;
+}
+
+static train_status_t arrange(const request_t *request, catalog_t *catalog)
+{
+    const char *key = request_text(request, "sort", "created");
+    size_t index;
+    const json_t *text;
+    TRY(check_known(catalog, key));
+    json_array_foreach (request_all(request, "metric"), index, text)
+        TRY(check_known(catalog, json_string_value(text)));
+    json_array_foreach (request_all(request, "where"), index, text)
+        TRY(filter(catalog, json_string_value(text)));
+    json_t **keys = or_die(memory_zeroed(catalog->count, sizeof(json_t *)));
+    for (size_t i = 0; i < catalog->count; i++)
+        keys[i] = entry_field(&catalog->entries[i], key);
+    catalog_sort(catalog, keys, request_all(request, "reverse"));
+    free(keys);
+    return TRAIN_OK;
+}
+
+static int run(const request_t *request)
+{
+    json_arena_install();
+    catalog_t catalog = catalog_open(request, false);
+    int exit_status = catalog.had_trouble ? EXIT_BAD_TRIAL : 0;
+    if (arrange(request, &catalog) != TRAIN_OK) {
+        exit_status = complain(EXIT_USAGE);
+    } else if (request_all(request, "json")) {
+        print_json(listing_to_json(&catalog));
+    } else {
+        json_t *metrics = json_incref(request_all(request, "metric"));
+        if (!metrics)
+            metrics = catalog_leading_metrics(&catalog, METRICS_BY_DEFAULT);
+        listing_print(&catalog, metrics, "last");
+        json_decref(metrics);
+    }
+    /* The catalog is left for exit to free, which is far quicker when there are many trials. */
+    return exit_status;
+}
+
+static const flag_t flags[] = {
+    {"metric", "NAME", "Show this metric's last value. Repeats"},
+    {"where", "CONDITION", "Keep those where, say, status=finished or 'lr<0.1'. Repeats"},
+    {"sort", "KEY", "By a column, a parameter or a metric. Default: created"},
+    {"reverse", NULL, "Greatest first"},
+    JSON_FLAG,
+    {0},
+};
+
+const command_t ls_command = {"ls", "[TRIAL]...", "List trials, with the parameters that differ",
+                              flags, run};

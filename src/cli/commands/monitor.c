@@ -1,0 +1,64 @@
+#include "base/json.h"
+#include "cli/live.h"
+#include "remote/monitor_text.h"
+#include "tools/memory.h"
+
+static void print_answer(const request_t *request, json_t *answer)
+{
+    buffer_t text = {0};
+    bool watches = request_all(request, "watch");
+    if (request_all(request, "json"))
+        buffer_append_json(&text, answer, !watches);
+    else if (request_all(request, "prometheus"))
+        monitor_to_prometheus(answer, &text);
+    else
+        monitor_describe(answer, watches, &text);
+    print_lines(&text);
+    json_decref(answer);
+}
+
+static int monitor(const request_t *request, json_t *question)
+{
+    path_t trial_dir;
+    if (request_all(request, "json") && request_all(request, "prometheus")) {
+        say("give --json or --prometheus, not both");
+        return EXIT_USAGE;
+    }
+    if (!live_put_count(request, "level", 1, 2, question, "level")
+        || !live_put_duration(request, "duration", question, "duration_s"))
+        return EXIT_USAGE;
+    if (!live_begin(request, &trial_dir))
+        return EXIT_BAD_TRIAL;
+    for (bool has_watched = false;; has_watched = true) {
+        json_t *answer;
+        train_status_t status = live_ask(&trial_dir, json_incref(question), &answer);
+        if (status == TRAIN_OK)
+            print_answer(request, answer);
+        if (!request_all(request, "watch"))
+            return status == TRAIN_OK ? 0 : complain(EXIT_BAD_TRIAL);
+        if (live_was_interrupted())
+            return 0;
+        /* A watch goes on through a restart, or a stop of rank 0. */
+        if (status != TRAIN_OK && (complain(0), status != TRAIN_ERR_UNAVAILABLE))
+            return status == TRAIN_ERR_STATE && has_watched ? 0 : EXIT_BAD_TRIAL;
+    }
+}
+
+static int run(const request_t *request)
+{
+    json_t *question = or_die(json_pack("{ss si}", "command", "monitor", "level", 2));
+    int exit_status = monitor(request, question);
+    json_decref(question);
+    return exit_status;
+}
+
+static const flag_t flags[] = {
+    {"level", "N", "1 for the job alone; 2 adds each rank. Default: 2"},
+    {"duration", "TIME", "How long to watch for each report. Default: 1s"},
+    {"watch", NULL, "Go on until the trial ends. With --json, a report is one line"},
+    {"prometheus", NULL, "Print Prometheus's text format"},
+    JSON_FLAG,
+    {0}};
+
+const command_t monitor_command = {
+    "monitor", "[TRIAL]", "Show a running job's pace, and name the rank that slows it", flags, run};

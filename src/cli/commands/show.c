@@ -1,0 +1,227 @@
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/json.h"
+#include "base/number/number.h"
+#include "base/text.h"
+#include "cli/catalog.h"
+#include "cli/series.h"
+#include "formats/drawing.h"
+#include "store/file_names.h"
+#include "store/views/overview_reader.h"
+#include "tools/memory.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum {
+    CHART_ROWS = 10,
+    CHART_COLUMNS = 64,
+    METRICS_SHOWN = 100,
+    MOST_ERROR_BYTES = 16 << 20
+};
+
+#define FOLLOW_INTERVAL_S 0.2
+
+static void append_facts(buffer_t *out, const entry_t *entry)
+{
+    const train_trial_t *trial = entry->trial;
+    buffer_append_printable(out, trial->info.directory, strlen(trial->info.directory));
+    buffer_printf(out, "\n  %s, on %d rank%s: %" PRId64 " steps in %s", trial->info.status,
+                  trial->info.world_size, trial->info.world_size == 1 ? "" : "s",
+                  json_get_int(entry->overview, "steps", 0),
+                  duration_brief(json_get_number(entry->overview, "time_total_s", 0)).text);
+    size_t attempts = json_array_size(json_object_get(trial->record, "attempts"));
+    if (attempts > 1)
+        buffer_printf(out, ", over %zu attempts", attempts);
+    if (json_get_int(trial->record, "dropped", 0))
+        buffer_printf(out, "; %" PRId64 " values were dropped",
+                      json_get_int(trial->record, "dropped", 0));
+    buffer_append_text(out, json_object_size(trial->params) ? "\n\nparameters\n" : "\n");
+    const char *name;
+    json_t *value;
+    json_object_foreach (trial->params, name, value) {
+        buffer_append_text(out, "  ");
+        buffer_append_printable(out, name, strlen(name));
+        buffer_append_text(out, " = ");
+        buffer_append_json(out, value, false);
+        buffer_append_char(out, '\n');
+    }
+    buffer_append_char(out, '\n');
+    overview_append_table(out, entry->overview, trial->record, METRICS_SHOWN, true);
+}
+
+static json_t *list_checkpoints(train_trial_t *trial, buffer_t *out)
+{
+    json_t *list = or_die(json_array());
+    const train_checkpoint_info_t *checkpoint;
+    for (size_t i = 0; train_trial_checkpoint(trial, i, &checkpoint) == TRAIN_OK && checkpoint;
+         i++) {
+        buffer_printf(out, "%s  %s: ", i ? "" : "\ncheckpoints\n",
+                      path_base_name(checkpoint->directory));
+        if (checkpoint->next_step < 0)
+            buffer_append_text(out, "its manifest is damaged\n");
+        else
+            buffer_printf(out, "next step %" PRId64 ", %s MB\n", checkpoint->next_step,
+                          number_brief((double)checkpoint->bytes / 1e6).text);
+        json_array_append_new(
+            list, json_pack("{so sI sI si}", "directory", json_text(checkpoint->directory),
+                            "next_step", (json_int_t)checkpoint->next_step, "bytes",
+                            (json_int_t)checkpoint->bytes, "world_size", checkpoint->world_size));
+    }
+    return list;
+}
+
+static void append_failure(buffer_t *out, const train_trial_t *trial)
+{
+    const json_t *failure = json_object_get(trial->record, "failure");
+    if (!json_is_object(failure))
+        return;
+    buffer_append_text(out, "\nfailure\n");
+    if (file_load(path_join(trial->info.directory, ERROR_FILE).text, MOST_ERROR_BYTES, out)
+        != TRAIN_OK)
+        buffer_append_json(out, failure, true);
+}
+
+/* Each column spans its stretch from lowest to highest. */
+static void append_chart(buffer_t *out, const char *metric, const series_t *series)
+{
+    stretch_t whole = {.floor = NAN, .ceiling = NAN};
+    for (size_t i = 0; i < series->count; i++) {
+        whole.floor = fmin(whole.floor, series->stretches[i].lowest.value);
+        whole.ceiling = fmax(whole.ceiling, series->stretches[i].highest.value);
+    }
+    double height =
+        whole.ceiling > whole.floor ? (whole.ceiling - whole.floor) / (CHART_ROWS - 1) : 1;
+    size_t width = series->count * (CHART_COLUMNS / series->count);
+    buffer_printf(out, "\n%s\n", metric);
+    for (int row = whole.ceiling > whole.floor ? CHART_ROWS - 1 : 0; row >= 0; row--) {
+        buffer_printf(out, "%12s |", row % 3 ? "" : number_brief(whole.floor + row * height).text);
+        for (size_t column = 0; column < width; column++) {
+            const stretch_t *stretch = &series->stretches[column * series->count / width];
+            bool covers = round((stretch->lowest.value - whole.floor) / height) <= row
+                          && round((stretch->highest.value - whole.floor) / height) >= row;
+            buffer_append_text(out, covers ? (terminal_has_utf8() ? "\u2588" : "#")
+                                    : stretch->broken.step >= 0 ? "!"
+                                                                : " ");
+        }
+        buffer_append_char(out, '\n');
+    }
+}
+
+static train_status_t chart(train_rows_t *rows, const char *metric, buffer_t *out)
+{
+    series_t series = {.most_stretches = CHART_COLUMNS};
+    const train_row_t *row;
+    int64_t first = 0, last = 0;
+    train_status_t status;
+    while ((status = train_rows_next(rows, &row)) == TRAIN_OK && row) {
+        const name_t *name = metric ? names_find(rows->names, metric, strlen(metric)) : NULL;
+        const row_value_t *value = name ? row_find(rows->current, name) : NULL;
+        if (!value)
+            continue;
+        first = series.count ? first : row->step;
+        series_add(&series, last = row->step, value);
+    }
+    if (series.count) {
+        append_chart(out, metric, &series);
+        buffer_printf(out, "%12s  steps %" PRId64 " to %" PRId64 "\n", "", first, last);
+    }
+    if (train_rows_damaged(rows))
+        say("%" PRIu64 " damaged lines were skipped; see trainctl verify",
+            train_rows_damaged(rows));
+    free(series.stretches);
+    return status;
+}
+
+static void append_line(buffer_t *out, train_rows_t *rows, const train_row_t *row,
+                        const request_t *request)
+{
+    if (request_all(request, "json")) {
+        row_format(out, (row_t *)rows->current, rows->trial->info.world_size);
+        return;
+    }
+    const char *only = request_text(request, "metric", NULL);
+    size_t start = out->size, shown = 0;
+    buffer_printf(out, "step %" PRId64, row->step);
+    const train_value_t *value;
+    for (size_t i = 0; (value = train_rows_value(rows, i)); i++)
+        if (only ? text_equals(value->name, only) : !text_starts_with(value->name, SYSTEM_PREFIX))
+            buffer_printf(out, "%s %s %s", shown++ ? "," : ":", value->name,
+                          number_brief(value->value).text);
+    buffer_append_char(out, '\n');
+    out->size = shown ? out->size : start;
+}
+
+static train_status_t follow(train_rows_t *rows, const request_t *request)
+{
+    buffer_t text = {0};
+    train_status_t status = TRAIN_OK;
+    for (bool running = true; running && status == TRAIN_OK;
+         clock_sleep(running ? FOLLOW_INTERVAL_S : 0)) {
+        /* The status is read first, so that the last rows are not missed. */
+        train_trial_t *now;
+        const train_row_t *row;
+        if ((status = train_trial_open(rows->trial->info.directory, &now)) != TRAIN_OK)
+            break;
+        running = text_equals(now->info.status, "running");
+        for (; (status = train_rows_next(rows, &row)) == TRAIN_OK && row; print_raw(&text, 1 << 16))
+            append_line(&text, rows, row, request);
+        print_raw(&text, 0);
+        if (!running)
+            say("the trial is %s", now->info.status);
+        train_trial_close(now);
+    }
+    buffer_free(&text);
+    return status;
+}
+
+static train_status_t show(const request_t *request, const catalog_t *catalog, train_rows_t *rows)
+{
+    const entry_t *entry = &catalog->entries[0];
+    bool as_json = request_all(request, "json"), follows = request_all(request, "follow");
+    const char *metric = request_text(request, "metric", NULL);
+    if (metric && !follows && !entry_metric(entry, metric, "last"))
+        return FAIL(TRAIN_ERR_FORMAT, "the trial has no metric '%s'", metric);
+    buffer_t text = {0};
+    json_t *leading = catalog_leading_metrics(catalog, 1), *object = or_die(entry_to_json(entry));
+    append_facts(&text, entry);
+    train_status_t status =
+        as_json
+            ? TRAIN_OK
+            : chart(rows, metric ? metric : json_string_value(json_array_get(leading, 0)), &text);
+    json_object_set_new(object, "checkpoints", list_checkpoints(entry->trial, &text));
+    json_object_update_missing(object, entry->trial->record);
+    append_failure(&text, entry->trial);
+    if (!as_json)
+        print_lines(&text);
+    else if (!follows)
+        print_json(json_incref(object));
+    buffer_free(&text);
+    json_decref(object);
+    json_decref(leading);
+    return status == TRAIN_OK && follows ? follow(rows, request) : status;
+}
+
+static int run(const request_t *request)
+{
+    catalog_t catalog = catalog_open(request, true);
+    train_rows_t *rows = NULL;
+    int exit_status = catalog.count ? 0 : EXIT_BAD_TRIAL;
+    if (catalog.count
+        && (train_rows_open(catalog.entries[0].trial, &rows) != TRAIN_OK
+            || show(request, &catalog, rows) != TRAIN_OK))
+        exit_status = complain(EXIT_BAD_TRIAL);
+    train_rows_close(rows);
+    catalog_close(&catalog);
+    return exit_status;
+}
+
+static const flag_t flags[] = {
+    {"metric", "NAME", "What to chart. Default: the first that has a best value"},
+    {"follow", NULL, "Then print new rows until the trial ends; with --json, every row"},
+    JSON_FLAG,
+    {0},
+};
+
+const command_t show_command = {
+    "show", "[TRIAL]", "Show a trial's summary, chart, checkpoints and failure", flags, run};

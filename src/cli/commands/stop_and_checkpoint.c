@@ -1,0 +1,54 @@
+/* `stop` and `checkpoint`: what the program is told at its next poll. */
+#include "base/clock.h"
+#include "base/json.h"
+#include "cli/live.h"
+#include "store/record/lock.h"
+
+#define LOOK_EVERY_S 0.1
+
+static int stop(const request_t *request)
+{
+    path_t trial_dir;
+    json_t *answer;
+    if (!live_begin(request, &trial_dir))
+        return EXIT_BAD_TRIAL;
+    if (live_ask(&trial_dir, json_pack("{ss}", "command", "stop"), &answer) != TRAIN_OK)
+        return complain(EXIT_BAD_TRIAL);
+    json_decref(answer);
+    say("asked %s to stop", trial_dir.text);
+    while (request_all(request, "wait") && lock_is_held(trial_dir.text)) {
+        if (live_was_interrupted())
+            return EXIT_BAD_TRIAL;
+        clock_sleep(LOOK_EVERY_S);
+    }
+    return 0;
+}
+
+static int checkpoint(const request_t *request)
+{
+    path_t trial_dir;
+    json_t *answer;
+    bool waits = request_all(request, "wait");
+    if (!live_begin(request, &trial_dir))
+        return EXIT_BAD_TRIAL;
+    if (live_ask(&trial_dir, json_pack("{ss sb}", "command", "checkpoint", "wait", waits), &answer)
+        != TRAIN_OK)
+        return complain(EXIT_BAD_TRIAL);
+    buffer_t text = {0};
+    if (waits)
+        buffer_append_text(&text, json_get_text(answer, "directory", ""));
+    else
+        say("asked %s to save a checkpoint", trial_dir.text);
+    print_lines(&text);
+    json_decref(answer);
+    return 0;
+}
+
+static const flag_t stop_flags[] = {{"wait", NULL, "Return only once the job has ended"}, {0}};
+static const flag_t checkpoint_flags[] = {
+    {"wait", NULL, "Return only once it is saved, and print its directory"}, {0}};
+
+const command_t stop_command = {"stop", "[TRIAL]", "Ask a running job to save and end", stop_flags,
+                                stop};
+const command_t checkpoint_command = {
+    "checkpoint", "[TRIAL]", "Ask a running job to save, and go on", checkpoint_flags, checkpoint};

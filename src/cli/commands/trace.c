@@ -1,0 +1,83 @@
+#include "base/json.h"
+#include "cli/live.h"
+#include "config/values.h"
+#include "profiler/summary.h"
+#include "profiler/tracer.h"
+#include "tools/memory.h"
+
+enum {
+    DEFAULT_STEPS = 5,
+    MOST_STEPS = 1000000000
+};
+
+static bool read_flags(const request_t *request, json_t *question)
+{
+    const char *ranks = request_text(request, "ranks", "all");
+    bool unused;
+    if (request_all(request, "steps") && request_all(request, "duration")) {
+        say("give --steps or --duration, not both");
+        return false;
+    }
+    if (!rank_list_has(ranks, 0, &unused)) {
+        say("--ranks: expected ranks such as 0,4-7, not '%s'", ranks);
+        return false;
+    }
+    json_object_set_new(question, "ranks", json_string(ranks));
+    if (!request_all(request, "duration"))
+        json_object_set_new(question, "steps", json_integer(DEFAULT_STEPS));
+    if (!live_put_count(request, "buffer", 1, MOST_TRACE_BYTES >> 20, question, "buffer_bytes"))
+        return false;
+    if (request_all(request, "buffer"))
+        json_object_set_new(question, "buffer_bytes",
+                            json_integer(json_get_int(question, "buffer_bytes", 0) << 20));
+    return live_put_count(request, "steps", 1, MOST_STEPS, question, "steps")
+           && live_put_count(request, "level", 1, SPAN_LEVEL_MAX, question, "level")
+           && live_put_duration(request, "duration", question, "duration_s")
+           && live_put_duration(request, "timeout", question, "timeout_s");
+}
+
+static int trace(const request_t *request, json_t *question)
+{
+    path_t trial_dir;
+    json_t *summary;
+    if (!read_flags(request, question))
+        return EXIT_USAGE;
+    if (!live_begin(request, &trial_dir))
+        return EXIT_BAD_TRIAL;
+    if (live_ask(&trial_dir, json_incref(question), &summary) != TRAIN_OK) {
+        if (live_was_interrupted())
+            error_format("interrupted; what was recorded goes to %s/plugins/profile",
+                         trial_dir.text);
+        return complain(EXIT_BAD_TRIAL);
+    }
+    buffer_t text = {0};
+    if (request_all(request, "json"))
+        print_json(json_incref(summary));
+    else
+        summary_describe(summary, &text);
+    print_lines(&text);
+    json_decref(summary);
+    return 0;
+}
+
+static int run(const request_t *request)
+{
+    json_t *question = or_die(json_pack("{ss}", "command", "trace"));
+    int exit_status = trace(request, question);
+    json_decref(question);
+    return exit_status;
+}
+
+static const flag_t flags[] = {
+    {"steps", "N", "Record this many whole steps. Default: 5"},
+    {"duration", "TIME", "Record for this long instead, which also works on a hung job"},
+    {"ranks", "LIST", "Which ranks, as 0,4-7. Default: all"},
+    {"level", "N", "1 leaves MPI calls out; 3 adds the finest spans. Default: 2"},
+    {"buffer", "MIB", "Memory for each rank's events. Default: 16"},
+    {"timeout", "TIME", "Give up if the job is still for this long. Default: ten steps, or 5s"},
+    JSON_FLAG,
+    {0}};
+
+const command_t trace_command = {"trace", "[TRIAL]",
+                                 "Record a timeline of a running job, and say where its time went",
+                                 flags, run};

@@ -1,0 +1,117 @@
+#include "platform/process.h"
+
+#include "base/file.h"
+#include "base/json.h"
+#include "base/number/number.h"
+#include "base/text.h"
+#include "formats/crc32c.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+/* Fields of /proc/PID/stat, numbered as in proc(5). */
+enum {
+    PARENT = 4,
+    USER_TICKS = 14,
+    SYSTEM_TICKS = 15,
+    START_TICKS = 22,
+    RESIDENT_PAGES = 24
+};
+
+bool kernel_file_read(const char *path, char *text, size_t size)
+{
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return false;
+    size_t length = 0;
+    ssize_t count = 1;
+    while (count > 0 && length + 1 < size) {
+        count = read(descriptor, text + length, size - 1 - length);
+        length += count > 0 ? (size_t)count : 0;
+    }
+    close(descriptor);
+    text[length] = '\0';
+    return length > 0;
+}
+
+bool kernel_text_number(const char *text, const char *key, uint64_t *value)
+{
+    const char *line = text;
+    while (line && !text_starts_with(line, key))
+        line = (line = strchr(line, '\n')) ? line + 1 : NULL;
+    if (!line)
+        return false;
+    line += strlen(key) + strspn(line + strlen(key), " \t");
+    int64_t number;
+    if (!is_digit(*line) || !number_parse_int(line, line + strcspn(line, "\n"), &number))
+        return false;
+    *value = (uint64_t)number;
+    return true;
+}
+
+bool process_read(pid_t pid, process_facts_t *facts)
+{
+    char path[32], text[1024];
+    snprintf(path, sizeof path, "/proc/%d/stat", (int)pid);
+    /* The name before the state may hold anything, brackets included. */
+    const char *at = kernel_file_read(path, text, sizeof text) ? strrchr(text, ')') : NULL;
+    if (!at || strlen(at) < 4)
+        return false;
+    const char *end = at + strlen(at);
+    int64_t fields[RESIDENT_PAGES + 1] = {0};
+    facts->state = at[2];
+    at += 2;
+    for (int field = PARENT; field <= RESIDENT_PAGES && (at = strchr(at, ' ')); field++)
+        number_parse_int(++at, end, &fields[field]);
+    facts->parent = (pid_t)fields[PARENT];
+    facts->start_ticks = (uint64_t)fields[START_TICKS];
+    facts->cpu_s =
+        (double)(fields[USER_TICKS] + fields[SYSTEM_TICKS]) / (double)sysconf(_SC_CLK_TCK);
+    facts->resident_bytes = (uint64_t)fields[RESIDENT_PAGES] * (uint64_t)sysconf(_SC_PAGESIZE);
+    return true;
+}
+
+bool process_has_dead_child(pid_t pid)
+{
+    char children[16 << 10];
+    if (!kernel_file_read(path_format("/proc/%d/task/%d/children", pid, pid).text, children,
+                          sizeof children))
+        return false;
+    const char *end = children + strlen(children);
+    int64_t child;
+    for (const char *at = children; at < end && (at = number_parse_int(at, end, &child)); at++) {
+        process_facts_t facts;
+        if (process_read((pid_t)child, &facts) && facts.state == 'Z')
+            return true;
+    }
+    return false;
+}
+
+json_t *process_command(void)
+{
+    json_t *command = json_array();
+    buffer_t words = {0};
+    if (file_load("/proc/self/cmdline", SIZE_MAX, &words) == TRAIN_OK) {
+        const char *text = buffer_text(&words);
+        for (size_t at = 0; !words.failed && at < words.size; at += strlen(text + at) + 1)
+            json_array_append_new(command, json_text(text + at));
+    }
+    buffer_free(&words);
+    return command;
+}
+
+host_name_t host_name(void)
+{
+    host_name_t name = {"localhost"};
+    gethostname(name.text, sizeof name.text - 1);
+    return name;
+}
+
+uint32_t process_space_id(void)
+{
+    char boot[128] = "", space[64];
+    if (!kernel_file_read("/proc/sys/kernel/random/boot_id", boot, sizeof boot))
+        snprintf(boot, sizeof boot, "%s", host_name().text);
+    ssize_t length = readlink("/proc/self/ns/pid", space, sizeof space);
+    return crc32c(crc32c(0, boot, strlen(boot)), space, length > 0 ? (size_t)length : 0);
+}

@@ -1,0 +1,38 @@
+/* Facts about processes and this host, from /proc. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+typedef struct process_facts {
+    char state; /* R, S, D, T, Z... */
+    pid_t parent;
+    uint64_t start_ticks; /* tells two processes with one id apart */
+    double cpu_s;
+    uint64_t resident_bytes;
+} process_facts_t;
+
+/* False if there is no such process. */
+bool process_read(pid_t pid, process_facts_t *facts);
+
+/* Has a child of its main thread ended, and not been waited for? */
+bool process_has_dead_child(pid_t pid);
+
+/* This process's arguments, as an array of strings. */
+json_t *process_command(void);
+
+typedef struct host_name {
+    char text[72];
+} host_name_t;
+
+host_name_t host_name(void);
+
+/* The same in two processes only if each can look the other up by its id. */
+uint32_t process_space_id(void);
+
+/* Reads the start of a file of the kernel's as a C string, without allocating. */
+bool kernel_file_read(const char *path, char *text, size_t size);
+/* The number that follows `key` at the start of a line. */
+bool kernel_text_number(const char *text, const char *key, uint64_t *value);

@@ -1,0 +1,97 @@
+/* The page that a rank shares with its trainrun wrapper. It tells the wrapper where the rank is
+ * when the rank can no longer say so, and carries the wrapper's requests the other way. */
+#pragma once
+
+#include "base/file.h"
+#include "base/thread.h"
+#include "profiler/span_table.h"
+
+#include <signal.h>
+
+#define PAGE_VARIABLE "TRAINRUN_PAGE"
+
+/* Tells the wrapper to look at the page. A process that does not expect it ignores it. */
+#define PAGE_SIGNAL SIGURG
+
+/* Change it with the layout: a program and its trainrun may be of different versions. */
+enum {
+    PAGE_VERSION = 1
+};
+
+typedef enum rank_phase {
+    PHASE_UNKNOWN, /* the program has not called the library */
+    PHASE_STARTING,
+    PHASE_RUNNING,
+    PHASE_FINISHED,
+    PHASE_INERT,
+    PHASE_FAILED_TO_START,
+} rank_phase_t;
+
+/* The library's calls in which a rank may wait for others. */
+typedef enum waiting_call {
+    CALL_NONE,
+    CALL_BARRIER,
+    CALL_BROADCAST,
+    CALL_ALLREDUCE,
+    CALL_CHECKPOINT,
+    CALL_POLL,
+    CALL_FINALIZE,
+    CALL_EXPORT,
+} waiting_call_t;
+
+typedef struct rank_page {
+    /* Set by the wrapper before the program starts; all zero if there is no wrapper. */
+    uint32_t version;
+    pid_t wrapper;
+    bool supervised; /* trainrun is on the outside too, and decides when the job ends */
+
+    /* From the wrapper, or from a signal handler. */
+    bell_t bell; /* wakes the rank's service thread */
+    atomic_int stop_signal;
+    atomic_bool drain_requested; /* the job is over: save what was logged */
+    atomic_bool crash_examined, crash_traced;
+
+    /* From the rank. */
+    atomic_int pid, phase, call;
+    _Atomic int64_t step; /* -1 until it begins one */
+    atomic_bool past_first_step;
+    _Atomic uint64_t beats;     /* grows with any other sign of progress */
+    atomic_bool polls;          /* it has asked whether to stop */
+    atomic_int stop_reason;     /* that the program was told of */
+    atomic_bool stop_unnoticed; /* a stop signal came, and no handler of the program's ran */
+    atomic_bool drained;
+    atomic_int crash_signal, crash_thread;
+    atomic_bool has_trial; /* the rest is set */
+    bool writes_trial;
+    char attempt_id[16];
+    path_t trial_dir;
+
+    span_board_t spans;
+} rank_page_t;
+
+/* For the wrapper. Sets `address` to the value for PAGE_VARIABLE. */
+train_status_t page_create(bool supervised, rank_page_t **page, path_t *address);
+
+/* For the rank. Without a wrapper, the page is one of its own. */
+rank_page_t *page_attach(void);
+
+/* Safe in a signal handler. */
+void page_notify(const rank_page_t *page);
+void page_set_phase(rank_page_t *page, rank_phase_t phase);
+
+/* Beats may race and lose counts; only their change matters. */
+static inline void page_beat(rank_page_t *page)
+{
+    uint64_t beats = atomic_load_explicit(&page->beats, memory_order_relaxed);
+    atomic_store_explicit(&page->beats, beats + 1, memory_order_relaxed);
+}
+
+static inline void page_set_step(rank_page_t *page, int64_t step)
+{
+    int64_t previous = atomic_load_explicit(&page->step, memory_order_relaxed);
+    if (previous >= 0 && previous < step)
+        atomic_store_explicit(&page->past_first_step, true, memory_order_relaxed);
+    atomic_store_explicit(&page->step, step, memory_order_relaxed);
+}
+
+const char *waiting_call_name(int call);

@@ -1,0 +1,122 @@
+/* Asking a job through its trial's directory. */
+#include "base/json.h"
+#include "base/text.h"
+#include "remote/server/request_files.h"
+#include "store/record/trial.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define LOOK_EVERY_S 0.02
+#define CHECK_TRIAL_EVERY_S 0.5
+/* Rank 0 looks four times a second. A network file system adds its own delays. */
+#define SILENCE_S 5.0
+
+typedef struct exchange {
+    const char *trial_dir;
+    path_t directory, request, taken, answer;
+} exchange_t;
+
+static train_status_t check_alive(const char *trial_dir)
+{
+    /* The lock first: a job that ends records that before it lets go. */
+    bool is_held = lock_is_held(trial_dir);
+    json_t *record;
+    TRY(trial_load_record(trial_dir, &record));
+    const char *state = json_get_text(record, "status", "");
+    train_status_t status = TRAIN_OK;
+    if (!text_equals(state, "running"))
+        status = FAIL(TRAIN_ERR_STATE, "the trial has ended: its status is %s", state);
+    else if (!is_held)
+        status = FAIL(TRAIN_ERR_STATE, "the trial is dead: its job is gone, and recorded no end");
+    json_decref(record);
+    return status;
+}
+
+static train_status_t read_answer(const exchange_t *exchange, json_t **result)
+{
+    json_t *answer;
+    train_status_t status = json_load_object(exchange->answer.text, &answer);
+    unlink(exchange->answer.text);
+    TRY(status);
+    int64_t code = json_get_int(answer, "status", -1);
+    *result = code == TRAIN_OK ? json_incref(json_object_get(answer, "result")) : NULL;
+    if (!*result)
+        status = FAIL(code > 0 && code <= TRAIN_ERR_UNAVAILABLE ? (train_status_t)code
+                                                                : TRAIN_ERR_FORMAT,
+                      "%s", json_get_text(answer, "error", "the job's answer makes no sense"));
+    json_decref(answer);
+    return status;
+}
+
+/* Opening the file and its directory makes NFS ask the server. Returns 0 for a file that is gone.
+ */
+static int64_t last_touched(const exchange_t *exchange, const char *path)
+{
+    struct stat facts = {0};
+    int directory = open(exchange->directory.text, O_RDONLY | O_CLOEXEC);
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (descriptor >= 0) {
+        fstat(descriptor, &facts);
+        close(descriptor);
+    }
+    if (directory >= 0)
+        close(directory);
+    return (int64_t)facts.st_mtim.tv_sec * 1000000000 + facts.st_mtim.tv_nsec;
+}
+
+static train_status_t submit(const exchange_t *exchange, const json_t *request)
+{
+    for (double deadline = clock_now() + SILENCE_S; !path_is_directory(exchange->directory.text);
+         clock_sleep(5 * LOOK_EVERY_S)) {
+        TRY(check_alive(exchange->trial_dir));
+        if (clock_now() > deadline)
+            return FAIL(TRAIN_ERR_UNAVAILABLE, "the job takes no requests: its program has not "
+                                               "created a context yet, or is ending");
+    }
+    return json_store(exchange->request.text, request, false);
+}
+
+static train_status_t await_answer(const exchange_t *exchange, const atomic_bool *interrupted)
+{
+    double heard = clock_now(), checked = heard;
+    for (int64_t touched = 0; !last_touched(exchange, exchange->answer.text);
+         clock_sleep(LOOK_EVERY_S)) {
+        double now = clock_now();
+        int64_t latest = last_touched(exchange, exchange->taken.text);
+        heard = latest != touched ? now : heard;
+        touched = latest;
+        if (interrupted && atomic_load(interrupted))
+            return FAIL(TRAIN_ERR_UNAVAILABLE, "interrupted");
+        if (now - checked < CHECK_TRIAL_EVERY_S)
+            continue;
+        checked = now;
+        train_status_t status = check_alive(exchange->trial_dir);
+        if (status != TRAIN_OK)
+            return path_exists(exchange->answer.text) ? TRAIN_OK : status;
+        if (now - heard > SILENCE_S)
+            return FAIL(TRAIN_ERR_UNAVAILABLE,
+                        "the job has not answered for %.0f s: rank 0 is stopped, or cannot reach "
+                        "the storage",
+                        SILENCE_S);
+    }
+    return TRAIN_OK;
+}
+
+train_status_t request_by_file(const char *trial_dir, json_t *request,
+                               const atomic_bool *interrupted, json_t **result)
+{
+    exchange_t exchange = {trial_dir, .directory = path_join(trial_dir, REQUESTS_DIRECTORY)};
+    path_t stem = path_join(exchange.directory.text, hex_id_random().text);
+    exchange.request = path_format("%s" REQUEST_SUFFIX, stem.text);
+    exchange.taken = path_format("%s" TAKEN_SUFFIX, stem.text);
+    exchange.answer = path_format("%s" ANSWER_SUFFIX, stem.text);
+    train_status_t status = request ? check_alive(trial_dir) : FAIL_MEMORY();
+    if (status == TRAIN_OK && (status = submit(&exchange, request)) == TRAIN_OK
+        && (status = await_answer(&exchange, interrupted)) == TRAIN_OK)
+        status = read_answer(&exchange, result);
+    unlink(exchange.request.text);
+    unlink(exchange.taken.text);
+    json_decref(request);
+    return status;
+}

@@ -1,0 +1,36 @@
+/* A rank's part in a trace: it records when told to, finds its clock's offset, and hands the
+ * recording to rank 0. For one thread at a time. */
+#pragma once
+
+#include "remote/message_queue.h"
+#include "remote/rank/clock_offset.h"
+
+/* Zero all but the first two fields. */
+typedef struct handover {
+    post_t *post;
+    bool shares_host; /* with rank 0 */
+
+    uint32_t serial;           /* of the recording that the offsets are for */
+    clock_offset_t offsets[2]; /* at its start and at its end */
+    int measuring;             /* which of them, plus 1; or 0 */
+    int measured;              /* how many are done */
+    double measuring_since;
+    int rounds;
+    int64_t asked_ns; /* of the exchange under way, or 0 */
+
+    uint32_t id; /* of the conversation that awaits a REPLY_STOPPED, or 0 */
+    uint32_t owner;
+    buffer_t recording;
+    uint32_t fetcher; /* the conversation that is being sent pieces, or 0 */
+    size_t sent;
+} handover_t;
+
+/* `step` is the rank's. */
+void handover_take(handover_t *handover, const message_t *message, int64_t step);
+/* With `ending`, the program will take no more steps. More pieces go out only if `has_room`. */
+void handover_run(handover_t *handover, bool ending, bool has_room);
+
+static inline bool handover_is_busy(const handover_t *handover)
+{
+    return handover->measuring || handover->id || handover->recording.size;
+}

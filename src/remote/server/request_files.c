@@ -1,0 +1,136 @@
+#include "remote/server/request_files.h"
+
+#include "base/json.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* An answer this old was for a client that has gone. */
+#define ABANDONED_S 600.0
+
+enum {
+    MOST_TAKEN_PER_ROUND = 16
+};
+
+static path_t path_of(const request_files_t *files, const char *id, const char *suffix)
+{
+    return path_format("%s/%s%s", files->directory.text, id, suffix);
+}
+
+void request_files_open(request_files_t *files)
+{
+    files->directory = path_join(files->counter->office->trial_dir, REQUESTS_DIRECTORY);
+    path_remove(files->directory.text);
+}
+
+void request_files_close(request_files_t *files)
+{
+    rmdir(files->directory.text); /* which fails while a client has yet to read its answer */
+}
+
+static void answer(const request_files_t *files, const char *id, train_status_t status,
+                   const char *error, json_t *result)
+{
+    json_t *whole = status == TRAIN_OK
+                        ? json_pack("{si sO}", "status", status, "result", result)
+                        : json_pack("{si so}", "status", status, "error", json_text(error));
+    if (whole)
+        json_store(path_of(files, id, ANSWER_SUFFIX).text, whole, false);
+    json_decref(whole);
+    unlink(path_of(files, id, TAKEN_SUFFIX).text);
+}
+
+/* Whatever it is, reading it must not block. */
+static train_status_t load_request(const char *path, json_t **request)
+{
+    file_t file;
+    struct stat facts;
+    TRY(file_open(&file, path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW));
+    if (fstat(file.descriptor, &facts) != 0 || !S_ISREG(facts.st_mode)
+        || facts.st_size > REQUEST_MAX_BYTES)
+        return file_close(&file,
+                          FAIL(TRAIN_ERR_LIMIT, "a request is a plain file of up to %d bytes",
+                               REQUEST_MAX_BYTES));
+    size_t size = (size_t)facts.st_size;
+    char *text = memory_resize(NULL, size);
+    train_status_t status =
+        file_close(&file, text ? file_read_at(&file, 0, text, size, &size) : FAIL_MEMORY());
+    if (status == TRAIN_OK)
+        status = json_parse_object(text, size, "the request", request);
+    free(text);
+    return status;
+}
+
+static void take(request_files_t *files, const char *name, size_t id_length)
+{
+    struct file_request taken = {0};
+    path_t path = path_join(files->directory.text, name);
+    if (id_length >= sizeof taken.id) {
+        path_remove(path.text);
+        return;
+    }
+    memcpy(taken.id, name, id_length);
+    path_t taken_path = path_of(files, taken.id, TAKEN_SUFFIX);
+    if (path_rename(path.text, taken_path.text) != TRAIN_OK)
+        return;
+    json_t *request = NULL;
+    train_status_t status =
+        files->open_count < MOST_TICKETS
+            ? load_request(taken_path.text, &request)
+            : FAIL(TRAIN_ERR_LIMIT, "the job is busy with %d other requests", MOST_TICKETS);
+    if (status == TRAIN_OK
+        && !(taken.ticket = ticket_open(files->counter, handle_request, request)))
+        status = FAIL_MEMORY();
+    if (status == TRAIN_OK)
+        files->open[files->open_count++] = taken;
+    else
+        answer(files, taken.id, status, path_format("%s", train_last_error()).text, NULL);
+}
+
+static void remove_if_abandoned(const char *path)
+{
+    struct stat facts;
+    if (lstat(path, &facts) == 0 && clock_unix() - (double)facts.st_mtime > ABANDONED_S)
+        unlink(path);
+}
+
+static void take_new(request_files_t *files)
+{
+    listing_t listing;
+    if (directory_list(files->directory.text, "", &listing) != TRAIN_OK && errno == ENOENT)
+        mkdir(files->directory.text, 0777);
+    for (size_t i = 0, taken = 0; i < listing.count && taken < MOST_TAKEN_PER_ROUND; i++) {
+        const char *name = listing.names[i], *suffix = strrchr(name, '.');
+        if (text_equals(suffix, REQUEST_SUFFIX)) {
+            take(files, name, (size_t)(suffix - name));
+            taken++;
+        } else if (text_equals(suffix, ANSWER_SUFFIX)) {
+            remove_if_abandoned(path_join(files->directory.text, name).text);
+        }
+    }
+    listing_free(&listing);
+}
+
+void request_files_serve(request_files_t *files, bool accepting)
+{
+    for (int i = files->open_count; i-- > 0;) {
+        struct file_request *open = &files->open[i];
+        ticket_t *ticket = open->ticket;
+        if (utimensat(AT_FDCWD, path_of(files, open->id, TAKEN_SUFFIX).text, NULL,
+                      AT_SYMLINK_NOFOLLOW)
+                != 0
+            && errno == ENOENT)
+            atomic_store(&ticket->is_cancelled, true);
+        if (!atomic_load(&ticket->is_done))
+            continue;
+        if (!atomic_load(&ticket->is_cancelled))
+            answer(files, open->id, ticket->status, ticket->error, ticket->answer);
+        ticket_close(ticket);
+        *open = files->open[--files->open_count];
+    }
+    if (accepting)
+        take_new(files);
+}

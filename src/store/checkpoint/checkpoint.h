@@ -1,0 +1,34 @@
+/* Checkpoint directories and their manifests. A list of files is a JSON array of
+ * {path, size, crc32c}, with paths relative to the checkpoint. */
+#pragma once
+
+#include "base/file.h"
+
+#include <jansson.h>
+
+/* The names of a trial's checkpoints, oldest first. Free it whether or not this fails. */
+train_status_t checkpoint_list(const char *trial_dir, listing_t *names);
+/* One that no checkpoint of the trial has, damaged ones included. */
+train_status_t checkpoint_next_name(const char *trial_dir, path_t *name);
+
+/* Lists the files below `directory`, without checksums, and syncs its subdirectories. */
+train_status_t checkpoint_find_files(const char *directory, json_t **files);
+
+/* Ranks split a list of files, by size, without talking: each passes its rank and their number. */
+
+/* Syncs this rank's share, and sets checksums[i] for each file in it. */
+train_status_t checkpoint_seal_share(const char *directory, const json_t *files, int rank, int size,
+                                     int64_t *checksums);
+/* TRAIN_ERR_FORMAT if a file is missing or has changed. */
+train_status_t checkpoint_verify_share(const char *directory, const json_t *files, int rank,
+                                       int size);
+
+/* Stores the manifest, then gives the directory its name in one rename. */
+train_status_t checkpoint_publish(const char *staging_dir, json_t *manifest, const char *path);
+/* TRAIN_ERR_FORMAT if it is missing or has changed. */
+train_status_t checkpoint_load_manifest(const char *directory, json_t **manifest);
+
+/* Renames a checkpoint so that nothing takes it for one again. */
+train_status_t checkpoint_set_aside(const char *trial_dir, const char *name);
+/* A kill part of the way through leaves no incomplete checkpoint. */
+train_status_t checkpoint_delete(const char *trial_dir, const char *name);

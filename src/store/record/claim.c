@@ -1,0 +1,148 @@
+#include "store/record/claim.h"
+
+#include "base/file.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "config/settings.h"
+#include "store/file_names.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+enum {
+    CREATE_TRIES = 8
+};
+
+typedef struct wanted {
+    const char *experiment, *name; /* the name may be NULL */
+    path_t experiment_dir;
+} wanted_t;
+
+static path_t directory_prefix(const char *name)
+{
+    char safe[NAME_BYTES_IN_PATH + 1];
+    text_file_name(safe, sizeof safe, name);
+    return path_format("%s_", safe);
+}
+
+static train_status_t create_new(const wanted_t *wanted, const char *job, trial_t **trial)
+{
+    char start_time[32] = "trial";
+    time_t now = time(NULL);
+    struct tm local;
+    if (localtime_r(&now, &local))
+        strftime(start_time, sizeof start_time, "%Y-%m-%d_%H-%M-%S", &local);
+    const char *name = wanted->name ? wanted->name : start_time;
+
+    train_status_t status;
+    int tries = 0;
+    do {
+        hex_id_t id = hex_id_random();
+        path_t directory = path_format("%s/%s%s", wanted->experiment_dir.text,
+                                       directory_prefix(name).text, id.text);
+        status = trial_create(directory.text, id.text, name, wanted->experiment, job, true, trial);
+    } while (status == TRAIN_ERR_IO && errno == EEXIST && ++tries < CREATE_TRIES);
+    return status;
+}
+
+static bool is_wanted(const wanted_t *wanted, const json_t *record)
+{
+    const char *slurm_job = getenv("SLURM_JOB_ID");
+    if (!text_equals(json_get_text(record, "experiment", NULL), wanted->experiment))
+        return false;
+    if (wanted->name)
+        return text_equals(json_get_text(record, "name", NULL), wanted->name);
+    return !slurm_job || text_equals(json_get_text(record, "slurm_job_id", NULL), slurm_job);
+}
+
+/* Leaves `newest` empty if there is none. */
+static train_status_t find_newest(const wanted_t *wanted, path_t *newest)
+{
+    path_t prefix = wanted->name ? directory_prefix(wanted->name) : path_format("%s", "");
+    listing_t listing = {0};
+    train_status_t status = TRAIN_OK;
+    if (path_exists(wanted->experiment_dir.text))
+        status = directory_list(wanted->experiment_dir.text, prefix.text, &listing);
+    double latest = -1;
+    for (size_t i = 0; status == TRAIN_OK && i < listing.count; i++) {
+        path_t directory = path_join(wanted->experiment_dir.text, listing.names[i]);
+        if ((wanted->name && strlen(listing.names[i]) != strlen(prefix.text) + ID_LENGTH)
+            || !path_exists(path_join(directory.text, TRIAL_FILE).text))
+            continue;
+        /* One that cannot be read may be the one that is meant; starting afresh would hide that. */
+        json_t *record = NULL;
+        status = trial_load_record(directory.text, &record);
+        if (status != TRAIN_OK)
+            error_format("cannot tell which trial to resume: %s", train_last_error());
+        if (record && is_wanted(wanted, record) && json_get_number(record, "created", 0) > latest) {
+            latest = json_get_number(record, "created", 0);
+            *newest = directory;
+        }
+        json_decref(record);
+    }
+    listing_free(&listing);
+    return status;
+}
+
+/* The program's options may ask for another trial than the one that trainrun expected. */
+static bool is_claimed(const wanted_t *wanted, const json_t *claimed)
+{
+    const char *directory = json_get_text(claimed, "directory", NULL);
+    return directory && text_equals(path_parent(directory).text, wanted->experiment_dir.text)
+           && (!wanted->name || text_equals(wanted->name, json_get_text(claimed, "name", NULL)));
+}
+
+/* A program may split its ranks into several trials. The others get directories of their own. */
+static bool is_first_to_join(const json_t *claimed)
+{
+    path_t marker = path_join(json_get_text(claimed, "directory", ""), JOINED_FILE);
+    return file_store(marker.text, O_EXCL, "", 0, false) == TRAIN_OK || errno != EEXIST;
+}
+
+static train_status_t join_claimed(const wanted_t *wanted, const json_t *claimed, const char *job,
+                                   trial_t **trial, bool *existed)
+{
+    const char *directory = json_get_text(claimed, "directory", "");
+    *existed = path_exists(path_join(directory, TRIAL_FILE).text);
+    if (*existed)
+        return trial_open(directory, job, trial);
+    /* trainrun is on a host with other disks. */
+    return trial_create(directory, json_get_text(claimed, "id", ""),
+                        json_get_text(claimed, "name", ""), wanted->experiment, job, false, trial);
+}
+
+train_status_t trial_claim(const json_t *settings, const char *program, const char *job,
+                           trial_t **trial, bool *existed)
+{
+    const json_t *claimed = json_object_get(settings, "claimed");
+    wanted_t wanted = {
+        .experiment = json_get_text(settings, "experiment",
+                                    json_get_text(claimed, "experiment", path_base_name(program))),
+        .name = json_get_text(settings, "trial", NULL),
+    };
+    char safe[NAME_BYTES_IN_PATH + 1];
+    text_file_name(safe, sizeof safe, wanted.experiment);
+    path_t root = path_absolute(json_get_text(settings, "storage", DEFAULT_STORAGE));
+    if (!utf8_is_valid(root.text, strlen(root.text)))
+        return FAIL(TRAIN_ERR_SETTING, "the storage path %s is not valid UTF-8", root.text);
+    wanted.experiment_dir = path_join(root.text, safe);
+    bool was_claimed = is_claimed(&wanted, claimed);
+    if (was_claimed && is_first_to_join(claimed))
+        return join_claimed(&wanted, claimed, job, trial, existed);
+
+    path_t newest = {""};
+    if (json_get_bool(settings, "resume") && !was_claimed)
+        TRY(find_newest(&wanted, &newest));
+    *existed = newest.text[0] != '\0';
+    return *existed ? trial_open(newest.text, job, trial) : create_new(&wanted, job, trial);
+}
+
+json_t *trial_describe_claim(const trial_t *trial)
+{
+    return json_pack("{ss ss ss ss}", "directory", trial->directory, "id",
+                     json_get_text(trial->record, "id", ""), "name",
+                     json_get_text(trial->record, "name", ""), "experiment",
+                     json_get_text(trial->record, "experiment", ""));
+}

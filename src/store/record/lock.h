@@ -1,0 +1,18 @@
+/* The lock of a trial directory. Each holder has a file of its own, named for its process, and
+ * touches it every second. So no file system feature is needed, and a dead holder needs no help. */
+#pragma once
+
+#include <train/train.h>
+
+typedef struct lock lock_t;
+
+/* Holders with the same `job` (eight hex digits) share the lock: trainrun and its rank 0 take turns
+ * by themselves. TRAIN_ERR_BUSY if another job is alive. Takes up to 10 s if another host's was. */
+train_status_t lock_acquire(const char *directory, const char *job, lock_t **lock);
+void lock_release(lock_t *lock);
+
+/* True once another job has taken this one for dead, after it was suspended, say. */
+bool lock_was_lost(lock_t *lock);
+
+/* Does any holder seem to be alive? Never waits. */
+bool lock_is_held(const char *directory);

@@ -1,0 +1,47 @@
+#include "store/rows/line_writer.h"
+
+static train_status_t mend(line_file_t *lines)
+{
+    if (lines->torn)
+        TRY(file_truncate(&lines->file, lines->size));
+    lines->torn = false;
+    return TRAIN_OK;
+}
+
+train_status_t line_file_flush(line_file_t *lines)
+{
+    TRY(mend(lines));
+    if (!lines->pending.size)
+        return TRAIN_OK;
+    if (!file_is_open(&lines->file))
+        TRY(file_open(&lines->file, lines->path.text, O_WRONLY | O_CREAT | O_APPEND));
+    train_status_t status = file_write(&lines->file, lines->pending.data, lines->pending.size);
+    if (status != TRAIN_OK) {
+        lines->torn = true;
+        mend(lines);
+        return status;
+    }
+    lines->size += lines->pending.size;
+    line_file_discard(lines);
+    return TRAIN_OK;
+}
+
+uint64_t line_file_discard(line_file_t *lines)
+{
+    uint64_t values = lines->pending_values;
+    lines->pending_values = 0;
+    buffer_clear(&lines->pending);
+    return values;
+}
+
+train_status_t line_file_sync(line_file_t *lines)
+{
+    TRY(mend(lines));
+    return file_is_open(&lines->file) ? file_sync(&lines->file) : TRAIN_OK;
+}
+
+void line_file_close(line_file_t *lines)
+{
+    file_close(&lines->file, TRAIN_ERR_IO);
+    buffer_free(&lines->pending);
+}

@@ -1,0 +1,36 @@
+/* All the views of a trial, and the one routine that rebuilds them: for a new column, late values,
+ * a failed write, a resume or a repair. A rebuild goes in small steps, so rows keep flowing. */
+#pragma once
+
+#include "store/views/view.h"
+
+typedef struct views views_t;
+
+/* Where views go: the member `views` of trial.json. `monitors` is that setting, or NULL. */
+json_t *views_locations(const char *directory, const json_t *monitors);
+
+/* Every view starts out in need of a rebuild. `facts` must outlive the result. */
+views_t *views_create(const char *directory, const view_facts_t *facts);
+void views_destroy(views_t *views);
+
+/* A description of those views that are whole and tidy, for views_restore to spare their rebuild.
+ */
+json_t *views_save(views_t *views);
+void views_restore(views_t *views, const json_t *saved, int64_t next_step);
+
+/* Add each line as it is formatted, and flush once it is in result.json. */
+void views_add(views_t *views, const row_t *row);
+void views_attach(views_t *views, const row_head_t *head, const attachment_t *attachment);
+void views_flush(views_t *views);
+/* For when lines that were added did not reach result.json after all. */
+void views_invalidate(views_t *views);
+
+/* Does a little of any rebuild that is due. Returns the time until more is: 0, or up to `idle_s`.
+ * Everything that was added must be in result.json. */
+double views_work(views_t *views, double idle_s, train_status_t *status);
+
+/* No more rows will come. Call it until *done; each call is short. */
+train_status_t views_finish(views_t *views, bool *done);
+
+/* Rebuilds the views of a trial whose lock the caller holds. */
+train_status_t views_repair(const char *directory, const json_t *record);

@@ -1,0 +1,259 @@
+#include "store/writer/writer.h"
+
+#include "base/memory.h"
+
+#include <stdio.h>
+
+/* Frames between two writes. Larger would only delay the sense of progress. */
+enum {
+    SLICE_BYTES = 256 << 10
+};
+
+enum {
+    SPARE_BYTES = 4096
+};
+
+#define RETRY_S 0.1
+
+/* A status with its text, to carry to another thread. */
+typedef struct outcome {
+    train_status_t status;
+    char text[ERROR_TEXT_SIZE];
+} outcome_t;
+
+struct writer {
+    trial_t *trial;
+    journal_t *journal;
+    pthread_t thread;
+    bell_t work, *changed;
+    atomic_bool retries;
+    buffer_t working; /* the thread's own */
+    size_t worked;
+
+    pthread_mutex_t mutex; /* for all that follows */
+    buffer_t incoming;
+    writer_state_t state;
+    outcome_t outcome, sync_outcome;
+    json_t *sync_state;
+    bool closing;
+    const char *closing_status;
+    json_t *failure;
+};
+
+static void keep_outcome(outcome_t *outcome, train_status_t status)
+{
+    outcome->status = status;
+    if (status != TRAIN_OK)
+        snprintf(outcome->text, sizeof outcome->text, "%s", train_last_error());
+}
+
+static train_status_t raise_outcome(const outcome_t *outcome)
+{
+    return outcome->status == TRAIN_OK ? TRAIN_OK : FAIL(outcome->status, "%s", outcome->text);
+}
+
+static void note_turn(writer_t *writer, size_t bytes)
+{
+    pthread_mutex_lock(&writer->mutex);
+    writer->state.written += bytes;
+    writer->state.turns++;
+    pthread_mutex_unlock(&writer->mutex);
+    bell_ring(writer->changed);
+}
+
+static train_status_t flush_rows(writer_t *writer)
+{
+    for (;;) {
+        unsigned rings = bell_count(&writer->work);
+        bool retries = atomic_load(&writer->retries);
+        train_status_t status = journal_flush(writer->journal);
+        pthread_mutex_lock(&writer->mutex);
+        writer->state.failing = status != TRAIN_OK;
+        /* A failure that cost rows stays, for train_finalize to return. */
+        if (retries || status != TRAIN_OK)
+            keep_outcome(&writer->outcome, status);
+        pthread_mutex_unlock(&writer->mutex);
+        if (status != TRAIN_OK && !retries)
+            journal_discard(writer->journal);
+        if (status == TRAIN_OK || !retries)
+            return status;
+        journal_maintain(writer->journal);
+        bell_wait(&writer->work, rings, RETRY_S);
+    }
+}
+
+static void sync_rows(writer_t *writer, train_status_t status)
+{
+    json_t *state = NULL;
+    if (status == TRAIN_OK)
+        status = journal_sync(writer->journal, &state);
+    pthread_mutex_lock(&writer->mutex);
+    keep_outcome(&writer->sync_outcome, status);
+    json_decref(writer->sync_state);
+    writer->sync_state = state;
+    writer->state.syncs++;
+    pthread_mutex_unlock(&writer->mutex);
+}
+
+static void write_slice(writer_t *writer)
+{
+    size_t start = writer->worked;
+    frame_t frame = {.type = FRAME_NAME};
+    while (frame.type != FRAME_SYNC && writer->worked - start < SLICE_BYTES
+           && frame_next(&writer->working, &writer->worked, &frame))
+        journal_take(writer->journal, &frame);
+    train_status_t status = flush_rows(writer);
+    if (frame.type == FRAME_SYNC)
+        sync_rows(writer, status);
+    note_turn(writer, writer->worked - start);
+}
+
+/* Returns true when it is time to close. */
+static bool refill(writer_t *writer)
+{
+    buffer_t spent = writer->working;
+    buffer_clear(&spent);
+    pthread_mutex_lock(&writer->mutex);
+    writer->working = writer->incoming;
+    writer->incoming = spent;
+    bool closing = writer->closing && !writer->working.size;
+    pthread_mutex_unlock(&writer->mutex);
+    writer->worked = 0;
+    return closing;
+}
+
+static void finish(writer_t *writer)
+{
+    train_status_t status = TRAIN_OK;
+    for (bool done = false; !done; note_turn(writer, 0))
+        status = journal_finish(writer->journal, writer->closing_status, writer->failure, &done);
+    outcome_t outcome;
+    keep_outcome(&outcome, status);
+    journal_destroy(writer->journal);
+    trial_close(writer->trial);
+
+    pthread_mutex_lock(&writer->mutex);
+    if (writer->outcome.status == TRAIN_OK)
+        writer->outcome = outcome;
+    writer->state.closed = true;
+    pthread_mutex_unlock(&writer->mutex);
+    bell_ring(writer->changed);
+}
+
+static void *run(void *data)
+{
+    writer_t *writer = data;
+    for (;;) {
+        unsigned rings = bell_count(&writer->work);
+        if (writer->worked == writer->working.size && refill(writer)) {
+            finish(writer);
+            return NULL;
+        }
+        bool busy = writer->worked < writer->working.size;
+        if (busy)
+            write_slice(writer);
+        double idle_s = journal_maintain(writer->journal);
+        if (!busy && idle_s > 0)
+            bell_wait(&writer->work, rings, idle_s);
+    }
+}
+
+train_status_t writer_start(const journal_setup_t *setup, bell_t *changed, writer_t **out)
+{
+    writer_t *writer = memory_zeroed(1, sizeof *writer);
+    if (!writer)
+        return FAIL_MEMORY();
+    writer->trial = setup->trial;
+    writer->changed = changed;
+    atomic_store(&writer->retries, true);
+    pthread_mutex_init(&writer->mutex, NULL);
+    /* Either may change places with the pump's, which must always have room for its last frame. */
+    bool has_room =
+        buffer_room(&writer->incoming, SPARE_BYTES) && buffer_room(&writer->working, SPARE_BYTES);
+    train_status_t status = has_room ? journal_open(setup, &writer->journal) : FAIL_MEMORY();
+    if (status == TRAIN_OK)
+        status = thread_start(&writer->thread, "writer", run, writer);
+    if (status == TRAIN_OK) {
+        *out = writer;
+        return TRAIN_OK;
+    }
+    journal_destroy(writer->journal);
+    buffer_free(&writer->incoming);
+    buffer_free(&writer->working);
+    free(writer);
+    return status;
+}
+
+void writer_submit(writer_t *writer, buffer_t *frames)
+{
+    size_t size = frames->size;
+    pthread_mutex_lock(&writer->mutex);
+    bool fits = size && !writer->closing
+                && writer->state.submitted - writer->state.written < WRITER_QUEUE_BYTES;
+    if (fits && buffer_room(&writer->incoming, size)) {
+        buffer_append(&writer->incoming, frames->data, size);
+        buffer_clear(frames);
+    } else if (fits && !writer->incoming.size) {
+        /* Without memory, the buffers can still change places. */
+        buffer_t empty = writer->incoming;
+        writer->incoming = *frames;
+        *frames = empty;
+    }
+    writer->state.submitted += size - frames->size;
+    pthread_mutex_unlock(&writer->mutex);
+    if (frames->size != size)
+        bell_ring(&writer->work);
+}
+
+writer_state_t writer_state(writer_t *writer)
+{
+    pthread_mutex_lock(&writer->mutex);
+    writer_state_t state = writer->state;
+    pthread_mutex_unlock(&writer->mutex);
+    return state;
+}
+
+train_status_t writer_sync_outcome(writer_t *writer, json_t **state)
+{
+    pthread_mutex_lock(&writer->mutex);
+    train_status_t status = raise_outcome(&writer->sync_outcome);
+    *state = writer->sync_state;
+    writer->sync_state = NULL;
+    pthread_mutex_unlock(&writer->mutex);
+    return status;
+}
+
+train_status_t writer_outcome(writer_t *writer)
+{
+    pthread_mutex_lock(&writer->mutex);
+    train_status_t status = raise_outcome(&writer->outcome);
+    pthread_mutex_unlock(&writer->mutex);
+    return status;
+}
+
+void writer_stop_retrying(writer_t *writer)
+{
+    if (atomic_exchange(&writer->retries, false))
+        bell_ring(&writer->work);
+}
+
+void writer_close(writer_t *writer, const char *status, json_t *failure)
+{
+    writer_stop_retrying(writer);
+    pthread_mutex_lock(&writer->mutex);
+    if (!writer->closing) {
+        writer->closing = true;
+        writer->closing_status = status;
+        writer->failure = json_incref(failure);
+    }
+    json_decref(failure);
+    pthread_mutex_unlock(&writer->mutex);
+    bell_ring(&writer->work);
+}
+
+void writer_join(writer_t *writer)
+{
+    pthread_join(writer->thread, NULL);
+    buffer_free(&writer->working);
+    buffer_free(&writer->incoming);
+}

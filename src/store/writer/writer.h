@@ -1,0 +1,41 @@
+/* Rank 0's writer: a thread that feeds the journal from a bounded queue, so that no other thread
+ * ever waits on a file. One thread at a time may submit. */
+#pragma once
+
+#include "base/thread.h"
+#include "store/writer/trial_files.h"
+
+enum {
+    WRITER_QUEUE_BYTES = 16 << 20
+};
+
+typedef struct writer writer_t;
+
+/* On success the writer owns the trial. It rings `changed` whenever its state moves on. */
+train_status_t writer_start(const journal_setup_t *setup, bell_t *changed, writer_t **writer);
+
+/* Empties `frames`, unless the queue is full. */
+void writer_submit(writer_t *writer, buffer_t *frames);
+
+typedef struct writer_state {
+    uint64_t submitted, written; /* bytes of frames */
+    uint64_t turns;              /* grows for as long as it makes progress */
+    unsigned syncs;              /* finished, well or not */
+    bool failing;                /* its latest write failed */
+    bool closed;
+} writer_state_t;
+
+writer_state_t writer_state(writer_t *writer);
+
+/* How the latest sync went, and its state for a manifest, which the caller then owns. */
+train_status_t writer_sync_outcome(writer_t *writer, json_t **state);
+/* Why it is failing; or, once it has closed, how that went. */
+train_status_t writer_outcome(writer_t *writer);
+
+/* From now on rows that cannot be written are dropped, not kept for a retry. */
+void writer_stop_retrying(writer_t *writer);
+
+/* Has it finish the queue, end the attempt and release the trial. Takes `failure`, if not NULL. */
+void writer_close(writer_t *writer, const char *status, json_t *failure);
+/* Only once it has closed. The writer itself stays, for a thread that is still in a flush. */
+void writer_join(writer_t *writer);

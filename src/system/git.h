@@ -1,7 +1,0 @@
-/* The commit that is checked out around the working directory, found without running git. */
-#pragma once
-
-#include "base/json.h"
-
-/* A string, or JSON's null. */
-json_t *git_commit(void);

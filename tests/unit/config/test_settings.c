@@ -1,0 +1,54 @@
+/* Durations, and options from other versions. */
+#include "base/memory.h"
+#include "config/settings.h"
+#include "config/values.h"
+#include "starters/slurm.h"
+#include "unit.h"
+
+#include <math.h>
+
+TEST(durations_have_units_and_are_never_guessed)
+{
+    static const struct {
+        const char *text;
+        double seconds;
+    } cases[] = {{"90", 90},      {"90s", 90},       {"5m", 300},     {"2h", 7200},
+                 {"1h30m", 5400}, {"1:30:00", 5400}, {"250ms", 0.25}, {"1.5d", 129600},
+                 {"1:30", -1},    {"", -1},          {"-1", -1},      {"5x", -1},
+                 {"1h30", -1},    {"NaN", -1},       {"1,5h", -1}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        double seconds;
+        assert_true((duration_parse(cases[i].text, &seconds) ? seconds : -1) == cases[i].seconds);
+    }
+    assert_true(slurm_parse_time("1-02:03:04\n") == 93784 && slurm_parse_time("1:59") == 119);
+    assert_true(isinf(slurm_parse_time("UNLIMITED\n")) && isinf(slurm_parse_time("")));
+}
+
+TEST(options_of_other_versions_are_read_as_far_as_they_are_known)
+{
+    json_t *settings;
+    struct {
+        train_options_t known;
+        int64_t newer;
+    } options = {{.size = offsetof(train_options_t, trial), .experiment = "e", .trial = "beyond"},
+                 0};
+    assert_ok(settings_for_library(&options.known, &settings));
+    assert_true(json_object_get(settings, "experiment") && !json_object_get(settings, "trial"));
+    json_decref(settings);
+    options.known.size = sizeof options;
+    assert_ok(settings_for_library(&options.known, &settings));
+    json_decref(settings);
+    options.newer = 1;
+    assert_int_equal(settings_for_library(&options.known, &settings), TRAIN_ERR_ARGUMENT);
+    options.known.size = 0;
+    assert_int_equal(settings_for_library(&options.known, &settings), TRAIN_ERR_ARGUMENT);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(durations_have_units_and_are_never_guessed),
+        cmocka_unit_test(options_of_other_versions_are_read_as_far_as_they_are_known),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

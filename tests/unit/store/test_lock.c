@@ -1,0 +1,78 @@
+/* Holders on another host of a file system without flock: all that we see of them is a file. */
+#include "base/clock.h"
+#include "base/memory.h"
+#include "store/file_names.h"
+#include "store/record/lock.h"
+#include "unit.h"
+
+#include <pthread.h>
+#include <sys/stat.h>
+
+#define REMOTE_LOCK LOCK_PREFIX "000000aa-0-2a-1-faraway"
+
+static path_t leave_remote_lock(const char *directory, time_t age_s)
+{
+    path_t path = path_join(directory, REMOTE_LOCK);
+    struct timespec then = {time(NULL) - age_s, 0};
+    put_file(directory, REMOTE_LOCK, "");
+    utimensat(AT_FDCWD, path.text, (struct timespec[]){then, then}, 0);
+    return path;
+}
+
+TEST(a_silent_holder_is_taken_for_dead)
+{
+    static const time_t ages_s[] = {3600, 9};
+    for (size_t i = 0; i < COUNT_OF(ages_s); i++) {
+        lock_t *lock;
+        path_t path = leave_remote_lock(*state, ages_s[i]);
+        assert_ok(lock_acquire(*state, "000000bb", &lock));
+        assert_true(lock_is_held(*state) && !path_exists(path.text));
+        lock_release(lock);
+        assert_false(lock_is_held(*state));
+    }
+}
+
+static void *touch_soon(void *path)
+{
+    clock_sleep(0.5);
+    utimensat(AT_FDCWD, path, NULL, 0);
+    return NULL;
+}
+
+TEST(a_holder_that_beats_is_alive_though_its_clock_is_behind)
+{
+    lock_t *lock;
+    pthread_t holder;
+    path_t path = leave_remote_lock(*state, 60);
+    pthread_create(&holder, NULL, touch_soon, path.text);
+    assert_int_equal(lock_acquire(*state, "000000bb", &lock), TRAIN_ERR_BUSY);
+    assert_contains(train_last_error(), "process 42 on faraway");
+    pthread_join(holder, NULL);
+    assert_ok(lock_acquire(*state, "000000aa", &lock));
+    lock_release(lock);
+}
+
+TEST(a_holder_learns_that_it_was_taken_for_dead)
+{
+    lock_t *lock;
+    listing_t files;
+    assert_ok(lock_acquire(*state, "000000aa", &lock));
+    assert_false(lock_was_lost(lock));
+    assert_ok(directory_list(*state, LOCK_PREFIX, &files));
+    assert_ok(path_remove(path_join(*state, files.names[0]).text));
+    for (int tries = 0; tries < 1000 && !lock_was_lost(lock); tries++)
+        clock_sleep(0.01);
+    assert_true(lock_was_lost(lock));
+    lock_release(lock);
+    listing_free(&files);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        test_in_directory(a_silent_holder_is_taken_for_dead),
+        test_in_directory(a_holder_that_beats_is_alive_though_its_clock_is_behind),
+        test_in_directory(a_holder_learns_that_it_was_taken_for_dead),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
