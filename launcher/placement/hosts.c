@@ -119,10 +119,10 @@ train_status_t hosts_load_file(hosts_t *hosts, const char *path)
 
 void hosts_fit(hosts_t *hosts, int ranks)
 {
-    int excess = GREATER(ranks - hosts->slots, 0), count = (int)hosts->count, left = ranks;
+    int excess = MAX(ranks - hosts->slots, 0), count = (int)hosts->count, left = ranks;
     for (int i = 0; i < count; i++) {
         host_t *host = &hosts->all[i];
-        host->slots = LESSER(host->slots + excess / count + (i < excess % count), left);
+        host->slots = MIN(host->slots + excess / count + (i < excess % count), left);
         left -= host->slots;
         if (!host->slots) {
             free(host->name);

@@ -5,11 +5,11 @@
 #include "base/file.h"
 #include "watchdog/job.h"
 
-path_t mailbox_path(const char *trial_dir, const char *attempt_id);
+path_t file_channel_path(const char *trial_dir, const char *attempt_id);
 
 /* For the reader. It also removes those of earlier attempts. */
-void mailbox_open(const char *mailbox);
-void mailbox_read(const char *mailbox, job_t *job);
+void file_channel_open(const char *channel);
+void file_channel_read(const char *channel, job_t *job);
 
-/* Empties the array `reports`, unless the mailbox is not there. */
-bool mailbox_post(const char *mailbox, int rank, json_t *reports);
+/* Empties the array `reports`, unless the channel is not there. */
+bool file_channel_send(const char *channel, int rank, json_t *reports);

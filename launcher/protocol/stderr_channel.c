@@ -50,7 +50,7 @@ static size_t fill_frame(char *frame, int rank, channel_t channel, const char *d
     return taken;
 }
 
-void wire_send(int descriptor, int rank, channel_t channel, const char *data, size_t size)
+void stderr_channel_send(int descriptor, int rank, channel_t channel, const char *data, size_t size)
 {
     while (size) {
         char batch[BATCH_BYTES];
@@ -64,7 +64,7 @@ void wire_send(int descriptor, int rank, channel_t channel, const char *data, si
     }
 }
 
-static bool take_frame(const char *frame, const wire_handler_t *handler)
+static bool take_frame(const char *frame, const stderr_channel_handler_t *handler)
 {
     int channel = frame[MARK_BYTES] - '0', rank = 0;
     if (memcmp(frame, MARK, MARK_BYTES) != 0 || channel < 0 || channel > CHANNEL_REPORTS)
@@ -83,7 +83,7 @@ static bool take_frame(const char *frame, const wire_handler_t *handler)
     return true;
 }
 
-void wire_receive(buffer_t *received, const wire_handler_t *handler)
+void stderr_channel_receive(buffer_t *received, const stderr_channel_handler_t *handler)
 {
     size_t start = 0;
     for (const char *newline;

@@ -11,13 +11,14 @@ typedef enum channel {
     CHANNEL_REPORTS, /* lines of JSON; see job.h */
 } channel_t;
 
-void wire_send(int descriptor, int rank, channel_t channel, const char *data, size_t size);
+void stderr_channel_send(int descriptor, int rank, channel_t channel, const char *data,
+                         size_t size);
 
-typedef struct wire_handler {
+typedef struct stderr_channel_handler {
     void (*on_data)(void *data, int rank, channel_t channel, const char *bytes, size_t size);
     void (*on_other_text)(void *data, const char *text, size_t size); /* the starter's own */
     void *data;
-} wire_handler_t;
+} stderr_channel_handler_t;
 
 /* Handles the whole lines in `received`, and leaves the rest there. */
-void wire_receive(buffer_t *received, const wire_handler_t *handler);
+void stderr_channel_receive(buffer_t *received, const stderr_channel_handler_t *handler);

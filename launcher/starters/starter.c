@@ -40,7 +40,7 @@ train_status_t starter_choose(const json_t *settings, starter_t *starter)
     TRY(starter_read_hosts(settings, &starter->hosts));
     bool by_slurm = slurm_in_allocation()
                     && (!starter->hosts.count || json_get_bool(settings, "hosts_from_slurm"));
-    int slots = by_slurm ? slurm_task_count() : GREATER(starter->hosts.slots, 1);
+    int slots = by_slurm ? slurm_task_count() : MAX(starter->hosts.slots, 1);
     starter->ranks = (int)json_get_int(settings, "ranks", slots);
     hosts_fit(&starter->hosts, starter->ranks);
     starter->on_this_host = is_on_this_host(starter, settings);

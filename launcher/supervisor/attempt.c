@@ -52,7 +52,7 @@ typedef struct attempt {
     bool called, told_of_trial;
     bool signalled_here; /* trainrun itself was asked to stop */
     int interrupts;
-    verdict_t verdict; /* its status is NULL until there is one */
+    outcome_t outcome; /* its status is NULL until there is one */
 } attempt_t;
 
 static int call_signal(const attempt_t *attempt)
@@ -79,7 +79,7 @@ static double in_stage_s(const attempt_t *attempt)
 static void begin_ending(attempt_t *attempt)
 {
     job_t *job = &attempt->job;
-    job->sealed = true;
+    job->is_ending = true;
     /* Open MPI 5 takes a signal during start-up badly, and ranks have nothing to save by then. */
     bool nothing_to_drain = job->started < job->size || job->ended == job->size;
     enter(attempt, nothing_to_drain ? STAGE_KILLING : STAGE_CALLING);
@@ -89,7 +89,7 @@ static void end_as_preempted(attempt_t *attempt, const char *why)
 {
     if (why)
         terminal_say("%s", why);
-    attempt->verdict = verdict_of_clean_end(TRAIN_STOP_SIGNAL);
+    attempt->outcome = outcome_of_clean_end(TRAIN_STOP_SIGNAL);
     begin_ending(attempt);
 }
 
@@ -126,7 +126,7 @@ static void watch_running(attempt_t *attempt, double elapsed_s)
     if (job->stop_signal) {
         begin_stopping(attempt, job->stop_signal);
     } else if (level == STALL_TIMEOUT) {
-        attempt->verdict = verdict_of_hang(job);
+        attempt->outcome = outcome_of_hang(job);
         begin_ending(attempt);
     } else if (level == STALL_WARNING) {
         stall_warn(job);
@@ -163,8 +163,8 @@ static void watch(attempt_t *attempt, double elapsed_s)
             begin_ending(attempt);
     } else if (job->ended == job->size) {
         /* Wrappers whose programs died of the stop signal stay until they are told to go. */
-        if (verdict_of_clean_end(job->stop_reason).exit_status && !attempt->verdict.status) {
-            attempt->verdict = verdict_of_clean_end(job->stop_reason);
+        if (outcome_of_clean_end(job->stop_reason).exit_status && !attempt->outcome.status) {
+            attempt->outcome = outcome_of_clean_end(job->stop_reason);
             begin_ending(attempt);
         }
     } else if (has_unreached_host(attempt, elapsed_s)) {
@@ -239,31 +239,31 @@ static void list_unreached_hosts(const attempt_t *attempt, const char *messages,
                 buffer_printf(out, "%s%s", out->size ? ", " : "", hosts->all[i].name);
 }
 
-static verdict_t decide(attempt_t *attempt)
+static outcome_t decide(attempt_t *attempt)
 {
     const job_t *job = &attempt->job;
     starter_process_t *process = &attempt->process;
     const char *messages = buffer_text(&process->messages);
-    if (job_is_aborting(job) && !job->sealed)
+    if (job_is_aborting(job) && !job->is_ending)
         json_object_set_new(job->failure, "exit_status", json_integer(process->exit_status));
     if (job->failed_rank >= 0)
-        return verdict_of_failed_rank(job);
-    if (attempt->verdict.status)
-        return attempt->verdict;
+        return outcome_of_failed_rank(job);
+    if (attempt->outcome.status)
+        return attempt->outcome;
     if (job->ended == job->size && (process->exit_status == 0 || job->stop_reason)) {
         starter_process_show_messages(process);
-        return verdict_of_clean_end(job->stop_reason);
+        return outcome_of_clean_end(job->stop_reason);
     }
     /* A scheduler signals the starter as well as us. */
     if (attempt->signalled_here)
-        return verdict_of_clean_end(TRAIN_STOP_SIGNAL);
+        return outcome_of_clean_end(TRAIN_STOP_SIGNAL);
     buffer_t hosts = {0};
     list_unreached_hosts(attempt, messages, &hosts);
-    verdict_t verdict =
-        verdict_of_starter(job, path_base_name(attempt->plan->starter->program.text),
+    outcome_t outcome =
+        outcome_of_starter(job, path_base_name(attempt->plan->starter->program.text),
                            process->exit_status, messages, buffer_text(&hosts));
     buffer_free(&hosts);
-    return verdict;
+    return outcome;
 }
 
 static train_status_t launch(attempt_t *attempt)
@@ -287,7 +287,7 @@ static train_status_t launch(attempt_t *attempt)
     return status;
 }
 
-verdict_t attempt_run(const attempt_plan_t *plan, bool *was_stopped)
+outcome_t attempt_run(const attempt_plan_t *plan, bool *was_stopped)
 {
     attempt_t attempt = {.plan = plan, .last_turn = clock_now(), .messages_since = clock_now()};
     job_init(&attempt.job, plan->starter->ranks, plan->settings);
@@ -300,11 +300,11 @@ verdict_t attempt_run(const attempt_plan_t *plan, bool *was_stopped)
         attempt.process.exit_status = EXIT_NOT_EXECUTABLE;
     }
     live_view_end(&attempt.view);
-    verdict_t verdict = decide(&attempt);
+    outcome_t outcome = decide(&attempt);
     *was_stopped = attempt.signalled_here || attempt.job.stop_reason;
     starter_process_free(&attempt.process);
     job_free(&attempt.job);
     if (attempt.session_dir.text[0])
         path_remove(attempt.session_dir.text);
-    return verdict;
+    return outcome;
 }

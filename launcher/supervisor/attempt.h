@@ -1,4 +1,4 @@
-/* One run of the starter, from launch to verdict. */
+/* One run of the starter, from launch to outcome. */
 #pragma once
 
 #include "starters/starter.h"
@@ -18,4 +18,4 @@ typedef struct attempt_plan {
 } attempt_plan_t;
 
 /* Sets *was_stopped if the job was asked to stop, whatever came of that. */
-verdict_t attempt_run(const attempt_plan_t *plan, bool *was_stopped);
+outcome_t attempt_run(const attempt_plan_t *plan, bool *was_stopped);

@@ -92,7 +92,8 @@ static void read_stream(starter_process_t *process, int index)
             process->streams[index] = -1;
             buffer_append(received, "\n", received->size ? 1 : 0);
         }
-        wire_receive(received, &(wire_handler_t){take_data, take_message, process});
+        stderr_channel_receive(received,
+                               &(stderr_channel_handler_t){take_data, take_message, process});
     }
 }
 

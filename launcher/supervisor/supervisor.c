@@ -33,10 +33,10 @@ typedef struct supervisor {
     hex_id_t job_id, attempt_id;
     double scheduler_limit;
 
-    trial_t *trial;      /* NULL while the program's options may yet name a usable storage */
-    bool provisional;    /* we made it, and the program's options may ask for another */
-    json_t *before;      /* the record as we found it, if we did not */
-    int barren_attempts; /* in a row, that saved no checkpoint */
+    trial_t *trial;   /* NULL while the program's options may yet name a usable storage */
+    bool provisional; /* we made it, and the program's options may ask for another */
+    json_t *before;   /* the record as we found it, if we did not */
+    int attempts_without_checkpoint; /* in a row, that saved no checkpoint */
 } supervisor_t;
 
 static bool is_quiet(const supervisor_t *self)
@@ -123,7 +123,7 @@ static train_status_t prepare_attempt(supervisor_t *self)
     self->attempt_id = hex_id_random();
     json_object_set_new(settings, "job_id", json_string(self->job_id.text));
     json_object_set_new(settings, "attempt_id", json_string(self->attempt_id.text));
-    double left_s = LESSER(self->plan.time_limit, self->scheduler_limit) - clock_now();
+    double left_s = MIN(self->plan.time_limit, self->scheduler_limit) - clock_now();
     if (isfinite(left_s))
         json_object_set_new(settings, "stop_after",
                             json_real(settings_stop_after(settings, left_s)));
@@ -140,7 +140,7 @@ static train_status_t prepare_attempt(supervisor_t *self)
     return trial_save(trial);
 }
 
-static train_status_t record_attempt(supervisor_t *self, verdict_t *verdict, bool is_last)
+static train_status_t record_attempt(supervisor_t *self, outcome_t *outcome, bool is_last)
 {
     trial_t *trial = self->trial;
     json_t *record;
@@ -151,7 +151,7 @@ static train_status_t record_attempt(supervisor_t *self, verdict_t *verdict, boo
     json_decref(trial->record);
     trial->record = record;
     TRY(trial_begin_attempt(trial, self->attempt_id.text, self->settings, self->command));
-    return verdict_record(verdict, trial, is_last);
+    return outcome_record(outcome, trial, is_last);
 }
 
 static path_t next_checkpoint_name(const supervisor_t *self)
@@ -165,11 +165,11 @@ static path_t next_checkpoint_name(const supervisor_t *self)
 /* Returns false if a signal asks us to stop instead. */
 static bool back_off(supervisor_t *self, int restart, bool made_progress)
 {
-    self->barren_attempts = made_progress ? 0 : self->barren_attempts + 1;
-    double delay_s =
-        self->barren_attempts < 2
-            ? 0
-            : fmin(ldexp(FIRST_BACKOFF_S, self->barren_attempts - 2), LONGEST_BACKOFF_S);
+    self->attempts_without_checkpoint = made_progress ? 0 : self->attempts_without_checkpoint + 1;
+    double delay_s = self->attempts_without_checkpoint < 2
+                         ? 0
+                         : fmin(ldexp(FIRST_BACKOFF_S, self->attempts_without_checkpoint - 2),
+                                LONGEST_BACKOFF_S);
     path_t when = delay_s > 0 ? path_format(" in %.0f s, as no checkpoint is being saved", delay_s)
                               : path_format("%s", "");
     terminal_say("restart %d of %d%s", restart,
@@ -185,18 +185,18 @@ static bool back_off(supervisor_t *self, int restart, bool made_progress)
     }
 }
 
-static void say_outcome(const supervisor_t *self, const verdict_t *verdict)
+static void say_outcome(const supervisor_t *self, const outcome_t *outcome)
 {
-    if (!self->trial || (is_quiet(self) && !verdict->failure))
+    if (!self->trial || (is_quiet(self) && !outcome->failure))
         return;
-    if (!verdict->failure)
+    if (!outcome->failure)
         summary_print(self->trial->directory, self->trial->record);
-    if (verdict->failure)
+    if (outcome->failure)
         terminal_say("failed; see %s/" ERROR_FILE, self->trial->directory);
-    else if (verdict->exit_status == EXIT_PREEMPTED)
+    else if (outcome->exit_status == EXIT_PREEMPTED)
         terminal_say("preempted; --resume continues %s", self->trial->directory);
     else
-        terminal_say("%s: %s", verdict->status, self->trial->directory);
+        terminal_say("%s: %s", outcome->status, self->trial->directory);
 }
 
 static int run_attempts(supervisor_t *self)
@@ -210,25 +210,25 @@ static int run_attempts(supervisor_t *self)
         }
         path_t checkpoint_before = next_checkpoint_name(self);
         bool was_stopped;
-        verdict_t verdict = attempt_run(&self->plan, &was_stopped);
-        if (verdict.failure)
-            terminal_say("%s", buffer_text(&verdict.summary));
-        bool again = verdict.failure && !verdict.hopeless && !was_stopped
+        outcome_t outcome = attempt_run(&self->plan, &was_stopped);
+        if (outcome.failure)
+            terminal_say("%s", buffer_text(&outcome.summary));
+        bool again = outcome.failure && !outcome.is_permanent && !was_stopped
                      && restarts < json_get_int(self->settings, "max_restarts", 0)
                      && clock_now() < self->plan.time_limit;
-        train_status_t status = record_attempt(self, &verdict, !again);
+        train_status_t status = record_attempt(self, &outcome, !again);
         if (again
             && !back_off(self, restarts + 1,
                          !text_equals(checkpoint_before.text, next_checkpoint_name(self).text))) {
             again = false;
-            status = record_attempt(self, &verdict, true);
+            status = record_attempt(self, &outcome, true);
         }
         if (status != TRAIN_OK)
             terminal_say("%s", train_last_error());
         if (!again)
-            say_outcome(self, &verdict);
-        int exit_status = verdict.exit_status;
-        verdict_free(&verdict);
+            say_outcome(self, &outcome);
+        int exit_status = outcome.exit_status;
+        outcome_free(&outcome);
         if (!again)
             return exit_status;
         self->provisional = false;

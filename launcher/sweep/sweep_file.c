@@ -140,7 +140,7 @@ train_status_t sweep_file_load(const char *path, json_t **sweep)
 
 static int64_t grid_size(const json_t *domain)
 {
-    return (int64_t)GREATER(json_array_size(json_object_get(domain, "grid")), 1);
+    return (int64_t)MAX(json_array_size(json_object_get(domain, "grid")), 1);
 }
 
 static int64_t grid_points(const json_t *sweep)
@@ -149,7 +149,7 @@ static int64_t grid_points(const json_t *sweep)
     const char *name;
     json_t *domain;
     json_object_foreach (json_object_get(sweep, "space"), name, domain)
-        points = LESSER(points * grid_size(domain), MOST_TRIALS + 1);
+        points = MIN(points * grid_size(domain), MOST_TRIALS + 1);
     return points;
 }
 

@@ -69,7 +69,7 @@ static void add_row(text_table_t *table, const sweep_t *sweep, int64_t index)
 {
     const sweep_trial_t *trial = index < 0 ? NULL : &sweep->trials[index];
     const char *metric = json_get_text(sweep->file, "metric", NULL), *name;
-    json_t *params = sweep_trial_params(sweep->file, sweep->seed, GREATER(index, 0)), *domain;
+    json_t *params = sweep_trial_params(sweep->file, sweep->seed, MAX(index, 0)), *domain;
     text_table_add(table, "%s", trial ? path_format("%" PRId64, index).text : "trial");
     text_table_add(table, "%s", trial ? trial->status : "status");
     text_table_add(table, "%s", trial ? path_format("%" PRId64, trial->steps).text : "steps");
@@ -94,7 +94,7 @@ static int64_t append_table(buffer_t *out, const sweep_t *sweep, size_t most_row
     text_table_t table = {.alignment = "rlr"};
     append_counts(out, sweep);
     add_row(&table, sweep, -1);
-    for (size_t i = 0; i < LESSER(count, most_rows); i++)
+    for (size_t i = 0; i < MIN(count, most_rows); i++)
         add_row(&table, sweep, standings[i].index);
     text_table_render(&table, "  ", out);
     int64_t best =

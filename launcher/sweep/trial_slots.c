@@ -15,8 +15,7 @@ static train_status_t count_local_slots(const json_t *settings, int *slots)
         *slots = placement_core_count(plan.topology, plan.shares[0])
                  / (int)json_get_int(settings, "cpus_per_rank", 1);
         if (plan.gpu_count)
-            *slots =
-                LESSER(*slots, plan.gpu_count / (int)json_get_int(settings, "gpus_per_rank", 1));
+            *slots = MIN(*slots, plan.gpu_count / (int)json_get_int(settings, "gpus_per_rank", 1));
     }
     node_plan_free(&plan);
     json_decref(whole);
@@ -31,7 +30,7 @@ static train_status_t find_hosts(const json_t *settings, hosts_t *hosts, bool *f
         return *from_slurm ? slurm_hosts(hosts) : TRAIN_OK;
     int slots = 1;
     TRY(count_local_slots(settings, &slots));
-    return hosts_parse_list(hosts, path_format("localhost:%d", GREATER(slots, 1)).text);
+    return hosts_parse_list(hosts, path_format("localhost:%d", MAX(slots, 1)).text);
 }
 
 /* Takes the next `ranks` slots. */
@@ -57,8 +56,8 @@ train_status_t lanes_plan(const json_t *settings, int ranks, int64_t trials, jso
     hosts_t hosts = {0};
     bool from_slurm = false;
     train_status_t status = find_hosts(settings, &hosts, &from_slurm);
-    int64_t most = LESSER(json_get_int(settings, "max_concurrent", trials), trials);
-    int count = (int)GREATER(LESSER(hosts.slots / ranks, most), 1), slot = 0;
+    int64_t most = MIN(json_get_int(settings, "max_concurrent", trials), trials);
+    int count = (int)MAX(MIN(hosts.slots / ranks, most), 1), slot = 0;
     size_t host = 0;
     hosts_fit(&hosts, count * ranks);
     *lanes = or_die(json_array());

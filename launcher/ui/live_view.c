@@ -132,10 +132,10 @@ static void append_trend(screen_t *screen, const live_view_t *view, const char *
     buffer_t *line = &screen->line;
     buffer_append_printable(line, name, text_fit(name, strlen(name), name_width));
     size_t used = text_width(buffer_text(line), line->size);
-    buffer_printf(line, "%*s %10s  ", (int)(name_width - LESSER(used, name_width)), "",
+    buffer_printf(line, "%*s %10s  ", (int)(name_width - MIN(used, name_width)), "",
                   number_brief(values[count ? count - 1 : 0]).text);
     used = text_width(buffer_text(line), line->size);
-    size_t shown = LESSER(count, screen->room.columns - LESSER(used, screen->room.columns));
+    size_t shown = MIN(count, screen->room.columns - MIN(used, screen->room.columns));
     draw_sparkline(line, values + count - shown, shown, terminal_has_utf8());
     end_line(screen, "");
 }
@@ -148,7 +148,7 @@ static void draw(const live_view_t *view, const json_t *overview)
     append_progress(&progress, view);
     if (!isnan(share_done(view)) && screen.room.columns > progress.size + 8) {
         draw_bar(&screen.line, share_done(view),
-                 LESSER(BAR_WIDTH, screen.room.columns - progress.size - 1), terminal_has_utf8());
+                 MIN(BAR_WIDTH, screen.room.columns - progress.size - 1), terminal_has_utf8());
         buffer_append_char(&screen.line, ' ');
     }
     buffer_append_text(&screen.line, buffer_text(&progress));
@@ -157,8 +157,8 @@ static void draw(const live_view_t *view, const json_t *overview)
     size_t name_width = 0;
     json_t *unused;
     json_object_foreach (view->trends, name, unused)
-        name_width = GREATER(name_width, text_width(name, strlen(name)));
-    name_width = LESSER(LESSER(name_width, NAME_WIDTH), screen.room.columns / 2);
+        name_width = MAX(name_width, text_width(name, strlen(name)));
+    name_width = MIN(MIN(name_width, NAME_WIDTH), screen.room.columns / 2);
     json_object_foreach (view->trends, name, unused)
         append_trend(&screen, view, name, name_width);
     append_memory(&screen.line, overview);
@@ -194,8 +194,7 @@ void live_view_update(live_view_t *view, const char *trial_dir)
     json_t *overview = overview_load(trial_dir), *record;
     /* Unwatched, it only needs enough readings for a rate. A huge overview is read seldom too. */
     view->next_read =
-        now
-        + GREATER(interactive ? READ_INTERVAL_S : FIRST_PLAIN_LINE_S / 2, 50 * (clock_now() - now));
+        now + MAX(interactive ? READ_INTERVAL_S : FIRST_PLAIN_LINE_S / 2, 50 * (clock_now() - now));
     if (json_get_int(overview, "last_step", -1) >= 0) {
         if (now >= view->next_record_read && trial_load_record(trial_dir, &record) == TRAIN_OK) {
             json_decref(view->record);

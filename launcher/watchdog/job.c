@@ -28,8 +28,8 @@ void job_free(job_t *job)
 
 static void set_stall(job_t *job, job_rank_t *rank, json_t *report)
 {
-    /* Progress, or an end, after the verdict would erase the evidence. */
-    if (job->sealed)
+    /* Progress, or an end, after the outcome would erase the evidence. */
+    if (job->is_ending)
         return;
     job->stalled += (report != NULL) - (rank->stall != NULL);
     job->warned = job->warned && (report || !rank->stall);
@@ -39,7 +39,7 @@ static void set_stall(job_t *job, job_rank_t *rank, json_t *report)
 
 static void take_ending(job_t *job, int index, json_t *report)
 {
-    if (job->failed_rank < 0 && !job->sealed && json_get_bool(report, "failed")) {
+    if (job->failed_rank < 0 && !job->is_ending && json_get_bool(report, "failed")) {
         job->failed_rank = index;
         job->failure = or_die(json_object());
     }
@@ -54,7 +54,7 @@ void job_take_report(job_t *job, int index, json_t *report)
     job_rank_t *rank = &job->ranks[index];
     const char *event = json_get_text(report, "event", "");
     rank->heard = job->clock;
-    if (!job->sealed)
+    if (!job->is_ending)
         rank->step = json_get_int(report, "step", rank->step);
     if (text_equals(event, "started") && !rank->host) {
         rank->host = or_die(string_copy(json_get_text(report, "host", "")));
@@ -114,10 +114,10 @@ bool job_rank_is_silent(const job_t *job, int index)
 
 stall_level_t job_watch(job_t *job, double elapsed_s)
 {
-    job->clock += LESSER(elapsed_s, LONGEST_COUNTED_GAP_S);
+    job->clock += MIN(elapsed_s, LONGEST_COUNTED_GAP_S);
     /* The rank that the others were waiting for may end before they can report having moved. */
     bool is_settling = job->ended && job->clock - job->last_exit < REPORT_DELAY_S;
-    if (!job->stalled || job->sealed || is_settling)
+    if (!job->stalled || job->is_ending || is_settling)
         return STALL_NONE;
     int64_t least = STALL_TIMEOUT;
     bool any_overdue = false;
@@ -125,7 +125,7 @@ stall_level_t job_watch(job_t *job, double elapsed_s)
         const job_rank_t *rank = &job->ranks[index];
         any_overdue |= json_get_bool(rank->stall, "overdue");
         if (!rank->ended && !job_rank_is_silent(job, index))
-            least = LESSER(least, json_get_int(rank->stall, "level", STALL_NONE));
+            least = MIN(least, json_get_int(rank->stall, "level", STALL_NONE));
     }
     if (!any_overdue || least == STALL_NONE)
         return STALL_NONE;

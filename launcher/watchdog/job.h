@@ -9,7 +9,7 @@
  *   crashed     failed, circumstances, and either signal and exit_status, or aborted and stack
  *   traced      stack
  *   ended       exit_status, signal, stop_reason; or failed, oom, message, circumstances, and
- *               hopeless if a restart cannot help
+ *               is_permanent if a restart cannot help
  *   drained     -
  * Circumstances are span (if one is open), memory_bytes, peak_memory_bytes and last_lines. */
 #pragma once
@@ -36,7 +36,7 @@ typedef struct job {
     char *trial_dir;
     int failed_rank; /* the first; -1 for none */
     json_t *failure; /* its reports, merged */
-    bool sealed;     /* we are ending the job, so nothing more is anybody's fault */
+    bool is_ending;  /* we are ending the job, so nothing more is anybody's fault */
     int stop_signal, stop_reason;
     bool polls, warned;
 } job_t;

@@ -11,10 +11,10 @@
 
 #include <inttypes.h>
 
-verdict_t verdict_of_clean_end(int stop_reason)
+outcome_t outcome_of_clean_end(int stop_reason)
 {
     const char *status = trial_status_after(stop_reason);
-    return (verdict_t){.status = status,
+    return (outcome_t){.status = status,
                        .exit_status = text_equals(status, "preempted") ? EXIT_PREEMPTED : 0};
 }
 
@@ -26,13 +26,13 @@ static void append_culprit(buffer_t *out, const job_t *job, int rank)
 }
 
 /* Copies what a wrapper knew into the failure, and says it. */
-static void add_circumstances(verdict_t *verdict, const json_t *report, const char *stack_heading)
+static void add_circumstances(outcome_t *outcome, const json_t *report, const char *stack_heading)
 {
     static const char *const keys[] = {"memory_bytes", "peak_memory_bytes", "last_lines", "message",
                                        "span"};
     for (size_t i = 0; i < COUNT_OF(keys); i++)
-        json_object_set(verdict->failure, keys[i], json_object_get(report, keys[i]));
-    buffer_t *out = &verdict->summary;
+        json_object_set(outcome->failure, keys[i], json_object_get(report, keys[i]));
+    buffer_t *out = &outcome->summary;
     double memory = json_get_number(report, "memory_bytes", 0) / 1e6;
     double peak = json_get_number(report, "peak_memory_bytes", 0) / 1e6;
     if (memory > 0)
@@ -47,7 +47,7 @@ static void add_circumstances(verdict_t *verdict, const json_t *report, const ch
         buffer_printf(out, "%s    %s\n", index ? "" : "  last output:\n", json_string_value(line));
     const char *stack = json_get_text(report, "stack", "");
     if (*stack) {
-        json_object_set_new(verdict->failure, "backtrace", json_string(stack));
+        json_object_set_new(outcome->failure, "backtrace", json_string(stack));
         buffer_printf(out, "  %s:\n", stack_heading);
         buffer_append_indented(out, "    ", stack);
     }
@@ -71,25 +71,25 @@ static void append_cause(buffer_t *out, const json_t *report)
                            " exited with status 0, but without train_finalize or MPI_Finalize");
 }
 
-verdict_t verdict_of_failed_rank(const job_t *job)
+outcome_t outcome_of_failed_rank(const job_t *job)
 {
     const json_t *report = job->failure;
     int rank = job->failed_rank, exit_status = (int)json_get_int(report, "exit_status", 0);
     int64_t step = json_get_int(report, "step", -1);
-    verdict_t verdict = {
+    outcome_t outcome = {
         .status = "failed",
         .exit_status = exit_status ? exit_status : EXIT_FAILURE,
         .failure = failure_of_process(rank, job->ranks[rank].host, step, exit_status,
                                       (int)json_get_int(report, "signal", 0)),
-        .hopeless = json_get_bool(report, "hopeless"),
+        .is_permanent = json_get_bool(report, "hopeless"),
     };
     if (json_get_bool(report, "oom"))
-        json_object_set_new(verdict.failure, "kind", json_string("oom"));
+        json_object_set_new(outcome.failure, "kind", json_string("oom"));
 
     if (!json_object_get(report, "exit_status"))
-        json_object_set_new(verdict.failure, "exit_status", json_null());
+        json_object_set_new(outcome.failure, "exit_status", json_null());
 
-    buffer_t *out = &verdict.summary;
+    buffer_t *out = &outcome.summary;
     append_culprit(out, job, rank);
     if (json_object_get(report, "message"))
         buffer_printf(out, ": %s", json_get_text(report, "message", ""));
@@ -102,25 +102,25 @@ verdict_t verdict_of_failed_rank(const job_t *job)
     buffer_append_char(out, '\n');
     /* The library has just said why it could not start, and once is enough. */
     size_t headline = out->size;
-    add_circumstances(&verdict, report, "backtrace");
-    if (verdict.hopeless) {
-        buffer_append_text(&verdict.details, buffer_text(out) + headline);
+    add_circumstances(&outcome, report, "backtrace");
+    if (outcome.is_permanent) {
+        buffer_append_text(&outcome.details, buffer_text(out) + headline);
         out->size = headline;
     }
-    return verdict;
+    return outcome;
 }
 
-verdict_t verdict_of_hang(const job_t *job)
+outcome_t outcome_of_hang(const job_t *job)
 {
-    verdict_t verdict = {.status = "failed", .exit_status = EXIT_HUNG};
-    buffer_append_text(&verdict.summary, "the job has hung: ");
-    int suspect = stall_report(job, &verdict.summary);
-    const job_rank_t *rank = &job->ranks[GREATER(suspect, 0)];
-    verdict.failure = failure_create("hang", suspect, suspect < 0 ? NULL : rank->host, rank->step);
+    outcome_t outcome = {.status = "failed", .exit_status = EXIT_HUNG};
+    buffer_append_text(&outcome.summary, "the job has hung: ");
+    int suspect = stall_report(job, &outcome.summary);
+    const job_rank_t *rank = &job->ranks[MAX(suspect, 0)];
+    outcome.failure = failure_create("hang", suspect, suspect < 0 ? NULL : rank->host, rank->step);
     if (suspect >= 0)
-        add_circumstances(&verdict, rank->stall, "stack");
-    stall_report_stacks(job, &verdict.details);
-    return verdict;
+        add_circumstances(&outcome, rank->stall, "stack");
+    stall_report_stacks(job, &outcome.details);
+    return outcome;
 }
 
 /* Starters frame their messages with lines of - or =. The shell's or ssh's complaint comes first.
@@ -132,18 +132,18 @@ static path_t first_sentence(const char *messages)
     size_t length = rule && (!paragraph_end || rule < paragraph_end) ? (size_t)(rule - messages)
                     : paragraph_end ? (size_t)(paragraph_end - messages)
                                     : strcspn(messages, "\n");
-    path_t sentence = path_format("%.*s", (int)LESSER(length, 300), messages);
+    path_t sentence = path_format("%.*s", (int)MIN(length, 300), messages);
     for (char *at = sentence.text; (at = strpbrk(at, "\r\n"));)
         *at = ' ';
     return sentence;
 }
 
-verdict_t verdict_of_starter(const job_t *job, const char *starter, int exit_status,
+outcome_t outcome_of_starter(const job_t *job, const char *starter, int exit_status,
                              const char *messages, const char *unreached_hosts)
 {
-    verdict_t verdict = {.status = "failed",
+    outcome_t outcome = {.status = "failed",
                          .exit_status = exit_status ? exit_status : EXIT_FAILURE};
-    buffer_t *out = &verdict.summary;
+    buffer_t *out = &outcome.summary;
     bool called_abort;
     int rank = starter_blamed_rank(messages, &called_abort);
     rank = rank < job->size ? rank : -1;
@@ -164,27 +164,27 @@ verdict_t verdict_of_starter(const job_t *job, const char *starter, int exit_sta
         buffer_printf(out, "%s ended the job, with status %d: %s", starter, exit_status,
                       first_sentence(messages).text);
     }
-    verdict.failure = failure_create("exit", rank, rank < 0 ? NULL : job->ranks[rank].host,
+    outcome.failure = failure_create("exit", rank, rank < 0 ? NULL : job->ranks[rank].host,
                                      rank < 0 ? -1 : job->ranks[rank].step);
-    json_object_set_new(verdict.failure, "exit_status", json_integer(verdict.exit_status));
-    json_object_set_new(verdict.failure, "message", json_text(buffer_text(out)));
+    json_object_set_new(outcome.failure, "exit_status", json_integer(outcome.exit_status));
+    json_object_set_new(outcome.failure, "message", json_text(buffer_text(out)));
     buffer_append_char(out, '\n');
-    buffer_printf(&verdict.details, "\n%s said:\n", starter);
-    buffer_append_indented(&verdict.details, "  ", messages);
-    return verdict;
+    buffer_printf(&outcome.details, "\n%s said:\n", starter);
+    buffer_append_indented(&outcome.details, "  ", messages);
+    return outcome;
 }
 
-void verdict_free(verdict_t *verdict)
+void outcome_free(outcome_t *outcome)
 {
-    json_decref(verdict->failure);
-    buffer_free(&verdict->summary);
-    buffer_free(&verdict->details);
+    json_decref(outcome->failure);
+    buffer_free(&outcome->summary);
+    buffer_free(&outcome->details);
 }
 
-static train_status_t write_error_file(verdict_t *verdict, const char *directory)
+static train_status_t write_error_file(outcome_t *outcome, const char *directory)
 {
     buffer_t whole = {0}, safe = {0};
-    buffer_printf(&whole, "%s%s", buffer_text(&verdict->summary), buffer_text(&verdict->details));
+    buffer_printf(&whole, "%s%s", buffer_text(&outcome->summary), buffer_text(&outcome->details));
     buffer_append_printable_lines(&safe, buffer_text(&whole));
     train_status_t status =
         file_replace(path_join(directory, ERROR_FILE).text, safe.data, safe.size, false);
@@ -193,13 +193,13 @@ static train_status_t write_error_file(verdict_t *verdict, const char *directory
     return status;
 }
 
-train_status_t verdict_record(verdict_t *verdict, trial_t *trial, bool is_last)
+train_status_t outcome_record(outcome_t *outcome, trial_t *trial, bool is_last)
 {
-    if (verdict->failure
-        || !text_equals(json_get_text(trial->record, "status", ""), verdict->status))
-        TRY(trial_end_attempt(trial, verdict->status, verdict->failure));
-    if (verdict->failure)
-        TRY(write_error_file(verdict, trial->directory));
+    if (outcome->failure
+        || !text_equals(json_get_text(trial->record, "status", ""), outcome->status))
+        TRY(trial_end_attempt(trial, outcome->status, outcome->failure));
+    if (outcome->failure)
+        TRY(write_error_file(outcome, trial->directory));
     return is_last && !json_get_bool(trial->record, "views_complete") ? trial_repair(trial)
                                                                       : TRAIN_OK;
 }

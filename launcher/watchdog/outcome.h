@@ -4,24 +4,24 @@
 #include "store/record/trial.h"
 #include "watchdog/job.h"
 
-typedef struct verdict {
+typedef struct outcome {
     const char *status;
     int exit_status;
-    json_t *failure;  /* NULL unless the status is "failed" */
-    bool hopeless;    /* a restart cannot help */
-    buffer_t summary; /* for the terminal and error.txt */
-    buffer_t details; /* for error.txt alone */
-} verdict_t;
+    json_t *failure;   /* NULL unless the status is "failed" */
+    bool is_permanent; /* a restart cannot help */
+    buffer_t summary;  /* for the terminal and error.txt */
+    buffer_t details;  /* for error.txt alone */
+} outcome_t;
 
 /* For a job in which nothing went wrong: finished, or stopped by request. */
-verdict_t verdict_of_clean_end(int stop_reason);
-verdict_t verdict_of_failed_rank(const job_t *job);
-verdict_t verdict_of_hang(const job_t *job);
+outcome_t outcome_of_clean_end(int stop_reason);
+outcome_t outcome_of_failed_rank(const job_t *job);
+outcome_t outcome_of_hang(const job_t *job);
 /* For a job that the starter ended or could not begin. `messages` are its own. */
-verdict_t verdict_of_starter(const job_t *job, const char *starter, int exit_status,
+outcome_t outcome_of_starter(const job_t *job, const char *starter, int exit_status,
                              const char *messages, const char *unreached_hosts);
 
-void verdict_free(verdict_t *verdict);
+void outcome_free(outcome_t *outcome);
 
 /* Records it in a trial whose writer is gone. With `is_last`, also tidies what that left. */
-train_status_t verdict_record(verdict_t *verdict, trial_t *trial, bool is_last);
+train_status_t outcome_record(outcome_t *outcome, trial_t *trial, bool is_last);

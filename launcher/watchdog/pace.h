@@ -19,14 +19,14 @@ typedef enum stall_level {
 typedef struct pace {
     double timeout_s; /* 0 for none */
     int64_t step;
-    uint64_t beats;
+    uint64_t progress;
     double still_s, in_step_s;
     double usual_step_s, longest_pause_s;
     bool timing_step;
 } pace_t;
 
 /* Returns true if the rank has advanced. */
-bool pace_observe(pace_t *pace, int64_t step, uint64_t beats, double elapsed_s);
+bool pace_observe(pace_t *pace, int64_t step, uint64_t progress, double elapsed_s);
 stall_level_t pace_stall_level(const pace_t *pace);
 
 /* How often a rank that advances says so. It keeps the whole job's reports under 50 a second. */

@@ -78,8 +78,8 @@ train_status_t program_start(program_t *program, char *const *command, bool supe
     *program = (program_t){.streams = {-1, -1}, .ended = true, .exit_status = EXIT_NOT_EXECUTABLE};
     int out[2], error[2];
     path_t address;
-    TRY(page_create(supervised, &program->page, &address));
-    setenv(PAGE_VARIABLE, address.text, true);
+    TRY(shared_status_create(supervised, &program->shared, &address));
+    setenv(SHARED_STATUS_VARIABLE, address.text, true);
     if (!mpi_parameter_is_set(NULL, ABORT_DELAY_PARAMETER))
         setenv("OMPI_MCA_" ABORT_DELAY_PARAMETER, "1", false);
     program->cgroup = cgroup_find("");
@@ -99,10 +99,10 @@ train_status_t program_start(program_t *program, char *const *command, bool supe
     return program->ended ? TRAIN_ERR_IO : TRAIN_OK;
 }
 
-/* The page's id is only trusted inside our group: in a container it may mean another process. */
+/* The shared's id is only trusted inside our group: in a container it may mean another process. */
 pid_t program_main_process(const program_t *program)
 {
-    pid_t pid = atomic_load(&program->page->pid);
+    pid_t pid = atomic_load(&program->shared->pid);
     return pid > 0 && getpgid(pid) == program->group ? pid : program->pid;
 }
 
@@ -111,7 +111,7 @@ void program_signal(const program_t *program, int signal_number)
     if (program->ended)
         return;
     /* A script around the program would die of the signal while the program was still saving. */
-    bool uses_library = atomic_load(&program->page->pid) == program_main_process(program);
+    bool uses_library = atomic_load(&program->shared->pid) == program_main_process(program);
     kill(uses_library ? program_main_process(program) : -program->group, signal_number);
 }
 
@@ -135,7 +135,7 @@ void program_read_output(program_t *program, output_f on_output, void *data)
                 program->aborting = true;
             buffer_append(&program->tail, block, (size_t)got);
             buffer_drop_front(&program->tail,
-                              program->tail.size - LESSER(program->tail.size, TAIL_BYTES));
+                              program->tail.size - MIN(program->tail.size, TAIL_BYTES));
         }
     }
 }
@@ -171,7 +171,7 @@ void program_reap(program_t *program)
             program->ended = true;
             program->signal_number = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
             program->exit_status = exit_status_of_child(status);
-            program->peak_bytes = GREATER(program->peak_bytes, (uint64_t)usage.ru_maxrss * 1024);
+            program->peak_bytes = MAX(program->peak_bytes, (uint64_t)usage.ru_maxrss * 1024);
         }
     }
 }
@@ -183,7 +183,7 @@ void program_measure(program_t *program)
         || !facts.resident_bytes)
         return;
     program->resident_bytes = facts.resident_bytes;
-    program->peak_bytes = GREATER(program->peak_bytes, facts.resident_bytes);
+    program->peak_bytes = MAX(program->peak_bytes, facts.resident_bytes);
 }
 
 bool program_was_killed_for_memory(const program_t *program)

@@ -11,7 +11,7 @@ typedef void (*output_f)(void *data, channel_t channel, const char *bytes, size_
 
 typedef struct program {
     pid_t pid, group;
-    rank_page_t *page;
+    shared_status_t *shared;
     int streams[2]; /* by channel; -1 once closed */
     int lifeline;   /* when this closes, all of the group is killed */
     buffer_t tail;  /* of its output */

@@ -155,7 +155,7 @@ static void read_other_threads(Dwfl *session, pid_t process, stacks_t *stacks)
     listing_t threads;
     buffer_t text = {0};
     directory_list(path_format("/proc/%d/task", process).text, "", &threads);
-    for (size_t i = 0, shown = 0; i < LESSER(threads.count, MAX_THREADS_READ); i++) {
+    for (size_t i = 0, shown = 0; i < MIN(threads.count, MAX_THREADS_READ); i++) {
         int64_t thread;
         if (!text_to_int(threads.names[i], &thread) || thread == process
             || is_library_thread(process, (pid_t)thread))

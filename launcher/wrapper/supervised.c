@@ -15,7 +15,7 @@
 static void send_output(void *data, channel_t channel, const char *bytes, size_t size)
 {
     const wrapper_t *wrapper = data;
-    wire_send(STDERR_FILENO, wrapper->place.rank, channel, bytes, size);
+    stderr_channel_send(STDERR_FILENO, wrapper->place.rank, channel, bytes, size);
 }
 
 static void send_report(void *data, json_t *report)
@@ -35,7 +35,7 @@ static bool may_leave(const wrapper_t *wrapper)
     if (wrapper->dismissed || wrapper->orphaned)
         return true;
     return wrapper->told_of_end && !wrapper->failed && program->exit_status == 0
-           && atomic_load(&program->page->phase) != PHASE_RUNNING;
+           && atomic_load(&program->shared->phase) != PHASE_RUNNING;
 }
 
 int run_supervised_wrapper(void)

@@ -21,9 +21,9 @@
 static void report(wrapper_t *wrapper, const char *event, json_t *details)
 {
     json_object_set_new(or_die(details), "event", json_string(event));
-    if (wrapper->program.page && atomic_load(&wrapper->program.page->step) >= 0)
+    if (wrapper->program.shared && atomic_load(&wrapper->program.shared->step) >= 0)
         json_object_set_new(details, "step",
-                            json_integer(atomic_load(&wrapper->program.page->step)));
+                            json_integer(atomic_load(&wrapper->program.shared->step)));
     wrapper->on_report(wrapper->data, details);
     json_decref(details);
 }
@@ -35,9 +35,14 @@ static void read_output(wrapper_t *wrapper)
 
 void wrapper_start(wrapper_t *wrapper, char *const *command)
 {
-    const int numbers[] = {
-        SIGCHLD, SIGTERM, SIGINT,      SIGHUP,
-        SIGUSR1, SIGUSR2, PAGE_SIGNAL, starter_call_signal(wrapper->under_hydra)};
+    const int numbers[] = {SIGCHLD,
+                           SIGTERM,
+                           SIGINT,
+                           SIGHUP,
+                           SIGUSR1,
+                           SIGUSR2,
+                           SHARED_STATUS_SIGNAL,
+                           starter_call_signal(wrapper->under_hydra)};
     wrapper->signals = signals_open(numbers, COUNT_OF(numbers));
     wrapper->parent = getppid();
     wrapper->pace =
@@ -69,9 +74,9 @@ void wrapper_start(wrapper_t *wrapper, char *const *command)
 
 static void ask_to_stop(wrapper_t *wrapper, int signal_number)
 {
-    rank_page_t *page = wrapper->program.page;
-    /* Through the page too, since the program may have replaced the library's handler. */
-    bool had_it = page && atomic_exchange(&page->stop_signal, signal_number) == signal_number;
+    shared_status_t *shared = wrapper->program.shared;
+    /* Through the shared too, since the program may have replaced the library's handler. */
+    bool had_it = shared && atomic_exchange(&shared->stop_signal, signal_number) == signal_number;
     if (!had_it)
         program_signal(&wrapper->program, signal_number);
     wrapper->stop_signal = signal_number;
@@ -80,14 +85,14 @@ static void ask_to_stop(wrapper_t *wrapper, int signal_number)
 
 void wrapper_drain(wrapper_t *wrapper)
 {
-    rank_page_t *page = wrapper->program.page;
+    shared_status_t *shared = wrapper->program.shared;
     if (wrapper->drain_deadline > 0)
         return;
     wrapper->drain_deadline = clock_now() + DRAIN_WITHIN_S;
-    if (!page)
+    if (!shared)
         return;
-    atomic_store(&page->drain_requested, true);
-    bell_ring(&page->bell);
+    atomic_store(&shared->drain_requested, true);
+    condition_signal(&shared->wake_service);
     program_signal(&wrapper->program, SIGCONT);
 }
 
@@ -104,41 +109,42 @@ static void take_signal(wrapper_t *wrapper, int signal_number)
     else if (signal_number == starter_end_signal(wrapper->under_hydra)
              && (wrapper->told_of_drain || wrapper->under_hydra))
         wrapper->dismissed = true;
-    else if (signal_number != SIGCHLD && signal_number != PAGE_SIGNAL)
+    else if (signal_number != SIGCHLD && signal_number != SHARED_STATUS_SIGNAL)
         ask_to_stop(wrapper, SIGTERM);
 }
 
-static void follow_page(wrapper_t *wrapper, rank_page_t *page)
+static void follow_shared_status(wrapper_t *wrapper, shared_status_t *shared)
 {
-    if (!wrapper->told_of_trial && atomic_load(&page->has_trial)) {
+    if (!wrapper->told_of_trial && atomic_load(&shared->has_trial)) {
         wrapper->told_of_trial = true;
-        if (page->writes_trial)
-            report(wrapper, "trial", json_pack("{ss}", "directory", page->trial_dir.text));
+        if (shared->writes_trial)
+            report(wrapper, "trial", json_pack("{ss}", "directory", shared->trial_dir.text));
     }
     if (!wrapper->stop_signal)
-        wrapper->stop_signal = atomic_load(&page->stop_signal);
-    if (!wrapper->told_of_crash && atomic_load(&page->crash_signal)) {
+        wrapper->stop_signal = atomic_load(&shared->stop_signal);
+    if (!wrapper->told_of_crash && atomic_load(&shared->crash_signal)) {
         wrapper->told_of_crash = wrapper->failed = true;
         /* At once, lest a rank that fails because of this one be heard first. */
         read_output(wrapper);
         report(wrapper, "crashed", describe_crash(&wrapper->program));
         report(wrapper, "traced", trace_crash(&wrapper->program));
-        atomic_store(&page->crash_examined, true);
+        atomic_store(&shared->crash_examined, true);
     }
 }
 
 static bool is_drained(const wrapper_t *wrapper)
 {
-    const rank_page_t *page = wrapper->program.page;
-    return wrapper->program.ended || atomic_load(&page->drained)
-           || atomic_load(&page->phase) != PHASE_RUNNING || clock_now() >= wrapper->drain_deadline;
+    const shared_status_t *shared = wrapper->program.shared;
+    return wrapper->program.ended || atomic_load(&shared->drained)
+           || atomic_load(&shared->phase) != PHASE_RUNNING
+           || clock_now() >= wrapper->drain_deadline;
 }
 
 static void report_news(wrapper_t *wrapper)
 {
     program_t *program = &wrapper->program;
-    if (program->page)
-        follow_page(wrapper, program->page);
+    if (program->shared)
+        follow_shared_status(wrapper, program->shared);
     if (program->aborting && !wrapper->told_of_crash) {
         wrapper->told_of_crash = wrapper->failed = true;
         report(wrapper, "crashed", describe_abort(program));
@@ -148,7 +154,7 @@ static void report_news(wrapper_t *wrapper)
         report(wrapper, "signalled",
                json_pack("{si si sb}", "signal", wrapper->stop_signal, "calls",
                          wrapper->supervisor_calls, "polls",
-                         program->page && atomic_load(&program->page->polls)));
+                         program->shared && atomic_load(&program->shared->polls)));
     }
     if (program->ended && !wrapper->told_of_end) {
         wrapper->told_of_end = true;
@@ -168,9 +174,9 @@ static void watch_pace(wrapper_t *wrapper, double now)
 {
     program_t *program = &wrapper->program;
     pace_t *pace = &wrapper->pace;
-    bool advanced =
-        pace_observe(pace, atomic_load(&program->page->step), atomic_load(&program->page->beats),
-                     LESSER(now - wrapper->last_turn, LONGEST_COUNTED_GAP_S));
+    bool advanced = pace_observe(pace, atomic_load(&program->shared->step),
+                                 atomic_load(&program->shared->progress),
+                                 MIN(now - wrapper->last_turn, LONGEST_COUNTED_GAP_S));
     stall_level_t level = pace_stall_level(pace);
     bool heartbeat_due =
         now - wrapper->last_heartbeat >= heartbeat_interval_s(pace->timeout_s, wrapper->place.size);
@@ -190,7 +196,7 @@ void wrapper_turn(wrapper_t *wrapper, double longest_s)
     struct pollfd sources[] = {{wrapper->signals, POLLIN, 0},
                                {program->streams[CHANNEL_STDOUT], POLLIN, 0},
                                {program->streams[CHANNEL_STDERR], POLLIN, 0}};
-    poll(sources, COUNT_OF(sources), (int)(1000 * LESSER(longest_s, TICK_S)) + 1);
+    poll(sources, COUNT_OF(sources), (int)(1000 * MIN(longest_s, TICK_S)) + 1);
     for (int signal_number; (signal_number = signals_next(wrapper->signals));)
         take_signal(wrapper, signal_number);
     if (sources[1].revents || sources[2].revents)

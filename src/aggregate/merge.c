@@ -188,9 +188,9 @@ static void pass_sample(merge_t *merge, buffer_t *out)
     unsigned fewest = UINT32_MAX, most = 0;
     input_t *input;
     FOR_EACH_INPUT (input, merge) {
-        most = GREATER(most, input->source.new_samples);
+        most = MAX(most, input->source.new_samples);
         if (!has_ended(input))
-            fewest = LESSER(fewest, input->source.new_samples);
+            fewest = MIN(fewest, input->source.new_samples);
     }
     if (most < (fewest ? 1U : SAMPLES_AHEAD_AT_MOST))
         return;
@@ -287,19 +287,18 @@ static bool relieve_crowding(merge_t *merge, bool starved, double elapsed_s)
     FOR_EACH_INPUT (input, merge)
         if (starved && source_is_crowded(&input->source))
             crowded = input;
-    merge->crowded_s = GREATER(0, merge->crowded_s + (crowded ? elapsed_s : -elapsed_s));
+    merge->crowded_s = MAX(0, merge->crowded_s + (crowded ? elapsed_s : -elapsed_s));
     if (!crowded)
         return false;
 
     bool relieved = false;
     FOR_EACH_INPUT (input, merge) {
-        double allowed_s =
-            LESSER(CROWDING_S + CROWDING_PER_LEVEL_S * input->height, CROWDING_MAX_S);
+        double allowed_s = MIN(CROWDING_S + CROWDING_PER_LEVEL_S * input->height, CROWDING_MAX_S);
         if (is_waited_for(merge, input) && merge->crowded_s >= allowed_s
             && !position_before(crowded->source.head.position, input->source.progress.position))
             input->abandoned = relieved = true;
     }
-    merge->crowded_s = LESSER(merge->crowded_s, CROWDING_MAX_S);
+    merge->crowded_s = MIN(merge->crowded_s, CROWDING_MAX_S);
     return relieved;
 }
 
@@ -367,7 +366,7 @@ int64_t merge_hint_for(const merge_t *merge, int index)
 
 void merge_take_hint(merge_t *merge, int64_t finished_step)
 {
-    merge->finished_step = GREATER(merge->finished_step, finished_step);
+    merge->finished_step = MAX(merge->finished_step, finished_step);
 }
 
 void merge_stop_waiting(merge_t *merge)

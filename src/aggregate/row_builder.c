@@ -30,11 +30,10 @@ row_head_t row_builder_head(const row_builder_t *builder, const frame_t *frame)
     row_head_t head = {.at_step = segment.position.step, .late = segment.late};
     head.step = segment.own_step == ON_RANK_AXIS ? head.at_step : segment.own_step;
     /* Ranks' clocks differ and may be set back; a trial's does not go back. */
-    head.timestamp_ms = GREATER(segment.time_ms, builder->last.timestamp_ms);
-    head.time_total_ms =
-        GREATER(head.timestamp_ms - builder->start_ms, builder->last.time_total_ms);
+    head.timestamp_ms = MAX(segment.time_ms, builder->last.timestamp_ms);
+    head.time_total_ms = MAX(head.timestamp_ms - builder->start_ms, builder->last.time_total_ms);
     bool new_step = !head.late && head.at_step > builder->last.at_step;
-    head.iteration = GREATER(builder->last.iteration + new_step, 1);
+    head.iteration = MAX(builder->last.iteration + new_step, 1);
     return head;
 }
 
@@ -55,7 +54,7 @@ static void add_readings(row_builder_t *builder, row_t *row)
 {
     bool on_own_axis = row->head.step == row->head.at_step;
     builder->has_own_axis |= on_own_axis;
-    if (!builder->readings.count || row->head.step < builder->rider_step
+    if (!builder->readings.count || row->head.step < builder->sample_from_step
         || on_own_axis != builder->has_own_axis)
         return;
     for (size_t i = 0; i < builder->readings.count; i++) {
@@ -66,7 +65,7 @@ static void add_readings(row_builder_t *builder, row_t *row)
             *value = *reading;
     }
     builder->readings.count = 0;
-    builder->rider_step = row->head.step + (row->head.step < INT64_MAX);
+    builder->sample_from_step = row->head.step + (row->head.step < INT64_MAX);
 }
 
 row_t *row_builder_take(row_builder_t *builder, const frame_t *segment)
@@ -103,7 +102,7 @@ row_t *row_builder_blank(row_builder_t *builder, int64_t step)
     row->count = builder->row_values = 0;
     row->head = builder->last;
     row->head.step = row->head.at_step = step;
-    row->head.timestamp_ms = GREATER(row->head.timestamp_ms, builder->start_ms);
+    row->head.timestamp_ms = MAX(row->head.timestamp_ms, builder->start_ms);
     return row;
 }
 

@@ -15,10 +15,10 @@ typedef struct row_builder {
         bool logged; /* by the program, so no system reading may take the name */
     } * rules;       /* by id */
     size_t rule_capacity;
-    row_t readings;      /* the latest sample, until a line takes it */
-    int64_t rider_step;  /* no line before this step may */
-    bool has_own_axis;   /* some line was not on another axis */
-    uint64_t row_values; /* how many ranks' values the latest row has, readings apart */
+    row_t readings;           /* the latest sample, until a line takes it */
+    int64_t sample_from_step; /* no line before this step may */
+    bool has_own_axis;        /* some line was not on another axis */
+    uint64_t row_values;      /* how many ranks' values the latest row has, readings apart */
     uint64_t dropped;
 } row_builder_t;
 

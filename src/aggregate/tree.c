@@ -21,7 +21,7 @@ static void add_child(layout_t *layout, int rank, int height)
 {
     layout->children[layout->child_count] = rank;
     layout->child_heights[layout->child_count++] = height;
-    layout->height = GREATER(layout->height, height + 1);
+    layout->height = MAX(layout->height, height + 1);
 }
 
 static int node_size(const int *leaders, int size, int leader)

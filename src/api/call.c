@@ -20,7 +20,7 @@ train_status_t collective_begin(train_context_t *ctx, waiting_call_t call)
             FAIL(TRAIN_ERR_STATE, "%s: this rank is not in the trial", waiting_call_name(call)));
     if (!context_is(ctx, CONTEXT_RUNNING) && !context_is(ctx, CONTEXT_DYING))
         return call_refusal(ctx, waiting_call_name(call));
-    atomic_store_explicit(&ctx->page->call, call, memory_order_relaxed);
+    atomic_store_explicit(&ctx->shared->call, call, memory_order_relaxed);
     /* A checkpoint is mostly work, and counting it as waiting would hide a slow disk. */
     train_span_begin_as(ctx, waiting_call_name(call),
                         call == CALL_CHECKPOINT ? TRAIN_SPAN_WORK : TRAIN_SPAN_COMMUNICATION,
@@ -32,8 +32,8 @@ train_status_t collective_begin(train_context_t *ctx, waiting_call_t call)
 
 static void leave(train_context_t *ctx)
 {
-    atomic_store_explicit(&ctx->page->call, CALL_NONE, memory_order_relaxed);
-    page_beat(ctx->page);
+    atomic_store_explicit(&ctx->shared->call, CALL_NONE, memory_order_relaxed);
+    shared_status_note_progress(ctx->shared);
     train_span_end(ctx);
 }
 

@@ -167,6 +167,6 @@ train_status_t train_checkpoint_commit(train_context_t *ctx, bool ok)
     }
     /* Also after a failure, or a full disk would be tried again in every step. */
     ctx->stopping.last_checkpoint = clock_now();
-    wishes_note_commit(&ctx->stopping.wishes, status);
+    pending_requests_note_commit(&ctx->stopping.pending, status);
     return collective_end_agreed(ctx, status);
 }

@@ -10,12 +10,12 @@ static const layout_t *layout_of(const train_context_t *ctx)
 
 static bool has_trial(const train_context_t *ctx)
 {
-    return ctx && ctx->shared;
+    return ctx && ctx->from_root;
 }
 
 static const char *trial_text(const train_context_t *ctx, const char *key)
 {
-    return json_get_text(ctx ? json_object_get(ctx->shared, "trial") : NULL, key, "");
+    return json_get_text(ctx ? json_object_get(ctx->from_root, "trial") : NULL, key, "");
 }
 
 int train_get_world_rank(const train_context_t *ctx)

@@ -15,13 +15,13 @@ train_status_t train_step(train_context_t *ctx, int64_t step)
         return call_refusal(ctx, __func__);
     atomic_store_explicit(&ctx->recorder.stepped, true, memory_order_relaxed);
     int64_t current = recorder_advance(&ctx->recorder, step);
-    if (SELDOM(current != step))
+    if (UNLIKELY(current != step))
         return error_report(FAIL(TRAIN_ERR_ARGUMENT,
                                  "cannot go back from step %" PRId64 " to step %" PRId64, current,
                                  step));
-    page_set_step(ctx->page, step);
-    if (SELDOM(tracer_wants_step(step)) && tracer_step(step))
-        bell_ring(&ctx->page->bell);
+    shared_status_set_step(ctx->shared, step);
+    if (UNLIKELY(tracer_wants_step(step)) && tracer_step(step))
+        condition_signal(&ctx->shared->wake_service);
     if (atomic_load_explicit(&ctx->pump.mpi_due, memory_order_relaxed) && comm_is_mpi_thread(false))
         pump_run(&ctx->pump, DRIVER_STEP);
     return TRAIN_OK;

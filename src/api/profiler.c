@@ -31,7 +31,7 @@ static train_status_t start(train_context_t *ctx, const char *logdir,
     session.logdir = path_absolute(logdir && *logdir ? logdir : ctx->storage.trial_dir);
     session.name = session_name(options.session_id);
     pthread_mutex_unlock(&session.mutex);
-    bell_ring(&ctx->page->bell);
+    condition_signal(&ctx->shared->wake_service);
     return TRAIN_OK;
 }
 
@@ -110,14 +110,14 @@ void train_profile_destroy(train_profile_t *profile)
 static json_t *describe_session(void)
 {
     pthread_mutex_lock(&session.mutex);
-    json_t *request = json_pack("{si ss}", "owner", OWNER_PROGRAM, "name", session.name.text);
+    json_t *question = json_pack("{si ss}", "owner", OWNER_PROGRAM, "name", session.name.text);
     if (*session.logdir.text
-        && json_object_set_new(request, "logdir", json_text(session.logdir.text))) {
-        json_decref(request);
-        request = NULL;
+        && json_object_set_new(question, "logdir", json_text(session.logdir.text))) {
+        json_decref(question);
+        question = NULL;
     }
     pthread_mutex_unlock(&session.mutex);
-    return request;
+    return question;
 }
 
 static train_status_t export_all(train_context_t *ctx)
@@ -126,9 +126,10 @@ static train_status_t export_all(train_context_t *ctx)
     TRY(comm_combine_bits(&any));
     if (!any)
         return TRAIN_OK;
-    ticket_t *ticket = ctx->layout.rank ? NULL : desk_collect(ctx->pump.desk, describe_session());
-    train_status_t status = ctx->layout.rank || ticket ? TRAIN_OK : FAIL_MEMORY();
-    train_status_t waited = pump_await_ticket(&ctx->pump, ticket);
+    request_t *request =
+        ctx->layout.rank ? NULL : request_server_collect(ctx->pump.desk, describe_session());
+    train_status_t status = ctx->layout.rank || request ? TRAIN_OK : FAIL_MEMORY();
+    train_status_t waited = loop_await_request(&ctx->pump, request);
     return comm_agree(status == TRAIN_OK ? waited : status);
 }
 

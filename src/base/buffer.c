@@ -8,7 +8,7 @@
 bool buffer_grow(buffer_t *buffer, size_t more)
 {
     size_t needed = buffer->size + more + 1;
-    size_t capacity = GREATER(needed, buffer->capacity + buffer->capacity / 2 + 128);
+    size_t capacity = MAX(needed, buffer->capacity + buffer->capacity / 2 + 128);
     char *data = more < SIZE_MAX / 4 ? memory_resize(buffer->data, capacity) : NULL;
     if (!data) {
         buffer->failed = true;

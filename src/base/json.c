@@ -136,7 +136,7 @@ static size_t feed_piece(void *piece, size_t room, void *data)
     feed_t *feed = data;
     if ((feed->lacked_memory |= errno == ENOMEM))
         return (size_t)-1;
-    size_t most = LESSER(room, (size_t)(feed->end - feed->at)), size = 0;
+    size_t most = MIN(room, (size_t)(feed->end - feed->at)), size = 0;
     for (bool in_digits = false; size < most; size++) {
         bool is_digit = feed->at[size] >= '0' && feed->at[size] <= '9';
         if (in_digits && !is_digit)
@@ -245,11 +245,11 @@ int json_depth(json_t *value)
     json_t *member;
     json_array_foreach (value, index, member) {
         int depth = json_depth(member);
-        deepest = GREATER(deepest, depth);
+        deepest = MAX(deepest, depth);
     }
     json_object_foreach (value, key, member) {
         int depth = json_depth(member);
-        deepest = GREATER(deepest, depth);
+        deepest = MAX(deepest, depth);
     }
     return deepest + (json_is_array(value) || json_is_object(value));
 }

@@ -39,7 +39,7 @@ char *string_format(const char *format, ...)
 
 bool array_grow(void *array, size_t *capacity, size_t needed, size_t element_size)
 {
-    size_t grown = GREATER(needed, 2 * *capacity + 8);
+    size_t grown = MAX(needed, 2 * *capacity + 8);
     if (grown > SIZE_MAX / element_size)
         return false;
     char *block;

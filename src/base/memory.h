@@ -4,13 +4,12 @@
 #include "base/error.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
-#define LESSER(a, b) ((a) < (b) ? (a) : (b))
-#define GREATER(a, b) ((a) > (b) ? (a) : (b))
 
 /* For the paths that training threads take. */
-#define SELDOM(condition) __builtin_expect(!!(condition), 0)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define COLD __attribute__((cold, noinline))
 #define ALWAYS_INLINE __attribute__((always_inline)) inline
 

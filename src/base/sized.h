@@ -23,7 +23,7 @@ static inline train_status_t sized_copy(void *known, size_t size, const void *gi
                         "a %s sets a field that libtrain " TRAIN_VERSION " lacks", type);
     memset(known, 0, size);
     if (given)
-        memcpy(known, given, LESSER(given_size, size));
+        memcpy(known, given, MIN(given_size, size));
     memcpy(known, &size, sizeof size);
     return TRAIN_OK;
 }

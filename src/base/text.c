@@ -241,9 +241,9 @@ size_t text_distance(const char *a, const char *b)
         costs[0] = i;
         for (size_t j = 1; j <= b_length; j++) {
             size_t replaced = diagonal + (a[i - 1] != b[j - 1]);
-            size_t inserted = LESSER(costs[j], costs[j - 1]) + 1;
+            size_t inserted = MIN(costs[j], costs[j - 1]) + 1;
             diagonal = costs[j];
-            costs[j] = LESSER(replaced, inserted);
+            costs[j] = MIN(replaced, inserted);
         }
     }
     return costs[b_length];

@@ -28,19 +28,19 @@ train_status_t thread_start(pthread_t *thread, const char *name, void *(*run)(vo
     return TRAIN_OK;
 }
 
-void bell_ring(bell_t *bell)
+void condition_signal(condition_t *condition)
 {
     int saved_errno = errno;
-    atomic_fetch_add(&bell->rings, 1);
-    syscall(SYS_futex, &bell->rings, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+    atomic_fetch_add(&condition->signals, 1);
+    syscall(SYS_futex, &condition->signals, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
     errno = saved_errno;
 }
 
-void bell_wait(bell_t *bell, unsigned count, double timeout_s)
+void condition_wait(condition_t *condition, unsigned count, double timeout_s)
 {
     int saved_errno = errno;
     struct timespec timeout = clock_interval(timeout_s > 0 ? timeout_s : 0);
-    syscall(SYS_futex, &bell->rings, FUTEX_WAIT, count, &timeout, NULL, 0);
+    syscall(SYS_futex, &condition->signals, FUTEX_WAIT, count, &timeout, NULL, 0);
     errno = saved_errno;
 }
 
@@ -48,9 +48,9 @@ static void *remind(void *data)
 {
     reminder_t *reminder = data;
     double deadline = clock_now() + reminder->delay_s;
-    while (!bell_count(&reminder->ended) && clock_now() < deadline)
-        bell_wait(&reminder->ended, 0, deadline - clock_now());
-    if (!bell_count(&reminder->ended))
+    while (!condition_count(&reminder->ended) && clock_now() < deadline)
+        condition_wait(&reminder->ended, 0, deadline - clock_now());
+    if (!condition_count(&reminder->ended))
         say("%s", reminder->message);
     return NULL;
 }
@@ -63,7 +63,7 @@ void reminder_begin(reminder_t *reminder, double delay_s, const char *message)
 
 void reminder_end(reminder_t *reminder)
 {
-    bell_ring(&reminder->ended);
+    condition_signal(&reminder->ended);
     if (reminder->running)
         pthread_join(reminder->thread, NULL);
 }

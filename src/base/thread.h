@@ -11,24 +11,24 @@
 /* The thread takes none of the program's signals. `name` has at most six letters. */
 train_status_t thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *data);
 
-/* Read the count, test the condition, then wait with that count: a ring in between is not lost.
- * A bell works in a signal handler, and between processes that share its page. */
-typedef struct bell {
-    atomic_uint rings;
-} bell_t;
+/* Read the count, test what you wait for, then wait with that count: a signal in between is not
+ * lost. Unlike pthread's, this condition works in a signal handler, and in shared memory. */
+typedef struct condition {
+    atomic_uint signals;
+} condition_t;
 
-static inline unsigned bell_count(bell_t *bell)
+static inline unsigned condition_count(condition_t *condition)
 {
-    return atomic_load(&bell->rings);
+    return atomic_load(&condition->signals);
 }
 
-void bell_ring(bell_t *bell);
-void bell_wait(bell_t *bell, unsigned count, double timeout_s);
+void condition_signal(condition_t *condition);
+void condition_wait(condition_t *condition, unsigned count, double timeout_s);
 
 /* Prints `message` if reminder_end has not been called within `delay_s`. */
 typedef struct reminder {
     pthread_t thread;
-    bell_t ended;
+    condition_t ended;
     bool running;
     double delay_s;
     const char *message;

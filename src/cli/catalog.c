@@ -96,8 +96,8 @@ static catalog_t load(const json_t *directories)
     loading_t loading = {directories, or_die(memory_zeroed(count, sizeof(entry_t))),
                          or_die(memory_zeroed(count, sizeof(char *))), 0};
     pthread_t threads[MOST_THREADS];
-    size_t wanted = LESSER(LESSER(count / TRIALS_PER_THREAD, MOST_THREADS),
-                           (size_t)sysconf(_SC_NPROCESSORS_ONLN) - 1);
+    size_t wanted = MIN(MIN(count / TRIALS_PER_THREAD, MOST_THREADS),
+                        (size_t)sysconf(_SC_NPROCESSORS_ONLN) - 1);
     while (started < wanted
            && thread_start(&threads[started], "load", load_some, &loading) == TRAIN_OK)
         started++;
@@ -173,14 +173,14 @@ static void add_target(catalog_t *catalog, const char *storage, const char *targ
     json_decref(directories);
 }
 
-catalog_t catalog_open(const request_t *request, bool only_newest)
+catalog_t catalog_open(const command_line_t *given, bool only_newest)
 {
     const char *variable = getenv("TRAIN_STORAGE");
     path_t storage = path_absolute(
-        request_text(request, "storage", variable && *variable ? variable : DEFAULT_STORAGE));
+        flag_text(given, "storage", variable && *variable ? variable : DEFAULT_STORAGE));
     catalog_t catalog = {0};
-    for (size_t i = 0; i < GREATER(json_array_size(request->targets), 1); i++)
-        add_target(&catalog, storage.text, json_string_value(json_array_get(request->targets, i)),
+    for (size_t i = 0; i < MAX(json_array_size(given->targets), 1); i++)
+        add_target(&catalog, storage.text, json_string_value(json_array_get(given->targets, i)),
                    only_newest);
     sort_by_age(&catalog);
     size_t kept = 0;

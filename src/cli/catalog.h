@@ -20,7 +20,7 @@ typedef struct catalog {
 
 /* With no target: every trial in the storage, or only the newest. With `only_newest`, each target
  * also stands for just its newest. */
-catalog_t catalog_open(const request_t *request, bool only_newest);
+catalog_t catalog_open(const command_line_t *given, bool only_newest);
 void catalog_close(catalog_t *catalog);
 void entry_close(entry_t *entry);
 

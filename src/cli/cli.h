@@ -17,14 +17,14 @@ typedef struct flag {
 } flag_t;
 
 /* The command line: `flags` has an array of values for each flag that was given. */
-typedef struct request {
+typedef struct command_line {
     json_t *flags, *targets;
-} request_t;
+} command_line_t;
 
 typedef struct command {
     const char *name, *targets, *summary;
     const flag_t *flags; /* it ends with a NULL name */
-    int (*run)(const request_t *request);
+    int (*run)(const command_line_t *given);
 } command_t;
 
 extern const command_t ls_command, show_command, compare_command, export_command, report_command,
@@ -36,15 +36,15 @@ extern const command_t ls_command, show_command, compare_command, export_command
         "json", NULL, "Print JSON" \
     }
 
-static inline json_t *request_all(const request_t *request, const char *flag)
+static inline json_t *flag_values(const command_line_t *given, const char *flag)
 {
-    return json_object_get(request->flags, flag);
+    return json_object_get(given->flags, flag);
 }
 
-static inline const char *request_text(const request_t *request, const char *flag,
-                                       const char *fallback)
+static inline const char *flag_text(const command_line_t *given, const char *flag,
+                                    const char *fallback)
 {
-    const json_t *values = request_all(request, flag);
+    const json_t *values = flag_values(given, flag);
     return values ? json_string_value(json_array_get(values, json_array_size(values) - 1))
                   : fallback;
 }

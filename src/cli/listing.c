@@ -82,7 +82,7 @@ void listing_print(const catalog_t *catalog, const json_t *metrics, const char *
     static const char *const headings[] = {"id", "experiment", "name", "status", "steps", "time"};
     text_table_t table = {.alignment = "llllr"};
     json_t *params = catalog_differing_params(catalog), *name;
-    size_t hidden = json_array_size(params) - LESSER(json_array_size(params), MOST_PARAM_COLUMNS),
+    size_t hidden = json_array_size(params) - MIN(json_array_size(params), MOST_PARAM_COLUMNS),
            index;
     while (json_array_size(params) > MOST_PARAM_COLUMNS)
         json_array_remove(params, json_array_size(params) - 1);

@@ -16,9 +16,9 @@ static void on_interrupt(int signal_number)
     atomic_store(&interrupted, true);
 }
 
-bool live_begin(const request_t *request, path_t *trial_dir)
+bool live_begin(const command_line_t *given, path_t *trial_dir)
 {
-    catalog_t catalog = catalog_open(request, true);
+    catalog_t catalog = catalog_open(given, true);
     bool found = catalog.count;
     if (found)
         *trial_dir = path_format("%s", catalog.entries[0].trial->info.directory);
@@ -39,10 +39,10 @@ train_status_t live_ask(const path_t *trial_dir, json_t *question, json_t **answ
     return request_by_file(trial_dir->text, question, &interrupted, answer);
 }
 
-bool live_put_duration(const request_t *request, const char *flag, json_t *question,
+bool live_put_duration(const command_line_t *given, const char *flag, json_t *question,
                        const char *key)
 {
-    const char *text = request_text(request, flag, NULL);
+    const char *text = flag_text(given, flag, NULL);
     double seconds;
     if (text && (!duration_parse(text, &seconds) || seconds == 0)) {
         say("--%s: expected a time such as 500ms, 2s or 1m, not '%s'", flag, text);
@@ -51,10 +51,10 @@ bool live_put_duration(const request_t *request, const char *flag, json_t *quest
     return !text || json_object_set_new(question, key, or_die(json_real(seconds))) == 0;
 }
 
-bool live_put_count(const request_t *request, const char *flag, int64_t least, int64_t most,
+bool live_put_count(const command_line_t *given, const char *flag, int64_t least, int64_t most,
                     json_t *question, const char *key)
 {
-    const char *text = request_text(request, flag, NULL);
+    const char *text = flag_text(given, flag, NULL);
     int64_t count;
     if (text && (!text_to_int(text, &count) || count < least || count > most)) {
         say("--%s: expected a whole number from %" PRId64 " to %" PRId64 ", not '%s'", flag, least,

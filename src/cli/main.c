@@ -18,7 +18,7 @@ static const flag_t storage_flag = {
 static void print_flag(const flag_t *flag)
 {
     int width = printf("  --%s %s", flag->name, flag->value_name ? flag->value_name : "");
-    printf("%*s%s\n", GREATER(26 - width, 1), "", flag->help);
+    printf("%*s%s\n", MAX(26 - width, 1), "", flag->help);
 }
 
 static int print_help(const command_t *command)
@@ -56,11 +56,11 @@ static train_status_t find_flag(const command_t *command, const char *word, cons
     return TRAIN_OK;
 }
 
-static train_status_t parse(const command_t *command, char **words, request_t *request)
+static train_status_t parse(const command_t *command, char **words, command_line_t *given)
 {
     for (bool only_targets = false; *words; words++) {
         if (only_targets || **words != '-') {
-            json_array_append_new(request->targets, json_text(*words));
+            json_array_append_new(given->targets, json_text(*words));
             continue;
         }
         if ((only_targets = text_equals(*words, "--")))
@@ -72,11 +72,11 @@ static train_status_t parse(const command_t *command, char **words, request_t *r
             return FAIL(TRAIN_ERR_SETTING, "--%s %s", flag->name,
                         value ? "takes no value" : "needs a value");
         value = value ? value + 1 : flag->value_name ? *++words : "";
-        if (!request_all(request, flag->name))
-            json_object_set_new(request->flags, flag->name, json_array());
-        json_array_append_new(request_all(request, flag->name), json_text(value));
+        if (!flag_values(given, flag->name))
+            json_object_set_new(given->flags, flag->name, json_array());
+        json_array_append_new(flag_values(given, flag->name), json_text(value));
     }
-    if (json_array_size(request->targets) > 1 && !strstr(command->targets, "..."))
+    if (json_array_size(given->targets) > 1 && !strstr(command->targets, "..."))
         return FAIL(TRAIN_ERR_SETTING, "%s takes one trial", command->name);
     return TRAIN_OK;
 }
@@ -109,10 +109,10 @@ int main(int argc, char **argv)
         if (asks_for_help(argv[i]))
             return print_help(command);
 
-    request_t request = {or_die(json_object()), or_die(json_array())};
-    int exit_status = parse(command, argv + 2, &request) == TRAIN_OK ? command->run(&request)
-                                                                     : complain(EXIT_USAGE);
-    json_decref(request.flags);
-    json_decref(request.targets);
+    command_line_t given = {or_die(json_object()), or_die(json_array())};
+    int exit_status =
+        parse(command, argv + 2, &given) == TRAIN_OK ? command->run(&given) : complain(EXIT_USAGE);
+    json_decref(given.flags);
+    json_decref(given.targets);
     return exit_status;
 }

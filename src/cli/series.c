@@ -37,7 +37,7 @@ void series_add(series_t *series, int64_t step, const row_value_t *value)
     if (!isfinite(point.value))
         own = (stretch_t){none, none, point, NAN, NAN};
     series->has_band |= own.floor < own.ceiling;
-    series->points_per_stretch = GREATER(series->points_per_stretch, 1);
+    series->points_per_stretch = MAX(series->points_per_stretch, 1);
     if (series->points++ % series->points_per_stretch) {
         absorb(&series->stretches[series->count - 1], &own);
         return;

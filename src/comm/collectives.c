@@ -44,8 +44,8 @@ train_status_t comm_barrier(void)
 train_status_t comm_broadcast(void *data, size_t bytes, int root)
 {
     for (size_t done = 0; done < bytes; done += CHUNK_BYTES)
-        TRY_MPI(PMPI_Bcast((char *)data + done, (int)LESSER(bytes - done, CHUNK_BYTES), MPI_BYTE,
-                           root, connection.comm));
+        TRY_MPI(PMPI_Bcast((char *)data + done, (int)MIN(bytes - done, CHUNK_BYTES), MPI_BYTE, root,
+                           connection.comm));
     return TRAIN_OK;
 }
 
@@ -61,7 +61,7 @@ train_status_t comm_allreduce(void *data, size_t count, element_t element, train
     size_t chunk = CHUNK_BYTES / size;
     for (size_t done = 0; done < count; done += chunk)
         TRY_MPI(PMPI_Allreduce(MPI_IN_PLACE, (char *)data + done * size,
-                               (int)LESSER(count - done, chunk), type, operation, connection.comm));
+                               (int)MIN(count - done, chunk), type, operation, connection.comm));
     return TRAIN_OK;
 }
 

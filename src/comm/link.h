@@ -11,10 +11,10 @@ enum {
 };
 
 typedef enum link_tag {
-    LINK_STREAM, /* up: the next bytes of the sender's frames */
-    LINK_END,    /* up: its last message */
-    LINK_ORDERS, /* down */
-    LINK_POST,   /* to any rank: a message of control/messages.h */
+    LINK_STREAM,  /* up: the next bytes of the sender's frames */
+    LINK_END,     /* up: its last message */
+    LINK_CONTROL, /* down */
+    LINK_REQUEST, /* to any rank: a message of control/messages.h */
 } link_tag_t;
 
 typedef struct link_message {

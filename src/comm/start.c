@@ -115,7 +115,7 @@ static train_status_t check_starter(void)
     int size;
     TRY_MPI(MPI_Comm_size(MPI_COMM_WORLD, &size));
     bool wants_one_job =
-        getenv(PAGE_VARIABLE) || getenv("OMPI_COMM_WORLD_RANK") || getenv("PMI_RANK");
+        getenv(SHARED_STATUS_VARIABLE) || getenv("OMPI_COMM_WORLD_RANK") || getenv("PMI_RANK");
     if (size > 1 || !wants_one_job || !launched_rank_read(&launched) || launched.size == 1)
         return TRAIN_OK;
     return FAIL(TRAIN_ERR_MPI,

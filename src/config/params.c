@@ -146,7 +146,7 @@ void params_add_news(params_t *params, json_t *news)
 static const char *nearest_read(const params_t *params, const char *name)
 {
     const char *nearest = NULL, *candidate;
-    size_t least = 1 + GREATER(1, strlen(name) / 3);
+    size_t least = 1 + MAX(1, strlen(name) / 3);
     json_t *unused;
     json_object_foreach (params->read, candidate, unused) {
         size_t distance = text_distance(name, candidate);

@@ -255,5 +255,5 @@ json_t *settings_given_params(const json_t *settings)
 double settings_stop_after(const json_t *settings, double left_s)
 {
     double grace_s = json_get_number(settings, "grace", INFINITY);
-    return left_s - (grace_s < left_s ? grace_s : LESSER(DEFAULT_GRACE_S, left_s / 2));
+    return left_s - (grace_s < left_s ? grace_s : MIN(DEFAULT_GRACE_S, left_s / 2));
 }

@@ -77,8 +77,8 @@ static void merge_values(row_value_t *a, const row_value_t *b, int world_size)
     a->value = merged_value(a, b);
     a->digits = NULL;
     a->weight += b->weight;
-    a->ranks = LESSER(a->ranks + b->ranks, world_size);
-    a->last_rank = LESSER(a->last_rank, b->last_rank);
+    a->ranks = MIN(a->ranks + b->ranks, world_size);
+    a->last_rank = MIN(a->last_rank, b->last_rank);
     if (b->min < a->min || isnan(a->min)) {
         a->min = b->min;
         a->min_rank = b->min_rank;

@@ -23,7 +23,7 @@ void text_table_add(text_table_t *table, const char *format, ...)
         return;
     }
     size_t width = text_width(table->cells.data + start, table->cells.size - start);
-    table->widths[table->column] = GREATER(table->widths[table->column], width);
+    table->widths[table->column] = MAX(table->widths[table->column], width);
     table->column++;
     buffer_append_char(&table->cells, '\t');
 }
@@ -49,7 +49,7 @@ void text_table_render(text_table_t *table, const char *indent, buffer_t *out)
         }
         size_t size = strcspn(cell, "\t");
         int padding = (int)(table->widths[column] - text_width(cell, size));
-        bool right = table->alignment[LESSER(column, last)] == 'r';
+        bool right = table->alignment[MIN(column, last)] == 'r';
         buffer_printf(out, "%s%*s%.*s%*s", column ? "  " : indent, right ? padding : 0, "",
                       (int)size, cell, right ? 0 : padding, "");
         cell += size + 1;

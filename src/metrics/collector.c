@@ -206,7 +206,7 @@ size_t collector_run(collector_t *collector, source_t *source)
     for (ring_t *ring = atomic_load(&recorder->rings); ring; ring = ring->next) {
         ring->readable = atomic_load_explicit(&ring->written, memory_order_acquire);
         size_t held = (size_t)(ring->readable - atomic_load(&ring->read));
-        fullest = GREATER(fullest, held);
+        fullest = MAX(fullest, held);
         if (held) {
             ring->next_busy = busy;
             busy = ring;
@@ -222,7 +222,7 @@ size_t collector_run(collector_t *collector, source_t *source)
 
     atomic_fetch_add(&recorder->collections, 1);
     if (atomic_load(&recorder->waiters))
-        bell_ring(&recorder->collected);
+        condition_signal(&recorder->collected);
     return fullest;
 }
 

@@ -86,14 +86,14 @@ COLD static train_status_t wait_for_room(recorder_t *recorder, ring_t *ring)
         uint64_t collections = atomic_load(&recorder->collections);
         if (atomic_load(&recorder->stalled_at) == collections + 1 || !recorder_is_open(recorder))
             break;
-        unsigned rings = bell_count(&recorder->collected);
+        unsigned seen = condition_count(&recorder->collected);
         double pause_s = recorder->on_full(recorder->on_full_data);
         if (refresh_room(recorder, ring))
             break;
         if (stall_watch_expired(&watch, collections, RECORDER_STALL_S))
             atomic_store(&recorder->stalled_at, collections + 1);
         else
-            bell_wait(&recorder->collected, rings, pause_s);
+            condition_wait(&recorder->collected, seen, pause_s);
     }
     atomic_fetch_sub(&recorder->waiters, 1);
     if (refresh_room(recorder, ring))
@@ -131,19 +131,20 @@ static ALWAYS_INLINE train_status_t append(recorder_t *recorder, const char *tex
                                            const record_t *prefix, record_t record)
 {
     ring_t *ring = thread_ring;
-    if (SELDOM(!text))
+    if (UNLIKELY(!text))
         return FAIL(TRAIN_ERR_ARGUMENT, "a metric's name is NULL");
-    if (SELDOM(!ring) && !(ring = take_ring(recorder)))
+    if (UNLIKELY(!ring) && !(ring = take_ring(recorder)))
         return dropped(recorder, FAIL_MEMORY());
 
     struct guess *guess = ring_guess(ring);
-    if (guess->constant != text && SELDOM(!guess->name || strcmp(guess->name->text, text) != 0))
+    if (guess->constant != text && UNLIKELY(!guess->name || strcmp(guess->name->text, text) != 0))
         TRY(look_up(recorder, text, guess));
     ring->previous_id = guess->id;
     record.tag |= ring->previous_id;
 
     uint64_t next = atomic_load_explicit(&ring->written, memory_order_relaxed);
-    if (SELDOM(next + RECORDS_PER_CALL > ring->limit) && wait_for_room(recorder, ring) != TRAIN_OK)
+    if (UNLIKELY(next + RECORDS_PER_CALL > ring->limit)
+        && wait_for_room(recorder, ring) != TRAIN_OK)
         return dropped(recorder, TRAIN_ERR_DROPPED);
 
     next = ring_note_position(ring, next, recorder_position(recorder));
@@ -151,7 +152,7 @@ static ALWAYS_INLINE train_status_t append(recorder_t *recorder, const char *tex
         ring->records[next++ % RING_RECORDS] = *prefix;
     ring->records[next++ % RING_RECORDS] = record;
     atomic_store_explicit(&ring->written, next, memory_order_release);
-    if (SELDOM(guess->name == recorder->watched)
+    if (UNLIKELY(guess->name == recorder->watched)
         && record.tag == record_tag(RECORD_VALUE, ring->previous_id))
         count_report(recorder, prefix, ring->position.step);
     return TRAIN_OK;

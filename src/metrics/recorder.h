@@ -32,7 +32,7 @@ typedef struct recorder {
     _Atomic int64_t reports;         /* steps in which the watched name was logged */
     _Atomic uint64_t reported_until; /* the latest of them, plus 1 */
     atomic_int waiters;
-    bell_t collected;
+    condition_t collected;
 } recorder_t;
 
 /* On a zeroed recorder. Until then, and after `open` is cleared, every call gives TRAIN_ERR_STATE.
@@ -75,11 +75,11 @@ static inline int64_t recorder_advance(recorder_t *recorder, int64_t step)
 static inline bool recorder_log_at_once(recorder_t *recorder, const char *name, double value)
 {
     ring_t *ring = thread_ring;
-    if (SELDOM(!ring || !name))
+    if (UNLIKELY(!ring || !name))
         return false;
     const struct guess *guess = ring_guess(ring);
     uint64_t next = atomic_load_explicit(&ring->written, memory_order_relaxed);
-    if (SELDOM(guess->constant != name || next + RECORDS_PER_CALL > ring->limit))
+    if (UNLIKELY(guess->constant != name || next + RECORDS_PER_CALL > ring->limit))
         return false;
     next = ring_note_position(ring, next, recorder_position(recorder));
     ring->records[next % RING_RECORDS] =

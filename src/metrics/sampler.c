@@ -31,9 +31,9 @@ static void add(sample_t *sample, const system_metric_t *metric, double value)
 
 static bool sleep_until(sampler_t *sampler, double time)
 {
-    while (!bell_count(&sampler->ended) && clock_now() < time)
-        bell_wait(&sampler->ended, 0, time - clock_now());
-    return !bell_count(&sampler->ended);
+    while (!condition_count(&sampler->ended) && clock_now() < time)
+        condition_wait(&sampler->ended, 0, time - clock_now());
+    return !condition_count(&sampler->ended);
 }
 
 static void *run(void *data)
@@ -79,7 +79,7 @@ void sampler_stop(sampler_t *sampler)
     if (!sampler->running)
         return;
     sampler->running = false;
-    bell_ring(&sampler->ended);
+    condition_signal(&sampler->ended);
     /* A driver that has hung may keep the thread, but not the job. */
     struct timespec deadline = clock_interval(clock_seconds(CLOCK_REALTIME) + STOP_WITHIN_S);
     if (pthread_timedjoin_np(sampler->thread, NULL, &deadline) != 0)

@@ -25,7 +25,7 @@ typedef struct sampler {
 
     pthread_t thread;
     bool running;
-    bell_t ended;
+    condition_t ended;
     atomic_bool fresh;
     pthread_mutex_t mutex;
     sample_t latest;

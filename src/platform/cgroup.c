@@ -106,7 +106,7 @@ cgroup_memory_t cgroup_read_memory(const cgroup_t *cgroup)
             memory.limit_bytes = limit;
             limited = group;
         }
-        if (strlen(group.text) <= GREATER(cgroup->top_length, 1))
+        if (strlen(group.text) <= MAX(cgroup->top_length, 1))
             break;
     }
     char counters[8192] = "";
@@ -116,8 +116,8 @@ cgroup_memory_t cgroup_read_memory(const cgroup_t *cgroup)
     kernel_file_read(path_join(limited.text, "memory.stat").text, counters, sizeof counters);
     kernel_text_number(counters, old ? "total_inactive_file " : "inactive_file ", &cold);
     kernel_text_number(counters, old ? "total_active_file " : "active_file ", &warm);
-    memory.used_bytes -= LESSER(cold, memory.used_bytes);
-    memory.pinned_bytes = memory.used_bytes - LESSER(warm, memory.used_bytes);
+    memory.used_bytes -= MIN(cold, memory.used_bytes);
+    memory.pinned_bytes = memory.used_bytes - MIN(warm, memory.used_bytes);
     return memory;
 }
 

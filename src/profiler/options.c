@@ -10,7 +10,7 @@ train_status_t options_read(const train_profiler_options_t *given,
     bool unused;
     TRY(sized_copy(options, sizeof *options, given ? given : &defaults,
                    "train_profiler_options_t"));
-    options->host_tracer_level = LESSER(options->host_tracer_level, SPAN_LEVEL_MAX);
+    options->host_tracer_level = MIN(options->host_tracer_level, SPAN_LEVEL_MAX);
     options->buffer_bytes = options->buffer_bytes ? options->buffer_bytes : DEFAULT_TRACE_BYTES;
     options->ranks = options->ranks && *options->ranks ? options->ranks : "all";
     if (options->host_tracer_level < 0 || options->device_tracer_level < 0

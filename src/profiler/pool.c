@@ -19,7 +19,7 @@ struct pool {
 pool_t *pool_create(size_t bytes)
 {
     pool_t *pool = memory_zeroed(1, sizeof *pool);
-    size_t capacity = GREATER(bytes / sizeof(chunk_t), 1), size = capacity * sizeof(chunk_t);
+    size_t capacity = MAX(bytes / sizeof(chunk_t), 1), size = capacity * sizeof(chunk_t);
     void *chunks = !pool || fault_fires("alloc", "") ? MAP_FAILED
                                                      : mmap(NULL, size, PROT_READ | PROT_WRITE,
                                                             MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -81,7 +81,7 @@ static size_t put_open_spans(const pool_t *pool, const span_stack_t *stack, uint
 {
     size_t count = 0;
     uint32_t depth = atomic_load(&stack->depth);
-    for (uint32_t i = 0; i < LESSER(depth, SPAN_DEPTH_MAX); i++) {
+    for (uint32_t i = 0; i < MIN(depth, SPAN_DEPTH_MAX); i++) {
         uint32_t entry = atomic_load(&stack->entries[i]);
         if (span_is_accepted(accepts, entry))
             words[count++] = span_word(pool->head.began.ticks, span_code_to_begin(entry));
@@ -130,11 +130,11 @@ static void copy_chunk(const chunk_t *chunk, buffer_t *out)
     buffer_append(out, &copy, sizeof copy);
 }
 
-void pool_copy(pool_t *pool, const span_board_t *board, buffer_t *out)
+void pool_copy(pool_t *pool, const span_table_t *table, buffer_t *out)
 {
     recording_head_t head = pool->head;
     size_t taken = atomic_load(&pool->taken);
-    taken = LESSER(taken, pool->capacity);
+    taken = MIN(taken, pool->capacity);
     buffer_room(out, sizeof head + (taken + 1) * sizeof(chunk_t) + pool->silent.size);
     buffer_append(out, &head, sizeof head);
     for (size_t i = 0; i < taken; i++)
@@ -143,9 +143,9 @@ void pool_copy(pool_t *pool, const span_board_t *board, buffer_t *out)
     head.chunk_count = (uint32_t)((out->size - sizeof head) / sizeof(chunk_t));
     head.dropped = atomic_load(&pool->dropped);
     head.filled_ticks = atomic_load(&pool->filled_ticks);
-    head.last_name = atomic_load(&board->last_name);
+    head.last_name = atomic_load(&table->last_name);
     for (uint32_t id = 1; id <= head.last_name; id++)
-        buffer_append(out, board_name(board, id), strlen(board_name(board, id)) + 1);
+        buffer_append(out, span_table_name(table, id), strlen(span_table_name(table, id)) + 1);
     if (!out->failed)
         memcpy(out->data, &head, sizeof head);
 }

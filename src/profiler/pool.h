@@ -21,7 +21,7 @@ void pool_join(pool_t *pool, span_thread_t *thread, uint32_t accepts);
 /* Also notes the open spans of threads that never joined: those of a hung rank, say. */
 void pool_close(pool_t *pool, span_thread_t *threads, uint32_t accepts, bool between_steps);
 /* Of a closed pool: appends the recording, as records.h lays it out. */
-void pool_copy(pool_t *pool, const span_board_t *board, buffer_t *out);
+void pool_copy(pool_t *pool, const span_table_t *table, buffer_t *out);
 void pool_release(pool_t *pool);
 
 /* A bit for each kind and level. */

@@ -29,8 +29,8 @@ static int64_t time_of(const decoder_t *decoder, uint64_t word)
     const recording_head_t *head = decoder->head;
     int64_t ticks = (int64_t)((word & ~(uint64_t)CODE_MASK) - span_word(head->began.ticks, 0))
                     / (1 << TICKS_SHIFT);
-    int64_t ns = head->began.ns + (int64_t)((double)GREATER(ticks, 0) * decoder->ns_per_tick);
-    return LESSER(ns, head->ended.ns);
+    int64_t ns = head->began.ns + (int64_t)((double)MAX(ticks, 0) * decoder->ns_per_tick);
+    return MIN(ns, head->ended.ns);
 }
 
 static span_record_t type_of(uint64_t word)
@@ -131,8 +131,8 @@ static void close_innermost(decoder_t *decoder)
 static void advance(decoder_t *decoder, int64_t ns)
 {
     if (decoder->step_ends_ns <= ns)
-        close_step(decoder, GREATER(decoder->step_ends_ns, decoder->now_ns));
-    decoder->now_ns = GREATER(decoder->now_ns, ns);
+        close_step(decoder, MAX(decoder->step_ends_ns, decoder->now_ns));
+    decoder->now_ns = MAX(decoder->now_ns, ns);
 }
 
 static void begin_step(decoder_t *decoder, int64_t step, int64_t marked_ns)
@@ -214,8 +214,8 @@ static void clip(decoder_t *decoder, size_t first, int64_t origin_ns)
             continue;
         if (event.type == EVENT_STEP && (starts_before || event.end_ns > decoder->to_ns))
             event.type = EVENT_PART_OF_STEP;
-        event.start_ns = GREATER(event.start_ns, decoder->from_ns) - origin_ns;
-        event.end_ns = LESSER(event.end_ns, decoder->to_ns) - origin_ns;
+        event.start_ns = MAX(event.start_ns, decoder->from_ns) - origin_ns;
+        event.end_ns = MIN(event.end_ns, decoder->to_ns) - origin_ns;
         timeline->events[kept++] = event;
     }
     timeline->event_count = kept;
@@ -286,8 +286,8 @@ static void choose_times(decoder_t *decoder, trace_window_t window)
                            : time_after_step(decoder, window.first_step - 1,
                                              head->filled_ticks ? window.origin_ns : INT64_MAX);
     int64_t last_ns = time_after_step(decoder, window.last_step, head->ended.ns + 1);
-    decoder->from_ns = GREATER(first_ns, window.origin_ns);
-    decoder->to_ns = LESSER(last_ns, window.end_ns);
+    decoder->from_ns = MAX(first_ns, window.origin_ns);
+    decoder->to_ns = MIN(last_ns, window.end_ns);
 }
 
 train_status_t recording_decode(const buffer_t *recording, int rank, trace_window_t window,
@@ -297,7 +297,7 @@ train_status_t recording_decode(const buffer_t *recording, int rank, trace_windo
     const chunk_t *chunks = (const void *)(head + 1);
     decoder_t decoder = {head,
                          (double)(head->ended.ns - head->began.ns)
-                             / (double)GREATER(head->ended.ticks - head->began.ticks, 1),
+                             / (double)MAX(head->ended.ticks - head->began.ticks, 1),
                          timeline, .step_ends_ns = INT64_MAX};
     *timeline = (timeline_t){rank, head->host, .clock_error_ns = head->clock_error_ns};
     decoder.failed =
@@ -310,7 +310,7 @@ train_status_t recording_decode(const buffer_t *recording, int rank, trace_windo
     bool filled_afterwards =
         head->filled_ticks && time_of(&decoder, span_word(head->filled_ticks, 0)) > decoder.to_ns;
     timeline->dropped = filled_afterwards ? 0 : head->dropped;
-    timeline->duration_ns = GREATER(decoder.to_ns - window.origin_ns, 0);
+    timeline->duration_ns = MAX(decoder.to_ns - window.origin_ns, 0);
     timeline->start_unix_ns =
         clock_ns(CLOCK_REALTIME) - (clock_ns(CLOCK_MONOTONIC) - window.origin_ns);
     return decoder.failed ? FAIL_MEMORY() : TRAIN_OK;

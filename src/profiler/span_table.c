@@ -19,40 +19,40 @@ static _Atomic uint16_t slots[SLOT_COUNT]; /* ids */
 static _Atomic uint32_t overflow_id;
 
 /* Leaves *slot at the name, or at the free slot where it belongs. */
-static uint32_t probe(const span_board_t *board, const char *name, size_t length, uint32_t *slot)
+static uint32_t probe(const span_table_t *table, const char *name, size_t length, uint32_t *slot)
 {
     for (*slot = crc32c(0, name, length) % SLOT_COUNT;; *slot = (*slot + 1) % SLOT_COUNT) {
         uint32_t id = atomic_load_explicit(&slots[*slot], memory_order_acquire);
-        const char *known = board_name(board, id);
+        const char *known = span_table_name(table, id);
         if (!id || (!strncmp(known, name, length) && !known[length]))
             return id;
     }
 }
 
-static uint32_t add_name(span_board_t *board, const char *name, size_t length)
+static uint32_t add_name(span_table_t *table, const char *name, size_t length)
 {
-    uint32_t id = atomic_load(&board->last_name) + 1;
-    board->offsets[id] = board->text_size;
-    memcpy(board->text + board->text_size, name, length);
-    board->text_size += (uint32_t)length + 1;
-    atomic_store(&board->last_name, id);
+    uint32_t id = atomic_load(&table->last_name) + 1;
+    table->offsets[id] = table->text_size;
+    memcpy(table->text + table->text_size, name, length);
+    table->text_size += (uint32_t)length + 1;
+    atomic_store(&table->last_name, id);
     return id;
 }
 
-uint32_t board_intern(span_board_t *board, const char *name)
+uint32_t span_table_intern(span_table_t *table, const char *name)
 {
     size_t length = strnlen(name, SPAN_NAME_MAX_BYTES);
-    uint32_t slot, id = probe(board, name, length, &slot);
+    uint32_t slot, id = probe(table, name, length, &slot);
     if (id || (id = atomic_load(&overflow_id)))
         return id;
     pthread_mutex_lock(&adding);
-    if (!(id = probe(board, name, length, &slot)) && !(id = atomic_load(&overflow_id))) {
-        if (atomic_load(&board->last_name) + 2 < SPAN_NAMES_MAX
-            && board->text_size + length + sizeof OVERFLOW_NAME < SPAN_TEXT_BYTES) {
-            id = add_name(board, name, length);
+    if (!(id = probe(table, name, length, &slot)) && !(id = atomic_load(&overflow_id))) {
+        if (atomic_load(&table->last_name) + 2 < SPAN_NAMES_MAX
+            && table->text_size + length + sizeof OVERFLOW_NAME < SPAN_TEXT_BYTES) {
+            id = add_name(table, name, length);
             atomic_store_explicit(&slots[slot], (uint16_t)id, memory_order_release);
         } else {
-            id = add_name(board, OVERFLOW_NAME, strlen(OVERFLOW_NAME));
+            id = add_name(table, OVERFLOW_NAME, strlen(OVERFLOW_NAME));
             atomic_store(&overflow_id, id);
         }
     }
@@ -65,33 +65,33 @@ static size_t append(open_spans_t *spans, size_t used, const char *text, size_t 
     return used + text_printable(spans->text + used, sizeof spans->text - used, text, size);
 }
 
-static open_spans_t describe_stack(const span_board_t *board, const span_stack_t *stack,
+static open_spans_t describe_stack(const span_table_t *table, const span_stack_t *stack,
                                    bool with_communication)
 {
     open_spans_t spans = {""};
     uint32_t depth = atomic_load(&stack->depth);
-    depth = LESSER(depth, SPAN_DEPTH_MAX);
+    depth = MIN(depth, SPAN_DEPTH_MAX);
     size_t used = depth > INNERMOST_SHOWN ? append(&spans, 0, "...", 3) : 0;
-    for (uint32_t i = depth - LESSER(depth, INNERMOST_SHOWN); i < depth; i++) {
+    for (uint32_t i = depth - MIN(depth, INNERMOST_SHOWN); i < depth; i++) {
         uint32_t entry = atomic_load(&stack->entries[i]), id = entry % SPAN_NAMES_MAX;
-        if (id > atomic_load(&board->last_name)
+        if (id > atomic_load(&table->last_name)
             || (!with_communication && span_entry_kind(entry) == TRAIN_SPAN_COMMUNICATION))
             continue;
-        uint32_t offset = board->offsets[id] % SPAN_TEXT_BYTES;
-        const char *name = board->text + offset;
+        uint32_t offset = table->offsets[id] % SPAN_TEXT_BYTES;
+        const char *name = table->text + offset;
         used = append(&spans, used, " > ", used ? 3 : 0);
         used = append(&spans, used, name,
-                      strnlen(name, LESSER(NAME_BYTES_SHOWN, SPAN_TEXT_BYTES - offset)));
+                      strnlen(name, MIN(NAME_BYTES_SHOWN, SPAN_TEXT_BYTES - offset)));
     }
     return spans;
 }
 
-open_spans_t board_describe(const span_board_t *board, bool with_communication)
+open_spans_t span_table_describe(const span_table_t *table, bool with_communication)
 {
     open_spans_t all = {""};
     size_t used = 0;
-    for (int i = 0; i < BOARD_STACKS; i++) {
-        open_spans_t one = describe_stack(board, &board->stacks[i], with_communication);
+    for (int i = 0; i < SPAN_TABLE_STACKS; i++) {
+        open_spans_t one = describe_stack(table, &table->stacks[i], with_communication);
         /* The threads of a pool are mostly all in one place. */
         if (strstr(all.text, one.text))
             continue;

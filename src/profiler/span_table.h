@@ -13,7 +13,7 @@ enum {
     SPAN_TEXT_BYTES = 1 << 20,
     SPAN_DEPTH_MAX = 63,
     SPAN_LEVEL_MAX = 3,
-    BOARD_STACKS = 64,
+    SPAN_TABLE_STACKS = 64,
 };
 
 /* An open span is a name's id, then two bits of its kind, then two of its level. */
@@ -32,27 +32,27 @@ typedef struct span_stack {
     _Atomic uint32_t entries[SPAN_DEPTH_MAX];
 } span_stack_t;
 
-typedef struct span_board {
-    span_stack_t stacks[BOARD_STACKS]; /* further threads keep theirs to themselves */
-    _Atomic uint32_t last_name;        /* ids count from 1 */
+typedef struct span_table {
+    span_stack_t stacks[SPAN_TABLE_STACKS]; /* further threads keep theirs to themselves */
+    _Atomic uint32_t last_name;             /* ids count from 1 */
     uint32_t text_size;
     uint32_t offsets[SPAN_NAMES_MAX];
     char text[SPAN_TEXT_BYTES];
-} span_board_t;
+} span_table_t;
 
-/* A process adds names to one board only. A long name is cut, and once the board is full, all new
+/* A process adds names to one table only. A long name is cut, and once the table is full, all new
  * ones share an id. */
-uint32_t board_intern(span_board_t *board, const char *name);
+uint32_t span_table_intern(span_table_t *table, const char *name);
 
-static inline const char *board_name(const span_board_t *board, uint32_t id)
+static inline const char *span_table_name(const span_table_t *table, uint32_t id)
 {
-    return board->text + board->offsets[id];
+    return table->text + table->offsets[id];
 }
 
 /* As "outer > inner", with other threads' after semicolons; "" if none is open. It trusts nothing
- * on the board, which a dying program may have written over. */
+ * on the table, which a dying program may have written over. */
 typedef struct open_spans {
     char text[200];
 } open_spans_t;
 
-open_spans_t board_describe(const span_board_t *board, bool with_communication);
+open_spans_t span_table_describe(const span_table_t *table, bool with_communication);

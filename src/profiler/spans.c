@@ -21,23 +21,23 @@ static atomic_bool sees_mpi;
 static inline span_thread_t *own_thread(void)
 {
     span_thread_t *thread = span_thread;
-    return SELDOM(!thread) ? thread_enter() : thread;
+    return UNLIKELY(!thread) ? thread_enter() : thread;
 }
 
 COLD static void look_up(struct cached_name *cached, const char *name)
 {
     cached->constant = text_is_constant(name) ? name : NULL;
-    cached->id = board_intern(threads_board(), name);
-    cached->text = board_name(threads_board(), cached->id);
+    cached->id = span_table_intern(threads_span_table(), name);
+    cached->text = span_table_name(threads_span_table(), cached->id);
 }
 
 /* The address only picks the guess: the program may have reused its buffer. */
 static inline uint32_t name_id(span_thread_t *thread, const char *name)
 {
-    name = SELDOM(!name) ? "(null)" : name;
+    name = UNLIKELY(!name) ? "(null)" : name;
     struct cached_name *cached =
         &thread->names[(uintptr_t)name * UINT64_C(0x9e3779b97f4a7c15) >> (64 - NAME_CACHE_BITS)];
-    if (SELDOM(cached->constant != name) && (!cached->text || strcmp(cached->text, name) != 0))
+    if (UNLIKELY(cached->constant != name) && (!cached->text || strcmp(cached->text, name) != 0))
         look_up(cached, name);
     return cached->id;
 }
@@ -51,8 +51,8 @@ static ALWAYS_INLINE void record(span_thread_t *thread, uint32_t entry, uint32_t
         return;
     span_record_t type = code >> SPAN_NAME_BITS;
     uint64_t *room = thread->cursor;
-    if (SELDOM(thread->joined != state
-               || (uintptr_t)thread->limit - (uintptr_t)room <= payload_words * sizeof *room)
+    if (UNLIKELY(thread->joined != state
+                 || (uintptr_t)thread->limit - (uintptr_t)room <= payload_words * sizeof *room)
         && !(room = tracer_make_room(thread, state, 1 + payload_words,
                                      type != SPAN_END && type < SPAN_ARG_INT)))
         return;
@@ -72,7 +72,7 @@ static void begin_wait(struct wait *wait)
 
 static uint64_t ticks_waited(uint64_t began, uint64_t since, uint64_t now)
 {
-    uint64_t from = GREATER(began, since);
+    uint64_t from = MAX(began, since);
     return began && now > from ? now - from : 0;
 }
 
@@ -97,12 +97,12 @@ COLD static void drop_too_deep(span_thread_t *thread, uint32_t entry)
 static ALWAYS_INLINE void begin(const char *name, train_span_kind_t kind, int level)
 {
     span_thread_t *thread = own_thread();
-    if (SELDOM(!thread))
+    if (UNLIKELY(!thread))
         return;
     uint32_t entry = span_entry(name_id(thread, name), kind, level);
     span_stack_t *stack = thread->stack;
     uint32_t depth = atomic_load_explicit(&stack->depth, RELAXED);
-    if (SELDOM(depth >= SPAN_DEPTH_MAX)) {
+    if (UNLIKELY(depth >= SPAN_DEPTH_MAX)) {
         drop_too_deep(thread, entry);
     } else {
         record(thread, entry, span_code_to_begin(entry), NULL, 0);
@@ -117,9 +117,9 @@ static ALWAYS_INLINE void end(void)
 {
     span_thread_t *thread = span_thread;
     uint32_t depth = thread ? atomic_load_explicit(&thread->stack->depth, RELAXED) : 0;
-    if (SELDOM(!depth))
+    if (UNLIKELY(!depth))
         return;
-    if (!SELDOM(depth > SPAN_DEPTH_MAX)) {
+    if (!UNLIKELY(depth > SPAN_DEPTH_MAX)) {
         uint32_t entry = atomic_load_explicit(&thread->stack->entries[depth - 1], RELAXED);
         record(thread, entry, span_code(SPAN_END, 0), NULL, 0);
         if (span_entry_kind(entry) != TRAIN_SPAN_WORK)
@@ -130,7 +130,7 @@ static ALWAYS_INLINE void end(void)
 
 void train_span_begin(train_context_t *ctx, const char *name)
 {
-    if (!SELDOM(!ctx))
+    if (!UNLIKELY(!ctx))
         begin(name, TRAIN_SPAN_WORK, 1);
 }
 
@@ -138,12 +138,12 @@ void train_span_begin_as(train_context_t *ctx, const char *name, train_span_kind
 {
     if (ctx)
         begin(name, (unsigned)kind <= TRAIN_SPAN_COMMUNICATION ? kind : TRAIN_SPAN_WORK,
-              GREATER(LESSER(level, SPAN_LEVEL_MAX), 1));
+              MAX(MIN(level, SPAN_LEVEL_MAX), 1));
 }
 
 void train_span_end(train_context_t *ctx)
 {
-    if (!SELDOM(!ctx))
+    if (!UNLIKELY(!ctx))
         end();
 }
 
@@ -261,13 +261,12 @@ void wait_watch_read(wait_watch_t *watch, double shares[WAIT_KINDS])
     for (int kind = 0; kind < WAIT_KINDS; kind++) {
         int64_t most = 0;
         span_thread_t *thread = threads;
-        for (int i = 0; thread && i < BOARD_STACKS; i++, thread = thread->next) {
+        for (int i = 0; thread && i < SPAN_TABLE_STACKS; i++, thread = thread->next) {
             uint64_t total = total_waited(&thread->waits[kind], now);
-            most = GREATER(most, (int64_t)(total - watch->waited[i][kind]));
+            most = MAX(most, (int64_t)(total - watch->waited[i][kind]));
             watch->waited[i][kind] = total;
         }
-        shares[kind] =
-            now > watch->ticks ? LESSER((double)most / (double)(now - watch->ticks), 1) : 0;
+        shares[kind] = now > watch->ticks ? MIN((double)most / (double)(now - watch->ticks), 1) : 0;
     }
     watch->ticks = now;
     threads_unlock();

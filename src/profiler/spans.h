@@ -11,7 +11,7 @@ void spans_attach_to_mpi(void);
 /* Waits are timed only between these two, which may overlap and are for one thread at a time. */
 typedef struct wait_watch {
     uint64_t ticks;
-    uint64_t waited[BOARD_STACKS][WAIT_KINDS]; /* by thread */
+    uint64_t waited[SPAN_TABLE_STACKS][WAIT_KINDS]; /* by thread */
 } wait_watch_t;
 
 void wait_watch_begin(wait_watch_t *watch);

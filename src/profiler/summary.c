@@ -24,8 +24,8 @@ typedef struct total {
 static void note_step(trace_summary_t *summary, int64_t step)
 {
     bool is_first = !summary->whole_steps++;
-    summary->first_step = is_first ? step : LESSER(summary->first_step, step);
-    summary->last_step = is_first ? step : GREATER(summary->last_step, step);
+    summary->first_step = is_first ? step : MIN(summary->first_step, step);
+    summary->last_step = is_first ? step : MAX(summary->last_step, step);
 }
 
 static void add_line(trace_summary_t *summary, const timeline_t *timeline,
@@ -43,7 +43,7 @@ static void add_line(trace_summary_t *summary, const timeline_t *timeline,
         total->type = event->type;
         total->calls++;
         total->ns += event->start_ns >= total->covered_until ? event->end_ns - event->start_ns : 0;
-        total->covered_until = GREATER(total->covered_until, event->end_ns);
+        total->covered_until = MAX(total->covered_until, event->end_ns);
     }
 }
 
@@ -63,7 +63,7 @@ static bool add_total(trace_summary_t *summary, const char *name, const total_t 
             (json_int_t)json_get_int(before, "calls", 0) + total->calls, "total_s",
             json_get_number(before, "total_s", 0) + seconds, "slowest_rank",
             (json_int_t)(seconds > slowest_s ? rank : json_get_int(before, "slowest_rank", 0)),
-            "slowest_s", GREATER(seconds, slowest_s)));
+            "slowest_s", MAX(seconds, slowest_s)));
 }
 
 train_status_t summary_add(trace_summary_t *summary, const timeline_t *timeline)
@@ -132,7 +132,7 @@ static void describe_spans(const json_t *summary, buffer_t *out)
     for (size_t i = 0; i < COUNT_OF(heads); i++)
         text_table_add(&table, "%s", heads[i]);
     text_table_end_row(&table);
-    for (size_t i = 0; i < LESSER(json_array_size(spans), MOST_ROWS); i++) {
+    for (size_t i = 0; i < MIN(json_array_size(spans), MOST_ROWS); i++) {
         const json_t *span = json_array_get(spans, i);
         text_table_add(&table, "%s", json_get_text(span, "name", ""));
         text_table_add(&table, "%s", json_get_text(span, "kind", ""));

@@ -10,7 +10,7 @@
 _Thread_local span_thread_t *span_thread;
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static span_board_t *_Atomic board;
+static span_table_t *_Atomic table;
 static span_thread_t *first;
 static int stacks_given;
 static pthread_key_t exit_key;
@@ -43,21 +43,21 @@ static void leave(void *data)
     threads_unlock();
 }
 
-void threads_open(span_board_t *shared)
+void threads_open(span_table_t *shared)
 {
     if (pthread_key_create(&exit_key, leave) == 0)
-        atomic_store(&board, shared);
+        atomic_store(&table, shared);
 }
 
 void threads_forget(void)
 {
     span_thread = NULL;
-    atomic_store(&board, NULL);
+    atomic_store(&table, NULL);
 }
 
-span_board_t *threads_board(void)
+span_table_t *threads_span_table(void)
 {
-    return atomic_load(&board);
+    return atomic_load(&table);
 }
 
 void thread_identify(span_thread_t *thread)
@@ -66,21 +66,22 @@ void thread_identify(span_thread_t *thread)
     prctl(PR_GET_NAME, thread->identity.thread_name);
 }
 
-/* The oldest that is free, since it is the likeliest to have its stack on the board. */
+/* The oldest that is free, since it is the likeliest to have its stack on the table. */
 static span_thread_t *find_or_create(void)
 {
     span_thread_t **link = &first;
     while (*link && (*link)->taken)
         link = &(*link)->next;
     if (!*link && (*link = memory_zeroed(1, sizeof **link)))
-        (*link)->stack = stacks_given < BOARD_STACKS ? &threads_board()->stacks[stacks_given++]
-                                                     : &(*link)->own_stack;
+        (*link)->stack = stacks_given < SPAN_TABLE_STACKS
+                             ? &threads_span_table()->stacks[stacks_given++]
+                             : &(*link)->own_stack;
     return *link;
 }
 
 span_thread_t *thread_enter(void)
 {
-    if (!threads_board())
+    if (!threads_span_table())
         return NULL;
     threads_lock();
     span_thread_t *thread = find_or_create();

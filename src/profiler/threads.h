@@ -15,7 +15,7 @@ typedef struct span_thread {
     uint64_t *cursor, *limit; /* in its chunk */
     struct cached_name {
         const char *constant; /* the program's own string, if that cannot change */
-        const char *text;     /* on the board */
+        const char *text;     /* on the table */
         uint32_t id;
     } names[1 << NAME_CACHE_BITS]; /* by the address that the program passed */
 
@@ -38,9 +38,9 @@ typedef struct span_thread {
 extern _Thread_local span_thread_t *span_thread __attribute__((tls_model("initial-exec")));
 
 /* Until the first, and in a forked child after the second, spans do nothing. */
-void threads_open(span_board_t *board);
+void threads_open(span_table_t *table);
 void threads_forget(void);
-span_board_t *threads_board(void);
+span_table_t *threads_span_table(void);
 
 /* For a thread whose span_thread is NULL. NULL again if spans are off, or memory ran out. */
 span_thread_t *thread_enter(void);

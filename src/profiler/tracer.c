@@ -42,7 +42,7 @@ static train_status_t start(uint32_t owner, const trace_setup_t *setup, int64_t 
     if (!(tracer.pool = pool_create(setup->buffer_bytes)))
         return FAIL_MEMORY();
     uint32_t accepts = 0;
-    for (int level = 1; level <= LESSER(setup->level, SPAN_LEVEL_MAX); level++)
+    for (int level = 1; level <= MIN(setup->level, SPAN_LEVEL_MAX); level++)
         for (train_span_kind_t kind = 0; kind <= TRAIN_SPAN_COMMUNICATION; kind++)
             if (kind != TRAIN_SPAN_INPUT || setup->with_input)
                 accepts |= 1U << (span_entry(0, kind, level) >> SPAN_NAME_BITS);
@@ -104,7 +104,7 @@ void tracer_take(uint32_t owner, buffer_t *recording)
 {
     threads_lock();
     if (tracer.status.owner == owner && tracer.status.stopped)
-        pool_copy(tracer.pool, threads_board(), recording);
+        pool_copy(tracer.pool, threads_span_table(), recording);
     threads_unlock();
     if (!recording->failed)
         tracer_discard(owner);

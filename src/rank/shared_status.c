@@ -6,70 +6,71 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-static rank_page_t *map(int descriptor)
+static shared_status_t *map(int descriptor)
 {
-    void *page = mmap(NULL, sizeof(rank_page_t), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    void *shared =
+        mmap(NULL, sizeof(shared_status_t), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
     /* cppcheck-suppress memleak ; a failed map is nothing to free */
-    return page == MAP_FAILED ? NULL : page;
+    return shared == MAP_FAILED ? NULL : shared;
 }
 
-train_status_t page_create(bool supervised, rank_page_t **out, path_t *address)
+train_status_t shared_status_create(bool supervised, shared_status_t **out, path_t *address)
 {
     /* It has no name to leave behind, and the path through /proc survives a script that closes
      * descriptors on its way to the program. */
-    int descriptor = memfd_create("libtrain-page", MFD_CLOEXEC);
-    rank_page_t *page = NULL;
-    if (descriptor < 0 || ftruncate(descriptor, sizeof *page) != 0 || !(page = map(descriptor)))
+    int descriptor = memfd_create("libtrain-status", MFD_CLOEXEC);
+    shared_status_t *shared = NULL;
+    if (descriptor < 0 || ftruncate(descriptor, sizeof *shared) != 0 || !(shared = map(descriptor)))
         return FAIL(TRAIN_ERR_MEMORY, "cannot share memory with the program: %s", strerror(errno));
-    page->version = PAGE_VERSION;
-    page->wrapper = getpid();
-    page->supervised = supervised;
-    atomic_store(&page->step, -1);
+    shared->version = SHARED_STATUS_VERSION;
+    shared->wrapper = getpid();
+    shared->supervised = supervised;
+    atomic_store(&shared->step, -1);
     *address = path_format("/proc/%d/fd/%d", (int)getpid(), descriptor);
-    *out = page;
+    *out = shared;
     return TRAIN_OK;
 }
 
-static rank_page_t *attach_shared(const char *address)
+static shared_status_t *attach_shared(const char *address)
 {
     int descriptor = open(address, O_RDWR | O_CLOEXEC);
     if (descriptor < 0)
         return NULL;
-    bool fits = lseek(descriptor, 0, SEEK_END) == sizeof(rank_page_t);
-    rank_page_t *page = fits ? map(descriptor) : NULL;
+    bool fits = lseek(descriptor, 0, SEEK_END) == sizeof(shared_status_t);
+    shared_status_t *shared = fits ? map(descriptor) : NULL;
     close(descriptor);
     /* It belongs to the first process that asks, not to programs which that one starts. */
     int nobody = 0;
-    if (page && page->version == PAGE_VERSION
-        && atomic_compare_exchange_strong(&page->pid, &nobody, getpid()))
-        return page;
-    if (!page || page->version != PAGE_VERSION)
+    if (shared && shared->version == SHARED_STATUS_VERSION
+        && atomic_compare_exchange_strong(&shared->pid, &nobody, getpid()))
+        return shared;
+    if (!shared || shared->version != SHARED_STATUS_VERSION)
         say("trainrun and libtrain are of different versions; its reports will lack detail");
-    if (page)
-        munmap(page, sizeof *page);
+    if (shared)
+        munmap(shared, sizeof *shared);
     return NULL;
 }
 
-rank_page_t *page_attach(void)
+shared_status_t *shared_status_attach(void)
 {
-    static rank_page_t own;
+    static shared_status_t own;
     atomic_store(&own.step, -1);
-    const char *address = getenv(PAGE_VARIABLE);
-    rank_page_t *shared = address ? attach_shared(address) : NULL;
+    const char *address = getenv(SHARED_STATUS_VARIABLE);
+    shared_status_t *shared = address ? attach_shared(address) : NULL;
     return shared ? shared : &own;
 }
 
-void page_notify(const rank_page_t *page)
+void shared_status_notify(const shared_status_t *shared)
 {
-    if (page->wrapper)
-        kill(page->wrapper, PAGE_SIGNAL);
+    if (shared->wrapper)
+        kill(shared->wrapper, SHARED_STATUS_SIGNAL);
 }
 
-void page_set_phase(rank_page_t *page, rank_phase_t phase)
+void shared_status_set_phase(shared_status_t *shared, rank_phase_t phase)
 {
-    atomic_store(&page->phase, phase);
-    page_beat(page);
-    page_notify(page);
+    atomic_store(&shared->phase, phase);
+    shared_status_note_progress(shared);
+    shared_status_notify(shared);
 }
 
 const char *waiting_call_name(int call)

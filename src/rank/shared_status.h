@@ -1,4 +1,4 @@
-/* The page that a rank shares with its trainrun wrapper. It tells the wrapper where the rank is
+/* The status that a rank shares with its trainrun wrapper. It tells the wrapper where the rank is
  * when the rank can no longer say so, and carries the wrapper's requests the other way. */
 #pragma once
 
@@ -8,14 +8,14 @@
 
 #include <signal.h>
 
-#define PAGE_VARIABLE "TRAINRUN_PAGE"
+#define SHARED_STATUS_VARIABLE "TRAINRUN_PAGE"
 
-/* Tells the wrapper to look at the page. A process that does not expect it ignores it. */
-#define PAGE_SIGNAL SIGURG
+/* Tells the wrapper to look at the status. A process that does not expect it ignores it. */
+#define SHARED_STATUS_SIGNAL SIGURG
 
 /* Change it with the layout: a program and its trainrun may be of different versions. */
 enum {
-    PAGE_VERSION = 1
+    SHARED_STATUS_VERSION = 1
 };
 
 typedef enum rank_phase {
@@ -39,14 +39,14 @@ typedef enum waiting_call {
     CALL_EXPORT,
 } waiting_call_t;
 
-typedef struct rank_page {
+typedef struct shared_status {
     /* Set by the wrapper before the program starts; all zero if there is no wrapper. */
     uint32_t version;
     pid_t wrapper;
     bool supervised; /* trainrun is on the outside too, and decides when the job ends */
 
     /* From the wrapper, or from a signal handler. */
-    bell_t bell; /* wakes the rank's service thread */
+    condition_t wake_service; /* wakes the rank's service thread */
     atomic_int stop_signal;
     atomic_bool drain_requested; /* the job is over: save what was logged */
     atomic_bool crash_examined, crash_traced;
@@ -55,7 +55,7 @@ typedef struct rank_page {
     atomic_int pid, phase, call;
     _Atomic int64_t step; /* -1 until it begins one */
     atomic_bool past_first_step;
-    _Atomic uint64_t beats;     /* grows with any other sign of progress */
+    _Atomic uint64_t progress;  /* grows with any other sign of progress */
     atomic_bool polls;          /* it has asked whether to stop */
     atomic_int stop_reason;     /* that the program was told of */
     atomic_bool stop_unnoticed; /* a stop signal came, and no handler of the program's ran */
@@ -66,32 +66,32 @@ typedef struct rank_page {
     char attempt_id[16];
     path_t trial_dir;
 
-    span_board_t spans;
-} rank_page_t;
+    span_table_t spans;
+} shared_status_t;
 
-/* For the wrapper. Sets `address` to the value for PAGE_VARIABLE. */
-train_status_t page_create(bool supervised, rank_page_t **page, path_t *address);
+/* For the wrapper. Sets `address` to the value for SHARED_STATUS_VARIABLE. */
+train_status_t shared_status_create(bool supervised, shared_status_t **shared, path_t *address);
 
-/* For the rank. Without a wrapper, the page is one of its own. */
-rank_page_t *page_attach(void);
+/* For the rank. Without a wrapper, the status is one of its own. */
+shared_status_t *shared_status_attach(void);
 
 /* Safe in a signal handler. */
-void page_notify(const rank_page_t *page);
-void page_set_phase(rank_page_t *page, rank_phase_t phase);
+void shared_status_notify(const shared_status_t *shared);
+void shared_status_set_phase(shared_status_t *shared, rank_phase_t phase);
 
 /* Beats may race and lose counts; only their change matters. */
-static inline void page_beat(rank_page_t *page)
+static inline void shared_status_note_progress(shared_status_t *shared)
 {
-    uint64_t beats = atomic_load_explicit(&page->beats, memory_order_relaxed);
-    atomic_store_explicit(&page->beats, beats + 1, memory_order_relaxed);
+    uint64_t progress = atomic_load_explicit(&shared->progress, memory_order_relaxed);
+    atomic_store_explicit(&shared->progress, progress + 1, memory_order_relaxed);
 }
 
-static inline void page_set_step(rank_page_t *page, int64_t step)
+static inline void shared_status_set_step(shared_status_t *shared, int64_t step)
 {
-    int64_t previous = atomic_load_explicit(&page->step, memory_order_relaxed);
+    int64_t previous = atomic_load_explicit(&shared->step, memory_order_relaxed);
     if (previous >= 0 && previous < step)
-        atomic_store_explicit(&page->past_first_step, true, memory_order_relaxed);
-    atomic_store_explicit(&page->step, step, memory_order_relaxed);
+        atomic_store_explicit(&shared->past_first_step, true, memory_order_relaxed);
+    atomic_store_explicit(&shared->step, step, memory_order_relaxed);
 }
 
 const char *waiting_call_name(int call);

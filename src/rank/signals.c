@@ -13,7 +13,7 @@
 #define CRASH_DRAIN_WAIT_S 0.8
 #define CRASH_EXAMINE_WAIT_S 2.0
 
-static rank_page_t *rank_page;
+static shared_status_t *shared_status;
 static pid_t owner;
 static struct sigaction previous[NSIG];
 static atomic_bool passing_on[NSIG];
@@ -50,10 +50,10 @@ static void pass_on(int signal_number, siginfo_t *info, void *context)
 /* Without a service thread, or on a second Ctrl-C, nothing else would end the process. */
 static bool must_act_as_uncaught(int signal_number)
 {
-    int phase = atomic_load(&rank_page->phase);
-    if (getpid() != owner || (signal_number == SIGINT && atomic_load(&rank_page->stop_signal)))
+    int phase = atomic_load(&shared_status->phase);
+    if (getpid() != owner || (signal_number == SIGINT && atomic_load(&shared_status->stop_signal)))
         return true;
-    if (rank_page->supervised || phase == PHASE_RUNNING)
+    if (shared_status->supervised || phase == PHASE_RUNNING)
         return false;
     return signal_number != SIGUSR1 || phase == PHASE_FAILED_TO_START;
 }
@@ -64,20 +64,20 @@ static void on_stop(int signal_number, siginfo_t *info, void *context)
     if (signal_would_have_killed(signal_number) && must_act_as_uncaught(signal_number)) {
         signal_die(signal_number);
     } else if (getpid() == owner) {
-        atomic_store(&rank_page->stop_unnoticed, !is_function(&previous[signal_number]));
-        atomic_store(&rank_page->stop_signal, signal_number);
-        bell_ring(&rank_page->bell);
-        page_notify(rank_page);
+        atomic_store(&shared_status->stop_unnoticed, !is_function(&previous[signal_number]));
+        atomic_store(&shared_status->stop_signal, signal_number);
+        condition_signal(&shared_status->wake_service);
+        shared_status_notify(shared_status);
     }
     pass_on(signal_number, info, context);
     errno = saved_errno;
 }
 
-void signals_catch_stops(rank_page_t *page)
+void signals_catch_stops(shared_status_t *shared)
 {
     static const int numbers[] = {SIGTERM, SIGUSR1, SIGINT};
-    if (!rank_page) {
-        rank_page = page;
+    if (!shared_status) {
+        shared_status = shared;
         owner = getpid();
     }
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
@@ -108,18 +108,18 @@ static void on_crash(int signal_number, siginfo_t *info, void *context)
     if (getpid() == owner) {
         double now = clock_now();
         int nobody = 0;
-        if (atomic_compare_exchange_strong(&rank_page->crash_thread, &nobody,
+        if (atomic_compare_exchange_strong(&shared_status->crash_thread, &nobody,
                                            (int)syscall(SYS_gettid)))
-            atomic_store(&rank_page->crash_signal, signal_number);
-        bell_ring(&rank_page->bell);
-        page_notify(rank_page);
-        if (atomic_load(&rank_page->phase) == PHASE_RUNNING)
-            wait_for(&rank_page->drained, now + CRASH_DRAIN_WAIT_S);
-        if (rank_page->wrapper)
-            wait_for(&rank_page->crash_examined, now + CRASH_EXAMINE_WAIT_S);
+            atomic_store(&shared_status->crash_signal, signal_number);
+        condition_signal(&shared_status->wake_service);
+        shared_status_notify(shared_status);
+        if (atomic_load(&shared_status->phase) == PHASE_RUNNING)
+            wait_for(&shared_status->drained, now + CRASH_DRAIN_WAIT_S);
+        if (shared_status->wrapper)
+            wait_for(&shared_status->crash_examined, now + CRASH_EXAMINE_WAIT_S);
     }
     /* MPI's handler would only print a poorer backtrace. */
-    if (atomic_load(&rank_page->crash_traced))
+    if (atomic_load(&shared_status->crash_traced))
         signal(signal_number, SIG_DFL);
     else
         sigaction(signal_number, &previous[signal_number], NULL);
@@ -144,12 +144,12 @@ static bool only_reports(const struct sigaction *action)
     return false;
 }
 
-void signals_catch_crashes(rank_page_t *page)
+void signals_catch_crashes(shared_status_t *shared)
 {
     static const int numbers[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
     static char spare_stack[64 << 10]; /* for when the crash is an overflow of the real one */
     stack_t stack;
-    rank_page = page;
+    shared_status = shared;
     if (sigaltstack(NULL, &stack) == 0 && stack.ss_flags & SS_DISABLE)
         sigaltstack(&(stack_t){.ss_sp = spare_stack, .ss_size = sizeof spare_stack}, NULL);
 

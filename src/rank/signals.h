@@ -1,12 +1,12 @@
-/* The rank's signal handlers. They only write to the page and wake the service thread, and they
- * always pass a signal on to the handler that the program had. */
+/* The rank's signal handlers. They only write to the shared status and wake the service thread, and
+ * they always pass a signal on to the handler that the program had. */
 #pragma once
 
 #include "rank/shared_status.h"
 
 /* Turns SIGTERM, SIGUSR1 and SIGINT into a request to stop. Calling it again hooks in front of
  * handlers that the program has installed since. */
-void signals_catch_stops(rank_page_t *page);
+void signals_catch_stops(shared_status_t *shared);
 
 /* Would this signal have ended the program, had it not been caught? */
 bool signal_would_have_killed(int signal_number);
@@ -15,4 +15,4 @@ void signal_die(int signal_number);
 
 /* Holds a crashing thread while its stack is examined and the metrics are saved. A crash signal
  * that the program handles itself is left alone. */
-void signals_catch_crashes(rank_page_t *page);
+void signals_catch_crashes(shared_status_t *shared);

@@ -6,50 +6,51 @@ enum {
     MOST_WAITING_BYTES = 16 << 20
 };
 
-void post_open(post_t *post, int rank, bell_t *wake_pump)
+void message_queue_open(message_queue_t *queue, int rank, condition_t *wake_pump)
 {
-    *post = (post_t){rank, wake_pump, .last_id = FIRST_REQUEST_ID};
-    pthread_mutex_init(&post->mutex, NULL);
+    *queue = (message_queue_t){rank, wake_pump, .last_id = FIRST_REQUEST_ID};
+    pthread_mutex_init(&queue->mutex, NULL);
 }
 
-static void unlock(post_t *post)
+static void unlock(message_queue_t *queue)
 {
-    atomic_store(&post->is_busy, post->own.size || post->others.size || post->conversations);
-    pthread_mutex_unlock(&post->mutex);
+    atomic_store(&queue->is_busy, queue->own.size || queue->others.size || queue->conversations);
+    pthread_mutex_unlock(&queue->mutex);
 }
 
-void post_close(post_t *post)
+void message_queue_close(message_queue_t *queue)
 {
-    pthread_mutex_lock(&post->mutex);
-    buffer_free(&post->own);
-    buffer_free(&post->others);
-    unlock(post);
+    pthread_mutex_lock(&queue->mutex);
+    buffer_free(&queue->own);
+    buffer_free(&queue->others);
+    unlock(queue);
 }
 
-static void append_message(buffer_t *queue, const int *to, const message_t *message)
+static void append_message(buffer_t *waiting, const int *to, const message_t *message)
 {
-    bool fits = buffer_room(queue, sizeof *to + sizeof message->head + message->head.size);
+    bool fits = buffer_room(waiting, sizeof *to + sizeof message->head + message->head.size);
     if (!fits)
         return;
-    buffer_append(queue, to, to ? sizeof *to : 0);
-    buffer_append(queue, &message->head, sizeof message->head);
-    buffer_append(queue, message->payload, message->head.size);
+    buffer_append(waiting, to, to ? sizeof *to : 0);
+    buffer_append(waiting, &message->head, sizeof message->head);
+    buffer_append(waiting, message->payload, message->head.size);
 }
 
-void post_forward(post_t *post, int to, const message_t *message)
+void message_queue_forward(message_queue_t *queue, int to, const message_t *message)
 {
-    pthread_mutex_lock(&post->mutex);
-    if (to == post->rank)
-        append_message(&post->own, NULL, message);
-    else if (post->others.size < MOST_WAITING_BYTES)
-        append_message(&post->others, &to, message);
-    unlock(post);
+    pthread_mutex_lock(&queue->mutex);
+    if (to == queue->rank)
+        append_message(&queue->own, NULL, message);
+    else if (queue->others.size < MOST_WAITING_BYTES)
+        append_message(&queue->others, &to, message);
+    unlock(queue);
 }
 
-void post_send(post_t *post, int to, message_type_t type, uint32_t id, const void *payload,
-               size_t size)
+void message_queue_send(message_queue_t *queue, int to, message_type_t type, uint32_t id,
+                        const void *payload, size_t size)
 {
-    post_forward(post, to, &(message_t){{type, id, post->rank, (uint32_t)size}, payload});
+    message_queue_forward(queue, to,
+                          &(message_t){{type, id, queue->rank, (uint32_t)size}, payload});
 }
 
 bool message_next(const buffer_t *messages, size_t *offset, message_t *message)
@@ -62,51 +63,51 @@ bool message_next(const buffer_t *messages, size_t *offset, message_t *message)
     return true;
 }
 
-size_t post_carry(post_t *post, carry_f carry)
+size_t message_queue_send_out(message_queue_t *queue, send_f send_to_rank)
 {
-    pthread_mutex_lock(&post->mutex);
-    buffer_t *queue = &post->others;
+    pthread_mutex_lock(&queue->mutex);
+    buffer_t *waiting = &queue->others;
     size_t carried = 0;
     message_t message;
-    for (size_t end = sizeof(int); message_next(queue, &end, &message); end += sizeof(int)) {
+    for (size_t end = sizeof(int); message_next(waiting, &end, &message); end += sizeof(int)) {
         int to;
-        memcpy(&to, queue->data + carried, sizeof to);
-        if (!carry(to, queue->data + carried + sizeof to, end - carried - sizeof to))
+        memcpy(&to, waiting->data + carried, sizeof to);
+        if (!send_to_rank(to, waiting->data + carried + sizeof to, end - carried - sizeof to))
             break;
         carried = end;
     }
-    buffer_drop_front(queue, carried);
-    size_t left = queue->size;
-    unlock(post);
+    buffer_drop_front(waiting, carried);
+    size_t left = waiting->size;
+    unlock(queue);
     return left;
 }
 
-buffer_t post_take_own(post_t *post)
+buffer_t message_queue_take_own(message_queue_t *queue)
 {
-    pthread_mutex_lock(&post->mutex);
-    buffer_t own = post->own;
-    post->own = (buffer_t){0};
-    unlock(post);
+    pthread_mutex_lock(&queue->mutex);
+    buffer_t own = queue->own;
+    queue->own = (buffer_t){0};
+    unlock(queue);
     return own;
 }
 
-void conversation_open(conversation_t *conversation, post_t *post)
+void conversation_open(conversation_t *conversation, message_queue_t *queue)
 {
-    pthread_mutex_lock(&post->mutex);
-    *conversation = (conversation_t){post, ++post->last_id, .next = post->conversations};
-    post->conversations = conversation;
-    unlock(post);
+    pthread_mutex_lock(&queue->mutex);
+    *conversation = (conversation_t){queue, ++queue->last_id, .next = queue->conversations};
+    queue->conversations = conversation;
+    unlock(queue);
 }
 
 void conversation_close(conversation_t *conversation)
 {
-    post_t *post = conversation->post;
-    pthread_mutex_lock(&post->mutex);
-    conversation_t **link = &post->conversations;
+    message_queue_t *queue = conversation->queue;
+    pthread_mutex_lock(&queue->mutex);
+    conversation_t **link = &queue->conversations;
     while (*link != conversation)
         link = &(*link)->next;
     *link = conversation->next;
-    unlock(post);
+    unlock(queue);
     buffer_free(&conversation->incoming);
     buffer_free(&conversation->reading);
 }
@@ -114,43 +115,43 @@ void conversation_close(conversation_t *conversation)
 void conversation_send(conversation_t *conversation, int to, message_type_t type,
                        const void *payload, size_t size)
 {
-    post_send(conversation->post, to, type, conversation->id, payload, size);
-    bell_ring(conversation->post->wake_pump);
+    message_queue_send(conversation->queue, to, type, conversation->id, payload, size);
+    condition_signal(conversation->queue->wake_pump);
 }
 
 static bool refill(conversation_t *conversation)
 {
     buffer_t spent = conversation->reading;
     buffer_clear(&spent);
-    pthread_mutex_lock(&conversation->post->mutex);
+    pthread_mutex_lock(&conversation->queue->mutex);
     conversation->reading = conversation->incoming;
     conversation->incoming = spent;
-    pthread_mutex_unlock(&conversation->post->mutex);
+    pthread_mutex_unlock(&conversation->queue->mutex);
     conversation->read = 0;
     return conversation->reading.size;
 }
 
 bool conversation_next(conversation_t *conversation, message_t *message)
 {
-    unsigned rings = bell_count(&conversation->arrived);
+    unsigned seen = condition_count(&conversation->arrived);
     if (conversation->read == conversation->reading.size && !refill(conversation)) {
-        bell_wait(&conversation->arrived, rings, MOMENT_S);
+        condition_wait(&conversation->arrived, seen, MOMENT_S);
         refill(conversation);
     }
     return message_next(&conversation->reading, &conversation->read, message);
 }
 
-void post_deliver(post_t *post, const message_t *reply)
+void message_queue_deliver(message_queue_t *queue, const message_t *reply)
 {
-    pthread_mutex_lock(&post->mutex);
-    conversation_t *conversation = post->conversations;
+    pthread_mutex_lock(&queue->mutex);
+    conversation_t *conversation = queue->conversations;
     while (conversation && conversation->id != reply->head.id)
         conversation = conversation->next;
     if (conversation) {
         bool was_empty = !conversation->incoming.size;
         append_message(&conversation->incoming, NULL, reply);
         if (was_empty)
-            bell_ring(&conversation->arrived);
+            condition_signal(&conversation->arrived);
     }
-    pthread_mutex_unlock(&post->mutex);
+    pthread_mutex_unlock(&queue->mutex);
 }

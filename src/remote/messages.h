@@ -73,4 +73,4 @@ typedef struct stopped_reply {
 } stopped_reply_t;
 
 #define MESSAGE_READ(message, variable) \
-    memcpy(&(variable), (message)->payload, LESSER(sizeof(variable), (message)->head.size))
+    memcpy(&(variable), (message)->payload, MIN(sizeof(variable), (message)->head.size))

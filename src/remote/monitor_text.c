@@ -67,7 +67,7 @@ static void describe_job(const json_t *answer, buffer_t *out)
 static void describe_silent(const json_t *silent, buffer_t *out)
 {
     size_t count = json_array_size(silent);
-    for (size_t i = 0; i < LESSER(count, MOST_SILENT_SHOWN); i++)
+    for (size_t i = 0; i < MIN(count, MOST_SILENT_SHOWN); i++)
         buffer_printf(out, "%s%lld",
                       i           ? ", "
                       : count > 1 ? "no answer from ranks "

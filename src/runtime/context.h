@@ -22,7 +22,7 @@ typedef struct stopping {
     atomic_bool warned_of_no_polls;
     int64_t next_decision; /* the count of reports at which a sweep may next stop the trial */
     atomic_int reason;
-    wishes_t wishes; /* on rank 0 */
+    pending_requests_t pending; /* on rank 0 */
 } stopping_t;
 
 typedef struct saving {
@@ -34,14 +34,14 @@ typedef struct saving {
 
 struct train_context {
     recorder_t recorder;
-    rank_page_t *page;
+    shared_status_t *shared;
     atomic_int state;
     pump_t pump; /* near the above, as each step reads its first field */
     layout_t layout;
     pid_t owner;
 
     /* These do not change once the context exists, and are never freed. */
-    json_t *shared; /* what rank 0 told every rank: settings, the trial's names, the hosts */
+    json_t *from_root; /* what rank 0 told every rank: settings, the trial's names, the hosts */
     json_t *own_resources;
     const json_t *settings;
     const char *metadata;
@@ -52,14 +52,14 @@ struct train_context {
     names_t *names;
 
     params_t params;
-    bell_t writer_changed;
+    condition_t writer_changed;
     pthread_t service;
     bool has_service;
     atomic_bool service_ending;
     _Atomic int64_t total_steps;
     stopping_t stopping;
     saving_t saving;
-    office_t office;   /* on rank 0 */
+    job_facts_t job;   /* on rank 0 */
     referee_t referee; /* every rank has its rule; only rank 0's writer judges */
 };
 
@@ -74,7 +74,7 @@ train_status_t context_start(train_context_t *ctx, const train_options_t *option
 train_status_t context_find_checkpoint(train_context_t *ctx, trial_t *trial, json_t **manifest);
 
 /* requests.c. The first is for rank 0; the second, for every rank, follows it. */
-train_status_t requests_open_desk(train_context_t *ctx, trial_t *trial, json_t *ranks);
+train_status_t requests_start_server(train_context_t *ctx, trial_t *trial, json_t *ranks);
 void requests_prepare(train_context_t *ctx);
 
 /* service.c */

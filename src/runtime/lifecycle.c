@@ -56,7 +56,7 @@ static train_status_t close_trial(train_context_t *ctx)
         }
         status = kept_outcome();
     }
-    page_set_phase(ctx->page, PHASE_FINISHED);
+    shared_status_set_phase(ctx->shared, PHASE_FINISHED);
     return status;
 }
 
@@ -66,13 +66,13 @@ static void end(train_context_t *ctx)
     reminder_begin(&reminder, REMINDER_S,
                    "still waiting, after 30 s, for every other rank to reach train_finalize, "
                    "MPI_Finalize or the end of the program");
-    atomic_store(&ctx->page->call, CALL_FINALIZE);
+    atomic_store(&ctx->shared->call, CALL_FINALIZE);
     if (atomic_load(&published) && !context_is(ctx, CONTEXT_INERT))
         keep_outcome(close_trial(ctx));
     if (!context_is(ctx, CONTEXT_INERT))
         atomic_store(&ctx->state, CONTEXT_FINISHED);
     comm_stop();
-    atomic_store(&ctx->page->call, CALL_NONE);
+    atomic_store(&ctx->shared->call, CALL_NONE);
     reminder_end(&reminder);
 }
 
@@ -162,9 +162,9 @@ static train_status_t create(const void *parent, bool inert, const train_options
         TRY(error_report(comm_check_thread()));
     attempted = true;
     ctx->owner = getpid();
-    ctx->page = page_attach();
-    page_set_phase(ctx->page, PHASE_STARTING);
-    signals_catch_stops(ctx->page);
+    ctx->shared = shared_status_attach();
+    shared_status_set_phase(ctx->shared, PHASE_STARTING);
+    signals_catch_stops(ctx->shared);
     pthread_atfork(NULL, NULL, in_forked_child);
 
     train_status_t status = inert ? error_report(start_inert(ctx)) : start(ctx, parent, options);
@@ -172,12 +172,12 @@ static train_status_t create(const void *parent, bool inert, const train_options
     /* After MPI_Init, so that ours runs before any exit handler of MPI's. */
     on_exit(on_process_exit, NULL);
     if (status == TRAIN_OK) {
-        signals_catch_crashes(ctx->page);
+        signals_catch_crashes(ctx->shared);
         atomic_store_explicit(&published, ctx, memory_order_release);
     }
-    page_set_phase(ctx->page, status != TRAIN_OK ? PHASE_FAILED_TO_START
-                              : inert            ? PHASE_INERT
-                                                 : PHASE_RUNNING);
+    shared_status_set_phase(ctx->shared, status != TRAIN_OK ? PHASE_FAILED_TO_START
+                                         : inert            ? PHASE_INERT
+                                                            : PHASE_RUNNING);
     return status;
 }
 

@@ -23,9 +23,9 @@ void context_drain(train_context_t *ctx, pump_driver_t driver, int exit_status, 
     int rank = launched_rank_read(&launched) ? launched.rank : ctx->layout.rank;
     json_t *failure =
         exit_status || signal_number ? failure_of_process(
-            rank, ctx->resources.host, atomic_load(&ctx->page->step), exit_status, signal_number)
+            rank, ctx->resources.host, atomic_load(&ctx->shared->step), exit_status, signal_number)
                                      : NULL;
-    bool signalled = atomic_load(&ctx->page->stop_signal);
+    bool signalled = atomic_load(&ctx->shared->stop_signal);
     pump_drain(&ctx->pump, driver, failure, signalled ? "preempted" : NULL);
     json_decref(failure);
 }
@@ -34,9 +34,9 @@ void context_drain(train_context_t *ctx, pump_driver_t driver, int exit_status, 
  * still must. Returns the signal once its time has come. */
 static int overdue_signal(const train_context_t *ctx, double *deadline)
 {
-    rank_page_t *page = ctx->page;
-    int signal_number = atomic_load(&page->stop_signal);
-    if (!signal_number || page->supervised || atomic_load(&page->polls)
+    shared_status_t *shared = ctx->shared;
+    int signal_number = atomic_load(&shared->stop_signal);
+    if (!signal_number || shared->supervised || atomic_load(&shared->polls)
         || !signal_would_have_killed(signal_number))
         return 0;
     if (isinf(*deadline))
@@ -46,13 +46,13 @@ static int overdue_signal(const train_context_t *ctx, double *deadline)
 
 static double serve_once(train_context_t *ctx, double *signal_deadline)
 {
-    rank_page_t *page = ctx->page;
+    shared_status_t *shared = ctx->shared;
     if (context_is(ctx, CONTEXT_STARTING))
         return IDLE_S;
-    int crash = atomic_load(&page->crash_signal), overdue = overdue_signal(ctx, signal_deadline);
+    int crash = atomic_load(&shared->crash_signal), overdue = overdue_signal(ctx, signal_deadline);
     double pause_s =
         context_is(ctx, CONTEXT_RUNNING) ? pump_run(&ctx->pump, DRIVER_BACKGROUND) : IDLE_S;
-    if (crash || overdue || atomic_load(&page->drain_requested) || pump_is_dying(&ctx->pump))
+    if (crash || overdue || atomic_load(&shared->drain_requested) || pump_is_dying(&ctx->pump))
         context_drain(ctx, DRIVER_BACKGROUND, 0, crash);
     stopping_warn_if_unpolled(ctx, false);
     if (overdue)
@@ -65,10 +65,10 @@ static void *serve(void *data)
     train_context_t *ctx = data;
     double signal_deadline = INFINITY;
     for (;;) {
-        unsigned rings = bell_count(&ctx->page->bell);
+        unsigned seen = condition_count(&ctx->shared->wake_service);
         if (atomic_load(&ctx->service_ending))
             return NULL;
-        bell_wait(&ctx->page->bell, rings, serve_once(ctx, &signal_deadline));
+        condition_wait(&ctx->shared->wake_service, seen, serve_once(ctx, &signal_deadline));
     }
 }
 
@@ -98,6 +98,6 @@ void service_stop(train_context_t *ctx)
     if (!ctx->has_service || atomic_exchange(&ctx->service_ending, true))
         return;
     sampler_stop(&ctx->pump.sampler);
-    bell_ring(&ctx->page->bell);
+    condition_signal(&ctx->shared->wake_service);
     pthread_join(ctx->service, NULL);
 }

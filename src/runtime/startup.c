@@ -64,20 +64,20 @@ static json_t *describe_for_all(const startup_t *startup)
             json_array_append_new(hosts, json_deep_copy(json_object_get(rank, "host")));
     path_t experiment_dir = path_parent(trial->directory);
     char *metadata = json_to_text(json_object_get(trial->record, "metadata"));
-    json_t *shared =
+    json_t *from_root =
         json_pack("{ss so so so ss ss ss}", "attempt_id",
                   json_get_text(trial_attempt(trial->record), "id", ""), "settings",
                   json_deep_copy(startup->settings), "trial", trial_describe_claim(trial), "hosts",
                   hosts, "metadata", metadata, "experiment_dir", experiment_dir.text, "root",
                   path_parent(experiment_dir.text).text);
     free(metadata);
-    return shared;
+    return from_root;
 }
 
-static train_status_t adopt_shared(train_context_t *ctx)
+static train_status_t adopt_from_root(train_context_t *ctx)
 {
-    const json_t *shared = ctx->shared, *own = ctx->own_resources;
-    const json_t *host_list = json_object_get(shared, "hosts");
+    const json_t *from_root = ctx->from_root, *own = ctx->own_resources;
+    const json_t *host_list = json_object_get(from_root, "hosts");
     const char **hosts = memory_zeroed((size_t)ctx->layout.node_count, sizeof *hosts);
     ctx->resources = (train_resources_t){
         .host = json_get_text(own, "host", ""),
@@ -94,11 +94,11 @@ static train_status_t adopt_shared(train_context_t *ctx)
     for (int i = 0; i < ctx->layout.node_count; i++)
         hosts[i] = json_string_value(json_array_get(host_list, (size_t)i));
 
-    ctx->settings = json_object_get(shared, "settings");
-    ctx->metadata = json_get_text(shared, "metadata", "{}");
-    ctx->storage.root = json_get_text(shared, "root", "");
-    ctx->storage.experiment_dir = json_get_text(shared, "experiment_dir", "");
-    ctx->storage.trial_dir = json_get_text(json_object_get(shared, "trial"), "directory", "");
+    ctx->settings = json_object_get(from_root, "settings");
+    ctx->metadata = json_get_text(from_root, "metadata", "{}");
+    ctx->storage.root = json_get_text(from_root, "root", "");
+    ctx->storage.experiment_dir = json_get_text(from_root, "experiment_dir", "");
+    ctx->storage.trial_dir = json_get_text(json_object_get(from_root, "trial"), "directory", "");
     ctx->saving.retention.keep = json_get_int(ctx->settings, "keep", 0);
     ctx->saving.retention.keep_by = json_get_text(ctx->settings, "keep_by", NULL);
     if (ctx->layout.rank == 0 && ctx->saving.retention.keep_by && !ctx->saving.retention.keep)
@@ -118,8 +118,8 @@ static train_status_t start_writer(startup_t *startup)
                                comm_library_version()))
         return FAIL_MEMORY();
     TRY(trial_set_ranks(trial, startup->ranks));
-    TRY(requests_open_desk(ctx, trial, startup->ranks));
-    journal_setup_t setup = {
+    TRY(requests_start_server(ctx, trial, startup->ranks));
+    trial_files_setup_t setup = {
         trial,           ctx->names,        startup->settings, ctx->layout.size,
         ctx->first_step, startup->manifest, &ctx->referee};
     TRY(writer_start(&setup, &ctx->writer_changed, &ctx->pump.writer));
@@ -131,7 +131,7 @@ static double on_ring_full(void *data)
 {
     train_context_t *ctx = data;
     if (comm_is_threaded() || !comm_is_mpi_thread(true)) {
-        bell_ring(&ctx->page->bell);
+        condition_signal(&ctx->shared->wake_service);
         return WAIT_FOR_SERVICE_S;
     }
     pump_run(&ctx->pump, DRIVER_PROGRAM);
@@ -152,7 +152,7 @@ static train_status_t open_metric_path(train_context_t *ctx)
     pump->names = ctx->names;
     pump->recorder = &ctx->recorder;
     pump->params = &ctx->params;
-    pump->page = ctx->page;
+    pump->shared = ctx->shared;
     pump->writer_changed = &ctx->writer_changed;
     TRY(pump_open(pump, ctx->first_step));
     return service_start(ctx);
@@ -160,13 +160,13 @@ static train_status_t open_metric_path(train_context_t *ctx)
 
 static void tell_wrapper_of_trial(const train_context_t *ctx)
 {
-    rank_page_t *page = ctx->page;
-    page->trial_dir = path_format("%s", ctx->storage.trial_dir);
-    page->writes_trial = ctx->layout.rank == 0;
-    snprintf(page->attempt_id, sizeof page->attempt_id, "%s",
-             json_get_text(ctx->shared, "attempt_id", ""));
-    atomic_store(&page->has_trial, true);
-    page_notify(page);
+    shared_status_t *shared = ctx->shared;
+    shared->trial_dir = path_format("%s", ctx->storage.trial_dir);
+    shared->writes_trial = ctx->layout.rank == 0;
+    snprintf(shared->attempt_id, sizeof shared->attempt_id, "%s",
+             json_get_text(ctx->from_root, "attempt_id", ""));
+    atomic_store(&shared->has_trial, true);
+    shared_status_notify(shared);
 }
 
 static train_status_t run_stages(startup_t *startup, const train_options_t *options)
@@ -176,9 +176,9 @@ static train_status_t run_stages(startup_t *startup, const train_options_t *opti
     TRY(gather_ranks(startup));
     TRY(comm_agree(is_root ? claim_trial(startup, options) : TRAIN_OK));
     if (is_root)
-        ctx->shared = describe_for_all(startup);
-    TRY(comm_broadcast_json(&ctx->shared));
-    TRY(comm_agree(adopt_shared(ctx)));
+        ctx->from_root = describe_for_all(startup);
+    TRY(comm_broadcast_json(&ctx->from_root));
+    TRY(comm_agree(adopt_from_root(ctx)));
     tell_wrapper_of_trial(ctx);
 
     TRY(context_find_checkpoint(ctx, startup->trial, &startup->manifest));
@@ -208,11 +208,11 @@ train_status_t context_start(train_context_t *ctx, const train_options_t *option
         requests_prepare(ctx);
         service_start_sampling(ctx);
         atomic_store(&ctx->state, CONTEXT_RUNNING);
-        bell_ring(&ctx->page->bell);
+        condition_signal(&ctx->shared->wake_service);
     } else {
         service_stop(ctx);
         if (ctx->pump.desk)
-            desk_close(ctx->pump.desk);
+            request_server_close(ctx->pump.desk);
         atomic_store(&ctx->recorder.open, false);
         if (startup.trial)
             record_failed_start(startup.trial);

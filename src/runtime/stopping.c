@@ -24,7 +24,7 @@ static double seconds_until_limit(const json_t *settings)
     if (limit_s == 0)
         limit_s = INFINITY;
     if (slurm_end && text_to_number(slurm_end, &end) && end > 0)
-        limit_s = LESSER(limit_s, end - clock_unix());
+        limit_s = MIN(limit_s, end - clock_unix());
     return limit_s;
 }
 
@@ -33,7 +33,7 @@ void stopping_init(train_context_t *ctx)
     stopping_t *stopping = &ctx->stopping;
     const json_t *settings = ctx->settings;
     double own_s = settings_stop_after(settings, seconds_until_limit(settings));
-    double after_s = LESSER(own_s, json_get_number(settings, "stop_after", INFINITY));
+    double after_s = MIN(own_s, json_get_number(settings, "stop_after", INFINITY));
     bool keeps_time = ctx->layout.rank == 0;
     stopping->deadline = keeps_time ? stopping->began + after_s : INFINITY;
     stopping->checkpoint_every_s =
@@ -53,7 +53,7 @@ static unsigned timers_due(stopping_t *stopping)
     double now = clock_now();
     /* The next chance to stop is about as far off as the last one was. */
     double gap_s = stopping->last_poll > 0 ? now - stopping->last_poll : 0;
-    stopping->longest_gap_s = GREATER(stopping->longest_gap_s, gap_s);
+    stopping->longest_gap_s = MAX(stopping->longest_gap_s, gap_s);
     stopping->last_poll = now;
     bool limit_near = now + stopping->longest_gap_s >= stopping->deadline;
     bool checkpoint_due = stopping->checkpoint_every_s > 0
@@ -89,17 +89,17 @@ static unsigned poll_ranks(train_context_t *ctx, unsigned own)
 {
     if (context_is(ctx, CONTEXT_INERT) || collective_begin(ctx, CALL_POLL) != TRAIN_OK || !ctx)
         return 0;
-    rank_page_t *page = ctx->page;
-    if (!atomic_load_explicit(&page->polls, memory_order_relaxed)) {
-        signals_catch_stops(page);
-        atomic_store(&page->polls, true);
+    shared_status_t *shared = ctx->shared;
+    if (!atomic_load_explicit(&shared->polls, memory_order_relaxed)) {
+        signals_catch_stops(shared);
+        atomic_store(&shared->polls, true);
     }
     unsigned bits = own | timers_due(&ctx->stopping);
-    if (atomic_load_explicit(&page->stop_signal, memory_order_relaxed))
+    if (atomic_load_explicit(&shared->stop_signal, memory_order_relaxed))
         bits |= 1U << TRAIN_STOP_SIGNAL;
-    if (atomic_load_explicit(&ctx->stopping.wishes.stop, memory_order_relaxed))
+    if (atomic_load_explicit(&ctx->stopping.pending.stop, memory_order_relaxed))
         bits |= 1U << TRAIN_STOP_REQUEST;
-    if (atomic_load_explicit(&ctx->stopping.wishes.checkpoint, memory_order_relaxed))
+    if (atomic_load_explicit(&ctx->stopping.pending.checkpoint, memory_order_relaxed))
         bits |= CHECKPOINT_DUE;
     bits |=
         verdict_bit(ctx) | (reports_so_far(ctx) >= ctx->stopping.next_decision ? DECISION_DUE : 0);
@@ -116,8 +116,8 @@ static train_stop_reason_t tell_reason(const train_context_t *ctx)
 {
     int reason = atomic_load(&ctx->stopping.reason);
     if (reason && !context_is(ctx, CONTEXT_FINISHED)
-        && atomic_exchange(&ctx->page->stop_reason, reason) != reason)
-        page_notify(ctx->page);
+        && atomic_exchange(&ctx->shared->stop_reason, reason) != reason)
+        shared_status_notify(ctx->shared);
     return (train_stop_reason_t)reason;
 }
 
@@ -126,7 +126,7 @@ bool train_should_stop(train_context_t *ctx)
     if (!ctx)
         return poll_ranks(ctx, 0);
     stopping_t *stopping = &ctx->stopping;
-    atomic_store_explicit(&stopping->wishes.polls_for_stop, true, memory_order_relaxed);
+    atomic_store_explicit(&stopping->pending.polls_for_stop, true, memory_order_relaxed);
     bool known = atomic_load_explicit(&stopping->reason, memory_order_relaxed);
     bool stepped = stopping->checkpoint_poll_step != recorder_position(&ctx->recorder).step;
     unsigned bits = poll_ranks(ctx, stepped ? STEPPED_SINCE_CHECKPOINT_POLL : 0);
@@ -148,7 +148,7 @@ bool train_should_checkpoint(train_context_t *ctx)
         return false;
     stopping_t *stopping = &ctx->stopping;
     bool due = bits & CHECKPOINT_DUE || atomic_load(&stopping->reason);
-    atomic_store_explicit(&stopping->wishes.polls_for_checkpoint, true, memory_order_relaxed);
+    atomic_store_explicit(&stopping->pending.polls_for_checkpoint, true, memory_order_relaxed);
     stopping->checkpoint_poll_step = due ? -1 : recorder_position(&ctx->recorder).step;
     return due;
 }
@@ -162,10 +162,10 @@ void stopping_warn_if_unpolled(train_context_t *ctx, bool at_end)
 {
     stopping_t *stopping = &ctx->stopping;
     if (!context_is(ctx, CONTEXT_RUNNING) || stopping->checkpoint_every_s == 0
-        || atomic_load(&stopping->wishes.polls_for_checkpoint))
+        || atomic_load(&stopping->pending.polls_for_checkpoint))
         return;
     /* Early too, since a job that is killed never gets to its end. */
-    double patience_s = GREATER(2 * stopping->checkpoint_every_s, 60);
+    double patience_s = MAX(2 * stopping->checkpoint_every_s, 60);
     if (!at_end && clock_now() - stopping->began < patience_s)
         return;
     if (!atomic_exchange(&stopping->warned_of_no_polls, true))
@@ -174,5 +174,5 @@ void stopping_warn_if_unpolled(train_context_t *ctx, bool at_end)
 
 const char *stopping_final_status(const train_context_t *ctx)
 {
-    return trial_status_after(atomic_load(&ctx->page->stop_reason));
+    return trial_status_after(atomic_load(&ctx->shared->stop_reason));
 }

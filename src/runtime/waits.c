@@ -24,7 +24,7 @@
 static void back_off(double *pause_s)
 {
     clock_sleep(*pause_s);
-    *pause_s = LESSER(*pause_s * 1.25, LONGEST_POLL_S);
+    *pause_s = MIN(*pause_s * 1.25, LONGEST_POLL_S);
 }
 
 static train_status_t writer_has_hung(void)
@@ -52,10 +52,10 @@ train_status_t pump_wait_until_written(pump_t *pump)
     stall_watch_t watch = {0};
     uint64_t target = UINT64_MAX;
     for (;;) {
-        unsigned rings = bell_count(pump->writer_changed);
+        unsigned seen = condition_count(pump->writer_changed);
         bool through = target != UINT64_MAX || push_through(pump, flushed);
         writer_state_t state = writer_state(pump->writer);
-        target = through ? LESSER(target, state.submitted) : target;
+        target = through ? MIN(target, state.submitted) : target;
         if (state.written >= target || state.closed)
             return TRAIN_OK;
         if (state.failing)
@@ -65,7 +65,7 @@ train_status_t pump_wait_until_written(pump_t *pump)
             atomic_store(&stalled_at, state.turns + 1);
             return FAIL(TRAIN_ERR_IO, "the metric writer has made no progress for 1 s");
         }
-        bell_wait(pump->writer_changed, rings, LONGEST_POLL_S);
+        condition_wait(pump->writer_changed, seen, LONGEST_POLL_S);
     }
 }
 
@@ -115,27 +115,27 @@ train_status_t pump_sync(pump_t *pump, json_t **state)
 }
 
 /* Its handlers have deadlines of their own for all but the file system. */
-static bool office_has_hung(pump_t *pump, stall_watch_t *watch)
+static bool handlers_have_hung(pump_t *pump, stall_watch_t *watch)
 {
-    const office_t *office = desk_office(pump->desk);
-    uint64_t effort = atomic_load(&office->effort);
+    const job_facts_t *job = request_server_job(pump->desk);
+    uint64_t effort = atomic_load(&job->effort);
     if (effort != watch->progress)
-        page_beat(pump->page);
-    return stall_watch_expired(watch, effort, WRITER_HUNG_S + 2 * office_patience_s(office));
+        shared_status_note_progress(pump->shared);
+    return stall_watch_expired(watch, effort, WRITER_HUNG_S + 2 * job_reply_timeout_s(job));
 }
 
-train_status_t pump_await_ticket(pump_t *pump, ticket_t *ticket)
+train_status_t loop_await_request(pump_t *pump, request_t *request)
 {
     sync_wait_t wait = {pump, FIRST_POLL_S};
     stall_watch_t watch = {0};
-    while (ticket && !atomic_load(&ticket->is_done) && !office_has_hung(pump, &watch))
+    while (request && !atomic_load(&request->is_done) && !handlers_have_hung(pump, &watch))
         keep_pumping(&wait);
     TRY(comm_barrier_while(keep_pumping, &wait));
-    if (ticket && !atomic_load(&ticket->is_done))
+    if (request && !atomic_load(&request->is_done))
         return FAIL(TRAIN_ERR_IO, "writing the trace is stuck in the file system");
     train_status_t status =
-        ticket && ticket->status ? FAIL(ticket->status, "%s", ticket->error) : TRAIN_OK;
-    ticket_close(ticket);
+        request && request->status ? FAIL(request->status, "%s", request->error) : TRAIN_OK;
+    request_close(request);
     return status;
 }
 
@@ -147,10 +147,10 @@ typedef struct closing {
 
 static void announce_outcome(pump_t *pump, train_status_t outcome)
 {
-    orders_t *orders = &pump->neighbours.orders;
-    orders->closed = true;
-    orders->outcome = outcome;
-    snprintf(orders->outcome_text, sizeof orders->outcome_text, "%s", train_last_error());
+    tree_control_t *control = &pump->links.control;
+    control->closed = true;
+    control->outcome = outcome;
+    snprintf(control->outcome_text, sizeof control->outcome_text, "%s", train_last_error());
 }
 
 /* Rank 0's part of one round of finishing. */
@@ -159,7 +159,7 @@ static void close_writer_when_due(pump_t *pump, closing_t *closing)
     writer_state_t state = writer_state(pump->writer);
     bool has_work = closing->asked || state.written < state.submitted;
     if (state.turns != closing->turns.progress && has_work)
-        page_beat(pump->page); /* a long rebuild of the views is no hang */
+        shared_status_note_progress(pump->shared); /* a long rebuild of the views is no hang */
     if (!state.failing)
         closing->failures = (stall_watch_t){0};
     else if (stall_watch_expired(&closing->failures, state.turns, LAST_RETRIES_S))
@@ -172,9 +172,9 @@ static void close_writer_when_due(pump_t *pump, closing_t *closing)
     if (!merge_is_finished(pump->merge) || pump->out.size)
         return;
     /* The other ranks stay for as long as a trace needs them. */
-    if (pump->desk && desk_wind_up(pump->desk))
-        desk_close(pump->desk);
-    else if (pump->desk && !office_has_hung(pump, &closing->requests))
+    if (pump->desk && request_server_wind_up(pump->desk))
+        request_server_close(pump->desk);
+    else if (pump->desk && !handlers_have_hung(pump, &closing->requests))
         return;
     pump->desk = NULL;
     if (!closing->asked)
@@ -189,33 +189,33 @@ static void close_writer_when_due(pump_t *pump, closing_t *closing)
 
 train_status_t pump_finish(pump_t *pump, const char *status)
 {
-    const orders_t *orders = &pump->neighbours.orders;
+    const tree_control_t *control = &pump->links.control;
     closing_t closing = {.status = status};
     double pause_s = FIRST_POLL_S;
     for (bool done = false; !done;) {
-        if (atomic_load(&pump->page->drain_requested)) {
+        if (atomic_load(&pump->shared->drain_requested)) {
             pump_drain(pump, DRIVER_PROGRAM, NULL, NULL);
             return FAIL(TRAIN_ERR_STATE, "the job was ended before every rank had finished");
         }
         pthread_mutex_lock(&pump->mutex);
         pump->collector.ending = true;
         double pump_pause_s = pump_run_locked(pump, DRIVER_PROGRAM);
-        if (pump->writer && !orders->closed)
+        if (pump->writer && !control->closed)
             close_writer_when_due(pump, &closing);
-        done = neighbours_are_done(&pump->neighbours);
+        done = tree_links_are_done(&pump->links);
         pthread_mutex_unlock(&pump->mutex);
-        pause_s = LESSER(pause_s, pump_pause_s);
+        pause_s = MIN(pause_s, pump_pause_s);
         if (!done)
             back_off(&pause_s);
     }
-    return orders->outcome == TRAIN_OK ? TRAIN_OK
-                                       : FAIL(orders->outcome, "%s", orders->outcome_text);
+    return control->outcome == TRAIN_OK ? TRAIN_OK
+                                        : FAIL(control->outcome, "%s", control->outcome_text);
 }
 
 static void close_writer_in_haste(pump_t *pump, const char *status)
 {
     /* A trainrun that asked for this knows why, and records the end itself. */
-    if (atomic_load(&pump->page->drain_requested))
+    if (atomic_load(&pump->shared->drain_requested))
         status = NULL;
     writer_close(pump->writer, pump->failure ? "failed" : status, json_deep_copy(pump->failure));
     double deadline = clock_now() + DRAIN_WRITE_S, pause_s = FIRST_POLL_S;
@@ -227,12 +227,12 @@ void pump_drain(pump_t *pump, pump_driver_t driver, json_t *failure, const char 
 {
     pthread_mutex_lock(&pump->mutex);
     bool can_talk = driver != DRIVER_BACKGROUND || comm_is_threaded();
-    bool told = pump->page->supervised && atomic_load(&pump->page->drain_requested);
+    bool told = pump->shared->supervised && atomic_load(&pump->shared->drain_requested);
     double per_level_s = told ? DRAIN_TOLD_S_PER_LEVEL : DRAIN_UNTOLD_S_PER_LEVEL;
     double give_up = clock_now() + (can_talk ? per_level_s * pump->layout->height : 0);
     double pause_s = FIRST_POLL_S;
     pump_note_failure(pump, failure);
-    pump->neighbours.orders.dying |= atomic_load(&pump->page->drain_requested);
+    pump->links.control.dying |= atomic_load(&pump->shared->drain_requested);
     pump->collector.ending = true;
     while ((can_talk || pump->writer) && clock_now() < give_up + DRAIN_SEND_S) {
         if (clock_now() >= give_up)
@@ -247,9 +247,9 @@ void pump_drain(pump_t *pump, pump_driver_t driver, json_t *failure, const char 
         close_writer_in_haste(pump, merge_is_finished(pump->merge) ? status_if_all_end : NULL);
     pthread_mutex_unlock(&pump->mutex);
     /* Once this rank has gone, only a wrapper or Open MPI's mpirun leaves rank 0 any time. */
-    if (failure && can_talk && !pump->writer && !pump->page->wrapper
+    if (failure && can_talk && !pump->writer && !pump->shared->wrapper
         && !getenv("OMPI_COMM_WORLD_RANK"))
         clock_sleep(DRAIN_LINGER_S);
-    atomic_store(&pump->page->drained, true);
-    page_notify(pump->page);
+    atomic_store(&pump->shared->drained, true);
+    shared_status_notify(pump->shared);
 }

@@ -10,8 +10,9 @@ train_status_t pump_wait_until_written(pump_t *pump);
  * gets the rows' state for a manifest. */
 train_status_t pump_sync(pump_t *pump, json_t **state);
 
-/* Collective: until rank 0's ticket, which may be NULL, is done. Only rank 0 learns how it went. */
-train_status_t pump_await_ticket(pump_t *pump, ticket_t *ticket);
+/* Collective: until rank 0's request, which may be NULL, is done. Only rank 0 learns how it went.
+ */
+train_status_t loop_await_request(pump_t *pump, request_t *request);
 
 /* Collective: ends the stream and closes the trial with `status`, which only rank 0's counts for.
  * The recorder must be closed. */

@@ -40,7 +40,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     slurm_tasks_on_node(text, 3);
     starter_blamed_rank(text, &called_abort);
     buffer_append(&received, data, size);
-    wire_receive(&received, &(wire_handler_t){take_data, take_text, &sink});
+    stderr_channel_receive(&received, &(stderr_channel_handler_t){take_data, take_text, &sink});
     buffer_free(&received);
     buffer_free(&sink);
     free(text);

@@ -8,17 +8,17 @@
 static void resume(const char *directory, const json_t *manifest)
 {
     referee_t referee = {0};
-    journal_setup_t setup = {.names = names_create(),
-                             .world_size = 2,
-                             .first_step = 6,
-                             .manifest = manifest,
-                             .referee = &referee};
-    journal_t *journal;
+    trial_files_setup_t setup = {.names = names_create(),
+                                 .world_size = 2,
+                                 .first_step = 6,
+                                 .manifest = manifest,
+                                 .referee = &referee};
+    trial_files_t *files;
     REQUIRE(!trial_open(directory, "job", &setup.trial));
-    if (journal_open(&setup, &journal) == TRAIN_OK) {
+    if (trial_files_open(&setup, &files) == TRAIN_OK) {
         for (bool done = false; !done;)
-            journal_finish(journal, "finished", NULL, &done);
-        journal_destroy(journal);
+            trial_files_finish(files, "finished", NULL, &done);
+        trial_files_destroy(files);
     }
     trial_close(setup.trial);
     names_destroy(setup.names);

@@ -12,7 +12,7 @@
 static void read_message(proto_reader_t message)
 {
     json_t *profile = NULL, *monitor = NULL;
-    if (profile_to_request(&(office_t){.trial_dir = "/trial"}, message, &profile) == TRAIN_OK)
+    if (profile_to_request(&(job_facts_t){.trial_dir = "/trial"}, message, &profile) == TRAIN_OK)
         trace_request_check(profile);
     monitor_to_request(message, &monitor);
     json_decref(profile);

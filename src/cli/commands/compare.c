@@ -11,80 +11,81 @@ enum {
     METRICS_SHOWN = 4
 };
 
-typedef struct contest {
+typedef struct criterion {
     path_t metric;
     bool higher_wins;
     const char *point;
-} contest_t;
+} criterion_t;
 
-static train_status_t choose_contest(const request_t *request, const catalog_t *catalog,
-                                     const json_t *leading, contest_t *contest)
+static train_status_t choose_criterion(const command_line_t *given, const catalog_t *catalog,
+                                       const json_t *leading, criterion_t *criterion)
 {
-    const char *wanted =
-        request_text(request, "metric", json_string_value(json_array_get(leading, 0)));
+    const char *wanted = flag_text(given, "metric", json_string_value(json_array_get(leading, 0)));
     if (!wanted)
         return FAIL(TRAIN_ERR_FORMAT, "these trials have no metrics to compare");
     const char *colon = strrchr(wanted, ':');
     train_direction_t direction = text_equals(colon, ":max")   ? TRAIN_HIGHER_IS_BETTER
                                   : text_equals(colon, ":min") ? TRAIN_LOWER_IS_BETTER
                                                                : TRAIN_DIRECTION_UNKNOWN;
-    contest->metric =
+    criterion->metric =
         path_format("%.*s", (int)(direction ? (size_t)(colon - wanted) : strlen(wanted)), wanted);
     for (size_t i = 0; !direction && i < catalog->count; i++)
         direction = metric_likely_direction(catalog->entries[i].trial->record, wanted);
     if (!direction)
         return FAIL(TRAIN_ERR_SETTING, "which way is better? Give --metric %s:min or %s:max",
                     wanted, wanted);
-    contest->higher_wins = direction == TRAIN_HIGHER_IS_BETTER;
-    contest->point = !request_all(request, "best") ? "last" : contest->higher_wins ? "max" : "min";
+    criterion->higher_wins = direction == TRAIN_HIGHER_IS_BETTER;
+    criterion->point = !flag_values(given, "best") ? "last"
+                       : criterion->higher_wins    ? "max"
+                                                   : "min";
     return TRAIN_OK;
 }
 
-static void print_table(const catalog_t *catalog, json_t *metrics, const contest_t *contest,
+static void print_table(const catalog_t *catalog, json_t *metrics, const criterion_t *criterion,
                         const json_t *score)
 {
     for (size_t i = json_array_size(metrics); i-- > 0;)
-        if (text_equals(json_string_value(json_array_get(metrics, i)), contest->metric.text))
+        if (text_equals(json_string_value(json_array_get(metrics, i)), criterion->metric.text))
             json_array_remove(metrics, i);
-    json_array_insert_new(metrics, 0, json_text(contest->metric.text));
-    listing_print(catalog, metrics, contest->point);
+    json_array_insert_new(metrics, 0, json_text(criterion->metric.text));
+    listing_print(catalog, metrics, criterion->point);
     const char *directory = catalog->entries[0].trial->info.directory;
     buffer_t line = {0};
-    buffer_printf(&line, "\nbest by %s %s, %s: ", contest->point, contest->metric.text,
+    buffer_printf(&line, "\nbest by %s %s, %s: ", criterion->point, criterion->metric.text,
                   json_brief(score).text);
     buffer_append_printable(&line, directory, strlen(directory));
     print_lines(&line);
 }
 
-static train_status_t compare(const request_t *request, catalog_t *catalog, json_t *leading)
+static train_status_t compare(const command_line_t *given, catalog_t *catalog, json_t *leading)
 {
-    contest_t contest;
-    TRY(choose_contest(request, catalog, leading, &contest));
+    criterion_t criterion;
+    TRY(choose_criterion(given, catalog, leading, &criterion));
     json_t **keys = or_die(memory_zeroed(catalog->count, sizeof(json_t *)));
     for (size_t i = 0; i < catalog->count; i++)
         keys[i] =
-            json_incref(entry_metric(&catalog->entries[i], contest.metric.text, contest.point));
-    catalog_sort(catalog, keys, contest.higher_wins);
+            json_incref(entry_metric(&catalog->entries[i], criterion.metric.text, criterion.point));
+    catalog_sort(catalog, keys, criterion.higher_wins);
     free(keys);
-    json_t *score = entry_metric(&catalog->entries[0], contest.metric.text, contest.point);
+    json_t *score = entry_metric(&catalog->entries[0], criterion.metric.text, criterion.point);
     if (isnan(json_as_number(score)))
-        return FAIL(TRAIN_ERR_FORMAT, "no trial has a number for '%s'", contest.metric.text);
-    if (request_all(request, "json"))
-        print_json(json_pack("{ss ss sO so so}", "metric", contest.metric.text, "mode",
-                             contest.higher_wins ? "max" : "min", "score", score, "best",
+        return FAIL(TRAIN_ERR_FORMAT, "no trial has a number for '%s'", criterion.metric.text);
+    if (flag_values(given, "json"))
+        print_json(json_pack("{ss ss sO so so}", "metric", criterion.metric.text, "mode",
+                             criterion.higher_wins ? "max" : "min", "score", score, "best",
                              entry_to_json(&catalog->entries[0]), "trials",
                              listing_to_json(catalog)));
     else
-        print_table(catalog, leading, &contest, score);
+        print_table(catalog, leading, &criterion, score);
     return TRAIN_OK;
 }
 
-static int run(const request_t *request)
+static int run(const command_line_t *given)
 {
-    catalog_t catalog = catalog_open(request, false);
+    catalog_t catalog = catalog_open(given, false);
     json_t *leading = catalog_leading_metrics(&catalog, METRICS_SHOWN);
     int exit_status = catalog.had_trouble || !catalog.count ? EXIT_BAD_TRIAL : 0;
-    train_status_t status = catalog.count ? compare(request, &catalog, leading) : TRAIN_OK;
+    train_status_t status = catalog.count ? compare(given, &catalog, leading) : TRAIN_OK;
     if (status != TRAIN_OK)
         exit_status = complain(status == TRAIN_ERR_SETTING ? EXIT_USAGE : EXIT_BAD_TRIAL);
     json_decref(leading);

@@ -131,17 +131,16 @@ static train_status_t write_rows(exporter_t *exporter)
                    : TRAIN_OK;
 }
 
-static int run(const request_t *request)
+static int run(const command_line_t *given)
 {
-    const char *format =
-        request_text(request, "format", request_all(request, "json") ? "jsonl" : "csv");
+    const char *format = flag_text(given, "format", flag_values(given, "json") ? "jsonl" : "csv");
     if (!text_equals(format, "csv") && !text_equals(format, "jsonl")) {
         say("--format: expected csv or jsonl, not '%s'", format);
         return EXIT_USAGE;
     }
-    catalog_t catalog = catalog_open(request, true);
-    exporter_t exporter = {catalog.entries, request_all(request, "metric"),
-                           text_equals(format, "jsonl"), .long_form = request_all(request, "long")};
+    catalog_t catalog = catalog_open(given, true);
+    exporter_t exporter = {catalog.entries, flag_values(given, "metric"),
+                           text_equals(format, "jsonl"), .long_form = flag_values(given, "long")};
     int exit_status = !catalog.count                      ? EXIT_BAD_TRIAL
                       : write_rows(&exporter) == TRAIN_OK ? 0
                                                           : complain(EXIT_BAD_TRIAL);

@@ -10,13 +10,13 @@ enum {
     METRICS_BY_DEFAULT = 3
 };
 
-typedef struct condition {
+typedef struct filter {
     path_t key;
     json_t *value;
     bool if_less, if_equal, if_greater;
-} condition_t;
+} filter_t;
 
-static train_status_t parse_condition(const char *text, condition_t *condition)
+static train_status_t parse_condition(const char *text, filter_t *condition)
 {
     size_t key_length = strcspn(text, "<>=!"), length = strspn(text + key_length, "<>=!");
     path_t sign = path_format(" %.*s ", (int)length, text + key_length);
@@ -28,13 +28,13 @@ static train_status_t parse_condition(const char *text, condition_t *condition)
         key_length--;
     bool unequal = strchr(sign.text, '!');
     *condition =
-        (condition_t){path_format("%.*s", (int)key_length, text),
-                      json_text(value + strspn(value, " ")), unequal || strchr(sign.text, '<'),
-                      !unequal && strchr(sign.text, '='), unequal || strchr(sign.text, '>')};
+        (filter_t){path_format("%.*s", (int)key_length, text),
+                   json_text(value + strspn(value, " ")), unequal || strchr(sign.text, '<'),
+                   !unequal && strchr(sign.text, '='), unequal || strchr(sign.text, '>')};
     return TRAIN_OK;
 }
 
-static bool holds(const condition_t *condition, const json_t *field)
+static bool holds(const filter_t *condition, const json_t *field)
 {
     bool comparable =
         field && isnan(json_as_number(field)) == isnan(json_as_number(condition->value));
@@ -59,7 +59,7 @@ static train_status_t check_known(const catalog_t *catalog, const char *key)
 
 static train_status_t filter(catalog_t *catalog, const char *text)
 {
-    condition_t condition;
+    filter_t condition;
     TRY(parse_condition(text, &condition));
     train_status_t status = check_known(catalog, condition.key.text);
     size_t kept = 0;
@@ -76,35 +76,35 @@ static train_status_t filter(catalog_t *catalog, const char *text)
     return status;
 }
 
-static train_status_t arrange(const request_t *request, catalog_t *catalog)
+static train_status_t arrange(const command_line_t *given, catalog_t *catalog)
 {
-    const char *key = request_text(request, "sort", "created");
+    const char *key = flag_text(given, "sort", "created");
     size_t index;
     const json_t *text;
     TRY(check_known(catalog, key));
-    json_array_foreach (request_all(request, "metric"), index, text)
+    json_array_foreach (flag_values(given, "metric"), index, text)
         TRY(check_known(catalog, json_string_value(text)));
-    json_array_foreach (request_all(request, "where"), index, text)
+    json_array_foreach (flag_values(given, "where"), index, text)
         TRY(filter(catalog, json_string_value(text)));
     json_t **keys = or_die(memory_zeroed(catalog->count, sizeof(json_t *)));
     for (size_t i = 0; i < catalog->count; i++)
         keys[i] = entry_field(&catalog->entries[i], key);
-    catalog_sort(catalog, keys, request_all(request, "reverse"));
+    catalog_sort(catalog, keys, flag_values(given, "reverse"));
     free(keys);
     return TRAIN_OK;
 }
 
-static int run(const request_t *request)
+static int run(const command_line_t *given)
 {
     json_arena_install();
-    catalog_t catalog = catalog_open(request, false);
+    catalog_t catalog = catalog_open(given, false);
     int exit_status = catalog.had_trouble ? EXIT_BAD_TRIAL : 0;
-    if (arrange(request, &catalog) != TRAIN_OK) {
+    if (arrange(given, &catalog) != TRAIN_OK) {
         exit_status = complain(EXIT_USAGE);
-    } else if (request_all(request, "json")) {
+    } else if (flag_values(given, "json")) {
         print_json(listing_to_json(&catalog));
     } else {
-        json_t *metrics = json_incref(request_all(request, "metric"));
+        json_t *metrics = json_incref(flag_values(given, "metric"));
         if (!metrics)
             metrics = catalog_leading_metrics(&catalog, METRICS_BY_DEFAULT);
         listing_print(&catalog, metrics, "last");

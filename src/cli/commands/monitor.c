@@ -3,13 +3,13 @@
 #include "remote/monitor_text.h"
 #include "tools/memory.h"
 
-static void print_answer(const request_t *request, json_t *answer)
+static void print_answer(const command_line_t *given, json_t *answer)
 {
     buffer_t text = {0};
-    bool watches = request_all(request, "watch");
-    if (request_all(request, "json"))
+    bool watches = flag_values(given, "watch");
+    if (flag_values(given, "json"))
         buffer_append_json(&text, answer, !watches);
-    else if (request_all(request, "prometheus"))
+    else if (flag_values(given, "prometheus"))
         monitor_to_prometheus(answer, &text);
     else
         monitor_describe(answer, watches, &text);
@@ -17,24 +17,24 @@ static void print_answer(const request_t *request, json_t *answer)
     json_decref(answer);
 }
 
-static int monitor(const request_t *request, json_t *question)
+static int monitor(const command_line_t *given, json_t *question)
 {
     path_t trial_dir;
-    if (request_all(request, "json") && request_all(request, "prometheus")) {
+    if (flag_values(given, "json") && flag_values(given, "prometheus")) {
         say("give --json or --prometheus, not both");
         return EXIT_USAGE;
     }
-    if (!live_put_count(request, "level", 1, 2, question, "level")
-        || !live_put_duration(request, "duration", question, "duration_s"))
+    if (!live_put_count(given, "level", 1, 2, question, "level")
+        || !live_put_duration(given, "duration", question, "duration_s"))
         return EXIT_USAGE;
-    if (!live_begin(request, &trial_dir))
+    if (!live_begin(given, &trial_dir))
         return EXIT_BAD_TRIAL;
     for (bool has_watched = false;; has_watched = true) {
         json_t *answer;
         train_status_t status = live_ask(&trial_dir, json_incref(question), &answer);
         if (status == TRAIN_OK)
-            print_answer(request, answer);
-        if (!request_all(request, "watch"))
+            print_answer(given, answer);
+        if (!flag_values(given, "watch"))
             return status == TRAIN_OK ? 0 : complain(EXIT_BAD_TRIAL);
         if (live_was_interrupted())
             return 0;
@@ -44,10 +44,10 @@ static int monitor(const request_t *request, json_t *question)
     }
 }
 
-static int run(const request_t *request)
+static int run(const command_line_t *given)
 {
     json_t *question = or_die(json_pack("{ss si}", "command", "monitor", "level", 2));
-    int exit_status = monitor(request, question);
+    int exit_status = monitor(given, question);
     json_decref(question);
     return exit_status;
 }

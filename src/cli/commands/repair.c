@@ -1,9 +1,9 @@
 #include "store/views/repair.h"
 #include "cli/catalog.h"
 
-static int run(const request_t *request)
+static int run(const command_line_t *given)
 {
-    catalog_t catalog = catalog_open(request, !json_array_size(request->targets));
+    catalog_t catalog = catalog_open(given, !json_array_size(given->targets));
     int exit_status = catalog.had_trouble ? EXIT_BAD_TRIAL : 0;
     for (size_t i = 0; i < catalog.count; i++) {
         const char *directory = catalog.entries[i].trial->info.directory;

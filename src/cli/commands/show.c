@@ -134,13 +134,13 @@ static train_status_t chart(train_rows_t *rows, const char *metric, buffer_t *ou
 }
 
 static void append_line(buffer_t *out, train_rows_t *rows, const train_row_t *row,
-                        const request_t *request)
+                        const command_line_t *given)
 {
-    if (request_all(request, "json")) {
+    if (flag_values(given, "json")) {
         row_format(out, (row_t *)rows->current, rows->trial->info.world_size);
         return;
     }
-    const char *only = request_text(request, "metric", NULL);
+    const char *only = flag_text(given, "metric", NULL);
     size_t start = out->size, shown = 0;
     buffer_printf(out, "step %" PRId64, row->step);
     const train_value_t *value;
@@ -152,7 +152,7 @@ static void append_line(buffer_t *out, train_rows_t *rows, const train_row_t *ro
     out->size = shown ? out->size : start;
 }
 
-static train_status_t follow(train_rows_t *rows, const request_t *request)
+static train_status_t follow(train_rows_t *rows, const command_line_t *given)
 {
     buffer_t text = {0};
     train_status_t status = TRAIN_OK;
@@ -165,7 +165,7 @@ static train_status_t follow(train_rows_t *rows, const request_t *request)
             break;
         running = text_equals(now->info.status, "running");
         for (; (status = train_rows_next(rows, &row)) == TRAIN_OK && row; print_raw(&text, 1 << 16))
-            append_line(&text, rows, row, request);
+            append_line(&text, rows, row, given);
         print_raw(&text, 0);
         if (!running)
             say("the trial is %s", now->info.status);
@@ -175,11 +175,12 @@ static train_status_t follow(train_rows_t *rows, const request_t *request)
     return status;
 }
 
-static train_status_t show(const request_t *request, const catalog_t *catalog, train_rows_t *rows)
+static train_status_t show(const command_line_t *given, const catalog_t *catalog,
+                           train_rows_t *rows)
 {
     const entry_t *entry = &catalog->entries[0];
-    bool as_json = request_all(request, "json"), follows = request_all(request, "follow");
-    const char *metric = request_text(request, "metric", NULL);
+    bool as_json = flag_values(given, "json"), follows = flag_values(given, "follow");
+    const char *metric = flag_text(given, "metric", NULL);
     if (metric && !follows && !entry_metric(entry, metric, "last"))
         return FAIL(TRAIN_ERR_FORMAT, "the trial has no metric '%s'", metric);
     buffer_t text = {0};
@@ -199,17 +200,17 @@ static train_status_t show(const request_t *request, const catalog_t *catalog, t
     buffer_free(&text);
     json_decref(object);
     json_decref(leading);
-    return status == TRAIN_OK && follows ? follow(rows, request) : status;
+    return status == TRAIN_OK && follows ? follow(rows, given) : status;
 }
 
-static int run(const request_t *request)
+static int run(const command_line_t *given)
 {
-    catalog_t catalog = catalog_open(request, true);
+    catalog_t catalog = catalog_open(given, true);
     train_rows_t *rows = NULL;
     int exit_status = catalog.count ? 0 : EXIT_BAD_TRIAL;
     if (catalog.count
         && (train_rows_open(catalog.entries[0].trial, &rows) != TRAIN_OK
-            || show(request, &catalog, rows) != TRAIN_OK))
+            || show(given, &catalog, rows) != TRAIN_OK))
         exit_status = complain(EXIT_BAD_TRIAL);
     train_rows_close(rows);
     catalog_close(&catalog);

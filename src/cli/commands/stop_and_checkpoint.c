@@ -6,17 +6,17 @@
 
 #define LOOK_EVERY_S 0.1
 
-static int stop(const request_t *request)
+static int stop(const command_line_t *given)
 {
     path_t trial_dir;
     json_t *answer;
-    if (!live_begin(request, &trial_dir))
+    if (!live_begin(given, &trial_dir))
         return EXIT_BAD_TRIAL;
     if (live_ask(&trial_dir, json_pack("{ss}", "command", "stop"), &answer) != TRAIN_OK)
         return complain(EXIT_BAD_TRIAL);
     json_decref(answer);
     say("asked %s to stop", trial_dir.text);
-    while (request_all(request, "wait") && lock_is_held(trial_dir.text)) {
+    while (flag_values(given, "wait") && lock_is_held(trial_dir.text)) {
         if (live_was_interrupted())
             return EXIT_BAD_TRIAL;
         clock_sleep(LOOK_EVERY_S);
@@ -24,12 +24,12 @@ static int stop(const request_t *request)
     return 0;
 }
 
-static int checkpoint(const request_t *request)
+static int checkpoint(const command_line_t *given)
 {
     path_t trial_dir;
     json_t *answer;
-    bool waits = request_all(request, "wait");
-    if (!live_begin(request, &trial_dir))
+    bool waits = flag_values(given, "wait");
+    if (!live_begin(given, &trial_dir))
         return EXIT_BAD_TRIAL;
     if (live_ask(&trial_dir, json_pack("{ss sb}", "command", "checkpoint", "wait", waits), &answer)
         != TRAIN_OK)

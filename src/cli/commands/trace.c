@@ -10,11 +10,11 @@ enum {
     MOST_STEPS = 1000000000
 };
 
-static bool read_flags(const request_t *request, json_t *question)
+static bool read_flags(const command_line_t *given, json_t *question)
 {
-    const char *ranks = request_text(request, "ranks", "all");
+    const char *ranks = flag_text(given, "ranks", "all");
     bool unused;
-    if (request_all(request, "steps") && request_all(request, "duration")) {
+    if (flag_values(given, "steps") && flag_values(given, "duration")) {
         say("give --steps or --duration, not both");
         return false;
     }
@@ -23,26 +23,26 @@ static bool read_flags(const request_t *request, json_t *question)
         return false;
     }
     json_object_set_new(question, "ranks", json_string(ranks));
-    if (!request_all(request, "duration"))
+    if (!flag_values(given, "duration"))
         json_object_set_new(question, "steps", json_integer(DEFAULT_STEPS));
-    if (!live_put_count(request, "buffer", 1, MOST_TRACE_BYTES >> 20, question, "buffer_bytes"))
+    if (!live_put_count(given, "buffer", 1, MOST_TRACE_BYTES >> 20, question, "buffer_bytes"))
         return false;
-    if (request_all(request, "buffer"))
+    if (flag_values(given, "buffer"))
         json_object_set_new(question, "buffer_bytes",
                             json_integer(json_get_int(question, "buffer_bytes", 0) << 20));
-    return live_put_count(request, "steps", 1, MOST_STEPS, question, "steps")
-           && live_put_count(request, "level", 1, SPAN_LEVEL_MAX, question, "level")
-           && live_put_duration(request, "duration", question, "duration_s")
-           && live_put_duration(request, "timeout", question, "timeout_s");
+    return live_put_count(given, "steps", 1, MOST_STEPS, question, "steps")
+           && live_put_count(given, "level", 1, SPAN_LEVEL_MAX, question, "level")
+           && live_put_duration(given, "duration", question, "duration_s")
+           && live_put_duration(given, "timeout", question, "timeout_s");
 }
 
-static int trace(const request_t *request, json_t *question)
+static int trace(const command_line_t *given, json_t *question)
 {
     path_t trial_dir;
     json_t *summary;
-    if (!read_flags(request, question))
+    if (!read_flags(given, question))
         return EXIT_USAGE;
-    if (!live_begin(request, &trial_dir))
+    if (!live_begin(given, &trial_dir))
         return EXIT_BAD_TRIAL;
     if (live_ask(&trial_dir, json_incref(question), &summary) != TRAIN_OK) {
         if (live_was_interrupted())
@@ -51,7 +51,7 @@ static int trace(const request_t *request, json_t *question)
         return complain(EXIT_BAD_TRIAL);
     }
     buffer_t text = {0};
-    if (request_all(request, "json"))
+    if (flag_values(given, "json"))
         print_json(json_incref(summary));
     else
         summary_describe(summary, &text);
@@ -60,10 +60,10 @@ static int trace(const request_t *request, json_t *question)
     return 0;
 }
 
-static int run(const request_t *request)
+static int run(const command_line_t *given)
 {
     json_t *question = or_die(json_pack("{ss}", "command", "trace"));
-    int exit_status = trace(request, question);
+    int exit_status = trace(given, question);
     json_decref(question);
     return exit_status;
 }

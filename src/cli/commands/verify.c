@@ -15,7 +15,7 @@ typedef struct check {
     train_rows_t *rows;
 
     file_t csv;
-    lines_t csv_lines;
+    line_reader_t csv_lines;
     csv_table_t table;
     buffer_t expected;
     bool csv_agrees;
@@ -52,9 +52,9 @@ static train_status_t read_header(check_t *check)
     line_t line;
     TRY(file_open(&check->csv, path_join(check->entry->trial->info.directory, CSV_FILE).text,
                   O_RDONLY));
-    check->csv_lines = (lines_t){.file = &check->csv};
+    check->csv_lines = (line_reader_t){.file = &check->csv};
     TRY(file_size(&check->csv, &check->csv_lines.end));
-    TRY(lines_next(&check->csv_lines, &line));
+    TRY(line_reader_next(&check->csv_lines, &line));
     int column = 0;
     for (const char *at = line.text; at; column++) {
         const name_t *name;
@@ -74,7 +74,7 @@ static train_status_t read_header(check_t *check)
 static train_status_t check_csv_row(check_t *check, const row_t *row)
 {
     line_t line;
-    TRY(lines_next(&check->csv_lines, &line));
+    TRY(line_reader_next(&check->csv_lines, &line));
     buffer_clear(&check->expected);
     csv_table_append_row(&check->table, row, &check->expected);
     check->csv_agrees = line.text && line.size + 1 == check->expected.size
@@ -99,7 +99,7 @@ static train_status_t check_rows(check_t *check, bool is_live)
         if (!next)
             break;
         const row_t *row = check->rows->current;
-        check->steps = GREATER(check->steps, next->training_iteration);
+        check->steps = MAX(check->steps, next->training_iteration);
         if (check->csv_agrees)
             note(check, check_csv_row(check, row));
         for (const row_value_t *value = row->values; value && value < row->values + row->count;
@@ -160,15 +160,15 @@ static json_t *find_problems(const entry_t *entry)
     note(&check, status);
     train_rows_close(check.rows);
     file_close(&check.csv, TRAIN_ERR_IO);
-    lines_free(&check.csv_lines);
+    line_reader_free(&check.csv_lines);
     csv_table_free(&check.table);
     buffer_free(&check.expected);
     return check.problems;
 }
 
-static int run(const request_t *request)
+static int run(const command_line_t *given)
 {
-    catalog_t catalog = catalog_open(request, !json_array_size(request->targets));
+    catalog_t catalog = catalog_open(given, !json_array_size(given->targets));
     json_t *results = or_die(json_array());
     bool any_problem = false;
     for (size_t i = 0; i < catalog.count; i++) {
@@ -179,7 +179,7 @@ static int run(const request_t *request)
         buffer_printf(&text, "%s: %s\n", directory, json_array_size(problems) ? "not whole" : "ok");
         json_array_foreach (problems, index, problem)
             buffer_printf(&text, "  %s\n", json_string_value(problem));
-        if (!request_all(request, "json"))
+        if (!flag_values(given, "json"))
             print_lines(&text);
         buffer_free(&text);
         any_problem |= json_array_size(problems) > 0;
@@ -187,7 +187,7 @@ static int run(const request_t *request)
                               json_pack("{so sb so}", "directory", json_text(directory), "ok",
                                         !json_array_size(problems), "problems", problems));
     }
-    if (request_all(request, "json"))
+    if (flag_values(given, "json"))
         print_json(json_incref(results));
     else if (any_problem)
         say("trainctl repair mends all but checkpoints; a resume passes a damaged one over");

@@ -100,10 +100,10 @@ static train_status_t append_trial(buffer_t *out, const entry_t *entry, const js
 }
 
 /* An object of each metric's unit and direction. */
-static json_t *choose_metrics(const request_t *request, const catalog_t *catalog, json_t *names)
+static json_t *choose_metrics(const command_line_t *given, const catalog_t *catalog, json_t *names)
 {
-    json_t *wanted = json_incref(request_all(request, "metric")),
-           *described = or_die(json_object()), *name;
+    json_t *wanted = json_incref(flag_values(given, "metric")), *described = or_die(json_object()),
+           *name;
     size_t index;
     if (!wanted) {
         wanted = catalog_leading_metrics(catalog, METRICS_BY_DEFAULT);
@@ -119,21 +119,21 @@ static json_t *choose_metrics(const request_t *request, const catalog_t *catalog
                 json_array_append(names, name);
             }
         }
-        if (request_all(request, "metric") && !json_object_get(described, text))
+        if (flag_values(given, "metric") && !json_object_get(described, text))
             say("no trial has a metric '%s'", text);
     }
     json_decref(wanted);
     return described;
 }
 
-static bool append_data(buffer_t *out, const request_t *request, const catalog_t *catalog)
+static bool append_data(buffer_t *out, const command_line_t *given, const catalog_t *catalog)
 {
     json_t *names = or_die(json_array());
     json_t *head = json_pack("{sO so so}", "metrics", names, "described",
-                             choose_metrics(request, catalog, names), "params",
+                             choose_metrics(given, catalog, names), "params",
                              catalog_differing_params(catalog));
-    size_t stretches = STRETCHES_IN_ALL / (catalog->count * GREATER(json_array_size(names), 1));
-    stretches = LESSER(GREATER(stretches, FEWEST_STRETCHES), MOST_STRETCHES) / 2 * 2;
+    size_t stretches = STRETCHES_IN_ALL / (catalog->count * MAX(json_array_size(names), 1));
+    stretches = MIN(MAX(stretches, FEWEST_STRETCHES), MOST_STRETCHES) / 2 * 2;
     buffer_append_json(out, or_die(head), false);
     out->size--;
     buffer_append_text(out, ",\"trials\":[");
@@ -149,10 +149,10 @@ static bool append_data(buffer_t *out, const request_t *request, const catalog_t
     return whole;
 }
 
-static int write_report(const request_t *request, const catalog_t *catalog)
+static int write_report(const command_line_t *given, const catalog_t *catalog)
 {
     buffer_t data = {0}, page = {0};
-    bool whole = append_data(&data, request, catalog);
+    bool whole = append_data(&data, given, catalog);
     const char *template = (const char *)report_page, *place = strstr(template, DATA_PLACE);
     buffer_append(&page, template, (size_t)(place - template));
     /* With no "<" left, nothing in the data can end its script element. */
@@ -163,7 +163,7 @@ static int write_report(const request_t *request, const catalog_t *catalog)
     if (data.failed || page.failed)
         or_die(NULL);
 
-    const char *path = request_text(request, "output", "report.html");
+    const char *path = flag_text(given, "output", "report.html");
     int exit_status = whole && !catalog->had_trouble ? 0 : EXIT_BAD_TRIAL;
     if (file_store(path, O_TRUNC, page.data, page.size, false) == TRAIN_OK)
         say("wrote %s, with %zu trial%s", path, catalog->count, catalog->count == 1 ? "" : "s");
@@ -174,10 +174,10 @@ static int write_report(const request_t *request, const catalog_t *catalog)
     return exit_status;
 }
 
-static int run(const request_t *request)
+static int run(const command_line_t *given)
 {
-    catalog_t catalog = catalog_open(request, false);
-    int exit_status = catalog.count ? write_report(request, &catalog) : EXIT_BAD_TRIAL;
+    catalog_t catalog = catalog_open(given, false);
+    int exit_status = catalog.count ? write_report(given, &catalog) : EXIT_BAD_TRIAL;
     catalog_close(&catalog);
     return exit_status;
 }

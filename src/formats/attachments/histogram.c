@@ -22,7 +22,7 @@ static int64_t index_of(double value)
     uint64_t bits;
     memcpy(&bits, &magnitude, sizeof bits);
     int64_t index = (int64_t)(bits >> DROPPED_BITS) - FIRST_LEADING + 1;
-    index = LESSER(GREATER(index, 0), LAST_INDEX);
+    index = MIN(MAX(index, 0), LAST_INDEX);
     return value < 0 ? -index : index;
 }
 
@@ -47,8 +47,8 @@ bool histogram_make(buffer_t *out, const float *floats, const double *doubles, s
             continue;
         }
         counts[LAST_INDEX + index_of(value)]++;
-        totals.min = LESSER(totals.min, value);
-        totals.max = GREATER(totals.max, value);
+        totals.min = MIN(totals.min, value);
+        totals.max = MAX(totals.max, value);
         totals.sum += value;
         totals.sum_squares += value * value;
     }
@@ -99,7 +99,7 @@ bool histogram_merge(buffer_t *histogram, const char *bytes, size_t size)
     buffer_append(&merged, &totals, sizeof totals);
     for (size_t i = 0, j = 0;;) {
         bucket_t ours = histogram_bucket(histogram, i), theirs = histogram_bucket(&other, j);
-        bucket_t sum = {LESSER(ours.index, theirs.index), 0};
+        bucket_t sum = {MIN(ours.index, theirs.index), 0};
         if (sum.index == INT64_MAX)
             break;
         sum.count = (ours.index == sum.index ? ours.count : 0)

@@ -64,8 +64,8 @@ void chrome_trace_begin_rank(chrome_trace_t *trace, const timeline_t *timeline)
     trace->dropped += timeline->dropped;
     trace->has_unaligned_rank |= timeline->clock_error_ns < 0;
     trace->clock_error_ns =
-        GREATER(trace->clock_error_ns, trace->largest_error_ns + timeline->clock_error_ns);
-    trace->largest_error_ns = GREATER(trace->largest_error_ns, timeline->clock_error_ns);
+        MAX(trace->clock_error_ns, trace->largest_error_ns + timeline->clock_error_ns);
+    trace->largest_error_ns = MAX(trace->largest_error_ns, timeline->clock_error_ns);
 }
 
 static void put_args(buffer_t *out, const timeline_t *timeline, uint32_t first)

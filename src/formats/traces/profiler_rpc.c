@@ -51,7 +51,7 @@ rpc_text_t rpc_text_copy(proto_reader_t text)
 {
     rpc_text_t copy = {""};
     if (text.at != text.end)
-        memcpy(copy.text, text.at, LESSER((size_t)(text.end - text.at), sizeof copy.text - 1));
+        memcpy(copy.text, text.at, MIN((size_t)(text.end - text.at), sizeof copy.text - 1));
     return copy;
 }
 

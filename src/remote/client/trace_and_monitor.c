@@ -128,8 +128,7 @@ static train_status_t trace_server(const target_t *target)
     snprintf(request.session_id.text, sizeof request.session_id.text, "%s", order->session.text);
     buffer_t message = {0}, response = {0};
     profile_request_encode(&message, &request);
-    double timeout_s =
-        options->delay_ms / 1e3 + GREATER(order->duration_ms / 500.0, LEAST_TIMEOUT_S);
+    double timeout_s = options->delay_ms / 1e3 + MAX(order->duration_ms / 500.0, LEAST_TIMEOUT_S);
     train_status_t status =
         grpc_call_service(target->address.text, "Profile", &message, timeout_s, &response);
     if (status == TRAIN_OK) {

@@ -236,7 +236,7 @@ static ssize_t read_message(nghttp2_session *session, int32_t stream, uint8_t *o
 {
     grpc_connection_t *connection = data;
     grpc_call_t *call = source->ptr;
-    size_t size = LESSER(room, call->sending.size - call->sent);
+    size_t size = MIN(room, call->sending.size - call->sent);
     memcpy(out, call->sending.data + call->sent, size);
     connection->last_sent = clock_now();
     if ((call->sent += size) < call->sending.size)

@@ -6,25 +6,26 @@
 #include "remote/rank/status_watch.h"
 #include "remote/rank/trace_sender.h"
 
-typedef struct agent {
+typedef struct responder {
     const layout_t *layout;
-    post_t post;
+    message_queue_t queue;
     status_watch_t status;
-    handover_t handover;
-    double last_clock_talk, last_message;
+    trace_sender_t sender;
+    double last_clock_message, last_message;
     size_t backlog;
-} agent_t;
+} responder_t;
 
-void agent_open(agent_t *agent, const layout_t *layout, rank_page_t *page);
-void agent_close(agent_t *agent);
+void responder_open(responder_t *responder, const layout_t *layout, shared_status_t *shared);
+void responder_close(responder_t *responder);
 
 /* A message from another rank. */
-void agent_take(agent_t *agent, const char *bytes, size_t size);
+void responder_take(responder_t *responder, const char *bytes, size_t size);
 
-/* One round. `carry` is NULL if this thread may not send. With `ending`, the program is over. */
-void agent_run(agent_t *agent, carry_f carry, bool ending);
+/* One round. `send_to_rank` is NULL if this thread may not send. With `ending`, the program is
+ * over. */
+void responder_run(responder_t *responder, send_f send_to_rank, bool ending);
 
 /* A clock's offset is only as exact as the answers are prompt: the pump should not sleep yet. */
-bool agent_expects_clock_talk(const agent_t *agent);
+bool responder_expects_clock_message(const responder_t *responder);
 /* How long the pump may pause, at most. */
-double agent_longest_pause_s(const agent_t *agent);
+double responder_longest_pause_s(const responder_t *responder);

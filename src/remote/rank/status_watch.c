@@ -24,12 +24,12 @@ typedef struct window {
 
 static void observe(status_watch_t *watch, double now)
 {
-    step_sighting_t seen = {atomic_load(&watch->page->step), now};
-    uint64_t beats = atomic_load(&watch->page->beats);
+    step_sighting_t seen = {atomic_load(&watch->shared->step), now};
+    uint64_t progress = atomic_load(&watch->shared->progress);
     bool stepped = seen.step != watch->latest.step || watch->latest.time == 0;
-    if (stepped || beats != watch->beats)
+    if (stepped || progress != watch->progress)
         atomic_store(&watch->advanced_at, now);
-    watch->beats = beats;
+    watch->progress = progress;
     if (!stepped)
         return;
     if (watch->latest.time == 0 || watch->latest.step < 0) {
@@ -72,30 +72,29 @@ static void end_slice(window_t *window, double now)
 static void end_window(status_watch_t *watch, window_t *window, double now)
 {
     rank_status_t *status = &window->status;
-    double elapsed_s = GREATER(now - window->began, 1e-9),
-           usual_s = atomic_load(&watch->step_time_s);
+    double elapsed_s = MAX(now - window->began, 1e-9), usual_s = atomic_load(&watch->step_time_s);
     process_facts_t facts = {0};
     process_read(getpid(), &facts);
     wait_watch_end();
     status->step = watch->latest.step;
-    status->steps_in_window = status->step - GREATER(window->first_step, LESSER(status->step, 0));
+    status->steps_in_window = status->step - MAX(window->first_step, MIN(status->step, 0));
     status->step_time_s = status->steps_in_window >= STEPS_FOR_OWN_RATE
                               ? elapsed_s / (double)status->steps_in_window
                           : usual_s > 0 ? usual_s
                                         : NAN;
-    status->still_s = GREATER(now - atomic_load(&watch->advanced_at), 0);
+    status->still_s = MAX(now - atomic_load(&watch->advanced_at), 0);
     status->advanced = atomic_load(&watch->advanced_at) > window->began;
-    status->past_first_step = atomic_load(&watch->page->past_first_step);
+    status->past_first_step = atomic_load(&watch->shared->past_first_step);
     status->input_share /= elapsed_s;
     status->waiting_share /= elapsed_s;
     status->cpu_percent =
         100 * (clock_seconds(CLOCK_PROCESS_CPUTIME_ID) - window->cpu_s) / elapsed_s;
     status->gpu_percent = watch->gpu_percent > 0 ? watch->gpu_percent - 1 : NAN;
     status->memory_bytes = facts.resident_bytes;
-    status->spans = board_describe(&watch->page->spans, true);
+    status->spans = span_table_describe(&watch->shared->spans, true);
 }
 
-void status_watch_run(status_watch_t *watch, post_t *post, bool ending)
+void status_watch_run(status_watch_t *watch, message_queue_t *queue, bool ending)
 {
     double now = clock_now();
     observe(watch, now);
@@ -109,8 +108,8 @@ void status_watch_run(status_watch_t *watch, post_t *post, bool ending)
         if (window->slices < WATCH_SLICES)
             continue;
         end_window(watch, window, now);
-        post_send(post, post->rank, REPLY_STATUS, window->id, &window->status,
-                  sizeof window->status);
+        message_queue_send(queue, queue->rank, REPLY_STATUS, window->id, &window->status,
+                           sizeof window->status);
         free(window);
         watch->windows[i] = watch->windows[--watch->window_count];
     }

@@ -15,12 +15,12 @@ typedef struct step_sighting {
 
 /* Zero all but the first field. For one thread at a time, except for the atomics. */
 typedef struct status_watch {
-    rank_page_t *page;
+    shared_status_t *shared;
     double gpu_percent; /* the sampler's latest, plus 1; so 0 is for none */
 
     _Atomic double step_time_s; /* 0 until it is known */
     _Atomic double advanced_at;
-    uint64_t beats;
+    uint64_t progress;
     step_sighting_t latest, older, oldest;
 
     struct window *windows[MOST_WINDOWS];
@@ -30,4 +30,4 @@ typedef struct status_watch {
 /* A REPLY_STATUS follows at the end of the window. */
 void status_watch_begin(status_watch_t *watch, uint32_t id, double duration_s);
 /* Call it several times a second. With `ending`, the windows end now. */
-void status_watch_run(status_watch_t *watch, post_t *post, bool ending);
+void status_watch_run(status_watch_t *watch, message_queue_t *queue, bool ending);

@@ -6,8 +6,8 @@
 #include "remote/rank/clock_offset.h"
 
 /* Zero all but the first two fields. */
-typedef struct handover {
-    post_t *post;
+typedef struct trace_sender {
+    message_queue_t *queue;
     bool shares_host; /* with rank 0 */
 
     uint32_t serial;           /* of the recording that the offsets are for */
@@ -23,14 +23,14 @@ typedef struct handover {
     buffer_t recording;
     uint32_t fetcher; /* the conversation that is being sent pieces, or 0 */
     size_t sent;
-} handover_t;
+} trace_sender_t;
 
 /* `step` is the rank's. */
-void handover_take(handover_t *handover, const message_t *message, int64_t step);
+void trace_sender_take(trace_sender_t *sender, const message_t *message, int64_t step);
 /* With `ending`, the program will take no more steps. More pieces go out only if `has_room`. */
-void handover_run(handover_t *handover, bool ending, bool has_room);
+void trace_sender_run(trace_sender_t *sender, bool ending, bool has_room);
 
-static inline bool handover_is_busy(const handover_t *handover)
+static inline bool trace_sender_is_busy(const trace_sender_t *sender)
 {
-    return handover->measuring || handover->id || handover->recording.size;
+    return sender->measuring || sender->id || sender->recording.size;
 }

@@ -24,7 +24,7 @@ static train_status_t malformed(void)
     return FAIL(TRAIN_ERR_ARGUMENT, "the request is malformed");
 }
 
-train_status_t profile_to_request(const office_t *office, proto_reader_t message, json_t **request)
+train_status_t profile_to_request(const job_facts_t *job, proto_reader_t message, json_t **request)
 {
     profile_request_t wanted;
     if (!profile_request_decode(message, &wanted))
@@ -37,10 +37,10 @@ train_status_t profile_to_request(const office_t *office, proto_reader_t message
     const char *root = wanted.repository_root.text;
     bool stays = *root == '/'
                  && text_equals(path_absolute(root).text,
-                                path_join(office->trial_dir, PROFILES_DIRECTORY).text);
+                                path_join(job->trial_dir, PROFILES_DIRECTORY).text);
     *request = json_pack("{ss sf sf si sb so sb}", "command", "trace", "duration_s",
                          (double)wanted.duration_ms / 1e3, "delay_s", (double)delay_ms / 1e3,
-                         "level", (int)LESSER(wanted.host_level, SPAN_LEVEL_MAX), "with_input",
+                         "level", (int)MIN(wanted.host_level, SPAN_LEVEL_MAX), "with_input",
                          wanted.include_dataset_ops, "name", json_text(wanted.session_id.text),
                          "stays", stays);
     return *request ? TRAIN_OK : FAIL_MEMORY();
@@ -67,7 +67,7 @@ static train_status_t add_files(const char *directory, buffer_t *response)
         buffer_clear(&contents);
         status =
             file_load(path_join(directory, names.names[i]).text,
-                      MOST_RESPONSE_BYTES - LESSER(response->size, MOST_RESPONSE_BYTES), &contents);
+                      MOST_RESPONSE_BYTES - MIN(response->size, MOST_RESPONSE_BYTES), &contents);
         profile_response_add_file(response, names.names[i], contents.data, contents.size);
     }
     buffer_free(&contents);
@@ -79,10 +79,10 @@ static train_status_t add_files(const char *directory, buffer_t *response)
     return status;
 }
 
-static void add_monitor_text(const ticket_t *ticket, buffer_t *response)
+static void add_monitor_text(const request_t *request, buffer_t *response)
 {
     buffer_t text = {0}, safe = {0};
-    monitor_describe(ticket->answer, json_get_bool(ticket->request, "timestamp"), &text);
+    monitor_describe(request->answer, json_get_bool(request->question, "timestamp"), &text);
     buffer_append_printable_lines(&safe, buffer_text(&text));
     rpc_text_encode(response, safe.data, safe.size);
     response->failed |= text.failed || safe.failed;
@@ -90,14 +90,14 @@ static void add_monitor_text(const ticket_t *ticket, buffer_t *response)
     buffer_free(&safe);
 }
 
-train_status_t ticket_to_response(const ticket_t *ticket, buffer_t *response)
+train_status_t request_to_response(const request_t *request, buffer_t *response)
 {
-    if (ticket->status != TRAIN_OK)
-        return FAIL(ticket->status, "%s", ticket->error);
-    const char *directory = json_get_text(ticket->answer, "directory", NULL);
+    if (request->status != TRAIN_OK)
+        return FAIL(request->status, "%s", request->error);
+    const char *directory = json_get_text(request->answer, "directory", NULL);
     if (!directory)
-        add_monitor_text(ticket, response);
-    if (!directory || json_get_bool(ticket->request, "stays"))
+        add_monitor_text(request, response);
+    if (!directory || json_get_bool(request->question, "stays"))
         return TRAIN_OK;
     train_status_t status = add_files(directory, response);
     path_discard(directory);

@@ -25,11 +25,11 @@ enum {
 
 typedef struct client {
     grpc_connection_t connection;
-    ticket_t *tickets[GRPC_MOST_CALLS]; /* by call */
+    request_t *requests[GRPC_MOST_CALLS]; /* by call */
 } client_t;
 
 struct grpc_server {
-    counter_t *counter;
+    request_pool_t *pool;
     int socket;
     char address[NI_MAXHOST + NI_MAXSERV + 4];
     client_t *clients[MOST_CLIENTS];
@@ -55,7 +55,7 @@ static train_status_t bind_to(grpc_server_t *server, const struct addrinfo *plac
     return TRAIN_OK;
 }
 
-train_status_t grpc_server_create(counter_t *counter, const char *listen, grpc_server_t **out)
+train_status_t grpc_server_create(request_pool_t *pool, const char *listen, grpc_server_t **out)
 {
     TRY(grpc_load());
     address_t address = {0};
@@ -72,7 +72,7 @@ train_status_t grpc_server_create(counter_t *counter, const char *listen, grpc_s
         grpc_server_destroy(server);
         return status;
     }
-    server->counter = counter;
+    server->pool = pool;
     *out = server;
     return TRAIN_OK;
 }
@@ -107,15 +107,15 @@ void grpc_server_wait(grpc_server_t *server, int wake, double longest_s)
     int clients = server ? server->client_count : 0;
     for (int i = 0; i < clients; i++)
         sources[2 + i] = grpc_poll_entry(&server->clients[i]->connection);
-    if (poll(sources, (nfds_t)clients + 2, (int)(1000 * GREATER(longest_s, 0)) + 1) > 0
+    if (poll(sources, (nfds_t)clients + 2, (int)(1000 * MAX(longest_s, 0)) + 1) > 0
         && !sources[0].revents)
         clock_sleep(REST_S);
 }
 
-static bool has_tickets(const client_t *client)
+static bool has_requests(const client_t *client)
 {
     for (int i = 0; i < GRPC_MOST_CALLS; i++)
-        if (client->tickets[i])
+        if (client->requests[i])
             return true;
     return false;
 }
@@ -125,7 +125,7 @@ static bool make_room(grpc_server_t *server)
 {
     int oldest = -1;
     for (int i = 0; i < server->client_count; i++)
-        if (!has_tickets(server->clients[i])
+        if (!has_requests(server->clients[i])
             && (oldest < 0
                 || server->clients[i]->connection.last_sent
                        < server->clients[oldest]->connection.last_sent))
@@ -155,22 +155,23 @@ static void accept_client(grpc_server_t *server)
 static void terminate(grpc_server_t *server, const char *session_id)
 {
     for (int i = 0; i < server->client_count; i++)
-        for (ticket_t **ticket = server->clients[i]->tickets;
-             ticket < server->clients[i]->tickets + GRPC_MOST_CALLS; ticket++)
-            if (*ticket && text_equals(json_get_text((*ticket)->request, "name", NULL), session_id))
-                atomic_store(&(*ticket)->is_cancelled, true);
+        for (request_t **request = server->clients[i]->requests;
+             request < server->clients[i]->requests + GRPC_MOST_CALLS; request++)
+            if (*request
+                && text_equals(json_get_text((*request)->question, "name", NULL), session_id))
+                atomic_store(&(*request)->is_cancelled, true);
 }
 
-/* Leaves *ticket NULL for a call that needs none. */
-static train_status_t take_up(grpc_server_t *server, const grpc_call_t *call, ticket_t **ticket)
+/* Leaves *request NULL for a call that needs none. */
+static train_status_t take_up(grpc_server_t *server, const grpc_call_t *call, request_t **request)
 {
     proto_reader_t message, session_id;
-    json_t *request = NULL;
+    json_t *question = NULL;
     if (call->is_too_large)
         return FAIL(TRAIN_ERR_LIMIT, "a request may have %d bytes", REQUEST_MAX_BYTES);
     if (!grpc_received_message(call, &message))
         return FAIL(TRAIN_ERR_ARGUMENT, "expected one uncompressed message");
-    if (atomic_load(&server->counter->office->is_closing))
+    if (atomic_load(&server->pool->job->is_closing))
         return FAIL(TRAIN_ERR_STATE, "the job is ending");
     if (text_equals(call->path, PROFILER_SERVICE "Terminate")) {
         if (rpc_text_decode(message, &session_id))
@@ -178,9 +179,9 @@ static train_status_t take_up(grpc_server_t *server, const grpc_call_t *call, ti
         return TRAIN_OK;
     }
     TRY(text_equals(call->path, PROFILER_SERVICE "Profile")
-            ? profile_to_request(server->counter->office, message, &request)
-            : monitor_to_request(message, &request));
-    return (*ticket = ticket_open(server->counter, handle_request, request)) ? TRAIN_OK
+            ? profile_to_request(server->pool->job, message, &question)
+            : monitor_to_request(message, &question));
+    return (*request = request_open(server->pool, handle_request, question)) ? TRAIN_OK
                                                                              : FAIL_MEMORY();
 }
 
@@ -192,20 +193,20 @@ static bool is_offered(const char *path)
 }
 
 static void serve_call(grpc_server_t *server, grpc_connection_t *connection, grpc_call_t *call,
-                       ticket_t **ticket)
+                       request_t **request)
 {
     bool is_gone = call->is_closed || connection->is_broken;
-    if (*ticket && is_gone)
-        atomic_store(&(*ticket)->is_cancelled, true);
-    if (*ticket && atomic_load(&(*ticket)->is_done)) {
+    if (*request && is_gone)
+        atomic_store(&(*request)->is_cancelled, true);
+    if (*request && atomic_load(&(*request)->is_done)) {
         grpc_begin_message(call);
-        train_status_t status = ticket_to_response(*ticket, &call->sending);
+        train_status_t status = request_to_response(*request, &call->sending);
         if (!is_gone)
             grpc_respond(connection, call, grpc_code_for(status), train_last_error());
-        ticket_close(*ticket);
-        *ticket = NULL;
+        request_close(*request);
+        *request = NULL;
     }
-    if (*ticket || (call->is_answered && !is_gone))
+    if (*request || (call->is_answered && !is_gone))
         return;
     if (is_gone) {
         grpc_release(call);
@@ -216,8 +217,8 @@ static void serve_call(grpc_server_t *server, grpc_connection_t *connection, grp
                      "libtrain offers Profile, Terminate and Monitor");
     } else {
         grpc_begin_message(call);
-        train_status_t status = take_up(server, call, ticket);
-        if (!*ticket)
+        train_status_t status = take_up(server, call, request);
+        if (!*request)
             grpc_respond(connection, call, grpc_code_for(status), train_last_error());
     }
 }
@@ -228,16 +229,16 @@ void grpc_server_serve(grpc_server_t *server)
         return;
     accept_client(server);
     double patience_s =
-        atomic_load(&server->counter->office->is_closing) ? CLOSING_PATIENCE_S : PATIENCE_S;
+        atomic_load(&server->pool->job->is_closing) ? CLOSING_PATIENCE_S : PATIENCE_S;
     for (int i = server->client_count; i-- > 0;) {
         client_t *client = server->clients[i];
         grpc_connection_t *connection = &client->connection;
         grpc_move(connection);
         for (int call = 0; call < GRPC_MOST_CALLS; call++)
             if (connection->calls[call].stream)
-                serve_call(server, connection, &connection->calls[call], &client->tickets[call]);
+                serve_call(server, connection, &connection->calls[call], &client->requests[call]);
         grpc_move(connection);
-        if (!has_tickets(client)
+        if (!has_requests(client)
             && (connection->is_broken || clock_now() - connection->last_sent > patience_s))
             drop_client(server, i);
     }
@@ -251,7 +252,7 @@ bool grpc_server_is_idle(const grpc_server_t *server)
         for (const grpc_call_t *call = connection->calls;
              call < connection->calls + GRPC_MOST_CALLS; call++)
             is_sending |= call->is_answered && call->sent < call->sending.size && !call->is_closed;
-        if (is_sending || has_tickets(server->clients[i]))
+        if (is_sending || has_requests(server->clients[i]))
             return false;
     }
     return true;

@@ -1,4 +1,4 @@
-/* Rank 0's port. For the desk's thread. Every call but the first accepts a NULL server. */
+/* Rank 0's port. For the server's thread. Every call but the first accepts a NULL server. */
 #pragma once
 
 #include "remote/server/request.h"
@@ -6,7 +6,7 @@
 typedef struct grpc_server grpc_server_t;
 
 /* `listen` is [HOST:]PORT; with no host, it binds to loopback. */
-train_status_t grpc_server_create(counter_t *counter, const char *listen, grpc_server_t **server);
+train_status_t grpc_server_create(request_pool_t *pool, const char *listen, grpc_server_t **server);
 void grpc_server_destroy(grpc_server_t *server);
 const char *grpc_server_address(const grpc_server_t *server);
 

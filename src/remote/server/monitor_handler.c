@@ -11,40 +11,40 @@
 #define STALL_STEPS 10.0
 #define LEAST_STALL_S 0.75
 
-typedef struct survey {
-    const office_t *office;
+typedef struct replies {
+    const job_facts_t *job;
     int size;
     rank_status_t *statuses;
     const rank_status_t **ranks; /* NULL for those that have not answered */
-} survey_t;
+} replies_t;
 
-static void gather(survey_t *survey, const task_t *task, double duration_s)
+static void gather(replies_t *replies, const task_t *task, double duration_s)
 {
-    conversation_t talk;
-    conversation_open(&talk, &survey->office->agent->post);
-    conversation_send(&talk, 0, ORDER_WATCH, &duration_s, sizeof duration_s);
-    double deadline = clock_now() + duration_s + office_patience_s(survey->office);
+    conversation_t conversation;
+    conversation_open(&conversation, &replies->job->responder->queue);
+    conversation_send(&conversation, 0, ORDER_WATCH, &duration_s, sizeof duration_s);
+    double deadline = clock_now() + duration_s + job_reply_timeout_s(replies->job);
     for (int heard = 0;
-         heard < survey->size && clock_now() < deadline && !atomic_load(task->is_cancelled);) {
+         heard < replies->size && clock_now() < deadline && !atomic_load(task->is_cancelled);) {
         message_t reply;
-        if (!conversation_next(&talk, &reply))
+        if (!conversation_next(&conversation, &reply))
             continue;
-        rank_status_t *status = &survey->statuses[reply.head.from];
+        rank_status_t *status = &replies->statuses[reply.head.from];
         MESSAGE_READ(&reply, *status);
-        survey->ranks[reply.head.from] = status;
+        replies->ranks[reply.head.from] = status;
         heard++;
     }
-    conversation_close(&talk);
+    conversation_close(&conversation);
 }
 
 /* Where MPI calls leave no spans, no waiting at all means only that we cannot see it. */
-static void forget_unseen_waits(survey_t *survey)
+static void forget_unseen_waits(replies_t *replies)
 {
-    bool sees_waits = survey->size == 1 || spans_see_communication();
-    for (int rank = 0; rank < survey->size; rank++)
-        sees_waits |= survey->statuses[rank].waiting_share > 0;
-    for (int rank = 0; rank < survey->size && !sees_waits; rank++)
-        survey->statuses[rank].waiting_share = NAN;
+    bool sees_waits = replies->size == 1 || spans_see_communication();
+    for (int rank = 0; rank < replies->size; rank++)
+        sees_waits |= replies->statuses[rank].waiting_share > 0;
+    for (int rank = 0; rank < replies->size && !sees_waits; rank++)
+        replies->statuses[rank].waiting_share = NAN;
 }
 
 static json_t *known(double value)
@@ -57,21 +57,21 @@ static json_t *step_or_null(int64_t step)
     return step < 0 ? json_null() : json_integer(step);
 }
 
-static json_t *host_of(const survey_t *survey, int rank)
+static json_t *host_of(const replies_t *replies, int rank)
 {
-    const json_t *facts = rank < 0 ? NULL : json_array_get(survey->office->ranks, (size_t)rank);
+    const json_t *facts = rank < 0 ? NULL : json_array_get(replies->job->ranks, (size_t)rank);
     return json_text(json_get_text(facts, "host", NULL));
 }
 
-static json_t *describe_rank(const survey_t *survey, int rank)
+static json_t *describe_rank(const replies_t *replies, int rank)
 {
-    const rank_status_t *status = survey->ranks[rank];
-    return json_pack("{si so so so so so so so sI so}", "rank", rank, "host", host_of(survey, rank),
-                     "step", step_or_null(status->step), "step_time_s", known(status->step_time_s),
-                     "waiting_share", known(status->waiting_share), "input_share",
-                     known(status->input_share), "cpu_percent", known(status->cpu_percent),
-                     "gpu_percent", known(status->gpu_percent), "memory_bytes",
-                     (json_int_t)status->memory_bytes, "span",
+    const rank_status_t *status = replies->ranks[rank];
+    return json_pack("{si so so so so so so so sI so}", "rank", rank, "host",
+                     host_of(replies, rank), "step", step_or_null(status->step), "step_time_s",
+                     known(status->step_time_s), "waiting_share", known(status->waiting_share),
+                     "input_share", known(status->input_share), "cpu_percent",
+                     known(status->cpu_percent), "gpu_percent", known(status->gpu_percent),
+                     "memory_bytes", (json_int_t)status->memory_bytes, "span",
                      json_text(status->spans.text[0] ? status->spans.text : NULL));
 }
 
@@ -92,14 +92,14 @@ static json_t *mean_value(mean_t mean)
 }
 
 /* The job is where its hindmost rank is, and goes at the pace of its slowest. */
-static json_t *describe_job(const survey_t *survey, double duration_s)
+static json_t *describe_job(const replies_t *replies, double duration_s)
 {
     int64_t step = -1;
     double step_time_s = NAN, still_s = NAN;
     bool advanced = false, trains = false;
     mean_t busy = {0}, cpu = {0}, gpu = {0};
-    for (int rank = 0; rank < survey->size; rank++) {
-        const rank_status_t *status = survey->ranks[rank];
+    for (int rank = 0; rank < replies->size; rank++) {
+        const rank_status_t *status = replies->ranks[rank];
         if (!status)
             continue;
         step = status->step >= 0 && (step < 0 || status->step < step) ? status->step : step;
@@ -113,50 +113,50 @@ static json_t *describe_job(const survey_t *survey, double duration_s)
         mean_add(&gpu, status->gpu_percent);
     }
     bool stalled = trains && !advanced && still_s >= fmax(STALL_STEPS * step_time_s, LEAST_STALL_S);
-    int straggler = straggler_find(survey->ranks, survey->size);
-    return json_pack(
-        "{ss so ss sf sf si so so so so so so so so so}", "id", survey->office->trial_id, "name",
-        json_text(survey->office->trial_name), "state", stalled ? "stalled" : "running",
-        "timestamp", clock_unix(), "duration_s", duration_s, "world_size", survey->size, "step",
-        step_or_null(step), "steps_per_s", known(stalled ? 0 : 1 / step_time_s), "step_time_s",
-        known(step_time_s), "still_s", known(still_s), "utilisation", mean_value(busy),
-        "cpu_percent", mean_value(cpu), "gpu_percent", mean_value(gpu), "straggler",
-        step_or_null(straggler), "straggler_host", host_of(survey, straggler));
+    int straggler = straggler_find(replies->ranks, replies->size);
+    return json_pack("{ss so ss sf sf si so so so so so so so so so}", "id", replies->job->trial_id,
+                     "name", json_text(replies->job->trial_name), "state",
+                     stalled ? "stalled" : "running", "timestamp", clock_unix(), "duration_s",
+                     duration_s, "world_size", replies->size, "step", step_or_null(step),
+                     "steps_per_s", known(stalled ? 0 : 1 / step_time_s), "step_time_s",
+                     known(step_time_s), "still_s", known(still_s), "utilisation", mean_value(busy),
+                     "cpu_percent", mean_value(cpu), "gpu_percent", mean_value(gpu), "straggler",
+                     step_or_null(straggler), "straggler_host", host_of(replies, straggler));
 }
 
-static bool add_ranks(const survey_t *survey, bool in_detail, json_t *answer)
+static bool add_ranks(const replies_t *replies, bool in_detail, json_t *answer)
 {
     json_t *silent = json_array(), *ranks = in_detail ? json_array() : NULL;
     int failed = json_object_set(answer, "silent_ranks", silent)
                  | (in_detail && json_object_set(answer, "ranks", ranks));
-    for (int rank = 0; rank < survey->size && !failed; rank++) {
-        if (!survey->ranks[rank])
+    for (int rank = 0; rank < replies->size && !failed; rank++) {
+        if (!replies->ranks[rank])
             failed = json_array_append_new(silent, json_integer(rank));
         else if (in_detail)
-            failed = json_array_append_new(ranks, describe_rank(survey, rank));
+            failed = json_array_append_new(ranks, describe_rank(replies, rank));
     }
     json_decref(silent);
     json_decref(ranks);
     return !failed;
 }
 
-train_status_t handle_monitor(office_t *office, const task_t *task, json_t **answer)
+train_status_t handle_monitor(job_facts_t *job, const task_t *task, json_t **answer)
 {
     double duration_s = DEFAULT_WINDOW_S, level = 1;
     TRY(request_number(task->request, "duration_s", 0.001, LONGEST_WINDOW_S, &duration_s));
     TRY(request_number(task->request, "level", 1, 2, &level));
-    size_t size = (size_t)office->layout->size;
-    survey_t survey = {office, (int)size, memory_zeroed(size, sizeof(rank_status_t)),
-                       memory_zeroed(size, sizeof(const rank_status_t *))};
-    json_t *job = NULL;
-    if (survey.statuses && survey.ranks) {
-        gather(&survey, task, duration_s);
-        forget_unseen_waits(&survey);
-        job = describe_job(&survey, duration_s);
+    size_t size = (size_t)job->layout->size;
+    replies_t replies = {job, (int)size, memory_zeroed(size, sizeof(rank_status_t)),
+                         memory_zeroed(size, sizeof(const rank_status_t *))};
+    json_t *report = NULL;
+    if (replies.statuses && replies.ranks) {
+        gather(&replies, task, duration_s);
+        forget_unseen_waits(&replies);
+        report = describe_job(&replies, duration_s);
     }
-    bool whole = job && add_ranks(&survey, level > 1, job);
-    free(survey.statuses);
-    free((void *)survey.ranks);
-    *answer = job;
+    bool whole = report && add_ranks(&replies, level > 1, report);
+    free(replies.statuses);
+    free((void *)replies.ranks);
+    *answer = report;
     return whole ? TRAIN_OK : FAIL_MEMORY();
 }

@@ -3,57 +3,57 @@
 #include <stdio.h>
 #include <sys/eventfd.h>
 
-void counter_wake(const counter_t *counter)
+void request_pool_wake(const request_pool_t *pool)
 {
-    eventfd_write(counter->wake, 1);
+    eventfd_write(pool->wake, 1);
 }
 
-static void finish(ticket_t *ticket, train_status_t status)
+static void finish(request_t *request, train_status_t status)
 {
-    ticket->status = status;
+    request->status = status;
     if (status != TRAIN_OK)
-        snprintf(ticket->error, sizeof ticket->error, "%s", train_last_error());
-    atomic_store(&ticket->is_done, true);
-    counter_wake(ticket->counter);
+        snprintf(request->error, sizeof request->error, "%s", train_last_error());
+    atomic_store(&request->is_done, true);
+    request_pool_wake(request->pool);
 }
 
 static void *work(void *data)
 {
-    ticket_t *ticket = data;
-    task_t task = {ticket->request, &ticket->is_cancelled};
-    finish(ticket, ticket->handle(ticket->counter->office, &task, &ticket->answer));
+    request_t *request = data;
+    task_t task = {request->question, &request->is_cancelled};
+    finish(request, request->handle(request->pool->job, &task, &request->answer));
     return NULL;
 }
 
-ticket_t *ticket_open(counter_t *counter, handler_f handle, json_t *request)
+request_t *request_open(request_pool_t *pool, handler_f handle, json_t *question)
 {
-    ticket_t *ticket = request ? memory_zeroed(1, sizeof *ticket) : NULL;
-    if (!ticket) {
-        json_decref(request);
+    request_t *request = question ? memory_zeroed(1, sizeof *request) : NULL;
+    if (!request) {
+        json_decref(question);
         return NULL;
     }
-    ticket->counter = counter;
-    ticket->handle = handle;
-    ticket->request = request;
-    bool is_crowded = atomic_fetch_add(&counter->open_tickets, 1) >= MOST_TICKETS;
+    request->pool = pool;
+    request->handle = handle;
+    request->question = question;
+    bool is_crowded = atomic_fetch_add(&pool->open_requests, 1) >= MOST_REQUESTS;
     train_status_t status =
         is_crowded && handle == handle_request
-            ? FAIL(TRAIN_ERR_LIMIT, "the job is busy with %d other requests", MOST_TICKETS)
-            : thread_start(&ticket->thread, "task", work, ticket);
-    ticket->has_thread = status == TRAIN_OK;
+            ? FAIL(TRAIN_ERR_LIMIT, "the job is busy with %d other requests", MOST_REQUESTS)
+            : thread_start(&request->thread, "task", work, request);
+    request->has_thread = status == TRAIN_OK;
     if (status != TRAIN_OK)
-        finish(ticket, status);
-    return ticket;
+        finish(request, status);
+    return request;
 }
 
-void ticket_close(ticket_t *ticket)
+void request_close(request_t *request)
 {
-    if (!ticket)
+    if (!request)
         return;
-    if (ticket->has_thread)
-        pthread_join(ticket->thread, NULL);
-    atomic_fetch_sub(&ticket->counter->open_tickets, 1);
-    json_decref(ticket->request);
-    json_decref(ticket->answer);
-    free(ticket);
+    if (request->has_thread)
+        pthread_join(request->thread, NULL);
+    atomic_fetch_sub(&request->pool->open_requests, 1);
+    json_decref(request->question);
+    json_decref(request->answer);
+    free(request);
 }

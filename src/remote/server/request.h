@@ -6,21 +6,21 @@
 #include <jansson.h>
 
 enum {
-    MOST_TICKETS = 8,
+    MOST_REQUESTS = 8,
     REQUEST_MAX_BYTES = 64 << 10
 };
 
-/* What the tickets of one job share. */
-typedef struct counter {
-    office_t *office;
+/* What the requests of one job share. */
+typedef struct request_pool {
+    job_facts_t *job;
     int wake; /* an eventfd, written to when one is done */
-    atomic_int open_tickets;
-} counter_t;
+    atomic_int open_requests;
+} request_pool_t;
 
-typedef struct ticket {
-    counter_t *counter;
+typedef struct request {
+    request_pool_t *pool;
     handler_f handle;
-    json_t *request;
+    json_t *question;
     pthread_t thread;
     bool has_thread;
     atomic_bool is_cancelled;
@@ -29,12 +29,12 @@ typedef struct ticket {
     train_status_t status;
     char error[ERROR_TEXT_SIZE];
     json_t *answer;
-} ticket_t;
+} request_t;
 
 /* Takes `request`. If too many from outside are open, it is done at once. NULL if memory ran out.
  */
-ticket_t *ticket_open(counter_t *counter, handler_f handle, json_t *request);
+request_t *request_open(request_pool_t *pool, handler_f handle, json_t *question);
 /* Waits until it is done. */
-void ticket_close(ticket_t *ticket);
+void request_close(request_t *request);
 
-void counter_wake(const counter_t *counter);
+void request_pool_wake(const request_pool_t *pool);

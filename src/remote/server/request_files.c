@@ -22,7 +22,7 @@ static path_t path_of(const request_files_t *files, const char *id, const char *
 
 void request_files_open(request_files_t *files)
 {
-    files->directory = path_join(files->counter->office->trial_dir, REQUESTS_DIRECTORY);
+    files->directory = path_join(files->pool->job->trial_dir, REQUESTS_DIRECTORY);
     path_remove(files->directory.text);
 }
 
@@ -76,13 +76,13 @@ static void take(request_files_t *files, const char *name, size_t id_length)
     path_t taken_path = path_of(files, taken.id, TAKEN_SUFFIX);
     if (path_rename(path.text, taken_path.text) != TRAIN_OK)
         return;
-    json_t *request = NULL;
+    json_t *question = NULL;
     train_status_t status =
-        files->open_count < MOST_TICKETS
-            ? load_request(taken_path.text, &request)
-            : FAIL(TRAIN_ERR_LIMIT, "the job is busy with %d other requests", MOST_TICKETS);
+        files->open_count < MOST_REQUESTS
+            ? load_request(taken_path.text, &question)
+            : FAIL(TRAIN_ERR_LIMIT, "the job is busy with %d other requests", MOST_REQUESTS);
     if (status == TRAIN_OK
-        && !(taken.ticket = ticket_open(files->counter, handle_request, request)))
+        && !(taken.request = request_open(files->pool, handle_request, question)))
         status = FAIL_MEMORY();
     if (status == TRAIN_OK)
         files->open[files->open_count++] = taken;
@@ -118,17 +118,17 @@ void request_files_serve(request_files_t *files, bool accepting)
 {
     for (int i = files->open_count; i-- > 0;) {
         struct file_request *open = &files->open[i];
-        ticket_t *ticket = open->ticket;
+        request_t *request = open->request;
         if (utimensat(AT_FDCWD, path_of(files, open->id, TAKEN_SUFFIX).text, NULL,
                       AT_SYMLINK_NOFOLLOW)
                 != 0
             && errno == ENOENT)
-            atomic_store(&ticket->is_cancelled, true);
-        if (!atomic_load(&ticket->is_done))
+            atomic_store(&request->is_cancelled, true);
+        if (!atomic_load(&request->is_done))
             continue;
-        if (!atomic_load(&ticket->is_cancelled))
-            answer(files, open->id, ticket->status, ticket->error, ticket->answer);
-        ticket_close(ticket);
+        if (!atomic_load(&request->is_cancelled))
+            answer(files, open->id, request->status, request->error, request->answer);
+        request_close(request);
         *open = files->open[--files->open_count];
     }
     if (accepting)

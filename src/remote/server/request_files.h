@@ -14,12 +14,12 @@
 
 /* Rank 0's side. Zero all but the first field. For one thread. */
 typedef struct request_files {
-    counter_t *counter;
+    request_pool_t *pool;
     path_t directory;
     struct file_request {
         char id[40];
-        ticket_t *ticket;
-    } open[MOST_TICKETS];
+        request_t *request;
+    } open[MOST_REQUESTS];
     int open_count;
 } request_files_t;
 

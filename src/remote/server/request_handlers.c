@@ -24,28 +24,28 @@ train_status_t request_number(const json_t *request, const char *key, double lea
     return TRAIN_OK;
 }
 
-double office_patience_s(const office_t *office)
+double job_reply_timeout_s(const job_facts_t *job)
 {
-    double hops = 2.0 * (office->layout->height + 1);
-    return LESSER(ANSWER_WITHIN_S + hops * atomic_load(&office->agent->status.step_time_s),
-                  LONGEST_PATIENCE_S);
+    double hops = 2.0 * (job->layout->height + 1);
+    return MIN(ANSWER_WITHIN_S + hops * atomic_load(&job->responder->status.step_time_s),
+               LONGEST_PATIENCE_S);
 }
 
-static train_status_t await_poll(const office_t *office, const task_t *task, atomic_bool *polls,
+static train_status_t await_poll(const job_facts_t *job, const task_t *task, atomic_bool *polls,
                                  const char *call)
 {
     for (double deadline = clock_now() + FIRST_POLL_WITHIN_S; !atomic_load(polls);
          clock_sleep(LOOK_EVERY_S))
-        if (clock_now() > deadline || task_is_over(office, task))
+        if (clock_now() > deadline || task_is_over(job, task))
             return FAIL(TRAIN_ERR_UNAVAILABLE,
                         "the program has not called %s so far, so it cannot be asked", call);
     return TRAIN_OK;
 }
 
-train_status_t handle_stop(office_t *office, const task_t *task, json_t **answer)
+train_status_t handle_stop(job_facts_t *job, const task_t *task, json_t **answer)
 {
-    TRY(await_poll(office, task, &office->wishes->polls_for_stop, "train_should_stop"));
-    atomic_store(&office->wishes->stop, true);
+    TRY(await_poll(job, task, &job->pending->polls_for_stop, "train_should_stop"));
+    atomic_store(&job->pending->stop, true);
     return (*answer = json_object()) ? TRAIN_OK : FAIL_MEMORY();
 }
 
@@ -60,26 +60,26 @@ static train_status_t describe_newest_checkpoint(const char *trial_dir, json_t *
     return status == TRAIN_OK && !*answer ? FAIL_MEMORY() : status;
 }
 
-train_status_t handle_checkpoint(office_t *office, const task_t *task, json_t **answer)
+train_status_t handle_checkpoint(job_facts_t *job, const task_t *task, json_t **answer)
 {
-    wishes_t *wishes = office->wishes;
-    TRY(await_poll(office, task, &wishes->polls_for_checkpoint, "train_should_checkpoint"));
-    unsigned commits = atomic_load(&wishes->commits);
-    atomic_store(&wishes->checkpoint, true);
+    pending_requests_t *pending = job->pending;
+    TRY(await_poll(job, task, &pending->polls_for_checkpoint, "train_should_checkpoint"));
+    unsigned commits = atomic_load(&pending->commits);
+    atomic_store(&pending->checkpoint, true);
     if (!json_get_bool(task->request, "wait"))
         return (*answer = json_object()) ? TRAIN_OK : FAIL_MEMORY();
-    for (bool is_over = false; atomic_load(&wishes->commits) == commits;
+    for (bool is_over = false; atomic_load(&pending->commits) == commits;
          clock_sleep(LOOK_EVERY_S)) {
         if (is_over)
             return FAIL(TRAIN_ERR_STATE, "the job ended without saving a checkpoint");
-        is_over = task_is_over(office, task);
+        is_over = task_is_over(job, task);
     }
-    if (atomic_load(&wishes->commit_failed))
+    if (atomic_load(&pending->commit_failed))
         return FAIL(TRAIN_ERR_REJECTED, "the checkpoint failed; the job's output says why");
-    return describe_newest_checkpoint(office->trial_dir, answer);
+    return describe_newest_checkpoint(job->trial_dir, answer);
 }
 
-train_status_t handle_request(office_t *office, const task_t *task, json_t **answer)
+train_status_t handle_request(job_facts_t *job, const task_t *task, json_t **answer)
 {
     static const struct {
         const char *command;
@@ -91,6 +91,6 @@ train_status_t handle_request(office_t *office, const task_t *task, json_t **ans
     const char *command = json_get_text(task->request, "command", "");
     for (size_t i = 0; i < COUNT_OF(handlers); i++)
         if (text_equals(command, handlers[i].command))
-            return handlers[i].handle(office, task, answer);
+            return handlers[i].handle(job, task, answer);
     return FAIL(TRAIN_ERR_ARGUMENT, "libtrain " TRAIN_VERSION " has no request \"%.40s\"", command);
 }

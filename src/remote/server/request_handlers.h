@@ -7,33 +7,33 @@
 #include <jansson.h>
 
 /* Between requests and the program's polls. */
-typedef struct wishes {
+typedef struct pending_requests {
     atomic_bool stop, checkpoint;
     atomic_bool polls_for_stop, polls_for_checkpoint;
     atomic_uint commits; /* that were tried */
     atomic_bool commit_failed;
-} wishes_t;
+} pending_requests_t;
 
-static inline void wishes_note_commit(wishes_t *wishes, train_status_t status)
+static inline void pending_requests_note_commit(pending_requests_t *pending, train_status_t status)
 {
-    atomic_store(&wishes->checkpoint, false);
-    atomic_store(&wishes->commit_failed, status != TRAIN_OK);
-    atomic_fetch_add(&wishes->commits, 1);
+    atomic_store(&pending->checkpoint, false);
+    atomic_store(&pending->commit_failed, status != TRAIN_OK);
+    atomic_fetch_add(&pending->commits, 1);
 }
 
-typedef struct office {
+typedef struct job_facts {
     /* These do not change. */
     const layout_t *layout;
-    agent_t *agent; /* only its post, and the atomics of its status, may be used */
+    responder_t *responder; /* only its queue, and the atomics of its status, may be used */
     const char *trial_dir, *trial_id, *trial_name;
     const json_t *ranks; /* each with its host */
-    wishes_t *wishes;
+    pending_requests_t *pending;
 
     atomic_bool is_tracing;
     atomic_bool is_closing;  /* the program is over */
     atomic_bool must_yield;  /* the program's own trace wants its turn */
     _Atomic uint64_t effort; /* grows while a handler gets anywhere */
-} office_t;
+} job_facts_t;
 
 typedef struct task {
     const json_t *request;
@@ -41,31 +41,31 @@ typedef struct task {
 } task_t;
 
 /* Each checks its request. docs/profiling.md describes the answers. */
-typedef train_status_t (*handler_f)(office_t *office, const task_t *task, json_t **answer);
+typedef train_status_t (*handler_f)(job_facts_t *job, const task_t *task, json_t **answer);
 
 /* {duration_s} or {steps, timeout_s}; delay_s, level, with_input, ranks, buffer_bytes, name. */
-train_status_t handle_trace(office_t *office, const task_t *task, json_t **answer);
+train_status_t handle_trace(job_facts_t *job, const task_t *task, json_t **answer);
 /* Only the checks of that, which need no job. */
 train_status_t trace_request_check(const json_t *request);
 /* Gathers what the ranks have recorded by themselves: {owner, last_step, logdir, name}. */
-train_status_t handle_collect(office_t *office, const task_t *task, json_t **answer);
+train_status_t handle_collect(job_facts_t *job, const task_t *task, json_t **answer);
 /* {duration_s, level} */
-train_status_t handle_monitor(office_t *office, const task_t *task, json_t **answer);
-train_status_t handle_stop(office_t *office, const task_t *task, json_t **answer);
+train_status_t handle_monitor(job_facts_t *job, const task_t *task, json_t **answer);
+train_status_t handle_stop(job_facts_t *job, const task_t *task, json_t **answer);
 /* {wait} */
-train_status_t handle_checkpoint(office_t *office, const task_t *task, json_t **answer);
+train_status_t handle_checkpoint(job_facts_t *job, const task_t *task, json_t **answer);
 
 /* By its `command`. The only way in for a request from outside. */
-train_status_t handle_request(office_t *office, const task_t *task, json_t **answer);
+train_status_t handle_request(job_facts_t *job, const task_t *task, json_t **answer);
 
 /* Reads a number that the request may leave out, and refuses one that is out of range. */
 train_status_t request_number(const json_t *request, const char *key, double least, double most,
                               double *value);
 
 /* How long ranks may take to answer. Below MPI_THREAD_MULTIPLE, each hop takes them a step. */
-double office_patience_s(const office_t *office);
+double job_reply_timeout_s(const job_facts_t *job);
 
-static inline bool task_is_over(const office_t *office, const task_t *task)
+static inline bool task_is_over(const job_facts_t *job, const task_t *task)
 {
-    return atomic_load(task->is_cancelled) || atomic_load(&office->is_closing);
+    return atomic_load(task->is_cancelled) || atomic_load(&job->is_closing);
 }

@@ -10,13 +10,13 @@
 
 #define LOOK_EVERY_S 0.25
 
-struct desk {
-    counter_t counter;
+struct request_server {
+    request_pool_t pool;
     request_files_t files;
     grpc_server_t *server;
     pthread_t thread;
     _Atomic int64_t last_planned_step; /* -1 for no plan, or once it has been seen to */
-    ticket_t *planned;
+    request_t *planned;
     atomic_bool has_wound_up;
 };
 
@@ -30,114 +30,114 @@ static void say_summary(const json_t *summary)
     buffer_free(&text);
 }
 
-static void follow_plan(desk_t *desk, bool is_closing)
+static void follow_plan(request_server_t *server, bool is_closing)
 {
-    int64_t last_step = atomic_load(&desk->last_planned_step);
-    const rank_page_t *page = desk->counter.office->agent->status.page;
-    if (last_step >= 0 && (is_closing || atomic_load(&page->step) > last_step)) {
-        atomic_store(&desk->last_planned_step, -1);
-        desk->planned = desk_collect(
-            desk, json_pack("{si sI}", "owner", OWNER_PLAN, "last_step", (json_int_t)last_step));
-        if (!desk->planned)
+    int64_t last_step = atomic_load(&server->last_planned_step);
+    const shared_status_t *shared = server->pool.job->responder->status.shared;
+    if (last_step >= 0 && (is_closing || atomic_load(&shared->step) > last_step)) {
+        atomic_store(&server->last_planned_step, -1);
+        server->planned = request_server_collect(
+            server, json_pack("{si sI}", "owner", OWNER_PLAN, "last_step", (json_int_t)last_step));
+        if (!server->planned)
             say("--profile-steps gave no trace: out of memory");
     }
-    if (!desk->planned || !atomic_load(&desk->planned->is_done))
+    if (!server->planned || !atomic_load(&server->planned->is_done))
         return;
-    if (desk->planned->status == TRAIN_OK)
-        say_summary(desk->planned->answer);
+    if (server->planned->status == TRAIN_OK)
+        say_summary(server->planned->answer);
     else
-        say("--profile-steps gave no trace: %s", desk->planned->error);
-    ticket_close(desk->planned);
-    desk->planned = NULL;
+        say("--profile-steps gave no trace: %s", server->planned->error);
+    request_close(server->planned);
+    server->planned = NULL;
 }
 
 static void *serve(void *data)
 {
-    desk_t *desk = data;
+    request_server_t *server = data;
     double next_look = 0;
-    request_files_open(&desk->files);
+    request_files_open(&server->files);
     for (bool woken = true;;) {
-        bool is_closing = atomic_load(&desk->counter.office->is_closing);
+        bool is_closing = atomic_load(&server->pool.job->is_closing);
         /* Traffic on the port must not turn into traffic on the file system. */
         bool is_due = clock_now() >= next_look;
         if (is_due)
             next_look = clock_now() + LOOK_EVERY_S;
         if (is_due || woken)
-            request_files_serve(&desk->files, is_due && !is_closing);
-        follow_plan(desk, is_closing);
-        if (is_closing && !desk->planned && !desk->files.open_count
-            && grpc_server_is_idle(desk->server))
+            request_files_serve(&server->files, is_due && !is_closing);
+        follow_plan(server, is_closing);
+        if (is_closing && !server->planned && !server->files.open_count
+            && grpc_server_is_idle(server->server))
             break;
-        grpc_server_wait(desk->server, desk->counter.wake, next_look - clock_now());
+        grpc_server_wait(server->server, server->pool.wake, next_look - clock_now());
         eventfd_t count;
-        woken = eventfd_read(desk->counter.wake, &count) == 0;
-        grpc_server_serve(desk->server);
+        woken = eventfd_read(server->pool.wake, &count) == 0;
+        grpc_server_serve(server->server);
     }
-    request_files_close(&desk->files);
-    atomic_store(&desk->has_wound_up, true);
+    request_files_close(&server->files);
+    atomic_store(&server->has_wound_up, true);
     return NULL;
 }
 
-static void destroy(desk_t *desk)
+static void destroy(request_server_t *server)
 {
-    grpc_server_destroy(desk->server);
-    if (desk->counter.wake >= 0)
-        close(desk->counter.wake);
-    free(desk);
+    grpc_server_destroy(server->server);
+    if (server->pool.wake >= 0)
+        close(server->pool.wake);
+    free(server);
 }
 
-train_status_t desk_open(office_t *office, const char *listen, desk_t **out)
+train_status_t request_server_open(job_facts_t *job, const char *listen, request_server_t **out)
 {
-    desk_t *desk = memory_zeroed(1, sizeof *desk);
-    if (!desk)
+    request_server_t *server = memory_zeroed(1, sizeof *server);
+    if (!server)
         return FAIL_MEMORY();
-    desk->counter.office = office;
-    desk->counter.wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    desk->files.counter = &desk->counter;
-    atomic_store(&desk->last_planned_step, -1);
-    if (listen && grpc_server_create(&desk->counter, listen, &desk->server) != TRAIN_OK)
+    server->pool.job = job;
+    server->pool.wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    server->files.pool = &server->pool;
+    atomic_store(&server->last_planned_step, -1);
+    if (listen && grpc_server_create(&server->pool, listen, &server->server) != TRAIN_OK)
         say("--listen %s: %s. Training goes on, and trainctl still reaches it", listen,
             train_last_error());
-    train_status_t status = desk->counter.wake < 0
+    train_status_t status = server->pool.wake < 0
                                 ? FAIL(TRAIN_ERR_IO, "cannot make an eventfd: %s", strerror(errno))
-                                : thread_start(&desk->thread, "desk", serve, desk);
+                                : thread_start(&server->thread, "server", serve, server);
     if (status == TRAIN_OK)
-        *out = desk;
+        *out = server;
     else
-        destroy(desk);
+        destroy(server);
     return status;
 }
 
-const office_t *desk_office(const desk_t *desk)
+const job_facts_t *request_server_job(const request_server_t *server)
 {
-    return desk->counter.office;
+    return server->pool.job;
 }
 
-const char *desk_address(const desk_t *desk)
+const char *request_server_address(const request_server_t *server)
 {
-    return grpc_server_address(desk->server);
+    return grpc_server_address(server->server);
 }
 
-void desk_plan(desk_t *desk, int64_t last_step)
+void request_server_plan(request_server_t *server, int64_t last_step)
 {
-    atomic_store(&desk->last_planned_step, last_step);
+    atomic_store(&server->last_planned_step, last_step);
 }
 
-ticket_t *desk_collect(desk_t *desk, json_t *request)
+request_t *request_server_collect(request_server_t *server, json_t *request)
 {
-    return ticket_open(&desk->counter, handle_collect, request);
+    return request_open(&server->pool, handle_collect, request);
 }
 
-bool desk_wind_up(desk_t *desk)
+bool request_server_wind_up(request_server_t *server)
 {
-    if (!atomic_exchange(&desk->counter.office->is_closing, true))
-        counter_wake(&desk->counter);
-    return atomic_load(&desk->has_wound_up);
+    if (!atomic_exchange(&server->pool.job->is_closing, true))
+        request_pool_wake(&server->pool);
+    return atomic_load(&server->has_wound_up);
 }
 
-void desk_close(desk_t *desk)
+void request_server_close(request_server_t *server)
 {
-    desk_wind_up(desk);
-    pthread_join(desk->thread, NULL);
-    destroy(desk);
+    request_server_wind_up(server);
+    pthread_join(server->thread, NULL);
+    destroy(server);
 }

@@ -4,22 +4,22 @@
 
 #include "remote/server/request.h"
 
-typedef struct desk desk_t;
+typedef struct request_server request_server_t;
 
-/* `listen` is the setting, or NULL. If it cannot be served, there is a warning. The office must
+/* `listen` is the setting, or NULL. If it cannot be served, there is a warning. The job must
  * last for the life of the process. */
-train_status_t desk_open(office_t *office, const char *listen, desk_t **desk);
-const office_t *desk_office(const desk_t *desk);
+train_status_t request_server_open(job_facts_t *job, const char *listen, request_server_t **server);
+const job_facts_t *request_server_job(const request_server_t *server);
 /* As HOST:PORT, or NULL. */
-const char *desk_address(const desk_t *desk);
+const char *request_server_address(const request_server_t *server);
 
-/* Has the desk collect the recordings of OWNER_PLAN, once rank 0 is past that step. */
-void desk_plan(desk_t *desk, int64_t last_step);
+/* Has the server collect the recordings of OWNER_PLAN, once rank 0 is past that step. */
+void request_server_plan(request_server_t *server, int64_t last_step);
 /* Takes `request`, which is for handle_collect. NULL if memory ran out. */
-ticket_t *desk_collect(desk_t *desk, json_t *request);
+request_t *request_server_collect(request_server_t *server, json_t *request);
 
 /* Ends what is under way as soon as may be. Call it, with the pump running, until it returns true.
  */
-bool desk_wind_up(desk_t *desk);
+bool request_server_wind_up(request_server_t *server);
 /* It waits, if that has not been done. */
-void desk_close(desk_t *desk);
+void request_server_close(request_server_t *server);

@@ -74,8 +74,7 @@ static int find_by_steps(const rank_status_t *const *ranks, int count)
         is_behind |= ranks[i] && (double)(ranks[i]->step - ranks[suspect]->step) > bar / 4;
     bool waits_little = !(ranks[suspect]->waiting_share > LEAST_WAITING_GAP);
     return is_behind && waits_little
-                   && most_others_reach(ranks, count, suspect, STEP_COUNT,
-                                        GREATER(bar, STEPS_TO_JUDGE))
+                   && most_others_reach(ranks, count, suspect, STEP_COUNT, MAX(bar, STEPS_TO_JUDGE))
                ? suspect
                : -1;
 }

@@ -8,149 +8,155 @@ enum {
     FETCH_WINDOW_BYTES = 32 << 20
 };
 
-train_status_t capture_open(capture_t *capture, office_t *office, const task_t *task,
-                            uint32_t owner)
+train_status_t collection_open(trace_collection_t *collection, job_facts_t *job, const task_t *task,
+                               uint32_t owner)
 {
-    *capture = (capture_t){office, task, .window = trace_window_from(INT64_MAX),
-                           .notes = json_array(), .in_stage[STAGE_ABSENT] = office->layout->size};
-    conversation_open(&capture->talk, &office->agent->post);
-    capture->owner = owner ? owner : capture->talk.id;
-    capture->ranks = memory_zeroed((size_t)office->layout->size, sizeof *capture->ranks);
-    return capture->ranks && capture->notes ? TRAIN_OK : FAIL_MEMORY();
+    *collection =
+        (trace_collection_t){job, task, .window = trace_window_from(INT64_MAX),
+                             .notes = json_array(), .in_stage[STAGE_ABSENT] = job->layout->size};
+    conversation_open(&collection->conversation, &job->responder->queue);
+    collection->owner = owner ? owner : collection->conversation.id;
+    collection->ranks = memory_zeroed((size_t)job->layout->size, sizeof *collection->ranks);
+    return collection->ranks && collection->notes ? TRAIN_OK : FAIL_MEMORY();
 }
 
-void capture_close(capture_t *capture)
+void collection_close(trace_collection_t *collection)
 {
-    conversation_send(&capture->talk, 0, ORDER_FORGET, &capture->owner, sizeof capture->owner);
-    conversation_close(&capture->talk);
-    for (int rank = 0; capture->ranks && rank < capture->office->layout->size; rank++)
-        buffer_free(&capture->ranks[rank].recording);
-    free(capture->ranks);
-    json_decref(capture->notes);
+    conversation_send(&collection->conversation, 0, ORDER_FORGET, &collection->owner,
+                      sizeof collection->owner);
+    conversation_close(&collection->conversation);
+    for (int rank = 0; collection->ranks && rank < collection->job->layout->size; rank++)
+        buffer_free(&collection->ranks[rank].recording);
+    free(collection->ranks);
+    json_decref(collection->notes);
 }
 
-static void note_news(capture_t *capture)
+static void note_heard(trace_collection_t *collection)
 {
-    capture->last_news = clock_now();
-    atomic_fetch_add(&capture->office->effort, 1);
+    collection->last_heard = clock_now();
+    atomic_fetch_add(&collection->job->effort, 1);
 }
 
-void capture_move(capture_t *capture, int rank, stage_t stage)
+void collection_move(trace_collection_t *collection, int rank, stage_t stage)
 {
-    capture->in_stage[capture->ranks[rank].stage]--;
-    capture->in_stage[capture->ranks[rank].stage = stage]++;
-    note_news(capture);
+    collection->in_stage[collection->ranks[rank].stage]--;
+    collection->in_stage[collection->ranks[rank].stage = stage]++;
+    note_heard(collection);
 }
 
-void capture_note(capture_t *capture, const char *note)
+void collection_note(trace_collection_t *collection, const char *note)
 {
-    json_array_append_new(capture->notes, json_text(note));
+    json_array_append_new(collection->notes, json_text(note));
 }
 
-static bool has_lost_patience(const capture_t *capture, double exchanges)
+static bool has_timed_out(const trace_collection_t *collection, double exchanges)
 {
-    return clock_now() - capture->last_news > exchanges * office_patience_s(capture->office);
+    return clock_now() - collection->last_heard > exchanges * job_reply_timeout_s(collection->job);
 }
 
-void capture_order_stop(capture_t *capture, int64_t last_step)
+void collection_order_stop(trace_collection_t *collection, int64_t last_step)
 {
-    stop_order_t order = {capture->owner, last_step};
-    conversation_send(&capture->talk, 0, ORDER_STOP, &order, sizeof order);
-    note_news(capture);
+    stop_order_t order = {collection->owner, last_step};
+    conversation_send(&collection->conversation, 0, ORDER_STOP, &order, sizeof order);
+    note_heard(collection);
 }
 
-void capture_hear_stops(capture_t *capture)
+void collection_hear_stops(trace_collection_t *collection)
 {
     message_t message;
     stopped_reply_t reply = {0};
-    if (!conversation_next(&capture->talk, &message) || message.head.type != REPLY_STOPPED
-        || capture->ranks[message.head.from].stage != STAGE_RECORDING)
+    if (!conversation_next(&collection->conversation, &message)
+        || message.head.type != REPLY_STOPPED
+        || collection->ranks[message.head.from].stage != STAGE_RECORDING)
         return;
     MESSAGE_READ(&message, reply);
-    capture->ranks[message.head.from].size = reply.size;
-    capture_move(capture, message.head.from,
-                 reply.status ? STAGE_LOST
-                 : reply.size ? STAGE_STOPPED
-                              : STAGE_ABSENT);
-    if (reply.size && !capture->has_origin)
-        capture->window.origin_ns = LESSER(capture->window.origin_ns, reply.began_ns);
+    collection->ranks[message.head.from].size = reply.size;
+    collection_move(collection, message.head.from,
+                    reply.status ? STAGE_LOST
+                    : reply.size ? STAGE_STOPPED
+                                 : STAGE_ABSENT);
+    if (reply.size && !collection->has_origin)
+        collection->window.origin_ns = MIN(collection->window.origin_ns, reply.began_ns);
 }
 
-void capture_stop(capture_t *capture)
+void collection_stop(trace_collection_t *collection)
 {
-    if (capture->in_stage[STAGE_RECORDING])
-        capture_order_stop(capture, -1);
+    if (collection->in_stage[STAGE_RECORDING])
+        collection_order_stop(collection, -1);
     /* A rank first measures its clock, which takes several exchanges. */
-    while (capture->in_stage[STAGE_RECORDING] && !has_lost_patience(capture, 2))
-        capture_hear_stops(capture);
+    while (collection->in_stage[STAGE_RECORDING] && !has_timed_out(collection, 2))
+        collection_hear_stops(collection);
 }
 
-static train_status_t write_rank(capture_t *capture, int rank, trace_files_t *files)
+static train_status_t write_rank(trace_collection_t *collection, int rank, trace_files_t *files)
 {
     timeline_t timeline;
-    buffer_t *recording = &capture->ranks[rank].recording;
-    train_status_t status = recording_decode(recording, rank, capture->window, &timeline);
+    buffer_t *recording = &collection->ranks[rank].recording;
+    train_status_t status = recording_decode(recording, rank, collection->window, &timeline);
     if (status == TRAIN_OK)
         status = trace_files_add(files, &timeline);
     timeline_free(&timeline);
     buffer_free(recording);
-    capture_move(capture, rank, STAGE_WRITTEN);
+    collection_move(collection, rank, STAGE_WRITTEN);
     return status;
 }
 
-static train_status_t fetch_all(capture_t *capture, trace_files_t *files)
+static train_status_t fetch_all(trace_collection_t *collection, trace_files_t *files)
 {
-    int next = 0, size = capture->office->layout->size;
+    int next = 0, size = collection->job->layout->size;
     size_t promised = 0;
-    note_news(capture);
-    while ((next < size || promised) && !has_lost_patience(capture, 1)) {
+    note_heard(collection);
+    while ((next < size || promised) && !has_timed_out(collection, 1)) {
         for (; next < size && (!promised || promised < FETCH_WINDOW_BYTES); next++) {
-            if (capture->ranks[next].stage != STAGE_STOPPED)
+            if (collection->ranks[next].stage != STAGE_STOPPED)
                 continue;
-            if (!buffer_room(&capture->ranks[next].recording, capture->ranks[next].size))
+            if (!buffer_room(&collection->ranks[next].recording, collection->ranks[next].size))
                 return FAIL_MEMORY();
-            promised += capture->ranks[next].size;
-            conversation_send(&capture->talk, next, FETCH, NULL, 0);
-            capture_move(capture, next, STAGE_FETCHING);
+            promised += collection->ranks[next].size;
+            conversation_send(&collection->conversation, next, FETCH, NULL, 0);
+            collection_move(collection, next, STAGE_FETCHING);
         }
         message_t piece;
-        if (!promised || !conversation_next(&capture->talk, &piece) || piece.head.type != PIECE)
+        if (!promised || !conversation_next(&collection->conversation, &piece)
+            || piece.head.type != PIECE)
             continue;
-        struct capture_rank *rank = &capture->ranks[piece.head.from];
+        struct collection_rank *rank = &collection->ranks[piece.head.from];
         buffer_append(&rank->recording, piece.payload, piece.head.size);
-        note_news(capture);
+        note_heard(collection);
         if (rank->recording.size == rank->size) {
             promised -= rank->size;
-            TRY(write_rank(capture, piece.head.from, files));
+            TRY(write_rank(collection, piece.head.from, files));
         }
     }
     return TRAIN_OK;
 }
 
-static void note_missing(capture_t *capture)
+static void note_missing(trace_collection_t *collection)
 {
     int count = 0, first = -1;
-    for (int rank = capture->office->layout->size; rank-- > 0;) {
-        stage_t stage = capture->ranks[rank].stage;
+    for (int rank = collection->job->layout->size; rank-- > 0;) {
+        stage_t stage = collection->ranks[rank].stage;
         count += stage != STAGE_ABSENT && stage != STAGE_WRITTEN;
         first = stage != STAGE_ABSENT && stage != STAGE_WRITTEN ? rank : first;
     }
     if (count == 1)
-        capture_note(capture, path_format("rank %d is missing: it did not answer", first).text);
+        collection_note(collection,
+                        path_format("rank %d is missing: it did not answer", first).text);
     else if (count)
-        capture_note(capture, path_format("rank %d and %d more are missing: they did not answer",
-                                          first, count - 1)
-                                  .text);
+        collection_note(
+            collection,
+            path_format("rank %d and %d more are missing: they did not answer", first, count - 1)
+                .text);
 }
 
-static train_status_t check_worth_keeping(const capture_t *capture, const trace_summary_t *summary,
-                                          bool needs_step)
+static train_status_t check_worth_keeping(const trace_collection_t *collection,
+                                          const trace_summary_t *summary, bool needs_step)
 {
-    if (!summary->ranks && capture->in_stage[STAGE_ABSENT] < capture->office->layout->size)
+    if (!summary->ranks && collection->in_stage[STAGE_ABSENT] < collection->job->layout->size)
         return FAIL(TRAIN_ERR_UNAVAILABLE,
                     "no rank handed over its recording; the job may have hung");
     if (needs_step && !summary->whole_steps && !summary->dropped)
-        return atomic_load(&capture->office->is_closing)
+        return atomic_load(&collection->job->is_closing)
                    ? FAIL(TRAIN_ERR_STATE, "the job ended before a whole step was recorded")
                    : FAIL(TRAIN_ERR_UNAVAILABLE,
                           "no step ended in time; the job may have hung. A trace for a duration "
@@ -160,19 +166,19 @@ static train_status_t check_worth_keeping(const capture_t *capture, const trace_
     return TRAIN_OK;
 }
 
-train_status_t capture_write(capture_t *capture, const char *logdir, bool needs_step,
-                             json_t **summary)
+train_status_t collection_write(trace_collection_t *collection, const char *logdir, bool needs_step,
+                                json_t **summary)
 {
     trace_files_t *files;
     train_status_t status = trace_files_open(logdir, &files);
     if (status == TRAIN_OK)
-        status = fetch_all(capture, files);
+        status = fetch_all(collection, files);
     if (status == TRAIN_OK)
-        status = check_worth_keeping(capture, trace_files_summary(files), needs_step);
+        status = check_worth_keeping(collection, trace_files_summary(files), needs_step);
     if (status == TRAIN_OK) {
-        note_missing(capture);
-        status = trace_files_publish(files, json_get_text(capture->task->request, "name", NULL),
-                                     capture->notes, summary);
+        note_missing(collection);
+        status = trace_files_publish(files, json_get_text(collection->task->request, "name", NULL),
+                                     collection->notes, summary);
     }
     trace_files_close(files);
     return status;

@@ -1,5 +1,5 @@
-/* One trace, as rank 0 runs it. trace.c decides when the ranks start and stop; capture.c hears that
- * they have stopped, and fetches and writes their recordings. */
+/* One trace, as rank 0 runs it. trace_handler.c decides when the ranks start and stop; this hears
+ * that they have stopped, and fetches and writes their recordings. */
 #pragma once
 
 #include "profiler/recording.h"
@@ -16,40 +16,40 @@ typedef enum stage {
     STAGE_COUNT,
 } stage_t;
 
-typedef struct capture {
-    office_t *office;
+typedef struct trace_collection {
+    job_facts_t *job;
     const task_t *task;
-    conversation_t talk;
+    conversation_t conversation;
     uint32_t owner;
     trace_window_t window; /* without an origin, it starts with the earliest recording */
     bool has_origin;
     json_t *notes;
 
-    struct capture_rank {
+    struct collection_rank {
         stage_t stage;
         size_t size;
         buffer_t recording;
     } * ranks;
     int in_stage[STAGE_COUNT];
-    double last_news;
-} capture_t;
+    double last_heard;
+} trace_collection_t;
 
 /* Every rank starts as absent. `owner` is OWNER_NOBODY for the request's own. Close it whether or
  * not this fails. */
-train_status_t capture_open(capture_t *capture, office_t *office, const task_t *task,
-                            uint32_t owner);
-void capture_close(capture_t *capture);
+train_status_t collection_open(trace_collection_t *collection, job_facts_t *job, const task_t *task,
+                               uint32_t owner);
+void collection_close(trace_collection_t *collection);
 
-void capture_move(capture_t *capture, int rank, stage_t stage);
-void capture_note(capture_t *capture, const char *note);
+void collection_move(trace_collection_t *collection, int rank, stage_t stage);
+void collection_note(trace_collection_t *collection, const char *note);
 
 /* After `last_step`, or at once if that is -1. */
-void capture_order_stop(capture_t *capture, int64_t last_step);
+void collection_order_stop(trace_collection_t *collection, int64_t last_step);
 /* Waits a moment for a recording rank to say that it has stopped. */
-void capture_hear_stops(capture_t *capture);
+void collection_hear_stops(trace_collection_t *collection);
 /* Stops any that still record, and gives up on those that do not answer. */
-void capture_stop(capture_t *capture);
+void collection_stop(trace_collection_t *collection);
 
 /* With `needs_step`, a trace that has no whole step is not kept. */
-train_status_t capture_write(capture_t *capture, const char *logdir, bool needs_step,
-                             json_t **summary);
+train_status_t collection_write(trace_collection_t *collection, const char *logdir, bool needs_step,
+                                json_t **summary);

@@ -45,138 +45,138 @@ train_status_t trace_request_check(const json_t *request)
     return read_plan(request, &(plan_t){0});
 }
 
-static bool must_end(const capture_t *capture)
+static bool must_end(const trace_collection_t *collection)
 {
-    return task_is_over(capture->office, capture->task)
-           || (capture->owner >= FIRST_REQUEST_ID && atomic_load(&capture->office->must_yield));
+    return task_is_over(collection->job, collection->task)
+           || (collection->owner >= FIRST_REQUEST_ID && atomic_load(&collection->job->must_yield));
 }
 
-static bool sleep_for(const capture_t *capture, double seconds)
+static bool sleep_for(const trace_collection_t *collection, double seconds)
 {
     for (double until = clock_now() + seconds; clock_now() < until;
-         clock_sleep(LESSER(LOOK_EVERY_S, seconds)))
-        if (must_end(capture))
+         clock_sleep(MIN(LOOK_EVERY_S, seconds)))
+        if (must_end(collection))
             return false;
     return true;
 }
 
 /* Sets *step to the furthest that a rank was in when it started. */
-static train_status_t start_ranks(capture_t *capture, const record_order_t *order, int64_t *step)
+static train_status_t start_ranks(trace_collection_t *collection, const record_order_t *order,
+                                  int64_t *step)
 {
-    for (int rank = 0; rank < capture->office->layout->size; rank++) {
+    for (int rank = 0; rank < collection->job->layout->size; rank++) {
         bool is_chosen = false;
         if (rank_list_has(order->ranks, rank, &is_chosen) && is_chosen)
-            capture_move(capture, rank, STAGE_ASKED);
+            collection_move(collection, rank, STAGE_ASKED);
     }
-    if (!capture->in_stage[STAGE_ASKED])
+    if (!collection->in_stage[STAGE_ASKED])
         return FAIL(TRAIN_ERR_ARGUMENT, "the job has none of the ranks %s", order->ranks);
-    conversation_send(&capture->talk, 0, ORDER_RECORD, order, sizeof *order);
-    double deadline = clock_now() + office_patience_s(capture->office);
-    while (capture->in_stage[STAGE_ASKED] && clock_now() < deadline) {
+    conversation_send(&collection->conversation, 0, ORDER_RECORD, order, sizeof *order);
+    double deadline = clock_now() + job_reply_timeout_s(collection->job);
+    while (collection->in_stage[STAGE_ASKED] && clock_now() < deadline) {
         message_t message;
         recording_reply_t reply = {0};
-        if (!conversation_next(&capture->talk, &message))
+        if (!conversation_next(&collection->conversation, &message))
             continue;
         MESSAGE_READ(&message, reply);
         if (reply.status != TRAIN_OK)
             return FAIL((train_status_t)reply.status, "rank %d %s", message.head.from,
                         reply.status == TRAIN_ERR_BUSY ? "is already being traced"
                                                        : "has no memory for a trace");
-        capture_move(capture, message.head.from, STAGE_RECORDING);
-        *step = GREATER(*step, reply.step);
+        collection_move(collection, message.head.from, STAGE_RECORDING);
+        *step = MAX(*step, reply.step);
     }
     return TRAIN_OK;
 }
 
-static bool has_stalled(const capture_t *capture, double timeout_s)
+static bool has_stalled(const trace_collection_t *collection, double timeout_s)
 {
-    status_watch_t *own = &capture->office->agent->status;
+    status_watch_t *own = &collection->job->responder->status;
     if (timeout_s == 0)
-        timeout_s =
-            atomic_load(&own->page->past_first_step)
-                ? GREATER(TIMEOUT_STEPS * atomic_load(&own->step_time_s), LEAST_STEP_TIMEOUT_S)
-                : FIRST_STEP_TIMEOUT_S;
+        timeout_s = atomic_load(&own->shared->past_first_step)
+                        ? MAX(TIMEOUT_STEPS * atomic_load(&own->step_time_s), LEAST_STEP_TIMEOUT_S)
+                        : FIRST_STEP_TIMEOUT_S;
     double advanced_at = atomic_load(&own->advanced_at);
-    return clock_now() - GREATER(advanced_at, capture->last_news) > timeout_s;
+    return clock_now() - MAX(advanced_at, collection->last_heard) > timeout_s;
 }
 
-static void await_last_step(capture_t *capture, double timeout_s)
+static void await_last_step(trace_collection_t *collection, double timeout_s)
 {
-    capture_order_stop(capture, capture->window.last_step);
+    collection_order_stop(collection, collection->window.last_step);
     double deadline = clock_now() + LONGEST_TRACE_S;
     bool stalled = false;
-    while (capture->in_stage[STAGE_RECORDING] && !stalled && !must_end(capture)) {
-        capture_hear_stops(capture);
-        stalled = has_stalled(capture, timeout_s) || clock_now() > deadline;
+    while (collection->in_stage[STAGE_RECORDING] && !stalled && !must_end(collection)) {
+        collection_hear_stops(collection);
+        stalled = has_stalled(collection, timeout_s) || clock_now() > deadline;
     }
     if (stalled)
-        capture_note(capture, "the trace ended early, as its steps took too long");
+        collection_note(collection, "the trace ended early, as its steps took too long");
 }
 
-static train_status_t record(capture_t *capture, const plan_t *plan)
+static train_status_t record(trace_collection_t *collection, const plan_t *plan)
 {
     int64_t step = -1;
-    if (!sleep_for(capture, plan->delay_s))
+    if (!sleep_for(collection, plan->delay_s))
         return FAIL(TRAIN_ERR_STATE, "the trace was ended before it began");
-    TRY(start_ranks(capture, &plan->order, &step));
-    trace_window_t *window = &capture->window;
+    TRY(start_ranks(collection, &plan->order, &step));
+    trace_window_t *window = &collection->window;
     if (plan->steps > 0) {
-        window->first_step = LESSER(step, INT64_MAX / 2) + 1;
+        window->first_step = MIN(step, INT64_MAX / 2) + 1;
         window->last_step = window->first_step + (int64_t)plan->steps - 1;
-        await_last_step(capture, plan->timeout_s);
+        await_last_step(collection, plan->timeout_s);
     } else {
-        capture->has_origin = true;
+        collection->has_origin = true;
         window->origin_ns = clock_ns(CLOCK_MONOTONIC);
-        sleep_for(capture, plan->duration_s);
+        sleep_for(collection, plan->duration_s);
         window->end_ns = clock_ns(CLOCK_MONOTONIC);
     }
-    capture_stop(capture);
+    collection_stop(collection);
     return TRAIN_OK;
 }
 
-train_status_t handle_trace(office_t *office, const task_t *task, json_t **answer)
+train_status_t handle_trace(job_facts_t *job, const task_t *task, json_t **answer)
 {
     plan_t plan = {0};
     TRY(read_plan(task->request, &plan));
-    if (atomic_load(&office->must_yield) || atomic_exchange(&office->is_tracing, true))
+    if (atomic_load(&job->must_yield) || atomic_exchange(&job->is_tracing, true))
         return FAIL(TRAIN_ERR_BUSY, "the job is already being traced");
-    capture_t capture;
-    train_status_t status = capture_open(&capture, office, task, OWNER_NOBODY);
+    trace_collection_t collection;
+    train_status_t status = collection_open(&collection, job, task, OWNER_NOBODY);
     if (status == TRAIN_OK)
-        status = record(&capture, &plan);
+        status = record(&collection, &plan);
     if (status == TRAIN_OK)
-        status = capture_write(&capture, office->trial_dir, plan.steps > 0, answer);
-    capture_close(&capture);
-    atomic_store(&office->is_tracing, false);
+        status = collection_write(&collection, job->trial_dir, plan.steps > 0, answer);
+    collection_close(&collection);
+    atomic_store(&job->is_tracing, false);
     return status;
 }
 
-static train_status_t collect(capture_t *capture, json_t **answer)
+static train_status_t collect(trace_collection_t *collection, json_t **answer)
 {
-    const json_t *request = capture->task->request;
-    for (int rank = 0; rank < capture->office->layout->size; rank++)
-        capture_move(capture, rank, STAGE_RECORDING);
-    capture->window.last_step = json_get_int(request, "last_step", INT64_MAX);
-    if (capture->owner == OWNER_PLAN)
-        await_last_step(capture, 0);
-    capture_stop(capture);
-    return capture_write(capture, json_get_text(request, "logdir", capture->office->trial_dir),
-                         false, answer);
+    const json_t *request = collection->task->request;
+    for (int rank = 0; rank < collection->job->layout->size; rank++)
+        collection_move(collection, rank, STAGE_RECORDING);
+    collection->window.last_step = json_get_int(request, "last_step", INT64_MAX);
+    if (collection->owner == OWNER_PLAN)
+        await_last_step(collection, 0);
+    collection_stop(collection);
+    return collection_write(
+        collection, json_get_text(request, "logdir", collection->job->trial_dir), false, answer);
 }
 
-train_status_t handle_collect(office_t *office, const task_t *task, json_t **answer)
+train_status_t handle_collect(job_facts_t *job, const task_t *task, json_t **answer)
 {
-    while (atomic_exchange(&office->is_tracing, true)) {
-        atomic_store(&office->must_yield, true);
+    while (atomic_exchange(&job->is_tracing, true)) {
+        atomic_store(&job->must_yield, true);
         clock_sleep(LOOK_EVERY_S);
     }
-    atomic_store(&office->must_yield, false);
-    capture_t capture;
+    atomic_store(&job->must_yield, false);
+    trace_collection_t collection;
     train_status_t status =
-        capture_open(&capture, office, task, (uint32_t)json_get_int(task->request, "owner", 0));
+        collection_open(&collection, job, task, (uint32_t)json_get_int(task->request, "owner", 0));
     if (status == TRAIN_OK)
-        status = collect(&capture, answer);
-    capture_close(&capture);
-    atomic_store(&office->is_tracing, false);
+        status = collect(&collection, answer);
+    collection_close(&collection);
+    atomic_store(&job->is_tracing, false);
     return status;
 }

@@ -9,7 +9,7 @@
 #define SHORTEST_PAUSE_S 0.0002
 #define BLOCKED_PAUSE_S 0.01
 #define LONGEST_PAUSE_S 0.1
-#define LONGEST_CLOCK_TALK_S 0.005
+#define LONGEST_CLOCK_EXCHANGE_S 0.005
 
 /* A longer gap means that this rank was suspended, or could not listen. Nobody is blamed for it. */
 #define LONGEST_COUNTED_GAP_S 1.0
@@ -31,8 +31,8 @@ train_status_t pump_open(pump_t *pump, int64_t first_step)
     pump->merge =
         merge_create(&(merge_setup_t){pump->names, layout->child_count, layout->child_heights,
                                       first_step, layout->rank == 0, pump_take_note, pump});
-    agent_open(&pump->agent, layout, pump->page);
-    neighbours_init(&pump->neighbours, layout, pump->merge, &pump->agent);
+    responder_open(&pump->responder, layout, pump->shared);
+    tree_links_init(&pump->links, layout, pump->merge, &pump->responder);
     pump->last_run = pump->last_step_run = clock_now();
     pump->pause_s = SHORTEST_PAUSE_S;
     /* The spare room lets a rank say that it has ended, even with no memory left. */
@@ -43,7 +43,7 @@ void pump_close(pump_t *pump)
 {
     pthread_mutex_lock(&pump->mutex);
     collector_free(&pump->collector);
-    agent_close(&pump->agent);
+    responder_close(&pump->responder);
     merge_destroy(pump->merge);
     pump->merge = NULL;
     buffer_free(&pump->out);
@@ -55,7 +55,7 @@ void pump_close(pump_t *pump)
 
 static double counted_gap(double *last, double now)
 {
-    double gap = LESSER(now - *last, LONGEST_COUNTED_GAP_S);
+    double gap = MIN(now - *last, LONGEST_COUNTED_GAP_S);
     *last = now;
     return gap;
 }
@@ -65,7 +65,7 @@ static double counted_gap(double *last, double now)
 static merge_time_t count_time(pump_t *pump, pump_driver_t driver)
 {
     double now = clock_now();
-    bool hurried = atomic_load(&pump->page->stop_signal) == SIGTERM && !pump->page->supervised;
+    bool hurried = atomic_load(&pump->shared->stop_signal) == SIGTERM && !pump->shared->supervised;
     merge_time_t time = {.elapsed_s = counted_gap(&pump->last_run, now),
                          .patience_s = hurried ? HURRIED_PATIENCE_S : MERGE_PATIENCE_S};
     if (comm_is_threaded() || hurried)
@@ -83,30 +83,30 @@ static size_t deliver(pump_t *pump, bool use_mpi)
     else if (pump->writer)
         writer_submit(pump->writer, &pump->out);
     else if (use_mpi)
-        neighbours_send_up(&pump->neighbours, &pump->out, merge_is_finished(pump->merge));
+        tree_links_send_up(&pump->links, &pump->out, merge_is_finished(pump->merge));
     return size - pump->out.size;
 }
 
-static void tell_page(pump_t *pump, size_t records)
+static void show_progress(pump_t *pump, size_t records)
 {
     int64_t step = recorder_position(pump->recorder).step;
     if (!records)
         return;
-    page_beat(pump->page);
+    shared_status_note_progress(pump->shared);
     if (!atomic_load(&pump->recorder->stepped))
-        page_set_step(pump->page, step);
+        shared_status_set_step(pump->shared, step);
 }
 
-static void run_agent(pump_t *pump, bool use_mpi)
+static void run_responder(pump_t *pump, bool use_mpi)
 {
     bool ending = pump->collector.ending;
-    agent_run(&pump->agent, use_mpi ? neighbours_carry_post : NULL, ending);
-    if (!use_mpi || !agent_expects_clock_talk(&pump->agent))
+    responder_run(&pump->responder, use_mpi ? tree_links_send_request : NULL, ending);
+    if (!use_mpi || !responder_expects_clock_message(&pump->responder))
         return;
-    for (double until = clock_now() + LONGEST_CLOCK_TALK_S;
-         agent_expects_clock_talk(&pump->agent) && clock_now() < until; sched_yield()) {
-        neighbours_receive(&pump->neighbours);
-        agent_run(&pump->agent, neighbours_carry_post, ending);
+    for (double until = clock_now() + LONGEST_CLOCK_EXCHANGE_S;
+         responder_expects_clock_message(&pump->responder) && clock_now() < until; sched_yield()) {
+        tree_links_receive(&pump->links);
+        responder_run(&pump->responder, tree_links_send_request, ending);
     }
 }
 
@@ -117,10 +117,10 @@ double pump_run_locked(pump_t *pump, pump_driver_t driver)
     bool use_mpi = pump->layout->size > 1 && (driver != DRIVER_BACKGROUND || comm_is_threaded());
     atomic_store_explicit(&pump->mpi_due, pump->layout->size > 1 && !use_mpi, memory_order_relaxed);
 
-    size_t received = use_mpi ? neighbours_receive(&pump->neighbours) : 0;
-    run_agent(pump, use_mpi);
+    size_t received = use_mpi ? tree_links_receive(&pump->links) : 0;
+    run_responder(pump, use_mpi);
     size_t records = collector_run(&pump->collector, merge_source(pump->merge, 0));
-    tell_page(pump, records);
+    show_progress(pump, records);
     pump_pass_on_params(pump);
     pump_pass_on_sample(pump);
     merge_time_t time = count_time(pump, driver);
@@ -132,15 +132,15 @@ double pump_run_locked(pump_t *pump, pump_driver_t driver)
         more = was_full && !pump->out.size;
     }
     if (use_mpi)
-        neighbours_send_orders(&pump->neighbours);
+        tree_links_send_control(&pump->links);
 
     bool heavy = records > RING_RECORDS / 8 || received > HEAVY_BYTES || delivered > 8 * HEAVY_BYTES
                  || (delivered && pump->out.size);
     bool blocked =
         (pump->out.size && (use_mpi || pump->writer)) || atomic_load(&pump->recorder->waiters);
-    pump->pause_s = heavy ? GREATER(pump->pause_s / 16, SHORTEST_PAUSE_S)
-                          : LESSER(2 * pump->pause_s, blocked ? BLOCKED_PAUSE_S : LONGEST_PAUSE_S);
-    return fmin(pump->pause_s, agent_longest_pause_s(&pump->agent));
+    pump->pause_s = heavy ? MAX(pump->pause_s / 16, SHORTEST_PAUSE_S)
+                          : MIN(2 * pump->pause_s, blocked ? BLOCKED_PAUSE_S : LONGEST_PAUSE_S);
+    return fmin(pump->pause_s, responder_longest_pause_s(&pump->responder));
 }
 
 double pump_run(pump_t *pump, pump_driver_t driver)
@@ -162,7 +162,7 @@ train_status_t pump_send_note(pump_t *pump, json_t *note)
 bool pump_is_dying(pump_t *pump)
 {
     pthread_mutex_lock(&pump->mutex);
-    bool dying = pump->neighbours.orders.dying;
+    bool dying = pump->links.control.dying;
     pthread_mutex_unlock(&pump->mutex);
     return dying;
 }

@@ -1,6 +1,6 @@
 /* Moves a rank's metrics along: rings, collector, merge, then the parent or the writer. It also
- * runs the agent, for requests from outside. Any thread may run it. The service thread always does;
- * below MPI_THREAD_MULTIPLE it leaves the MPI calls to the program's own thread. */
+ * runs the responder, for requests from outside. Any thread may run it. The service thread always
+ * does; below MPI_THREAD_MULTIPLE it leaves the MPI calls to the program's own thread. */
 #pragma once
 
 #include "config/params.h"
@@ -18,18 +18,18 @@ typedef struct pump {
     names_t *names;
     recorder_t *recorder;
     params_t *params;
-    rank_page_t *page;
+    shared_status_t *shared;
     writer_t *writer; /* on rank 0 */
-    bell_t *writer_changed;
-    desk_t *desk; /* on rank 0 */
+    condition_t *writer_changed;
+    request_server_t *desk; /* on rank 0 */
 
     sampler_t sampler;
 
     pthread_mutex_t mutex; /* for all that follows */
     collector_t collector;
     merge_t *merge;
-    neighbours_t neighbours;
-    agent_t agent;
+    tree_links_t links;
+    responder_t responder;
     buffer_t out;
     json_t *failure;   /* the first that a rank has reported */
     json_t *described; /* the set of names whose descriptions have gone on */
@@ -51,7 +51,7 @@ void pump_close(pump_t *pump);
 /* One round, which never waits. Returns how long until the next should be. */
 double pump_run(pump_t *pump, pump_driver_t driver);
 
-/* Sends a JSON note (journal.h) to the writer, and frees it. */
+/* Sends a JSON note (files.h) to the writer, and frees it. */
 train_status_t pump_send_note(pump_t *pump, json_t *note);
 
 /* Has some rank reported that it is failing? */

@@ -30,7 +30,7 @@ void pump_note_failure(pump_t *pump, json_t *failure)
         return;
     pump->failure = json_deep_copy(failure);
     if (pump->writer)
-        pump->neighbours.orders.dying = true;
+        pump->links.control.dying = true;
     else
         pump_append_note(pump, json_pack("{sO}", "failure", failure));
 }
@@ -105,7 +105,7 @@ void pump_pass_on_sample(pump_t *pump)
         const name_t *name;
         cell_t *cell = NULL;
         if (metric->name && metric->reading == READING_GPU_PERCENT)
-            pump->agent.status.gpu_percent = 1 + sample.values[i].value;
+            pump->responder.status.gpu_percent = 1 + sample.values[i].value;
         if (names_intern(pump->names, metric->sampled_name, strlen(metric->sampled_name), &name)
                 == TRAIN_OK
             && pump_describe(pump, name->text, metric->unit, metric->direction,

@@ -2,103 +2,102 @@
 
 #include "comm/link.h"
 
-void neighbours_init(neighbours_t *neighbours, const layout_t *layout, merge_t *merge,
-                     agent_t *agent)
+void tree_links_init(tree_links_t *links, const layout_t *layout, merge_t *merge,
+                     responder_t *responder)
 {
-    *neighbours = (neighbours_t){.layout = layout,
-                                 .merge = merge,
-                                 .agent = agent,
-                                 .orders = {.credit = SOURCE_WINDOW_BYTES, .hint = -1}};
+    *links = (tree_links_t){.layout = layout,
+                            .merge = merge,
+                            .responder = responder,
+                            .control = {.credit = SOURCE_WINDOW_BYTES, .hint = -1}};
     for (int i = 0; i < layout->child_count; i++)
-        neighbours->children[i] = (struct child){.credit = SOURCE_WINDOW_BYTES, .hint = -1};
+        links->children[i] = (struct child){.credit = SOURCE_WINDOW_BYTES, .hint = -1};
 }
 
-static void take_from_child(neighbours_t *neighbours, const link_message_t *message)
+static void take_from_child(tree_links_t *links, const link_message_t *message)
 {
-    for (int i = 0; i < neighbours->layout->child_count; i++) {
-        if (neighbours->layout->children[i] != message->sender)
+    for (int i = 0; i < links->layout->child_count; i++) {
+        if (links->layout->children[i] != message->sender)
             continue;
-        neighbours->children[i].ended |= message->tag == LINK_END;
-        neighbours->children[i].received += message->size;
-        source_receive(merge_source(neighbours->merge, 1 + i), message->data, message->size);
+        links->children[i].ended |= message->tag == LINK_END;
+        links->children[i].received += message->size;
+        source_receive(merge_source(links->merge, 1 + i), message->data, message->size);
     }
 }
 
-size_t neighbours_receive(neighbours_t *neighbours)
+size_t tree_links_receive(tree_links_t *links)
 {
     size_t received = 0;
     link_message_t message;
     while (link_receive(&message)) {
-        if (message.tag == LINK_ORDERS) {
-            memcpy(&neighbours->orders, message.data, message.size);
-            merge_take_hint(neighbours->merge, neighbours->orders.hint);
-        } else if (message.tag == LINK_POST) {
-            agent_take(neighbours->agent, message.data, message.size);
+        if (message.tag == LINK_CONTROL) {
+            memcpy(&links->control, message.data, message.size);
+            merge_take_hint(links->merge, links->control.hint);
+        } else if (message.tag == LINK_REQUEST) {
+            responder_take(links->responder, message.data, message.size);
         } else {
-            take_from_child(neighbours, &message);
+            take_from_child(links, &message);
             received += message.size;
         }
     }
     return received;
 }
 
-size_t neighbours_send_up(neighbours_t *neighbours, buffer_t *frames, bool last)
+size_t tree_links_send_up(tree_links_t *links, buffer_t *frames, bool last)
 {
-    int parent = neighbours->layout->parent;
-    size_t allowed = (size_t)LESSER(frames->size, neighbours->orders.credit - neighbours->sent);
+    int parent = links->layout->parent;
+    size_t allowed = (size_t)MIN(frames->size, links->control.credit - links->sent);
     size_t sent = 0;
     while (sent < allowed) {
-        size_t size = LESSER(allowed - sent, LINK_MESSAGE_BYTES);
+        size_t size = MIN(allowed - sent, LINK_MESSAGE_BYTES);
         if (!link_send(parent, LINK_STREAM, frames->data + sent, size))
             break;
         sent += size;
     }
     buffer_drop_front(frames, sent);
-    neighbours->sent += sent;
-    if (last && !frames->size && !neighbours->end_sent)
-        neighbours->end_sent = link_send(parent, LINK_END, "", 0);
+    links->sent += sent;
+    if (last && !frames->size && !links->end_sent)
+        links->end_sent = link_send(parent, LINK_END, "", 0);
     return sent;
 }
 
-bool neighbours_carry_post(int to, const void *bytes, size_t size)
+bool tree_links_send_request(int to, const void *bytes, size_t size)
 {
     _Static_assert((int)MESSAGE_MAX_BYTES <= (int)LINK_MESSAGE_BYTES,
                    "a message must fit a link's");
-    return link_send(to, LINK_POST, bytes, size);
+    return link_send(to, LINK_REQUEST, bytes, size);
 }
 
 /* Credit goes out in large pieces, or at once to a child that has none left. */
-static bool has_news(const struct child *child, const orders_t *orders)
+static bool has_news(const struct child *child, const tree_control_t *control)
 {
-    uint64_t more = orders->credit - child->credit;
+    uint64_t more = control->credit - child->credit;
     return more >= SOURCE_WINDOW_BYTES / 4 || (more && child->received == child->credit)
-           || orders->hint > child->hint || orders->dying != child->told_dying || orders->closed;
+           || control->hint > child->hint || control->dying != child->told_dying || control->closed;
 }
 
-void neighbours_send_orders(neighbours_t *neighbours)
+void tree_links_send_control(tree_links_t *links)
 {
-    for (int i = 0; i < neighbours->layout->child_count; i++) {
-        struct child *child = &neighbours->children[i];
-        orders_t orders = neighbours->orders;
-        orders.credit =
-            GREATER(source_credit(merge_source(neighbours->merge, 1 + i)), child->credit);
-        orders.hint = merge_hint_for(neighbours->merge, 1 + i);
-        orders.closed = orders.closed && child->ended;
-        size_t size = orders.closed ? sizeof orders : offsetof(orders_t, outcome_text);
-        if (child->told_closed || !has_news(child, &orders)
-            || !link_send(neighbours->layout->children[i], LINK_ORDERS, &orders, size))
+    for (int i = 0; i < links->layout->child_count; i++) {
+        struct child *child = &links->children[i];
+        tree_control_t control = links->control;
+        control.credit = MAX(source_credit(merge_source(links->merge, 1 + i)), child->credit);
+        control.hint = merge_hint_for(links->merge, 1 + i);
+        control.closed = control.closed && child->ended;
+        size_t size = control.closed ? sizeof control : offsetof(tree_control_t, outcome_text);
+        if (child->told_closed || !has_news(child, &control)
+            || !link_send(links->layout->children[i], LINK_CONTROL, &control, size))
             continue;
-        child->credit = orders.credit;
-        child->hint = GREATER(child->hint, orders.hint);
-        child->told_dying = orders.dying;
-        child->told_closed = orders.closed;
+        child->credit = control.credit;
+        child->hint = MAX(child->hint, control.hint);
+        child->told_dying = control.dying;
+        child->told_closed = control.closed;
     }
 }
 
-bool neighbours_are_done(const neighbours_t *neighbours)
+bool tree_links_are_done(const tree_links_t *links)
 {
-    for (int i = 0; i < neighbours->layout->child_count; i++)
-        if (!neighbours->children[i].told_closed)
+    for (int i = 0; i < links->layout->child_count; i++)
+        if (!links->children[i].told_closed)
             return false;
-    return neighbours->orders.closed && link_is_idle();
+    return links->control.closed && link_is_idle();
 }

@@ -63,7 +63,7 @@ train_status_t checkpoint_next_name(const char *trial_dir, path_t *name)
         listing_t names;
         train_status_t status = list_numbered(trial_dir, prefixes[i], &names);
         if (status == TRAIN_OK && names.count)
-            next = GREATER(next, index_of(names.names[names.count - 1]) + 1);
+            next = MAX(next, index_of(names.names[names.count - 1]) + 1);
         listing_free(&names);
         TRY(status);
     }

@@ -18,7 +18,7 @@ typedef struct candidate {
 } candidate_t;
 
 typedef struct score_search {
-    lines_t lines;
+    line_reader_t lines;
     names_t *names;
     row_t line, merged;
     int world_size;
@@ -30,7 +30,7 @@ static train_status_t merge_step(score_search_t *search, int64_t step, const cha
     for (;;) {
         line_t line;
         row_head_t head;
-        TRY(lines_next(&search->lines, &line));
+        TRY(line_reader_next(&search->lines, &line));
         bool readable = line.text && row_parse_head(&head, line.text, line.size) == TRAIN_OK;
         if (!line.text || (readable && head.at_step > step && !head.late))
             return TRAIN_OK;
@@ -64,7 +64,7 @@ train_status_t checkpoint_score(const char *trial_dir, const json_t *manifest, c
     *found = status == TRAIN_OK && search.merged.count;
     *score = *found ? row_find(&search.merged, names_find(search.names, name, strlen(name)))->value
                     : NAN;
-    lines_free(&search.lines);
+    line_reader_free(&search.lines);
     row_free(&search.line);
     row_free(&search.merged);
     names_destroy(search.names);

@@ -27,7 +27,7 @@ struct lock {
     file_t file;
     pthread_t heart;
     bool beating;
-    bell_t released;
+    condition_t released;
     atomic_bool lost;
 };
 
@@ -100,7 +100,7 @@ static bool outlives_remote_wait(const holder_t *holder)
 {
     bool flocked;
     double first = last_heartbeat(holder, &flocked), age = clock_unix() - first;
-    double wait_s = GREATER(SILENT_UNTIL_DEAD_S - GREATER(age, 0), 3 * HEARTBEAT_S);
+    double wait_s = MAX(SILENT_UNTIL_DEAD_S - MAX(age, 0), 3 * HEARTBEAT_S);
     if (age > CLOCK_DOUBT_S)
         return flocked;
     say("checking, for up to %.0f s, whether the job on %s still writes this trial", wait_s,
@@ -137,12 +137,12 @@ static train_status_t clear_others(const char *directory, const char *own_name)
 static void *beat(void *data)
 {
     lock_t *lock = data;
-    while (!bell_count(&lock->released)) {
+    while (!condition_count(&lock->released)) {
         struct stat facts;
         futimens(lock->file.descriptor, NULL);
         if (fstat(lock->file.descriptor, &facts) == 0 ? facts.st_nlink == 0 : errno == ESTALE)
             atomic_store(&lock->lost, true);
-        bell_wait(&lock->released, 0, HEARTBEAT_S);
+        condition_wait(&lock->released, 0, HEARTBEAT_S);
     }
     return NULL;
 }
@@ -180,7 +180,7 @@ void lock_release(lock_t *lock)
 {
     if (!lock)
         return;
-    bell_ring(&lock->released);
+    condition_signal(&lock->released);
     if (lock->beating)
         pthread_join(lock->heart, NULL);
     if (file_is_open(&lock->file)) {

@@ -101,7 +101,7 @@ train_status_t trial_set_ranks(trial_t *trial, json_t *ranks)
                                      : path_remove(path.text));
     TRY(trial_set(trial, "world_size", json_integer((json_int_t)count)));
     TRY(trial_set(trial, "ranks", json_array()));
-    for (size_t rank = 0; rank < LESSER(count, (size_t)MOST_RANKS_IN_RECORD); rank++)
+    for (size_t rank = 0; rank < MIN(count, (size_t)MOST_RANKS_IN_RECORD); rank++)
         if (json_array_append(json_object_get(trial->record, "ranks"), json_array_get(ranks, rank)))
             return FAIL_MEMORY();
     return TRAIN_OK;

@@ -20,13 +20,13 @@ static train_status_t index_new_lines(attachment_history_t *history)
         if (!path_exists(path.text))
             return TRAIN_OK;
         TRY(file_open(&history->file, path.text, O_RDONLY));
-        history->lines = (lines_t){.file = &history->file, .end = UINT64_MAX};
+        history->lines = (line_reader_t){.file = &history->file, .end = UINT64_MAX};
     }
     history->index.count = history->index.taken = 0;
     for (;;) {
         line_t line;
         row_head_t head;
-        TRY(lines_next(&history->lines, &line));
+        TRY(line_reader_next(&history->lines, &line));
         if (!line.text)
             break;
         if (row_parse_head(&head, line.text, line.size) == TRAIN_OK)
@@ -69,7 +69,7 @@ train_status_t attachment_history_next(attachment_history_t *history, bool *foun
 void attachment_history_close(attachment_history_t *history)
 {
     file_close(&history->file, TRAIN_ERR_IO);
-    lines_free(&history->lines);
+    line_reader_free(&history->lines);
     line_index_free(&history->index);
     buffer_free(&history->text);
     attachments_free(&history->attachments);

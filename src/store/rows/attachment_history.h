@@ -11,7 +11,7 @@ typedef struct attachment_history {
     names_t *names;
 
     file_t file;
-    lines_t lines;
+    line_reader_t lines;
     line_index_t index;
     buffer_t text;
 

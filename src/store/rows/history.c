@@ -7,7 +7,7 @@
 
 struct history {
     file_t file;
-    lines_t lines;
+    line_reader_t lines;
     const json_t *record;
     names_t *names;
     history_damage_t damage;
@@ -63,7 +63,7 @@ void history_close(history_t *history)
     if (!history)
         return;
     file_close(&history->file, TRAIN_ERR_IO);
-    lines_free(&history->lines);
+    line_reader_free(&history->lines);
     line_index_free(&history->strays);
     buffer_free(&history->stray_text);
     row_free(&history->row);
@@ -92,7 +92,7 @@ static void finish_preparing(history_t *history)
     history->damage.torn_bytes = history->lines.end - history->lines.next;
     history->lines.end = history->lines.next;
     history->highest_step = INT64_MIN;
-    lines_seek(&history->lines, 0);
+    line_reader_seek(&history->lines, 0);
     history->ready = true;
 }
 
@@ -102,7 +102,7 @@ train_status_t history_prepare(history_t *history, size_t bytes, bool *ready)
     while (!history->ready && history->lines.next - start < bytes) {
         line_t line;
         row_head_t head;
-        TRY(lines_next(&history->lines, &line));
+        TRY(line_reader_next(&history->lines, &line));
         if (!line.text) {
             finish_preparing(history);
         } else if (row_parse_head(&head, line.text, line.size) != TRAIN_OK) {
@@ -119,7 +119,7 @@ static train_status_t read_ahead(history_t *history)
 {
     while (!history->ahead.text) {
         line_t line;
-        TRY(lines_next(&history->lines, &line));
+        TRY(line_reader_next(&history->lines, &line));
         if (!line.text)
             break;
         if (row_parse_head(&history->ahead_head, line.text, line.size) == TRAIN_OK
@@ -158,7 +158,7 @@ static train_status_t take_lines_in_order(history_t *history, int64_t step, bool
         TRY(take_line(history, history->ahead, step, started));
         history->ahead.text = NULL;
         /* The row's digits lie in the window, which moves when it runs out. */
-        const lines_t *lines = &history->lines;
+        const line_reader_t *lines = &history->lines;
         uint64_t window_start = lines->next - lines->used;
         size_t window_size = lines->window.size;
         TRY(read_ahead(history));
@@ -209,7 +209,7 @@ train_status_t history_next_added(history_t *history, const row_t **row)
     for (bool started = false; !started;) {
         line_t line;
         row_head_t head = {0};
-        TRY(lines_next(&history->lines, &line));
+        TRY(line_reader_next(&history->lines, &line));
         if (!line.text)
             return TRAIN_OK;
         row_parse_head(&head, line.text, line.size);

@@ -8,7 +8,7 @@ enum {
     MAX_LINE_BYTES = 256 << 20
 };
 
-static train_status_t read_more(lines_t *lines, size_t *got)
+static train_status_t read_more(line_reader_t *lines, size_t *got)
 {
     buffer_t *window = &lines->window;
     buffer_drop_front(window, lines->used);
@@ -16,7 +16,7 @@ static train_status_t read_more(lines_t *lines, size_t *got)
     if (window->size > MAX_LINE_BYTES)
         return FAIL(TRAIN_ERR_FORMAT, "%s has a line of over 256 MiB", lines->file->path);
     uint64_t offset = lines->next + window->size;
-    size_t wanted = (size_t)LESSER(lines->end - LESSER(offset, lines->end), READ_BYTES);
+    size_t wanted = (size_t)MIN(lines->end - MIN(offset, lines->end), READ_BYTES);
     char *room = buffer_room(window, wanted);
     if (!room)
         return FAIL_MEMORY();
@@ -25,7 +25,7 @@ static train_status_t read_more(lines_t *lines, size_t *got)
     return TRAIN_OK;
 }
 
-train_status_t lines_next(lines_t *lines, line_t *line)
+train_status_t line_reader_next(line_reader_t *lines, line_t *line)
 {
     *line = (line_t){.offset = lines->next};
     for (size_t searched = 0, got = 1; got;) {
@@ -45,18 +45,18 @@ train_status_t lines_next(lines_t *lines, line_t *line)
         TRY(read_more(lines, &got));
     }
     /* A writer may take a partial line back, so it is read afresh next time. */
-    lines_seek(lines, lines->next);
+    line_reader_seek(lines, lines->next);
     return TRAIN_OK;
 }
 
-void lines_seek(lines_t *lines, uint64_t offset)
+void line_reader_seek(line_reader_t *lines, uint64_t offset)
 {
     lines->next = offset;
     lines->used = 0;
     buffer_clear(&lines->window);
 }
 
-void lines_free(lines_t *lines)
+void line_reader_free(line_reader_t *lines)
 {
     buffer_free(&lines->window);
 }

@@ -10,18 +10,18 @@ typedef struct line {
 } line_t;
 
 /* Zero all but the first three fields. */
-typedef struct lines {
+typedef struct line_reader {
     file_t *file;
     uint64_t next; /* the offset of the next line */
     uint64_t end;  /* nothing from here on is read; it may be raised */
     buffer_t window;
     size_t used;
-} lines_t;
+} line_reader_t;
 
 /* A last line that lacks its newline is not returned: `next` stays before it. */
-train_status_t lines_next(lines_t *lines, line_t *line);
-void lines_seek(lines_t *lines, uint64_t offset);
-void lines_free(lines_t *lines);
+train_status_t line_reader_next(line_reader_t *lines, line_t *line);
+void line_reader_seek(line_reader_t *lines, uint64_t offset);
+void line_reader_free(line_reader_t *lines);
 
 /* Where some of a file's lines are, so that they can be read in the order of their steps. */
 typedef struct indexed_line {

@@ -1,6 +1,6 @@
 #include "store/rows/line_writer.h"
 
-static train_status_t mend(line_file_t *lines)
+static train_status_t mend(line_writer_t *lines)
 {
     if (lines->torn)
         TRY(file_truncate(&lines->file, lines->size));
@@ -8,7 +8,7 @@ static train_status_t mend(line_file_t *lines)
     return TRAIN_OK;
 }
 
-train_status_t line_file_flush(line_file_t *lines)
+train_status_t line_writer_flush(line_writer_t *lines)
 {
     TRY(mend(lines));
     if (!lines->pending.size)
@@ -22,11 +22,11 @@ train_status_t line_file_flush(line_file_t *lines)
         return status;
     }
     lines->size += lines->pending.size;
-    line_file_discard(lines);
+    line_writer_discard(lines);
     return TRAIN_OK;
 }
 
-uint64_t line_file_discard(line_file_t *lines)
+uint64_t line_writer_discard(line_writer_t *lines)
 {
     uint64_t values = lines->pending_values;
     lines->pending_values = 0;
@@ -34,13 +34,13 @@ uint64_t line_file_discard(line_file_t *lines)
     return values;
 }
 
-train_status_t line_file_sync(line_file_t *lines)
+train_status_t line_writer_sync(line_writer_t *lines)
 {
     TRY(mend(lines));
     return file_is_open(&lines->file) ? file_sync(&lines->file) : TRAIN_OK;
 }
 
-void line_file_close(line_file_t *lines)
+void line_writer_close(line_writer_t *lines)
 {
     file_close(&lines->file, TRAIN_ERR_IO);
     buffer_free(&lines->pending);

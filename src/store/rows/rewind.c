@@ -17,7 +17,7 @@ typedef struct rewind {
     const char *name;
     int64_t next_step;
     file_t results;
-    lines_t lines;
+    line_reader_t lines;
     names_t *names;
     row_t row;
     uint64_t first_moved; /* an offset; UINT64_MAX if nothing moves */
@@ -97,18 +97,18 @@ static train_status_t close_last_line(rewind_t *rewind)
 
 static train_status_t survey(rewind_t *rewind, results_tail_t *tail)
 {
-    lines_seek(&rewind->lines, tail->size);
+    line_reader_seek(&rewind->lines, tail->size);
     for (;;) {
         line_t line;
         bool stays;
-        TRY(lines_next(&rewind->lines, &line));
+        TRY(line_reader_next(&rewind->lines, &line));
         if (!line.text)
             return TRAIN_OK;
         train_status_t status = examine(rewind, line, &stays);
         if (status != TRAIN_OK && status != TRAIN_ERR_FORMAT)
             return status;
         if (!stays) {
-            rewind->first_moved = LESSER(rewind->first_moved, line.offset);
+            rewind->first_moved = MIN(rewind->first_moved, line.offset);
             ++*(status == TRAIN_OK ? &rewind->moved : &rewind->damaged);
             continue;
         }
@@ -153,10 +153,10 @@ static void append_moved(buffer_t *out, line_t line, bool damaged)
 
 static train_status_t sort_lines(rewind_t *rewind, sink_t *side, sink_t *kept)
 {
-    lines_seek(&rewind->lines, rewind->interleaved ? 0 : rewind->first_moved);
+    line_reader_seek(&rewind->lines, rewind->interleaved ? 0 : rewind->first_moved);
     for (;;) {
         line_t line;
-        TRY(lines_next(&rewind->lines, &line));
+        TRY(line_reader_next(&rewind->lines, &line));
         if (!line.text)
             return TRAIN_OK;
         bool stays = line.offset < rewind->first_moved;
@@ -232,7 +232,7 @@ static train_status_t rewind_named(const char *directory, const char *name, int6
                            O_RDWR | O_CREAT | O_APPEND);
     if (status == TRAIN_OK)
         status = rewind_file(&rewind, known, tail, unchanged);
-    lines_free(&rewind.lines);
+    line_reader_free(&rewind.lines);
     row_free(&rewind.row);
     names_destroy(rewind.names);
     return file_close(&rewind.results, status);

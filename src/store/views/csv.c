@@ -42,13 +42,13 @@ static void need_header(csv_t *csv)
     csv->has_header = true;
 }
 
-static train_status_t copy_widened(csv_t *csv, lines_t *old, size_t added)
+static train_status_t copy_widened(csv_t *csv, line_reader_t *old, size_t added)
 {
     line_t line;
     need_header(csv);
-    TRY(lines_next(old, &line)); /* the old header */
+    TRY(line_reader_next(old, &line)); /* the old header */
     for (;;) {
-        TRY(lines_next(old, &line));
+        TRY(line_reader_next(old, &line));
         if (!line.text || csv->pending.size > LEAST_WIDENING_COST_BYTES)
             TRY(view_write(&csv->file, &csv->pending));
         if (!line.text)
@@ -72,7 +72,7 @@ static train_status_t publish(view_t *view)
 static bool widen(csv_t *csv, size_t added)
 {
     file_t old = csv->file;
-    lines_t lines = {.file = &old};
+    line_reader_t lines = {.file = &old};
     if (csv->view.rebuilding || view_write(&old, &csv->pending) != TRAIN_OK
         || file_size(&old, &lines.end) != TRAIN_OK)
         return false;
@@ -85,7 +85,7 @@ static bool widen(csv_t *csv, size_t added)
     if (status == TRAIN_OK && (status = copy_widened(csv, &lines, added)) == TRAIN_OK)
         status = publish(&csv->view);
     csv->last_step = last_step;
-    lines_free(&lines);
+    line_reader_free(&lines);
     return file_close(&old, status) == TRAIN_OK;
 }
 

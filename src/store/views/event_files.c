@@ -24,7 +24,7 @@ static path_t next_name(const listing_t *existing)
         const char *digits = existing->names[i] + strlen(EVENTS_PREFIX);
         int64_t taken;
         if (number_parse_int(digits, digits + strnlen(digits, 10), &taken))
-            stamp = GREATER(stamp, taken + 1);
+            stamp = MAX(stamp, taken + 1);
     }
     char host[64];
     text_file_name(host, sizeof host, host_name().text);

@@ -20,8 +20,8 @@ enum {
 
 enum {
     LAST,
-    MIN,
-    MAX,
+    LOWEST,
+    HIGHEST,
     POINT_COUNT
 };
 static const char *const value_keys[] = {"last", "min", "max"};
@@ -76,18 +76,19 @@ static void add(view_t *view, const row_t *row)
             return;
         double value = row->values[i].value, *known = extremes->values;
         view->untidy |= step <= extremes->steps[LAST];
-        bool replaces[] = {step >= extremes->steps[LAST], value < known[MIN] || isnan(known[MIN]),
-                           value > known[MAX] || isnan(known[MAX])};
+        bool replaces[] = {step >= extremes->steps[LAST],
+                           value < known[LOWEST] || isnan(known[LOWEST]),
+                           value > known[HIGHEST] || isnan(known[HIGHEST])};
         for (int point = 0; point < POINT_COUNT; point++) {
             known[point] = replaces[point] ? value : known[point];
             extremes->steps[point] = replaces[point] ? step : extremes->steps[point];
         }
     }
     row_head_t *latest = &overview->latest;
-    latest->at_step = GREATER(latest->at_step, row->head.at_step);
-    latest->iteration = GREATER(latest->iteration, row->head.iteration);
-    latest->time_total_ms = GREATER(latest->time_total_ms, row->head.time_total_ms);
-    view->flush_due = GREATER(overview->next_write, 1);
+    latest->at_step = MAX(latest->at_step, row->head.at_step);
+    latest->iteration = MAX(latest->iteration, row->head.iteration);
+    latest->time_total_ms = MAX(latest->time_total_ms, row->head.time_total_ms);
+    view->flush_due = MAX(overview->next_write, 1);
 }
 
 static void format(const overview_t *overview, buffer_t *out)
@@ -122,7 +123,7 @@ static train_status_t publish(view_t *view)
                                                text.data, text.size, false);
     buffer_free(&text);
     overview->next_write =
-        began + GREATER(LEAST_INTERVAL_S, INTERVAL_PER_WRITE * (clock_now() - began));
+        began + MAX(LEAST_INTERVAL_S, INTERVAL_PER_WRITE * (clock_now() - began));
     overview->hidden = false;
     view->flush_due = 0;
     return status;
@@ -136,7 +137,7 @@ static train_status_t flush(view_t *view)
 
 static void finish(view_t *view)
 {
-    view->flush_due = LESSER(view->flush_due, clock_now());
+    view->flush_due = MIN(view->flush_due, clock_now());
 }
 
 static json_t *save(view_t *view)

@@ -34,7 +34,7 @@ train_direction_t metric_direction(const json_t *record, const char *name)
 
 static bool ends_with_word(const char *name, const char *word)
 {
-    size_t start = strlen(name) - LESSER(strlen(word), strlen(name));
+    size_t start = strlen(name) - MIN(strlen(word), strlen(name));
     return !strcasecmp(name + start, word) && (!start || !is_alphanumeric(name[start - 1]));
 }
 

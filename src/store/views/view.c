@@ -7,7 +7,7 @@
 static bool checksum_before(file_t *file, uint64_t offset, uint32_t *checksum)
 {
     char tail[4096];
-    size_t wanted = (size_t)LESSER(offset, sizeof tail), got;
+    size_t wanted = (size_t)MIN(offset, sizeof tail), got;
     if (file_read_at(file, offset - wanted, tail, wanted, &got) != TRAIN_OK || got != wanted)
         return false;
     *checksum = crc32c(0, tail, got);

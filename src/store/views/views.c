@@ -202,7 +202,7 @@ static void end_rebuild(views_t *views, train_status_t status)
 {
     double now = clock_now();
     views->next_start =
-        GREATER(views->next_start, now + LEAST_REST_S + REST_PER_REBUILD * (now - views->started));
+        MAX(views->next_start, now + LEAST_REST_S + REST_PER_REBUILD * (now - views->started));
     for (size_t i = 0; i < views->count; i++) {
         view_t *view = views->all[i];
         if (!view->rebuilding)
@@ -291,14 +291,13 @@ double views_work(views_t *views, double idle_s, train_status_t *status)
             continue;
         check(views, view, view->class->flush(view));
         if (view->flush_due > 0)
-            idle_s = LESSER(idle_s, GREATER(view->flush_due - clock_now(), 0));
+            idle_s = MIN(idle_s, MAX(view->flush_due - clock_now(), 0));
     }
     *status = views->failure;
     views->failure = TRAIN_OK;
     if (views->history)
         return 0;
-    return any_needs_rebuild(views) ? LESSER(GREATER(views->next_start - clock_now(), 0), idle_s)
-                                    : idle_s;
+    return any_needs_rebuild(views) ? MIN(MAX(views->next_start - clock_now(), 0), idle_s) : idle_s;
 }
 
 train_status_t views_finish(views_t *views, bool *done)

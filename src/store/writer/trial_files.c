@@ -19,7 +19,7 @@
 #define RECORD_INTERVAL_S 1.0
 #define IDLE_S 60.0
 
-struct journal {
+struct trial_files {
     trial_t *trial;
     int world_size;
     row_builder_t builder;
@@ -27,7 +27,7 @@ struct journal {
     view_facts_t facts;
     views_t *views;
 
-    line_file_t results, summaries;
+    line_writer_t results, summaries;
     uint64_t step_offset; /* where the rows of the latest step begin */
     int64_t summaries_step;
 
@@ -42,40 +42,40 @@ struct journal {
 };
 
 /* One warning is enough: the files of a trial share a disk, and fail together. */
-static train_status_t warn_once(journal_t *journal, train_status_t status)
+static train_status_t warn_once(trial_files_t *files, train_status_t status)
 {
-    if (status != TRAIN_OK && !journal->warned)
+    if (status != TRAIN_OK && !files->warned)
         say("%s. Training goes on, and writing resumes when it can; values that must be dropped "
             "meanwhile are counted in " TRIAL_FILE,
             train_last_error());
-    journal->warned |= status != TRAIN_OK;
+    files->warned |= status != TRAIN_OK;
     return status;
 }
 
-static train_status_t save_params(journal_t *journal)
+static train_status_t save_params(trial_files_t *files)
 {
-    TRY(json_store(path_join(journal->trial->directory, PARAMS_FILE).text, journal->params, true));
-    journal->params_changed = false;
+    TRY(json_store(path_join(files->trial->directory, PARAMS_FILE).text, files->params, true));
+    files->params_changed = false;
     return TRAIN_OK;
 }
 
-static train_status_t open_params(journal_t *journal, const journal_setup_t *setup)
+static train_status_t open_params(trial_files_t *files, const trial_files_setup_t *setup)
 {
     path_t path = path_join(setup->trial->directory, PARAMS_FILE);
     json_t *stored = NULL, *given = settings_given_params(setup->settings);
     if (path_exists(path.text))
         json_load_object(path.text, &stored);
-    journal->params = stored ? json_deep_copy(stored) : json_object();
-    int failed = json_object_update(journal->params, given);
-    journal->params_changed = !json_equal(stored, journal->params);
+    files->params = stored ? json_deep_copy(stored) : json_object();
+    int failed = json_object_update(files->params, given);
+    files->params_changed = !json_equal(stored, files->params);
     json_decref(given);
     if (json_array_size(json_object_get(setup->trial->record, "attempts")) > 1)
-        journal->earlier_params = stored;
+        files->earlier_params = stored;
     else
         json_decref(stored);
     if (failed)
         return FAIL_MEMORY();
-    return journal->params_changed ? save_params(journal) : TRAIN_OK;
+    return files->params_changed ? save_params(files) : TRAIN_OK;
 }
 
 static void remove_scratch_files(const char *directory)
@@ -87,7 +87,7 @@ static void remove_scratch_files(const char *directory)
     listing_free(&listing);
 }
 
-static train_status_t open_files(journal_t *journal, const journal_setup_t *setup)
+static train_status_t open_files(trial_files_t *files, const trial_files_setup_t *setup)
 {
     trial_t *trial = setup->trial;
     const json_t *monitors = json_object_get(setup->settings, "monitors");
@@ -95,122 +95,122 @@ static train_status_t open_files(journal_t *journal, const journal_setup_t *setu
     if (monitors || !json_object_get(trial->record, "views"))
         TRY(trial_set(trial, "views", views_locations(trial->directory, monitors)));
     TRY(trial_set(trial, "views_complete", json_false()));
-    TRY(open_params(journal, setup));
+    TRY(open_params(files, setup));
 
     const json_t *saved = json_object_get(setup->manifest, "rows");
     results_tail_t tail;
     bool unchanged;
     TRY(results_rewind(trial->directory, setup->first_step, saved, &tail, &unchanged));
     TRY(trial_save(trial));
-    journal->results = (line_file_t){path_join(trial->directory, RESULTS_FILE), .size = tail.size};
-    journal->summaries =
-        (line_file_t){path_join(trial->directory, SUMMARIES_FILE), .size = tail.summaries_size};
-    journal->summaries_step = tail.summaries_step;
-    journal->step_offset = tail.size;
+    files->results = (line_writer_t){path_join(trial->directory, RESULTS_FILE), .size = tail.size};
+    files->summaries =
+        (line_writer_t){path_join(trial->directory, SUMMARIES_FILE), .size = tail.summaries_size};
+    files->summaries_step = tail.summaries_step;
+    files->step_offset = tail.size;
     TRY(referee_catch_up(setup->referee, trial->directory, trial->record, setup->names));
-    journal->builder.last = tail.last;
-    journal->builder.start_ms = clock_unix_ms() - tail.last.time_total_ms;
+    files->builder.last = tail.last;
+    files->builder.start_ms = clock_unix_ms() - tail.last.time_total_ms;
 
-    journal->facts = (view_facts_t){setup->names, trial->record, journal->params, false};
-    if (!(journal->views = views_create(trial->directory, &journal->facts)))
+    files->facts = (view_facts_t){setup->names, trial->record, files->params, false};
+    if (!(files->views = views_create(trial->directory, &files->facts)))
         return FAIL_MEMORY();
     if (unchanged)
-        views_restore(journal->views, json_object_get(saved, "views"), setup->first_step);
+        views_restore(files->views, json_object_get(saved, "views"), setup->first_step);
     /* A new trial's views are made now, so that a bad place for them fails the start. */
     train_status_t status = TRAIN_OK;
     if (!tail.size)
-        views_work(journal->views, 0, &status);
+        views_work(files->views, 0, &status);
     return status;
 }
 
-train_status_t journal_open(const journal_setup_t *setup, journal_t **out)
+train_status_t trial_files_open(const trial_files_setup_t *setup, trial_files_t **out)
 {
-    journal_t *journal = memory_zeroed(1, sizeof *journal);
-    if (!journal)
+    trial_files_t *files = memory_zeroed(1, sizeof *files);
+    if (!files)
         return FAIL_MEMORY();
-    journal->trial = setup->trial;
-    journal->world_size = setup->world_size;
-    journal->referee = setup->referee;
-    journal->builder.names = setup->names;
-    journal->dropped_earlier = (uint64_t)json_get_int(setup->trial->record, "dropped", 0);
-    train_status_t status = open_files(journal, setup);
+    files->trial = setup->trial;
+    files->world_size = setup->world_size;
+    files->referee = setup->referee;
+    files->builder.names = setup->names;
+    files->dropped_earlier = (uint64_t)json_get_int(setup->trial->record, "dropped", 0);
+    train_status_t status = open_files(files, setup);
     if (status == TRAIN_OK)
-        *out = journal;
+        *out = files;
     else
-        journal_destroy(journal);
+        trial_files_destroy(files);
     return status;
 }
 
-void journal_destroy(journal_t *journal)
+void trial_files_destroy(trial_files_t *files)
 {
-    if (!journal)
+    if (!files)
         return;
-    views_destroy(journal->views);
-    row_builder_free(&journal->builder);
-    line_file_close(&journal->results);
-    line_file_close(&journal->summaries);
-    json_decref(journal->params);
-    json_decref(journal->earlier_params);
-    free(journal);
+    views_destroy(files->views);
+    row_builder_free(&files->builder);
+    line_writer_close(&files->results);
+    line_writer_close(&files->summaries);
+    json_decref(files->params);
+    json_decref(files->earlier_params);
+    free(files);
 }
 
 /* Takes back a line, begun at `start`, for which memory ran out. */
-static bool keep_line(journal_t *journal, line_file_t *file, size_t start, uint64_t values)
+static bool keep_line(trial_files_t *files, line_writer_t *file, size_t start, uint64_t values)
 {
     bool whole = !file->pending.failed;
     if (!whole)
         file->pending.size = start;
     file->pending.failed = false;
-    *(whole ? &file->pending_values : &journal->dropped_here) += values;
+    *(whole ? &file->pending_values : &files->dropped_here) += values;
     return whole;
 }
 
-static void append_row(journal_t *journal, row_t *row)
+static void append_row(trial_files_t *files, row_t *row)
 {
-    if (journal->checkpoint[0] && row->head.step == journal->checkpoint_step
+    if (files->checkpoint[0] && row->head.step == files->checkpoint_step
         && row->head.at_step == row->head.step) {
-        memcpy(row->head.checkpoint, journal->checkpoint, sizeof journal->checkpoint);
-        journal->checkpoint[0] = '\0';
+        memcpy(row->head.checkpoint, files->checkpoint, sizeof files->checkpoint);
+        files->checkpoint[0] = '\0';
     }
-    referee_see(journal->referee, row, journal->builder.names);
-    size_t start = journal->results.pending.size;
-    row_format(&journal->results.pending, row, journal->world_size);
-    if (keep_line(journal, &journal->results, start, journal->builder.row_values))
-        views_add(journal->views, row);
+    referee_see(files->referee, row, files->builder.names);
+    size_t start = files->results.pending.size;
+    row_format(&files->results.pending, row, files->world_size);
+    if (keep_line(files, &files->results, start, files->builder.row_values))
+        views_add(files->views, row);
 }
 
-static void take_attachments(journal_t *journal, const frame_t *frame)
+static void take_attachments(trial_files_t *files, const frame_t *frame)
 {
     segment_reader_t items = segment_items(frame);
     segment_skip_cells(&items);
     for (attachment_t attachment; segment_next_attachment(&items, &attachment);) {
-        row_head_t head = row_builder_head(&journal->builder, frame);
-        size_t start = journal->summaries.pending.size;
-        attachment_format_line(&journal->summaries.pending, &head,
-                               names_get(journal->builder.names, attachment.id), &attachment);
-        journal->summaries_step = GREATER(journal->summaries_step, head.at_step);
-        if (keep_line(journal, &journal->summaries, start, 1))
-            views_attach(journal->views, &head, &attachment);
+        row_head_t head = row_builder_head(&files->builder, frame);
+        size_t start = files->summaries.pending.size;
+        attachment_format_line(&files->summaries.pending, &head,
+                               names_get(files->builder.names, attachment.id), &attachment);
+        files->summaries_step = MAX(files->summaries_step, head.at_step);
+        if (keep_line(files, &files->summaries, start, 1))
+            views_attach(files->views, &head, &attachment);
     }
 }
 
-static void take_segment(journal_t *journal, const frame_t *frame)
+static void take_segment(trial_files_t *files, const frame_t *frame)
 {
-    int64_t previous_step = journal->builder.last.at_step;
-    row_t *row = row_builder_take(&journal->builder, frame);
-    if (journal->builder.last.at_step != previous_step)
-        journal->step_offset = journal->results.size + journal->results.pending.size;
+    int64_t previous_step = files->builder.last.at_step;
+    row_t *row = row_builder_take(&files->builder, frame);
+    if (files->builder.last.at_step != previous_step)
+        files->step_offset = files->results.size + files->results.pending.size;
     if (row)
-        append_row(journal, row);
-    take_attachments(journal, frame);
+        append_row(files, row);
+    take_attachments(files, frame);
 }
 
-static void take_params(journal_t *journal, json_t *news)
+static void take_params(trial_files_t *files, json_t *news)
 {
     const char *name;
     json_t *value;
     json_object_foreach (news, name, value) {
-        const json_t *earlier = json_object_get(journal->earlier_params, name);
+        const json_t *earlier = json_object_get(files->earlier_params, name);
         if (earlier && !json_same_value(earlier, value)) {
             char *was = json_to_text(earlier), *now = json_to_text(value);
             if (was && now)
@@ -218,78 +218,78 @@ static void take_params(journal_t *journal, json_t *news)
             free(was);
             free(now);
         }
-        journal->params_changed |= !json_equal(json_object_get(journal->params, name), value);
-        json_object_set(journal->params, name, value);
+        files->params_changed |= !json_equal(json_object_get(files->params, name), value);
+        json_object_set(files->params, name, value);
     }
 }
 
-static void take_note(journal_t *journal, const frame_t *frame)
+static void take_note(trial_files_t *files, const frame_t *frame)
 {
     json_t *note;
     error_report(json_read(frame->payload, frame->size, 0, NULL, &note));
     const json_t *checkpoint = json_object_get(note, "checkpoint");
-    take_params(journal, json_object_get(note, "params"));
-    if (json_object_update(journal->trial->record, json_object_get(note, "record")) == 0)
-        journal->record_changed = true;
-    json_t *record = journal->trial->record, *descriptions = json_object_get(note, "metrics");
+    take_params(files, json_object_get(note, "params"));
+    if (json_object_update(files->trial->record, json_object_get(note, "record")) == 0)
+        files->record_changed = true;
+    json_t *record = files->trial->record, *descriptions = json_object_get(note, "metrics");
     if (descriptions && !json_object_get(record, "metrics"))
-        trial_set(journal->trial, "metrics", json_object());
-    journal->record_changed |=
+        trial_set(files->trial, "metrics", json_object());
+    files->record_changed |=
         json_object_update(json_object_get(record, "metrics"), descriptions) == 0;
     if (checkpoint) {
-        snprintf(journal->checkpoint, sizeof journal->checkpoint, "%s",
+        snprintf(files->checkpoint, sizeof files->checkpoint, "%s",
                  json_get_text(checkpoint, "name", ""));
-        journal->checkpoint_step = json_get_int(checkpoint, "next_step", 0) - 1;
+        files->checkpoint_step = json_get_int(checkpoint, "next_step", 0) - 1;
     }
     json_decref(note);
 }
 
-void journal_take(journal_t *journal, const frame_t *frame)
+void trial_files_take(trial_files_t *files, const frame_t *frame)
 {
     if (frame->type == FRAME_SEGMENT) {
-        take_segment(journal, frame);
+        take_segment(files, frame);
     } else if (frame->type == FRAME_SAMPLE) {
-        row_builder_take_sample(&journal->builder, frame);
+        row_builder_take_sample(&files->builder, frame);
     } else if (frame->type == FRAME_NOTE) {
-        take_note(journal, frame);
+        take_note(files, frame);
     } else if (frame->type == FRAME_PROGRESS) {
         progress_t progress;
         memcpy(&progress, frame->payload, sizeof progress);
-        journal->dropped_by_ranks = progress.dropped;
-    } else if (frame->type == FRAME_SYNC && journal->checkpoint[0]) {
-        append_row(journal, row_builder_blank(&journal->builder, journal->checkpoint_step));
+        files->dropped_by_ranks = progress.dropped;
+    } else if (frame->type == FRAME_SYNC && files->checkpoint[0]) {
+        append_row(files, row_builder_blank(&files->builder, files->checkpoint_step));
     }
 }
 
-static bool has_pending(const journal_t *journal)
+static bool has_pending(const trial_files_t *files)
 {
-    return journal->results.pending.size || journal->summaries.pending.size;
+    return files->results.pending.size || files->summaries.pending.size;
 }
 
-train_status_t journal_flush(journal_t *journal)
+train_status_t trial_files_flush(trial_files_t *files)
 {
-    if (!has_pending(journal))
+    if (!has_pending(files))
         return TRAIN_OK;
-    TRY(warn_once(journal, trial_check_held(journal->trial)));
-    TRY(warn_once(journal, line_file_flush(&journal->results)));
-    TRY(warn_once(journal, line_file_flush(&journal->summaries)));
-    views_flush(journal->views);
+    TRY(warn_once(files, trial_check_held(files->trial)));
+    TRY(warn_once(files, line_writer_flush(&files->results)));
+    TRY(warn_once(files, line_writer_flush(&files->summaries)));
+    views_flush(files->views);
     return TRAIN_OK;
 }
 
-void journal_discard(journal_t *journal)
+void trial_files_discard(trial_files_t *files)
 {
-    journal->dropped_here +=
-        line_file_discard(&journal->results) + line_file_discard(&journal->summaries);
-    journal->step_offset = journal->results.size;
-    views_invalidate(journal->views);
+    files->dropped_here +=
+        line_writer_discard(&files->results) + line_writer_discard(&files->summaries);
+    files->step_offset = files->results.size;
+    views_invalidate(files->views);
 }
 
-static train_status_t sync_files(journal_t *journal)
+static train_status_t sync_files(trial_files_t *files)
 {
-    TRY(line_file_sync(&journal->results));
-    TRY(line_file_sync(&journal->summaries));
-    return journal->params_changed ? save_params(journal) : TRAIN_OK;
+    TRY(line_writer_sync(&files->results));
+    TRY(line_writer_sync(&files->summaries));
+    return files->params_changed ? save_params(files) : TRAIN_OK;
 }
 
 /* Any of them may be new. Those that we may not write to have no new entry of ours. */
@@ -300,79 +300,78 @@ static void sync_parents(const char *directory)
             path_sync(path.text);
 }
 
-train_status_t journal_sync(journal_t *journal, json_t **state)
+train_status_t trial_files_sync(trial_files_t *files, json_t **state)
 {
-    TRY(sync_files(journal));
-    if (!journal->has_durable_path)
-        sync_parents(journal->trial->directory);
-    journal->has_durable_path = true;
+    TRY(sync_files(files));
+    if (!files->has_durable_path)
+        sync_parents(files->trial->directory);
+    files->has_durable_path = true;
     /* Retention is about to look there for a metric's direction. */
-    if (journal->record_changed)
-        TRY(trial_save(journal->trial));
-    journal->record_changed = false;
-    *state =
-        results_tail_to_json(&(results_tail_t){journal->results.size, journal->builder.last,
-                                               journal->summaries.size, journal->summaries_step});
-    if (json_object_set_new(*state, "step_offset", json_integer((json_int_t)journal->step_offset))
-        || json_object_set_new(*state, "views", views_save(journal->views)))
+    if (files->record_changed)
+        TRY(trial_save(files->trial));
+    files->record_changed = false;
+    *state = results_tail_to_json(&(results_tail_t){files->results.size, files->builder.last,
+                                                    files->summaries.size, files->summaries_step});
+    if (json_object_set_new(*state, "step_offset", json_integer((json_int_t)files->step_offset))
+        || json_object_set_new(*state, "views", views_save(files->views)))
         return FAIL_MEMORY();
     return TRAIN_OK;
 }
 
-static uint64_t dropped_in_attempt(const journal_t *journal)
+static uint64_t dropped_in_attempt(const trial_files_t *files)
 {
-    return journal->dropped_by_ranks + journal->dropped_here + journal->builder.dropped;
+    return files->dropped_by_ranks + files->dropped_here + files->builder.dropped;
 }
 
-static void record_dropped(journal_t *journal)
+static void record_dropped(trial_files_t *files)
 {
-    json_int_t dropped =
-        (json_int_t)journal->dropped_earlier + (json_int_t)dropped_in_attempt(journal);
-    if (dropped != json_get_int(journal->trial->record, "dropped", 0)) {
-        trial_set(journal->trial, "dropped", json_integer(dropped));
-        journal->record_changed = true;
+    json_int_t dropped = (json_int_t)files->dropped_earlier + (json_int_t)dropped_in_attempt(files);
+    if (dropped != json_get_int(files->trial->record, "dropped", 0)) {
+        trial_set(files->trial, "dropped", json_integer(dropped));
+        files->record_changed = true;
     }
 }
 
-double journal_maintain(journal_t *journal)
+double trial_files_maintain(trial_files_t *files)
 {
     double now = clock_now();
-    record_dropped(journal);
-    if (now >= journal->next_record_save && (journal->params_changed || journal->record_changed)) {
-        journal->next_record_save = now + RECORD_INTERVAL_S;
-        if (journal->params_changed)
-            warn_once(journal, save_params(journal));
-        if (journal->record_changed)
-            journal->record_changed = warn_once(journal, trial_save(journal->trial)) != TRAIN_OK;
+    record_dropped(files);
+    if (now >= files->next_record_save && (files->params_changed || files->record_changed)) {
+        files->next_record_save = now + RECORD_INTERVAL_S;
+        if (files->params_changed)
+            warn_once(files, save_params(files));
+        if (files->record_changed)
+            files->record_changed = warn_once(files, trial_save(files->trial)) != TRAIN_OK;
     }
-    double idle_s = journal->params_changed || journal->record_changed
-                        ? GREATER(journal->next_record_save - now, 0)
+    double idle_s = files->params_changed || files->record_changed
+                        ? MAX(files->next_record_save - now, 0)
                         : IDLE_S;
-    if (has_pending(journal) || lock_was_lost(journal->trial->lock))
+    if (has_pending(files) || lock_was_lost(files->trial->lock))
         return idle_s;
     train_status_t status;
-    idle_s = views_work(journal->views, idle_s, &status);
-    warn_once(journal, status);
+    idle_s = views_work(files->views, idle_s, &status);
+    warn_once(files, status);
     return idle_s;
 }
 
-train_status_t journal_finish(journal_t *journal, const char *state, json_t *failure, bool *done)
+train_status_t trial_files_finish(trial_files_t *files, const char *state, json_t *failure,
+                                  bool *done)
 {
     *done = true;
-    TRY(trial_check_held(journal->trial));
-    journal->facts.succeeded = text_equals(state, "finished") || text_equals(state, "stopped");
-    train_status_t views_status = views_finish(journal->views, done);
+    TRY(trial_check_held(files->trial));
+    files->facts.succeeded = text_equals(state, "finished") || text_equals(state, "stopped");
+    train_status_t views_status = views_finish(files->views, done);
     if (!*done)
         return TRAIN_OK;
-    if (views_status != TRAIN_OK && !journal->warned)
+    if (views_status != TRAIN_OK && !files->warned)
         say("%s. " RESULTS_FILE " is whole, but the CSV or the event file is behind it",
             train_last_error());
-    trial_set(journal->trial, "views_complete", json_boolean(views_status == TRAIN_OK));
+    trial_set(files->trial, "views_complete", json_boolean(views_status == TRAIN_OK));
 
-    record_dropped(journal);
-    if (dropped_in_attempt(journal))
-        say("%" PRIu64 " logged values were dropped", dropped_in_attempt(journal));
-    train_status_t status = sync_files(journal);
-    TRY(state ? trial_end_attempt(journal->trial, state, failure) : trial_save(journal->trial));
+    record_dropped(files);
+    if (dropped_in_attempt(files))
+        say("%" PRIu64 " logged values were dropped", dropped_in_attempt(files));
+    train_status_t status = sync_files(files);
+    TRY(state ? trial_end_attempt(files->trial, state, failure) : trial_save(files->trial));
     return status;
 }

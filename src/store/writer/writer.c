@@ -23,9 +23,9 @@ typedef struct outcome {
 
 struct writer {
     trial_t *trial;
-    journal_t *journal;
+    trial_files_t *files;
     pthread_t thread;
-    bell_t work, *changed;
+    condition_t work, *changed;
     atomic_bool retries;
     buffer_t working; /* the thread's own */
     size_t worked;
@@ -58,15 +58,15 @@ static void note_turn(writer_t *writer, size_t bytes)
     writer->state.written += bytes;
     writer->state.turns++;
     pthread_mutex_unlock(&writer->mutex);
-    bell_ring(writer->changed);
+    condition_signal(writer->changed);
 }
 
 static train_status_t flush_rows(writer_t *writer)
 {
     for (;;) {
-        unsigned rings = bell_count(&writer->work);
+        unsigned seen = condition_count(&writer->work);
         bool retries = atomic_load(&writer->retries);
-        train_status_t status = journal_flush(writer->journal);
+        train_status_t status = trial_files_flush(writer->files);
         pthread_mutex_lock(&writer->mutex);
         writer->state.failing = status != TRAIN_OK;
         /* A failure that cost rows stays, for train_finalize to return. */
@@ -74,11 +74,11 @@ static train_status_t flush_rows(writer_t *writer)
             keep_outcome(&writer->outcome, status);
         pthread_mutex_unlock(&writer->mutex);
         if (status != TRAIN_OK && !retries)
-            journal_discard(writer->journal);
+            trial_files_discard(writer->files);
         if (status == TRAIN_OK || !retries)
             return status;
-        journal_maintain(writer->journal);
-        bell_wait(&writer->work, rings, RETRY_S);
+        trial_files_maintain(writer->files);
+        condition_wait(&writer->work, seen, RETRY_S);
     }
 }
 
@@ -86,7 +86,7 @@ static void sync_rows(writer_t *writer, train_status_t status)
 {
     json_t *state = NULL;
     if (status == TRAIN_OK)
-        status = journal_sync(writer->journal, &state);
+        status = trial_files_sync(writer->files, &state);
     pthread_mutex_lock(&writer->mutex);
     keep_outcome(&writer->sync_outcome, status);
     json_decref(writer->sync_state);
@@ -101,7 +101,7 @@ static void write_slice(writer_t *writer)
     frame_t frame = {.type = FRAME_NAME};
     while (frame.type != FRAME_SYNC && writer->worked - start < SLICE_BYTES
            && frame_next(&writer->working, &writer->worked, &frame))
-        journal_take(writer->journal, &frame);
+        trial_files_take(writer->files, &frame);
     train_status_t status = flush_rows(writer);
     if (frame.type == FRAME_SYNC)
         sync_rows(writer, status);
@@ -126,10 +126,10 @@ static void finish(writer_t *writer)
 {
     train_status_t status = TRAIN_OK;
     for (bool done = false; !done; note_turn(writer, 0))
-        status = journal_finish(writer->journal, writer->closing_status, writer->failure, &done);
+        status = trial_files_finish(writer->files, writer->closing_status, writer->failure, &done);
     outcome_t outcome;
     keep_outcome(&outcome, status);
-    journal_destroy(writer->journal);
+    trial_files_destroy(writer->files);
     trial_close(writer->trial);
 
     pthread_mutex_lock(&writer->mutex);
@@ -137,14 +137,14 @@ static void finish(writer_t *writer)
         writer->outcome = outcome;
     writer->state.closed = true;
     pthread_mutex_unlock(&writer->mutex);
-    bell_ring(writer->changed);
+    condition_signal(writer->changed);
 }
 
 static void *run(void *data)
 {
     writer_t *writer = data;
     for (;;) {
-        unsigned rings = bell_count(&writer->work);
+        unsigned seen = condition_count(&writer->work);
         if (writer->worked == writer->working.size && refill(writer)) {
             finish(writer);
             return NULL;
@@ -152,13 +152,13 @@ static void *run(void *data)
         bool busy = writer->worked < writer->working.size;
         if (busy)
             write_slice(writer);
-        double idle_s = journal_maintain(writer->journal);
+        double idle_s = trial_files_maintain(writer->files);
         if (!busy && idle_s > 0)
-            bell_wait(&writer->work, rings, idle_s);
+            condition_wait(&writer->work, seen, idle_s);
     }
 }
 
-train_status_t writer_start(const journal_setup_t *setup, bell_t *changed, writer_t **out)
+train_status_t writer_start(const trial_files_setup_t *setup, condition_t *changed, writer_t **out)
 {
     writer_t *writer = memory_zeroed(1, sizeof *writer);
     if (!writer)
@@ -170,14 +170,14 @@ train_status_t writer_start(const journal_setup_t *setup, bell_t *changed, write
     /* Either may change places with the pump's, which must always have room for its last frame. */
     bool has_room =
         buffer_room(&writer->incoming, SPARE_BYTES) && buffer_room(&writer->working, SPARE_BYTES);
-    train_status_t status = has_room ? journal_open(setup, &writer->journal) : FAIL_MEMORY();
+    train_status_t status = has_room ? trial_files_open(setup, &writer->files) : FAIL_MEMORY();
     if (status == TRAIN_OK)
         status = thread_start(&writer->thread, "writer", run, writer);
     if (status == TRAIN_OK) {
         *out = writer;
         return TRAIN_OK;
     }
-    journal_destroy(writer->journal);
+    trial_files_destroy(writer->files);
     buffer_free(&writer->incoming);
     buffer_free(&writer->working);
     free(writer);
@@ -202,7 +202,7 @@ void writer_submit(writer_t *writer, buffer_t *frames)
     writer->state.submitted += size - frames->size;
     pthread_mutex_unlock(&writer->mutex);
     if (frames->size != size)
-        bell_ring(&writer->work);
+        condition_signal(&writer->work);
 }
 
 writer_state_t writer_state(writer_t *writer)
@@ -234,7 +234,7 @@ train_status_t writer_outcome(writer_t *writer)
 void writer_stop_retrying(writer_t *writer)
 {
     if (atomic_exchange(&writer->retries, false))
-        bell_ring(&writer->work);
+        condition_signal(&writer->work);
 }
 
 void writer_close(writer_t *writer, const char *status, json_t *failure)
@@ -248,7 +248,7 @@ void writer_close(writer_t *writer, const char *status, json_t *failure)
     }
     json_decref(failure);
     pthread_mutex_unlock(&writer->mutex);
-    bell_ring(&writer->work);
+    condition_signal(&writer->work);
 }
 
 void writer_join(writer_t *writer)

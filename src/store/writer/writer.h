@@ -1,5 +1,5 @@
-/* Rank 0's writer: a thread that feeds the journal from a bounded queue, so that no other thread
- * ever waits on a file. One thread at a time may submit. */
+/* Rank 0's writer: a thread that feeds the trial's files from a bounded queue, so that no other
+ * thread ever waits on a file. One thread at a time may submit. */
 #pragma once
 
 #include "base/thread.h"
@@ -12,7 +12,8 @@ enum {
 typedef struct writer writer_t;
 
 /* On success the writer owns the trial. It rings `changed` whenever its state moves on. */
-train_status_t writer_start(const journal_setup_t *setup, bell_t *changed, writer_t **writer);
+train_status_t writer_start(const trial_files_setup_t *setup, condition_t *changed,
+                            writer_t **writer);
 
 /* Empties `frames`, unless the queue is full. */
 void writer_submit(writer_t *writer, buffer_t *frames);

@@ -96,7 +96,7 @@ static inline void simulated_pump(simulated_job_t *job, int rank, double elapsed
               SIZE_MAX / 2);
     if (!parent)
         return;
-    size_t size = LESSER(self->out.size, most_bytes);
+    size_t size = MIN(self->out.size, most_bytes);
     source_receive(merge_source(parent, self->index_in_parent), self->out.data, size);
     buffer_drop_front(&self->out, size);
     job->bytes_to_root += self->parent == 0 ? size : 0;
