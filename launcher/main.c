@@ -6,7 +6,6 @@
 #include "protocol/launch_variables.h"
 #include "supervisor/supervisor.h"
 #include "sweep/sweep.h"
-#include "ui/help.h"
 #include "wrapper/modes.h"
 
 #include <fcntl.h>
@@ -40,13 +39,8 @@ static int bad_usage(bool speaks)
 
 static int run(const arguments_t *arguments, const launched_rank_t *place)
 {
-    if (arguments->help || arguments->version) {
-        if (arguments->help)
-            help_print();
-        else
-            puts("trainrun " TRAIN_VERSION);
+    if (arguments->is_answered)
         return 0;
-    }
     if (place && !says_where_ranks_run(arguments->flags))
         return run_independent_wrapper(arguments, place);
     /* A script that srun runs once may start a job; mpirun refuses to start inside its own ranks.

@@ -32,6 +32,9 @@ set(all_objects $<TARGET_OBJECTS:train_core_objects> $<TARGET_OBJECTS:train_mpi_
 # For the tools and the tests, which use what the installed libraries hide.
 add_library(train_core STATIC)
 target_link_libraries(train_core PUBLIC train_core_objects)
+file(GLOB tool_sources CONFIGURE_DEPENDS tools/*.c)
+add_library(train_tools STATIC ${tool_sources})
+target_link_libraries(train_tools PUBLIC train_core)
 add_library(train_whole STATIC)
 target_link_libraries(train_whole PUBLIC train_mpi_objects train_core)
 

@@ -107,10 +107,7 @@ train_status_t hosts_parse_file(hosts_t *hosts, const char *text, const char *or
 train_status_t hosts_load_file(hosts_t *hosts, const char *path)
 {
     buffer_t contents = {0};
-    train_status_t status = file_load(path_absolute(path).text, MAX_FILE_BYTES, &contents);
-    text_normalize_encoding(&contents);
-    if (status == TRAIN_OK && strlen(buffer_text(&contents)) != contents.size)
-        status = FAIL(TRAIN_ERR_SETTING, "%s is not a text file", path);
+    train_status_t status = text_load(path_absolute(path).text, MAX_FILE_BYTES, &contents);
     if (status == TRAIN_OK)
         status = hosts_parse_file(hosts, buffer_text(&contents), path);
     buffer_free(&contents);

@@ -12,21 +12,16 @@ path_t file_channel_path(const char *trial_dir, const char *attempt_id)
 
 void file_channel_open(const char *channel)
 {
-    path_t trial_dir = path_parent(channel);
-    listing_t earlier;
-    directory_list(trial_dir.text, REPORTS_PREFIX, &earlier);
-    for (size_t i = 0; i < earlier.count; i++)
-        path_remove(path_join(trial_dir.text, earlier.names[i]).text);
-    listing_free(&earlier);
+    directory_remove_prefixed(path_parent(channel).text, REPORTS_PREFIX);
     directory_create(channel, false);
 }
 
 void file_channel_read(const char *channel, job_t *job)
 {
-    listing_t batches;
+    strings_t batches;
     directory_list(channel, BATCH_PREFIX, &batches);
     for (size_t i = 0; i < batches.count; i++) {
-        path_t path = path_join(channel, batches.names[i]);
+        path_t path = path_join(channel, batches.all[i]);
         json_t *batch = NULL, *report;
         json_load_object(path.text, &batch);
         int64_t rank = json_get_int(batch, "rank", -1);
@@ -37,7 +32,7 @@ void file_channel_read(const char *channel, job_t *job)
         json_decref(batch);
         path_remove(path.text);
     }
-    listing_free(&batches);
+    strings_free(&batches);
 }
 
 bool file_channel_send(const char *channel, int rank, json_t *reports)

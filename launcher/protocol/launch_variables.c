@@ -57,7 +57,7 @@ static train_status_t add_variables(buffer_t *out, const json_t *settings)
     return TRAIN_OK;
 }
 
-train_status_t parcel_pack(const json_t *settings, char *const *command, words_t *variables)
+train_status_t parcel_pack(const json_t *settings, char *const *command, strings_t *variables)
 {
     buffer_t parcel = {0};
     char *text = or_die(json_to_text(settings));
@@ -129,5 +129,5 @@ void parcel_free(parcel_t *parcel)
 {
     json_decref(parcel->settings);
     free(parcel->working_dir);
-    words_free(&parcel->command);
+    strings_free(&parcel->command);
 }

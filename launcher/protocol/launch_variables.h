@@ -2,7 +2,7 @@
  * command line a lone ":" would start another program, and other users could read it. */
 #pragma once
 
-#include "process/words.h"
+#include "base/strings.h"
 
 #include <jansson.h>
 
@@ -10,12 +10,12 @@
 #define WRAPPER_FLAG "--wrap-rank"
 
 /* Adds the parcel to `variables`, as NAME=VALUE. */
-train_status_t parcel_pack(const json_t *settings, char *const *command, words_t *variables);
+train_status_t parcel_pack(const json_t *settings, char *const *command, strings_t *variables);
 
 typedef struct parcel {
     json_t *settings;
     char *working_dir;
-    words_t command;
+    strings_t command;
 } parcel_t;
 
 /* Takes it out of this process's environment, and sets the variables that it carries. */

@@ -1,13 +1,13 @@
 #include "starters/starter.h"
 
 #include "base/json.h"
-#include "base/memory.h"
 #include "base/number/number.h"
 #include "base/text.h"
 #include "process/spawn.h"
 #include "protocol/launch_variables.h"
 #include "site/open_mpi_parameters.h"
 #include "starters/slurm.h"
+#include "tools/memory.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -71,7 +71,7 @@ void starter_free(starter_t *starter)
 }
 
 /* For a trial of a sweep, which shares its nodes with the others. */
-static void add_srun_hosts(const hosts_t *hosts, words_t *command)
+static void add_srun_hosts(const hosts_t *hosts, strings_t *command)
 {
     buffer_t list = {0};
     for (size_t i = 0; i < hosts->count; i++)
@@ -83,7 +83,7 @@ static void add_srun_hosts(const hosts_t *hosts, words_t *command)
     buffer_free(&list);
 }
 
-static void add_srun_arguments(const starter_t *starter, words_t *command)
+static void add_srun_arguments(const starter_t *starter, strings_t *command)
 {
     words_add(command, "--mpi=pmix");
     words_add(command, "--ntasks=%d", starter->ranks);
@@ -100,14 +100,14 @@ static void add_srun_arguments(const starter_t *starter, words_t *command)
     words_add(command, "--export=ALL");
 }
 
-static void add_default(words_t *variables, const char *name, const char *value)
+static void add_default(strings_t *variables, const char *name, const char *value)
 {
     if (!getenv(name))
         words_add(variables, "%s=%s", name, value);
 }
 
 /* As variables, which each version of Open MPI takes its own from, and which arguments override. */
-static void add_mpirun_variables(const starter_t *starter, words_t *variables)
+static void add_mpirun_variables(const starter_t *starter, strings_t *variables)
 {
     if (geteuid() == 0) {
         add_default(variables, "OMPI_ALLOW_RUN_AS_ROOT", "1");
@@ -128,7 +128,7 @@ static void add_mpirun_variables(const starter_t *starter, words_t *variables)
     add_default(variables, "HWLOC_PLUGINS_BLACKLIST", "hwloc_gl,hwloc_opencl,hwloc_xml_libxml");
 }
 
-static void add_ranks_and_hosts(const starter_t *starter, words_t *command)
+static void add_ranks_and_hosts(const starter_t *starter, strings_t *command)
 {
     words_add(command, "-n");
     words_add(command, "%d", starter->ranks);
@@ -144,7 +144,7 @@ static void add_ranks_and_hosts(const starter_t *starter, words_t *command)
 }
 
 /* The other starters forward every variable. */
-static void add_forwarding(const words_t *variables, words_t *command)
+static void add_forwarding(const strings_t *variables, strings_t *command)
 {
     for (size_t i = 0; i < variables->count; i++) {
         words_add(command, "-x");
@@ -152,8 +152,8 @@ static void add_forwarding(const words_t *variables, words_t *command)
     }
 }
 
-void starter_command(const starter_t *starter, const json_t *settings, words_t *command,
-                     words_t *variables)
+void starter_command(const starter_t *starter, const json_t *settings, strings_t *command,
+                     strings_t *variables)
 {
     words_add(command, "%s", starter->program.text);
     if (starter->is_srun) {

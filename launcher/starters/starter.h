@@ -3,7 +3,6 @@
 
 #include "base/file.h"
 #include "placement/hosts.h"
-#include "process/words.h"
 
 #include <jansson.h>
 #include <signal.h>
@@ -39,8 +38,8 @@ train_status_t starter_choose(const json_t *settings, starter_t *starter);
 void starter_free(starter_t *starter);
 
 /* `variables` comes in with those that must reach the wrappers, and gains the starter's own. */
-void starter_command(const starter_t *starter, const json_t *settings, words_t *command,
-                     words_t *variables);
+void starter_command(const starter_t *starter, const json_t *settings, strings_t *command,
+                     strings_t *variables);
 
 /* When the starter itself ends a job, its words are the only record of why. Finds the rank that
  * they blame, or returns -1. */

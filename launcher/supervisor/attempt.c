@@ -12,6 +12,7 @@
 #include "site/open_mpi_parameters.h"
 #include "store/record/failure.h"
 #include "supervisor/starter_process.h"
+#include "tools/memory.h"
 #include "ui/live_view.h"
 #include "ui/terminal.h"
 #include "watchdog/stall_report.h"
@@ -269,7 +270,7 @@ static outcome_t decide(attempt_t *attempt)
 static train_status_t launch(attempt_t *attempt)
 {
     const attempt_plan_t *plan = attempt->plan;
-    words_t command = {0}, variables = {0};
+    strings_t command = {0}, variables = {0};
     train_status_t status = parcel_pack(plan->settings, plan->command, &variables);
     starter_command(plan->starter, plan->settings, &command, &variables);
     /* Open MPI 4 fails to start if another mpirun removes their common directory just then. */
@@ -282,8 +283,8 @@ static train_status_t launch(attempt_t *attempt)
     }
     if (status == TRAIN_OK)
         status = starter_process_start(&attempt->process, &command, &variables);
-    words_free(&command);
-    words_free(&variables);
+    strings_free(&command);
+    strings_free(&variables);
     return status;
 }
 

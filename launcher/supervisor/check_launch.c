@@ -12,9 +12,9 @@ int check_launch(const json_t *settings, char **command, starter_t *starter)
     train_status_t status = starter_choose(settings, starter);
     if (status != TRAIN_OK)
         return status == TRAIN_ERR_IO ? exit_status_for_errno(errno) : EXIT_USAGE;
-    words_t variables = {0};
+    strings_t variables = {0};
     status = parcel_pack(settings, command, &variables);
-    words_free(&variables);
+    strings_free(&variables);
     if (status != TRAIN_OK)
         return EXIT_USAGE;
     if (!starter->on_this_host)

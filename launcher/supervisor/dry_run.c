@@ -10,7 +10,7 @@
 static void append_commands(buffer_t *out, const json_t *settings, char **command,
                             const starter_t *starter)
 {
-    words_t line = {0}, variables = {0};
+    strings_t line = {0}, variables = {0};
     parcel_pack(settings, command, &variables);
     size_t parcel_count = variables.count;
     starter_command(starter, settings, &line, &variables);
@@ -23,8 +23,8 @@ static void append_commands(buffer_t *out, const json_t *settings, char **comman
     buffer_append_text(out, "\neach rank runs: ");
     buffer_append_command(out, command);
     buffer_append_char(out, '\n');
-    words_free(&line);
-    words_free(&variables);
+    strings_free(&line);
+    strings_free(&variables);
 }
 
 /* Only this host's topology is known here; each other one is split in the same way at its start. */

@@ -17,8 +17,8 @@ enum {
     STARTER_AS_OWNER = -3
 };
 
-train_status_t starter_process_start(starter_process_t *process, const words_t *command,
-                                     const words_t *variables)
+train_status_t starter_process_start(starter_process_t *process, const strings_t *command,
+                                     const strings_t *variables)
 {
     int input[2] = {STDIN_FILENO, -1}, out[2], error[2];
     /* In a session of its own, which keeps Ctrl-C from it, it cannot read our terminal. */

@@ -1,7 +1,7 @@
 /* A running mpirun or srun, and the streams to and from it. */
 #pragma once
 
-#include "process/words.h"
+#include "base/strings.h"
 #include "ui/output.h"
 #include "watchdog/job.h"
 
@@ -25,8 +25,8 @@ typedef struct starter_process {
     size_t messages_shown;
 } starter_process_t;
 
-train_status_t starter_process_start(starter_process_t *process, const words_t *command,
-                                     const words_t *variables);
+train_status_t starter_process_start(starter_process_t *process, const strings_t *command,
+                                     const strings_t *variables);
 
 /* Waits up to `longest_s` for output, or for `signals` to be readable, and handles the output. */
 void starter_process_poll(starter_process_t *process, int signals, double longest_s);

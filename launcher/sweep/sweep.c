@@ -98,7 +98,7 @@ static void start_trial(driver_t *self, size_t lane_index, int64_t index)
 {
     json_t *settings = trial_settings(self, lane_index, index);
     char *text = or_die(json_to_text(settings));
-    words_t command = {0}, variables = {0};
+    strings_t command = {0}, variables = {0};
     words_add(&variables, TRIAL_VARIABLE "=%s", text);
     words_add(&command, "%s", path_absolute("/proc/self/exe").text);
     words_add(&command, SWEEP_TRIAL_FLAG);
@@ -121,8 +121,8 @@ static void start_trial(driver_t *self, size_t lane_index, int64_t index)
     }
     close(ends[1]);
     close(nothing);
-    words_free(&command);
-    words_free(&variables);
+    strings_free(&command);
+    strings_free(&variables);
     free(text);
     json_decref(settings);
 }

@@ -26,14 +26,14 @@ enum {
 /* Sets *state to that of the newest sweep of this name, if there is one. */
 static train_status_t find_earlier(sweep_t *sweep, const char *name, json_t **state)
 {
-    listing_t entries;
+    strings_t entries;
     train_status_t status = TRAIN_OK;
     directory_list(sweep->experiment_dir.text, path_format("%s_", name).text, &entries);
     for (size_t i = 0; status == TRAIN_OK && i < entries.count; i++) {
-        path_t directory = path_join(sweep->experiment_dir.text, entries.names[i]);
+        path_t directory = path_join(sweep->experiment_dir.text, entries.all[i]);
         path_t path = path_join(directory.text, STATE_FILE);
         json_t *found = NULL;
-        if (strlen(entries.names[i]) == strlen(name) + 1 + ID_DIGITS + strlen(DIRECTORY_SUFFIX)
+        if (strlen(entries.all[i]) == strlen(name) + 1 + ID_DIGITS + strlen(DIRECTORY_SUFFIX)
             && path_exists(path.text))
             status = json_load_object(path.text, &found);
         if (json_get_number(found, "created", 0) > json_get_number(*state, "created", 0)) {
@@ -43,7 +43,7 @@ static train_status_t find_earlier(sweep_t *sweep, const char *name, json_t **st
         }
         json_decref(found);
     }
-    listing_free(&entries);
+    strings_free(&entries);
     if (status == TRAIN_OK && *state && !json_equal(json_object_get(*state, "file"), sweep->file))
         return FAIL(
             TRAIN_ERR_SETTING,
@@ -66,18 +66,18 @@ static train_status_t create(sweep_t *sweep, const char *name, json_t **state)
 
 static void find_directories(sweep_t *sweep, const char *prefix)
 {
-    listing_t entries;
+    strings_t entries;
     directory_list(sweep->experiment_dir.text, prefix, &entries);
     for (size_t i = 0; i < entries.count; i++) {
-        const char *digits = entries.names[i] + strlen(sweep->name.text) + 1;
-        path_t directory = path_join(sweep->experiment_dir.text, entries.names[i]);
+        const char *digits = entries.all[i] + strlen(sweep->name.text) + 1;
+        path_t directory = path_join(sweep->experiment_dir.text, entries.all[i]);
         int64_t index;
         if (number_parse_int(digits, digits + strlen(digits), &index) && index >= 0
             && index < sweep->count && !sweep->trials[index].directory
             && path_exists(path_join(directory.text, TRIAL_FILE).text))
             sweep->trials[index].directory = or_die(string_copy(directory.text));
     }
-    listing_free(&entries);
+    strings_free(&entries);
 }
 
 train_status_t sweep_open(sweep_t *sweep, const json_t *settings)

@@ -1,78 +1,87 @@
 #include "ui/arguments.h"
 
-#include "base/file.h"
-#include "base/memory.h"
 #include "base/text.h"
 #include "config/values.h"
+#include "tools/flags.h"
+#include "tools/memory.h"
 
-static const setting_t *find_flag(const char *flag)
+enum {
+    HELP_COLUMN = 30,
+    MOST_SETTINGS = 96
+};
+
+/* One for each setting, in the table's order; then --help and --version. */
+static flag_t flags[MOST_SETTINGS];
+static int setting_count;
+
+static void print_help(void)
 {
-    for (const setting_t *setting = setting_table; setting->key; setting++)
-        if (text_equals(flag, setting_flag(setting).text)
-            || (setting->letter && flag[1] == setting->letter && !flag[2]))
-            return setting;
-    return NULL;
+    puts("Usage: trainrun [FLAG]... PROGRAM [ARGUMENT]...\n"
+         "       mpirun -n N trainrun [FLAG]... PROGRAM [ARGUMENT]...\n\n"
+         "Runs PROGRAM on MPI ranks as one trial, and keeps its metrics, output and fate\n"
+         "in the trial's directory.");
+    for (int i = 0; i < setting_count; i++) {
+        if (!i || !text_equals(setting_table[i - 1].group, setting_table[i].group))
+            printf("\n%s:\n", setting_table[i].group);
+        flag_print_help(&flags[i], HELP_COLUMN);
+    }
+    putchar('\n');
+    flag_print_help(&flags[setting_count], HELP_COLUMN);
+    flag_print_help(&flags[setting_count + 1], HELP_COLUMN);
+    puts("\nA flag such as --max-restarts is also the variable TRAIN_MAX_RESTARTS and the\n"
+         "config key max_restarts. They win in that order. TIME is 90, 90s, 5m or 2h.\n\n"
+         "Exit status: 0, or that of the rank that failed first (128 + its signal);\n"
+         "75 preempted; 124 hung; 126 or 127 the program cannot run; 2 bad usage.");
 }
 
-static train_status_t unknown_flag(const char *flag)
+static void refuse(flag_parser_t *parser, const char *spelling, const flag_t *nearest)
 {
+    (void)parser;
     /* What other launchers call ours. */
     static const char *const habits[][2] = {
         {"--np", "-n"},     {"--nproc-per-node", "-n"}, {"--nproc_per_node", "-n"},
         {"--ntasks", "-n"}, {"--mca", "--mpi-arg"},     {"--bind-to", "--bind"},
         {"-H", "--host"}};
+    error_format("unknown flag %s; did you mean --%s?", spelling, nearest->name);
     for (size_t i = 0; i < COUNT_OF(habits); i++)
-        if (text_equals(flag, habits[i][0]))
-            return FAIL(TRAIN_ERR_SETTING, "unknown flag %s; did you mean %s?", flag, habits[i][1]);
-
-    setting_name_t nearest = {"--help"};
-    size_t least = text_distance(flag, nearest.text);
-    for (const setting_t *setting = setting_table; setting->key; setting++) {
-        setting_name_t known = setting_flag(setting);
-        bool begins_it = strlen(flag) > 3 && text_starts_with(known.text, flag);
-        size_t distance = begins_it ? 1 : text_distance(flag, known.text);
-        if (distance < least) {
-            least = distance;
-            nearest = known;
-        }
-    }
-    return FAIL(TRAIN_ERR_SETTING, "unknown flag %s; did you mean %s?", flag, nearest.text);
+        if (text_equals(spelling, habits[i][0]))
+            error_format("unknown flag %s; did you mean %s?", spelling, habits[i][1]);
 }
 
-/* Moves *next past the flag and its value. */
-static train_status_t take_flag(char ***next, json_t *flags)
+static train_status_t take(flag_parser_t *parser, int index, const char *spelling,
+                           const char *value)
 {
-    const char *word = *(*next)++;
-    if (text_equals(word, "-np"))
-        word = "-n";
-    /* The value may be attached: --flag=VALUE, -n=4 or -n4. */
-    size_t length = word[1] != '-' && is_digit(word[2]) ? 2 : strcspn(word, "=");
-    const char *value = word[length] ? word + length + (word[length] == '=') : NULL;
-    path_t flag = path_format("%.*s", (int)length, word);
-    const setting_t *setting = find_flag(flag.text);
-    if (!setting)
-        return unknown_flag(flag.text);
-    if (!value && setting->type == TYPE_SWITCH)
-        value = "true";
+    arguments_t *arguments = parser->data;
+    if (index == setting_count)
+        print_help();
+    if (index > setting_count)
+        puts("trainrun " TRAIN_VERSION);
+    if ((arguments->is_answered = parser->is_done = index >= setting_count))
+        return TRAIN_OK;
+    const setting_t *setting = &setting_table[index];
     /* A flag where the value should be is far more often a slip than a value. */
-    if (!value && (!**next || (setting->type != TYPE_LIST && text_starts_with(**next, "--"))))
-        return FAIL(TRAIN_ERR_SETTING, "%s needs a value: %s", flag.text, setting->value_name);
-    return setting_put_text(flags, setting, value ? value : *(*next)++, flag.text);
+    if (value && value == parser->rest[-1] && setting->type != TYPE_LIST
+        && text_starts_with(value, "--"))
+        return FAIL(TRAIN_ERR_SETTING, "%s needs a value: %s", spelling, setting->value_name);
+    return setting_put_text(arguments->flags, setting, value ? value : "true", spelling);
 }
 
 train_status_t arguments_parse(char **argv, arguments_t *arguments)
 {
-    *arguments = (arguments_t){.flags = json_object()};
-    char **next = argv + 1;
-    while (*next && **next == '-' && (*next)[1] && !text_equals(*next, "--")) {
-        arguments->help = text_equals(*next, "--help") || text_equals(*next, "-h");
-        arguments->version = text_equals(*next, "--version");
-        if (arguments->help || arguments->version)
-            return TRAIN_OK;
-        TRY(take_flag(&next, arguments->flags));
+    static setting_name_t names[MOST_SETTINGS];
+    for (const setting_t *setting = setting_table; setting->key; setting++, setting_count++) {
+        names[setting_count] = setting_flag(setting);
+        flags[setting_count] = (flag_t){names[setting_count].text + 2, setting->value_name,
+                                        setting->help, setting->letter};
     }
-    arguments->command = next + text_equals(*next, "--");
-    if (!*arguments->command)
+    flags[setting_count] = (flag_t){"help", NULL, "Print this text", 'h'};
+    flags[setting_count + 1] = (flag_t){"version", NULL, "Print the version", 0};
+
+    *arguments = (arguments_t){.flags = or_die(json_object())};
+    flag_parser_t parser = {flags, true, {"-np", "-n"}, take, refuse, .data = arguments};
+    TRY(flags_parse(&parser, argv));
+    arguments->command = parser.rest;
+    if (!*arguments->command && !arguments->is_answered)
         return FAIL(TRAIN_ERR_SETTING, "no program was given; see trainrun --help");
     return TRAIN_OK;
 }

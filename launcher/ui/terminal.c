@@ -128,14 +128,13 @@ void terminal_write(int descriptor, int owner, const char *prefix, const char *t
 
 void terminal_say(const char *format, ...)
 {
-    char *text;
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
+    char *text = or_die(string_vformat(format, arguments));
     va_end(arguments);
     buffer_t safe = {0};
     buffer_append_text(&safe, "trainrun: ");
-    buffer_append_printable_lines(&safe, or_die(length < 0 ? NULL : text));
+    buffer_append_printable_lines(&safe, text);
     terminal_write(STDERR_FILENO, TRAINRUN, "", safe.data, safe.size);
     terminal_flush();
     buffer_free(&safe);

@@ -152,12 +152,12 @@ static bool is_library_thread(pid_t process, pid_t thread)
 
 static void read_other_threads(Dwfl *session, pid_t process, stacks_t *stacks)
 {
-    listing_t threads;
+    strings_t threads;
     buffer_t text = {0};
     directory_list(path_format("/proc/%d/task", process).text, "", &threads);
     for (size_t i = 0, shown = 0; i < MIN(threads.count, MAX_THREADS_READ); i++) {
         int64_t thread;
-        if (!text_to_int(threads.names[i], &thread) || thread == process
+        if (!text_to_int(threads.all[i], &thread) || thread == process
             || is_library_thread(process, (pid_t)thread))
             continue;
         frames_t frames = unwind(session, (pid_t)thread);
@@ -170,7 +170,7 @@ static void read_other_threads(Dwfl *session, pid_t process, stacks_t *stacks)
         }
     }
     buffer_free(&text);
-    listing_free(&threads);
+    strings_free(&threads);
 }
 
 void stacks_read(pid_t process, pid_t crashed_thread, stacks_t *stacks)

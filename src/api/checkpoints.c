@@ -15,10 +15,10 @@ static train_status_t check_visible(const train_context_t *ctx)
     double deadline = clock_now() + VISIBLE_WITHIN_S;
     while (!path_is_directory(ctx->saving.staging_dir.text)) {
         /* Listing the parent also refreshes NFS's idea of it. */
-        listing_t unused;
+        strings_t unused;
         bool sees_trial =
             directory_list(ctx->storage.trial_dir, SCRATCH_PREFIX, &unused) == TRAIN_OK;
-        listing_free(&unused);
+        strings_free(&unused);
         if (!sees_trial || clock_now() > deadline)
             return FAIL(TRAIN_ERR_IO,
                         "%s cannot see the storage (%s). For checkpoints, set --storage to a "

@@ -4,18 +4,27 @@
 #include <stdint.h>
 #include <time.h>
 
-static inline double clock_seconds(clockid_t clock)
-{
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
+/* The seam through which a test takes over time: it gives every clock's reading, and is told of
+ * every wait in place of that being waited. NULL outside tests. */
+typedef struct clock_hooks {
+    int64_t (*read_ns)(clockid_t clock);
+    void (*wait)(double seconds);
+} clock_hooks_t;
+
+extern const clock_hooks_t *clock_hooks;
 
 static inline int64_t clock_ns(clockid_t clock)
 {
     struct timespec now;
+    if (clock_hooks)
+        return clock_hooks->read_ns(clock);
     clock_gettime(clock, &now);
     return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+static inline double clock_seconds(clockid_t clock)
+{
+    return (double)clock_ns(clock) / 1e9;
 }
 
 /* For intervals. It means nothing on another host. */
@@ -34,7 +43,8 @@ static inline int64_t clock_unix_ms(void)
 
 static inline double clock_unix(void)
 {
-    return (double)clock_unix_ms() / 1000;
+    int64_t whole_ms = clock_ns(CLOCK_REALTIME_COARSE) / 1000000;
+    return (double)whole_ms / 1000;
 }
 
 static inline struct timespec clock_interval(double seconds)
@@ -47,5 +57,8 @@ static inline struct timespec clock_interval(double seconds)
 static inline void clock_sleep(double seconds)
 {
     struct timespec interval = clock_interval(seconds);
-    nanosleep(&interval, NULL);
+    if (clock_hooks)
+        clock_hooks->wait(seconds);
+    else
+        nanosleep(&interval, NULL);
 }

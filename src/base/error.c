@@ -59,6 +59,19 @@ const char *train_last_error(void)
     return text_lost ? "out of memory" : "";
 }
 
+saved_error_t error_save(train_status_t status)
+{
+    saved_error_t saved = {status, ""};
+    if (status != TRAIN_OK)
+        snprintf(saved.text, sizeof saved.text, "%s", train_last_error());
+    return saved;
+}
+
+train_status_t error_restore(const saved_error_t *saved)
+{
+    return saved->status == TRAIN_OK ? TRAIN_OK : FAIL(saved->status, "%s", saved->text);
+}
+
 const char *train_version(void)
 {
     return TRAIN_VERSION;

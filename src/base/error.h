@@ -24,6 +24,16 @@ enum {
 
 void error_format(const char *format, ...) PRINTF_LIKE(1);
 
+/* A status with its text, to keep for later or to carry to another thread or rank. */
+typedef struct saved_error {
+    train_status_t status;
+    char text[ERROR_TEXT_SIZE];
+} saved_error_t;
+
+saved_error_t error_save(train_status_t status);
+/* Makes it this thread's latest failure, if it is one, and returns its status. */
+train_status_t error_restore(const saved_error_t *saved);
+
 /* For the way out of a public call: prints the first failure of each kind. */
 train_status_t error_report(train_status_t status);
 

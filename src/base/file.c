@@ -168,11 +168,11 @@ train_status_t path_remove(const char *path)
     if (lstat(path, &facts) != 0)
         return errno == ENOENT ? TRAIN_OK : cannot("remove", path);
     if (S_ISDIR(facts.st_mode)) {
-        listing_t listing;
+        strings_t listing;
         train_status_t status = directory_list(path, "", &listing);
         for (size_t i = 0; status == TRAIN_OK && i < listing.count; i++)
-            status = path_remove(path_join(path, listing.names[i]).text);
-        listing_free(&listing);
+            status = path_remove(path_join(path, listing.all[i]).text);
+        strings_free(&listing);
         TRY(status);
     }
     if (fault_fires("remove", path) || (remove(path) != 0 && errno != ENOENT))
@@ -182,10 +182,18 @@ train_status_t path_remove(const char *path)
 
 void path_discard(const char *path)
 {
-    char cause[ERROR_TEXT_SIZE];
-    snprintf(cause, sizeof cause, "%s", train_last_error());
+    saved_error_t cause = error_save(TRAIN_ERR_IO);
     if (path_remove(path) != TRAIN_OK)
-        error_format("%s", cause);
+        error_restore(&cause);
+}
+
+void directory_remove_prefixed(const char *path, const char *prefix)
+{
+    strings_t names;
+    directory_list(path, prefix, &names);
+    for (size_t i = 0; i < names.count; i++)
+        path_remove(path_join(path, names.all[i]).text);
+    strings_free(&names);
 }
 
 static int make_directory(const char *path)
@@ -216,9 +224,9 @@ static int compare_names(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-train_status_t directory_list(const char *path, const char *prefix, listing_t *listing)
+train_status_t directory_list(const char *path, const char *prefix, strings_t *listing)
 {
-    *listing = (listing_t){0};
+    *listing = (strings_t){0};
     DIR *directory = fault_fires("list", path) ? NULL : opendir(path);
     if (!directory)
         return cannot("list", path);
@@ -233,22 +241,11 @@ train_status_t directory_list(const char *path, const char *prefix, listing_t *l
         const char *name = entry->d_name;
         if (!text_starts_with(name, prefix) || text_equals(name, ".") || text_equals(name, ".."))
             continue;
-        if (ARRAY_RESERVE(listing->names, listing->capacity, listing->count + 1)
-            && (listing->names[listing->count] = string_copy(name)))
-            listing->count++;
-        else
+        if (!strings_add(listing, "%s", name))
             status = FAIL_MEMORY();
     }
     closedir(directory);
     if (listing->count)
-        qsort(listing->names, listing->count, sizeof *listing->names, compare_names);
+        qsort(listing->all, listing->count, sizeof *listing->all, compare_names);
     return status;
-}
-
-void listing_free(listing_t *listing)
-{
-    for (size_t i = 0; i < listing->count; i++)
-        free(listing->names[i]);
-    free(listing->names);
-    *listing = (listing_t){0};
 }

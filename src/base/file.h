@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/strings.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -56,14 +57,11 @@ train_status_t path_remove(const char *path);
 /* The same while cleaning up after a failure, whose error text it keeps. */
 void path_discard(const char *path);
 
+/* Removes, as far as it can, whatever in a directory has a name that starts with `prefix`. */
+void directory_remove_prefixed(const char *path, const char *prefix);
+
 /* With its parents. If `exclusive`, one that exists is a failure, with errno at EEXIST. */
 train_status_t directory_create(const char *path, bool exclusive);
 
-typedef struct listing {
-    char **names;
-    size_t count, capacity;
-} listing_t;
-
 /* The names that start with `prefix`, in byte order. Free it whether or not this fails. */
-train_status_t directory_list(const char *path, const char *prefix, listing_t *listing);
-void listing_free(listing_t *listing);
+train_status_t directory_list(const char *path, const char *prefix, strings_t *listing);

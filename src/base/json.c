@@ -183,11 +183,9 @@ train_status_t json_parse_object(const char *text, size_t size, const char *orig
 train_status_t json_load_object(const char *path, json_t **out)
 {
     buffer_t text = {0};
-    train_status_t status = file_load(path, MAX_DOCUMENT_BYTES, &text);
-    if (status == TRAIN_OK) {
-        text_normalize_encoding(&text);
-        status = text.failed ? FAIL_MEMORY() : json_parse_object(text.data, text.size, path, out);
-    }
+    train_status_t status = text_load(path, MAX_DOCUMENT_BYTES, &text);
+    if (status == TRAIN_OK)
+        status = json_parse_object(text.data, text.size, path, out);
     buffer_free(&text);
     return status;
 }
@@ -300,8 +298,7 @@ train_status_t json_fail_at(train_status_t status, const char *path, const char 
     buffer_t contents = {0};
     struct stat facts;
     if (stat(absolute.text, &facts) == 0 && S_ISREG(facts.st_mode))
-        file_load(absolute.text, MAX_DOCUMENT_BYTES, &contents);
-    text_normalize_encoding(&contents);
+        text_load(absolute.text, MAX_DOCUMENT_BYTES, &contents);
     const char *text = buffer_text(&contents), *within = section ? find_key(text, section) : text;
     const char *place = within ? find_key(within, key) : NULL;
     int line = 1, column = 1;

@@ -23,16 +23,17 @@ char *string_copy(const char *text)
     return fault_fires("alloc", "") ? NULL : strdup(text);
 }
 
+char *string_vformat(const char *format, va_list arguments)
+{
+    char *text;
+    return fault_fires("alloc", "") || vasprintf(&text, format, arguments) < 0 ? NULL : text;
+}
+
 char *string_format(const char *format, ...)
 {
-    va_list arguments, again;
+    va_list arguments;
     va_start(arguments, format);
-    va_copy(again, arguments);
-    int length = vsnprintf(NULL, 0, format, arguments);
-    char *text = length < 0 ? NULL : memory_resize(NULL, (size_t)length + 1);
-    if (text)
-        vsnprintf(text, (size_t)length + 1, format, again);
-    va_end(again);
+    char *text = string_vformat(format, arguments);
     va_end(arguments);
     return text;
 }

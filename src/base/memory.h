@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 
+#include <stdarg.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -17,6 +18,8 @@ void *memory_zeroed(size_t count, size_t size);
 void *memory_resize(void *block, size_t size);
 char *string_copy(const char *text);
 char *string_format(const char *format, ...) PRINTF_LIKE(1);
+
+char *string_vformat(const char *format, va_list arguments) __attribute__((format(printf, 1, 0)));
 
 /* Makes room for `needed` elements, zeroing new ones. `array` is the address of the pointer. */
 bool array_grow(void *array, size_t *capacity, size_t needed, size_t element_size);

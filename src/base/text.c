@@ -1,8 +1,13 @@
 #include "base/text.h"
 
+#include "base/file.h"
 #include "base/memory.h"
 
+#include <iconv.h>
+#include <locale.h>
+#include <pthread.h>
 #include <stdio.h>
+#include <wchar.h>
 
 size_t utf8_decode(const char *text, size_t size, uint32_t *code)
 {
@@ -93,7 +98,7 @@ void buffer_append_printable_lines(buffer_t *out, const char *text)
     }
 }
 
-void buffer_append_shell_word(buffer_t *out, const char *word)
+static void append_shell_word(buffer_t *out, const char *word)
 {
     bool plain = *word != '\0';
     for (const char *at = word; *at; at++)
@@ -110,6 +115,14 @@ void buffer_append_shell_word(buffer_t *out, const char *word)
             buffer_append_char(out, *at);
     }
     buffer_append_char(out, '\'');
+}
+
+void buffer_append_command(buffer_t *out, char *const *words)
+{
+    for (char *const *word = words; word && *word; word++) {
+        buffer_append_text(out, word == words ? "" : " ");
+        append_shell_word(out, *word);
+    }
 }
 
 void buffer_append_percent_encoded(buffer_t *out, const char *text, const char *plain)
@@ -157,50 +170,55 @@ void text_file_name(char *out, size_t out_size, const char *text)
     out[written] = '\0';
 }
 
-static uint32_t utf16_unit(const buffer_t *text, size_t at, bool big_endian)
-{
-    const unsigned char *bytes = (const unsigned char *)text->data + at;
-    return (uint32_t)bytes[big_endian ? 0 : 1] << 8 | bytes[big_endian ? 1 : 0];
-}
-
-static void convert_utf16(buffer_t *text, bool big_endian)
+static train_status_t convert_utf16(const char *path, buffer_t *text)
 {
     buffer_t converted = {0};
-    for (size_t at = 0; at + 1 < text->size; at += 2) {
-        uint32_t code = utf16_unit(text, at, big_endian);
-        uint32_t next = at + 3 < text->size ? utf16_unit(text, at + 2, big_endian) : 0;
-        if ((code & 0xfc00) == 0xd800 && (next & 0xfc00) == 0xdc00) {
-            code = 0x10000 + ((code & 0x3ff) << 10 | (next & 0x3ff));
-            at += 2;
-        }
-        char bytes[4];
-        buffer_append(&converted, bytes, utf8_encode(bytes, code));
-    }
+    size_t left = text->size, room = 2 * text->size;
+    char *from = text->data, *to = buffer_room(&converted, room);
+    if (!to)
+        return FAIL_MEMORY();
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    bool is_whole = iconv(converter, &from, &left, &to, &room) != (size_t)-1;
+    iconv_close(converter);
+    converted.size = (size_t)(to - converted.data);
     buffer_free(text);
     *text = converted;
+    return is_whole ? TRAIN_OK : FAIL(TRAIN_ERR_FORMAT, "%s is not valid UTF-16", path);
 }
 
-void text_normalize_encoding(buffer_t *text)
+train_status_t text_load(const char *path, size_t limit, buffer_t *text)
 {
-    if (text->size >= 2) {
-        /* Without a mark, the zero half of a first ASCII character gives UTF-16 away. */
-        uint32_t first = utf16_unit(text, 0, true);
-        if (first == 0xfeff || (first > 0 && first < 0x80))
-            convert_utf16(text, true);
-        else if (first == 0xfffe || (first > 0 && (first & 0x80ff) == 0))
-            convert_utf16(text, false);
-    }
-    if (text->size >= 3 && memcmp(text->data, "\xef\xbb\xbf", 3) == 0)
+    TRY(file_load(path, limit, text));
+    const char *start = buffer_text(text);
+    if (text_starts_with(start, "\xff\xfe") || text_starts_with(start, "\xfe\xff"))
+        return convert_utf16(path, text);
+    if (text_starts_with(start, "\xef\xbb\xbf"))
         buffer_drop_front(text, 3);
+    if (strlen(buffer_text(text)) < text->size)
+        return FAIL(TRAIN_ERR_FORMAT,
+                    "%s is not a text file: it has a zero byte. If it is UTF-16 with no byte-order "
+                    "mark, save it as UTF-8",
+                    path);
+    return TRAIN_OK;
+}
+
+static locale_t utf8_locale;
+
+static void open_utf8_locale(void)
+{
+    utf8_locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
 }
 
 static size_t code_width(uint32_t code)
 {
-    if (code >= 0x300 && code < 0x370)
-        return 0;
-    bool is_wide =
-        (code >= 0x1100 && code < 0x1160) || (code >= 0x231a && code < 0x2400) || code >= 0x25fd;
-    return is_wide ? 2 : 1;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (code < 0x80)
+        return 1;
+    pthread_once(&once, open_utf8_locale);
+    locale_t programs = uselocale(utf8_locale);
+    int width = wcwidth((wchar_t)code);
+    uselocale(programs);
+    return width < 0 ? 2 : (size_t)width;
 }
 
 static size_t measure(const char *text, size_t size, size_t columns, size_t *width)

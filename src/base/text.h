@@ -1,4 +1,4 @@
-/* UTF-8, and making users' text safe for where it is going. Nothing here depends on the locale. */
+/* UTF-8, and making users' text safe for where it is going. The program's locale plays no part. */
 #pragma once
 
 #include "base/buffer.h"
@@ -42,8 +42,8 @@ void buffer_append_printable(buffer_t *out, const char *text, size_t size);
 /* The same, but newlines stay, and the last line gets one. */
 void buffer_append_printable_lines(buffer_t *out, const char *text);
 
-/* As one word for a POSIX shell, quoted only if it needs to be. */
-void buffer_append_shell_word(buffer_t *out, const char *word);
+/* As a command for a POSIX shell. A word is quoted only if it needs to be. */
+void buffer_append_command(buffer_t *out, char *const *words);
 
 /* Every byte but letters, digits and those in `plain` becomes %XX. The second undoes it, in place.
  */
@@ -53,11 +53,11 @@ void text_percent_decode(char *text);
 /* Makes one harmless path component, cut at a character boundary to fit. */
 void text_file_name(char *out, size_t out_size, const char *text);
 
-/* Strips a byte-order mark, and converts UTF-16 to UTF-8, in place. */
-void text_normalize_encoding(buffer_t *text);
+/* Loads a file that a person wrote, as UTF-8. It may be UTF-16, if it has a byte-order mark. */
+train_status_t text_load(const char *path, size_t limit, buffer_t *text);
 
-/* Terminal columns that printable text takes, and how many of its bytes fit in `columns`. Rare
- * characters may be judged too wide, but not too narrow. */
+/* Terminal columns that printable text takes, and how many of its bytes fit in `columns`. A
+ * character that the C library does not know counts as wide. */
 size_t text_width(const char *text, size_t size);
 size_t text_fit(const char *text, size_t size, size_t columns);
 

@@ -6,11 +6,14 @@
 #include <errno.h>
 #include <limits.h>
 #include <linux/futex.h>
+#include <math.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+const clock_hooks_t *clock_hooks;
 
 train_status_t thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *data)
 {
@@ -40,30 +43,41 @@ void condition_wait(condition_t *condition, unsigned count, double timeout_s)
 {
     int saved_errno = errno;
     struct timespec timeout = clock_interval(timeout_s > 0 ? timeout_s : 0);
-    syscall(SYS_futex, &condition->signals, FUTEX_WAIT, count, &timeout, NULL, 0);
+    if (!clock_hooks)
+        syscall(SYS_futex, &condition->signals, FUTEX_WAIT, count, &timeout, NULL, 0);
+    else if (condition_count(condition) == count)
+        clock_hooks->wait(timeout_s);
     errno = saved_errno;
 }
 
-static void *remind(void *data)
+train_status_t worker_start(worker_t *worker, const char *name, void *(*run)(void *), void *data)
 {
-    reminder_t *reminder = data;
-    double deadline = clock_now() + reminder->delay_s;
-    while (!condition_count(&reminder->ended) && clock_now() < deadline)
-        condition_wait(&reminder->ended, 0, deadline - clock_now());
-    if (!condition_count(&reminder->ended))
-        say("%s", reminder->message);
-    return NULL;
+    TRY(thread_start(&worker->thread, name, run, data));
+    atomic_store(&worker->is_running, true);
+    return TRAIN_OK;
 }
 
-void reminder_begin(reminder_t *reminder, double delay_s, const char *message)
+bool worker_sleep(worker_t *worker, double seconds)
 {
-    *reminder = (reminder_t){.delay_s = delay_s, .message = message};
-    reminder->running = thread_start(&reminder->thread, "remind", remind, reminder) == TRAIN_OK;
+    for (double until = clock_now() + seconds; !condition_count(&worker->stop) && seconds > 0;
+         seconds = until - clock_now())
+        condition_wait(&worker->stop, 0, seconds);
+    return !condition_count(&worker->stop);
 }
 
-void reminder_end(reminder_t *reminder)
+void worker_stop(worker_t *worker, double longest_s)
 {
-    condition_signal(&reminder->ended);
-    if (reminder->running)
-        pthread_join(reminder->thread, NULL);
+    condition_signal(&worker->stop);
+    if (!atomic_exchange(&worker->is_running, false))
+        return;
+    struct timespec deadline = clock_interval(clock_seconds(CLOCK_REALTIME) + fmin(longest_s, 1e9));
+    if (pthread_timedjoin_np(worker->thread, NULL, &deadline) != 0)
+        pthread_detach(worker->thread);
+}
+
+bool stall_watch_expired(stall_watch_t *watch, uint64_t progress, double limit_s)
+{
+    if (watch->since == 0 || watch->progress != progress)
+        *watch = (stall_watch_t){progress, clock_now()};
+    return clock_now() - watch->since >= limit_s;
 }

@@ -25,14 +25,24 @@ static inline unsigned condition_count(condition_t *condition)
 void condition_signal(condition_t *condition);
 void condition_wait(condition_t *condition, unsigned count, double timeout_s);
 
-/* Prints `message` if reminder_end has not been called within `delay_s`. */
-typedef struct reminder {
+/* A thread that runs until it is told to stop. Start it zeroed. */
+typedef struct worker {
     pthread_t thread;
-    condition_t ended;
-    bool running;
-    double delay_s;
-    const char *message;
-} reminder_t;
+    atomic_bool is_running;
+    condition_t stop;
+} worker_t;
 
-void reminder_begin(reminder_t *reminder, double delay_s, const char *message);
-void reminder_end(reminder_t *reminder);
+train_status_t worker_start(worker_t *worker, const char *name, void *(*run)(void *), void *data);
+/* For the thread itself. Returns false, at once, when it is to stop. */
+bool worker_sleep(worker_t *worker, double seconds);
+/* Tells it to stop, and waits up to `longest_s` for that. It need not have been started. */
+void worker_stop(worker_t *worker, double longest_s);
+
+/* Decides whether to go on waiting for another thread. Start it zeroed, and pass a count that grows
+ * while there is progress. */
+typedef struct stall_watch {
+    uint64_t progress;
+    double since;
+} stall_watch_t;
+
+bool stall_watch_expired(stall_watch_t *watch, uint64_t progress, double limit_s);

@@ -8,6 +8,6 @@ add_custom_command(
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_executable(trainctl ${sources} ${page_source})
-target_link_libraries(trainctl PRIVATE train_core)
+target_link_libraries(trainctl PRIVATE train_tools)
 install(TARGETS trainctl)
 install(FILES trainctl.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME trainctl)

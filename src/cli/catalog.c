@@ -32,15 +32,15 @@ static void find_below(const char *directory, int depth, json_t *found)
         json_array_append_new(found, json_text(directory));
         return;
     }
-    listing_t listing = {0};
+    strings_t listing = {0};
     size_t before = json_array_size(found);
     if (depth > 0 && directory_list(directory, "", &listing) != TRAIN_OK
         && path_is_directory(directory))
         complain(EXIT_BAD_TRIAL);
     for (size_t i = 0; i < listing.count; i++)
-        if (listing.names[i][0] != '.')
-            find_below(path_join(directory, listing.names[i]).text, depth - 1, found);
-    listing_free(&listing);
+        if (listing.all[i][0] != '.')
+            find_below(path_join(directory, listing.all[i]).text, depth - 1, found);
+    strings_free(&listing);
     if (json_array_size(found) == before && ends_with_id(path_base_name(directory))
         && path_is_directory(directory))
         json_array_append_new(found, json_text(directory));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "tools/flags.h"
 
 #include <jansson.h>
 
@@ -9,12 +10,6 @@ enum {
     EXIT_BAD_TRIAL = 1,
     EXIT_USAGE = 2
 };
-
-typedef struct flag {
-    const char *name;       /* without its dashes */
-    const char *value_name; /* NULL for a switch */
-    const char *help;
-} flag_t;
 
 /* The command line: `flags` has an array of values for each flag that was given. */
 typedef struct command_line {
@@ -33,7 +28,7 @@ extern const command_t ls_command, show_command, compare_command, export_command
 
 #define JSON_FLAG \
     { \
-        "json", NULL, "Print JSON" \
+        "json", NULL, "Print JSON", 0 \
     }
 
 static inline json_t *flag_values(const command_line_t *given, const char *flag)

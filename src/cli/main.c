@@ -1,5 +1,4 @@
 /* trainctl: reads trials, and talks to those that are running. */
-#include "base/file.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "cli/cli.h"
@@ -12,23 +11,22 @@ static const command_t *const commands[] = {&ls_command,     &show_command,     
                                             &repair_command, &monitor_command,   &trace_command,
                                             &stop_command,   &checkpoint_command};
 
-static const flag_t storage_flag = {
-    "storage", "DIR", "Where to look for trials. Default: $TRAIN_STORAGE, or ./train_results"};
+enum {
+    HELP_COLUMN = 26,
+    MOST_FLAGS = 16
+};
 
-static void print_flag(const flag_t *flag)
-{
-    int width = printf("  --%s %s", flag->name, flag->value_name ? flag->value_name : "");
-    printf("%*s%s\n", MAX(26 - width, 1), "", flag->help);
-}
+/* The command's own, then those that all have. */
+static flag_t flags[MOST_FLAGS];
+static const command_t *command;
 
-static int print_help(const command_t *command)
+static int print_help(void)
 {
     if (command) {
         printf("Usage: trainctl %s [FLAG]... %s\n\n%s.\n\n", command->name, command->targets,
                command->summary);
-        for (const flag_t *flag = command->flags; flag->name; flag++)
-            print_flag(flag);
-        print_flag(&storage_flag);
+        for (const flag_t *flag = flags; flag->name; flag++)
+            flag_print_help(flag, HELP_COLUMN);
     } else {
         puts("Usage: trainctl COMMAND [FLAG]... [TRIAL]...\n");
         for (size_t i = 0; i < COUNT_OF(commands); i++)
@@ -41,41 +39,31 @@ static int print_help(const command_t *command)
     return 0;
 }
 
-static train_status_t find_flag(const command_t *command, const char *word, const flag_t **found)
+static void refuse(flag_parser_t *parser, const char *spelling, const flag_t *nearest)
 {
-    *found = &storage_flag;
-    if (text_equals(word, "-o"))
-        word = "--output";
-    const char *name = word + strspn(word, "-");
-    for (const flag_t *flag = command->flags; flag->name; flag++)
-        if (text_distance(name, flag->name) < text_distance(name, (*found)->name))
-            *found = flag;
-    if (!text_starts_with(word, "--") || !text_equals(word + 2, (*found)->name))
-        return FAIL(TRAIN_ERR_SETTING, "%s has no flag %s; did you mean --%s?", command->name, word,
-                    (*found)->name);
+    (void)parser;
+    error_format("%s has no flag %s; did you mean --%s?", command->name, spelling, nearest->name);
+}
+
+static train_status_t take(flag_parser_t *parser, int index, const char *spelling,
+                           const char *value)
+{
+    const command_line_t *given = parser->data;
+    if (index >= 0 && value && !flags[index].value_name)
+        return FAIL(TRAIN_ERR_SETTING, "%s takes no value", spelling);
+    if (index >= 0 && !flag_values(given, flags[index].name))
+        json_object_set_new(given->flags, flags[index].name, json_array());
+    json_array_append_new(index < 0 ? given->targets : flag_values(given, flags[index].name),
+                          json_text(value ? value : ""));
     return TRAIN_OK;
 }
 
-static train_status_t parse(const command_t *command, char **words, command_line_t *given)
+static train_status_t parse(char **argv, command_line_t *given)
 {
-    for (bool only_targets = false; *words; words++) {
-        if (only_targets || **words != '-') {
-            json_array_append_new(given->targets, json_text(*words));
-            continue;
-        }
-        if ((only_targets = text_equals(*words, "--")))
-            continue;
-        const char *value = strchr(*words, '=');
-        const flag_t *flag;
-        TRY(find_flag(command, path_format("%.*s", (int)strcspn(*words, "="), *words).text, &flag));
-        if (flag->value_name ? !value && !words[1] : value != NULL)
-            return FAIL(TRAIN_ERR_SETTING, "--%s %s", flag->name,
-                        value ? "takes no value" : "needs a value");
-        value = value ? value + 1 : flag->value_name ? *++words : "";
-        if (!flag_values(given, flag->name))
-            json_object_set_new(given->flags, flag->name, json_array());
-        json_array_append_new(flag_values(given, flag->name), json_text(value));
-    }
+    flag_parser_t parser = {flags, .take = take, .refuse = refuse, .data = given};
+    TRY(flags_parse(&parser, argv));
+    for (; *parser.rest; parser.rest++)
+        take(&parser, -1, *parser.rest, *parser.rest);
     if (json_array_size(given->targets) > 1 && !strstr(command->targets, "..."))
         return FAIL(TRAIN_ERR_SETTING, "%s takes one trial", command->name);
     return TRAIN_OK;
@@ -94,10 +82,10 @@ int main(int argc, char **argv)
         return EXIT_USAGE;
     }
     if (asks_for_help(argv[1]) || text_equals(argv[1], "help"))
-        return print_help(NULL);
+        return print_help();
     if (text_equals(argv[1], "--version"))
         return puts("trainctl " TRAIN_VERSION) < 0;
-    const command_t *command = commands[0];
+    command = commands[0];
     for (size_t i = 1; i < COUNT_OF(commands); i++)
         if (text_distance(argv[1], commands[i]->name) < text_distance(argv[1], command->name))
             command = commands[i];
@@ -105,13 +93,19 @@ int main(int argc, char **argv)
         say("unknown command %s; did you mean %s?", argv[1], command->name);
         return EXIT_USAGE;
     }
+    size_t count = 0;
+    for (; command->flags[count].name; count++)
+        flags[count] = command->flags[count];
+    flags[count] =
+        (flag_t){"storage", "DIR",
+                 "Where to look for trials. Default: $TRAIN_STORAGE, or ./train_results", 0};
     for (int i = 2; i < argc && !text_equals(argv[i], "--"); i++)
         if (asks_for_help(argv[i]))
-            return print_help(command);
+            return print_help();
 
     command_line_t given = {or_die(json_object()), or_die(json_array())};
     int exit_status =
-        parse(command, argv + 2, &given) == TRAIN_OK ? command->run(&given) : complain(EXIT_USAGE);
+        parse(argv + 1, &given) == TRAIN_OK ? command->run(&given) : complain(EXIT_USAGE);
     json_decref(given.flags);
     json_decref(given.targets);
     return exit_status;

@@ -17,14 +17,10 @@ train_status_t comm_agree(train_status_t status)
     TRY_MPI(PMPI_Allreduce(MPI_IN_PLACE, &failed_rank, 1, MPI_INT, MPI_MIN, connection.comm));
     if (failed_rank == connection.size)
         return TRAIN_OK;
-    struct {
-        train_status_t status;
-        char text[ERROR_TEXT_SIZE];
-    } failure = {status, ""};
-    snprintf(failure.text, sizeof failure.text, "%s", train_last_error());
+    saved_error_t failure = error_save(status);
     TRY(comm_broadcast(&failure, sizeof failure, failed_rank));
     if (failed_rank == 0 || text_starts_with(failure.text, "rank "))
-        return FAIL(failure.status, "%s", failure.text);
+        return error_restore(&failure);
     return FAIL(failure.status, "rank %d: %s", failed_rank, failure.text);
 }
 

@@ -60,13 +60,6 @@ COLD static ring_t *take_ring(recorder_t *recorder)
     return thread_ring = ring;
 }
 
-bool stall_watch_expired(stall_watch_t *watch, uint64_t progress, double limit_s)
-{
-    if (watch->since == 0 || watch->progress != progress)
-        *watch = (stall_watch_t){progress, clock_now()};
-    return clock_now() - watch->since >= limit_s;
-}
-
 /* Without a ring, it asks about room for attachments. */
 static bool refresh_room(recorder_t *recorder, ring_t *ring)
 {

@@ -98,12 +98,3 @@ train_status_t recorder_attach(recorder_t *recorder, const char *name, attachmen
                                const char *bytes, size_t size);
 train_status_t recorder_set_reduction(recorder_t *recorder, const char *name,
                                       train_reduction_t how);
-
-/* Decides whether to go on waiting for the writer. Start it zeroed, and pass a count that grows
- * while there is progress. */
-typedef struct stall_watch {
-    uint64_t progress;
-    double since;
-} stall_watch_t;
-
-bool stall_watch_expired(stall_watch_t *watch, uint64_t progress, double limit_s);

@@ -29,13 +29,6 @@ static void add(sample_t *sample, const system_metric_t *metric, double value)
         sample->values[sample->count++] = (struct sampled){metric, value};
 }
 
-static bool sleep_until(sampler_t *sampler, double time)
-{
-    while (!condition_count(&sampler->ended) && clock_now() < time)
-        condition_wait(&sampler->ended, 0, time - clock_now());
-    return !condition_count(&sampler->ended);
-}
-
 static void *run(void *data)
 {
     sampler_t *sampler = data;
@@ -43,13 +36,13 @@ static void *run(void *data)
     step_watch_t watch = {recorder_position(sampler->recorder).step, 0};
     /* Not at once, which would add to the start of every job. A rate needs an earlier reading. */
     double due = clock_now() + sampler->interval_s;
-    if (!sleep_until(sampler, due - sampler->interval_s / 2))
+    if (!worker_sleep(&sampler->worker, sampler->interval_s / 2))
         return NULL;
     readings_init(&readings, "", sampler->sources);
     readings_refresh(&readings);
     watch_steps(&watch, recorder_position(sampler->recorder).step, clock_now());
 
-    while (sleep_until(sampler, due)) {
+    while (worker_sleep(&sampler->worker, due - clock_now())) {
         readings_refresh(&readings);
         sample_t sample = {.limit_share = readings.values[READING_LIMIT_SHARE],
                            .limit_gb = readings.values[READING_LIMIT_GB]};
@@ -70,20 +63,14 @@ static void *run(void *data)
 void sampler_start(sampler_t *sampler)
 {
     pthread_mutex_init(&sampler->mutex, NULL);
-    sampler->running = sampler->interval_s > 0
-                       && thread_start(&sampler->thread, "sample", run, sampler) == TRAIN_OK;
+    if (sampler->interval_s > 0)
+        worker_start(&sampler->worker, "sample", run, sampler);
 }
 
 void sampler_stop(sampler_t *sampler)
 {
-    if (!sampler->running)
-        return;
-    sampler->running = false;
-    condition_signal(&sampler->ended);
     /* A driver that has hung may keep the thread, but not the job. */
-    struct timespec deadline = clock_interval(clock_seconds(CLOCK_REALTIME) + STOP_WITHIN_S);
-    if (pthread_timedjoin_np(sampler->thread, NULL, &deadline) != 0)
-        pthread_detach(sampler->thread);
+    worker_stop(&sampler->worker, STOP_WITHIN_S);
 }
 
 bool sampler_take(sampler_t *sampler, sample_t *sample)

@@ -23,9 +23,7 @@ typedef struct sampler {
     double interval_s;
     unsigned sources;
 
-    pthread_t thread;
-    bool running;
-    condition_t ended;
+    worker_t worker;
     atomic_bool fresh;
     pthread_mutex_t mutex;
     sample_t latest;

@@ -84,17 +84,17 @@ static void find_thermometer(readings_t *readings, const char *class, const char
     static const char *const kinds[] = {"coretemp",    "k10temp",     "zenpower",
                                         "cpu_thermal", "cpu-thermal", "x86_pkg_temp"};
     path_t top = path_format("%s/sys/class/%s", readings->root, class);
-    listing_t devices;
+    strings_t devices;
     directory_list(top.text, "", &devices);
     for (size_t i = 0; i < devices.count && !readings->thermometer.text[0]; i++) {
         char kind[64] = "";
-        path_t device = path_join(top.text, devices.names[i]);
+        path_t device = path_join(top.text, devices.all[i]);
         kernel_file_read(path_join(device.text, kind_file).text, kind, sizeof kind);
         for (size_t k = 0; k < COUNT_OF(kinds); k++)
             if (text_starts_with(kind, kinds[k]))
                 readings->thermometer = path_join(device.text, value_file);
     }
-    listing_free(&devices);
+    strings_free(&devices);
 }
 
 static void read_temperature(readings_t *readings)

@@ -10,12 +10,12 @@
 
 int gpu_device_count(void)
 {
-    listing_t devices;
+    strings_t devices;
     int count = 0;
     directory_list("/dev", "nvidia", &devices);
     for (size_t i = 0; i < devices.count; i++)
-        count += is_digit(devices.names[i][strlen("nvidia")]);
-    listing_free(&devices);
+        count += is_digit(devices.all[i][strlen("nvidia")]);
+    strings_free(&devices);
     return count;
 }
 

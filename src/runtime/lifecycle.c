@@ -30,6 +30,25 @@ static train_status_t kept_outcome(void)
     return outcome == TRAIN_OK ? TRAIN_OK : FAIL(outcome, "%s", outcome_text);
 }
 
+typedef struct reminder {
+    worker_t worker;
+    const char *message;
+} reminder_t;
+
+static void *remind(void *data)
+{
+    reminder_t *reminder = data;
+    if (worker_sleep(&reminder->worker, REMINDER_S))
+        say("%s", reminder->message);
+    return NULL;
+}
+
+static void reminder_begin(reminder_t *reminder, const char *message)
+{
+    *reminder = (reminder_t){.message = message};
+    worker_start(&reminder->worker, "remind", remind, reminder);
+}
+
 static train_status_t close_trial(train_context_t *ctx)
 {
     int running = CONTEXT_RUNNING;
@@ -63,7 +82,7 @@ static train_status_t close_trial(train_context_t *ctx)
 static void end(train_context_t *ctx)
 {
     reminder_t reminder;
-    reminder_begin(&reminder, REMINDER_S,
+    reminder_begin(&reminder,
                    "still waiting, after 30 s, for every other rank to reach train_finalize, "
                    "MPI_Finalize or the end of the program");
     atomic_store(&ctx->shared->call, CALL_FINALIZE);
@@ -73,7 +92,7 @@ static void end(train_context_t *ctx)
         atomic_store(&ctx->state, CONTEXT_FINISHED);
     comm_stop();
     atomic_store(&ctx->shared->call, CALL_NONE);
-    reminder_end(&reminder);
+    worker_stop(&reminder.worker, INFINITY);
 }
 
 train_status_t train_finalize(void)
@@ -133,7 +152,7 @@ static train_status_t start(train_context_t *ctx, const void *parent,
 {
     ctx->stopping.began = clock_now();
     reminder_t reminder;
-    reminder_begin(&reminder, REMINDER_S,
+    reminder_begin(&reminder,
                    "still waiting, after 30 s, for the context: every rank must call "
                    "train_get_context or train_init (or, for only some of them, train_init_comm), "
                    "and rank 0 must reach the storage");
@@ -143,7 +162,7 @@ static train_status_t start(train_context_t *ctx, const void *parent,
         say_as("libtrain (rank %d)", ctx->layout.rank);
     if (status == TRAIN_OK)
         status = context_start(ctx, options);
-    reminder_end(&reminder);
+    worker_stop(&reminder.worker, INFINITY);
     if (status == TRAIN_OK)
         return TRAIN_OK;
     keep_outcome(status);

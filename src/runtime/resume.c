@@ -10,7 +10,7 @@
 /* Rank 0's list of places to try, newest last. */
 typedef struct candidates {
     path_t directory;
-    listing_t names;
+    strings_t names;
     bool own; /* else they are another trial's, and one of them is required */
     size_t tried;
 } candidates_t;
@@ -18,8 +18,8 @@ typedef struct candidates {
 static train_status_t list_borrowed(const char *source, candidates_t *candidates)
 {
     candidates->own = false;
-    listing_t *names = &candidates->names;
-    listing_free(names);
+    strings_t *names = &candidates->names;
+    strings_free(names);
     if (!path_exists(path_join(source, MANIFEST_FILE).text)) {
         candidates->directory = path_format("%s", source);
         if (checkpoint_list(source, names) != TRAIN_OK)
@@ -27,8 +27,8 @@ static train_status_t list_borrowed(const char *source, candidates_t *candidates
         return TRAIN_OK;
     }
     candidates->directory = path_parent(source);
-    if (!ARRAY_RESERVE(names->names, names->capacity, 1)
-        || !(names->names[0] = string_copy(path_base_name(source))))
+    if (!ARRAY_RESERVE(names->all, names->capacity, 1)
+        || !(names->all[0] = string_copy(path_base_name(source))))
         return FAIL_MEMORY();
     names->count = 1;
     return TRAIN_OK;
@@ -48,7 +48,7 @@ static train_status_t list_candidates(const train_context_t *ctx, trial_t *trial
 
 static const char *current_name(const candidates_t *candidates)
 {
-    return candidates->names.names[candidates->names.count - candidates->tried];
+    return candidates->names.all[candidates->names.count - candidates->tried];
 }
 
 /* Only proof of damage counts against a checkpoint. Trouble reading it fails the start instead:
@@ -153,6 +153,6 @@ train_status_t context_find_checkpoint(train_context_t *ctx, trial_t *trial, jso
         *manifest = candidates.own ? json_incref(json_object_get(offer, "manifest")) : NULL;
     }
     json_decref(offer);
-    listing_free(&candidates.names);
+    strings_free(&candidates.names);
     return status;
 }

@@ -133,8 +133,7 @@ train_status_t loop_await_request(pump_t *pump, request_t *request)
     TRY(comm_barrier_while(keep_pumping, &wait));
     if (request && !atomic_load(&request->is_done))
         return FAIL(TRAIN_ERR_IO, "writing the trace is stuck in the file system");
-    train_status_t status =
-        request && request->status ? FAIL(request->status, "%s", request->error) : TRAIN_OK;
+    train_status_t status = request ? error_restore(&request->outcome) : TRAIN_OK;
     request_close(request);
     return status;
 }

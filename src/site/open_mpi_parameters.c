@@ -112,10 +112,10 @@ static bool is_left_open(const char *prefix, const char *framework, const char *
 
 static bool has_entries(const char *directory)
 {
-    listing_t listing = {0};
+    strings_t listing = {0};
     bool any = path_exists(directory)
                && (directory_list(directory, "", &listing) != TRAIN_OK || listing.count);
-    listing_free(&listing);
+    strings_free(&listing);
     return any;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/memory.h"
+#include "base/strings.h"
 
 static inline void *or_die(void *allocated)
 {
@@ -14,3 +15,5 @@ static inline void *or_die(void *allocated)
 
 #define ARRAY_NEED(array, capacity, needed) \
     (void)(ARRAY_RESERVE(array, capacity, needed) || or_die(NULL))
+
+#define words_add(words, ...) (void)(strings_add(words, __VA_ARGS__) || or_die(NULL))

@@ -56,21 +56,21 @@ static double merit(const asha_t *asha, double score)
 static train_status_t find_cutoff(const asha_t *asha, const char *rung, const char *own,
                                   double *cutoff)
 {
-    listing_t files;
+    strings_t files;
     train_status_t status = directory_list(rung, SCORE_PREFIX, &files);
     double *merits = memory_zeroed(files.count, sizeof *merits);
     size_t count = 0;
     for (size_t i = 0; merits && i < files.count; i++) {
         json_t *entry = NULL;
-        if (!text_equals(files.names[i], own))
-            json_load_object(path_join(rung, files.names[i]).text, &entry);
+        if (!text_equals(files.all[i], own))
+            json_load_object(path_join(rung, files.all[i]).text, &entry);
         merits[count] = merit(asha, json_as_number(json_object_get(entry, "score")));
         count += !isnan(merits[count]);
         json_decref(entry);
     }
     *cutoff = quantile(merits, count, 1 - 1 / asha->reduction_factor);
     free(merits);
-    listing_free(&files);
+    strings_free(&files);
     return merits ? status : FAIL_MEMORY();
 }
 

@@ -46,18 +46,18 @@ void fuzz_put(const char *directory, const char *name, const void *data, size_t 
 
 static void copy_tree(const char *from, const char *to)
 {
-    listing_t listing;
+    strings_t listing;
     REQUIRE(!directory_list(from, "", &listing));
     for (size_t i = 0; i < listing.count; i++) {
-        path_t source = path_join(from, listing.names[i]);
+        path_t source = path_join(from, listing.all[i]);
         buffer_t contents = {0};
         if (path_is_directory(source.text))
-            copy_tree(source.text, path_join(to, listing.names[i]).text);
+            copy_tree(source.text, path_join(to, listing.all[i]).text);
         else if (file_load(source.text, SIZE_MAX, &contents) == TRAIN_OK)
-            fuzz_put(to, listing.names[i], contents.data, contents.size);
+            fuzz_put(to, listing.all[i], contents.data, contents.size);
         buffer_free(&contents);
     }
-    listing_free(&listing);
+    strings_free(&listing);
 }
 
 const char *fuzz_trial(void)

@@ -137,16 +137,16 @@ static train_status_t describe_checkpoint(const char *directory,
 
 static train_status_t list_checkpoints(train_trial_t *trial)
 {
-    listing_t names;
+    strings_t names;
     forget_checkpoints(trial);
     train_status_t status = checkpoint_list(trial->info.directory, &names);
     if (status == TRAIN_OK
         && !(trial->checkpoints = memory_zeroed(names.count, sizeof *trial->checkpoints)))
         status = FAIL_MEMORY();
     for (size_t i = 0; status == TRAIN_OK && i < names.count; i++)
-        status = describe_checkpoint(path_join(trial->info.directory, names.names[i]).text,
+        status = describe_checkpoint(path_join(trial->info.directory, names.all[i]).text,
                                      &trial->checkpoints[trial->checkpoint_count++]);
-    listing_free(&names);
+    strings_free(&names);
     trial->listed_checkpoints = status == TRAIN_OK;
     return status;
 }

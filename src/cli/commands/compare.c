@@ -94,8 +94,8 @@ static int run(const command_line_t *given)
 }
 
 static const flag_t flags[] = {
-    {"metric", "NAME[:min|max]", "What to rank by. Default: the first that has a best value"},
-    {"best", NULL, "By each trial's best value, not its last"},
+    {"metric", "NAME[:min|max]", "What to rank by. Default: the first that has a best value", 0},
+    {"best", NULL, "By each trial's best value, not its last", 0},
     JSON_FLAG,
     {0},
 };

@@ -52,11 +52,11 @@ static train_status_t read_records(FILE *file, const char *path, buffer_t *recor
 
 train_status_t event_files_fingerprint(const char *directory, fingerprint_t *fingerprint)
 {
-    listing_t files;
+    strings_t files;
     buffer_t record = {0};
     train_status_t status = directory_list(directory, EVENTS_PREFIX, &files);
     for (size_t i = 0; status == TRAIN_OK && i < files.count; i++) {
-        path_t path = path_join(directory, files.names[i]);
+        path_t path = path_join(directory, files.all[i]);
         FILE *file = fopen(path.text, "rb");
         status = file ? read_records(file, path.text, &record, fingerprint)
                       : FAIL(TRAIN_ERR_IO, "cannot open %s: %s", path.text, strerror(errno));
@@ -64,6 +64,6 @@ train_status_t event_files_fingerprint(const char *directory, fingerprint_t *fin
             fclose(file);
     }
     buffer_free(&record);
-    listing_free(&files);
+    strings_free(&files);
     return status;
 }

@@ -153,10 +153,10 @@ static int run(const command_line_t *given)
 }
 
 static const flag_t flags[] = {
-    {"format", "csv|jsonl", "Default: csv"},
-    {"json", NULL, "The same as --format jsonl"},
-    {"long", NULL, "A line for each value, with its spread, not for each step"},
-    {"metric", "NAME", "Only this metric. Repeats"},
+    {"format", "csv|jsonl", "Default: csv", 0},
+    {"json", NULL, "The same as --format jsonl", 0},
+    {"long", NULL, "A line for each value, with its spread, not for each step", 0},
+    {"metric", "NAME", "Only this metric. Repeats", 0},
     {0},
 };
 

@@ -115,10 +115,10 @@ static int run(const command_line_t *given)
 }
 
 static const flag_t flags[] = {
-    {"metric", "NAME", "Show this metric's last value. Repeats"},
-    {"where", "CONDITION", "Keep those where, say, status=finished or 'lr<0.1'. Repeats"},
-    {"sort", "KEY", "By a column, a parameter or a metric. Default: created"},
-    {"reverse", NULL, "Greatest first"},
+    {"metric", "NAME", "Show this metric's last value. Repeats", 0},
+    {"where", "CONDITION", "Keep those where, say, status=finished or 'lr<0.1'. Repeats", 0},
+    {"sort", "KEY", "By a column, a parameter or a metric. Default: created", 0},
+    {"reverse", NULL, "Greatest first", 0},
     JSON_FLAG,
     {0},
 };

@@ -53,10 +53,10 @@ static int run(const command_line_t *given)
 }
 
 static const flag_t flags[] = {
-    {"level", "N", "1 for the job alone; 2 adds each rank. Default: 2"},
-    {"duration", "TIME", "How long to watch for each report. Default: 1s"},
-    {"watch", NULL, "Go on until the trial ends. With --json, a report is one line"},
-    {"prometheus", NULL, "Print Prometheus's text format"},
+    {"level", "N", "1 for the job alone; 2 adds each rank. Default: 2", 0},
+    {"duration", "TIME", "How long to watch for each report. Default: 1s", 0},
+    {"watch", NULL, "Go on until the trial ends. With --json, a report is one line", 0},
+    {"prometheus", NULL, "Print Prometheus's text format", 0},
     JSON_FLAG,
     {0}};
 

@@ -218,8 +218,8 @@ static int run(const command_line_t *given)
 }
 
 static const flag_t flags[] = {
-    {"metric", "NAME", "What to chart. Default: the first that has a best value"},
-    {"follow", NULL, "Then print new rows until the trial ends; with --json, every row"},
+    {"metric", "NAME", "What to chart. Default: the first that has a best value", 0},
+    {"follow", NULL, "Then print new rows until the trial ends; with --json, every row", 0},
     JSON_FLAG,
     {0},
 };

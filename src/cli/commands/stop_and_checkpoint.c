@@ -44,9 +44,9 @@ static int checkpoint(const command_line_t *given)
     return 0;
 }
 
-static const flag_t stop_flags[] = {{"wait", NULL, "Return only once the job has ended"}, {0}};
+static const flag_t stop_flags[] = {{"wait", NULL, "Return only once the job has ended", 0}, {0}};
 static const flag_t checkpoint_flags[] = {
-    {"wait", NULL, "Return only once it is saved, and print its directory"}, {0}};
+    {"wait", NULL, "Return only once it is saved, and print its directory", 0}, {0}};
 
 const command_t stop_command = {"stop", "[TRIAL]", "Ask a running job to save and end", stop_flags,
                                 stop};

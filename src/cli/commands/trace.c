@@ -69,12 +69,12 @@ static int run(const command_line_t *given)
 }
 
 static const flag_t flags[] = {
-    {"steps", "N", "Record this many whole steps. Default: 5"},
-    {"duration", "TIME", "Record for this long instead, which also works on a hung job"},
-    {"ranks", "LIST", "Which ranks, as 0,4-7. Default: all"},
-    {"level", "N", "1 leaves MPI calls out; 3 adds the finest spans. Default: 2"},
-    {"buffer", "MIB", "Memory for each rank's events. Default: 16"},
-    {"timeout", "TIME", "Give up if the job is still for this long. Default: ten steps, or 5s"},
+    {"steps", "N", "Record this many whole steps. Default: 5", 0},
+    {"duration", "TIME", "Record for this long instead, which also works on a hung job", 0},
+    {"ranks", "LIST", "Which ranks, as 0,4-7. Default: all", 0},
+    {"level", "N", "1 leaves MPI calls out; 3 adds the finest spans. Default: 2", 0},
+    {"buffer", "MIB", "Memory for each rank's events. Default: 16", 0},
+    {"timeout", "TIME", "Give up if the job is still for this long. Default: ten steps, or 5s", 0},
     JSON_FLAG,
     {0}};
 

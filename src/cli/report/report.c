@@ -183,8 +183,8 @@ static int run(const command_line_t *given)
 }
 
 static const flag_t flags[] = {
-    {"output", "FILE", "Also -o. Default: report.html"},
-    {"metric", "NAME", "Chart this metric. Repeats. Default: the first 40"},
+    {"output", "FILE", "Where to write it. Default: report.html", 'o'},
+    {"metric", "NAME", "Chart this metric. Repeats. Default: the first 40", 0},
     {0},
 };
 

@@ -33,8 +33,7 @@ typedef struct target {
     rpc_text_t address, host_name;
     pthread_t thread;
     bool has_thread;
-    train_status_t status;
-    char error[ERROR_TEXT_SIZE];
+    saved_error_t outcome;
 } target_t;
 
 static train_status_t not_an_address(const char *text)
@@ -59,18 +58,18 @@ static train_status_t store(const char *directory, const char *name, const void 
 static train_status_t copy_trace(const char *from, const char *logdir)
 {
     path_t to = path_format("%s/" PROFILES_DIRECTORY "/%s", logdir, path_base_name(from));
-    listing_t names = {0};
+    strings_t names = {0};
     buffer_t contents = {0};
     train_status_t status =
         text_equals(from, to.text) ? TRAIN_OK : directory_list(from, "", &names);
     for (size_t i = 0; status == TRAIN_OK && i < names.count; i++) {
         buffer_clear(&contents);
-        if ((status = file_load(path_join(from, names.names[i]).text, MOST_FILE_BYTES, &contents))
+        if ((status = file_load(path_join(from, names.all[i]).text, MOST_FILE_BYTES, &contents))
             == TRAIN_OK)
-            status = store(to.text, names.names[i], contents.data, contents.size);
+            status = store(to.text, names.all[i], contents.data, contents.size);
     }
     buffer_free(&contents);
-    listing_free(&names);
+    strings_free(&names);
     return status;
 }
 
@@ -146,9 +145,9 @@ static void *trace_target(void *data)
 {
     target_t *target = data;
     int attempts_left = target->order->attempts;
-    while (should_retry(target->status = trace_server(target), &attempts_left)) {
-    }
-    snprintf(target->error, sizeof target->error, "%s", train_last_error());
+    do
+        target->outcome = error_save(trace_server(target));
+    while (should_retry(target->outcome.status, &attempts_left));
     return NULL;
 }
 
@@ -189,12 +188,12 @@ static train_status_t run_targets(target_t *targets, size_t count)
             pthread_join(target->thread, NULL);
         else
             trace_target(target);
-        any |= target->status == TRAIN_OK;
+        any |= target->outcome.status == TRAIN_OK;
     }
     for (const target_t *target = targets + !any; target < targets + count; target++)
-        if (target->status != TRAIN_OK)
-            say("%s", target->error);
-    return any ? TRAIN_OK : FAIL(targets->status, "%s", targets->error);
+        if (target->outcome.status != TRAIN_OK)
+            say("%s", target->outcome.text);
+    return any ? TRAIN_OK : error_restore(&targets->outcome);
 }
 
 static train_status_t trace_servers(const char *addresses, const order_t *order)

@@ -60,18 +60,18 @@ train_status_t monitor_to_request(proto_reader_t message, json_t **request)
 
 static train_status_t add_files(const char *directory, buffer_t *response)
 {
-    listing_t names;
+    strings_t names;
     buffer_t contents = {0};
     train_status_t status = directory_list(directory, "", &names);
     for (size_t i = 0; status == TRAIN_OK && i < names.count; i++) {
         buffer_clear(&contents);
         status =
-            file_load(path_join(directory, names.names[i]).text,
+            file_load(path_join(directory, names.all[i]).text,
                       MOST_RESPONSE_BYTES - MIN(response->size, MOST_RESPONSE_BYTES), &contents);
-        profile_response_add_file(response, names.names[i], contents.data, contents.size);
+        profile_response_add_file(response, names.all[i], contents.data, contents.size);
     }
     buffer_free(&contents);
-    listing_free(&names);
+    strings_free(&names);
     if (status == TRAIN_ERR_LIMIT)
         return FAIL(status,
                     "the trace is over %d MiB; name the trial's own directory as the log directory",
@@ -92,8 +92,7 @@ static void add_monitor_text(const request_t *request, buffer_t *response)
 
 train_status_t request_to_response(const request_t *request, buffer_t *response)
 {
-    if (request->status != TRAIN_OK)
-        return FAIL(request->status, "%s", request->error);
+    TRY(error_restore(&request->outcome));
     const char *directory = json_get_text(request->answer, "directory", NULL);
     if (!directory)
         add_monitor_text(request, response);

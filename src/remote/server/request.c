@@ -10,9 +10,7 @@ void request_pool_wake(const request_pool_t *pool)
 
 static void finish(request_t *request, train_status_t status)
 {
-    request->status = status;
-    if (status != TRAIN_OK)
-        snprintf(request->error, sizeof request->error, "%s", train_last_error());
+    request->outcome = error_save(status);
     atomic_store(&request->is_done, true);
     request_pool_wake(request->pool);
 }

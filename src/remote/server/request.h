@@ -26,8 +26,7 @@ typedef struct request {
     atomic_bool is_cancelled;
 
     atomic_bool is_done; /* the rest is set */
-    train_status_t status;
-    char error[ERROR_TEXT_SIZE];
+    saved_error_t outcome;
     json_t *answer;
 } request_t;
 

@@ -31,12 +31,12 @@ void request_files_close(request_files_t *files)
     rmdir(files->directory.text); /* which fails while a client has yet to read its answer */
 }
 
-static void answer(const request_files_t *files, const char *id, train_status_t status,
-                   const char *error, json_t *result)
+static void answer(const request_files_t *files, const char *id, saved_error_t outcome,
+                   json_t *result)
 {
-    json_t *whole = status == TRAIN_OK
-                        ? json_pack("{si sO}", "status", status, "result", result)
-                        : json_pack("{si so}", "status", status, "error", json_text(error));
+    json_t *whole =
+        json_pack("{si so}", "status", outcome.status, outcome.status ? "error" : "result",
+                  outcome.status ? json_text(outcome.text) : json_incref(result));
     if (whole)
         json_store(path_of(files, id, ANSWER_SUFFIX).text, whole, false);
     json_decref(whole);
@@ -87,7 +87,7 @@ static void take(request_files_t *files, const char *name, size_t id_length)
     if (status == TRAIN_OK)
         files->open[files->open_count++] = taken;
     else
-        answer(files, taken.id, status, path_format("%s", train_last_error()).text, NULL);
+        answer(files, taken.id, error_save(status), NULL);
 }
 
 static void remove_if_abandoned(const char *path)
@@ -99,11 +99,11 @@ static void remove_if_abandoned(const char *path)
 
 static void take_new(request_files_t *files)
 {
-    listing_t listing;
+    strings_t listing;
     if (directory_list(files->directory.text, "", &listing) != TRAIN_OK && errno == ENOENT)
         mkdir(files->directory.text, 0777);
     for (size_t i = 0, taken = 0; i < listing.count && taken < MOST_TAKEN_PER_ROUND; i++) {
-        const char *name = listing.names[i], *suffix = strrchr(name, '.');
+        const char *name = listing.all[i], *suffix = strrchr(name, '.');
         if (text_equals(suffix, REQUEST_SUFFIX)) {
             take(files, name, (size_t)(suffix - name));
             taken++;
@@ -111,7 +111,7 @@ static void take_new(request_files_t *files)
             remove_if_abandoned(path_join(files->directory.text, name).text);
         }
     }
-    listing_free(&listing);
+    strings_free(&listing);
 }
 
 void request_files_serve(request_files_t *files, bool accepting)
@@ -127,7 +127,7 @@ void request_files_serve(request_files_t *files, bool accepting)
         if (!atomic_load(&request->is_done))
             continue;
         if (!atomic_load(&request->is_cancelled))
-            answer(files, open->id, request->status, request->error, request->answer);
+            answer(files, open->id, request->outcome, request->answer);
         request_close(request);
         *open = files->open[--files->open_count];
     }

@@ -43,10 +43,10 @@ static void follow_plan(request_server_t *server, bool is_closing)
     }
     if (!server->planned || !atomic_load(&server->planned->is_done))
         return;
-    if (server->planned->status == TRAIN_OK)
+    if (server->planned->outcome.status == TRAIN_OK)
         say_summary(server->planned->answer);
     else
-        say("--profile-steps gave no trace: %s", server->planned->error);
+        say("--profile-steps gave no trace: %s", server->planned->outcome.text);
     request_close(server->planned);
     server->planned = NULL;
 }

@@ -18,8 +18,7 @@
 
 enum {
     OUT_LIMIT_BYTES = 256 << 10,
-    HEAVY_BYTES = 64 << 10,
-    SPARE_BYTES = 4096
+    HEAVY_BYTES = 64 << 10
 };
 
 train_status_t pump_open(pump_t *pump, int64_t first_step)

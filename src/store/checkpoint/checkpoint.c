@@ -34,23 +34,23 @@ static int compare_indexes(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-static train_status_t list_numbered(const char *trial_dir, const char *prefix, listing_t *names)
+static train_status_t list_numbered(const char *trial_dir, const char *prefix, strings_t *names)
 {
     TRY(directory_list(trial_dir, prefix, names));
     size_t kept = 0;
     for (size_t i = 0; i < names->count; i++) {
-        char *name = names->names[i];
+        char *name = names->all[i];
         if (index_of(name) >= 0 && !strchr(name + strlen(prefix), '_'))
-            names->names[kept++] = name;
+            names->all[kept++] = name;
         else
             free(name);
     }
     if ((names->count = kept))
-        qsort(names->names, kept, sizeof *names->names, compare_indexes);
+        qsort(names->all, kept, sizeof *names->all, compare_indexes);
     return TRAIN_OK;
 }
 
-train_status_t checkpoint_list(const char *trial_dir, listing_t *names)
+train_status_t checkpoint_list(const char *trial_dir, strings_t *names)
 {
     return list_numbered(trial_dir, CHECKPOINT_PREFIX, names);
 }
@@ -60,11 +60,11 @@ train_status_t checkpoint_next_name(const char *trial_dir, path_t *name)
     static const char *const prefixes[] = {CHECKPOINT_PREFIX, DAMAGED_PREFIX CHECKPOINT_PREFIX};
     int64_t next = 0;
     for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
-        listing_t names;
+        strings_t names;
         train_status_t status = list_numbered(trial_dir, prefixes[i], &names);
         if (status == TRAIN_OK && names.count)
-            next = MAX(next, index_of(names.names[names.count - 1]) + 1);
-        listing_free(&names);
+            next = MAX(next, index_of(names.all[names.count - 1]) + 1);
+        strings_free(&names);
         TRY(status);
     }
     *name = path_format(CHECKPOINT_PREFIX "%06" PRId64, next);
@@ -94,11 +94,11 @@ static train_status_t find_entry(const char *top, const char *relative, json_t *
 
 static train_status_t find_below(const char *top, const char *relative, json_t *files)
 {
-    listing_t listing;
+    strings_t listing;
     train_status_t status = directory_list(path_join(top, relative).text, "", &listing);
     for (size_t i = 0; status == TRAIN_OK && i < listing.count; i++)
-        status = find_entry(top, path_format("%s%s", relative, listing.names[i]).text, files);
-    listing_free(&listing);
+        status = find_entry(top, path_format("%s%s", relative, listing.all[i]).text, files);
+    strings_free(&listing);
     return status;
 }
 

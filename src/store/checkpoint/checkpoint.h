@@ -7,7 +7,7 @@
 #include <jansson.h>
 
 /* The names of a trial's checkpoints, oldest first. Free it whether or not this fails. */
-train_status_t checkpoint_list(const char *trial_dir, listing_t *names);
+train_status_t checkpoint_list(const char *trial_dir, strings_t *names);
 /* One that no checkpoint of the trial has, damaged ones included. */
 train_status_t checkpoint_next_name(const char *trial_dir, path_t *name);
 

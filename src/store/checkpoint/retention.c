@@ -119,7 +119,7 @@ static int compare_candidates(const void *left, const void *right)
     return a->age_order > b->age_order ? -1 : 1;
 }
 
-static train_status_t prune(retention_t *retention, const char *trial_dir, const listing_t *names,
+static train_status_t prune(retention_t *retention, const char *trial_dir, const strings_t *names,
                             candidate_t *candidates, bool trial_has_ended)
 {
     size_t count = names->count - (retention->keep_by && !trial_has_ended);
@@ -129,7 +129,7 @@ static train_status_t prune(retention_t *retention, const char *trial_dir, const
     for (size_t i = 0; i < count; i++) {
         candidates[i] = (candidate_t){i, NAN};
         if (ranking.direction)
-            TRY(read_merit(trial_dir, names->names[i], &ranking, &candidates[i].merit));
+            TRY(read_merit(trial_dir, names->all[i], &ranking, &candidates[i].merit));
     }
     qsort(candidates, count, sizeof *candidates, compare_candidates);
     if (retention->keep_by && isnan(candidates[0].merit)) {
@@ -143,7 +143,7 @@ static train_status_t prune(retention_t *retention, const char *trial_dir, const
     }
     for (size_t place = (size_t)retention->keep; place < count; place++)
         if (candidates[place].age_order != names->count - 1)
-            TRY(checkpoint_delete(trial_dir, names->names[candidates[place].age_order]));
+            TRY(checkpoint_delete(trial_dir, names->all[candidates[place].age_order]));
     return TRAIN_OK;
 }
 
@@ -151,7 +151,7 @@ train_status_t retention_apply(retention_t *retention, const char *trial_dir, bo
 {
     if (!retention->keep)
         return TRAIN_OK;
-    listing_t names;
+    strings_t names;
     train_status_t status = checkpoint_list(trial_dir, &names);
     if (status == TRAIN_OK && names.count > (size_t)retention->keep) {
         candidate_t *candidates = memory_zeroed(names.count, sizeof *candidates);
@@ -159,6 +159,6 @@ train_status_t retention_apply(retention_t *retention, const char *trial_dir, bo
                             : FAIL_MEMORY();
         free(candidates);
     }
-    listing_free(&names);
+    strings_free(&names);
     return status;
 }

@@ -61,14 +61,14 @@ static bool is_wanted(const wanted_t *wanted, const json_t *record)
 static train_status_t find_newest(const wanted_t *wanted, path_t *newest)
 {
     path_t prefix = wanted->name ? directory_prefix(wanted->name) : path_format("%s", "");
-    listing_t listing = {0};
+    strings_t listing = {0};
     train_status_t status = TRAIN_OK;
     if (path_exists(wanted->experiment_dir.text))
         status = directory_list(wanted->experiment_dir.text, prefix.text, &listing);
     double latest = -1;
     for (size_t i = 0; status == TRAIN_OK && i < listing.count; i++) {
-        path_t directory = path_join(wanted->experiment_dir.text, listing.names[i]);
-        if ((wanted->name && strlen(listing.names[i]) != strlen(prefix.text) + ID_LENGTH)
+        path_t directory = path_join(wanted->experiment_dir.text, listing.all[i]);
+        if ((wanted->name && strlen(listing.all[i]) != strlen(prefix.text) + ID_LENGTH)
             || !path_exists(path_join(directory.text, TRIAL_FILE).text))
             continue;
         /* One that cannot be read may be the one that is meant; starting afresh would hide that. */
@@ -82,7 +82,7 @@ static train_status_t find_newest(const wanted_t *wanted, path_t *newest)
         }
         json_decref(record);
     }
-    listing_free(&listing);
+    strings_free(&listing);
     return status;
 }
 

@@ -10,6 +10,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 #include <signal.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -25,9 +26,7 @@
 
 struct lock {
     file_t file;
-    pthread_t heart;
-    bool beating;
-    condition_t released;
+    worker_t heartbeat;
     atomic_bool lost;
 };
 
@@ -117,10 +116,10 @@ static bool outlives_remote_wait(const holder_t *holder)
 static train_status_t clear_others(const char *directory, const char *own_name)
 {
     uint64_t job = holder_from_name(directory, own_name).fields[JOB];
-    listing_t listing;
+    strings_t listing;
     train_status_t status = directory_list(directory, LOCK_PREFIX, &listing);
     for (size_t i = 0; status == TRAIN_OK && i < listing.count; i++) {
-        holder_t holder = holder_from_name(directory, listing.names[i]);
+        holder_t holder = holder_from_name(directory, listing.all[i]);
         bool local = is_on_this_host(&holder);
         if (holder.fields[JOB] == job && (!local || is_running(&holder)))
             continue;
@@ -130,20 +129,19 @@ static train_status_t clear_others(const char *directory, const char *own_name)
         else
             path_remove(holder.path.text);
     }
-    listing_free(&listing);
+    strings_free(&listing);
     return status;
 }
 
 static void *beat(void *data)
 {
     lock_t *lock = data;
-    while (!condition_count(&lock->released)) {
+    do {
         struct stat facts;
         futimens(lock->file.descriptor, NULL);
         if (fstat(lock->file.descriptor, &facts) == 0 ? facts.st_nlink == 0 : errno == ESTALE)
             atomic_store(&lock->lost, true);
-        condition_wait(&lock->released, 0, HEARTBEAT_S);
-    }
+    } while (worker_sleep(&lock->heartbeat, HEARTBEAT_S));
     return NULL;
 }
 
@@ -164,8 +162,7 @@ train_status_t lock_acquire(const char *directory, const char *job, lock_t **out
         file_open(&lock->file, path_join(directory, name.text).text, O_RDWR | O_CREAT);
     if (status == TRAIN_OK) {
         flock(lock->file.descriptor, LOCK_EX | LOCK_NB);
-        status = thread_start(&lock->heart, "lock", beat, lock);
-        lock->beating = status == TRAIN_OK;
+        status = worker_start(&lock->heartbeat, "lock", beat, lock);
     }
     if (status == TRAIN_OK)
         status = clear_others(directory, name.text);
@@ -180,9 +177,7 @@ void lock_release(lock_t *lock)
 {
     if (!lock)
         return;
-    condition_signal(&lock->released);
-    if (lock->beating)
-        pthread_join(lock->heart, NULL);
+    worker_stop(&lock->heartbeat, INFINITY);
     if (file_is_open(&lock->file)) {
         /* Closed first, or NFS would leave a stand-in for it. */
         path_t path = path_format("%s", lock->file.path);
@@ -199,17 +194,17 @@ bool lock_was_lost(lock_t *lock)
 
 bool lock_is_held(const char *directory)
 {
-    listing_t listing;
+    strings_t listing;
     bool held = false;
     directory_list(directory, LOCK_PREFIX, &listing);
     for (size_t i = 0; !held && i < listing.count; i++) {
-        holder_t holder = holder_from_name(directory, listing.names[i]);
+        holder_t holder = holder_from_name(directory, listing.all[i]);
         bool flocked = false;
         held =
             is_on_this_host(&holder)
                 ? is_running(&holder)
                 : clock_unix() - last_heartbeat(&holder, &flocked) < SILENT_UNTIL_DEAD_S || flocked;
     }
-    listing_free(&listing);
+    strings_free(&listing);
     return held;
 }

@@ -17,11 +17,11 @@ enum {
 };
 
 /* Not by the clock alone: a restart may come within the second, or on a host that is behind. */
-static path_t next_name(const listing_t *existing)
+static path_t next_name(const strings_t *existing)
 {
     int64_t stamp = time(NULL);
     for (size_t i = 0; i < existing->count; i++) {
-        const char *digits = existing->names[i] + strlen(EVENTS_PREFIX);
+        const char *digits = existing->all[i] + strlen(EVENTS_PREFIX);
         int64_t taken;
         if (number_parse_int(digits, digits + strnlen(digits, 10), &taken))
             stamp = MAX(stamp, taken + 1);
@@ -43,15 +43,15 @@ static train_status_t retire(const char *directory, const char *name)
 
 train_status_t event_files_add(const char *directory, file_t *draft, const char *keep_through)
 {
-    listing_t existing;
+    strings_t existing;
     train_status_t status = directory_list(directory, EVENTS_PREFIX, &existing);
     path_t path = path_join(directory, next_name(&existing).text);
     if (status == TRAIN_OK)
         status = path_rename(draft->path, path.text);
     for (size_t i = 0; status == TRAIN_OK && i < existing.count; i++)
-        if (strcmp(existing.names[i], keep_through) > 0)
-            status = retire(directory, existing.names[i]);
-    listing_free(&existing);
+        if (strcmp(existing.all[i], keep_through) > 0)
+            status = retire(directory, existing.all[i]);
+    strings_free(&existing);
     TRY(file_close(draft, status));
     return file_open(draft, path.text, O_RDWR | O_APPEND);
 }

@@ -78,20 +78,11 @@ static train_status_t open_params(trial_files_t *files, const trial_files_setup_
     return files->params_changed ? save_params(files) : TRAIN_OK;
 }
 
-static void remove_scratch_files(const char *directory)
-{
-    listing_t listing;
-    directory_list(directory, SCRATCH_PREFIX, &listing);
-    for (size_t i = 0; i < listing.count; i++)
-        path_remove(path_join(directory, listing.names[i]).text);
-    listing_free(&listing);
-}
-
 static train_status_t open_files(trial_files_t *files, const trial_files_setup_t *setup)
 {
     trial_t *trial = setup->trial;
     const json_t *monitors = json_object_get(setup->settings, "monitors");
-    remove_scratch_files(trial->directory);
+    directory_remove_prefixed(trial->directory, SCRATCH_PREFIX);
     if (monitors || !json_object_get(trial->record, "views"))
         TRY(trial_set(trial, "views", views_locations(trial->directory, monitors)));
     TRY(trial_set(trial, "views_complete", json_false()));

@@ -9,17 +9,7 @@ enum {
     SLICE_BYTES = 256 << 10
 };
 
-enum {
-    SPARE_BYTES = 4096
-};
-
 #define RETRY_S 0.1
-
-/* A status with its text, to carry to another thread. */
-typedef struct outcome {
-    train_status_t status;
-    char text[ERROR_TEXT_SIZE];
-} outcome_t;
 
 struct writer {
     trial_t *trial;
@@ -33,24 +23,12 @@ struct writer {
     pthread_mutex_t mutex; /* for all that follows */
     buffer_t incoming;
     writer_state_t state;
-    outcome_t outcome, sync_outcome;
+    saved_error_t outcome, sync_outcome;
     json_t *sync_state;
     bool closing;
     const char *closing_status;
     json_t *failure;
 };
-
-static void keep_outcome(outcome_t *outcome, train_status_t status)
-{
-    outcome->status = status;
-    if (status != TRAIN_OK)
-        snprintf(outcome->text, sizeof outcome->text, "%s", train_last_error());
-}
-
-static train_status_t raise_outcome(const outcome_t *outcome)
-{
-    return outcome->status == TRAIN_OK ? TRAIN_OK : FAIL(outcome->status, "%s", outcome->text);
-}
 
 static void note_turn(writer_t *writer, size_t bytes)
 {
@@ -71,7 +49,7 @@ static train_status_t flush_rows(writer_t *writer)
         writer->state.failing = status != TRAIN_OK;
         /* A failure that cost rows stays, for train_finalize to return. */
         if (retries || status != TRAIN_OK)
-            keep_outcome(&writer->outcome, status);
+            writer->outcome = error_save(status);
         pthread_mutex_unlock(&writer->mutex);
         if (status != TRAIN_OK && !retries)
             trial_files_discard(writer->files);
@@ -88,7 +66,7 @@ static void sync_rows(writer_t *writer, train_status_t status)
     if (status == TRAIN_OK)
         status = trial_files_sync(writer->files, &state);
     pthread_mutex_lock(&writer->mutex);
-    keep_outcome(&writer->sync_outcome, status);
+    writer->sync_outcome = error_save(status);
     json_decref(writer->sync_state);
     writer->sync_state = state;
     writer->state.syncs++;
@@ -127,8 +105,7 @@ static void finish(writer_t *writer)
     train_status_t status = TRAIN_OK;
     for (bool done = false; !done; note_turn(writer, 0))
         status = trial_files_finish(writer->files, writer->closing_status, writer->failure, &done);
-    outcome_t outcome;
-    keep_outcome(&outcome, status);
+    saved_error_t outcome = error_save(status);
     trial_files_destroy(writer->files);
     trial_close(writer->trial);
 
@@ -216,7 +193,7 @@ writer_state_t writer_state(writer_t *writer)
 train_status_t writer_sync_outcome(writer_t *writer, json_t **state)
 {
     pthread_mutex_lock(&writer->mutex);
-    train_status_t status = raise_outcome(&writer->sync_outcome);
+    train_status_t status = error_restore(&writer->sync_outcome);
     *state = writer->sync_state;
     writer->sync_state = NULL;
     pthread_mutex_unlock(&writer->mutex);
@@ -226,7 +203,7 @@ train_status_t writer_sync_outcome(writer_t *writer, json_t **state)
 train_status_t writer_outcome(writer_t *writer)
 {
     pthread_mutex_lock(&writer->mutex);
-    train_status_t status = raise_outcome(&writer->outcome);
+    train_status_t status = error_restore(&writer->outcome);
     pthread_mutex_unlock(&writer->mutex);
     return status;
 }

@@ -8,6 +8,11 @@
 enum {
     WRITER_QUEUE_BYTES = 16 << 20
 };
+/* Room that a buffer of frames always has, so that a rank can say that it has ended even with no
+ * memory left. The writer's buffers change places with the one that is submitted. */
+enum {
+    SPARE_BYTES = 4096
+};
 
 typedef struct writer writer_t;
 

@@ -55,16 +55,16 @@ TEST(a_holder_that_beats_is_alive_though_its_clock_is_behind)
 TEST(a_holder_learns_that_it_was_taken_for_dead)
 {
     lock_t *lock;
-    listing_t files;
+    strings_t files;
     assert_ok(lock_acquire(*state, "000000aa", &lock));
     assert_false(lock_was_lost(lock));
     assert_ok(directory_list(*state, LOCK_PREFIX, &files));
-    assert_ok(path_remove(path_join(*state, files.names[0]).text));
+    assert_ok(path_remove(path_join(*state, files.all[0]).text));
     for (int tries = 0; tries < 1000 && !lock_was_lost(lock); tries++)
         clock_sleep(0.01);
     assert_true(lock_was_lost(lock));
     lock_release(lock);
-    listing_free(&files);
+    strings_free(&files);
 }
 
 int main(void)

@@ -1,0 +1,13 @@
+/* A list of strings that it owns. It ends with NULL, as exec wants. Start it zeroed. */
+#pragma once
+
+#include "base/error.h"
+
+typedef struct strings {
+    char **all;
+    size_t count, capacity;
+} strings_t;
+
+/* False if memory ran out. */
+bool strings_add(strings_t *strings, const char *format, ...) PRINTF_LIKE(2);
+void strings_free(strings_t *strings);
