@@ -1,7 +1,6 @@
 /* trainrun: works out which part it has been started to play. */
 #include "base/clock.h"
 #include "base/text.h"
-#include "config/settings.h"
 #include "process/exit_status.h"
 #include "protocol/launch_variables.h"
 #include "supervisor/supervisor.h"
@@ -20,11 +19,9 @@ static void fill_standard_streams(void)
             exit(EXIT_FAILURE);
 }
 
-static bool says_where_ranks_run(const json_t *flags)
+static bool says_where_ranks_run(const settings_t *flags)
 {
-    return json_object_get(flags, "ranks") || json_object_get(flags, "host")
-           || json_object_get(flags, "hostfile") || json_object_get(flags, "dry_run")
-           || json_object_get(flags, "sweep");
+    return flags->ranks || flags->host || flags->hostfile || flags->dry_run || flags->sweep;
 }
 
 /* Every rank has the same slip, so one reports it, and the rest give it time to. */
@@ -41,23 +38,24 @@ static int run(const arguments_t *arguments, const launched_rank_t *place)
 {
     if (arguments->is_answered)
         return 0;
-    if (place && !says_where_ranks_run(arguments->flags))
+    if (place && !says_where_ranks_run(&arguments->flags))
         return run_independent_wrapper(arguments, place);
     /* A script that srun runs once may start a job; mpirun refuses to start inside its own ranks.
      */
-    if (place && (place->size > 1 || getenv("OMPI_COMM_WORLD_RANK"))) {
+    if (place && (place->size > 1 || place->launcher->refuses_nesting)) {
         error_format(
             "-n, --host, --hostfile, --sweep and --dry-run are for when trainrun starts the ranks, "
             "but mpirun or srun has started it as one");
         return bad_usage(place->rank == 0);
     }
-    json_t *settings;
-    if (settings_for_launcher(arguments->flags, &settings) != TRAIN_OK)
+    settings_t settings = {0};
+    launch_spec_t spec = {0};
+    if (settings_for_launcher(&arguments->flags, &settings) != TRAIN_OK)
         return bad_usage(true);
-    settings_warn(settings);
-    int exit_status = (json_object_get(settings, "sweep") ? run_sweep : run_supervisor)(
-        settings, arguments->command);
-    json_decref(settings);
+    settings_warn(&settings);
+    int exit_status = settings.sweep ? run_sweep(&settings, arguments->command)
+                                     : run_supervisor(&settings, &spec, arguments->command);
+    launch_clear(&settings, &spec);
     return exit_status;
 }
 
@@ -76,6 +74,6 @@ int main(int argc, char **argv)
     int exit_status = arguments_parse(argv, &arguments) == TRAIN_OK
                           ? run(&arguments, is_rank ? &place : NULL)
                           : bad_usage(!is_rank || place.rank == 0);
-    json_decref(arguments.flags);
+    settings_clear(&arguments.flags);
     return exit_status;
 }

@@ -20,6 +20,8 @@ function(train_object_library name)
 endfunction()
 
 train_object_library(train_core_objects ${core_parts})
+# It reaches the members of any struct by their offsets.
+set_source_files_properties(base/schema.c PROPERTIES COMPILE_OPTIONS -fno-strict-aliasing)
 if(TRAIN_NGHTTP2_FOUND)
   # Only its header: the library is loaded when it is first needed.
   target_compile_definitions(train_core_objects PRIVATE TRAIN_HAVE_NGHTTP2)

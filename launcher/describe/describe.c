@@ -67,7 +67,7 @@ int main(int argc, char **argv)
             fputs(line, stdout);
             continue;
         }
-        for (const setting_t *setting = setting_table; setting->key; setting++) {
+        for (const setting_t *setting = setting_table; setting->field.key; setting++) {
             if (text_equals(argv[1], "man"))
                 print_man(setting, setting == setting_table
                                        || !text_equals(setting[-1].group, setting->group));

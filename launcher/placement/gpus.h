@@ -1,4 +1,4 @@
-/* The NVIDIA GPUs that this process may hand out. */
+/* The GPUs that this process may hand out. */
 #pragma once
 
 #include "placement/placement.h"
@@ -7,6 +7,7 @@ enum {
     MAX_GPUS = 64
 };
 
-/* Those in `visible` (the value of CUDA_VISIBLE_DEVICES), or else all. Indexes count in PCI order.
- * The topology must hold PCI devices; `nearby` points into it. Returns how many there are. */
+/* Those in `visible` (the value of their vendor's variable), or else all. Indexes count in PCI
+ * order. The topology must hold PCI devices; `nearby` points into it. Returns how many there are.
+ */
 int gpus_find(hwloc_topology_t topology, const char *visible, gpu_t gpus[MAX_GPUS]);

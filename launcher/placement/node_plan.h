@@ -1,9 +1,9 @@
 /* The placement of a node's ranks on this machine, and putting it into effect. */
 #pragma once
 
-#include "base/buffer.h"
+#include "config/launch_spec.h"
 #include "placement/gpus.h"
-#include "site/open_mpi_parameters.h"
+#include "site/launched_rank.h"
 
 #include <jansson.h>
 
@@ -17,12 +17,13 @@ typedef struct node_plan {
 } node_plan_t;
 
 /* Within the CPUs that process `holder` (0 for this one) may use. */
-train_status_t node_plan_make(const json_t *settings, int ranks, pid_t holder, node_plan_t *plan);
+train_status_t node_plan_make(const settings_t *settings, int ranks, pid_t holder,
+                              node_plan_t *plan);
 void node_plan_free(node_plan_t *plan);
 
 /* "CPUs 0-3 (4 cores), GPUs 1". */
 void node_plan_describe(const node_plan_t *plan, int local_rank, buffer_t *out);
 
 /* Binds this process, and sets the variables that its program inherits. */
-train_status_t node_plan_apply(const json_t *settings, const launched_rank_t *place,
-                               bool supervised);
+train_status_t node_plan_apply(const settings_t *settings, const launch_spec_t *spec,
+                               const launched_rank_t *place, bool supervised);

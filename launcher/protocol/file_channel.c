@@ -1,6 +1,7 @@
 #include "protocol/file_channel.h"
 
 #include "base/clock.h"
+#include "base/json.h"
 #include "store/file_names.h"
 
 #define BATCH_PREFIX "from-"
@@ -16,7 +17,8 @@ void file_channel_open(const char *channel)
     directory_create(channel, false);
 }
 
-void file_channel_read(const char *channel, job_t *job)
+void file_channel_read(const char *channel,
+                       void (*take)(void *data, int rank, const json_t *report), void *data)
 {
     strings_t batches;
     directory_list(channel, BATCH_PREFIX, &batches);
@@ -24,11 +26,9 @@ void file_channel_read(const char *channel, job_t *job)
         path_t path = path_join(channel, batches.all[i]);
         json_t *batch = NULL, *report;
         json_load_object(path.text, &batch);
-        int64_t rank = json_get_int(batch, "rank", -1);
         size_t index;
         json_array_foreach (json_object_get(batch, "reports"), index, report)
-            if (rank >= 0 && rank < job->size)
-                job_take_report(job, (int)rank, report);
+            take(data, (int)json_get_int(batch, "rank", -1), report);
         json_decref(batch);
         path_remove(path.text);
     }

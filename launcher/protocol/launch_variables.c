@@ -1,11 +1,9 @@
 #include "protocol/launch_variables.h"
 
-#include "base/file.h"
-#include "base/json.h"
 #include "base/text.h"
 #include "tools/memory.h"
 
-#define PIECE_VARIABLE "TRAINRUN_PARCEL_%d"
+#define PIECE_VARIABLE "TRAINRUN_LAUNCH_%d"
 
 /* Linux refuses a variable of over 128 KiB. */
 enum {
@@ -19,7 +17,8 @@ enum {
     WORKING_DIR = 'd',
     ARGUMENT = 'a',
     VARIABLE = 'v',
-    VERSION = 'r'
+    VERSION = 'r',
+    STARTER = 'k'
 };
 
 static void add_item(buffer_t *out, char kind, const char *text)
@@ -42,39 +41,38 @@ static bool add_variable(buffer_t *out, const char *request)
     return true;
 }
 
-static train_status_t add_variables(buffer_t *out, const json_t *settings)
+static train_status_t add_variables(buffer_t *out, const settings_t *settings)
 {
     static const char *const always[] = {"PATH", "LD_LIBRARY_PATH", "OMP_NUM_THREADS"};
     for (size_t i = 0; i < COUNT_OF(always); i++)
         add_variable(out, always[i]);
-    size_t index;
-    const json_t *request;
-    json_array_foreach (json_object_get(settings, "export"), index, request) {
-        const char *text = json_string_value(request);
+    for (size_t i = 0; i < settings->export.count; i++) {
+        const char *text = settings->export.all[i];
         if (*text == '=' || !add_variable(out, text))
             return FAIL(TRAIN_ERR_SETTING, "-x %s: there is no such variable", text);
     }
     return TRAIN_OK;
 }
 
-train_status_t parcel_pack(const json_t *settings, char *const *command, strings_t *variables)
+train_status_t launch_variables_make(const settings_t *settings, const launch_spec_t *spec,
+                                     const char *starter, char *const *command,
+                                     strings_t *variables)
 {
-    buffer_t parcel = {0};
-    char *text = or_die(json_to_text(settings));
-    train_status_t status = add_variables(&parcel, settings);
-    if (strlen(text) > MAX_SETTINGS_BYTES)
-        status =
-            FAIL(TRAIN_ERR_LIMIT, "the settings, parameters and metadata come to over %d bytes",
-                 MAX_SETTINGS_BYTES);
-    add_item(&parcel, VERSION, TRAIN_VERSION);
-    add_item(&parcel, SETTINGS, text);
-    add_item(&parcel, WORKING_DIR, path_absolute(".").text);
+    buffer_t items = {0};
+    char *text = or_die(launch_to_text(settings, spec));
+    train_status_t status = add_variables(&items, settings);
+    if (status == TRAIN_OK)
+        status = settings_check_size(text, MAX_SETTINGS_BYTES);
+    add_item(&items, VERSION, TRAIN_VERSION);
+    add_item(&items, STARTER, starter);
+    add_item(&items, SETTINGS, text);
+    add_item(&items, WORKING_DIR, path_absolute(".").text);
     for (; *command; command++)
-        add_item(&parcel, ARGUMENT, *command);
+        add_item(&items, ARGUMENT, *command);
     free(text);
 
-    size_t size = parcel.size;
-    text = or_die(buffer_take(&parcel));
+    size_t size = items.size;
+    text = or_die(buffer_take(&items));
     for (size_t at = 0; at < size; at += PIECE_BYTES)
         words_add(variables, PIECE_VARIABLE "=%.*s", (int)(at / PIECE_BYTES), PIECE_BYTES,
                   text + at);
@@ -82,17 +80,17 @@ train_status_t parcel_pack(const json_t *settings, char *const *command, strings
     return status;
 }
 
-static train_status_t take_item(parcel_t *parcel, char kind, char *text)
+static train_status_t take_item(wrapper_input_t *input, char kind, char *text)
 {
     char *equals = strchr(text, '=');
     if (kind == VERSION && !text_equals(text, TRAIN_VERSION))
         return FAIL(TRAIN_ERR_STATE, "this host has trainrun " TRAIN_VERSION ", not %s", text);
-    if (kind == SETTINGS && !parcel->settings)
-        return json_parse_object(text, strlen(text), "the settings", &parcel->settings);
-    if (kind == WORKING_DIR && !parcel->working_dir)
-        parcel->working_dir = or_die(string_copy(text));
+    if (kind == SETTINGS && !input->settings.source)
+        return launch_from_text(text, &input->settings, &input->spec);
+    if (kind == WORKING_DIR || kind == STARTER)
+        return string_assign(kind == STARTER ? &input->starter : &input->working_dir, text);
     if (kind == ARGUMENT)
-        words_add(&parcel->command, "%s", text);
+        words_add(&input->command, "%s", text);
     if (kind == VARIABLE && equals) {
         *equals = '\0';
         setenv(text, equals + 1, true);
@@ -100,10 +98,10 @@ static train_status_t take_item(parcel_t *parcel, char kind, char *text)
     return TRAIN_OK;
 }
 
-train_status_t parcel_unpack(parcel_t *parcel)
+train_status_t launch_variables_take(wrapper_input_t *input)
 {
     buffer_t pieces = {0};
-    *parcel = (parcel_t){0};
+    *input = (wrapper_input_t){0};
     for (int index = 0;; index++) {
         path_t name = path_format(PIECE_VARIABLE, index);
         const char *piece = getenv(name.text);
@@ -117,17 +115,20 @@ train_status_t parcel_unpack(parcel_t *parcel)
     for (char *item = strtok_r(text, ",", &rest); item && status == TRAIN_OK;
          item = strtok_r(NULL, ",", &rest)) {
         text_percent_decode(item + 1);
-        status = take_item(parcel, *item, item + 1);
+        status = take_item(input, *item, item + 1);
     }
     free(text);
-    if (status == TRAIN_OK && (!parcel->settings || !parcel->working_dir || !parcel->command.count))
+    if (status == TRAIN_OK
+        && (!input->settings.source || !input->starter || !input->working_dir
+            || !input->command.count))
         return FAIL(TRAIN_ERR_STATE, WRAPPER_FLAG " is only for trainrun's own use");
     return status;
 }
 
-void parcel_free(parcel_t *parcel)
+void wrapper_input_free(wrapper_input_t *input)
 {
-    json_decref(parcel->settings);
-    free(parcel->working_dir);
-    strings_free(&parcel->command);
+    launch_clear(&input->settings, &input->spec);
+    free(input->starter);
+    free(input->working_dir);
+    strings_free(&input->command);
 }

@@ -2,22 +2,23 @@
  * command line a lone ":" would start another program, and other users could read it. */
 #pragma once
 
-#include "base/strings.h"
-
-#include <jansson.h>
+#include "config/launch_spec.h"
 
 /* The only argument of a wrapper that a supervisor starts. */
 #define WRAPPER_FLAG "--wrap-rank"
 
-/* Adds the parcel to `variables`, as NAME=VALUE. */
-train_status_t parcel_pack(const json_t *settings, char *const *command, strings_t *variables);
+/* Adds them to `variables`, as NAME=VALUE. `starter` is the name of the starter's kind. */
+train_status_t launch_variables_make(const settings_t *settings, const launch_spec_t *spec,
+                                     const char *starter, char *const *command,
+                                     strings_t *variables);
 
-typedef struct parcel {
-    json_t *settings;
-    char *working_dir;
+typedef struct wrapper_input {
+    settings_t settings;
+    launch_spec_t spec;
+    char *starter, *working_dir;
     strings_t command;
-} parcel_t;
+} wrapper_input_t;
 
-/* Takes it out of this process's environment, and sets the variables that it carries. */
-train_status_t parcel_unpack(parcel_t *parcel);
-void parcel_free(parcel_t *parcel);
+/* Takes them out of this process's environment, and sets the user's variables that they carry. */
+train_status_t launch_variables_take(wrapper_input_t *input);
+void wrapper_input_free(wrapper_input_t *input);

@@ -8,7 +8,7 @@
 typedef enum channel {
     CHANNEL_STDOUT,
     CHANNEL_STDERR,
-    CHANNEL_REPORTS, /* lines of JSON; see job.h */
+    CHANNEL_REPORTS, /* lines of JSON; see report.h */
 } channel_t;
 
 void stderr_channel_send(int descriptor, int rank, channel_t channel, const char *data,

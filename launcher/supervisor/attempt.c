@@ -1,18 +1,16 @@
-/* The starter passes only SIGUSR1 and the call signal on to the wrappers, so a job is ended in
- * stages: a first call gives the programs SIGTERM, a second has their metrics drained, and the end
- * signal then kills them. A stop with a grace period is the first stage, or SIGUSR1, alone. */
+/* The starter passes only SIGUSR1 and its control signal on to the wrappers, so a job is ended in
+ * stages: a first control signal gives the programs SIGTERM, a second has their metrics drained,
+ * and the end signal then kills them. A stop with a grace period is the first stage, or SIGUSR1,
+ * alone. */
 #include "supervisor/attempt.h"
 
 #include "base/clock.h"
-#include "config/settings.h"
+#include "base/timeouts.h"
 #include "platform/process.h"
 #include "process/exit_status.h"
 #include "process/spawn.h"
 #include "protocol/launch_variables.h"
-#include "site/open_mpi_parameters.h"
-#include "store/record/failure.h"
 #include "supervisor/starter_process.h"
-#include "tools/memory.h"
 #include "ui/live_view.h"
 #include "ui/terminal.h"
 #include "watchdog/stall_report.h"
@@ -26,7 +24,6 @@
 /* For a program that does not poll: time for its own signal handler. */
 #define PROMPT_END_S 0.4
 #define ANSWER_WITHIN_S 0.5
-#define DRAIN_WITHIN_S 1.7
 #define UNREACHED_FOR_S 1.0
 #define STARTER_EXIT_WITHIN_S 3.0
 /* The starter's words wait this long, in case they turn out to be about a failure that we explain.
@@ -37,7 +34,7 @@
 typedef enum stage {
     STAGE_RUNNING,
     STAGE_STOPPING,
-    STAGE_CALLING,
+    STAGE_SIGNALLING,
     STAGE_DRAINING,
     STAGE_KILLING,
 } stage_t;
@@ -47,18 +44,18 @@ typedef struct attempt {
     job_t job;
     starter_process_t process;
     live_view_t view;
-    path_t session_dir;
+    path_t scratch_dir;
     stage_t stage;
     double stage_began, last_turn, messages_since, failed_for_s, unreached_for_s;
-    bool called, told_of_trial;
+    bool sent_control_signal, told_of_trial;
     bool signalled_here; /* trainrun itself was asked to stop */
     int interrupts;
-    outcome_t outcome; /* its status is NULL until there is one */
+    outcome_t outcome; /* its status is unknown until there is one */
 } attempt_t;
 
-static int call_signal(const attempt_t *attempt)
+static int control_signal(const attempt_t *attempt)
 {
-    return starter_call_signal(attempt->plan->starter->is_hydra);
+    return attempt->plan->starter->kind->control_signal;
 }
 
 static void enter(attempt_t *attempt, stage_t stage)
@@ -66,10 +63,10 @@ static void enter(attempt_t *attempt, stage_t stage)
     attempt->stage = stage;
     attempt->stage_began = clock_now();
     if (stage == STAGE_KILLING)
-        starter_process_signal(&attempt->process,
-                               starter_end_signal(attempt->plan->starter->is_hydra));
-    else if (stage == STAGE_DRAINING || (stage == STAGE_CALLING && !attempt->called))
-        starter_process_signal(&attempt->process, call_signal(attempt));
+        starter_process_signal(&attempt->process, attempt->plan->starter->kind->end_signal);
+    else if (stage == STAGE_DRAINING
+             || (stage == STAGE_SIGNALLING && !attempt->sent_control_signal))
+        starter_process_signal(&attempt->process, control_signal(attempt));
 }
 
 static double in_stage_s(const attempt_t *attempt)
@@ -83,7 +80,7 @@ static void begin_ending(attempt_t *attempt)
     job->is_ending = true;
     /* Open MPI 5 takes a signal during start-up badly, and ranks have nothing to save by then. */
     bool nothing_to_drain = job->started < job->size || job->ended == job->size;
-    enter(attempt, nothing_to_drain ? STAGE_KILLING : STAGE_CALLING);
+    enter(attempt, nothing_to_drain ? STAGE_KILLING : STAGE_SIGNALLING);
 }
 
 static void end_as_preempted(attempt_t *attempt, const char *why)
@@ -101,8 +98,9 @@ static void begin_stopping(attempt_t *attempt, int signal_number)
         return;
     }
     enter(attempt, STAGE_STOPPING);
-    attempt->called = signal_number != SIGUSR1;
-    starter_process_signal(&attempt->process, attempt->called ? call_signal(attempt) : SIGUSR1);
+    attempt->sent_control_signal = signal_number != SIGUSR1;
+    starter_process_signal(&attempt->process,
+                           attempt->sent_control_signal ? control_signal(attempt) : SIGUSR1);
 }
 
 static void take_signal(attempt_t *attempt, int signal_number)
@@ -136,9 +134,9 @@ static void watch_running(attempt_t *attempt, double elapsed_s)
 
 static void watch_stopping(attempt_t *attempt)
 {
-    const json_t *settings = attempt->plan->settings;
-    if (attempt->job.polls || json_object_get(settings, "grace")) {
-        if (in_stage_s(attempt) >= json_get_number(settings, "grace", DEFAULT_GRACE_S))
+    double grace_s = attempt->plan->settings->grace;
+    if (attempt->job.polls || !isnan(grace_s)) {
+        if (in_stage_s(attempt) >= (isnan(grace_s) ? DEFAULT_GRACE_S : grace_s))
             end_as_preempted(attempt, "the grace period is over; ending the job");
     } else if (in_stage_s(attempt) >= PROMPT_END_S
                && (attempt->job.stop_signal || in_stage_s(attempt) >= 4 * PROMPT_END_S)) {
@@ -146,11 +144,11 @@ static void watch_stopping(attempt_t *attempt)
     }
 }
 
-/* When its ssh to a host fails, Hydra waits for that host for ever. */
+/* When its ssh to a host fails, such a starter waits for that host for ever. */
 static bool has_unreached_host(attempt_t *attempt, double elapsed_s)
 {
-    if (attempt->plan->starter->is_hydra && attempt->job.started < attempt->job.size
-        && process_has_dead_child(attempt->process.pid))
+    if (attempt->plan->starter->kind->hangs_on_unreached_host
+        && attempt->job.started < attempt->job.size && process_has_dead_child(attempt->process.pid))
         attempt->unreached_for_s += elapsed_s;
     return attempt->unreached_for_s > UNREACHED_FOR_S;
 }
@@ -182,11 +180,11 @@ static void watch(attempt_t *attempt, double elapsed_s)
 static void continue_ending(attempt_t *attempt)
 {
     const job_t *job = &attempt->job;
-    if (attempt->stage == STAGE_CALLING
-        && (job_all_called(job) || in_stage_s(attempt) > ANSWER_WITHIN_S))
+    if (attempt->stage == STAGE_SIGNALLING
+        && (job_all_signalled(job) || in_stage_s(attempt) > ANSWER_WITHIN_S))
         enter(attempt, STAGE_DRAINING);
     if (attempt->stage == STAGE_DRAINING
-        && (job_all_drained(job) || in_stage_s(attempt) > DRAIN_WITHIN_S))
+        && (job_all_drained(job) || in_stage_s(attempt) > SUPERVISOR_DRAIN_S))
         enter(attempt, STAGE_KILLING);
     if (attempt->stage == STAGE_KILLING && in_stage_s(attempt) > STARTER_EXIT_WITHIN_S)
         starter_process_signal(&attempt->process, SIGKILL);
@@ -223,8 +221,7 @@ static void take_turn(attempt_t *attempt)
         watch(attempt, now - attempt->last_turn);
     continue_ending(attempt);
     pass_on_messages(attempt, now);
-    if (attempt->job.trial_dir && attempt->stage <= STAGE_STOPPING
-        && !json_get_bool(plan->settings, "quiet"))
+    if (attempt->job.trial_dir && attempt->stage <= STAGE_STOPPING && !plan->settings->quiet)
         live_view_update(&attempt->view, attempt->job.trial_dir);
     attempt->last_turn = now;
 }
@@ -246,7 +243,7 @@ static outcome_t decide(attempt_t *attempt)
     starter_process_t *process = &attempt->process;
     const char *messages = buffer_text(&process->messages);
     if (job_is_aborting(job) && !job->is_ending)
-        json_object_set_new(job->failure, "exit_status", json_integer(process->exit_status));
+        job->failure->exit_status = process->exit_status;
     if (job->failed_rank >= 0)
         return outcome_of_failed_rank(job);
     if (attempt->outcome.status)
@@ -271,16 +268,11 @@ static train_status_t launch(attempt_t *attempt)
 {
     const attempt_plan_t *plan = attempt->plan;
     strings_t command = {0}, variables = {0};
-    train_status_t status = parcel_pack(plan->settings, plan->command, &variables);
+    train_status_t status = launch_variables_make(
+        plan->settings, plan->spec, plan->starter->kind->name, plan->command, &variables);
     starter_command(plan->starter, plan->settings, &command, &variables);
-    /* Open MPI 4 fails to start if another mpirun removes their common directory just then. */
-    const char *temporary = getenv("TMPDIR");
-    path_t own = path_format("%s/trainrun-XXXXXX", temporary && *temporary ? temporary : "/tmp");
-    if (plan->starter->on_this_host && !plan->starter->is_hydra
-        && !mpi_parameter_is_set(NULL, "orte_tmpdir_base") && mkdtemp(own.text)) {
-        attempt->session_dir = own;
-        words_add(&variables, "OMPI_MCA_orte_tmpdir_base=%s", own.text);
-    }
+    if (plan->starter->kind->prepare_run)
+        plan->starter->kind->prepare_run(plan->starter, &variables, &attempt->scratch_dir);
     if (status == TRAIN_OK)
         status = starter_process_start(&attempt->process, &command, &variables);
     strings_free(&command);
@@ -305,7 +297,7 @@ outcome_t attempt_run(const attempt_plan_t *plan, bool *was_stopped)
     *was_stopped = attempt.signalled_here || attempt.job.stop_reason;
     starter_process_free(&attempt.process);
     job_free(&attempt.job);
-    if (attempt.session_dir.text[0])
-        path_remove(attempt.session_dir.text);
+    if (attempt.scratch_dir.text[0])
+        path_remove(attempt.scratch_dir.text);
     return outcome;
 }

@@ -1,4 +1,4 @@
-/* One run of the starter, from launch to outcome. */
+/* One run of the starter, from its launch to its outcome. */
 #pragma once
 
 #include "starters/starter.h"
@@ -6,7 +6,8 @@
 #include "watchdog/outcome.h"
 
 typedef struct attempt_plan {
-    const json_t *settings;
+    const settings_t *settings;
+    const launch_spec_t *spec;
     char **command;
     const starter_t *starter;
     output_t *output;

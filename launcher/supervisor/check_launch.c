@@ -7,13 +7,14 @@
 
 #include <errno.h>
 
-int check_launch(const json_t *settings, char **command, starter_t *starter)
+int check_launch(const settings_t *settings, const launch_spec_t *spec, char **command,
+                 starter_t *starter)
 {
-    train_status_t status = starter_choose(settings, starter);
+    train_status_t status = starter_choose(settings, spec, starter);
     if (status != TRAIN_OK)
         return status == TRAIN_ERR_IO ? exit_status_for_errno(errno) : EXIT_USAGE;
     strings_t variables = {0};
-    status = parcel_pack(settings, command, &variables);
+    status = launch_variables_make(settings, spec, starter->kind->name, command, &variables);
     strings_free(&variables);
     if (status != TRAIN_OK)
         return EXIT_USAGE;
@@ -23,7 +24,7 @@ int check_launch(const json_t *settings, char **command, starter_t *starter)
     if (program_find(command[0], &program) != TRAIN_OK)
         return exit_status_for_errno(errno);
     node_plan_t plan = {0};
-    if (json_object_get(settings, "cpus_per_rank") || json_object_get(settings, "gpus_per_rank"))
+    if (settings->cpus_per_rank || settings->gpus_per_rank)
         status = node_plan_make(settings, starter->ranks, 0, &plan);
     node_plan_free(&plan);
     return status == TRAIN_OK ? 0 : EXIT_USAGE;

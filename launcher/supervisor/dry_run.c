@@ -7,18 +7,18 @@
 
 #include <stdio.h>
 
-static void append_commands(buffer_t *out, const json_t *settings, char **command,
+static void append_commands(buffer_t *out, const settings_t *settings, char **command,
                             const starter_t *starter)
 {
     strings_t line = {0}, variables = {0};
-    parcel_pack(settings, command, &variables);
-    size_t parcel_count = variables.count;
+    launch_variables_make(settings, &(launch_spec_t){0}, starter->kind->name, command, &variables);
+    size_t own_count = variables.count;
     starter_command(starter, settings, &line, &variables);
     buffer_append_text(out, "command: ");
     buffer_append_command(out, line.all);
-    if (variables.count > parcel_count) {
+    if (variables.count > own_count) {
         buffer_append_text(out, "\nwith: ");
-        buffer_append_command(out, variables.all + parcel_count);
+        buffer_append_command(out, variables.all + own_count);
     }
     buffer_append_text(out, "\neach rank runs: ");
     buffer_append_command(out, command);
@@ -28,7 +28,8 @@ static void append_commands(buffer_t *out, const json_t *settings, char **comman
 }
 
 /* Only this host's topology is known here; each other one is split in the same way at its start. */
-static void append_host(buffer_t *out, const json_t *settings, const host_t *host, int first_rank)
+static void append_host(buffer_t *out, const settings_t *settings, const host_t *host,
+                        int first_rank)
 {
     node_plan_t plan = {0};
     bool is_known =
@@ -45,7 +46,7 @@ static void append_host(buffer_t *out, const json_t *settings, const host_t *hos
     node_plan_free(&plan);
 }
 
-void dry_run_print(const json_t *settings, char **command, const starter_t *starter)
+void dry_run_print(const settings_t *settings, char **command, const starter_t *starter)
 {
     buffer_t text = {0}, safe = {0};
     append_commands(&text, settings, command, starter);

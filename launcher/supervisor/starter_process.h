@@ -1,7 +1,6 @@
 /* A running mpirun or srun, and the streams to and from it. */
 #pragma once
 
-#include "base/strings.h"
 #include "ui/output.h"
 #include "watchdog/job.h"
 

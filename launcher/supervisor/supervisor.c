@@ -4,10 +4,9 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "config/settings.h"
 #include "process/exit_status.h"
 #include "process/spawn.h"
-#include "starters/slurm.h"
+#include "starters/allocation.h"
 #include "store/checkpoint/checkpoint.h"
 #include "store/file_names.h"
 #include "store/record/claim.h"
@@ -28,29 +27,23 @@
 
 typedef struct supervisor {
     attempt_plan_t plan;
-    json_t *settings, *command;
+    const settings_t *settings;
+    launch_spec_t *spec;
     starter_t starter;
-    hex_id_t job_id, attempt_id;
     double scheduler_limit;
 
-    trial_t *trial;   /* NULL while the program's options may yet name a usable storage */
-    bool provisional; /* we made it, and the program's options may ask for another */
-    json_t *before;   /* the record as we found it, if we did not */
+    trial_t *trial;         /* NULL while the program's options may yet name a usable storage */
+    bool provisional;       /* we made it, and the program's options may ask for another */
+    trial_record_t *before; /* the record as we found it, if we did not */
     int attempts_without_checkpoint; /* in a row, that saved no checkpoint */
 } supervisor_t;
 
-static bool is_quiet(const supervisor_t *self)
-{
-    return json_get_bool(self->settings, "quiet");
-}
-
 static bool has_nothing_new(const supervisor_t *self)
 {
-    const json_t *record = self->trial->record;
+    const trial_record_t *record = &self->trial->record;
     json_t *given = settings_given_params(self->settings);
-    bool same = text_equals(json_get_text(record, "status", ""), "finished")
-                && json_equal(json_object_get(record, "command"), self->command)
-                && json_equal(json_object_get(record, "given_params"), given);
+    bool same = record->status == TRIAL_FINISHED && record_has_command(record, self->plan.command)
+                && json_equal(record->given_params, given);
     json_decref(given);
     return same;
 }
@@ -58,14 +51,14 @@ static bool has_nothing_new(const supervisor_t *self)
 static train_status_t claim(supervisor_t *self)
 {
     bool existed = false;
-    train_status_t status = trial_claim(self->settings, self->plan.command[0], self->job_id.text,
-                                        &self->trial, &existed);
-    if (status == TRAIN_ERR_IO && !json_object_get(self->settings, "storage"))
+    train_status_t status = trial_claim(self->settings, NULL, self->plan.command[0],
+                                        self->spec->job_id, &self->trial, &existed);
+    if (status == TRAIN_ERR_IO && !self->settings->storage)
         return TRAIN_OK;
     TRY(status);
     self->provisional = !existed;
-    self->before = existed ? json_deep_copy(self->trial->record) : NULL;
-    if (!existed && json_get_bool(self->settings, "resume") && !is_quiet(self))
+    self->before = existed ? or_die(schema_copy(&record_schema, &self->trial->record)) : NULL;
+    if (!existed && self->settings->resume && !self->settings->quiet)
         terminal_say("there is no trial to resume; starting a new one");
     return TRAIN_OK;
 }
@@ -73,7 +66,7 @@ static train_status_t claim(supervisor_t *self)
 static void announce_trial(const supervisor_t *self, bool move_logs)
 {
     output_set_trial(self->plan.output, self->trial->directory, move_logs);
-    if (!is_quiet(self))
+    if (!self->settings->quiet)
         terminal_say("the trial is in %s", self->trial->directory);
 }
 
@@ -81,16 +74,16 @@ static void give_up_trial(supervisor_t *self, trial_t *trial)
 {
     path_t directory = path_format("%s", trial->directory);
     if (self->before) {
-        json_decref(trial->record);
-        trial->record = self->before;
-        self->before = NULL;
+        trial_record_t changed = trial->record;
+        trial->record = *self->before;
+        *self->before = changed;
         trial_save(trial);
     }
     trial_close(trial);
     if (self->provisional) {
         path_remove(directory.text);
         path_t experiment_dir = path_parent(directory.text);
-        if (rmdir(experiment_dir.text) == 0 && !json_object_get(self->settings, "storage"))
+        if (rmdir(experiment_dir.text) == 0 && !self->settings->storage)
             rmdir(path_parent(experiment_dir.text).text);
     }
 }
@@ -103,7 +96,7 @@ static void follow_trial(void *data, const char *directory)
                   && (text_equals(expected->directory, directory)
                       || path_exists(path_join(expected->directory, JOINED_FILE).text));
     /* Rank 0 may not have written the record yet; it is read when the attempt is over. */
-    if (!joined && lock_acquire(directory, self->job_id.text, &actual->lock) == TRAIN_OK) {
+    if (!joined && lock_acquire(directory, self->spec->job_id, &actual->lock) == TRAIN_OK) {
         actual->directory = or_die(string_copy(directory));
         self->trial = actual;
         announce_trial(self, self->provisional);
@@ -113,28 +106,27 @@ static void follow_trial(void *data, const char *directory)
         trial_close(actual);
     }
     self->provisional = false;
-    json_decref(self->before);
+    schema_destroy(&record_schema, self->before);
     self->before = NULL;
 }
 
 static train_status_t prepare_attempt(supervisor_t *self)
 {
-    json_t *settings = self->settings;
-    self->attempt_id = hex_id_random();
-    json_object_set_new(settings, "job_id", json_string(self->job_id.text));
-    json_object_set_new(settings, "attempt_id", json_string(self->attempt_id.text));
-    double left_s = MIN(self->plan.time_limit, self->scheduler_limit) - clock_now();
-    if (isfinite(left_s))
-        json_object_set_new(settings, "stop_after",
-                            json_real(settings_stop_after(settings, left_s)));
+    launch_spec_t *spec = self->spec;
+    TRY(string_assign(&spec->attempt_id, hex_id_random().text));
+    spec->stop_after = settings_stop_after(
+        self->settings, fmin(self->plan.time_limit, self->scheduler_limit) - clock_now());
     trial_t *trial = self->trial;
     if (!trial)
         return TRAIN_OK;
-    json_object_set_new(settings, "claimed", trial_describe_claim(trial));
+
+    trial_address_t address = trial_address(trial);
+    schema_destroy(&trial_address_schema, spec->claimed);
+    spec->claimed = or_die(schema_copy(&trial_address_schema, &address));
     path_remove(path_join(trial->directory, JOINED_FILE).text);
-    TRY(trial_begin_attempt(trial, self->attempt_id.text, settings, self->command));
-    TRY(trial_set(trial, "world_size", json_integer(self->starter.ranks)));
-    size_t number = json_array_size(json_object_get(trial->record, "attempts"));
+    TRY(trial_begin_attempt(trial, spec->attempt_id, self->settings, self->plan.command));
+    trial->record.world_size = self->starter.ranks;
+    size_t number = trial->record.attempts.count;
     if (number > 1)
         output_note(self->plan.output, path_format("--- attempt %zu ---\n", number).text);
     return trial_save(trial);
@@ -143,14 +135,11 @@ static train_status_t prepare_attempt(supervisor_t *self)
 static train_status_t record_attempt(supervisor_t *self, outcome_t *outcome, bool is_last)
 {
     trial_t *trial = self->trial;
-    json_t *record;
     if (!trial)
         return TRAIN_OK;
     path_remove(path_join(trial->directory, JOINED_FILE).text);
-    TRY(trial_load_record(trial->directory, &record));
-    json_decref(trial->record);
-    trial->record = record;
-    TRY(trial_begin_attempt(trial, self->attempt_id.text, self->settings, self->command));
+    TRY(record_load(trial->directory, &trial->record));
+    TRY(trial_begin_attempt(trial, self->spec->attempt_id, self->settings, self->plan.command));
     return outcome_record(outcome, trial, is_last);
 }
 
@@ -172,8 +161,7 @@ static bool back_off(supervisor_t *self, int restart, bool made_progress)
                                 LONGEST_BACKOFF_S);
     path_t when = delay_s > 0 ? path_format(" in %.0f s, as no checkpoint is being saved", delay_s)
                               : path_format("%s", "");
-    terminal_say("restart %d of %d%s", restart,
-                 (int)json_get_int(self->settings, "max_restarts", 0), when.text);
+    terminal_say("restart %d of %d%s", restart, self->settings->max_restarts, when.text);
     for (double until = clock_now() + delay_s;;) {
         for (int signal_number; (signal_number = signals_next(self->plan.signals));)
             if (signal_number != SIGCHLD)
@@ -187,16 +175,16 @@ static bool back_off(supervisor_t *self, int restart, bool made_progress)
 
 static void say_outcome(const supervisor_t *self, const outcome_t *outcome)
 {
-    if (!self->trial || (is_quiet(self) && !outcome->failure))
+    if (!self->trial || (self->settings->quiet && !outcome->failure))
         return;
     if (!outcome->failure)
-        summary_print(self->trial->directory, self->trial->record);
+        summary_print(self->trial->directory, &self->trial->record);
     if (outcome->failure)
         terminal_say("failed; see %s/" ERROR_FILE, self->trial->directory);
     else if (outcome->exit_status == EXIT_PREEMPTED)
         terminal_say("preempted; --resume continues %s", self->trial->directory);
     else
-        terminal_say("%s: %s", outcome->status, self->trial->directory);
+        terminal_say("%s: %s", trial_status_name(outcome->status), self->trial->directory);
 }
 
 static int run_attempts(supervisor_t *self)
@@ -214,7 +202,7 @@ static int run_attempts(supervisor_t *self)
         if (outcome.failure)
             terminal_say("%s", buffer_text(&outcome.summary));
         bool again = outcome.failure && !outcome.is_permanent && !was_stopped
-                     && restarts < json_get_int(self->settings, "max_restarts", 0)
+                     && restarts < self->settings->max_restarts
                      && clock_now() < self->plan.time_limit;
         train_status_t status = record_attempt(self, &outcome, !again);
         if (again
@@ -238,8 +226,8 @@ static int run_attempts(supervisor_t *self)
 static int supervise(supervisor_t *self)
 {
     static const int numbers[] = {SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1};
-    int exit_status = check_launch(self->settings, self->plan.command, &self->starter);
-    if (!exit_status && json_get_bool(self->settings, "dry_run")) {
+    int exit_status = check_launch(self->settings, self->spec, self->plan.command, &self->starter);
+    if (!exit_status && self->settings->dry_run) {
         dry_run_print(self->settings, self->plan.command, &self->starter);
         return 0;
     }
@@ -256,34 +244,32 @@ static int supervise(supervisor_t *self)
                      self->trial->directory);
         return 0;
     }
-    self->scheduler_limit = clock_now() + slurm_seconds_left();
+    self->scheduler_limit = clock_now() + allocation_seconds_left();
     self->plan.output = output_create(self->settings, 0, self->starter.ranks, self->starter.ranks);
     if (self->trial)
         announce_trial(self, false);
     return run_attempts(self);
 }
 
-int run_supervisor(json_t *settings, char **command)
+int run_supervisor(const settings_t *settings, launch_spec_t *spec, char **command)
 {
-    double limit_s = json_get_number(settings, "time_limit", 0);
     supervisor_t self = {
         .plan = {.settings = settings,
+                 .spec = spec,
                  .command = command,
                  .starter = &self.starter,
-                 .time_limit = limit_s > 0 ? clock_now() + limit_s : INFINITY,
+                 .time_limit =
+                     settings->time_limit > 0 ? clock_now() + settings->time_limit : INFINITY,
                  .on_trial = follow_trial,
                  .data = &self},
         .settings = settings,
-        .command = or_die(json_array()),
-        .job_id = hex_id_random(),
+        .spec = spec,
     };
-    for (char **word = command; *word; word++)
-        json_array_append_new(self.command, json_text(*word));
+    spec->job_id = or_die(string_copy(hex_id_random().text));
     int exit_status = supervise(&self);
     output_destroy(self.plan.output);
     trial_close(self.trial);
     starter_free(&self.starter);
-    json_decref(self.command);
-    json_decref(self.before);
+    schema_destroy(&record_schema, self.before);
     return exit_status;
 }

@@ -2,7 +2,9 @@
  */
 #pragma once
 
+#include "config/launch_spec.h"
+
 #include <jansson.h>
 
-/* Returns the exit status. */
-int run_supervisor(json_t *settings, char **command);
+/* Returns the exit status. It fills in the spec, which must be its to clear. */
+int run_supervisor(const settings_t *settings, launch_spec_t *spec, char **command);

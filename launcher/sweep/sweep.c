@@ -1,17 +1,13 @@
-/* Runs a sweep's trials through its lanes. Each is a trainrun of its own, so restarts, blame and
+/* Runs a sweep's trials through its slots. Each is a trainrun of its own, so restarts, blame and
  * preemption work for it as for any trial. */
 #include "sweep/sweep.h"
 
 #include "base/clock.h"
-#include "base/json.h"
-#include "base/text.h"
-#include "config/settings.h"
 #include "process/exit_status.h"
 #include "process/spawn.h"
-#include "starters/slurm.h"
+#include "starters/allocation.h"
 #include "supervisor/check_launch.h"
 #include "supervisor/supervisor.h"
-#include "sweep/sweep_file.h"
 #include "sweep/sweep_view.h"
 #include "sweep/trial_slots.h"
 #include "tools/memory.h"
@@ -32,52 +28,53 @@ enum {
     DRAW_INTERVAL_MS = 500
 };
 
-typedef struct lane {
-    pid_t pid; /* 0 while it is free */
-    int64_t trial;
-    int output;
-    buffer_t partial;
-} lane_t;
-
 typedef struct driver {
     sweep_t sweep;
-    json_t *settings, *lane_settings;
+    settings_t *settings;
     char **command;
-    lane_t *lanes;
-    size_t lane_count, busy;
+    trial_slots_t slots;
+    size_t busy;
     int64_t next;
     double time_limit, last_start;
     bool stopping, quiet;
     int exit_status;
 } driver_t;
 
-static json_t *trial_settings(const driver_t *self, size_t lane, int64_t index)
+/* What the trial's own trainrun is given. It all borrows from the sweep's. */
+static char *describe_trial(const driver_t *self, const trial_slot_t *slot, int64_t index)
 {
     const sweep_t *sweep = &self->sweep;
-    json_t *settings = or_die(json_deep_copy(self->settings));
-    json_t *params = sweep_trial_params(sweep->file, sweep->seed, index), *value;
-    const char *name;
-    json_object_foreach (params, name, value)
-        json_object_del(json_object_get(settings, "set"), name);
-    json_object_update_missing(params, json_object_get(settings, "given_params"));
-    json_t *own = json_pack("{ss so sb sb ss}", "trial", sweep_trial_name(sweep, index).text,
-                            "given_params", params, "resume", true, "quiet", true, "show_ranks",
-                            json_get_text(settings, "show_ranks", "none"));
-    json_object_del(settings, "sweep");
-    json_object_del(settings, "hostfile");
-    json_object_update(settings, own);
-    json_object_update(settings, json_array_get(self->lane_settings, lane));
-    if (isfinite(self->time_limit))
-        json_object_set_new(settings, "time_limit", json_real(self->time_limit - clock_now()));
-    json_decref(own);
+    path_t name = sweep_trial_name(sweep, index), directory = sweep->directory;
+    settings_t settings = *self->settings;
+    settings.trial = name.text;
+    settings.host = slot->hosts;
+    settings.sweep = settings.hostfile = NULL;
+    settings.resume = settings.quiet = true;
+    settings.show_ranks = settings.show_ranks ? settings.show_ranks : "none";
+    settings.time_limit = isfinite(self->time_limit) ? self->time_limit - clock_now() : 0;
+    settings.given_params = or_die(sweep_trial_params(&sweep->file, sweep->seed, index));
+    settings.set = json_copy(settings.set);
+    const char *param;
+    json_t *unused;
+    json_object_foreach (settings.given_params, param, unused)
+        json_object_del(settings.set, param);
+    json_object_update_missing(settings.given_params, self->settings->given_params);
 
-    json_t *rule = json_pack("{ss sI sO? sO?}", "directory", sweep->directory.text, "trial",
-                             (json_int_t)index, "metric", json_object_get(sweep->file, "metric"),
-                             "mode", json_object_get(sweep->file, "mode"));
-    if (json_object_update(rule, json_object_get(sweep->file, "asha")) == 0)
-        json_object_set(settings, "asha", rule);
-    json_decref(rule);
-    return settings;
+    const pruner_t *pruner = sweep->file.pruner;
+    pruning_t pruning = {.directory = directory.text,
+                         .metric = (char *)sweep->file.metric,
+                         .mode = (char *)sweep->file.mode,
+                         .trial = index};
+    launch_spec_t spec = slot->spec;
+    if (pruner) {
+        pruning.source = json_object_get(sweep->file.source, pruner->name);
+        pruning.pruner = (char *)pruner->name;
+        spec.pruning = &pruning;
+    }
+    char *text = or_die(launch_to_text(&settings, &spec));
+    json_decref(settings.given_params);
+    json_decref(settings.set);
+    return text;
 }
 
 static void note_end(driver_t *self, int64_t index, int exit_status)
@@ -87,17 +84,16 @@ static void note_end(driver_t *self, int64_t index, int exit_status)
         self->stopping && exit_status > EXIT_SIGNAL_BASE; /* before it was ready for it */
     bool failed = exit_status && exit_status != EXIT_PREEMPTED && !died_of_our_signal;
     if (!sweep_refresh_trial(&self->sweep, index) || exit_status)
-        trial->status = failed ? "failed" : "preempted";
+        trial->status = failed ? TRIAL_FAILED : TRIAL_PREEMPTED;
     if (failed && !self->exit_status)
         self->exit_status = exit_status;
     if (!self->quiet && !terminal_is_interactive())
         sweep_view_trial_ended(&self->sweep, index);
 }
 
-static void start_trial(driver_t *self, size_t lane_index, int64_t index)
+static void start_trial(driver_t *self, trial_slot_t *slot, int64_t index)
 {
-    json_t *settings = trial_settings(self, lane_index, index);
-    char *text = or_die(json_to_text(settings));
+    char *text = describe_trial(self, slot, index);
     strings_t command = {0}, variables = {0};
     words_add(&variables, TRIAL_VARIABLE "=%s", text);
     words_add(&command, "%s", path_absolute("/proc/self/exe").text);
@@ -111,8 +107,10 @@ static void start_trial(driver_t *self, size_t lane_index, int64_t index)
             command.all, variables.all, {nothing, ends[1], ends[1]}, SPAWN_NEW_SESSION, SIGKILL})
                                     : -1;
     if (pid > 0) {
-        self->lanes[lane_index] = (lane_t){.pid = pid, .trial = index, .output = ends[0]};
-        self->sweep.trials[index].status = "running";
+        slot->pid = pid;
+        slot->trial = index;
+        slot->output = ends[0];
+        self->sweep.trials[index].status = TRIAL_RUNNING;
         self->busy++;
     } else {
         terminal_say("cannot start trial %" PRId64 ": %s", index, strerror(errno));
@@ -124,84 +122,82 @@ static void start_trial(driver_t *self, size_t lane_index, int64_t index)
     strings_free(&command);
     strings_free(&variables);
     free(text);
-    json_decref(settings);
 }
 
-static void fill_lanes(driver_t *self)
+static void fill_slots(driver_t *self)
 {
-    for (size_t lane = 0;
-         lane < self->lane_count && !self->stopping && clock_now() < self->last_start; lane++)
-        for (; !self->lanes[lane].pid && self->next < self->sweep.count; self->next++)
+    for (size_t i = 0; i < self->slots.count && !self->stopping && clock_now() < self->last_start;
+         i++)
+        for (; !self->slots.all[i].pid && self->next < self->sweep.count; self->next++)
             if (!sweep_trial_is_done(&self->sweep.trials[self->next]))
-                start_trial(self, lane, self->next);
+                start_trial(self, &self->slots.all[i], self->next);
 }
 
 /* The end of a trial's output is the end of the trial: nothing else holds that pipe. */
-static void read_lane(driver_t *self, lane_t *lane)
+static void read_output(driver_t *self, trial_slot_t *slot)
 {
     enum {
         BLOCK_BYTES = 16 << 10
     };
-    ssize_t got = read(lane->output, or_die(buffer_room(&lane->partial, BLOCK_BYTES)), BLOCK_BYTES);
-    lane->partial.size += got > 0 ? (size_t)got : 0;
-    const char *newline = memrchr(lane->partial.data, '\n', lane->partial.size);
-    size_t size = got <= 0 || lane->partial.size > 4 * BLOCK_BYTES ? lane->partial.size
-                  : newline ? (size_t)(newline + 1 - lane->partial.data)
+    ssize_t got = read(slot->output, or_die(buffer_room(&slot->partial, BLOCK_BYTES)), BLOCK_BYTES);
+    slot->partial.size += got > 0 ? (size_t)got : 0;
+    const char *newline = memrchr(slot->partial.data, '\n', slot->partial.size);
+    size_t size = got <= 0 || slot->partial.size > 4 * BLOCK_BYTES ? slot->partial.size
+                  : newline ? (size_t)(newline + 1 - slot->partial.data)
                             : 0;
-    terminal_write(STDERR_FILENO, (int)lane->trial,
-                   path_format("[trial %" PRId64 "] ", lane->trial).text, lane->partial.data, size);
+    terminal_write(STDERR_FILENO, (int)slot->trial,
+                   path_format("[trial %" PRId64 "] ", slot->trial).text, slot->partial.data, size);
     terminal_flush();
-    buffer_drop_front(&lane->partial, size);
+    buffer_drop_front(&slot->partial, size);
     if (got > 0)
         return;
     int status = 0;
-    waitpid(lane->pid, &status, 0);
-    close(lane->output);
-    buffer_free(&lane->partial);
-    lane->pid = 0;
+    waitpid(slot->pid, &status, 0);
+    close(slot->output);
+    buffer_free(&slot->partial);
+    slot->pid = 0;
     self->busy--;
-    note_end(self, lane->trial, exit_status_of_child(status));
+    note_end(self, slot->trial, exit_status_of_child(status));
 }
 
 static void take_turn(driver_t *self, int signals, struct pollfd *sources)
 {
-    for (size_t i = 0; i < self->lane_count; i++)
-        sources[i] = (struct pollfd){self->lanes[i].pid ? self->lanes[i].output : -1, POLLIN, 0};
-    sources[self->lane_count] = (struct pollfd){signals, POLLIN, 0};
-    poll(sources, self->lane_count + 1, DRAW_INTERVAL_MS);
+    for (size_t i = 0; i < self->slots.count; i++)
+        sources[i] =
+            (struct pollfd){self->slots.all[i].pid ? self->slots.all[i].output : -1, POLLIN, 0};
+    sources[self->slots.count] = (struct pollfd){signals, POLLIN, 0};
+    poll(sources, self->slots.count + 1, DRAW_INTERVAL_MS);
     for (int signal_number; (signal_number = signals_next(signals));) {
         self->stopping = true;
-        for (size_t i = 0; i < self->lane_count; i++)
-            if (self->lanes[i].pid)
-                kill(self->lanes[i].pid, signal_number);
+        for (size_t i = 0; i < self->slots.count; i++)
+            if (self->slots.all[i].pid)
+                kill(self->slots.all[i].pid, signal_number);
     }
-    for (size_t i = 0; i < self->lane_count; i++)
+    for (size_t i = 0; i < self->slots.count; i++)
         if (sources[i].revents)
-            read_lane(self, &self->lanes[i]);
+            read_output(self, &self->slots.all[i]);
 }
 
 static void draw(driver_t *self)
 {
-    for (size_t i = 0; i < self->lane_count; i++) {
-        if (!self->lanes[i].pid)
+    for (size_t i = 0; i < self->slots.count; i++) {
+        if (!self->slots.all[i].pid)
             continue;
-        sweep_refresh_trial(&self->sweep, self->lanes[i].trial);
-        self->sweep.trials[self->lanes[i].trial].status = "running";
+        sweep_refresh_trial(&self->sweep, self->slots.all[i].trial);
+        self->sweep.trials[self->slots.all[i].trial].status = TRIAL_RUNNING;
     }
     sweep_view_draw(&self->sweep);
 }
 
 static int drive(driver_t *self, int signals)
 {
-    self->lane_count = json_array_size(self->lane_settings);
-    self->lanes = or_die(memory_zeroed(self->lane_count, sizeof *self->lanes));
-    struct pollfd *sources = or_die(memory_zeroed(self->lane_count + 1, sizeof *sources));
+    struct pollfd *sources = or_die(memory_zeroed(self->slots.count + 1, sizeof *sources));
     if (!self->quiet)
         terminal_say("%" PRId64 " trials, %zu at a time, with seed %" PRId64 ": %s",
-                     self->sweep.count, self->lane_count, self->sweep.seed,
+                     self->sweep.count, self->slots.count, self->sweep.seed,
                      self->sweep.directory.text);
     double next_draw = 0;
-    for (fill_lanes(self); self->busy; fill_lanes(self)) {
+    for (fill_slots(self); self->busy; fill_slots(self)) {
         if (!self->quiet && terminal_is_interactive() && clock_now() >= next_draw) {
             draw(self);
             next_draw = clock_now() + DRAW_INTERVAL_MS / 1000.0;
@@ -209,13 +205,12 @@ static int drive(driver_t *self, int signals)
         take_turn(self, signals, sources);
     }
     free(sources);
-    free(self->lanes);
     terminal_set_status("");
     if (!self->quiet)
         sweep_view_conclude(&self->sweep);
     for (int64_t index = 0; index < self->sweep.count; index++) {
         if (!sweep_trial_is_done(&self->sweep.trials[index])
-            && !text_equals(self->sweep.trials[index].status, "failed")) {
+            && self->sweep.trials[index].status != TRIAL_FAILED) {
             terminal_say("preempted; --resume continues the sweep");
             return EXIT_PREEMPTED;
         }
@@ -225,11 +220,11 @@ static int drive(driver_t *self, int signals)
 
 static void print_plan(const driver_t *self)
 {
-    const json_t *file = self->sweep.file;
-    printf("%zu at a time%s\n", json_array_size(self->lane_settings),
-           json_object_get(file, "seed") ? "" : "; with no seed, each run draws anew");
-    for (int64_t index = 0; index < sweep_trial_count(file); index++) {
-        json_t *params = sweep_trial_params(file, json_get_int(file, "seed", 0), index);
+    const sweep_file_t *file = &self->sweep.file;
+    printf("%zu at a time%s\n", self->slots.count,
+           file->has_seed ? "" : "; with no seed, each run draws anew");
+    for (int64_t index = 0; index < file->trial_count; index++) {
+        json_t *params = sweep_trial_params(file, file->seed, index);
         char *text = or_die(json_to_text(params));
         printf("trial %" PRId64 ": %s\n", index, text);
         free(text);
@@ -240,64 +235,60 @@ static void print_plan(const driver_t *self)
 /* Returns an exit status, with the error text set, if the sweep cannot begin. */
 static int prepare(driver_t *self)
 {
-    json_t *settings = self->settings;
+    settings_t *settings = self->settings;
     /* Fixed here, so that a program's own options cannot move its trials out of the sweep. */
-    json_object_set_new(
-        settings, "storage",
-        json_text(path_absolute(json_get_text(settings, "storage", DEFAULT_STORAGE)).text));
-    json_object_set_new(
-        settings, "experiment",
-        json_text(json_get_text(settings, "experiment", path_base_name(self->command[0]))));
-    int ranks = (int)json_get_int(settings, "ranks", 1);
-    json_object_set_new(settings, "ranks", json_integer(ranks));
-    if (sweep_file_load(json_get_text(settings, "sweep", ""), &self->sweep.file) != TRAIN_OK)
+    string_assign(&settings->storage, settings_storage(settings).text);
+    if (!settings->experiment)
+        settings->experiment = or_die(string_copy(path_base_name(self->command[0])));
+    settings->ranks = MAX(settings->ranks, 1);
+    if (sweep_file_load(settings->sweep, &self->sweep.file) != TRAIN_OK)
         return EXIT_USAGE;
+
     starter_t starter;
-    int exit_status = check_launch(settings, self->command, &starter);
+    int exit_status = check_launch(settings, &(launch_spec_t){0}, self->command, &starter);
     starter_free(&starter);
     if (!exit_status
-        && lanes_plan(settings, ranks, sweep_trial_count(self->sweep.file), &self->lane_settings)
-               != TRAIN_OK)
+        && trial_slots_plan(settings, self->sweep.file.trial_count, &self->slots) != TRAIN_OK)
         return EXIT_USAGE;
-    if (exit_status || json_get_bool(settings, "dry_run"))
+    if (exit_status || settings->dry_run)
         return exit_status;
     train_status_t status = sweep_open(&self->sweep, settings);
     return status == TRAIN_OK ? 0 : status == TRAIN_ERR_SETTING ? EXIT_USAGE : EXIT_FAILURE;
 }
 
-int run_sweep(json_t *settings, char **command)
+int run_sweep(settings_t *settings, char **command)
 {
     static const int numbers[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1};
-    double limit_s = json_get_number(settings, "time_limit", 0), now = clock_now();
-    limit_s = limit_s > 0 ? limit_s : INFINITY;
-    driver_t self = {.settings = settings,
-                     .command = command,
-                     .time_limit = now + limit_s,
-                     .last_start =
-                         now + settings_stop_after(settings, fmin(limit_s, slurm_seconds_left())),
-                     .quiet = json_get_bool(settings, "quiet")};
+    double limit_s = settings->time_limit > 0 ? settings->time_limit : INFINITY, now = clock_now();
+    driver_t self = {
+        .settings = settings,
+        .command = command,
+        .time_limit = now + limit_s,
+        .last_start = now + settings_stop_after(settings, fmin(limit_s, allocation_seconds_left())),
+        .quiet = settings->quiet};
     int exit_status = prepare(&self);
     if (exit_status)
         say("%s", train_last_error());
-    else if (json_get_bool(settings, "dry_run"))
+    else if (settings->dry_run)
         print_plan(&self);
     else
         exit_status = drive(&self, signals_open(numbers, COUNT_OF(numbers)));
     sweep_close(&self.sweep);
-    json_decref(self.lane_settings);
+    trial_slots_free(&self.slots);
     return exit_status;
 }
 
 int run_sweep_trial(char **command)
 {
     const char *text = getenv(TRIAL_VARIABLE);
-    json_t *settings = text ? json_loads(text, 0, NULL) : NULL;
-    if (!settings) {
+    settings_t settings = {0};
+    launch_spec_t spec = {0};
+    if (!text || launch_from_text(text, &settings, &spec) != TRAIN_OK) {
         say(SWEEP_TRIAL_FLAG " is only for trainrun's own use");
         return EXIT_USAGE;
     }
     unsetenv(TRIAL_VARIABLE);
-    int exit_status = run_supervisor(settings, command);
-    json_decref(settings);
+    int exit_status = run_supervisor(&settings, &spec, command);
+    launch_clear(&settings, &spec);
     return exit_status;
 }

@@ -1,9 +1,11 @@
 /* Many trials side by side, each under a supervisor of its own. Both return the exit status. */
 #pragma once
 
+#include "config/settings.h"
+
 #include <jansson.h>
 
-int run_sweep(json_t *settings, char **command);
+int run_sweep(settings_t *settings, char **command);
 
 /* As the supervisor of one such trial. */
 #define SWEEP_TRIAL_FLAG "--sweep-trial"

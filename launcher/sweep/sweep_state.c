@@ -1,14 +1,12 @@
 #include "sweep/sweep_state.h"
 
 #include "api/reader/reader.h"
-#include "base/json.h"
 #include "base/number/number.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "store/file_names.h"
-#include "store/record/trial.h"
+#include "store/record/claim.h"
 #include "store/views/overview_reader.h"
-#include "sweep/sweep_file.h"
 #include "tools/memory.h"
 
 #include <inttypes.h>
@@ -44,7 +42,8 @@ static train_status_t find_earlier(sweep_t *sweep, const char *name, json_t **st
         json_decref(found);
     }
     strings_free(&entries);
-    if (status == TRAIN_OK && *state && !json_equal(json_object_get(*state, "file"), sweep->file))
+    if (status == TRAIN_OK && *state
+        && !json_equal(json_object_get(*state, "file"), sweep->file.source))
         return FAIL(
             TRAIN_ERR_SETTING,
             "the sweep's file has changed since %s began; leave out --resume to start another",
@@ -56,10 +55,10 @@ static train_status_t create(sweep_t *sweep, const char *name, json_t **state)
 {
     sweep->directory = path_format("%s/%s_%.*s" DIRECTORY_SUFFIX, sweep->experiment_dir.text, name,
                                    ID_DIGITS, hex_id_random().text);
-    *state =
-        json_pack("{si sf sI sO}", "format", 1, "created", clock_seconds(CLOCK_REALTIME), "seed",
-                  (json_int_t)json_get_int(sweep->file, "seed", (int64_t)(random_seed() >> 33)),
-                  "file", sweep->file);
+    *state = json_pack(
+        "{si sf sI sO}", "format", 1, "created", clock_seconds(CLOCK_REALTIME), "seed",
+        (json_int_t)(sweep->file.has_seed ? sweep->file.seed : (int64_t)(random_seed() >> 33)),
+        "file", sweep->file.source);
     TRY(directory_create(sweep->directory.text, true));
     return json_store(path_join(sweep->directory.text, STATE_FILE).text, *state, true);
 }
@@ -80,15 +79,13 @@ static void find_directories(sweep_t *sweep, const char *prefix)
     strings_free(&entries);
 }
 
-train_status_t sweep_open(sweep_t *sweep, const json_t *settings)
+train_status_t sweep_open(sweep_t *sweep, const settings_t *settings)
 {
-    char name[NAME_BYTES + 1], experiment[NAME_BYTES_IN_PATH + 1];
-    text_file_name(name, sizeof name, json_get_text(settings, "trial", "sweep"));
-    text_file_name(experiment, sizeof experiment, json_get_text(settings, "experiment", ""));
-    sweep->experiment_dir = path_join(json_get_text(settings, "storage", ""), experiment);
+    char name[NAME_BYTES + 1];
+    text_file_name(name, sizeof name, settings->trial ? settings->trial : "sweep");
+    sweep->experiment_dir = experiment_directory(settings, settings->experiment);
     json_t *state = NULL;
-    train_status_t status =
-        json_get_bool(settings, "resume") ? find_earlier(sweep, name, &state) : TRAIN_OK;
+    train_status_t status = settings->resume ? find_earlier(sweep, name, &state) : TRAIN_OK;
     if (status == TRAIN_OK && !state)
         status = create(sweep, name, &state);
     sweep->seed = json_get_int(state, "seed", 0);
@@ -98,14 +95,14 @@ train_status_t sweep_open(sweep_t *sweep, const json_t *settings)
 
     const char *base = path_base_name(sweep->directory.text);
     sweep->name = path_format("%.*s", (int)(strlen(base) - strlen(DIRECTORY_SUFFIX)), base);
-    sweep->count = sweep_trial_count(sweep->file);
+    sweep->count = sweep->file.trial_count;
     sweep->trials = or_die(memory_zeroed((size_t)sweep->count, sizeof *sweep->trials));
     find_directories(sweep, path_format("%s_", sweep->name.text).text);
     for (int64_t index = 0; index < sweep->count; index++) {
         sweep_trial_t *trial = &sweep->trials[index];
         trial->score = NAN;
         if (!trial->directory || !sweep_refresh_trial(sweep, index) || !sweep_trial_is_done(trial))
-            trial->status = "waiting";
+            trial->status = TRIAL_UNKNOWN;
     }
     return TRAIN_OK;
 }
@@ -116,7 +113,7 @@ void sweep_close(sweep_t *sweep)
         free(sweep->trials[index].directory);
     free(sweep->trials);
     lock_release(sweep->lock);
-    json_decref(sweep->file);
+    sweep_file_free(&sweep->file);
 }
 
 path_t sweep_trial_name(const sweep_t *sweep, int64_t index)
@@ -126,19 +123,16 @@ path_t sweep_trial_name(const sweep_t *sweep, int64_t index)
 
 bool sweep_refresh_trial(sweep_t *sweep, int64_t index)
 {
-    static const char *const statuses[] = {"running", "finished", "stopped", "preempted"};
     sweep_trial_t *trial = &sweep->trials[index];
     train_trial_t *stored;
     if (!trial->directory)
         find_directories(sweep, path_format("%s_", sweep_trial_name(sweep, index).text).text);
     if (train_trial_open(trial->directory, &stored) != TRAIN_OK)
         return false;
-    trial->status = "failed";
-    for (size_t i = 0; i < COUNT_OF(statuses); i++)
-        trial->status = text_equals(stored->info.status, statuses[i]) ? statuses[i] : trial->status;
+    trial->status = stored->status && stored->status != TRIAL_DEAD ? stored->status : TRIAL_FAILED;
     json_t *overview = overview_load(trial->directory);
     const json_t *metric = json_object_get(json_object_get(overview, "metrics"),
-                                           json_get_text(sweep->file, "metric", ""));
+                                           sweep->file.metric ? sweep->file.metric : "");
     trial->steps = json_get_int(overview, "steps", 0);
     trial->score = json_as_number(json_object_get(metric, "last"));
     json_decref(overview);
@@ -148,5 +142,5 @@ bool sweep_refresh_trial(sweep_t *sweep, int64_t index)
 
 bool sweep_trial_is_done(const sweep_trial_t *trial)
 {
-    return text_equals(trial->status, "finished") || text_equals(trial->status, "stopped");
+    return trial_status_is_success(trial->status);
 }

@@ -1,20 +1,21 @@
 /* A sweep's directory, and what is known of each of its trials. */
 #pragma once
 
-#include "base/file.h"
 #include "store/record/lock.h"
+#include "store/record/record.h"
+#include "tune/sweep_file.h"
 
 #include <jansson.h>
 
 typedef struct sweep_trial {
-    const char *status; /* "waiting", or as in trial.json */
-    char *directory;    /* once it has been found */
+    trial_status_t status; /* unknown while it waits for its turn */
+    char *directory;       /* once it has been found */
     int64_t steps;
     double score; /* the metric's last value, or NaN */
 } sweep_trial_t;
 
 typedef struct sweep {
-    json_t *file;
+    sweep_file_t file;
     int64_t seed, count;
     path_t experiment_dir, directory, name;
     lock_t *lock;
@@ -22,7 +23,7 @@ typedef struct sweep {
 } sweep_t;
 
 /* Set `file` first. This makes the directory, or with --resume finds it and how far it got. */
-train_status_t sweep_open(sweep_t *sweep, const json_t *settings);
+train_status_t sweep_open(sweep_t *sweep, const settings_t *settings);
 void sweep_close(sweep_t *sweep);
 
 path_t sweep_trial_name(const sweep_t *sweep, int64_t index);

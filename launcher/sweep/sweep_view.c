@@ -1,10 +1,8 @@
 #include "sweep/sweep_view.h"
 
-#include "base/json.h"
 #include "base/number/number.h"
 #include "base/text.h"
 #include "formats/text_table.h"
-#include "sweep/sweep_file.h"
 #include "tools/memory.h"
 #include "ui/terminal.h"
 
@@ -33,16 +31,16 @@ static int compare_standings(const void *left, const void *right)
 static standing_t *rank_trials(const sweep_t *sweep, size_t *count)
 {
     standing_t *standings = or_die(memory_zeroed((size_t)sweep->count, sizeof *standings));
-    double sign = text_equals(json_get_text(sweep->file, "mode", NULL), "max") ? 1 : -1;
+    double sign = text_equals(sweep->file.mode, "max") ? 1 : -1;
     *count = 0;
     for (int64_t index = 0; index < sweep->count; index++) {
         const sweep_trial_t *trial = &sweep->trials[index];
-        if (!text_equals(trial->status, "waiting"))
+        if (trial->status)
             standings[(*count)++] =
                 (standing_t){index,
-                             text_equals(trial->status, "running") ? 0
-                             : sweep_trial_is_done(trial)          ? 1
-                                                                   : 2,
+                             trial->status == TRIAL_RUNNING ? 0
+                             : sweep_trial_is_done(trial)   ? 1
+                                                            : 2,
                              isnan(trial->score) ? -INFINITY : sign * trial->score};
     }
     qsort(standings, *count, sizeof *standings, compare_standings);
@@ -51,15 +49,16 @@ static standing_t *rank_trials(const sweep_t *sweep, size_t *count)
 
 static void append_counts(buffer_t *out, const sweep_t *sweep)
 {
-    static const char *const statuses[] = {"running",   "finished", "stopped",
-                                           "preempted", "failed",   "waiting"};
+    static const trial_status_t statuses[] = {TRIAL_RUNNING,   TRIAL_FINISHED, TRIAL_STOPPED,
+                                              TRIAL_PREEMPTED, TRIAL_FAILED,   TRIAL_UNKNOWN};
     buffer_printf(out, "%" PRId64 " trial%s:", sweep->count, sweep->count == 1 ? "" : "s");
     for (size_t i = 0, shown = 0; i < COUNT_OF(statuses); i++) {
         int count = 0;
         for (int64_t index = 0; index < sweep->count; index++)
-            count += text_equals(sweep->trials[index].status, statuses[i]);
+            count += sweep->trials[index].status == statuses[i];
         if (count)
-            buffer_printf(out, "%s %d %s", shown++ ? "," : "", count, statuses[i]);
+            buffer_printf(out, "%s %d %s", shown++ ? "," : "", count,
+                          statuses[i] ? trial_status_name(statuses[i]) : "waiting");
     }
     buffer_append_char(out, '\n');
 }
@@ -68,20 +67,23 @@ static void append_counts(buffer_t *out, const sweep_t *sweep)
 static void add_row(text_table_t *table, const sweep_t *sweep, int64_t index)
 {
     const sweep_trial_t *trial = index < 0 ? NULL : &sweep->trials[index];
-    const char *metric = json_get_text(sweep->file, "metric", NULL), *name;
-    json_t *params = sweep_trial_params(sweep->file, sweep->seed, MAX(index, 0)), *domain;
+    const char *metric = sweep->file.metric;
+    json_t *params = sweep_trial_params(&sweep->file, sweep->seed, MAX(index, 0));
     text_table_add(table, "%s", trial ? path_format("%" PRId64, index).text : "trial");
-    text_table_add(table, "%s", trial ? trial->status : "status");
+    text_table_add(table, "%s", trial ? trial_status_name(trial->status) : "status");
     text_table_add(table, "%s", trial ? path_format("%" PRId64, trial->steps).text : "steps");
     if (metric)
         text_table_add(table, "%s",
                        !trial                ? metric
                        : isnan(trial->score) ? "-"
                                              : number_brief(trial->score).text);
-    json_object_foreach (json_object_get(sweep->file, "space"), name, domain)
-        if (json_is_object(domain))
+    for (size_t i = 0; i < sweep->file.space.count; i++) {
+        const domain_t *domain = &sweep->file.space.all[i];
+        if (domain->kind != DOMAIN_CONSTANT)
             text_table_add(table, "%s",
-                           trial ? json_brief(json_object_get(params, name)).text : name);
+                           trial ? json_brief(json_object_get(params, domain->name)).text
+                                 : domain->name);
+    }
     text_table_end_row(table);
     json_decref(params);
 }
@@ -124,20 +126,21 @@ void sweep_view_draw(const sweep_t *sweep)
 void sweep_view_trial_ended(const sweep_t *sweep, int64_t index)
 {
     const sweep_trial_t *trial = &sweep->trials[index];
-    path_t score = path_format(", with %s %s", json_get_text(sweep->file, "metric", ""),
+    path_t score = path_format(", with %s %s", sweep->file.metric ? sweep->file.metric : "",
                                number_brief(trial->score).text);
-    terminal_say("trial %" PRId64 " %s after %" PRId64 " steps%s", index, trial->status,
-                 trial->steps, isnan(trial->score) ? "" : score.text);
+    terminal_say("trial %" PRId64 " %s after %" PRId64 " steps%s", index,
+                 trial_status_name(trial->status), trial->steps,
+                 isnan(trial->score) ? "" : score.text);
 }
 
 void sweep_view_conclude(const sweep_t *sweep)
 {
     buffer_t text = {0};
     int64_t best = append_table(&text, sweep, ROWS_AT_END);
-    const char *metric = json_get_text(sweep->file, "metric", NULL);
+    const char *metric = sweep->file.metric;
     terminal_say("%s", buffer_text(&text));
     if (best >= 0) {
-        json_t *params = sweep_trial_params(sweep->file, sweep->seed, best);
+        json_t *params = sweep_trial_params(&sweep->file, sweep->seed, best);
         buffer_clear(&text);
         buffer_append_json(&text, params, false);
         terminal_say("best: trial %" PRId64 ", with %s %s\n  %s\n  %s", best, metric,

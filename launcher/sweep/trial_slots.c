@@ -1,71 +1,79 @@
 #include "sweep/trial_slots.h"
 
-#include "base/json.h"
 #include "placement/node_plan.h"
-#include "starters/slurm.h"
+#include "starters/allocation.h"
 #include "starters/starter.h"
 #include "tools/memory.h"
 
-static train_status_t count_local_slots(const json_t *settings, int *slots)
+#include <math.h>
+
+static train_status_t count_local_ranks(const settings_t *settings, int *ranks)
 {
     node_plan_t plan;
-    json_t *whole = json_pack("{sO*}", "gpus_per_rank", json_object_get(settings, "gpus_per_rank"));
-    train_status_t status = node_plan_make(whole, 1, 0, &plan);
-    if (status == TRAIN_OK) {
-        *slots = placement_core_count(plan.topology, plan.shares[0])
-                 / (int)json_get_int(settings, "cpus_per_rank", 1);
-        if (plan.gpu_count)
-            *slots = MIN(*slots, plan.gpu_count / (int)json_get_int(settings, "gpus_per_rank", 1));
-    }
+    train_status_t status =
+        node_plan_make(&(settings_t){.gpus_per_rank = settings->gpus_per_rank}, 1, 0, &plan);
+    if (status == TRAIN_OK)
+        *ranks =
+            placement_core_count(plan.topology, plan.shares[0]) / MAX(settings->cpus_per_rank, 1);
+    if (status == TRAIN_OK && plan.gpu_count)
+        *ranks = MIN(*ranks, plan.gpu_count / settings->gpus_per_rank);
     node_plan_free(&plan);
-    json_decref(whole);
     return status;
 }
 
-static train_status_t find_hosts(const json_t *settings, hosts_t *hosts, bool *from_slurm)
+static train_status_t find_hosts(const settings_t *settings, hosts_t *hosts, bool *from_scheduler)
 {
     TRY(starter_read_hosts(settings, hosts));
-    *from_slurm = !hosts->count && slurm_in_allocation();
-    if (hosts->count || *from_slurm)
-        return *from_slurm ? slurm_hosts(hosts) : TRAIN_OK;
-    int slots = 1;
-    TRY(count_local_slots(settings, &slots));
-    return hosts_parse_list(hosts, path_format("localhost:%d", MAX(slots, 1)).text);
+    if ((*from_scheduler = !hosts->count && allocation_scheduler()))
+        return allocation_hosts(allocation_scheduler(), hosts);
+    if (hosts->count)
+        return TRAIN_OK;
+    int ranks = 1;
+    TRY(count_local_ranks(settings, &ranks));
+    return hosts_parse_list(hosts, path_format("localhost:%d", MAX(ranks, 1)).text);
 }
 
-/* Takes the next `ranks` slots. */
-static json_t *take_lane(const hosts_t *hosts, int ranks, size_t *host, int *slot)
+/* Takes the next `ranks` places, from *place on *host. */
+static void fill(trial_slot_t *slot, const hosts_t *hosts, int ranks, size_t *host, int *place)
 {
-    json_t *slots = or_die(json_array());
     buffer_t list = {0};
+    ARRAY_NEED(slot->spec.slots.all, slot->spec.slots.capacity, (size_t)ranks);
     for (int rank = 0; rank < ranks; rank++) {
         const host_t *current = &hosts->all[*host];
         buffer_printf(&list, "%s%s", rank ? "," : "", current->name);
-        json_array_append_new(slots, json_pack("{si si}", "index", *slot, "count", current->slots));
-        *slot = (*slot + 1) % current->slots;
-        *host += *slot == 0;
+        slot->spec.slots.all[slot->spec.slots.count++] =
+            (rank_slot_t){NULL, *place, current->slots};
+        *place = (*place + 1) % current->slots;
+        *host += *place == 0;
     }
-    json_t *lane =
-        json_pack("{si ss so}", "ranks", ranks, "host", buffer_text(&list), "slots", slots);
-    buffer_free(&list);
-    return or_die(lane);
+    slot->hosts = or_die(buffer_take(&list));
 }
 
-train_status_t lanes_plan(const json_t *settings, int ranks, int64_t trials, json_t **lanes)
+train_status_t trial_slots_plan(const settings_t *settings, int64_t trials, trial_slots_t *slots)
 {
     hosts_t hosts = {0};
-    bool from_slurm = false;
-    train_status_t status = find_hosts(settings, &hosts, &from_slurm);
-    int64_t most = MIN(json_get_int(settings, "max_concurrent", trials), trials);
-    int count = (int)MAX(MIN(hosts.slots / ranks, most), 1), slot = 0;
+    bool from_scheduler = false;
+    train_status_t status = find_hosts(settings, &hosts, &from_scheduler);
+    int64_t most = settings->max_concurrent ? MIN(settings->max_concurrent, trials) : trials;
+    int count = (int)MAX(MIN(hosts.slots / settings->ranks, most), 1), place = 0;
     size_t host = 0;
-    hosts_fit(&hosts, count * ranks);
-    *lanes = or_die(json_array());
+    hosts_fit(&hosts, count * settings->ranks);
+    *slots =
+        (trial_slots_t){or_die(memory_zeroed((size_t)count, sizeof *slots->all)), (size_t)count};
     for (int i = 0; status == TRAIN_OK && i < count; i++) {
-        json_t *lane = take_lane(&hosts, ranks, &host, &slot);
-        json_object_set_new(lane, "hosts_from_slurm", json_boolean(from_slurm));
-        json_array_append_new(*lanes, lane);
+        slots->all[i].spec =
+            (launch_spec_t){.stop_after = INFINITY, .hosts_from_scheduler = from_scheduler};
+        fill(&slots->all[i], &hosts, settings->ranks, &host, &place);
     }
     hosts_free(&hosts);
     return status;
+}
+
+void trial_slots_free(trial_slots_t *slots)
+{
+    for (size_t i = 0; i < slots->count; i++) {
+        free(slots->all[i].hosts);
+        schema_clear(&launch_spec_schema, &slots->all[i].spec);
+    }
+    free(slots->all);
 }

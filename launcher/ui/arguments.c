@@ -63,13 +63,13 @@ static train_status_t take(flag_parser_t *parser, int index, const char *spellin
     if (value && value == parser->rest[-1] && setting->type != TYPE_LIST
         && text_starts_with(value, "--"))
         return FAIL(TRAIN_ERR_SETTING, "%s needs a value: %s", spelling, setting->value_name);
-    return setting_put_text(arguments->flags, setting, value ? value : "true", spelling);
+    return setting_put_text(arguments->flags.source, setting, value ? value : "true", spelling);
 }
 
 train_status_t arguments_parse(char **argv, arguments_t *arguments)
 {
     static setting_name_t names[MOST_SETTINGS];
-    for (const setting_t *setting = setting_table; setting->key; setting++, setting_count++) {
+    for (const setting_t *setting = setting_table; setting->field.key; setting++, setting_count++) {
         names[setting_count] = setting_flag(setting);
         flags[setting_count] = (flag_t){names[setting_count].text + 2, setting->value_name,
                                         setting->help, setting->letter};
@@ -77,9 +77,13 @@ train_status_t arguments_parse(char **argv, arguments_t *arguments)
     flags[setting_count] = (flag_t){"help", NULL, "Print this text", 'h'};
     flags[setting_count + 1] = (flag_t){"version", NULL, "Print the version", 0};
 
-    *arguments = (arguments_t){.flags = or_die(json_object())};
+    *arguments = (arguments_t){.flags.source = or_die(json_object())};
     flag_parser_t parser = {flags, true, {"-np", "-n"}, take, refuse, .data = arguments};
     TRY(flags_parse(&parser, argv));
+    json_t *layer = arguments->flags.source;
+    train_status_t status = settings_from_json(&arguments->flags, layer);
+    json_decref(layer);
+    TRY(status);
     arguments->command = parser.rest;
     if (!*arguments->command && !arguments->is_answered)
         return FAIL(TRAIN_ERR_SETTING, "no program was given; see trainrun --help");

@@ -1,11 +1,13 @@
 /* trainrun's command line, and its --help. */
 #pragma once
 
+#include "config/settings.h"
+
 #include <jansson.h>
 #include <train/train.h>
 
 typedef struct arguments {
-    json_t *flags;    /* a layer of settings */
+    settings_t flags; /* those that the command line gives */
     char **command;   /* the program and its arguments; it ends with NULL */
     bool is_answered; /* it asked for the help or the version, which has been printed */
 } arguments_t;

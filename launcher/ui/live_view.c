@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "formats/drawing.h"
 #include "formats/names.h"
-#include "store/record/trial.h"
 #include "store/views/overview_reader.h"
 #include "tools/memory.h"
 #include "ui/terminal.h"
@@ -71,13 +70,13 @@ static double latest(const json_t *overview, const char *name)
 
 static double share_done(const live_view_t *view)
 {
-    double total = json_get_number(view->record, "total_steps", 0);
+    double total = (double)view->total_steps;
     return total > 0 ? fmin(((double)view->step + 1) / total, 1) : NAN;
 }
 
 static void append_progress(buffer_t *out, const live_view_t *view)
 {
-    int64_t total = json_get_int(view->record, "total_steps", 0);
+    int64_t total = view->total_steps;
     buffer_printf(out, "step %" PRId64, view->step);
     if (total > 0)
         buffer_printf(out, " of %" PRId64 " (%d%%)", total, (int)(100 * share_done(view)));
@@ -191,14 +190,15 @@ void live_view_update(live_view_t *view, const char *trial_dir)
     if (now < view->next_read)
         return;
     bool interactive = terminal_is_interactive();
-    json_t *overview = overview_load(trial_dir), *record;
+    json_t *overview = overview_load(trial_dir);
+    trial_record_t record = {0};
     /* Unwatched, it only needs enough readings for a rate. A huge overview is read seldom too. */
     view->next_read =
         now + MAX(interactive ? READ_INTERVAL_S : FIRST_PLAIN_LINE_S / 2, 50 * (clock_now() - now));
     if (json_get_int(overview, "last_step", -1) >= 0) {
-        if (now >= view->next_record_read && trial_load_record(trial_dir, &record) == TRAIN_OK) {
-            json_decref(view->record);
-            view->record = record;
+        if (now >= view->next_record_read && record_load(trial_dir, &record) == TRAIN_OK) {
+            view->total_steps = record.total_steps;
+            record_clear(&record);
             view->next_record_read = now + (view->steps_per_s > 0 ? RECORD_INTERVAL_S : 0);
         }
         int64_t earlier_step = view->step;
@@ -217,11 +217,10 @@ void live_view_update(live_view_t *view, const char *trial_dir)
 void live_view_end(live_view_t *view)
 {
     terminal_set_status("");
-    json_decref(view->record);
     json_decref(view->trends);
 }
 
-void summary_print(const char *trial_dir, const json_t *record)
+void summary_print(const char *trial_dir, const trial_record_t *record)
 {
     json_t *overview = overview_load(trial_dir);
     buffer_t table = {0};

@@ -1,13 +1,15 @@
 /* Progress while a trial runs, and its summary at the end, both from its overview.json. */
 #pragma once
 
+#include "store/record/record.h"
+
 #include <jansson.h>
 #include <stdint.h>
 
 /* Start it zeroed. */
 typedef struct live_view {
     double next_read, next_record_read, next_plain_line;
-    json_t *record;
+    int64_t total_steps;
     json_t *trends; /* by name: {step, values}, the latest that were seen */
     int64_t step;
     double time_s, steps_per_s;
@@ -17,4 +19,4 @@ typedef struct live_view {
 void live_view_update(live_view_t *view, const char *trial_dir);
 void live_view_end(live_view_t *view);
 
-void summary_print(const char *trial_dir, const json_t *record);
+void summary_print(const char *trial_dir, const trial_record_t *record);

@@ -1,8 +1,6 @@
 #include "ui/output.h"
 
 #include "base/clock.h"
-#include "base/file.h"
-#include "base/json.h"
 #include "config/values.h"
 #include "store/file_names.h"
 #include "tools/memory.h"
@@ -35,16 +33,16 @@ struct output {
     rank_output_t ranks[];
 };
 
-output_t *output_create(const json_t *settings, int first_rank, int count, int size)
+output_t *output_create(const settings_t *settings, int first_rank, int count, int size)
 {
     output_t *output =
         or_die(memory_zeroed(1, sizeof *output + (size_t)count * sizeof(rank_output_t)));
     output->first_rank = first_rank;
     output->count = count;
     output->alone = size == 1;
-    output->prefixed = json_get_bool(settings, "rank_prefix");
+    output->prefixed = settings->rank_prefix;
     for (int i = 0; i < count; i++)
-        rank_list_has(json_get_text(settings, "show_ranks", "all"), first_rank + i,
+        rank_list_has(settings->show_ranks ? settings->show_ranks : "all", first_rank + i,
                       &output->ranks[i].shown);
     return output;
 }

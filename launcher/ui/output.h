@@ -1,6 +1,7 @@
 /* What ranks print: into their log files and, in whole lines, to the terminal. */
 #pragma once
 
+#include "config/settings.h"
 #include "protocol/stderr_channel.h"
 
 #include <jansson.h>
@@ -8,7 +9,7 @@
 typedef struct output output_t;
 
 /* For `count` ranks from `first_rank`, of a job of `size`. */
-output_t *output_create(const json_t *settings, int first_rank, int count, int size);
+output_t *output_create(const settings_t *settings, int first_rank, int count, int size);
 void output_destroy(output_t *output);
 
 /* Logs are held in memory until there is a directory. If there was another, they move with it. */

@@ -1,14 +1,12 @@
 #include "watchdog/job.h"
 
-#include "base/text.h"
+#include "base/timeouts.h"
 #include "tools/memory.h"
 
-#define REPORT_DELAY_S 2.0
-
-void job_init(job_t *job, int size, const json_t *settings)
+void job_init(job_t *job, int size, const settings_t *settings)
 {
     *job = (job_t){.size = size,
-                   .hang_timeout_s = json_get_number(settings, "hang_timeout", 0),
+                   .hang_timeout_s = settings->hang_timeout,
                    .ranks = or_die(memory_zeroed((size_t)size, sizeof(job_rank_t))),
                    .failed_rank = -1};
     for (int rank = 0; rank < size; rank++)
@@ -19,72 +17,83 @@ void job_free(job_t *job)
 {
     for (int rank = 0; rank < job->size; rank++) {
         free(job->ranks[rank].host);
-        json_decref(job->ranks[rank].stall);
+        schema_destroy(&report_schema, job->ranks[rank].stall);
     }
     free(job->ranks);
     free(job->trial_dir);
-    json_decref(job->failure);
+    schema_destroy(&report_schema, job->failure);
 }
 
-static void set_stall(job_t *job, job_rank_t *rank, json_t *report)
+static void set_stall(job_t *job, job_rank_t *rank, const report_t *report)
 {
     /* Progress, or an end, after the outcome would erase the evidence. */
     if (job->is_ending)
         return;
     job->stalled += (report != NULL) - (rank->stall != NULL);
     job->warned = job->warned && (report || !rank->stall);
-    json_decref(rank->stall);
-    rank->stall = json_incref(report);
+    schema_destroy(&report_schema, rank->stall);
+    rank->stall = schema_copy(&report_schema, report);
 }
 
-static void take_ending(job_t *job, int index, json_t *report)
+static void take_ending(job_t *job, int index, const report_t *report)
 {
-    if (job->failed_rank < 0 && !job->is_ending && json_get_bool(report, "failed")) {
+    if (job->failed_rank < 0 && !job->is_ending && report->failed) {
         job->failed_rank = index;
-        job->failure = or_die(json_object());
+        job->failure = or_die(schema_copy(&report_schema, report));
     }
-    if (index == job->failed_rank && !job_is_aborting(job))
-        json_object_update_missing(job->failure, report);
+    job->is_traced |=
+        index == job->failed_rank && (report->event == REPORT_TRACED || report->aborted);
+    if (index == job->failed_rank && report->event == REPORT_TRACED)
+        string_assign(&job->failure->circumstances->backtrace, report->circumstances->backtrace);
     if (!job->stop_reason)
-        job->stop_reason = (int)json_get_int(report, "stop_reason", 0);
+        job->stop_reason = report->stop_reason;
 }
 
-void job_take_report(job_t *job, int index, json_t *report)
+static void take(job_t *job, int index, const report_t *report)
 {
     job_rank_t *rank = &job->ranks[index];
-    const char *event = json_get_text(report, "event", "");
+    report_event_t event = report->event;
     rank->heard = job->clock;
-    if (!job->is_ending)
-        rank->step = json_get_int(report, "step", rank->step);
-    if (text_equals(event, "started") && !rank->host) {
-        rank->host = or_die(string_copy(json_get_text(report, "host", "")));
+    if (!job->is_ending && report->step >= 0)
+        rank->step = report->step;
+
+    if (event == REPORT_STARTED && !rank->host) {
+        rank->host = or_die(string_copy(report->host ? report->host : ""));
         job->started++;
-    } else if (text_equals(event, "trial") && !job->trial_dir) {
-        job->trial_dir = or_die(string_copy(json_get_text(report, "directory", "")));
-    } else if (text_equals(event, "alive") || text_equals(event, "stalled")) {
-        set_stall(job, rank, text_equals(event, "stalled") ? report : NULL);
-    } else if (text_equals(event, "signalled")) {
-        job->polls |= json_get_bool(report, "polls");
-        rank->called |= json_get_int(report, "calls", 0) > 0;
-        if (!job->stop_signal)
-            job->stop_signal = (int)json_get_int(report, "signal", 0);
-    } else if (text_equals(event, "crashed") || text_equals(event, "traced")) {
+    } else if (event == REPORT_TRIAL && !job->trial_dir) {
+        string_assign(&job->trial_dir, report->directory);
+    } else if (event == REPORT_ALIVE || event == REPORT_STALLED) {
+        set_stall(job, rank, event == REPORT_STALLED ? report : NULL);
+    } else if (event == REPORT_SIGNALLED) {
+        job->polls |= report->polls;
+        rank->signalled |= report->control_signals > 0;
+        job->stop_signal = job->stop_signal ? job->stop_signal : report->signal;
+    } else if (event == REPORT_CRASHED || event == REPORT_TRACED) {
         take_ending(job, index, report);
-    } else if (text_equals(event, "ended") && !rank->ended) {
+    } else if (event == REPORT_ENDED && !rank->ended) {
         take_ending(job, index, report);
         set_stall(job, rank, NULL);
         rank->ended = true;
         job->ended++;
         job->last_exit = job->clock;
-    } else if (text_equals(event, "drained")) {
-        rank->drained = true;
     }
+    rank->drained |= event == REPORT_DRAINED;
 }
 
-bool job_all_called(const job_t *job)
+void job_take_report(void *job, int rank, const json_t *object)
+{
+    report_t *report = or_die(schema_create(&report_schema, object));
+    if (!report->circumstances)
+        report->circumstances = or_die(schema_create(&failure_schema, NULL));
+    if (rank >= 0 && rank < ((job_t *)job)->size)
+        take(job, rank, report);
+    schema_destroy(&report_schema, report);
+}
+
+bool job_all_signalled(const job_t *job)
 {
     for (int rank = 0; rank < job->size; rank++)
-        if (!job->ranks[rank].ended && !job->ranks[rank].called)
+        if (!job->ranks[rank].ended && !job->ranks[rank].signalled)
             return false;
     return true;
 }
@@ -105,8 +114,7 @@ bool job_rank_is_silent(const job_t *job, int index)
     const job_rank_t *rank = &job->ranks[index];
     double allowed_s = 2 * heartbeat_interval_s(job->hang_timeout_s, job->size) + REPORT_DELAY_S;
     /* One that has stalled says nothing more until its next level. */
-    if (rank->stall
-        && (job->hang_timeout_s == 0 || json_get_int(rank->stall, "level", 0) >= STALL_TIMEOUT))
+    if (rank->stall && (job->hang_timeout_s == 0 || rank->stall->level >= STALL_TIMEOUT))
         return false;
     return rank->host && !rank->ended
            && job->clock - rank->heard > allowed_s + (rank->stall ? job->hang_timeout_s : 0);
@@ -123,9 +131,9 @@ stall_level_t job_watch(job_t *job, double elapsed_s)
     bool any_overdue = false;
     for (int index = 0; index < job->size; index++) {
         const job_rank_t *rank = &job->ranks[index];
-        any_overdue |= json_get_bool(rank->stall, "overdue");
+        any_overdue |= rank->stall && rank->stall->overdue;
         if (!rank->ended && !job_rank_is_silent(job, index))
-            least = MIN(least, json_get_int(rank->stall, "level", STALL_NONE));
+            least = MIN(least, rank->stall ? rank->stall->level : STALL_NONE);
     }
     if (!any_overdue || least == STALL_NONE)
         return STALL_NONE;

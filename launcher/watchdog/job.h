@@ -1,28 +1,16 @@
-/* What is known about every rank of one attempt, from the wrappers' reports.
- *
- * A report is a JSON object with `event`, the rank's `step` if it has begun one, and:
- *   started     host
- *   trial       directory (from the rank that writes it)
- *   alive       -
- *   stalled     level, overdue, still_s, usual_step_s, activity, call, stack, and circumstances
- *   signalled   signal, polls, calls (how many of the supervisor's it has had)
- *   crashed     failed, circumstances, and either signal and exit_status, or aborted and stack
- *   traced      stack
- *   ended       exit_status, signal, stop_reason; or failed, oom, message, circumstances, and
- *               is_permanent if a restart cannot help
- *   drained     -
- * Circumstances are span (if one is open), memory_bytes, peak_memory_bytes and last_lines. */
+/* What is known about every rank of one attempt, from the wrappers' reports. */
 #pragma once
 
-#include "base/json.h"
+#include "config/settings.h"
+#include "protocol/report.h"
 #include "watchdog/pace.h"
 
 typedef struct job_rank {
     char *host; /* NULL until it has started */
     int64_t step;
     double heard;
-    json_t *stall; /* its latest such report, until it advances */
-    bool ended, called, drained;
+    report_t *stall; /* its latest such report, until it advances */
+    bool ended, signalled, drained;
 } job_rank_t;
 
 typedef struct job {
@@ -34,28 +22,30 @@ typedef struct job {
     int started, ended, stalled;
 
     char *trial_dir;
-    int failed_rank; /* the first; -1 for none */
-    json_t *failure; /* its reports, merged */
-    bool is_ending;  /* we are ending the job, so nothing more is anybody's fault */
+    int failed_rank;   /* the first; -1 for none */
+    report_t *failure; /* its first report of that, with the backtrace of a later one */
+    bool is_ending;    /* we are ending the job, so nothing more is anybody's fault */
     int stop_signal, stop_reason;
     bool polls, warned;
+    bool is_traced; /* the failed rank's backtrace has been read, or found unreadable */
 } job_t;
 
-void job_init(job_t *job, int size, const json_t *settings);
+void job_init(job_t *job, int size, const settings_t *settings);
 void job_free(job_t *job);
 
-void job_take_report(job_t *job, int rank, json_t *report);
+/* For a job_t, and a report_t as JSON. It ignores a rank that the job does not have. */
+void job_take_report(void *job, int rank, const json_t *report);
 
 /* The first failure is a call of MPI_Abort. The starter is about to end the job by itself, and its
  * exit status is the only way to learn the call's. */
-#define ABORT_TAKES_AT_MOST_S 2.5
 static inline bool job_is_aborting(const job_t *job)
 {
-    return json_get_bool(job->failure, "aborted");
+    return job->failure && job->failure->aborted;
 }
 
-/* Has every rank that is still running answered a supervisor's first call; or been drained? */
-bool job_all_called(const job_t *job);
+/* Has every rank that is still running answered a supervisor's first control signal; or been
+ * drained? */
+bool job_all_signalled(const job_t *job);
 bool job_all_drained(const job_t *job);
 
 /* Its wrapper has stopped reporting: it, or its host, is frozen or cut off. */

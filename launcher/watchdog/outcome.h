@@ -5,12 +5,12 @@
 #include "watchdog/job.h"
 
 typedef struct outcome {
-    const char *status;
+    trial_status_t status;
     int exit_status;
-    json_t *failure;   /* NULL unless the status is "failed" */
-    bool is_permanent; /* a restart cannot help */
-    buffer_t summary;  /* for the terminal and error.txt */
-    buffer_t details;  /* for error.txt alone */
+    failure_t *failure; /* NULL unless it has failed */
+    bool is_permanent;  /* a restart cannot help */
+    buffer_t summary;   /* for the terminal and error.txt */
+    buffer_t details;   /* for error.txt alone */
 } outcome_t;
 
 /* For a job in which nothing went wrong: finished, or stopped by request. */

@@ -1,8 +1,8 @@
 #include "watchdog/pace.h"
 
 #include "base/memory.h"
+#include "base/timeouts.h"
 
-#define LEAST_WARNING_S 10.0
 #define WARNING_STEPS 10.0
 /* An evaluation or a save that has been seen once will come again. */
 #define WARNING_PAUSES 2.0
@@ -40,11 +40,12 @@ stall_level_t pace_stall_level(const pace_t *pace)
         return pace->still_s >= MAX(START_TIMEOUTS * pace->timeout_s, LEAST_START_TIMEOUT_S)
                    ? STALL_START_TIMEOUT
                    : STALL_TIMEOUT;
-    return pace->still_s >= MAX(usual_s, LEAST_WARNING_S) ? STALL_WARNING : STALL_NONE;
+    return pace->still_s >= MAX(usual_s, LEAST_STALL_WARNING_S) ? STALL_WARNING : STALL_NONE;
 }
 
 double heartbeat_interval_s(double timeout_s, int ranks)
 {
-    double shortest_s = timeout_s > 0 ? MIN(timeout_s, LEAST_WARNING_S) : LEAST_WARNING_S;
+    double shortest_s =
+        timeout_s > 0 ? MIN(timeout_s, LEAST_STALL_WARNING_S) : LEAST_STALL_WARNING_S;
     return MAX(shortest_s / 3, ranks / 50.0);
 }

@@ -4,9 +4,6 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* A longer gap means that the watcher was suspended too, with the whole job perhaps. */
-#define LONGEST_COUNTED_GAP_S 1.0
-
 /* Each implies those before it. */
 typedef enum stall_level {
     STALL_NONE,

@@ -1,6 +1,5 @@
 #include "watchdog/stall_report.h"
 
-#include "base/file.h"
 #include "base/text.h"
 #include "tools/memory.h"
 #include "ui/terminal.h"
@@ -62,12 +61,11 @@ typedef enum suspicion {
 static suspicion_t describe_state(const job_t *job, int index, path_t *description)
 {
     const job_rank_t *rank = &job->ranks[index];
-    const char *call = json_get_text(rank->stall, "call", NULL);
-    const char *activity = json_get_text(rank->stall, "activity", "");
+    const report_t *stall = rank->stall;
     path_t step = rank->step < 0 ? path_format("before any step")
                                  : path_format("in step %" PRId64, rank->step);
-    if (json_object_get(rank->stall, "span"))
-        step = path_format("%s, in span \"%s\"", step.text, json_get_text(rank->stall, "span", ""));
+    if (stall && stall->circumstances->span)
+        step = path_format("%s, in span \"%s\"", step.text, stall->circumstances->span);
     if (job_rank_is_silent(job, index)) {
         *description = path_format("silent, as if its host were frozen or cut off");
         return FROZEN;
@@ -76,11 +74,12 @@ static suspicion_t describe_state(const job_t *job, int index, path_t *descripti
         *description = path_format("exited");
         return HAS_ENDED;
     }
-    if (text_equals(activity, "stopped")) {
+    if (text_equals(stall->activity, "stopped")) {
         *description = path_format("stopped by a signal, %s", step.text);
         return FROZEN;
     }
-    bool examined = *json_get_text(rank->stall, "stack", "");
+    const char *call = stall->call, *activity = stall->activity ? stall->activity : "";
+    bool examined = stall->circumstances->backtrace;
     *description =
         call ? path_format("waiting in %s, %s", call, step.text)
              : path_format("%s%s, %s", activity, examined ? " outside MPI" : "", step.text);
@@ -120,7 +119,7 @@ static void append_heading(const job_t *job, buffer_t *out)
     double still_s = 0;
     for (int rank = 0; rank < job->size; rank++) {
         const job_rank_t *state = &job->ranks[rank];
-        double own_s = json_get_number(state->stall, "still_s", 0) + job->clock - state->heard;
+        double own_s = (state->stall ? state->stall->still_s : 0) + job->clock - state->heard;
         if (state->stall && (still_s == 0 || own_s < still_s))
             still_s = own_s;
     }
@@ -172,7 +171,7 @@ void stall_report_stacks(const job_t *job, buffer_t *out)
     json_t *groups = or_die(json_object()), *ranks;
     const char *stack;
     for (int rank = 0; rank < job->size; rank++)
-        if (*(stack = json_get_text(job->ranks[rank].stall, "stack", "")))
+        if (job->ranks[rank].stall && (stack = job->ranks[rank].stall->circumstances->backtrace))
             add_to_group(groups, stack, rank);
     json_object_foreach (groups, stack, ranks) {
         buffer_append_text(out, "\nstack of ");

@@ -1,10 +1,10 @@
 /* Wrappers under the user's own mpirun or srun. Each writes its rank's log. That of the rank which
  * writes the trial is also the lead: it hears the others, and records how the job ended. */
 #include "base/clock.h"
-#include "config/settings.h"
+#include "base/timeouts.h"
 #include "process/exit_status.h"
 #include "protocol/file_channel.h"
-#include "starters/slurm.h"
+#include "starters/allocation.h"
 #include "tools/memory.h"
 #include "ui/live_view.h"
 #include "ui/output.h"
@@ -21,7 +21,6 @@
 /* How long the lead waits for a rank that it has never heard from, and the others for the lead.
  */
 #define UNHEARD_RANK_WAIT_S 1.0
-#define OUTCOME_WAIT_S 2.5
 #define CHANNEL_CHECK_S 1.0
 #define LEAD_EXIT_S 0.5
 
@@ -66,7 +65,7 @@ static void learn_trial(independent_t *self)
     if (!self->is_lead)
         return;
     file_channel_open(self->channel.text);
-    if (!json_get_bool(self->wrapper.settings, "quiet"))
+    if (!self->wrapper.settings->quiet)
         terminal_say("the trial is in %s", self->trial_dir.text);
 }
 
@@ -140,7 +139,7 @@ static outcome_t await_outcome(independent_t *self)
          turn(self, self->ended_at > 0 ? BUSY_TURN_S : CHANNEL_READ_INTERVAL_S)) {
         double now = clock_now();
         if (now - self->last_look >= BUSY_TURN_S) {
-            file_channel_read(self->channel.text, job);
+            file_channel_read(self->channel.text, job_take_report, job);
             self->last_look = now;
         }
         stall_level_t level = job->stop_signal ? STALL_NONE : job_watch(job, now - last);
@@ -150,8 +149,7 @@ static outcome_t await_outcome(independent_t *self)
         if (level == STALL_WARNING)
             stall_warn(job);
         bool has_stack_to_come =
-            job->failed_rank >= 0 && !job->ranks[job->failed_rank].ended
-            && !json_object_get(job->failure, "stack")
+            job->failed_rank >= 0 && !job->ranks[job->failed_rank].ended && !job->is_traced
             && job->clock - job->ranks[job->failed_rank].heard < UNHEARD_RANK_WAIT_S;
         if (job->failed_rank >= 0 && !has_stack_to_come)
             return outcome_of_failed_rank(job);
@@ -181,8 +179,8 @@ static int serve_as_lead(independent_t *self)
     if (trial_open(self->trial_dir.text, hex_id_random().text, &trial) != TRAIN_OK
         || outcome_record(&outcome, trial, true) != TRAIN_OK)
         terminal_say("%s", train_last_error());
-    else if (!outcome.failure && !json_get_bool(wrapper->settings, "quiet"))
-        summary_print(trial->directory, trial->record);
+    else if (!outcome.failure && !wrapper->settings->quiet)
+        summary_print(trial->directory, &trial->record);
     trial_close(trial);
     path_remove(self->channel.text);
     if (aborting) {
@@ -195,40 +193,39 @@ static int serve_as_lead(independent_t *self)
 }
 
 /* Rank 0's wrapper reports any fault in the settings. The others may not even see its files. */
-static json_t *read_settings(const arguments_t *arguments, const launched_rank_t *place)
+static train_status_t read_settings(const arguments_t *arguments, int rank, settings_t *settings,
+                                    launch_spec_t *spec)
 {
-    json_t *settings;
-    if (settings_for_launcher(arguments->flags, &settings) != TRAIN_OK)
-        return place->rank == 0 ? NULL : json_deep_copy(arguments->flags);
-    if (place->rank != 0)
-        return settings;
+    train_status_t status = settings_for_launcher(&arguments->flags, settings);
+    if (rank != 0)
+        return status == TRAIN_OK ? status : settings_from_json(settings, arguments->flags.source);
+    TRY(status);
     settings_warn(settings);
-    if (json_get_int(settings, "max_restarts", 0))
+    if (settings->max_restarts)
         say("--max-restarts has no effect here: restarts need trainrun to start mpirun itself");
-    double left_s = slurm_seconds_left();
-    if (isfinite(left_s))
-        json_object_set_new(settings, "stop_after",
-                            json_real(settings_stop_after(settings, left_s)));
-    return settings;
+    spec->stop_after = settings_stop_after(settings, allocation_seconds_left());
+    return TRAIN_OK;
 }
 
 int run_independent_wrapper(const arguments_t *arguments, const launched_rank_t *place)
 {
-    json_t *settings = read_settings(arguments, place);
-    if (!settings) {
+    settings_t settings = {0};
+    launch_spec_t spec = {.stop_after = INFINITY};
+    if (read_settings(arguments, place->rank, &settings, &spec) != TRAIN_OK) {
         say("%s", train_last_error());
         return EXIT_USAGE;
     }
     independent_t self = {
-        .wrapper = {.settings = settings,
+        .wrapper = {.settings = &settings,
+                    .spec = &spec,
                     .place = *place,
                     .on_output = take_output,
                     .on_report = take_report,
                     .data = &self},
-        .output = output_create(settings, place->rank, 1, place->size),
+        .output = output_create(&settings, place->rank, 1, place->size),
         .unsent = or_die(json_array()),
     };
-    job_init(&self.job, place->size, settings);
+    job_init(&self.job, place->size, &settings);
     wrapper_start(&self.wrapper, arguments->command);
     while (!self.is_lead && !self.wrapper.orphaned && !follower_is_done(&self)) {
         bool has_unsent =
@@ -239,6 +236,6 @@ int run_independent_wrapper(const arguments_t *arguments, const launched_rank_t 
     output_destroy(self.output);
     job_free(&self.job);
     json_decref(self.unsent);
-    json_decref(settings);
+    settings_clear(&settings);
     return exit_status;
 }

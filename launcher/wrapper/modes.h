@@ -1,7 +1,7 @@
 /* trainrun as the wrapper of one rank. Both return the exit status. */
 #pragma once
 
-#include "site/open_mpi_parameters.h"
+#include "site/launched_rank.h"
 #include "ui/arguments.h"
 
 /* A supervisor has started it. */

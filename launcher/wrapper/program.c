@@ -1,14 +1,13 @@
 #include "wrapper/program.h"
 
 #include "base/clock.h"
-#include "base/json.h"
-#include "base/memory.h"
 #include "base/text.h"
 #include "platform/process.h"
 #include "process/exit_status.h"
 #include "process/spawn.h"
 #include "profiler/mpi_hooks.h"
 #include "site/open_mpi_parameters.h"
+#include "tools/memory.h"
 
 #include <errno.h>
 #include <pty.h>
@@ -99,7 +98,8 @@ train_status_t program_start(program_t *program, char *const *command, bool supe
     return program->ended ? TRAIN_ERR_IO : TRAIN_OK;
 }
 
-/* The shared's id is only trusted inside our group: in a container it may mean another process. */
+/* The shared status's process id is only trusted inside our group: in a container it may mean
+ * another process. */
 pid_t program_main_process(const program_t *program)
 {
     pid_t pid = atomic_load(&program->shared->pid);
@@ -140,23 +140,25 @@ void program_read_output(program_t *program, output_f on_output, void *data)
     }
 }
 
-json_t *program_last_lines(const program_t *program)
+void program_last_lines(const program_t *program, strings_t *lines)
 {
-    json_t *lines = json_array();
+    const buffer_t *tail = &program->tail;
+    size_t at = tail->size;
+    for (int count = 0; at > 0 && count < TAIL_LINES; count++) {
+        const char *newline = memrchr(tail->data, '\n', at - 1);
+        at = newline ? (size_t)(newline + 1 - tail->data) : 0;
+    }
     buffer_t printable = {0};
-    for (size_t at = 0; at < program->tail.size;) {
-        const char *line = program->tail.data + at;
-        const char *newline = memchr(line, '\n', program->tail.size - at);
-        size_t size = newline ? (size_t)(newline - line) : program->tail.size - at;
+    ARRAY_NEED(lines->all, lines->capacity, 1);
+    while (at < tail->size) {
+        const char *line = tail->data + at, *newline = memchr(line, '\n', tail->size - at);
+        size_t size = newline ? (size_t)(newline - line) : tail->size - at;
         buffer_clear(&printable);
         buffer_append_printable(&printable, line, size - (size && line[size - 1] == '\r'));
-        json_array_append_new(lines, json_text(buffer_text(&printable)));
-        if (json_array_size(lines) > TAIL_LINES)
-            json_array_remove(lines, 0);
+        words_add(lines, "%s", buffer_text(&printable));
         at += size + 1;
     }
     buffer_free(&printable);
-    return lines;
 }
 
 void program_reap(program_t *program)

@@ -33,7 +33,7 @@ void program_signal(const program_t *program, int signal_number);
 
 /* Passes on what can be read without waiting. */
 void program_read_output(program_t *program, output_f on_output, void *data);
-json_t *program_last_lines(const program_t *program);
+void program_last_lines(const program_t *program, strings_t *lines);
 
 /* Notices that it has ended, if it has. */
 void program_reap(program_t *program);

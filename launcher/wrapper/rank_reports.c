@@ -1,55 +1,56 @@
 #include "wrapper/rank_reports.h"
 
-#include "base/json.h"
 #include "platform/process.h"
 #include "process/exit_status.h"
+#include "tools/memory.h"
 #include "wrapper/stack.h"
 
-static json_t *describe_circumstances(const program_t *program)
+/* Frees the stacks, which may be NULL. */
+static failure_t *describe_circumstances(const program_t *program, stacks_t *stacks)
 {
+    failure_t *facts = or_die(schema_create(&failure_schema, NULL));
     open_spans_t spans = span_table_describe(&program->shared->spans, false);
-    return json_pack("{so* sI sI so}", "span", spans.text[0] ? json_text(spans.text) : NULL,
-                     "memory_bytes", (json_int_t)program->resident_bytes, "peak_memory_bytes",
-                     (json_int_t)program->peak_bytes, "last_lines", program_last_lines(program));
+    string_assign(&facts->span, spans.text[0] ? spans.text : NULL);
+    facts->memory_bytes = (int64_t)program->resident_bytes;
+    facts->peak_memory_bytes = (int64_t)program->peak_bytes;
+    program_last_lines(program, &facts->last_lines);
+    if (stacks && stacks->text.size)
+        facts->backtrace = buffer_take(&stacks->text);
+    if (stacks)
+        buffer_free(&stacks->text);
+    return facts;
 }
 
-static void set_signal(json_t *report, int signal_number)
+report_t describe_crash(program_t *program)
 {
-    json_object_set_new(report, "signal", json_integer(signal_number));
-    json_object_set_new(report, "exit_status", json_integer(EXIT_SIGNAL_BASE + signal_number));
-}
-
-json_t *describe_crash(program_t *program)
-{
+    int signal_number = atomic_load(&program->shared->crash_signal);
     program_measure(program);
-    json_t *report = describe_circumstances(program);
-    json_object_set_new(report, "failed", json_true());
-    set_signal(report, atomic_load(&program->shared->crash_signal));
-    return report;
+    return (report_t){.event = REPORT_CRASHED,
+                      .failed = true,
+                      .signal = signal_number,
+                      .exit_status = EXIT_SIGNAL_BASE + signal_number,
+                      .circumstances = describe_circumstances(program, NULL)};
 }
 
-json_t *trace_crash(const program_t *program)
+report_t trace_crash(const program_t *program)
 {
     stacks_t stacks;
     stacks_read(program_main_process(program), atomic_load(&program->shared->crash_thread),
                 &stacks);
     atomic_store(&program->shared->crash_traced, stacks.text.size > 0);
-    json_t *report = json_pack("{so}", "stack", json_text(buffer_text(&stacks.text)));
-    buffer_free(&stacks.text);
-    return report;
+    return (report_t){.event = REPORT_TRACED,
+                      .circumstances = describe_circumstances(program, &stacks)};
 }
 
-json_t *describe_abort(program_t *program)
+report_t describe_abort(program_t *program)
 {
     stacks_t stacks;
     program_measure(program);
     stacks_read(program_main_process(program), 0, &stacks);
-    json_t *report = describe_circumstances(program);
-    json_object_set_new(report, "failed", json_true());
-    json_object_set_new(report, "aborted", json_true());
-    json_object_set_new(report, "stack", json_text(buffer_text(&stacks.text)));
-    buffer_free(&stacks.text);
-    return report;
+    return (report_t){.event = REPORT_CRASHED,
+                      .failed = true,
+                      .aborted = true,
+                      .circumstances = describe_circumstances(program, &stacks)};
 }
 
 /* Was its end the answer to a request to stop, and not a failure or the end of its work? */
@@ -66,26 +67,24 @@ static bool ended_as_asked(const program_t *program, int stop_signal)
     return status == EXIT_PREEMPTED || status == EXIT_SIGNAL_BASE + stop_signal;
 }
 
-json_t *describe_end(const program_t *program, int stop_signal)
+report_t describe_end(const program_t *program, int stop_signal)
 {
     const shared_status_t *shared = program->shared;
     int phase = atomic_load(&shared->phase);
     bool unfinished = phase == PHASE_STARTING || phase == PHASE_RUNNING;
     bool as_asked = ended_as_asked(program, stop_signal);
-    bool failed = !as_asked && (program->exit_status || unfinished);
-    json_t *report = failed ? describe_circumstances(program) : json_object();
-    json_object_set_new(report, "exit_status", json_integer(program->exit_status));
-    if (program->signal_number)
-        set_signal(report, program->signal_number);
-    if (as_asked) {
-        int reason = atomic_load(&shared->stop_reason);
-        json_object_set_new(report, "stop_reason",
-                            json_integer(reason ? reason : TRAIN_STOP_SIGNAL));
-    }
-    if (failed) {
-        json_object_set_new(report, "failed", json_true());
-        json_object_set_new(report, "oom", json_boolean(program_was_killed_for_memory(program)));
-        json_object_set_new(report, "hopeless", json_boolean(phase == PHASE_FAILED_TO_START));
+    int reason = atomic_load(&shared->stop_reason);
+    report_t report = {.event = REPORT_ENDED,
+                       .signal = program->signal_number,
+                       .exit_status = program->exit_status,
+                       .stop_reason = !as_asked ? 0
+                                      : reason  ? reason
+                                                : TRAIN_STOP_SIGNAL,
+                       .failed = !as_asked && (program->exit_status || unfinished)};
+    if (report.failed) {
+        report.circumstances = describe_circumstances(program, NULL);
+        report.oom = program_was_killed_for_memory(program);
+        report.is_permanent = phase == PHASE_FAILED_TO_START;
     }
     return report;
 }
@@ -105,7 +104,7 @@ static const char *activity_of(char state)
     }
 }
 
-json_t *describe_stall(const program_t *program, const pace_t *pace, stall_level_t level)
+report_t describe_stall(const program_t *program, const pace_t *pace, stall_level_t level)
 {
     const shared_status_t *shared = program->shared;
     process_facts_t facts = {0};
@@ -121,16 +120,10 @@ json_t *describe_stall(const program_t *program, const pace_t *pace, stall_level
     if (overdue || level >= STALL_TIMEOUT)
         stacks_read(program_main_process(program), 0, &stacks);
     const char *call = waiting_call_name(atomic_load(&shared->call));
-    json_t *report = describe_circumstances(program);
-    json_t *state = json_pack("{si sb sf sf ss ss* so}", "level", level, "overdue", overdue,
-                              "still_s", pace->still_s, "usual_step_s", pace->usual_step_s,
-                              "activity", activity_of(facts.state), "call",
-                              call                 ? call
-                              : stacks.mpi_call[0] ? stacks.mpi_call
-                                                   : NULL,
-                              "stack", json_text(buffer_text(&stacks.text)));
-    json_object_update(report, state);
-    json_decref(state);
-    buffer_free(&stacks.text);
+    report_t report = {
+        .event = REPORT_STALLED, .level = (int)level, .overdue = overdue, .still_s = pace->still_s};
+    string_assign(&report.activity, activity_of(facts.state));
+    string_assign(&report.call, call ? call : stacks.mpi_call[0] ? stacks.mpi_call : NULL);
+    report.circumstances = describe_circumstances(program, &stacks);
     return report;
 }

@@ -3,7 +3,6 @@
 #include "platform/process.h"
 #include "process/exit_status.h"
 #include "protocol/launch_variables.h"
-#include "starters/starter.h"
 #include "wrapper/modes.h"
 #include "wrapper/wrapper.h"
 
@@ -40,38 +39,34 @@ static bool may_leave(const wrapper_t *wrapper)
 
 int run_supervised_wrapper(void)
 {
-    parcel_t parcel;
-    wrapper_t wrapper = {.supervised = true, .on_output = send_output, .on_report = send_report};
-    wrapper.data = &wrapper;
-    wrapper.under_hydra = getenv(HYDRA_VARIABLE);
-    unsetenv(HYDRA_VARIABLE);
-    train_status_t status = parcel_unpack(&parcel);
+    wrapper_input_t input;
+    wrapper_t wrapper = {.settings = &input.settings,
+                         .spec = &input.spec,
+                         .on_output = send_output,
+                         .on_report = send_report,
+                         .data = &wrapper};
+    train_status_t status = launch_variables_take(&input);
     if (status == TRAIN_OK && !launched_rank_read(&wrapper.place))
         status = FAIL(TRAIN_ERR_STATE, "the starter did not say which rank this is");
     if (status != TRAIN_OK) {
         say("%s", train_last_error());
-        parcel_free(&parcel);
+        wrapper_input_free(&input);
         return EXIT_USAGE;
     }
-    if (chdir(parcel.working_dir) == 0) {
-        setenv("PWD", parcel.working_dir, true);
+    if (chdir(input.working_dir) == 0) {
+        setenv("PWD", input.working_dir, true);
     } else {
-        path_t warning = path_format("trainrun: cannot enter %s on %s: %s\n", parcel.working_dir,
+        path_t warning = path_format("trainrun: cannot enter %s on %s: %s\n", input.working_dir,
                                      host_name().text, strerror(errno));
         send_output(&wrapper, CHANNEL_STDERR, warning.text, strlen(warning.text));
     }
-    /* srun sends the supervisor's signal to every process of a rank. The program inherits this; we
-     * still get the signal, since we block it. */
-    if (getenv("SLURM_STEP_ID") && !getenv("OMPI_COMM_WORLD_RANK") && !wrapper.under_hydra)
-        signal(SIGUSR2, SIG_IGN);
-    /* Hydra gives the other ranks an input that never ends. */
-    if (wrapper.under_hydra && wrapper.place.rank != 0 && !freopen("/dev/null", "r", stdin))
-        say("cannot open /dev/null: %s", strerror(errno));
-    wrapper.settings = parcel.settings;
-    wrapper_start(&wrapper, parcel.command.all);
+    wrapper.starter = starter_kind_named(input.starter);
+    if (wrapper.starter->prepare_wrapper)
+        wrapper.starter->prepare_wrapper(wrapper.place.rank);
+    wrapper_start(&wrapper, input.command.all);
     while (!may_leave(&wrapper))
         wrapper_turn(&wrapper, INFINITY);
     wrapper_finish(&wrapper);
-    parcel_free(&parcel);
+    wrapper_input_free(&input);
     return wrapper.program.exit_status;
 }

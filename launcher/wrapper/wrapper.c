@@ -1,13 +1,11 @@
 #include "wrapper/wrapper.h"
 
 #include "base/clock.h"
-#include "base/json.h"
-#include "config/settings.h"
+#include "base/timeouts.h"
 #include "placement/node_plan.h"
 #include "platform/process.h"
 #include "process/exit_status.h"
 #include "process/spawn.h"
-#include "starters/starter.h"
 #include "tools/memory.h"
 #include "wrapper/preload.h"
 #include "wrapper/rank_reports.h"
@@ -15,17 +13,15 @@
 #include <poll.h>
 #include <unistd.h>
 
-#define TICK_S 0.2
-#define DRAIN_WITHIN_S 1.5
-
-static void report(wrapper_t *wrapper, const char *event, json_t *details)
+/* Clears it. */
+static void send_report(wrapper_t *wrapper, report_t report)
 {
-    json_object_set_new(or_die(details), "event", json_string(event));
-    if (wrapper->program.shared && atomic_load(&wrapper->program.shared->step) >= 0)
-        json_object_set_new(details, "step",
-                            json_integer(atomic_load(&wrapper->program.shared->step)));
-    wrapper->on_report(wrapper->data, details);
-    json_decref(details);
+    report.step = wrapper->program.shared ? atomic_load(&wrapper->program.shared->step) : -1;
+    wrapper->failed |= report.failed;
+    json_t *object = or_die(schema_to_json(&report_schema, &report));
+    wrapper->on_report(wrapper->data, object);
+    json_decref(object);
+    schema_clear(&report_schema, &report);
 }
 
 static void read_output(wrapper_t *wrapper)
@@ -42,40 +38,43 @@ void wrapper_start(wrapper_t *wrapper, char *const *command)
                            SIGUSR1,
                            SIGUSR2,
                            SHARED_STATUS_SIGNAL,
-                           starter_call_signal(wrapper->under_hydra)};
+                           wrapper->starter ? wrapper->starter->control_signal : SIGUSR2};
     wrapper->signals = signals_open(numbers, COUNT_OF(numbers));
     wrapper->parent = getppid();
-    wrapper->pace =
-        (pace_t){.timeout_s = json_get_number(wrapper->settings, "hang_timeout", 0), .step = -1};
+    wrapper->pace = (pace_t){.timeout_s = wrapper->settings->hang_timeout, .step = -1};
     wrapper->last_turn = wrapper->last_heartbeat = clock_now();
     if (wrapper->place.local_rank < 0 || wrapper->place.local_rank >= wrapper->place.local_size) {
         wrapper->place.local_rank = 0;
         wrapper->place.local_size = 1;
     }
-    char *settings = or_die(json_to_text(wrapper->settings));
-    setenv(LAUNCH_SETTINGS_VARIABLE, settings, true);
+    char *settings = or_die(launch_to_text(wrapper->settings, wrapper->spec));
+    setenv(LAUNCH_VARIABLE, settings, true);
     free(settings);
-    if (!json_get_bool(wrapper->settings, "no_mpi_spans"))
+    if (!wrapper->settings->no_mpi_spans)
         preload_mpi_spans();
 
     program_t *program = &wrapper->program;
     *program = (program_t){.streams = {-1, -1}, .ended = true, .exit_status = EXIT_USAGE};
-    bool runs = node_plan_apply(wrapper->settings, &wrapper->place, wrapper->supervised) == TRAIN_OK
-                && program_start(program, command, wrapper->supervised) == TRAIN_OK;
-    json_t *cause = runs ? NULL : json_text(train_last_error());
-    report(wrapper, "started", json_pack("{so}", "host", json_text(host_name().text)));
-    if (runs)
-        return;
-    wrapper->failed = wrapper->told_of_end = true;
-    report(wrapper, "ended",
-           json_pack("{sb sb si so}", "failed", true, "hopeless", true, "exit_status",
-                     program->exit_status, "message", cause));
+    bool runs = node_plan_apply(wrapper->settings, wrapper->spec, &wrapper->place, wrapper->starter)
+                    == TRAIN_OK
+                && program_start(program, command, wrapper->starter) == TRAIN_OK;
+    failure_t *cause = runs ? NULL : or_die(schema_create(&failure_schema, NULL));
+    if (cause)
+        string_assign(&cause->message, train_last_error());
+    send_report(wrapper,
+                (report_t){.event = REPORT_STARTED, .host = or_die(string_copy(host_name().text))});
+    if ((wrapper->told_of_end = cause))
+        send_report(wrapper, (report_t){.event = REPORT_ENDED,
+                                        .failed = true,
+                                        .is_permanent = true,
+                                        .exit_status = program->exit_status,
+                                        .circumstances = cause});
 }
 
 static void ask_to_stop(wrapper_t *wrapper, int signal_number)
 {
     shared_status_t *shared = wrapper->program.shared;
-    /* Through the shared too, since the program may have replaced the library's handler. */
+    /* Through the shared status too, since the program may have replaced the library's handler. */
     bool had_it = shared && atomic_exchange(&shared->stop_signal, signal_number) == signal_number;
     if (!had_it)
         program_signal(&wrapper->program, signal_number);
@@ -88,7 +87,7 @@ void wrapper_drain(wrapper_t *wrapper)
     shared_status_t *shared = wrapper->program.shared;
     if (wrapper->drain_deadline > 0)
         return;
-    wrapper->drain_deadline = clock_now() + DRAIN_WITHIN_S;
+    wrapper->drain_deadline = clock_now() + WRAPPER_DRAIN_S;
     if (!shared)
         return;
     atomic_store(&shared->drain_requested, true);
@@ -98,16 +97,16 @@ void wrapper_drain(wrapper_t *wrapper)
 
 static void take_signal(wrapper_t *wrapper, int signal_number)
 {
-    bool is_call =
-        wrapper->supervised && signal_number == starter_call_signal(wrapper->under_hydra);
-    if (signal_number == SIGUSR2 && !is_call)
+    const starter_kind_t *starter = wrapper->starter;
+    bool is_control = starter && signal_number == starter->control_signal;
+    if (signal_number == SIGUSR2 && !is_control)
         program_signal(&wrapper->program, SIGUSR2);
-    else if (is_call && wrapper->supervisor_calls++)
+    else if (is_control && wrapper->control_signals++)
         wrapper_drain(wrapper);
     else if (signal_number == SIGUSR1)
         ask_to_stop(wrapper, SIGUSR1);
-    else if (signal_number == starter_end_signal(wrapper->under_hydra)
-             && (wrapper->told_of_drain || wrapper->under_hydra))
+    else if (signal_number == (starter ? starter->end_signal : SIGTERM)
+             && (wrapper->told_of_drain || (starter && starter->end_signal_is_only_ours)))
         wrapper->dismissed = true;
     else if (signal_number != SIGCHLD && signal_number != SHARED_STATUS_SIGNAL)
         ask_to_stop(wrapper, SIGTERM);
@@ -118,16 +117,18 @@ static void follow_shared_status(wrapper_t *wrapper, shared_status_t *shared)
     if (!wrapper->told_of_trial && atomic_load(&shared->has_trial)) {
         wrapper->told_of_trial = true;
         if (shared->writes_trial)
-            report(wrapper, "trial", json_pack("{ss}", "directory", shared->trial_dir.text));
+            send_report(wrapper,
+                        (report_t){.event = REPORT_TRIAL,
+                                   .directory = or_die(string_copy(shared->trial_dir.text))});
     }
     if (!wrapper->stop_signal)
         wrapper->stop_signal = atomic_load(&shared->stop_signal);
     if (!wrapper->told_of_crash && atomic_load(&shared->crash_signal)) {
-        wrapper->told_of_crash = wrapper->failed = true;
+        wrapper->told_of_crash = true;
         /* At once, lest a rank that fails because of this one be heard first. */
         read_output(wrapper);
-        report(wrapper, "crashed", describe_crash(&wrapper->program));
-        report(wrapper, "traced", trace_crash(&wrapper->program));
+        send_report(wrapper, describe_crash(&wrapper->program));
+        send_report(wrapper, trace_crash(&wrapper->program));
         atomic_store(&shared->crash_examined, true);
     }
 }
@@ -146,27 +147,26 @@ static void report_news(wrapper_t *wrapper)
     if (program->shared)
         follow_shared_status(wrapper, program->shared);
     if (program->aborting && !wrapper->told_of_crash) {
-        wrapper->told_of_crash = wrapper->failed = true;
-        report(wrapper, "crashed", describe_abort(program));
+        wrapper->told_of_crash = true;
+        send_report(wrapper, describe_abort(program));
     }
     if (wrapper->stop_signal && !wrapper->told_of_stop) {
         wrapper->told_of_stop = true;
-        report(wrapper, "signalled",
-               json_pack("{si si sb}", "signal", wrapper->stop_signal, "calls",
-                         wrapper->supervisor_calls, "polls",
-                         program->shared && atomic_load(&program->shared->polls)));
+        send_report(wrapper,
+                    (report_t){.event = REPORT_SIGNALLED,
+                               .signal = wrapper->stop_signal,
+                               .control_signals = wrapper->control_signals,
+                               .polls = program->shared && atomic_load(&program->shared->polls)});
     }
     if (program->ended && !wrapper->told_of_end) {
         wrapper->told_of_end = true;
         read_output(wrapper);
-        json_t *ending = describe_end(program, wrapper->stop_signal);
-        wrapper->failed |= json_get_bool(ending, "failed");
-        report(wrapper, "ended", ending);
+        send_report(wrapper, describe_end(program, wrapper->stop_signal));
     }
     if (wrapper->drain_deadline > 0 && !wrapper->told_of_drain && is_drained(wrapper)) {
         wrapper->told_of_drain = true;
         read_output(wrapper);
-        report(wrapper, "drained", json_object());
+        send_report(wrapper, (report_t){.event = REPORT_DRAINED});
     }
 }
 
@@ -181,9 +181,9 @@ static void watch_pace(wrapper_t *wrapper, double now)
     bool heartbeat_due =
         now - wrapper->last_heartbeat >= heartbeat_interval_s(pace->timeout_s, wrapper->place.size);
     if (level > wrapper->stall_level) {
-        report(wrapper, "stalled", describe_stall(program, pace, level));
+        send_report(wrapper, describe_stall(program, pace, level));
     } else if (level == STALL_NONE && (heartbeat_due || (advanced && wrapper->stall_level))) {
-        report(wrapper, "alive", json_object());
+        send_report(wrapper, (report_t){.event = REPORT_ALIVE});
         wrapper->last_heartbeat = now;
     }
     wrapper->stall_level = level;
@@ -196,7 +196,7 @@ void wrapper_turn(wrapper_t *wrapper, double longest_s)
     struct pollfd sources[] = {{wrapper->signals, POLLIN, 0},
                                {program->streams[CHANNEL_STDOUT], POLLIN, 0},
                                {program->streams[CHANNEL_STDERR], POLLIN, 0}};
-    poll(sources, COUNT_OF(sources), (int)(1000 * MIN(longest_s, TICK_S)) + 1);
+    poll(sources, COUNT_OF(sources), (int)(1000 * MIN(longest_s, WRAPPER_TICK_S)) + 1);
     for (int signal_number; (signal_number = signals_next(wrapper->signals));)
         take_signal(wrapper, signal_number);
     if (sources[1].revents || sources[2].revents)
@@ -205,7 +205,7 @@ void wrapper_turn(wrapper_t *wrapper, double longest_s)
     report_news(wrapper);
 
     double now = clock_now();
-    if (now - wrapper->last_tick < TICK_S)
+    if (now - wrapper->last_tick < WRAPPER_TICK_S)
         return;
     wrapper->last_tick = now;
     /* Not by PR_SET_PDEATHSIG, which fires when the starter's forking thread ends. */

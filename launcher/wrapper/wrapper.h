@@ -3,17 +3,19 @@
  * SIGUSR2 does the same with SIGTERM, and its next has the metrics drained. */
 #pragma once
 
-#include "site/open_mpi_parameters.h"
+#include "site/launched_rank.h"
+#include "starters/starter.h"
 #include "watchdog/pace.h"
 #include "wrapper/program.h"
 
 typedef struct wrapper {
     /* Set these, then call wrapper_start. */
-    const json_t *settings;
+    const settings_t *settings;
+    const launch_spec_t *spec;
     launched_rank_t place;
-    bool supervised, under_hydra;
+    const starter_kind_t *starter; /* the supervisor's; NULL if there is none */
     output_f on_output;
-    void (*on_report)(void *data, json_t *report); /* see job.h */
+    void (*on_report)(void *data, json_t *report); /* a report_t */
     void *data;
 
     program_t program;
@@ -27,7 +29,7 @@ typedef struct wrapper {
     stall_level_t stall_level;
     double last_turn, last_tick, last_heartbeat;
 
-    int stop_signal, supervisor_calls;
+    int stop_signal, control_signals;
     bool told_of_trial, told_of_crash, told_of_end, told_of_drain, told_of_stop;
     double drain_deadline;
 } wrapper_t;

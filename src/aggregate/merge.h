@@ -4,8 +4,6 @@
 
 #include "aggregate/source.h"
 
-#define MERGE_PATIENCE_S 10.0
-
 typedef struct merge merge_t;
 
 typedef struct merge_setup {

@@ -1,4 +1,5 @@
-/* What every public call does on its way in and out. */
+#include "api/call.h"
+
 #include "runtime/context.h"
 
 train_status_t call_refusal(const train_context_t *ctx, const char *call)
@@ -25,8 +26,8 @@ train_status_t collective_begin(train_context_t *ctx, waiting_call_t call)
     train_span_begin_as(ctx, waiting_call_name(call),
                         call == CALL_CHECKPOINT ? TRAIN_SPAN_WORK : TRAIN_SPAN_COMMUNICATION,
                         DEFAULT_TRACE_LEVEL);
-    if (atomic_load_explicit(&ctx->pump.mpi_due, memory_order_relaxed))
-        pump_run(&ctx->pump, DRIVER_PROGRAM);
+    if (atomic_load_explicit(&ctx->loop.mpi_due, memory_order_relaxed))
+        loop_run(&ctx->loop, DRIVER_PROGRAM);
     return TRAIN_OK;
 }
 

@@ -1,12 +1,13 @@
 /* The collectives that spare a simple trainer mpi.h. */
+#include "api/call.h"
 #include "comm/comm.h"
 #include "runtime/context.h"
 
-static void pump_if_due(void *data)
+static void run_loop_if_due(void *data)
 {
-    pump_t *pump = data;
-    if (atomic_load_explicit(&pump->mpi_due, memory_order_relaxed))
-        pump_run(pump, DRIVER_PROGRAM);
+    loop_t *loop = data;
+    if (atomic_load_explicit(&loop->mpi_due, memory_order_relaxed))
+        loop_run(loop, DRIVER_PROGRAM);
 }
 
 train_status_t train_barrier(train_context_t *ctx)
@@ -15,7 +16,7 @@ train_status_t train_barrier(train_context_t *ctx)
         return TRAIN_OK;
     TRY(collective_begin(ctx, CALL_BARRIER));
     /* Ranks may run at different thread levels, so all take the form that can keep pumping. */
-    return collective_end(ctx, comm_barrier_while(pump_if_due, &ctx->pump));
+    return collective_end(ctx, comm_barrier_while(run_loop_if_due, &ctx->loop));
 }
 
 static train_status_t broadcast(const train_context_t *ctx, void *data, size_t bytes, int root)

@@ -1,6 +1,6 @@
+#include "api/call.h"
 #include "comm/comm.h"
 #include "runtime/context.h"
-#include "runtime/waits.h"
 
 #include <inttypes.h>
 
@@ -22,8 +22,8 @@ train_status_t train_step(train_context_t *ctx, int64_t step)
     shared_status_set_step(ctx->shared, step);
     if (UNLIKELY(tracer_wants_step(step)) && tracer_step(step))
         condition_signal(&ctx->shared->wake_service);
-    if (atomic_load_explicit(&ctx->pump.mpi_due, memory_order_relaxed) && comm_is_mpi_thread(false))
-        pump_run(&ctx->pump, DRIVER_STEP);
+    if (atomic_load_explicit(&ctx->loop.mpi_due, memory_order_relaxed) && comm_is_mpi_thread(false))
+        loop_run(&ctx->loop, DRIVER_STEP);
     return TRAIN_OK;
 }
 
@@ -35,8 +35,8 @@ train_status_t train_set_total_steps(train_context_t *ctx, int64_t steps)
         return error_report(FAIL(TRAIN_ERR_ARGUMENT, "the total of steps is negative"));
     if (ctx->layout.rank != 0 || atomic_exchange(&ctx->total_steps, steps) == steps)
         return TRAIN_OK;
-    return error_report(pump_send_note(
-        &ctx->pump, json_pack("{s{sI}}", "record", "total_steps", (json_int_t)steps)));
+    return error_report(
+        loop_tell_writer(&ctx->loop, json_pack("{sI}", NOTE_TOTAL_STEPS, (json_int_t)steps)));
 }
 
 train_status_t train_log(train_context_t *ctx, const char *name, double value)
@@ -88,8 +88,8 @@ train_status_t train_flush(train_context_t *ctx)
     recorder_flush(&ctx->recorder);
     /* The writer has warned of a failure already. */
     if (ctx->layout.size == 1)
-        return pump_wait_until_written(&ctx->pump);
+        return flush_until_written(ctx);
     if (!comm_is_threaded() && comm_is_mpi_thread(false))
-        pump_run(&ctx->pump, DRIVER_PROGRAM);
+        loop_run(&ctx->loop, DRIVER_PROGRAM);
     return TRAIN_OK;
 }

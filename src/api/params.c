@@ -1,3 +1,4 @@
+#include "api/call.h"
 #include "runtime/context.h"
 
 static train_status_t read_param(train_context_t *ctx, const char *name, param_type_t type,

@@ -1,4 +1,5 @@
 /* The program's own profiling sessions. */
+#include "api/call.h"
 #include "base/json.h"
 #include "comm/comm.h"
 #include "config/values.h"
@@ -7,7 +8,6 @@
 #include "profiler/recording.h"
 #include "profiler/trace_files.h"
 #include "runtime/context.h"
-#include "runtime/waits.h"
 
 #include <stdio.h>
 
@@ -127,9 +127,9 @@ static train_status_t export_all(train_context_t *ctx)
     if (!any)
         return TRAIN_OK;
     request_t *request =
-        ctx->layout.rank ? NULL : request_server_collect(ctx->pump.desk, describe_session());
+        ctx->layout.rank ? NULL : request_server_collect(ctx->requests.server, describe_session());
     train_status_t status = ctx->layout.rank || request ? TRAIN_OK : FAIL_MEMORY();
-    train_status_t waited = loop_await_request(&ctx->pump, request);
+    train_status_t waited = requests_await(ctx, request);
     return comm_agree(status == TRAIN_OK ? waited : status);
 }
 

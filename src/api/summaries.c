@@ -1,9 +1,9 @@
 /* Histograms, text, and what is said about a metric. */
+#include "api/call.h"
 #include "base/text.h"
 #include "formats/attachments/histogram.h"
 #include "metrics/object.h"
 #include "runtime/context.h"
-#include "runtime/loop/notes.h"
 
 #include <train/metric.h>
 
@@ -66,9 +66,11 @@ static train_status_t describe(train_context_t *ctx, const char *text, const cha
         return FAIL(TRAIN_ERR_LIMIT, "a unit may have %d bytes, and a description %d",
                     UNIT_MAX_BYTES, DESCRIPTION_MAX_BYTES);
     TRY(names_intern(ctx->names, text, strlen(text), &name));
-    pthread_mutex_lock(&ctx->pump.mutex);
-    bool sent = !ctx->pump.merge || pump_describe(&ctx->pump, text, unit, direction, description);
-    pthread_mutex_unlock(&ctx->pump.mutex);
+    pthread_mutex_lock(&ctx->loop.mutex);
+    bool sent = loop_has_sent_note(&ctx->loop, NOTE_METRICS, text)
+                || loop_send_note(&ctx->loop, NOTE_METRICS, text,
+                                  metric_description_to_json(unit, direction, description));
+    pthread_mutex_unlock(&ctx->loop.mutex);
     return sent ? TRAIN_OK : FAIL_MEMORY();
 }
 

@@ -201,6 +201,15 @@ train_status_t json_store(const char *path, const json_t *value, bool durable)
     return status;
 }
 
+train_status_t json_assign(json_t **member, json_t *value)
+{
+    if (!value)
+        return FAIL_MEMORY();
+    json_decref(*member);
+    *member = value;
+    return TRAIN_OK;
+}
+
 json_t *json_text(const char *text)
 {
     if (!text)

@@ -30,6 +30,9 @@ train_status_t json_parse_object(const char *text, size_t size, const char *orig
 train_status_t json_load_object(const char *path, json_t **out);
 train_status_t json_store(const char *path, const json_t *value, bool durable);
 
+/* Frees *member, and puts `value`, which it takes, in its place. NULL is for want of memory. */
+train_status_t json_assign(json_t **member, json_t *value);
+
 /* Like json_string, for any bytes. NULL text gives JSON's null. */
 json_t *json_text(const char *text);
 

@@ -23,6 +23,16 @@ char *string_copy(const char *text)
     return fault_fires("alloc", "") ? NULL : strdup(text);
 }
 
+train_status_t string_assign(char **text, const char *value)
+{
+    char *copy = value ? string_copy(value) : NULL;
+    if (value && !copy)
+        return FAIL_MEMORY();
+    free(*text);
+    *text = copy;
+    return TRAIN_OK;
+}
+
 char *string_vformat(const char *format, va_list arguments)
 {
     char *text;

@@ -17,6 +17,9 @@
 void *memory_zeroed(size_t count, size_t size);
 void *memory_resize(void *block, size_t size);
 char *string_copy(const char *text);
+
+/* Frees *text, and puts a copy of `value`, which may be NULL, in its place. */
+train_status_t string_assign(char **text, const char *value);
 char *string_format(const char *format, ...) PRINTF_LIKE(1);
 
 char *string_vformat(const char *format, va_list arguments) __attribute__((format(printf, 1, 0)));

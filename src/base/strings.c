@@ -16,6 +16,13 @@ bool strings_add(strings_t *strings, const char *format, ...)
     return text;
 }
 
+bool strings_add_all(strings_t *strings, char *const *words)
+{
+    while (words && *words && strings_add(strings, "%s", *words))
+        words++;
+    return !words || !*words;
+}
+
 void strings_free(strings_t *strings)
 {
     for (size_t i = 0; i < strings->count; i++)

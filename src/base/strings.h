@@ -10,4 +10,7 @@ typedef struct strings {
 
 /* False if memory ran out. */
 bool strings_add(strings_t *strings, const char *format, ...) PRINTF_LIKE(2);
+
+/* `words` ends with NULL. */
+bool strings_add_all(strings_t *strings, char *const *words);
 void strings_free(strings_t *strings);

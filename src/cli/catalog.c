@@ -1,6 +1,5 @@
 #include "cli/catalog.h"
 
-#include "base/file.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "base/thread.h"

@@ -20,7 +20,7 @@ json_t *entry_field(const entry_t *entry, const char *key)
             json_object_get(entry->overview, *key == 's' ? "steps" : "time_total_s"));
     for (size_t i = 0; i < COUNT_OF(recorded); i++)
         if (text_equals(key, recorded[i]))
-            return json_incref(json_object_get(entry->trial->record, key));
+            return json_incref(json_object_get(entry->trial->record.source, key));
     json_t *param = json_object_get(entry->trial->params, key);
     return json_incref(param ? param : entry_metric(entry, key, "last"));
 }
@@ -36,7 +36,7 @@ json_t *entry_to_json(const entry_t *entry)
         (json_int_t)json_get_int(entry->overview, "steps", 0), "time_total_s",
         json_get_number(entry->overview, "time_total_s", 0), "params", entry->trial->params,
         "metrics", metrics ? json_incref(metrics) : json_object(), "failure",
-        json_object_get(entry->trial->record, "failure"));
+        json_object_get(entry->trial->record.source, "failure"));
 }
 
 static void add_once(json_t *names, json_t *seen, const char *name)
@@ -71,7 +71,7 @@ json_t *catalog_leading_metrics(const catalog_t *catalog, size_t most)
             const entry_t *entry = &catalog->entries[i];
             json_object_foreach (json_object_get(entry->overview, "metrics"), name, unused)
                 if (json_array_size(names) < most && !text_starts_with(name, SYSTEM_PREFIX)
-                    && (any || metric_likely_direction(entry->trial->record, name)))
+                    && (any || metric_likely_direction(&entry->trial->record, name)))
                     add_once(names, seen, name);
         }
     }

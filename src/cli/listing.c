@@ -60,8 +60,9 @@ static void add_row(text_table_t *table, const entry_t *entry, const json_t *par
     const json_t *name;
     text_table_add(table, "%s", info->id);
     text_table_add(table, "%s",
-                   json_brief(json_object_get(entry->trial->record, "experiment")).text);
-    text_table_add(table, "%s", json_brief(json_object_get(entry->trial->record, "name")).text);
+                   json_brief(json_object_get(entry->trial->record.source, "experiment")).text);
+    text_table_add(table, "%s",
+                   json_brief(json_object_get(entry->trial->record.source, "name")).text);
     text_table_add(table, "%s", info->status);
     text_table_add(table, "%" PRId64, json_get_int(entry->overview, "steps", 0));
     text_table_add(table, "%s",

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "aggregate/tree.h"
+#include "base/file.h"
 
 #include <jansson.h>
 #include <train/train.h>
@@ -17,12 +18,12 @@ train_status_t comm_start(const void *parent, void (*on_finalize)(void), layout_
 void comm_stop(void);
 
 /* These four are local. */
-bool comm_has_own_gpus(void); /* the ranks of this node differ in CUDA_VISIBLE_DEVICES */
+bool comm_has_own_gpus(void); /* the ranks of this node see different GPUs */
 bool comm_is_threaded(void);  /* any thread may call MPI at any time */
 /* Is this the thread whose calls of the library may turn into MPI calls? With `unannounced`, also
  * in a call that the program would not think of as one. */
 bool comm_is_mpi_thread(bool unannounced);
-json_t *comm_library_version(void);
+path_t comm_library_version(void);
 
 /* Gives every rank the status and the error text of the lowest rank that failed. */
 train_status_t comm_agree(train_status_t status);

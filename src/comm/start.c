@@ -1,10 +1,11 @@
 /* Starting and ending MPI, and finding out which ranks share a node. */
-#include "base/json.h"
 #include "base/memory.h"
 #include "comm/comm.h"
 #include "comm/private.h"
 #include "formats/crc32c.h"
+#include "platform/gpu/vendor.h"
 #include "rank/shared_status.h"
+#include "site/launched_rank.h"
 #include "site/open_mpi_parameters.h"
 
 #include <dlfcn.h>
@@ -86,7 +87,7 @@ static int before_mpi_ends(MPI_Comm comm, int key, void *value, void *data)
 static train_status_t find_layout(layout_t *layout)
 {
     MPI_Comm node;
-    const char *gpus = getenv("CUDA_VISIBLE_DEVICES");
+    const char *gpus = getenv(gpu_vendor()->visible_variable);
     int gpus_id = gpus ? (int)(crc32c(0, gpus, strlen(gpus)) >> 1) : 0;
     int least[] = {connection.rank, gpus_id, -gpus_id};
     TRY_MPI(MPI_Comm_split_type(connection.comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node));
@@ -114,9 +115,8 @@ static train_status_t check_starter(void)
     launched_rank_t launched;
     int size;
     TRY_MPI(MPI_Comm_size(MPI_COMM_WORLD, &size));
-    bool wants_one_job =
-        getenv(SHARED_STATUS_VARIABLE) || getenv("OMPI_COMM_WORLD_RANK") || getenv("PMI_RANK");
-    if (size > 1 || !wants_one_job || !launched_rank_read(&launched) || launched.size == 1)
+    if (size > 1 || !launched_rank_read(&launched) || launched.size == 1
+        || !(getenv(SHARED_STATUS_VARIABLE) || launched.launcher->means_one_job))
         return TRAIN_OK;
     return FAIL(TRAIN_ERR_MPI,
                 "%d ranks were started, but MPI sees this one alone. Use the mpirun of the MPI "
@@ -186,11 +186,10 @@ bool comm_is_mpi_thread(bool unannounced)
     return pthread_equal(state.thread, pthread_self());
 }
 
-json_t *comm_library_version(void)
+path_t comm_library_version(void)
 {
     char text[MPI_MAX_LIBRARY_VERSION_STRING] = "";
     int length;
     MPI_Get_library_version(text, &length);
-    text[strcspn(text, ",\n")] = '\0';
-    return json_text(text);
+    return path_format("%.*s", (int)strcspn(text, ",\n"), text);
 }

@@ -56,3 +56,14 @@ train_status_t deepspeed_read_monitor(json_t *monitors, const char *key, json_t 
                             : json_false();
     return json_object_set_new(monitors, key, directory) == 0 ? TRAIN_OK : FAIL_MEMORY();
 }
+
+const char *deepspeed_tensorboard_directory(const json_t *monitors, const char *fallback)
+{
+    return json_get_text(monitors, "tensorboard",
+                         json_object_get(monitors, "tensorboard") ? NULL : fallback);
+}
+
+const char *deepspeed_csv_directory(const json_t *monitors)
+{
+    return json_get_text(monitors, "csv_monitor", NULL);
+}

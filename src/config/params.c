@@ -4,12 +4,11 @@
 #include "base/memory.h"
 #include "base/number/number.h"
 #include "base/text.h"
-#include "config/settings.h"
 #include "config/values.h"
 
 #include <math.h>
 
-train_status_t params_init(params_t *params, const json_t *settings)
+train_status_t params_init(params_t *params, const settings_t *settings)
 {
     pthread_mutex_init(&params->mutex, NULL);
     params->settings = settings;
@@ -107,8 +106,8 @@ train_status_t params_read(params_t *params, const char *name, param_type_t type
     if (!value)
         return FAIL(TRAIN_ERR_ARGUMENT, "the pointer for the parameter \"%s\" is NULL", name);
 
-    const json_t *text = json_object_get(json_object_get(params->settings, "set"), name);
-    const json_t *typed = json_object_get(json_object_get(params->settings, "given_params"), name);
+    const json_t *text = json_object_get(params->settings->set, name);
+    const json_t *typed = json_object_get(params->settings->given_params, name);
     bool fits = text ? convert_text(json_string_value(text), type, value)
                      : !typed || convert_json(typed, type, value);
 
@@ -133,13 +132,10 @@ json_t *params_take_news(params_t *params)
     return news;
 }
 
-void params_add_news(params_t *params, json_t *news)
+void params_note_read(params_t *params, const char *name)
 {
-    const char *name;
-    json_t *value;
     pthread_mutex_lock(&params->mutex);
-    json_object_foreach (news, name, value)
-        note_reading(params, name, value);
+    json_object_set_new(params->read, name, json_true());
     pthread_mutex_unlock(&params->mutex);
 }
 

@@ -1,6 +1,8 @@
 /* A rank's parameters: those that were given, and those that the program has read. Thread-safe. */
 #pragma once
 
+#include "config/settings.h"
+
 #include <jansson.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -15,21 +17,21 @@ typedef enum param_type {
 
 typedef struct params {
     pthread_mutex_t mutex;
-    const json_t *settings;
-    json_t *read;       /* here, or by a rank below this one in the tree */
-    json_t *unreported; /* the part of that which params_take_news has not handed out */
+    const settings_t *settings;
+    json_t *read;       /* a set: here, or by a rank below this one in the tree */
+    json_t *unreported; /* the values that params_take_news has not handed out */
     atomic_bool has_news;
 } params_t;
 
 /* The settings must outlive the parameters. */
-train_status_t params_init(params_t *params, const json_t *settings);
+train_status_t params_init(params_t *params, const settings_t *settings);
 
 /* `value` points to a double, an int64_t, a bool or a const char *, as `type` says. */
 train_status_t params_read(params_t *params, const char *name, param_type_t type, void *value);
 
 /* An object of what was first read since the last call, or NULL. The caller frees it. */
 json_t *params_take_news(params_t *params);
-/* Takes in another rank's news. */
-void params_add_news(params_t *params, json_t *news);
+/* Another rank has read it. */
+void params_note_read(params_t *params, const char *name);
 
 void params_warn_of_unread(params_t *params);

@@ -1,10 +1,10 @@
 #include "config/settings.h"
 
-#include "base/file.h"
 #include "base/json.h"
 #include "base/number/number.h"
 #include "base/sized.h"
 #include "base/text.h"
+#include "base/timeouts.h"
 #include "config/deepspeed.h"
 #include "config/values.h"
 
@@ -16,9 +16,42 @@ enum {
     DEEPEST_NESTING = 32
 };
 
+static const field_t file_fields[] = {{FIELD(settings_t, given_params)},
+                                      {FIELD(settings_t, monitors)},
+                                      {FIELD(settings_t, warning)},
+                                      {0}};
+static const schema_t file_schema = {sizeof(settings_t), file_fields};
+
+train_status_t settings_from_json(settings_t *settings, const json_t *layer)
+{
+    for (const setting_t *setting = setting_table; setting->field.key; setting++)
+        if (!field_read(&setting->field, settings, layer))
+            return FAIL_MEMORY();
+    return schema_read(&file_schema, settings, layer);
+}
+
+json_t *settings_to_json(const settings_t *settings)
+{
+    json_t *layer = schema_to_json(&file_schema, settings);
+    for (const setting_t *setting = setting_table; layer && setting->field.key; setting++) {
+        if (!field_write(&setting->field, settings, layer)) {
+            json_decref(layer);
+            return NULL;
+        }
+    }
+    return layer;
+}
+
+void settings_clear(settings_t *settings)
+{
+    for (const setting_t *setting = setting_table; setting->field.key; setting++)
+        field_clear(&setting->field, settings);
+    schema_clear(&file_schema, settings);
+}
+
 static train_status_t read_variables(json_t *layer, bool for_launcher)
 {
-    for (const setting_t *setting = setting_table; setting->key; setting++) {
+    for (const setting_t *setting = setting_table; setting->field.key; setting++) {
         setting_name_t variable = setting_variable(setting);
         const char *text = getenv(variable.text);
         if (text && *text && (for_launcher || !setting->launcher_only))
@@ -41,14 +74,15 @@ static train_status_t read_option(json_t *layer, const setting_t *setting, const
         text = *(const char *const *)field;
     if (!text || !*text || (text == digits && text_equals(digits, "0")))
         return TRAIN_OK;
-    return setting_put_text(layer, setting, text, path_format("the option %s", setting->key).text);
+    return setting_put_text(layer, setting, text,
+                            path_format("the option %s", setting->field.key).text);
 }
 
 static train_status_t read_options(json_t *layer, const train_options_t *given)
 {
     train_options_t options;
     TRY(sized_copy(&options, sizeof options, given, "train_options_t"));
-    for (const setting_t *setting = setting_table; setting->key; setting++)
+    for (const setting_t *setting = setting_table; setting->field.key; setting++)
         if (setting->option_offset)
             TRY(read_option(layer, setting, (const char *)&options + setting->option_offset));
     return TRAIN_OK;
@@ -156,20 +190,23 @@ static train_status_t add_lower_layer(json_t *settings, json_t *layer)
     return TRAIN_OK;
 }
 
+train_status_t settings_check_size(const char *text, size_t most_bytes)
+{
+    if (text && strlen(text) > most_bytes)
+        return FAIL(TRAIN_ERR_LIMIT, "the settings, parameters and metadata come to over %zu bytes",
+                    most_bytes);
+    return text ? TRAIN_OK : FAIL_MEMORY();
+}
+
 static train_status_t check_limits(json_t *settings)
 {
     if (json_depth(settings) > 1 + DEEPEST_NESTING)
         return FAIL(TRAIN_ERR_LIMIT, "the parameters or the metadata are nested more than %d deep",
                     DEEPEST_NESTING);
     char *text = json_to_text(settings);
-    if (!text)
-        return FAIL_MEMORY();
-    size_t size = strlen(text);
+    train_status_t status = settings_check_size(text, MOST_SETTINGS_BYTES);
     free(text);
-    if (size > MOST_SETTINGS_BYTES)
-        return FAIL(TRAIN_ERR_LIMIT, "the settings, parameters and metadata come to over %d bytes",
-                    MOST_SETTINGS_BYTES);
-    return TRAIN_OK;
+    return status;
 }
 
 static train_status_t stack_layers(json_t *settings, json_t *variables, json_t *file,
@@ -185,45 +222,44 @@ static train_status_t stack_layers(json_t *settings, json_t *variables, json_t *
     return check_limits(settings);
 }
 
-/* Takes `flags`, which becomes the result. */
-static train_status_t resolve(json_t *flags, const train_options_t *options, bool for_launcher,
-                              json_t **settings)
+static train_status_t resolve(const json_t *given, const train_options_t *options,
+                              bool for_launcher, settings_t *settings)
 {
+    json_t *flags = given ? json_deep_copy(given) : json_object();
     json_t *variables = json_object(), *file = json_object(), *defaults = json_object();
     train_status_t status = flags && variables && file && defaults ? TRAIN_OK : FAIL_MEMORY();
     if (status == TRAIN_OK && (status = read_variables(variables, for_launcher)) == TRAIN_OK
-        && (status = read_options(defaults, options)) == TRAIN_OK)
-        status = stack_layers(flags, variables, file, defaults);
+        && (status = read_options(defaults, options)) == TRAIN_OK
+        && (status = stack_layers(flags, variables, file, defaults)) == TRAIN_OK)
+        status = settings_from_json(settings, flags);
+    json_decref(flags);
     json_decref(variables);
     json_decref(file);
     json_decref(defaults);
-    if (status == TRAIN_OK)
-        *settings = flags;
-    else
-        json_decref(flags);
     return status;
 }
 
-train_status_t settings_for_launcher(json_t *flags, json_t **settings)
+train_status_t settings_for_launcher(const settings_t *flags, settings_t *settings)
 {
-    return resolve(json_deep_copy(flags), NULL, true, settings);
+    return resolve(flags->source, NULL, true, settings);
 }
 
-train_status_t settings_for_library(const train_options_t *options, json_t **settings)
+train_status_t settings_for_library(const json_t *passed, const train_options_t *options,
+                                    settings_t *settings)
 {
-    const char *passed = getenv(LAUNCH_SETTINGS_VARIABLE);
-    json_t *flags;
-    if (!passed)
-        passed = "{}";
-    TRY(json_parse_object(passed, strlen(passed), LAUNCH_SETTINGS_VARIABLE, &flags));
-    return resolve(flags, options, false, settings);
+    return resolve(passed, options, false, settings);
 }
 
-void settings_warn(json_t *settings)
+void settings_warn(settings_t *settings)
 {
-    if (json_object_get(settings, "warning"))
-        say("%s", json_get_text(settings, "warning", ""));
-    json_object_del(settings, "warning");
+    if (settings->warning)
+        say("%s", settings->warning);
+    string_assign(&settings->warning, NULL);
+}
+
+path_t settings_storage(const settings_t *settings)
+{
+    return path_absolute(settings->storage ? settings->storage : DEFAULT_STORAGE);
 }
 
 static json_t *likeliest_value(const char *text)
@@ -241,19 +277,18 @@ static json_t *likeliest_value(const char *text)
     return json_string(text);
 }
 
-json_t *settings_given_params(const json_t *settings)
+json_t *settings_given_params(const settings_t *settings)
 {
-    json_t *from_file = json_object_get(settings, "given_params");
-    json_t *params = from_file ? json_deep_copy(from_file) : json_object();
+    json_t *params =
+        settings->given_params ? json_deep_copy(settings->given_params) : json_object();
     const char *name;
     json_t *text;
-    json_object_foreach (json_object_get(settings, "set"), name, text)
+    json_object_foreach (settings->set, name, text)
         json_object_set_new(params, name, likeliest_value(json_string_value(text)));
     return params;
 }
 
-double settings_stop_after(const json_t *settings, double left_s)
+double settings_stop_after(const settings_t *settings, double left_s)
 {
-    double grace_s = json_get_number(settings, "grace", INFINITY);
-    return left_s - (grace_s < left_s ? grace_s : MIN(DEFAULT_GRACE_S, left_s / 2));
+    return left_s - (settings->grace < left_s ? settings->grace : MIN(DEFAULT_GRACE_S, left_s / 2));
 }

@@ -1,34 +1,75 @@
-/* The settings in force: a JSON object with the table's keys, holding only what was given. Files
- * that settings name are read here, once, and add these keys:
- *   given_params   the parameter file's values, nested ones under dotted names
- *   monitors       {"tensorboard": DIR or false, "csv_monitor": DIR}, from a DeepSpeed config
- * trainrun passes its settings to the ranks, and adds:
- *   job_id, attempt_id   for the trial's lock and its list of attempts
- *   claimed              the trial that it has locked for them
- *   stop_after           seconds from the launch until a time limit is near
- * A sweep gives each of its trials:
- *   slots                for each rank, its place among all the sweep's ranks on its host, and
- * their number asha                 the rule for stopping early (asha.h) */
+/* The settings in force. config/table.c says what each means. */
 #pragma once
 
-#include <jansson.h>
-#include <train/train.h>
+#include "base/file.h"
 
-#define LAUNCH_SETTINGS_VARIABLE "TRAINRUN_SETTINGS"
+#include <jansson.h>
 
 #define DEFAULT_STORAGE "train_results"
-#define DEFAULT_GRACE_S 30.0
 
-/* In falling order: `flags`, variables, the config file, then `options` (NULL for none). */
-train_status_t settings_for_launcher(json_t *flags, json_t **settings);
-/* The same, with trainrun's settings, if it started this process, for the flags. */
-train_status_t settings_for_library(const train_options_t *options, json_t **settings);
+typedef enum binding {
+    BIND_UNSET,
+    BIND_CORES,
+    BIND_NONE,
+} binding_t;
+
+/* Unless its comment says otherwise, one that was not given is NULL, zero or false. */
+typedef struct settings {
+    json_t *source;
+    char *storage, *experiment, *trial, *params, *config;
+    json_t *metadata;
+    json_t *set; /* parameters as text, by name */
+
+    int ranks, cpus_per_rank, gpus_per_rank;
+    char *host, *hostfile, *starter, *mpirun;
+    strings_t export, mpi_arg;
+    binding_t bind;
+    bool dry_run;
+
+    double sample_every; /* it has a default */
+    char *show_ranks;
+    bool rank_prefix, quiet;
+
+    bool resume;
+    char *from_checkpoint, *keep_by;
+    double checkpoint_every;
+    int keep;
+
+    char *profile_steps, *listen;
+    bool no_mpi_spans;
+
+    char *sweep;
+    int max_concurrent, max_restarts;
+    double time_limit, hang_timeout;
+    double grace; /* NaN unless it was given */
+
+    /* From the files that settings name, which are read only once. */
+    json_t *given_params; /* the parameter file's values, nested ones under dotted names */
+    json_t *monitors;     /* see config/deepspeed.h */
+    char *warning;        /* about the config file */
+} settings_t;
+
+/* Each sets zeroed settings, which must be cleared whether or not that fails. */
+
+/* From one layer of them, as config/values.h makes it or settings_to_json gave it. */
+train_status_t settings_from_json(settings_t *settings, const json_t *layer);
+/* In falling order: `flags`, variables, then the config file. */
+train_status_t settings_for_launcher(const settings_t *flags, settings_t *settings);
+/* The same, with what trainrun passed, if anything, for the flags, and `options` (or NULL) last. */
+train_status_t settings_for_library(const json_t *passed, const train_options_t *options,
+                                    settings_t *settings);
+
+json_t *settings_to_json(const settings_t *settings);
+void settings_clear(settings_t *settings);
+
+/* For settings as JSON text, which is NULL if memory ran out. */
+train_status_t settings_check_size(const char *text, size_t most_bytes);
 
 /* Prints, and forgets, which keys of the config file were ignored. */
-void settings_warn(json_t *settings);
-
+void settings_warn(settings_t *settings);
+/* The absolute path of the directory that holds experiments. */
+path_t settings_storage(const settings_t *settings);
 /* When to start stopping, given the time that is left: the grace period before its end. */
-double settings_stop_after(const json_t *settings, double left_s);
-
+double settings_stop_after(const settings_t *settings, double left_s);
 /* Every parameter that was given, with the likeliest type for those that came as text. */
-json_t *settings_given_params(const json_t *settings);
+json_t *settings_given_params(const settings_t *settings);

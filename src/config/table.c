@@ -1,9 +1,14 @@
 #include "config/table.h"
 
 #include "base/text.h"
+#include "config/settings.h"
 
+#include <math.h>
 #include <stdio.h>
 
+/* clang-format off */
+#define KEY(member) {FIELD(settings_t, member)}
+/* clang-format on */
 #define OPTION(field) .option_offset = offsetof(train_options_t, field)
 #define LAUNCHER .launcher_only = true
 
@@ -14,90 +19,108 @@
 #define PROFILING "Profiling"
 #define ENDING "Stopping and restarting"
 
+static const char *const bindings[] = {"", "cores", "none", NULL};
+
 const setting_t setting_table[] = {
-    {"storage", TYPE_DIRECTORY, "DIR", TRIAL,
+    {KEY(storage), TYPE_DIRECTORY, "DIR", TRIAL,
      "The directory that holds experiments. Default: ./train_results", OPTION(storage)},
-    {"experiment", TYPE_TEXT, "NAME", TRIAL, "The experiment. Default: the program's file name",
+    {KEY(experiment), TYPE_TEXT, "NAME", TRIAL, "The experiment. Default: the program's file name",
      OPTION(experiment)},
-    {"trial", TYPE_TEXT, "NAME", TRIAL, "The trial's name. Default: the start time", OPTION(trial)},
-    {"set", TYPE_ASSIGNMENTS, "KEY=VALUE", TRIAL,
+    {KEY(trial), TYPE_TEXT, "NAME", TRIAL, "The trial's name. Default: the start time",
+     OPTION(trial)},
+    {KEY(set), TYPE_ASSIGNMENTS, "KEY=VALUE", TRIAL,
      "Give a parameter. Repeats, and wins over --params", .least = 0},
-    {"params", TYPE_FILE, "FILE", TRIAL, "Read parameters from a JSON file", OPTION(params)},
-    {"metadata", TYPE_OBJECT, "JSON", TRIAL, "An object to store with the trial", OPTION(metadata)},
-    {"config", TYPE_FILE, "FILE", TRIAL,
+    {KEY(params), TYPE_FILE, "FILE", TRIAL, "Read parameters from a JSON file", OPTION(params)},
+    {KEY(metadata), TYPE_OBJECT, "JSON", TRIAL, "An object to store with the trial",
+     OPTION(metadata)},
+    {KEY(config), TYPE_FILE, "FILE", TRIAL,
      "Read settings from a JSON file, which may be a DeepSpeed config", OPTION(config)},
 
-    {"ranks", TYPE_COUNT, "N", WHERE,
+    {KEY(ranks), TYPE_COUNT, "N", WHERE,
      "How many ranks. Default: the slots of the host list or Slurm allocation, else 1",
      .letter = 'n', .least = 1, LAUNCHER},
-    {"host", TYPE_TEXT, "LIST", WHERE, "Hosts and their slots, as node0:4,node1:2", LAUNCHER},
-    {"hostfile", TYPE_FILE, "FILE", WHERE, "Read hosts from a file, one a line", LAUNCHER},
-    {"export", TYPE_LIST, "NAME[=VALUE]", WHERE, "Pass a variable to ranks on every host. Repeats",
-     .letter = 'x', LAUNCHER},
-    {"cpus_per_rank", TYPE_COUNT, "N", WHERE,
+    {KEY(host), TYPE_TEXT, "LIST", WHERE, "Hosts and their slots, as node0:4,node1:2", LAUNCHER},
+    {KEY(hostfile), TYPE_FILE, "FILE", WHERE, "Read hosts from a file, one a line", LAUNCHER},
+    {KEY(export), TYPE_LIST, "NAME[=VALUE]", WHERE,
+     "Pass a variable to ranks on every host. Repeats", .letter = 'x', LAUNCHER},
+    {KEY(cpus_per_rank), TYPE_COUNT, "N", WHERE,
      "Cores for each rank. Default: an even share of the node's", .least = 1, LAUNCHER},
-    {"gpus_per_rank", TYPE_COUNT, "N", WHERE,
+    {KEY(gpus_per_rank), TYPE_COUNT, "N", WHERE,
      "Give each rank its nearest GPUs, through CUDA_VISIBLE_DEVICES", .least = 1, LAUNCHER},
-    {"bind", TYPE_CHOICE, "cores|none", WHERE,
-     "Whether to pin ranks to their cores. Default: cores", LAUNCHER},
-    {"starter", TYPE_CHOICE, "auto|mpirun|srun", WHERE,
+    {{FIELD(settings_t, bind), .choices = bindings},
+     TYPE_CHOICE,
+     "cores|none",
+     WHERE,
+     "Whether to pin ranks to their cores. Default: cores",
+     LAUNCHER},
+    {KEY(starter), TYPE_CHOICE, "auto|mpirun|srun", WHERE,
      "What starts the ranks. Default: srun in a Slurm allocation that has PMIx, else mpirun",
      LAUNCHER},
-    {"mpirun", TYPE_FILE, "PATH", WHERE,
+    {KEY(mpirun), TYPE_FILE, "PATH", WHERE,
      "The mpirun or mpiexec to use, of Open MPI or MPICH. Default: the one on PATH", LAUNCHER},
-    {"mpi_arg", TYPE_LIST, "ARG", WHERE, "Pass one argument to mpirun or srun. Repeats", LAUNCHER},
-    {"dry_run", TYPE_SWITCH, NULL, WHERE, "Print the command and the placement, and run nothing",
+    {KEY(mpi_arg), TYPE_LIST, "ARG", WHERE, "Pass one argument to mpirun or srun. Repeats",
+     LAUNCHER},
+    {KEY(dry_run), TYPE_SWITCH, NULL, WHERE, "Print the command and the placement, and run nothing",
      LAUNCHER},
 
-    {"sample_every", TYPE_DURATION, "TIME", OUTPUT,
-     "How often memory, CPU and GPU readings are taken; 0 for never. Default: 1s", .least = 0},
-    {"show_ranks", TYPE_RANKS, "LIST", OUTPUT,
+    {{FIELD(settings_t, sample_every), .unset = 1},
+     TYPE_DURATION,
+     "TIME",
+     OUTPUT,
+     "How often memory, CPU and GPU readings are taken; 0 for never. Default: 1s",
+     .least = 0},
+    {KEY(show_ranks), TYPE_RANKS, "LIST", OUTPUT,
      "Whose output reaches the terminal: all, none, or ranks as 0,4-7. Default: all", LAUNCHER},
-    {"rank_prefix", TYPE_SWITCH, NULL, OUTPUT, "Start each line of output with its rank", LAUNCHER},
-    {"quiet", TYPE_SWITCH, NULL, OUTPUT, "Print only the program's output, warnings and errors",
+    {KEY(rank_prefix), TYPE_SWITCH, NULL, OUTPUT, "Start each line of output with its rank",
+     LAUNCHER},
+    {KEY(quiet), TYPE_SWITCH, NULL, OUTPUT, "Print only the program's output, warnings and errors",
      .letter = 'q', LAUNCHER},
 
-    {"resume", TYPE_SWITCH, NULL, SAVING,
+    {KEY(resume), TYPE_SWITCH, NULL, SAVING,
      "Continue the newest trial of this name from its last checkpoint, or start one",
      OPTION(resume)},
-    {"from_checkpoint", TYPE_DIRECTORY, "DIR", SAVING,
+    {KEY(from_checkpoint), TYPE_DIRECTORY, "DIR", SAVING,
      "Start a new trial from this checkpoint, or from this trial's newest",
      OPTION(from_checkpoint)},
-    {"checkpoint_every", TYPE_DURATION, "TIME", SAVING,
+    {KEY(checkpoint_every), TYPE_DURATION, "TIME", SAVING,
      "How often train_should_checkpoint is true. Default: never", OPTION(checkpoint_every_s)},
-    {"keep", TYPE_COUNT, "N", SAVING, "How many checkpoints to keep. Default: all", .least = 1,
+    {KEY(keep), TYPE_COUNT, "N", SAVING, "How many checkpoints to keep. Default: all", .least = 1,
      OPTION(keep)},
-    {"keep_by", TYPE_RANKING, "NAME[:min|max]", SAVING,
+    {KEY(keep_by), TYPE_RANKING, "NAME[:min|max]", SAVING,
      "Keep the best by this metric, and the latest. Default: keep the newest", OPTION(keep_by)},
 
-    {"profile_steps", TYPE_STEPS, "A:B", PROFILING, "Trace steps A to B, on every rank",
+    {KEY(profile_steps), TYPE_STEPS, "A:B", PROFILING, "Trace steps A to B, on every rank",
      .least = 0},
-    {"listen", TYPE_ADDRESS, "[HOST:]PORT", PROFILING,
+    {KEY(listen), TYPE_ADDRESS, "[HOST:]PORT", PROFILING,
      "Serve TensorFlow's profiler protocol, to anyone who can reach it. Default host: 127.0.0.1",
      .least = 0},
-    {"no_mpi_spans", TYPE_SWITCH, NULL, PROFILING,
+    {KEY(no_mpi_spans), TYPE_SWITCH, NULL, PROFILING,
      "Do not preload the library that turns MPI calls into spans", LAUNCHER},
 
-    {"sweep", TYPE_FILE, "FILE", "Sweeps",
+    {KEY(sweep), TYPE_FILE, "FILE", "Sweeps",
      "Run a trial for each point of the search space in this JSON file", LAUNCHER},
-    {"max_concurrent", TYPE_COUNT, "N", "Sweeps",
+    {KEY(max_concurrent), TYPE_COUNT, "N", "Sweeps",
      "The most trials at a time. Default: as many as fit", .least = 1, LAUNCHER},
 
-    {"max_restarts", TYPE_COUNT, "N", ENDING,
+    {KEY(max_restarts), TYPE_COUNT, "N", ENDING,
      "Start again from the last checkpoint after a failure or a hang. Default: 0", LAUNCHER},
-    {"time_limit", TYPE_DURATION, "TIME", ENDING,
+    {KEY(time_limit), TYPE_DURATION, "TIME", ENDING,
      "Ask the job to stop in time to have saved by then", OPTION(time_limit_s)},
-    {"grace", TYPE_DURATION, "TIME", ENDING,
-     "How long a job that is asked to stop may take. Default: 30s", .least = 0},
-    {"hang_timeout", TYPE_DURATION, "TIME", ENDING,
+    {{FIELD(settings_t, grace), .unset = NAN},
+     TYPE_DURATION,
+     "TIME",
+     ENDING,
+     "How long a job that is asked to stop may take. Default: 30s",
+     .least = 0},
+    {KEY(hang_timeout), TYPE_DURATION, "TIME", ENDING,
      "End the job, with every rank's stack, when nothing advances for this long", LAUNCHER},
-    {0},
+    {.help = NULL},
 };
 
 setting_name_t setting_flag(const setting_t *setting)
 {
     setting_name_t name;
-    snprintf(name.text, sizeof name.text, "--%s", setting->key);
+    snprintf(name.text, sizeof name.text, "--%s", setting->field.key);
     for (char *at = name.text; (at = strchr(at, '_'));)
         *at = '-';
     return name;
@@ -106,7 +129,7 @@ setting_name_t setting_flag(const setting_t *setting)
 setting_name_t setting_variable(const setting_t *setting)
 {
     setting_name_t name;
-    snprintf(name.text, sizeof name.text, "TRAIN_%s", setting->key);
+    snprintf(name.text, sizeof name.text, "TRAIN_%s", setting->field.key);
     for (char *at = name.text; *at; at++)
         if (*at >= 'a' && *at <= 'z')
             *at = (char)(*at - 'a' + 'A');
@@ -115,8 +138,8 @@ setting_name_t setting_variable(const setting_t *setting)
 
 const setting_t *setting_find(const char *key)
 {
-    for (const setting_t *setting = setting_table; setting->key; setting++)
-        if (text_equals(setting->key, key))
+    for (const setting_t *setting = setting_table; setting->field.key; setting++)
+        if (text_equals(setting->field.key, key))
             return setting;
     return NULL;
 }

@@ -2,6 +2,8 @@
  * completion all come from this table. */
 #pragma once
 
+#include "base/schema.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -23,7 +25,8 @@ typedef enum setting_type {
 } setting_type_t;
 
 typedef struct setting {
-    const char *key; /* max_restarts gives --max-restarts and TRAIN_MAX_RESTARTS */
+    field_t
+        field; /* in settings_t. The key max_restarts gives --max-restarts and TRAIN_MAX_RESTARTS */
     setting_type_t type;
     const char *value_name;
     const char *group;
@@ -34,7 +37,7 @@ typedef struct setting {
     size_t option_offset; /* in train_options_t; 0 for none */
 } setting_t;
 
-/* It ends with a NULL key. */
+/* It ends with a NULL key in its field. */
 extern const setting_t setting_table[];
 
 typedef struct setting_name {

@@ -123,10 +123,15 @@ static bool is_one_of(const char *word, const char *choices)
     return false;
 }
 
-static bool is_ranking(const char *text)
+ranking_t ranking_parse(const char *text)
 {
     const char *colon = strrchr(text, ':');
-    return *text && (!colon || (colon > text && is_one_of(colon + 1, "min|max")));
+    train_direction_t direction = text_equals(colon, ":max")   ? TRAIN_HIGHER_IS_BETTER
+                                  : text_equals(colon, ":min") ? TRAIN_LOWER_IS_BETTER
+                                                               : TRAIN_DIRECTION_UNKNOWN;
+    return (ranking_t){
+        path_format("%.*s", (int)(direction ? (size_t)(colon - text) : strlen(text)), text),
+        direction};
 }
 
 static train_status_t refuse(const setting_t *setting, const char *origin, const char *given)
@@ -160,9 +165,10 @@ static train_status_t put(json_t *object, const char *key, json_t *value)
 
 static json_t *collection(json_t *settings, const setting_t *setting)
 {
-    if (!json_object_get(settings, setting->key))
-        put(settings, setting->key, setting->type == TYPE_LIST ? json_array() : json_object());
-    return json_object_get(settings, setting->key);
+    if (!json_object_get(settings, setting->field.key))
+        put(settings, setting->field.key,
+            setting->type == TYPE_LIST ? json_array() : json_object());
+    return json_object_get(settings, setting->field.key);
 }
 
 static train_status_t put_assignment(json_t *assignments, const char *text)
@@ -188,7 +194,8 @@ static bool is_acceptable(const setting_t *setting, const char *text)
     case TYPE_CHOICE:
         return is_one_of(text, setting->value_name);
     case TYPE_RANKING:
-        return is_ranking(text);
+        return *ranking_parse(text).metric.text
+               && (ranking_parse(text).direction || !strchr(text, ':'));
     case TYPE_RANKS:
         return rank_list_has(text, 0, &unused);
     default:
@@ -208,20 +215,20 @@ train_status_t setting_put_text(json_t *settings, const setting_t *setting, cons
     switch (setting->type) {
     case TYPE_SWITCH:
         if (switch_parse(text, &on))
-            return put(settings, setting->key, json_boolean(on));
+            return put(settings, setting->field.key, json_boolean(on));
         break;
     case TYPE_COUNT:
         if (text_to_int(text, &count) && count >= setting->least && count <= INT32_MAX)
-            return put(settings, setting->key, json_integer(count));
+            return put(settings, setting->field.key, json_integer(count));
         break;
     case TYPE_DURATION:
         if (duration_parse(text, &seconds))
-            return put(settings, setting->key, json_real(seconds));
+            return put(settings, setting->field.key, json_real(seconds));
         break;
     case TYPE_OBJECT:
         if (json_parse_object(text, strlen(text), origin, &object) != TRAIN_OK)
             return TRAIN_ERR_SETTING;
-        return put(settings, setting->key, object);
+        return put(settings, setting->field.key, object);
     case TYPE_ASSIGNMENTS:
         if (*text != '=' && strchr(text, '='))
             return put_assignment(collection(settings, setting), text);
@@ -232,7 +239,7 @@ train_status_t setting_put_text(json_t *settings, const setting_t *setting, cons
                    : FAIL_MEMORY();
     default:
         if (is_acceptable(setting, text))
-            return put(settings, setting->key, json_string(text));
+            return put(settings, setting->field.key, json_string(text));
     }
     return refuse(setting, origin, text);
 }

@@ -1,6 +1,7 @@
 /* Checks one setting's value and stores it, in its usual form, in a JSON object of settings. */
 #pragma once
 
+#include "base/file.h"
 #include "config/table.h"
 
 #include <jansson.h>
@@ -20,6 +21,14 @@ bool duration_parse(const char *text, double *seconds);
 
 /* True for "yes", "off", "1" and the like, which it stores in *on. */
 bool switch_parse(const char *text, bool *on);
+
+/* "NAME", "NAME:min" or "NAME:max". Any other colon is part of the name. */
+typedef struct ranking {
+    path_t metric;
+    train_direction_t direction;
+} ranking_t;
+
+ranking_t ranking_parse(const char *text);
 
 /* "A:B", or "A" for that step alone. */
 bool step_range_parse(const char *text, int64_t *first, int64_t *last);

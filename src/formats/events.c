@@ -232,8 +232,9 @@ static void append_buckets(buffer_t *out, const buffer_t *histogram, unsigned fi
     proto_end(out, packed);
 }
 
-static void add_histogram(buffer_t *out, const char *name, const buffer_t *histogram)
+void event_add_histogram(event_t *event, const char *name, const buffer_t *histogram)
 {
+    buffer_t *out = event->out;
     histogram_totals_t totals = histogram_totals(histogram);
     double fields[] = {totals.min, totals.max, totals.count, totals.sum, totals.sum_squares};
     if (!histogram_bucket_count(histogram))
@@ -249,15 +250,9 @@ static void add_histogram(buffer_t *out, const char *name, const buffer_t *histo
     proto_end(out, value);
 }
 
-void event_add_attachment(event_t *event, const char *name, const attachment_t *attachment)
+void event_add_text(event_t *event, const char *name, buffer_t *markdown)
 {
-    if (attachment->kind == ATTACHMENT_HISTOGRAM) {
-        add_histogram(event->out, name, &attachment->bytes);
-        return;
-    }
-    buffer_t text = {0};
-    attachment_append_text(&text, attachment);
-    add_plugin_value(event, name, "text", &text, true);
+    add_plugin_value(event, name, "text", markdown, true);
 }
 
 static void append_param(buffer_t *out, const json_t *param)

@@ -1,7 +1,9 @@
 /* Records of a TensorBoard event file. Times are Unix seconds; all text is valid UTF-8. */
 #pragma once
 
-#include "formats/attachments/attachment.h"
+#include "base/buffer.h"
+
+#include <jansson.h>
 
 /* Which series a scalar belongs to: a metric, or an edge of its band across ranks. */
 typedef enum series {
@@ -30,7 +32,9 @@ void event_add_scalar(event_t *event, const char *name, size_t length, series_t 
 /* For a tag's first point: TensorBoard ignores what later ones say about it. */
 void event_add_described_scalar(event_t *event, const char *name, double value,
                                 const char *markdown);
-void event_add_attachment(event_t *event, const char *name, const attachment_t *attachment);
+void event_add_histogram(event_t *event, const char *name, const buffer_t *histogram);
+/* Frees the text. */
+void event_add_text(event_t *event, const char *name, buffer_t *markdown);
 /* The row of the HParams table. A parameter that is not a scalar appears as JSON text. */
 void event_add_params(event_t *event, const json_t *params, double start_time);
 void event_add_success(event_t *event, double end_time);

@@ -1,5 +1,6 @@
 #include "metrics/recorder.h"
 
+#include "base/timeouts.h"
 #include "platform/string_literal.h"
 
 #include <math.h>
@@ -32,7 +33,6 @@ train_status_t recorder_open(recorder_t *recorder, names_t *names, int64_t first
     recorder->on_full_data = on_full_data;
     atomic_store(&recorder->step, first_step);
     atomic_store(&recorder->finished_step, -1);
-    atomic_store(&recorder->open, true);
     return TRAIN_OK;
 }
 
@@ -83,7 +83,7 @@ COLD static train_status_t wait_for_room(recorder_t *recorder, ring_t *ring)
         double pause_s = recorder->on_full(recorder->on_full_data);
         if (refresh_room(recorder, ring))
             break;
-        if (stall_watch_expired(&watch, collections, RECORDER_STALL_S))
+        if (stall_watch_expired(&watch, collections, WRITER_STALL_S))
             atomic_store(&recorder->stalled_at, collections + 1);
         else
             condition_wait(&recorder->collected, seen, pause_s);

@@ -6,9 +6,6 @@
 #include "base/thread.h"
 #include "metrics/ring.h"
 
-/* How long a thread waits for a writer that makes no progress. */
-#define RECORDER_STALL_S 1.0
-
 /* Asks for the rings to be emptied, and returns how long to sleep before asking again. */
 typedef double (*ring_full_f)(void *data);
 
@@ -35,8 +32,7 @@ typedef struct recorder {
     condition_t collected;
 } recorder_t;
 
-/* On a zeroed recorder. Until then, and after `open` is cleared, every call gives TRAIN_ERR_STATE.
- */
+/* On a zeroed recorder. Its owner then sets `open`, and may clear it again. */
 train_status_t recorder_open(recorder_t *recorder, names_t *names, int64_t first_step,
                              ring_full_f on_full, void *on_full_data);
 

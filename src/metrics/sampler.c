@@ -44,6 +44,7 @@ static void *run(void *data)
 
     while (worker_sleep(&sampler->worker, due - clock_now())) {
         readings_refresh(&readings);
+        atomic_store(&sampler->gpu_percent, readings.values[READING_GPU_PERCENT]);
         sample_t sample = {.limit_share = readings.values[READING_LIMIT_SHARE],
                            .limit_gb = readings.values[READING_LIMIT_GB]};
         for (const system_metric_t *metric = system_metrics; metric->name; metric++)
@@ -63,6 +64,7 @@ static void *run(void *data)
 void sampler_start(sampler_t *sampler)
 {
     pthread_mutex_init(&sampler->mutex, NULL);
+    atomic_store(&sampler->gpu_percent, NAN);
     if (sampler->interval_s > 0)
         worker_start(&sampler->worker, "sample", run, sampler);
 }

@@ -24,6 +24,7 @@ typedef struct sampler {
     unsigned sources;
 
     worker_t worker;
+    _Atomic double gpu_percent; /* the latest, or NaN; for any thread to read */
     atomic_bool fresh;
     pthread_mutex_t mutex;
     sample_t latest;

@@ -1,12 +1,11 @@
 #include "metrics/system_metrics.h"
 
 #include "base/clock.h"
+#include "base/timeouts.h"
 #include "metrics/object.h"
 
 #include <math.h>
 #include <stdio.h>
-
-#define REFRESH_S 0.2
 
 #define LOWER TRAIN_LOWER_IS_BETTER
 #define NEITHER TRAIN_DIRECTION_UNKNOWN
@@ -53,7 +52,7 @@ typedef struct system_state {
 static void refresh_if_due(system_state_t *state)
 {
     double now = clock_now();
-    if (now - state->refreshed < REFRESH_S)
+    if (now - state->refreshed < READINGS_REFRESH_S)
         return;
     readings_refresh(&state->readings);
     state->refreshed = now;

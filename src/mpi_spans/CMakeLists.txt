@@ -1,6 +1,6 @@
 add_library(train_mpi SHARED mpi_spans.c)
 add_library(train::mpi_spans ALIAS train_mpi)
-target_include_directories(train_mpi PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(train_mpi PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(train_mpi PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(train_mpi PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${TRAIN_SOVERSION}
                                            EXPORT_NAME mpi_spans C_VISIBILITY_PRESET hidden)

@@ -5,6 +5,8 @@
  * passed on as a machine word. libtrain makes its own calls by their PMPI_ names, so they never
  * come here. */
 #include "profiler/mpi_hooks.h"
+#include "rank/shared_status.h"
+#include "site/launched_rank.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -91,7 +93,7 @@ int MPI_Abort(uintptr_t comm, uintptr_t code)
     void *address = find_next(&known, "MPI_Abort", "PMPI_Abort");
     int (*next)(uintptr_t, uintptr_t);
     memcpy(&next, &address, sizeof next);
-    if (getenv("TRAINRUN_PAGE") && getenv("MPI_LOCALNRANKS")) {
+    if (getenv(SHARED_STATUS_VARIABLE) && getenv(HYDRA_LOCAL_SIZE_VARIABLE)) {
         fputs("[MPI_Abort" MPI_ABORT_NOTICE "\n", stderr);
         sleep(1);
     }

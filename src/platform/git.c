@@ -1,6 +1,5 @@
 #include "platform/git.h"
 
-#include "base/file.h"
 #include "base/text.h"
 #include "platform/process.h"
 
@@ -22,13 +21,13 @@ static path_t relative_to(const char *directory, const char *path)
     return *path == '/' ? path_format("%s", path) : path_join(directory, path);
 }
 
-static json_t *commit_at(const char *text)
+static path_t commit_at(const char *text)
 {
     size_t length = strspn(text, "0123456789abcdef");
-    return length == 40 || length == 64 ? json_stringn(text, length) : json_null();
+    return path_format("%.*s", length == 40 || length == 64 ? (int)length : 0, text);
 }
 
-static json_t *packed_commit(const char *repository, const char *reference)
+static path_t packed_commit(const char *repository, const char *reference)
 {
     buffer_t packed = {0};
     file_load(path_join(repository, "packed-refs").text, MAX_PACKED_REFS_BYTES, &packed);
@@ -36,17 +35,17 @@ static json_t *packed_commit(const char *repository, const char *reference)
     const char *at = strstr(text, path_format(" %s\n", reference).text);
     while (at && at > text && at[-1] != '\n')
         at--;
-    json_t *commit = commit_at(at ? at : "");
+    path_t commit = commit_at(at ? at : "");
     buffer_free(&packed);
     return commit;
 }
 
-json_t *git_commit(void)
+path_t git_commit(void)
 {
     path_t top = path_absolute(".");
     while (!path_exists(path_join(top.text, ".git").text)) {
         if (strlen(top.text) <= 1)
-            return json_null();
+            return commit_at("");
         top = path_parent(top.text);
     }
     /* In a worktree or a submodule, .git is a file that points elsewhere. */

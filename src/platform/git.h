@@ -1,7 +1,9 @@
 /* The commit that is checked out around the working directory, found without running git. */
 #pragma once
 
+#include "base/file.h"
+
 #include <jansson.h>
 
-/* A string, or JSON's null. */
-json_t *git_commit(void);
+/* Empty if there is none. */
+path_t git_commit(void);

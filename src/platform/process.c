@@ -1,11 +1,11 @@
 #include "platform/process.h"
 
 #include "base/file.h"
-#include "base/json.h"
 #include "base/number/number.h"
 #include "base/text.h"
 #include "formats/crc32c.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -87,17 +87,39 @@ bool process_has_dead_child(pid_t pid)
     return false;
 }
 
-json_t *process_command(void)
+train_status_t process_command(strings_t *command)
 {
-    json_t *command = json_array();
     buffer_t words = {0};
-    if (file_load("/proc/self/cmdline", SIZE_MAX, &words) == TRAIN_OK) {
-        const char *text = buffer_text(&words);
-        for (size_t at = 0; !words.failed && at < words.size; at += strlen(text + at) + 1)
-            json_array_append_new(command, json_text(text + at));
-    }
+    bool has_memory = file_load("/proc/self/cmdline", SIZE_MAX, &words) != TRAIN_ERR_MEMORY;
+    const char *text = buffer_text(&words);
+    for (size_t at = 0; has_memory && at < words.size; at += strlen(text + at) + 1)
+        has_memory = strings_add(command, "%s", text + at);
     buffer_free(&words);
-    return command;
+    return has_memory ? TRAIN_OK : FAIL_MEMORY();
+}
+
+signal_name_t signal_name(int signal_number)
+{
+#define NAMED(name) [name] = #name
+    static const char *const names[NSIG] = {
+        NAMED(SIGHUP),  NAMED(SIGINT),  NAMED(SIGQUIT), NAMED(SIGILL),  NAMED(SIGTRAP),
+        NAMED(SIGABRT), NAMED(SIGBUS),  NAMED(SIGFPE),  NAMED(SIGKILL), NAMED(SIGUSR1),
+        NAMED(SIGSEGV), NAMED(SIGUSR2), NAMED(SIGPIPE), NAMED(SIGALRM), NAMED(SIGTERM),
+        NAMED(SIGXCPU), NAMED(SIGXFSZ), NAMED(SIGSYS),
+    };
+    signal_name_t name;
+    if (signal_number > 0 && signal_number < NSIG && names[signal_number])
+        snprintf(name.text, sizeof name.text, "%s", names[signal_number]);
+    else
+        snprintf(name.text, sizeof name.text, "signal %d", signal_number % 1000);
+    return name;
+}
+
+int variable_as_int(const char *name)
+{
+    const char *text = getenv(name);
+    int64_t value;
+    return text && text_to_int(text, &value) && value >= 0 && value <= INT32_MAX ? (int)value : -1;
 }
 
 host_name_t host_name(void)

@@ -1,6 +1,8 @@
 /* Facts about processes and this host, from /proc. */
 #pragma once
 
+#include "base/strings.h"
+
 #include <jansson.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -20,8 +22,17 @@ bool process_read(pid_t pid, process_facts_t *facts);
 /* Has a child of its main thread ended, and not been waited for? */
 bool process_has_dead_child(pid_t pid);
 
-/* This process's arguments, as an array of strings. */
-json_t *process_command(void);
+/* Adds this process's arguments. */
+train_status_t process_command(strings_t *command);
+
+typedef struct signal_name {
+    char text[16];
+} signal_name_t;
+
+signal_name_t signal_name(int signal_number);
+
+/* A variable's value if that is a whole number from 0 up, else -1. */
+int variable_as_int(const char *name);
 
 typedef struct host_name {
     char text[72];

@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "base/number/number.h"
 #include "base/text.h"
-#include "platform/gpu/nvml.h"
+#include "platform/gpu/vendor.h"
 #include "platform/process.h"
 
 #include <math.h>
@@ -122,7 +122,7 @@ static void read_process(readings_t *readings)
 
 static void read_gpus(readings_t *readings)
 {
-    gpu_readings_t gpus = nvml_read();
+    gpu_readings_t gpus = gpu_vendor()->read();
     readings->values[READING_GPU_PERCENT] = gpus.busy_percent;
     readings->values[READING_GPU_GB] = gpus.used_bytes / BYTES_PER_GB;
     readings->values[READING_GPU_TOTAL_GB] = gpus.total_bytes / BYTES_PER_GB;

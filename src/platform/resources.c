@@ -1,41 +1,11 @@
 #include "platform/resources.h"
 
-#include "base/file.h"
 #include "base/json.h"
-#include "base/text.h"
+#include "platform/gpu/vendor.h"
 #include "platform/process.h"
 
 #include <hwloc.h>
 #include <unistd.h>
-
-int gpu_device_count(void)
-{
-    strings_t devices;
-    int count = 0;
-    directory_list("/dev", "nvidia", &devices);
-    for (size_t i = 0; i < devices.count; i++)
-        count += is_digit(devices.all[i][strlen("nvidia")]);
-    strings_free(&devices);
-    return count;
-}
-
-/* CUDA stops reading its list at the first entry that is empty or negative. */
-int gpu_list_visible(const char *visible, int device_count, buffer_t *list)
-{
-    int count = 0;
-    if (!visible) {
-        for (; count < device_count; count++)
-            buffer_printf(list, "%s%d", count ? "," : "", count);
-        return count;
-    }
-    while (is_digit(*visible) || text_starts_with(visible, "GPU-")
-           || text_starts_with(visible, "MIG-")) {
-        int length = (int)strcspn(visible, ",");
-        buffer_printf(list, "%s%.*s", count++ ? "," : "", length, visible);
-        visible += length + (visible[length] == ',');
-    }
-    return count;
-}
 
 static int numa_node_of(hwloc_topology_t topology, hwloc_const_cpuset_t cpus)
 {
@@ -73,7 +43,9 @@ json_t *resources_describe(void)
     int numa_node = read_binding(cpus);
     hwloc_bitmap_list_asprintf(&cpu_list, cpus);
     buffer_t gpus = {0};
-    int gpu_count = gpu_list_visible(getenv("CUDA_VISIBLE_DEVICES"), gpu_device_count(), &gpus);
+    const gpu_vendor_t *vendor = gpu_vendor();
+    int gpu_count =
+        gpu_list_visible(vendor, getenv(vendor->visible_variable), vendor->device_count(), &gpus);
     json_t *resources = json_pack("{so si ss si si so si}", "host", json_text(host_name().text),
                                   "pid", (int)getpid(), "cpus", cpu_list, "cpu_count",
                                   hwloc_bitmap_weight(cpus), "numa_node", numa_node, "gpus",

@@ -1,6 +1,5 @@
 #include "profiler/trace_files.h"
 
-#include "base/file.h"
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/text.h"

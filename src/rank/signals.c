@@ -3,15 +3,12 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "base/timeouts.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-/* The service thread may need a lock that the crashing thread holds. */
-#define CRASH_DRAIN_WAIT_S 0.8
-#define CRASH_EXAMINE_WAIT_S 2.0
 
 static shared_status_t *shared_status;
 static pid_t owner;

@@ -6,9 +6,9 @@ enum {
     MOST_WAITING_BYTES = 16 << 20
 };
 
-void message_queue_open(message_queue_t *queue, int rank, condition_t *wake_pump)
+void message_queue_open(message_queue_t *queue, int rank, condition_t *wake_loop)
 {
-    *queue = (message_queue_t){rank, wake_pump, .last_id = FIRST_REQUEST_ID};
+    *queue = (message_queue_t){rank, wake_loop, .last_id = FIRST_REQUEST_ID};
     pthread_mutex_init(&queue->mutex, NULL);
 }
 
@@ -116,7 +116,7 @@ void conversation_send(conversation_t *conversation, int to, message_type_t type
                        const void *payload, size_t size)
 {
     message_queue_send(conversation->queue, to, type, conversation->id, payload, size);
-    condition_signal(conversation->queue->wake_pump);
+    condition_signal(conversation->queue->wake_loop);
 }
 
 static bool refill(conversation_t *conversation)

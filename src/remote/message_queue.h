@@ -17,7 +17,7 @@ typedef struct conversation {
 
 typedef struct message_queue {
     int rank;
-    condition_t *wake_pump;
+    condition_t *wake_loop;
     atomic_bool is_busy; /* it holds a message, or has a conversation */
     pthread_mutex_t mutex;
     buffer_t own, others; /* by destination, so that a wait for MPI holds up only the second */
@@ -25,7 +25,7 @@ typedef struct message_queue {
     uint32_t last_id;
 } message_queue_t;
 
-void message_queue_open(message_queue_t *queue, int rank, condition_t *wake_pump);
+void message_queue_open(message_queue_t *queue, int rank, condition_t *wake_loop);
 void message_queue_close(message_queue_t *queue);
 
 /* Drops the message if memory is short, or too many are waiting; so every wait has a deadline. */

@@ -1,17 +1,32 @@
-/* The singleton, as the files of context/ see it. */
+/* The process's one context, as runtime/ and api/ see it. */
 #pragma once
 
-#include "runtime/loop/loop.h"
+#include "runtime/checkpoint_save.h"
+#include "runtime/loop/parts.h"
 #include "store/checkpoint/retention.h"
+#include "tune/pruner.h"
 
+/* lifecycle.c has the transitions. From INERT on, the program has been given the context. */
 typedef enum context_state {
+    CONTEXT_UNSTARTED,
     CONTEXT_STARTING,
+    CONTEXT_FAILED_TO_START,
+    CONTEXT_INERT, /* made from MPI_COMM_NULL */
     CONTEXT_RUNNING,
-    CONTEXT_INERT,  /* made from MPI_COMM_NULL */
     CONTEXT_DYING,  /* its metrics have been drained; MPI may still work */
     CONTEXT_FORKED, /* this process is a child of the rank */
+    CONTEXT_FINISHING,
     CONTEXT_FINISHED,
 } context_state_t;
+
+/* What rank 0 tells every rank at the start. */
+typedef struct start_facts {
+    json_t *source;
+    json_t *launch; /* the settings and the launch spec */
+    trial_address_t *trial;
+    strings_t hosts;
+    char *attempt_id, *metadata, *experiment_dir, *root;
+} start_facts_t;
 
 typedef struct stopping {
     double began;
@@ -25,76 +40,45 @@ typedef struct stopping {
     pending_requests_t pending; /* on rank 0 */
 } stopping_t;
 
-typedef struct saving {
-    bool open;
-    int64_t next_step;
-    path_t staging_dir;
-    retention_t retention;
-} saving_t;
-
 struct train_context {
     recorder_t recorder;
     shared_status_t *shared;
     atomic_int state;
-    pump_t pump; /* near the above, as each step reads its first field */
+    loop_t loop; /* near the above, as each step reads its first field */
     layout_t layout;
     pid_t owner;
 
     /* These do not change once the context exists, and are never freed. */
-    json_t *from_root; /* what rank 0 told every rank: settings, the trial's names, the hosts */
+    start_facts_t facts;
+    settings_t settings;
+    launch_spec_t launch;
     json_t *own_resources;
-    const json_t *settings;
-    const char *metadata;
     train_resources_t resources;
     train_storage_t storage;
     int64_t first_step;
     int checkpoint_world_size;
     names_t *names;
 
+    requests_part_t requests;
+    metrics_part_t metrics;
+    params_part_t params_part;
+    readings_part_t readings;
+    failure_part_t failure;
+    stream_part_t stream;
+
+    worker_t service;
     params_t params;
-    condition_t writer_changed;
-    pthread_t service;
-    bool has_service;
-    atomic_bool service_ending;
     _Atomic int64_t total_steps;
     stopping_t stopping;
-    saving_t saving;
-    job_facts_t job;   /* on rank 0 */
-    referee_t referee; /* every rank has its rule; only rank 0's writer judges */
+    pruner_run_t pruning;    /* every rank has the rule; only rank 0's writer applies it */
+    checkpoint_save_t *save; /* the latest that was begun, or NULL */
+    retention_t retention;
+
+    /* On rank 0. */
+    condition_t writer_changed;
+    unsigned syncs; /* asked for so far */
+    job_facts_t job;
 };
-
-/* lifetime.c. `parent` is as for comm_start; `inert` overrides it. */
-train_status_t context_init(const void *parent, bool inert, const train_options_t *options);
-
-/* startup.c. Collective, and agrees on its outcome. */
-train_status_t context_start(train_context_t *ctx, const train_options_t *options);
-
-/* resume.c. Collective: picks and verifies the checkpoint to start from. `trial` is rank 0's; it
- * gets the manifest if the checkpoint is the trial's own. */
-train_status_t context_find_checkpoint(train_context_t *ctx, trial_t *trial, json_t **manifest);
-
-/* requests.c. The first is for rank 0; the second, for every rank, follows it. */
-train_status_t requests_start_server(train_context_t *ctx, trial_t *trial, json_t *ranks);
-void requests_prepare(train_context_t *ctx);
-
-/* service.c */
-train_status_t service_start(train_context_t *ctx);
-void service_start_sampling(train_context_t *ctx);
-void service_stop(train_context_t *ctx);
-/* Saves what it can for a process that is about to end. Only the first call does anything. */
-void context_drain(train_context_t *ctx, pump_driver_t driver, int exit_status, int signal_number);
-
-/* stopping.c */
-void stopping_init(train_context_t *ctx);
-void stopping_warn_if_unpolled(train_context_t *ctx, bool at_end);
-const char *stopping_final_status(const train_context_t *ctx);
-
-/* calls.c. The way into a call that may wait for other ranks, and the way out. */
-train_status_t call_refusal(const train_context_t *ctx, const char *call);
-train_status_t collective_begin(train_context_t *ctx, waiting_call_t call);
-train_status_t collective_end(train_context_t *ctx, train_status_t status);
-/* For an outcome that every rank shares: only rank 0 prints it. */
-train_status_t collective_end_agreed(train_context_t *ctx, train_status_t status);
 
 static inline bool context_is(const train_context_t *ctx, context_state_t state)
 {
@@ -105,3 +89,65 @@ static inline bool context_is_recording(train_context_t *ctx)
 {
     return ctx && recorder_is_open(&ctx->recorder);
 }
+
+/* lifecycle.c. Each is the inside of a public call. `parent` is as for comm_start. */
+train_status_t context_init(const void *parent, bool inert, const train_options_t *options);
+train_context_t *context_get(void);
+train_status_t context_finalize(void);
+/* Saves what it can for a process that is about to end. Only the first call does anything. */
+void context_die(train_context_t *ctx, loop_driver_t driver, int exit_status, int signal_number);
+
+/* startup.c. Collective, and agrees on its outcome. */
+train_status_t context_start(train_context_t *ctx, const train_options_t *options);
+
+/* resume.c. Collective: picks and verifies the checkpoint to start from. `trial` is rank 0's, where
+ * *is_own says that the checkpoint is the trial's own. `manifest` starts zeroed. */
+train_status_t context_find_checkpoint(train_context_t *ctx, trial_t *trial, manifest_t *manifest,
+                                       bool *is_own);
+
+/* requests.c. The first is for rank 0; the second, for every rank, follows it. */
+train_status_t requests_start_server(train_context_t *ctx, trial_t *trial, json_t *ranks);
+void requests_prepare(train_context_t *ctx);
+/* Collective: until rank 0's request, which may be NULL, is done. Only rank 0 learns how it went.
+ */
+train_status_t requests_await(train_context_t *ctx, request_t *request);
+
+/* service.c */
+train_status_t service_start(train_context_t *ctx);
+void service_start_sampling(train_context_t *ctx);
+void service_stop(train_context_t *ctx);
+
+/* stopping.c. The polls are collective. */
+void stopping_init(train_context_t *ctx);
+bool stopping_poll_for_stop(train_context_t *ctx);
+bool stopping_poll_for_checkpoint(train_context_t *ctx);
+/* A program that has been told of a reason is taken to have ended for it. */
+train_stop_reason_t stopping_tell_reason(const train_context_t *ctx);
+void stopping_warn_if_unpolled(train_context_t *ctx, bool at_end);
+
+/* flush.c. No wait outlasts a writer that is stuck. */
+
+/* For a rank alone: until what was flushed is in the file. */
+train_status_t flush_until_written(train_context_t *ctx);
+/* Collective: until all that any rank has logged is on disk. Only rank 0 learns how it went, and
+ * gets the rows' state for a manifest. */
+train_status_t flush_until_durable(train_context_t *ctx, json_t **state);
+train_status_t writer_has_hung(void);
+
+/* Runs the loop, with pauses that grow, while this thread waits for something. */
+typedef struct waiter {
+    loop_t *loop;
+    double pause_s; /* start it at 0 */
+} waiter_t;
+
+void waiter_pause(waiter_t *waiter);
+void waiter_run_loop(void *waiter);
+
+/* shutdown.c */
+
+/* Collective: ends the stream and closes the trial with `status`, of which only rank 0's counts. */
+train_status_t shutdown_finish(train_context_t *ctx, trial_status_t status);
+/* For a job that is dying: saves what can be saved within a moment. `failure` is this rank's own,
+ * or NULL. `status_if_all_end` is the trial's if no rank has failed and every one ends too. */
+void shutdown_drain(train_context_t *ctx, loop_driver_t driver, const failure_t *failure,
+                    trial_status_t status_if_all_end);

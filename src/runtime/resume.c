@@ -27,20 +27,16 @@ static train_status_t list_borrowed(const char *source, candidates_t *candidates
         return TRAIN_OK;
     }
     candidates->directory = path_parent(source);
-    if (!ARRAY_RESERVE(names->all, names->capacity, 1)
-        || !(names->all[0] = string_copy(path_base_name(source))))
-        return FAIL_MEMORY();
-    names->count = 1;
-    return TRAIN_OK;
+    return strings_add(names, "%s", path_base_name(source)) ? TRAIN_OK : FAIL_MEMORY();
 }
 
 static train_status_t list_candidates(const train_context_t *ctx, trial_t *trial,
                                       candidates_t *candidates)
 {
     /* It is recorded, so that a resume before the trial's first own checkpoint finds it again. */
-    const char *source = json_get_text(ctx->settings, "from_checkpoint", NULL);
+    const char *source = ctx->settings.from_checkpoint;
     if (source)
-        TRY(trial_set(trial, "from_checkpoint", json_text(path_absolute(source).text)));
+        TRY(string_assign(&trial->record.from_checkpoint, path_absolute(source).text));
     candidates->directory = path_format("%s", trial->directory);
     candidates->own = true;
     return checkpoint_list(trial->directory, &candidates->names);
@@ -65,7 +61,7 @@ static train_status_t reject(const candidates_t *candidates, train_status_t stat
 /* Gives {directory, manifest}, or an empty object when none is left. */
 static train_status_t offer_next(const trial_t *trial, candidates_t *candidates, json_t **offer)
 {
-    const char *source = json_get_text(trial->record, "from_checkpoint", NULL);
+    const char *source = trial->record.from_checkpoint;
     if (candidates->tried == candidates->names.count && candidates->own && source) {
         candidates->tried = 0;
         TRY(list_borrowed(source, candidates));
@@ -79,51 +75,49 @@ static train_status_t offer_next(const trial_t *trial, candidates_t *candidates,
     }
     candidates->tried++;
     path_t directory = path_join(candidates->directory.text, current_name(candidates));
-    json_t *manifest;
-    train_status_t status = checkpoint_load_manifest(directory.text, &manifest);
-    if (status == TRAIN_OK) {
-        *offer = json_pack("{ss so}", "directory", directory.text, "manifest", manifest);
+    manifest_t manifest = {0};
+    train_status_t status = manifest_load(directory.text, &manifest);
+    if (status == TRAIN_OK)
+        *offer = json_pack("{ss sO}", "directory", directory.text, "manifest", manifest.source);
+    manifest_clear(&manifest);
+    if (status == TRAIN_OK)
         return TRAIN_OK;
-    }
     TRY(reject(candidates, status));
     return offer_next(trial, candidates, offer);
 }
 
-static train_status_t verify(const train_context_t *ctx, const json_t *offer)
+/* Collective. If it verifies, it becomes the one that the run starts from. */
+static train_status_t try_offer(train_context_t *ctx, const json_t *offer, manifest_t *manifest)
 {
     const char *directory = json_get_text(offer, "directory", "");
-    const json_t *files = json_object_get(json_object_get(offer, "manifest"), "files");
+    TRY(comm_agree(schema_read(&manifest_schema, manifest, json_object_get(offer, "manifest"))));
     /* A rank that cannot see the storage would find every file missing. */
     unsigned some_are_blind = !path_is_directory(directory);
     TRY(comm_combine_bits(&some_are_blind));
-    int verifiers = some_are_blind ? 1 : ctx->layout.size;
-    return comm_agree(checkpoint_verify_share(directory, files, ctx->layout.rank, verifiers));
+    TRY(comm_agree(checkpoint_verify_share(directory, manifest, ctx->layout.rank,
+                                           some_are_blind ? 1 : ctx->layout.size)));
+    ctx->first_step = manifest->next_step;
+    ctx->checkpoint_world_size = manifest->world_size;
+    return comm_agree((ctx->storage.checkpoint_dir = string_copy(directory)) ? TRAIN_OK
+                                                                             : FAIL_MEMORY());
 }
 
-static train_status_t accept(train_context_t *ctx, const json_t *offer)
-{
-    const json_t *manifest = json_object_get(offer, "manifest");
-    ctx->first_step = json_get_int(manifest, "next_step", 0);
-    ctx->checkpoint_world_size = (int)json_get_int(manifest, "world_size", 0);
-    ctx->storage.checkpoint_dir = string_copy(json_get_text(offer, "directory", ""));
-    return ctx->storage.checkpoint_dir ? TRAIN_OK : FAIL_MEMORY();
-}
-
-/* Leaves the accepted offer, or an empty one, in *offer. */
 static train_status_t search(train_context_t *ctx, trial_t *trial, candidates_t *candidates,
-                             json_t **offer)
+                             manifest_t *manifest)
 {
     TRY(comm_agree(trial ? list_candidates(ctx, trial, candidates) : TRAIN_OK));
-    for (;;) {
-        TRY(comm_agree(trial ? offer_next(trial, candidates, offer) : TRAIN_OK));
-        TRY(comm_broadcast_json(offer));
-        if (!json_object_size(*offer))
-            return TRAIN_OK;
-        train_status_t status = verify(ctx, *offer);
+    for (;; manifest_clear(manifest)) {
+        json_t *offer = NULL;
+        train_status_t status =
+            comm_agree(trial ? offer_next(trial, candidates, &offer) : TRAIN_OK);
         if (status == TRAIN_OK)
-            return comm_agree(accept(ctx, *offer));
-        json_decref(*offer);
-        *offer = NULL;
+            status = comm_broadcast_json(&offer);
+        bool is_offered = status == TRAIN_OK && json_object_size(offer);
+        if (is_offered)
+            status = try_offer(ctx, offer, manifest);
+        json_decref(offer);
+        if (status == TRAIN_OK || !is_offered)
+            return status;
         TRY(comm_agree(trial ? reject(candidates, status) : TRAIN_OK));
     }
 }
@@ -136,23 +130,21 @@ static void announce(const train_context_t *ctx, const trial_t *trial, bool own)
             ctx->first_step);
     else if (checkpoint)
         say("starting from %s, at step %" PRId64, checkpoint, ctx->first_step);
-    else if (json_array_size(json_object_get(trial->record, "attempts")) > 1)
+    else if (trial->record.attempts.count > 1)
         say("resuming %s from the start: it has no checkpoint", trial->directory);
     if (checkpoint && ctx->checkpoint_world_size != ctx->layout.size)
         say("the checkpoint was written by %d ranks, and this run has %d",
             ctx->checkpoint_world_size, ctx->layout.size);
 }
 
-train_status_t context_find_checkpoint(train_context_t *ctx, trial_t *trial, json_t **manifest)
+train_status_t context_find_checkpoint(train_context_t *ctx, trial_t *trial, manifest_t *manifest,
+                                       bool *is_own)
 {
     candidates_t candidates = {0};
-    json_t *offer = NULL;
-    train_status_t status = search(ctx, trial, &candidates, &offer);
-    if (status == TRAIN_OK && trial) {
+    train_status_t status = search(ctx, trial, &candidates, manifest);
+    if (status == TRAIN_OK && trial)
         announce(ctx, trial, candidates.own);
-        *manifest = candidates.own ? json_incref(json_object_get(offer, "manifest")) : NULL;
-    }
-    json_decref(offer);
+    *is_own = candidates.own && ctx->storage.checkpoint_dir;
     strings_free(&candidates.names);
     return status;
 }

@@ -2,42 +2,72 @@
  * others what it found. After every stage that can fail, the ranks agree on whether it did. */
 #include "base/json.h"
 #include "comm/comm.h"
-#include "config/settings.h"
 #include "platform/process.h"
 #include "platform/resources.h"
 #include "runtime/context.h"
 #include "store/record/claim.h"
-#include "store/record/failure.h"
 
 #include <errno.h>
 #include <stdio.h>
 
 #define WAIT_FOR_SERVICE_S 0.02
-#define WAIT_WHILE_PUMPING_S 0.0005
+#define WAIT_WHILE_RUNNING_LOOP_S 0.0005
 
-/* Only `ctx` is set on ranks other than 0. */
+/* Only `ctx` and `manifest` are set on ranks other than 0. */
 typedef struct startup {
     train_context_t *ctx;
-    json_t *settings, *ranks, *manifest;
+    settings_t settings;
+    launch_spec_t launch;
+    json_t *ranks;
     trial_t *trial;
+    manifest_t manifest;
+    bool has_own_checkpoint;
 } startup_t;
+
+static const field_t fact_fields[] = {
+    {FIELD(start_facts_t, launch)},
+    {NESTED(FIELD_OBJECT, start_facts_t, trial, trial_address_schema)},
+    {FIELD(start_facts_t, hosts)},
+    {FIELD(start_facts_t, attempt_id)},
+    {FIELD(start_facts_t, metadata)},
+    {FIELD(start_facts_t, experiment_dir)},
+    {FIELD(start_facts_t, root)},
+    {0},
+};
+static const schema_t facts_schema = {sizeof(start_facts_t), fact_fields};
+
+static train_status_t read_settings(startup_t *startup, const train_options_t *options)
+{
+    const char *text = getenv(LAUNCH_VARIABLE);
+    json_t *passed = NULL;
+    if (text)
+        TRY(json_parse_object(text, strlen(text), LAUNCH_VARIABLE, &passed));
+    train_status_t status = schema_read(&launch_spec_schema, &startup->launch, passed);
+    json_decref(passed);
+    TRY(status);
+    TRY(settings_for_library(startup->launch.source, options, &startup->settings));
+    settings_warn(&startup->settings);
+    return TRAIN_OK;
+}
 
 static train_status_t claim_trial(startup_t *startup, const train_options_t *options)
 {
-    TRY(settings_for_library(options, &startup->settings));
-    settings_warn(startup->settings);
-    const json_t *settings = startup->settings;
+    const launch_spec_t *launch = &startup->launch;
     hex_id_t own_id = hex_id_random();
     bool existed;
-    TRY(trial_claim(settings, program_invocation_short_name,
-                    json_get_text(settings, "job_id", own_id.text), &startup->trial, &existed));
-    if (!existed && json_get_bool(settings, "resume"))
+    TRY(read_settings(startup, options));
+    TRY(trial_claim(&startup->settings, launch->claimed, program_invocation_short_name,
+                    launch->job_id ? launch->job_id : own_id.text, &startup->trial, &existed));
+    if (!existed && startup->settings.resume)
         say("there is no trial to resume; starting %s", startup->trial->directory);
 
-    json_t *command = process_command();
-    train_status_t status = trial_begin_attempt(
-        startup->trial, json_get_text(settings, "attempt_id", own_id.text), settings, command);
-    json_decref(command);
+    strings_t command = {0};
+    train_status_t status = process_command(&command);
+    if (status == TRAIN_OK)
+        status = trial_begin_attempt(startup->trial,
+                                     launch->attempt_id ? launch->attempt_id : own_id.text,
+                                     &startup->settings, command.all);
+    strings_free(&command);
     return status;
 }
 
@@ -57,28 +87,34 @@ static train_status_t gather_ranks(startup_t *startup)
 static json_t *describe_for_all(const startup_t *startup)
 {
     const trial_t *trial = startup->trial;
-    json_t *hosts = json_array(), *rank;
+    trial_address_t address = trial_address(trial);
+    path_t experiment_dir = path_parent(trial->directory), root = path_parent(experiment_dir.text);
+    start_facts_t facts = {.launch = launch_to_json(&startup->settings, &startup->launch),
+                           .trial = &address,
+                           .attempt_id = record_last_attempt(&trial->record)->id,
+                           .metadata = json_to_text(trial->record.metadata),
+                           .experiment_dir = experiment_dir.text,
+                           .root = root.text};
+    bool is_whole = facts.launch && facts.metadata;
     size_t index;
+    const json_t *rank;
     json_array_foreach (startup->ranks, index, rank)
         if (json_get_int(rank, "local_rank", -1) == 0)
-            json_array_append_new(hosts, json_deep_copy(json_object_get(rank, "host")));
-    path_t experiment_dir = path_parent(trial->directory);
-    char *metadata = json_to_text(json_object_get(trial->record, "metadata"));
-    json_t *from_root =
-        json_pack("{ss so so so ss ss ss}", "attempt_id",
-                  json_get_text(trial_attempt(trial->record), "id", ""), "settings",
-                  json_deep_copy(startup->settings), "trial", trial_describe_claim(trial), "hosts",
-                  hosts, "metadata", metadata, "experiment_dir", experiment_dir.text, "root",
-                  path_parent(experiment_dir.text).text);
-    free(metadata);
-    return from_root;
+            is_whole = is_whole && strings_add(&facts.hosts, "%s", json_get_text(rank, "host", ""));
+
+    json_t *object = is_whole ? schema_to_json(&facts_schema, &facts) : NULL;
+    json_decref(facts.launch);
+    strings_free(&facts.hosts);
+    free(facts.metadata);
+    return object;
 }
 
-static train_status_t adopt_from_root(train_context_t *ctx)
+static train_status_t adopt(train_context_t *ctx, const json_t *from_root)
 {
-    const json_t *from_root = ctx->from_root, *own = ctx->own_resources;
-    const json_t *host_list = json_object_get(from_root, "hosts");
-    const char **hosts = memory_zeroed((size_t)ctx->layout.node_count, sizeof *hosts);
+    const start_facts_t *facts = &ctx->facts;
+    const json_t *own = ctx->own_resources;
+    TRY(schema_read(&facts_schema, &ctx->facts, from_root));
+    TRY(launch_from_json(facts->launch, &ctx->settings, &ctx->launch));
     ctx->resources = (train_resources_t){
         .host = json_get_text(own, "host", ""),
         .cpus = json_get_text(own, "cpus", ""),
@@ -86,43 +122,50 @@ static train_status_t adopt_from_root(train_context_t *ctx)
         .cpu_count = (int)json_get_int(own, "cpu_count", 0),
         .gpu_count = (int)json_get_int(own, "gpu_count", 0),
         .numa_node = (int)json_get_int(own, "numa_node", -1),
-        .host_count = ctx->layout.node_count,
-        .hosts = hosts,
+        .host_count = (int)facts->hosts.count,
+        .hosts = (const char *const *)facts->hosts.all,
     };
-    if (!hosts || json_array_size(host_list) != (size_t)ctx->layout.node_count)
-        return FAIL_MEMORY();
-    for (int i = 0; i < ctx->layout.node_count; i++)
-        hosts[i] = json_string_value(json_array_get(host_list, (size_t)i));
-
-    ctx->settings = json_object_get(from_root, "settings");
-    ctx->metadata = json_get_text(from_root, "metadata", "{}");
-    ctx->storage.root = json_get_text(from_root, "root", "");
-    ctx->storage.experiment_dir = json_get_text(from_root, "experiment_dir", "");
-    ctx->storage.trial_dir = json_get_text(json_object_get(from_root, "trial"), "directory", "");
-    ctx->saving.retention.keep = json_get_int(ctx->settings, "keep", 0);
-    ctx->saving.retention.keep_by = json_get_text(ctx->settings, "keep_by", NULL);
-    if (ctx->layout.rank == 0 && ctx->saving.retention.keep_by && !ctx->saving.retention.keep)
+    ctx->storage =
+        (train_storage_t){facts->root, facts->experiment_dir, facts->trial->directory, NULL};
+    ctx->retention = (retention_t){.keep = ctx->settings.keep, .keep_by = ctx->settings.keep_by};
+    if (ctx->layout.rank == 0 && ctx->settings.keep_by && !ctx->settings.keep)
         say("--keep-by has no effect without --keep: every checkpoint is kept");
-    return params_init(&ctx->params, ctx->settings);
+    return params_init(&ctx->params, &ctx->settings);
+}
+
+static train_status_t share_facts(const startup_t *startup)
+{
+    json_t *facts = startup->trial ? describe_for_all(startup) : NULL;
+    train_status_t status = comm_broadcast_json(&facts);
+    if (status == TRAIN_OK)
+        status = comm_agree(adopt(startup->ctx, facts));
+    json_decref(facts);
+    return status;
 }
 
 static train_status_t start_writer(startup_t *startup)
 {
     train_context_t *ctx = startup->ctx;
     trial_t *trial = startup->trial;
-    json_t *attempt = trial_attempt(trial->record);
-    if (json_object_set_new(attempt, "world_size", json_integer(ctx->layout.size))
-        || json_object_set_new(attempt, "first_step", json_integer(ctx->first_step))
-        || json_object_set_new(attempt, "checkpoint", json_text(ctx->storage.checkpoint_dir))
-        || json_object_set_new(json_object_get(trial->record, "versions"), "mpi",
-                               comm_library_version()))
-        return FAIL_MEMORY();
+    attempt_record_t *attempt = record_last_attempt(&trial->record);
+    attempt->world_size = ctx->layout.size;
+    attempt->first_step = ctx->first_step;
+    TRY(string_assign(&attempt->checkpoint, ctx->storage.checkpoint_dir));
+    if (trial->record.versions)
+        TRY(string_assign(&trial->record.versions->mpi, comm_library_version().text));
     TRY(trial_set_ranks(trial, startup->ranks));
     TRY(requests_start_server(ctx, trial, startup->ranks));
-    trial_files_setup_t setup = {
-        trial,           ctx->names,        startup->settings, ctx->layout.size,
-        ctx->first_step, startup->manifest, &ctx->referee};
-    TRY(writer_start(&setup, &ctx->writer_changed, &ctx->pump.writer));
+
+    trial_files_setup_t setup = {trial,
+                                 ctx->names,
+                                 &ctx->settings,
+                                 ctx->layout.size,
+                                 ctx->first_step,
+                                 startup->has_own_checkpoint ? &startup->manifest : NULL,
+                                 ctx->pruning.pruner ? pruner_run_observe : NULL,
+                                 &ctx->pruning};
+    TRY(writer_start(&setup, &ctx->writer_changed, &ctx->stream.writer));
+    ctx->pruning.earlier_reports = ctx->pruning.reports;
     startup->trial = NULL;
     return TRAIN_OK;
 }
@@ -134,8 +177,8 @@ static double on_ring_full(void *data)
         condition_signal(&ctx->shared->wake_service);
         return WAIT_FOR_SERVICE_S;
     }
-    pump_run(&ctx->pump, DRIVER_PROGRAM);
-    return WAIT_WHILE_PUMPING_S;
+    loop_run(&ctx->loop, DRIVER_PROGRAM);
+    return WAIT_WHILE_RUNNING_LOOP_S;
 }
 
 static train_status_t open_metric_path(train_context_t *ctx)
@@ -143,18 +186,18 @@ static train_status_t open_metric_path(train_context_t *ctx)
     if (!(ctx->names = names_create()))
         return FAIL_MEMORY();
     TRY(recorder_open(&ctx->recorder, ctx->names, ctx->first_step, on_ring_full, ctx));
-    ctx->referee.rule = asha_from_settings(ctx->settings);
-    const char *watched = ctx->referee.rule.metric;
-    if (watched)
-        TRY(names_intern(ctx->names, watched, strlen(watched), &ctx->recorder.watched));
-    pump_t *pump = &ctx->pump;
-    pump->layout = &ctx->layout;
-    pump->names = ctx->names;
-    pump->recorder = &ctx->recorder;
-    pump->params = &ctx->params;
-    pump->shared = ctx->shared;
-    pump->writer_changed = &ctx->writer_changed;
-    TRY(pump_open(pump, ctx->first_step));
+    TRY(pruner_run_open(&ctx->pruning, ctx->launch.pruning, ctx->names));
+    ctx->recorder.watched = ctx->pruning.metric;
+
+    loop_t *loop = &ctx->loop;
+    TRY(loop_open(loop, &ctx->layout, ctx->shared));
+    requests_part_add(loop, &ctx->requests);
+    metrics_part_add(loop, &ctx->metrics, &ctx->recorder, ctx->first_step);
+    params_part_add(loop, &ctx->params_part, &ctx->params);
+    readings_part_add(loop, &ctx->readings, ctx->names);
+    failure_part_add(loop, &ctx->failure);
+    TRY(stream_part_add(loop, &ctx->stream, ctx->names, ctx->first_step));
+    ctx->requests.responder.status.gpu_percent = &ctx->readings.sampler.gpu_percent;
     return service_start(ctx);
 }
 
@@ -163,8 +206,7 @@ static void tell_wrapper_of_trial(const train_context_t *ctx)
     shared_status_t *shared = ctx->shared;
     shared->trial_dir = path_format("%s", ctx->storage.trial_dir);
     shared->writes_trial = ctx->layout.rank == 0;
-    snprintf(shared->attempt_id, sizeof shared->attempt_id, "%s",
-             json_get_text(ctx->from_root, "attempt_id", ""));
+    snprintf(shared->attempt_id, sizeof shared->attempt_id, "%s", ctx->facts.attempt_id);
     atomic_store(&shared->has_trial, true);
     shared_status_notify(shared);
 }
@@ -175,28 +217,27 @@ static train_status_t run_stages(startup_t *startup, const train_options_t *opti
     bool is_root = ctx->layout.rank == 0;
     TRY(gather_ranks(startup));
     TRY(comm_agree(is_root ? claim_trial(startup, options) : TRAIN_OK));
-    if (is_root)
-        ctx->from_root = describe_for_all(startup);
-    TRY(comm_broadcast_json(&ctx->from_root));
-    TRY(comm_agree(adopt_from_root(ctx)));
+    TRY(share_facts(startup));
     tell_wrapper_of_trial(ctx);
 
-    TRY(context_find_checkpoint(ctx, startup->trial, &startup->manifest));
+    TRY(context_find_checkpoint(ctx, startup->trial, &startup->manifest,
+                                &startup->has_own_checkpoint));
     TRY(comm_agree(open_metric_path(ctx)));
     /* Last, so that no later failure has a writer to stop. */
     TRY(comm_agree(is_root ? start_writer(startup) : TRAIN_OK));
-    int64_t *reports = &ctx->referee.earlier_reports;
-    return ctx->referee.rule.metric ? comm_broadcast(reports, sizeof *reports, 0) : TRAIN_OK;
+    int64_t *reports = &ctx->pruning.earlier_reports;
+    return ctx->pruning.pruner ? comm_broadcast(reports, sizeof *reports, 0) : TRAIN_OK;
 }
 
-static void record_failed_start(trial_t *trial)
+static void record_failed_start(trial_t *trial, train_status_t status)
 {
-    path_t cause = path_format("%s", train_last_error());
-    json_t *failure = failure_create("exit", 0, host_name().text, -1);
-    json_object_set_new(failure, "message", json_text(cause.text));
-    trial_end_attempt(trial, "failed", failure);
-    json_decref(failure);
-    error_format("%s", cause.text);
+    saved_error_t cause = error_save(status);
+    failure_t *failure = failure_create(FAILURE_EXIT, 0, host_name().text, -1);
+    if (failure)
+        string_assign(&failure->message, cause.text);
+    trial_end_attempt(trial, TRIAL_FAILED, failure);
+    failure_destroy(failure);
+    error_restore(&cause);
 }
 
 train_status_t context_start(train_context_t *ctx, const train_options_t *options)
@@ -207,19 +248,16 @@ train_status_t context_start(train_context_t *ctx, const train_options_t *option
         stopping_init(ctx);
         requests_prepare(ctx);
         service_start_sampling(ctx);
-        atomic_store(&ctx->state, CONTEXT_RUNNING);
-        condition_signal(&ctx->shared->wake_service);
     } else {
         service_stop(ctx);
-        if (ctx->pump.desk)
-            request_server_close(ctx->pump.desk);
-        atomic_store(&ctx->recorder.open, false);
+        if (ctx->requests.server)
+            request_server_close(ctx->requests.server);
         if (startup.trial)
-            record_failed_start(startup.trial);
+            record_failed_start(startup.trial, status);
     }
     trial_close(startup.trial);
-    json_decref(startup.settings);
+    launch_clear(&startup.settings, &startup.launch);
     json_decref(startup.ranks);
-    json_decref(startup.manifest);
+    manifest_clear(&startup.manifest);
     return status;
 }

@@ -1,11 +1,8 @@
 /* Agreeing on when to save and when to stop. Any rank may have had a signal; rank 0 keeps time. */
-#include "base/json.h"
-#include "base/number/number.h"
 #include "comm/comm.h"
-#include "config/settings.h"
 #include "rank/signals.h"
 #include "runtime/context.h"
-#include "runtime/waits.h"
+#include "site/scheduler.h"
 
 #include <math.h>
 
@@ -17,33 +14,19 @@ enum {
     DECISION_DUE = 1 << 10
 };
 
-static double seconds_until_limit(const json_t *settings)
-{
-    const char *slurm_end = getenv("SLURM_JOB_END_TIME");
-    double limit_s = json_get_number(settings, "time_limit", 0), end;
-    if (limit_s == 0)
-        limit_s = INFINITY;
-    if (slurm_end && text_to_number(slurm_end, &end) && end > 0)
-        limit_s = MIN(limit_s, end - clock_unix());
-    return limit_s;
-}
-
 void stopping_init(train_context_t *ctx)
 {
     stopping_t *stopping = &ctx->stopping;
-    const json_t *settings = ctx->settings;
-    double own_s = settings_stop_after(settings, seconds_until_limit(settings));
-    double after_s = MIN(own_s, json_get_number(settings, "stop_after", INFINITY));
+    const settings_t *settings = &ctx->settings;
+    double limit_s =
+        fmin(settings->time_limit > 0 ? settings->time_limit : INFINITY, scheduler_seconds_left());
+    double after_s = fmin(settings_stop_after(settings, limit_s), ctx->launch.stop_after);
     bool keeps_time = ctx->layout.rank == 0;
     stopping->deadline = keeps_time ? stopping->began + after_s : INFINITY;
-    stopping->checkpoint_every_s =
-        keeps_time ? json_get_number(settings, "checkpoint_every", 0) : 0;
+    stopping->checkpoint_every_s = keeps_time ? settings->checkpoint_every : 0;
     stopping->last_checkpoint = clock_now();
     stopping->checkpoint_poll_step = -1;
-    const referee_t *referee = &ctx->referee;
-    stopping->next_decision = referee->rule.metric
-                                  ? asha_next_decision(&referee->rule, referee->earlier_reports)
-                                  : INT64_MAX;
+    stopping->next_decision = pruner_run_next_decision(&ctx->pruning, ctx->pruning.earlier_reports);
 }
 
 static unsigned timers_due(stopping_t *stopping)
@@ -63,13 +46,13 @@ static unsigned timers_due(stopping_t *stopping)
 
 static int64_t reports_so_far(const train_context_t *ctx)
 {
-    return ctx->referee.earlier_reports
+    return ctx->pruning.earlier_reports
            + atomic_load_explicit(&ctx->recorder.reports, memory_order_relaxed);
 }
 
-static unsigned verdict_bit(const train_context_t *ctx)
+static unsigned decision_bit(const train_context_t *ctx)
 {
-    return 1U << atomic_load_explicit(&ctx->referee.verdict, memory_order_relaxed) & ~1U;
+    return 1U << atomic_load_explicit(&ctx->pruning.decision, memory_order_relaxed) & ~1U;
 }
 
 /* Some rank has just made a report that the sweep will judge. Waiting for the writer to see it is
@@ -77,18 +60,16 @@ static unsigned verdict_bit(const train_context_t *ctx)
 static train_status_t await_decision(train_context_t *ctx, unsigned *bits)
 {
     json_t *unused = NULL;
-    pump_sync(&ctx->pump, &unused);
+    flush_until_durable(ctx, &unused);
     json_decref(unused);
-    ctx->stopping.next_decision = asha_next_decision(&ctx->referee.rule, reports_so_far(ctx));
-    *bits |= verdict_bit(ctx);
+    ctx->stopping.next_decision = pruner_run_next_decision(&ctx->pruning, reports_so_far(ctx));
+    *bits |= decision_bit(ctx);
     return comm_combine_bits(bits);
 }
 
 /* Returns the bits that any rank has set, with `own` among this one's. */
 static unsigned poll_ranks(train_context_t *ctx, unsigned own)
 {
-    if (context_is(ctx, CONTEXT_INERT) || collective_begin(ctx, CALL_POLL) != TRAIN_OK || !ctx)
-        return 0;
     shared_status_t *shared = ctx->shared;
     if (!atomic_load_explicit(&shared->polls, memory_order_relaxed)) {
         signals_catch_stops(shared);
@@ -102,29 +83,28 @@ static unsigned poll_ranks(train_context_t *ctx, unsigned own)
     if (atomic_load_explicit(&ctx->stopping.pending.checkpoint, memory_order_relaxed))
         bits |= CHECKPOINT_DUE;
     bits |=
-        verdict_bit(ctx) | (reports_so_far(ctx) >= ctx->stopping.next_decision ? DECISION_DUE : 0);
+        decision_bit(ctx) | (reports_so_far(ctx) >= ctx->stopping.next_decision ? DECISION_DUE : 0);
     train_status_t status = comm_combine_bits(&bits);
-    collective_end(ctx,
-                   status == TRAIN_OK && bits & DECISION_DUE ? await_decision(ctx, &bits) : status);
+    if (status == TRAIN_OK && bits & DECISION_DUE)
+        status = await_decision(ctx, &bits);
+    if (status != TRAIN_OK)
+        error_report(status);
     if (bits & REASON_BITS && !atomic_load(&ctx->stopping.reason))
         atomic_store(&ctx->stopping.reason, __builtin_ctz(bits));
     return bits;
 }
 
-/* A program that has been told of a reason is taken to have ended for it. */
-static train_stop_reason_t tell_reason(const train_context_t *ctx)
+train_stop_reason_t stopping_tell_reason(const train_context_t *ctx)
 {
     int reason = atomic_load(&ctx->stopping.reason);
-    if (reason && !context_is(ctx, CONTEXT_FINISHED)
+    if (reason && atomic_load(&ctx->state) < CONTEXT_FORKED
         && atomic_exchange(&ctx->shared->stop_reason, reason) != reason)
         shared_status_notify(ctx->shared);
     return (train_stop_reason_t)reason;
 }
 
-bool train_should_stop(train_context_t *ctx)
+bool stopping_poll_for_stop(train_context_t *ctx)
 {
-    if (!ctx)
-        return poll_ranks(ctx, 0);
     stopping_t *stopping = &ctx->stopping;
     atomic_store_explicit(&stopping->pending.polls_for_stop, true, memory_order_relaxed);
     bool known = atomic_load_explicit(&stopping->reason, memory_order_relaxed);
@@ -138,24 +118,17 @@ bool train_should_stop(train_context_t *ctx)
             bits
             & (STEPPED_SINCE_CHECKPOINT_POLL | 1U << TRAIN_STOP_SWEEP | 1U << TRAIN_STOP_COMPLETE)))
         return false;
-    return tell_reason(ctx) != TRAIN_STOP_NONE;
+    return stopping_tell_reason(ctx) != TRAIN_STOP_NONE;
 }
 
-bool train_should_checkpoint(train_context_t *ctx)
+bool stopping_poll_for_checkpoint(train_context_t *ctx)
 {
     unsigned bits = poll_ranks(ctx, 0);
-    if (!ctx)
-        return false;
     stopping_t *stopping = &ctx->stopping;
     bool due = bits & CHECKPOINT_DUE || atomic_load(&stopping->reason);
     atomic_store_explicit(&stopping->pending.polls_for_checkpoint, true, memory_order_relaxed);
     stopping->checkpoint_poll_step = due ? -1 : recorder_position(&ctx->recorder).step;
     return due;
-}
-
-train_stop_reason_t train_get_stop_reason(const train_context_t *ctx)
-{
-    return ctx ? tell_reason(ctx) : TRAIN_STOP_NONE;
 }
 
 void stopping_warn_if_unpolled(train_context_t *ctx, bool at_end)
@@ -170,9 +143,4 @@ void stopping_warn_if_unpolled(train_context_t *ctx, bool at_end)
         return;
     if (!atomic_exchange(&stopping->warned_of_no_polls, true))
         say("--checkpoint-every has no effect: the program has not called train_should_checkpoint");
-}
-
-const char *stopping_final_status(const train_context_t *ctx)
-{
-    return trial_status_after(atomic_load(&ctx->shared->stop_reason));
 }

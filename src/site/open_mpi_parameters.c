@@ -1,68 +1,17 @@
 #include "site/open_mpi_parameters.h"
 
 #include "base/file.h"
-#include "base/memory.h"
 #include "base/number/number.h"
 #include "base/text.h"
-#include "platform/resources.h"
+#include "platform/gpu/vendor.h"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <stdlib.h>
 
 enum {
     MAX_PARAMETER_FILE_BYTES = 1 << 20
 };
-
-static int variable_as_int(const char *name)
-{
-    const char *text = getenv(name);
-    int64_t value;
-    return text && text_to_int(text, &value) && value >= 0 && value <= INT32_MAX ? (int)value : -1;
-}
-
-int slurm_tasks_on_node(const char *counts, int index)
-{
-    const char *at = counts;
-    const char *end = at ? at + strlen(at) : NULL;
-    for (int64_t node = index; at && node >= 0;) {
-        int64_t ranks = 0, repeats = 1;
-        at = number_parse_int(at, end, &ranks);
-        if (at && text_starts_with(at, "(x"))
-            at = number_parse_int(at + 2, end, &repeats);
-        if (at && node < repeats)
-            return (int)ranks;
-        node -= repeats;
-        at = at && (at = strchr(at, ',')) ? at + 1 : NULL;
-    }
-    return -1;
-}
-
-bool launched_rank_read(launched_rank_t *launched)
-{
-    /* A batch script has SLURM_PROCID too; only a step has the second Slurm variable. */
-    static const char *const variables[][4] = {
-        {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK",
-         "OMPI_COMM_WORLD_LOCAL_SIZE"},
-        {"PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS"},
-        {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID", ""},
-    };
-    for (size_t i = 0; i < COUNT_OF(variables); i++) {
-        *launched =
-            (launched_rank_t){variable_as_int(variables[i][0]), variable_as_int(variables[i][1]),
-                              variable_as_int(variables[i][2]), variable_as_int(variables[i][3])};
-        /* The shell of "srun --pty" or salloc is a step as well, but it is no rank. */
-        bool is_shell = i == COUNT_OF(variables) - 1 && getenv("SLURM_PTY_PORT");
-        if (launched->rank < 0 || launched->size <= launched->rank || is_shell)
-            continue;
-        if (launched->local_size < 0) {
-            launched->local_rank = variable_as_int("SLURM_LOCALID");
-            launched->local_size = slurm_tasks_on_node(getenv("SLURM_STEP_TASKS_PER_NODE"),
-                                                       variable_as_int("SLURM_NODEID"));
-        }
-        return true;
-    }
-    return false;
-}
 
 static bool find_in_file(const char *path, const char *name, path_t *value)
 {
@@ -102,6 +51,15 @@ bool mpi_parameter_is_set(const char *prefix, const char *name)
     return find_parameter(prefix, name, &unused);
 }
 
+bool mpi_binds_by_default(void)
+{
+    return getenv("OMPI_MCA_orte_bound_at_launch")
+           && !mpi_parameter_is_set(NULL, "hwloc_base_binding_policy")
+           && !mpi_parameter_is_set(NULL, "rmaps_base_mapping_policy")
+           && !getenv("OMPI_MCA_orte_rankfile") && !getenv("OMPI_MCA_hwloc_base_cpu_list")
+           && !getenv("OMPI_MCA_hwloc_base_cpu_set");
+}
+
 /* A list that only rules other components out still leaves the choice to us. */
 static bool is_left_open(const char *prefix, const char *framework, const char *component)
 {
@@ -122,7 +80,8 @@ static bool has_entries(const char *directory)
 bool mpi_may_skip_fabrics(const char *prefix)
 {
     bool has_device = has_entries("/sys/class/infiniband") || has_entries("/sys/class/cxi")
-                      || path_exists("/dev/kfd") || has_entries("/dev/dri") || gpu_device_count();
+                      || path_exists("/dev/kfd") || has_entries("/dev/dri")
+                      || gpu_vendor()->device_count();
     bool has_own_files = getenv("OMPI_MCA_mca_base_param_files") || getenv("OPAL_SYSCONFDIR")
                          || getenv("OMPI_MCA_mca_base_envar_file_prefix");
     return !has_device && !has_own_files && is_left_open(prefix, "pml", "ob1")

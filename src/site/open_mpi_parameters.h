@@ -3,17 +3,6 @@
 
 #include <stdbool.h>
 
-/* The rank and size that mpirun, srun or mpiexec gave this process. False if none started it. */
-typedef struct launched_rank {
-    int rank, size;
-    int local_rank, local_size; /* -1 if the starter does not say */
-} launched_rank_t;
-
-bool launched_rank_read(launched_rank_t *launched);
-
-/* From a list such as "2(x3),1", which may be NULL. -1 if it does not say. */
-int slurm_tasks_on_node(const char *counts, int index);
-
 /* Open MPI spends 200 ms probing for fabrics. True if a job on this host alone may skip that, by
  * choosing the ob1 transport: there is no fabric and no GPU, and neither the user nor the site has
  * chosen otherwise. `prefix` is where Open MPI is installed, or NULL. */
@@ -25,3 +14,6 @@ void mpi_hasten_goodbye(void);
 
 /* Is this MCA parameter set by a variable or in a file? */
 bool mpi_parameter_is_set(const char *prefix, const char *name);
+
+/* Was this rank bound to CPUs only because Open MPI 4 does so unasked? */
+bool mpi_binds_by_default(void);

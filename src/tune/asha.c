@@ -1,26 +1,13 @@
 #include "tune/asha.h"
 
-#include "base/file.h"
-#include "base/json.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "tune/sweep_file.h"
 
 #include <inttypes.h>
 #include <math.h>
 
 #define SCORE_PREFIX "trial_"
-
-asha_t asha_from_settings(const json_t *settings)
-{
-    const json_t *rule = json_object_get(settings, "asha");
-    return (asha_t){json_get_text(rule, "directory", ""),
-                    json_get_text(rule, "metric", NULL),
-                    json_get_int(rule, "trial", 0),
-                    text_equals(json_get_text(rule, "mode", ""), "max"),
-                    json_get_int(rule, "grace_period", 1),
-                    json_get_int(rule, "max_t", 1),
-                    json_get_number(rule, "reduction_factor", 4)};
-}
 
 int64_t asha_next_decision(const asha_t *asha, int64_t reports)
 {
@@ -74,7 +61,7 @@ static train_status_t find_cutoff(const asha_t *asha, const char *rung, const ch
     return merits ? status : FAIL_MEMORY();
 }
 
-static train_status_t judge_at_rung(const asha_t *asha, int64_t time, double score, bool *stop)
+static train_status_t decide_at_rung(const asha_t *asha, int64_t time, double score, bool *stop)
 {
     path_t rung = path_format("%s/rung_%" PRId64, asha->directory, time);
     path_t name = path_format(SCORE_PREFIX "%05" PRId64 ".json", asha->trial),
@@ -105,15 +92,59 @@ static train_status_t judge_at_rung(const asha_t *asha, int64_t time, double sco
     return status;
 }
 
-train_status_t asha_judge(const asha_t *asha, int64_t reports, double score,
-                          train_stop_reason_t *verdict)
+train_status_t asha_decide(const asha_t *asha, int64_t reports, double score,
+                           train_stop_reason_t *decision)
 {
     bool stop = false;
-    *verdict = reports >= asha->max_t ? TRAIN_STOP_COMPLETE : TRAIN_STOP_NONE;
+    *decision = reports >= asha->max_t ? TRAIN_STOP_COMPLETE : TRAIN_STOP_NONE;
     /* Time goes up by one with each report, so no rung is ever skipped. */
-    if (!*verdict && asha_next_decision(asha, reports - 1) == reports)
-        TRY(judge_at_rung(asha, reports, score, &stop));
+    if (!*decision && asha_next_decision(asha, reports - 1) == reports)
+        TRY(decide_at_rung(asha, reports, score, &stop));
     if (stop)
-        *verdict = TRAIN_STOP_SWEEP;
+        *decision = TRAIN_STOP_SWEEP;
     return TRAIN_OK;
 }
+
+static asha_t rule_of(const pruning_t *pruning)
+{
+    const json_t *options = pruning->source;
+    return (asha_t){pruning->directory ? pruning->directory : "",
+                    pruning->metric,
+                    pruning->trial,
+                    text_equals(pruning->mode, "max"),
+                    json_get_int(options, "grace_period", 1),
+                    json_get_int(options, "max_t", 1),
+                    json_get_number(options, "reduction_factor", 4)};
+}
+
+static int64_t next_decision(const pruning_t *pruning, int64_t reports)
+{
+    asha_t rule = rule_of(pruning);
+    return asha_next_decision(&rule, reports);
+}
+
+static train_status_t decide(const pruning_t *pruning, int64_t reports, double score,
+                             train_stop_reason_t *decision)
+{
+    asha_t rule = rule_of(pruning);
+    return asha_decide(&rule, reports, score, decision);
+}
+
+static train_status_t check_options(const char *path, json_t *options)
+{
+    asha_t rule = rule_of(&(pruning_t){.source = options});
+    TRY(sweep_check_keys(path, options, "asha", " max_t grace_period reduction_factor "));
+    if (!json_object_get(options, "max_t"))
+        return SWEEP_REFUSE(NULL, "asha", "\"asha\" needs a \"max_t\"");
+    TRY(sweep_check_count(path, options, "asha", "max_t"));
+    TRY(sweep_check_count(path, options, "asha", "grace_period"));
+    if (rule.grace_period > rule.max_t)
+        return SWEEP_REFUSE("asha", "grace_period", "\"grace_period\" must not exceed \"max_t\"");
+    if (json_object_get(options, "reduction_factor")
+        && json_get_number(options, "reduction_factor", 0) < 1.01)
+        return SWEEP_REFUSE("asha", "reduction_factor",
+                            "\"reduction_factor\" must be a number from 1.01 up");
+    return TRAIN_OK;
+}
+
+const pruner_t asha_pruner = {"asha", check_options, next_decision, decide};

@@ -1,34 +1,35 @@
 #include "tune/pruner.h"
 
-#include "store/rows/history.h"
+#include "base/text.h"
+#include "tune/asha.h"
 
-void referee_see(referee_t *referee, const row_t *row, const names_t *names)
+const pruner_t *const pruners[] = {&asha_pruner, NULL};
+
+train_status_t pruner_run_open(pruner_run_t *run, const pruning_t *pruning, names_t *names)
 {
-    const char *metric = referee->rule.metric;
-    const name_t *name = metric ? names_find(names, metric, strlen(metric)) : NULL;
-    const row_value_t *score = name ? row_find(row, name) : NULL;
-    if (!score || (referee->reports && row->head.step <= referee->last_step)
-        || atomic_load(&referee->verdict))
-        return;
-    referee->last_step = row->head.step;
-    train_stop_reason_t verdict;
-    if (error_report(asha_judge(&referee->rule, ++referee->reports, score->value, &verdict))
-        == TRAIN_OK)
-        atomic_store(&referee->verdict, verdict);
+    if (!pruning || !pruning->metric)
+        return TRAIN_OK;
+    run->pruning = pruning;
+    for (const pruner_t *const *each = pruners; *each && !run->pruner; each++)
+        run->pruner =
+            !pruning->pruner || text_equals(pruning->pruner, (*each)->name) ? *each : NULL;
+    return names_intern(names, pruning->metric, strlen(pruning->metric), &run->metric);
 }
 
-train_status_t referee_catch_up(referee_t *referee, const char *directory, const json_t *record,
-                                names_t *names)
+void pruner_run_observe(void *data, const row_t *row)
 {
-    history_t *history;
-    const row_t *row;
-    if (!referee->rule.metric)
-        return TRAIN_OK;
-    TRY(history_open(directory, record, names, &history));
-    train_status_t status;
-    while ((status = history_next(history, &row)) == TRAIN_OK && row)
-        referee_see(referee, row, names);
-    history_close(history);
-    referee->earlier_reports = referee->reports;
-    return status;
+    pruner_run_t *run = data;
+    const row_value_t *score = row_find(row, run->metric);
+    if (!score || (run->reports && row->head.step <= run->last_step) || atomic_load(&run->decision))
+        return;
+    run->last_step = row->head.step;
+    train_stop_reason_t decision;
+    if (error_report(run->pruner->decide(run->pruning, ++run->reports, score->value, &decision))
+        == TRAIN_OK)
+        atomic_store(&run->decision, decision);
+}
+
+int64_t pruner_run_next_decision(const pruner_run_t *run, int64_t reports)
+{
+    return run->pruner ? run->pruner->next_decision(run->pruning, reports) : INT64_MAX;
 }

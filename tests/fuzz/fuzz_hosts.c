@@ -1,7 +1,5 @@
 /* What the launcher reads: host files and lists, Slurm's texts, and the starter's output. */
 #include "protocol/stderr_channel.h"
-#include "site/open_mpi_parameters.h"
-#include "starters/slurm.h"
 #include "starters/starter.h"
 #include "support.h"
 

@@ -5,19 +5,18 @@
 #include "store/writer/trial_files.h"
 #include "support.h"
 
-static void resume(const char *directory, const json_t *manifest)
+static void resume(const char *directory, const manifest_t *manifest)
 {
-    referee_t referee = {0};
     trial_files_setup_t setup = {.names = names_create(),
+                                 .settings = &(settings_t){0},
                                  .world_size = 2,
                                  .first_step = 6,
-                                 .manifest = manifest,
-                                 .referee = &referee};
+                                 .manifest = manifest};
     trial_files_t *files;
     REQUIRE(!trial_open(directory, "job", &setup.trial));
     if (trial_files_open(&setup, &files) == TRAIN_OK) {
         for (bool done = false; !done;)
-            trial_files_finish(files, "finished", NULL, &done);
+            trial_files_finish(files, TRIAL_FINISHED, NULL, &done);
         trial_files_destroy(files);
     }
     trial_close(setup.trial);
@@ -26,17 +25,19 @@ static void resume(const char *directory, const json_t *manifest)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    json_t *given, *loaded;
+    json_t *given;
+    manifest_t unchecked = {0}, loaded = {0};
     if (json_parse_object((const char *)data, size, "it", &given) != TRAIN_OK)
         return 0;
     const char *directory = fuzz_trial();
     path_t checkpoint = path_join(directory, CHECKPOINT_PREFIX "000001");
-    REQUIRE(!checkpoint_publish(checkpoint.text, given, checkpoint.text));
+    REQUIRE(!schema_read(&manifest_schema, &unchecked, given));
+    REQUIRE(!checkpoint_publish(checkpoint.text, &unchecked, checkpoint.text));
     fuzz_read_trial(directory);
-    if (checkpoint_load_manifest(checkpoint.text, &loaded) == TRAIN_OK) {
-        resume(directory, loaded);
-        json_decref(loaded);
-    }
+    if (manifest_load(checkpoint.text, &loaded) == TRAIN_OK)
+        resume(directory, &loaded);
+    manifest_clear(&loaded);
+    manifest_clear(&unchecked);
     json_decref(given);
     return 0;
 }

@@ -1,10 +1,8 @@
 /* What users write: the value of every setting, a number, a config file and a sweep's file. */
-#include "base/file.h"
 #include "base/number/number.h"
-#include "config/settings.h"
 #include "config/values.h"
 #include "support.h"
-#include "sweep/sweep_file.h"
+#include "tune/sweep_file.h"
 
 #include <math.h>
 
@@ -21,24 +19,25 @@ static void read_number(const char *text)
 
 static void read_file(const char *path)
 {
-    json_t *flags = json_pack("{ss}", "config", path), *settings, *sweep;
-    if (settings_for_launcher(flags, &settings) == TRAIN_OK) {
-        json_decref(settings_given_params(settings));
-        json_decref(settings);
-    }
-    json_decref(flags);
+    settings_t flags = {.source = json_pack("{ss}", "config", path)}, settings = {0};
+    if (settings_for_launcher(&flags, &settings) == TRAIN_OK)
+        json_decref(settings_given_params(&settings));
+    settings_clear(&settings);
+    settings_clear(&flags);
+
+    sweep_file_t sweep;
     if (sweep_file_load(path, &sweep) == TRAIN_OK) {
-        REQUIRE(sweep_trial_count(sweep) > 0);
-        json_decref(sweep_trial_params(sweep, 1, sweep_trial_count(sweep) - 1));
-        json_decref(sweep);
+        REQUIRE(sweep.trial_count > 0);
+        json_decref(sweep_trial_params(&sweep, 1, sweep.trial_count - 1));
     }
+    sweep_file_free(&sweep);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     char *text = fuzz_text(data, size);
     json_t *settings = json_object();
-    for (const setting_t *setting = setting_table; setting->key; setting++)
+    for (const setting_t *setting = setting_table; setting->field.key; setting++)
         setting_put_variable(settings, setting, text, "it");
     json_decref(settings);
     read_number(text);

@@ -1,6 +1,5 @@
 #include "support.h"
 #include "api/reader/reader.h"
-#include "base/file.h"
 
 #include <stdio.h>
 #include <train/reader.h>

@@ -2,38 +2,32 @@
 
 #include "base/json.h"
 #include "base/memory.h"
-#include "base/text.h"
 #include "store/checkpoint/checkpoint.h"
 #include "store/file_names.h"
-#include "store/record/trial.h"
+#include "store/record/lock.h"
 
 static train_status_t load(train_trial_t *trial, const char *directory)
 {
     train_trial_info_t *info = &trial->info;
     if (!(info->directory = string_copy(directory)))
         return FAIL_MEMORY();
-    TRY(trial_load_record(directory, &trial->record));
-    bool is_dead = text_equals(json_get_text(trial->record, "status", ""), "running")
-                   && !lock_is_held(directory);
-    if (is_dead) {
-        /* Its writer may just have finished. */
-        json_decref(trial->record);
-        trial->record = NULL;
-        TRY(trial_load_record(directory, &trial->record));
-    }
-    info->id = json_get_text(trial->record, "id", "");
-    info->name = json_get_text(trial->record, "name", "");
-    info->experiment = json_get_text(trial->record, "experiment", "");
-    info->status = json_get_text(trial->record, "status", "");
-    if (is_dead && text_equals(info->status, "running"))
-        info->status = "dead";
-    info->created = json_get_number(trial->record, "created", 0);
-    info->world_size = world_size_at(trial->record, INT64_MAX);
+    trial_record_t *record = &trial->record;
+    TRY(record_load(directory, record));
+    bool is_dead = record->status == TRIAL_RUNNING && !lock_is_held(directory);
+    if (is_dead) /* its writer may just have finished */
+        TRY(record_load(directory, record));
+    trial->status = is_dead && record->status == TRIAL_RUNNING ? TRIAL_DEAD : record->status;
+    info->id = record->id;
+    info->name = record->name;
+    info->experiment = record->experiment ? record->experiment : "";
+    info->status = trial->status ? trial_status_name(trial->status) : record_status_name(record);
+    info->created = record->created;
+    info->world_size = record_world_size_at(record, INT64_MAX);
 
     path_t params = path_join(directory, PARAMS_FILE);
     if (path_exists(params.text))
         return json_load_object(params.text, &trial->params);
-    trial->params = json_incref(json_object_get(trial->record, "given_params"));
+    trial->params = json_incref(record->given_params);
     return trial->params || (trial->params = json_object()) ? TRAIN_OK : FAIL_MEMORY();
 }
 
@@ -65,7 +59,7 @@ void train_trial_close(train_trial_t *trial)
         return;
     forget_checkpoints(trial);
     free((char *)trial->info.directory);
-    json_decref(trial->record);
+    record_clear(&trial->record);
     json_decref(trial->params);
     free(trial->record_text);
     free(trial->params_text);
@@ -80,7 +74,7 @@ const train_trial_info_t *train_trial_info(const train_trial_t *trial)
 const char *train_trial_record(train_trial_t *trial)
 {
     if (trial && !trial->record_text)
-        trial->record_text = json_to_text(trial->record);
+        trial->record_text = json_to_text(trial->record.source);
     return trial ? trial->record_text : NULL;
 }
 
@@ -123,15 +117,13 @@ train_status_t train_trial_param_string(const train_trial_t *trial, const char *
 static train_status_t describe_checkpoint(const char *directory,
                                           train_checkpoint_info_t *checkpoint)
 {
-    json_t *manifest = NULL, *file;
-    size_t index;
-    checkpoint_load_manifest(directory, &manifest);
-    *checkpoint =
-        (train_checkpoint_info_t){string_copy(directory), json_get_int(manifest, "next_step", -1),
-                                  0, (int)json_get_int(manifest, "world_size", 0)};
-    json_array_foreach (json_object_get(manifest, "files"), index, file)
-        checkpoint->bytes += (uint64_t)json_get_int(file, "size", 0);
-    json_decref(manifest);
+    manifest_t manifest = {0};
+    bool is_whole = manifest_load(directory, &manifest) == TRAIN_OK;
+    *checkpoint = (train_checkpoint_info_t){
+        string_copy(directory), is_whole ? manifest.next_step : -1, 0, manifest.world_size};
+    for (size_t i = 0; i < manifest.files.count; i++)
+        checkpoint->bytes += (uint64_t)MAX(manifest.files.all[i].size, 0);
+    manifest_clear(&manifest);
     return checkpoint->directory ? TRAIN_OK : FAIL_MEMORY();
 }
 
@@ -166,12 +158,12 @@ train_status_t train_trial_checkpoint(train_trial_t *trial, size_t index,
 
 train_status_t train_checkpoint_verify(const char *directory)
 {
-    json_t *manifest;
+    manifest_t manifest = {0};
     if (!directory)
         return FAIL(TRAIN_ERR_ARGUMENT, "train_checkpoint_verify: the directory is NULL");
-    TRY(checkpoint_load_manifest(directory, &manifest));
-    train_status_t status =
-        checkpoint_verify_share(directory, json_object_get(manifest, "files"), 0, 1);
-    json_decref(manifest);
+    train_status_t status = manifest_load(directory, &manifest);
+    if (status == TRAIN_OK)
+        status = checkpoint_verify_share(directory, &manifest, 0, 1);
+    manifest_clear(&manifest);
     return status;
 }

@@ -7,7 +7,9 @@
 
 struct train_trial {
     train_trial_info_t info;
-    json_t *record, *params;
+    trial_record_t record;
+    trial_status_t status; /* the record's, or TRIAL_DEAD */
+    json_t *params;
     char *record_text, *params_text;
     bool listed_checkpoints;
     train_checkpoint_info_t *checkpoints;

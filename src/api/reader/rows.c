@@ -1,5 +1,4 @@
 #include "api/reader/reader.h"
-#include "base/file.h"
 #include "base/memory.h"
 #include "store/file_names.h"
 
@@ -8,7 +7,7 @@ static train_status_t open_history(train_rows_t *rows)
     const char *directory = rows->trial->info.directory;
     if (rows->history || !path_exists(path_join(directory, RESULTS_FILE).text))
         return TRAIN_OK;
-    return history_open(directory, rows->trial->record, rows->names, &rows->history);
+    return history_open(directory, &rows->trial->record, rows->names, &rows->history);
 }
 
 train_status_t train_rows_open(const train_trial_t *trial, train_rows_t **out)

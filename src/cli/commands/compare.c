@@ -1,7 +1,7 @@
-#include "base/file.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "cli/listing.h"
+#include "config/values.h"
 #include "store/views/overview_reader.h"
 #include "tools/memory.h"
 
@@ -23,14 +23,11 @@ static train_status_t choose_criterion(const command_line_t *given, const catalo
     const char *wanted = flag_text(given, "metric", json_string_value(json_array_get(leading, 0)));
     if (!wanted)
         return FAIL(TRAIN_ERR_FORMAT, "these trials have no metrics to compare");
-    const char *colon = strrchr(wanted, ':');
-    train_direction_t direction = text_equals(colon, ":max")   ? TRAIN_HIGHER_IS_BETTER
-                                  : text_equals(colon, ":min") ? TRAIN_LOWER_IS_BETTER
-                                                               : TRAIN_DIRECTION_UNKNOWN;
-    criterion->metric =
-        path_format("%.*s", (int)(direction ? (size_t)(colon - wanted) : strlen(wanted)), wanted);
+    ranking_t ranking = ranking_parse(wanted);
+    train_direction_t direction = ranking.direction;
+    criterion->metric = ranking.metric;
     for (size_t i = 0; !direction && i < catalog->count; i++)
-        direction = metric_likely_direction(catalog->entries[i].trial->record, wanted);
+        direction = metric_likely_direction(&catalog->entries[i].trial->record, wanted);
     if (!direction)
         return FAIL(TRAIN_ERR_SETTING, "which way is better? Give --metric %s:min or %s:max",
                     wanted, wanted);

@@ -43,8 +43,7 @@ static train_status_t find_columns(exporter_t *exporter)
     }
     if (exporter->wanted || exporter->as_json || exporter->long_form)
         return TRAIN_OK;
-    if (exporter->entry->overview
-        && json_get_bool(exporter->entry->trial->record, "views_complete")) {
+    if (exporter->entry->overview && exporter->entry->trial->record.views_complete) {
         json_object_foreach (json_object_get(exporter->entry->overview, "metrics"), name, value)
             TRY(add_column(exporter, name));
         return TRAIN_OK;
@@ -121,7 +120,7 @@ static train_status_t write_rows(exporter_t *exporter)
             append_long(exporter, &row->head, &row->values[i]);
         if (!exporter->long_form && row->count && exporter->as_json)
             row_format(&exporter->out, row,
-                       world_size_at(exporter->entry->trial->record, row->head.at_step));
+                       record_world_size_at(&exporter->entry->trial->record, row->head.at_step));
         else if (!exporter->long_form && row->count)
             csv_table_append_row(&exporter->table, row, &exporter->out);
     }

@@ -1,4 +1,3 @@
-#include "base/file.h"
 #include "base/json.h"
 #include "cli/json_arena.h"
 #include "cli/listing.h"

@@ -1,5 +1,4 @@
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/json.h"
 #include "base/number/number.h"
 #include "base/text.h"
@@ -30,12 +29,11 @@ static void append_facts(buffer_t *out, const entry_t *entry)
                   trial->info.world_size, trial->info.world_size == 1 ? "" : "s",
                   json_get_int(entry->overview, "steps", 0),
                   duration_brief(json_get_number(entry->overview, "time_total_s", 0)).text);
-    size_t attempts = json_array_size(json_object_get(trial->record, "attempts"));
+    size_t attempts = trial->record.attempts.count;
     if (attempts > 1)
         buffer_printf(out, ", over %zu attempts", attempts);
-    if (json_get_int(trial->record, "dropped", 0))
-        buffer_printf(out, "; %" PRId64 " values were dropped",
-                      json_get_int(trial->record, "dropped", 0));
+    if (trial->record.dropped)
+        buffer_printf(out, "; %" PRId64 " values were dropped", trial->record.dropped);
     buffer_append_text(out, json_object_size(trial->params) ? "\n\nparameters\n" : "\n");
     const char *name;
     json_t *value;
@@ -47,7 +45,7 @@ static void append_facts(buffer_t *out, const entry_t *entry)
         buffer_append_char(out, '\n');
     }
     buffer_append_char(out, '\n');
-    overview_append_table(out, entry->overview, trial->record, METRICS_SHOWN, true);
+    overview_append_table(out, entry->overview, &trial->record, METRICS_SHOWN, true);
 }
 
 static json_t *list_checkpoints(train_trial_t *trial, buffer_t *out)
@@ -73,7 +71,7 @@ static json_t *list_checkpoints(train_trial_t *trial, buffer_t *out)
 
 static void append_failure(buffer_t *out, const train_trial_t *trial)
 {
-    const json_t *failure = json_object_get(trial->record, "failure");
+    const json_t *failure = json_object_get(trial->record.source, "failure");
     if (!json_is_object(failure))
         return;
     buffer_append_text(out, "\nfailure\n");
@@ -163,7 +161,7 @@ static train_status_t follow(train_rows_t *rows, const command_line_t *given)
         const train_row_t *row;
         if ((status = train_trial_open(rows->trial->info.directory, &now)) != TRAIN_OK)
             break;
-        running = text_equals(now->info.status, "running");
+        running = now->status == TRIAL_RUNNING;
         for (; (status = train_rows_next(rows, &row)) == TRAIN_OK && row; print_raw(&text, 1 << 16))
             append_line(&text, rows, row, given);
         print_raw(&text, 0);
@@ -191,7 +189,7 @@ static train_status_t show(const command_line_t *given, const catalog_t *catalog
             ? TRAIN_OK
             : chart(rows, metric ? metric : json_string_value(json_array_get(leading, 0)), &text);
     json_object_set_new(object, "checkpoints", list_checkpoints(entry->trial, &text));
-    json_object_update_missing(object, entry->trial->record);
+    json_object_update_missing(object, entry->trial->record.source);
     append_failure(&text, entry->trial);
     if (!as_json)
         print_lines(&text);

@@ -1,5 +1,4 @@
 #include "base/json.h"
-#include "base/text.h"
 #include "cli/catalog.h"
 #include "cli/commands/event_check.h"
 #include "formats/csv_table.h"
@@ -123,8 +122,7 @@ static train_status_t check_rows(check_t *check, bool is_live)
 static train_status_t check_events(const check_t *check)
 {
     const train_trial_t *trial = check->entry->trial;
-    const json_t *places = json_object_get(trial->record, "views");
-    const char *place = places ? json_get_text(places, "tensorboard", NULL) : ".";
+    const char *place = trial->record.views ? trial->record.views->tensorboard : ".";
     fingerprint_t points = {0};
     if (!place)
         return TRAIN_OK;
@@ -141,7 +139,7 @@ static train_status_t check_events(const check_t *check)
 static json_t *find_problems(const entry_t *entry)
 {
     check_t check = {.entry = entry, .problems = or_die(json_array())};
-    bool is_live = text_equals(entry->trial->info.status, "running");
+    bool is_live = entry->trial->status == TRIAL_RUNNING;
     note(&check, check_rows(&check, is_live));
     if (!is_live)
         note(&check, check_events(&check));

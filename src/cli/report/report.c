@@ -1,10 +1,8 @@
 /* One HTML file that needs nothing else. The data goes in as JSON, and page/report.js draws it. */
-#include "base/file.h"
 #include "base/json.h"
 #include "cli/catalog.h"
 #include "cli/series.h"
 #include "store/file_names.h"
-#include "store/views/overview_reader.h"
 #include "tools/memory.h"
 
 #include <inttypes.h>
@@ -112,10 +110,11 @@ static json_t *choose_metrics(const command_line_t *given, const catalog_t *cata
     json_array_foreach (wanted, index, name) {
         const char *text = json_string_value(name);
         for (size_t i = 0; i < catalog->count && !json_object_get(described, text); i++) {
-            const json_t *record = catalog->entries[i].trial->record;
+            const trial_record_t *record = &catalog->entries[i].trial->record;
             if (entry_metric(&catalog->entries[i], text, "last")) {
-                json_object_set_new(described, text,
-                                    json_pack("{ss}", "unit", metric_unit(record, text)));
+                json_object_set_new(
+                    described, text,
+                    json_pack("{ss}", "unit", record_describe_metric(record, text).unit));
                 json_array_append(names, name);
             }
         }

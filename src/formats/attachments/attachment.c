@@ -1,47 +1,14 @@
 #include "formats/attachments/attachment.h"
 
-#include "base/json.h"
 #include "base/memory.h"
-#include "formats/attachments/histogram.h"
+#include "formats/attachments/kind.h"
 
-/* Merged texts have a NUL between them. */
-static size_t text_length(const char *text, size_t size)
-{
-    return size ? strnlen(text, size) : 0;
-}
+static const attachment_class_t *const classes[] = {
+    [ATTACHMENT_HISTOGRAM] = &histogram_class, [ATTACHMENT_TEXT] = &text_class};
 
-static bool has_text(const buffer_t *texts, const char *text, size_t size)
+const attachment_class_t *attachment_class(attachment_kind_t kind)
 {
-    for (size_t at = 0, length; at < texts->size; at += length + 1)
-        if ((length = text_length(texts->data + at, texts->size - at)) == size
-            && !memcmp(texts->data + at, text, size))
-            return true;
-    return false;
-}
-
-/* Every rank may well log the same text, and once is enough. */
-static bool merge_text(buffer_t *texts, const char *more, size_t size)
-{
-    for (size_t at = 0, length; at < size; at += length + 1) {
-        length = text_length(more + at, size - at);
-        if (has_text(texts, more + at, length))
-            continue;
-        if (texts->size + length > MERGED_TEXT_MAX_BYTES || !buffer_room(texts, length + 1))
-            return false;
-        buffer_append(texts, "", texts->size ? 1 : 0);
-        buffer_append(texts, more + at, length);
-    }
-    return true;
-}
-
-void attachment_append_text(buffer_t *out, const attachment_t *attachment)
-{
-    const buffer_t *texts = &attachment->bytes;
-    for (size_t at = 0, length; at < texts->size; at += length + 1) {
-        length = text_length(texts->data + at, texts->size - at);
-        buffer_append_text(out, at ? "\n\n" : "");
-        buffer_append(out, texts->data + at, length);
-    }
+    return classes[kind];
 }
 
 bool attachments_add(attachments_t *attachments, uint32_t id, attachment_kind_t kind,
@@ -49,8 +16,7 @@ bool attachments_add(attachments_t *attachments, uint32_t id, attachment_kind_t 
 {
     for (size_t i = 0; i < attachments->count; i++)
         if (attachments->all[i].id == id && attachments->all[i].kind == kind)
-            return (kind == ATTACHMENT_TEXT ? merge_text : histogram_merge)(
-                &attachments->all[i].bytes, bytes, size);
+            return classes[kind]->merge(&attachments->all[i].bytes, bytes, size);
     attachment_t added = {id, kind, {0}};
     if (!ARRAY_RESERVE(attachments->all, attachments->capacity, attachments->count + 1)
         || !buffer_room(&added.bytes, size))
@@ -75,28 +41,18 @@ void attachments_free(attachments_t *attachments)
 
 void attachment_format(buffer_t *out, const attachment_t *attachment)
 {
-    if (attachment->kind == ATTACHMENT_TEXT) {
-        buffer_append_text(out, ",\"text\":");
-        buffer_t text = {0};
-        attachment_append_text(&text, attachment);
-        buffer_append_json_string(out, text.data, text.size);
-        out->failed |= text.failed;
-        buffer_free(&text);
-    } else {
-        buffer_append_text(out, ",\"histogram\":");
-        histogram_format(out, &attachment->bytes);
-    }
+    buffer_printf(out, ",\"%s\":", classes[attachment->kind]->key);
+    classes[attachment->kind]->format(out, &attachment->bytes);
 }
 
 bool attachments_add_parsed(attachments_t *attachments, uint32_t id, const json_t *line)
 {
-    const char *text = json_get_text(line, "text", NULL);
-    if (text)
-        return attachments_add(attachments, id, ATTACHMENT_TEXT, text, strlen(text));
-    buffer_t histogram = {0};
-    bool added =
-        histogram_parse(&histogram, json_object_get(line, "histogram"))
-        && attachments_add(attachments, id, ATTACHMENT_HISTOGRAM, histogram.data, histogram.size);
-    buffer_free(&histogram);
+    bool added = false;
+    for (attachment_kind_t kind = 0; kind < COUNT_OF(classes) && !added; kind++) {
+        buffer_t bytes = {0};
+        added = classes[kind]->parse(&bytes, json_object_get(line, classes[kind]->key))
+                && attachments_add(attachments, id, kind, bytes.data, bytes.size);
+        buffer_free(&bytes);
+    }
     return added;
 }

@@ -34,9 +34,6 @@ bool attachments_add(attachments_t *attachments, uint32_t id, attachment_kind_t 
 void attachments_clear(attachments_t *attachments);
 void attachments_free(attachments_t *attachments);
 
-/* The texts that were merged, as paragraphs. */
-void attachment_append_text(buffer_t *out, const attachment_t *attachment);
-
 /* As members of a line of summaries.json, each after a comma; and back from such a line. */
 void attachment_format(buffer_t *out, const attachment_t *attachment);
 bool attachments_add_parsed(attachments_t *attachments, uint32_t id, const json_t *line);

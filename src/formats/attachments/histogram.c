@@ -3,6 +3,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/number/number.h"
+#include "formats/attachments/kind.h"
 
 #include <math.h>
 
@@ -158,3 +159,6 @@ bool histogram_parse(buffer_t *out, const json_t *object)
     }
     return json_is_array(buckets) && !out->failed;
 }
+
+const attachment_class_t histogram_class = {"histogram", histogram_merge, histogram_parse,
+                                            histogram_format, event_add_histogram};

@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "base/number/number.h"
-#include "platform/resources.h"
 
 #include <dlfcn.h>
 #include <math.h>
@@ -47,7 +46,7 @@ static bool bind(void *library, const char *name, void *function)
 static void find_devices(unsigned count)
 {
     buffer_t list = {0};
-    gpu_list_visible(getenv("CUDA_VISIBLE_DEVICES"), (int)count, &list);
+    gpu_list_visible(&nvidia_vendor, getenv(nvidia_vendor.visible_variable), (int)count, &list);
     for (const char *at = buffer_text(&list); *at && nvml.device_count < MOST_DEVICES;) {
         int length = (int)strcspn(at, ",");
         path_t name = path_format("%.*s", length, at);

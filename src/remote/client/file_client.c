@@ -1,6 +1,6 @@
 /* Asking a job through its trial's directory. */
 #include "base/json.h"
-#include "base/text.h"
+#include "base/timeouts.h"
 #include "remote/server/request_files.h"
 #include "store/record/trial.h"
 
@@ -9,8 +9,6 @@
 
 #define LOOK_EVERY_S 0.02
 #define CHECK_TRIAL_EVERY_S 0.5
-/* Rank 0 looks four times a second. A network file system adds its own delays. */
-#define SILENCE_S 5.0
 
 typedef struct exchange {
     const char *trial_dir;
@@ -21,15 +19,15 @@ static train_status_t check_alive(const char *trial_dir)
 {
     /* The lock first: a job that ends records that before it lets go. */
     bool is_held = lock_is_held(trial_dir);
-    json_t *record;
-    TRY(trial_load_record(trial_dir, &record));
-    const char *state = json_get_text(record, "status", "");
+    trial_record_t record = {0};
+    TRY(record_load(trial_dir, &record));
     train_status_t status = TRAIN_OK;
-    if (!text_equals(state, "running"))
-        status = FAIL(TRAIN_ERR_STATE, "the trial has ended: its status is %s", state);
+    if (record.status != TRIAL_RUNNING)
+        status = FAIL(TRAIN_ERR_STATE, "the trial has ended: its status is %s",
+                      record_status_name(&record));
     else if (!is_held)
         status = FAIL(TRAIN_ERR_STATE, "the trial is dead: its job is gone, and recorded no end");
-    json_decref(record);
+    record_clear(&record);
     return status;
 }
 
@@ -67,8 +65,8 @@ static int64_t last_touched(const exchange_t *exchange, const char *path)
 
 static train_status_t submit(const exchange_t *exchange, const json_t *request)
 {
-    for (double deadline = clock_now() + SILENCE_S; !path_is_directory(exchange->directory.text);
-         clock_sleep(5 * LOOK_EVERY_S)) {
+    for (double deadline = clock_now() + REQUEST_SILENCE_S;
+         !path_is_directory(exchange->directory.text); clock_sleep(5 * LOOK_EVERY_S)) {
         TRY(check_alive(exchange->trial_dir));
         if (clock_now() > deadline)
             return FAIL(TRAIN_ERR_UNAVAILABLE, "the job takes no requests: its program has not "
@@ -94,11 +92,11 @@ static train_status_t await_answer(const exchange_t *exchange, const atomic_bool
         train_status_t status = check_alive(exchange->trial_dir);
         if (status != TRAIN_OK)
             return path_exists(exchange->answer.text) ? TRAIN_OK : status;
-        if (now - heard > SILENCE_S)
+        if (now - heard > REQUEST_SILENCE_S)
             return FAIL(TRAIN_ERR_UNAVAILABLE,
                         "the job has not answered for %.0f s: rank 0 is stopped, or cannot reach "
                         "the storage",
-                        SILENCE_S);
+                        REQUEST_SILENCE_S);
     }
     return TRAIN_OK;
 }

@@ -1,7 +1,6 @@
 #include "remote/client/grpc_client.h"
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/text.h"
 #include "config/values.h"
 #include "formats/traces/profiler_rpc.h"

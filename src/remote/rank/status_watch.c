@@ -89,7 +89,7 @@ static void end_window(status_watch_t *watch, window_t *window, double now)
     status->waiting_share /= elapsed_s;
     status->cpu_percent =
         100 * (clock_seconds(CLOCK_PROCESS_CPUTIME_ID) - window->cpu_s) / elapsed_s;
-    status->gpu_percent = watch->gpu_percent > 0 ? watch->gpu_percent - 1 : NAN;
+    status->gpu_percent = atomic_load(watch->gpu_percent);
     status->memory_bytes = facts.resident_bytes;
     status->spans = span_table_describe(&watch->shared->spans, true);
 }

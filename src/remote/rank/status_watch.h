@@ -13,10 +13,10 @@ typedef struct step_sighting {
     double time;
 } step_sighting_t;
 
-/* Zero all but the first field. For one thread at a time, except for the atomics. */
+/* Zero all but the first two fields. For one thread at a time, except for the atomics. */
 typedef struct status_watch {
     shared_status_t *shared;
-    double gpu_percent; /* the sampler's latest, plus 1; so 0 is for none */
+    const _Atomic double *gpu_percent; /* the latest reading, or NaN */
 
     _Atomic double step_time_s; /* 0 until it is known */
     _Atomic double advanced_at;

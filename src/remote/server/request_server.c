@@ -1,5 +1,6 @@
 #include "remote/server/request_server.h"
 
+#include "base/timeouts.h"
 #include "profiler/summary.h"
 #include "remote/server/grpc_server.h"
 #include "remote/server/request_files.h"
@@ -7,8 +8,6 @@
 #include <errno.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
-
-#define LOOK_EVERY_S 0.25
 
 struct request_server {
     request_pool_t pool;
@@ -61,7 +60,7 @@ static void *serve(void *data)
         /* Traffic on the port must not turn into traffic on the file system. */
         bool is_due = clock_now() >= next_look;
         if (is_due)
-            next_look = clock_now() + LOOK_EVERY_S;
+            next_look = clock_now() + REQUEST_LOOK_EVERY_S;
         if (is_due || woken)
             request_files_serve(&server->files, is_due && !is_closing);
         follow_plan(server, is_closing);

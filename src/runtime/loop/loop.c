@@ -1,167 +1,132 @@
 #include "runtime/loop/loop.h"
 
+#include "base/json.h"
+#include "base/memory.h"
+#include "base/timeouts.h"
 #include "comm/comm.h"
-#include "runtime/loop/notes.h"
-
-#include <math.h>
-#include <sched.h>
+#include "store/writer/writer.h"
 
 #define SHORTEST_PAUSE_S 0.0002
 #define BLOCKED_PAUSE_S 0.01
-#define LONGEST_PAUSE_S 0.1
-#define LONGEST_CLOCK_EXCHANGE_S 0.005
 
-/* A longer gap means that this rank was suspended, or could not listen. Nobody is blamed for it. */
-#define LONGEST_COUNTED_GAP_S 1.0
-/* After a stop signal there may be only a second left, so a dead rank is given up on sooner. */
-#define HURRIED_PATIENCE_S 0.4
-
-enum {
-    OUT_LIMIT_BYTES = 256 << 10,
-    HEAVY_BYTES = 64 << 10
-};
-
-train_status_t pump_open(pump_t *pump, int64_t first_step)
+train_status_t loop_open(loop_t *loop, const layout_t *layout, shared_status_t *shared)
 {
-    const layout_t *layout = pump->layout;
-    pthread_mutex_init(&pump->mutex, NULL);
-    pump->collector = (collector_t){
-        .recorder = pump->recorder, .rank = layout->rank, .position = {first_step, 0}};
-    pump->merge =
-        merge_create(&(merge_setup_t){pump->names, layout->child_count, layout->child_heights,
-                                      first_step, layout->rank == 0, pump_take_note, pump});
-    responder_open(&pump->responder, layout, pump->shared);
-    tree_links_init(&pump->links, layout, pump->merge, &pump->responder);
-    pump->last_run = pump->last_step_run = clock_now();
-    pump->pause_s = SHORTEST_PAUSE_S;
-    /* The spare room lets a rank say that it has ended, even with no memory left. */
-    return pump->merge && buffer_room(&pump->out, SPARE_BYTES) ? TRAIN_OK : FAIL_MEMORY();
+    pthread_mutex_init(&loop->mutex, NULL);
+    loop->layout = layout;
+    loop->shared = shared;
+    loop->pause_s = SHORTEST_PAUSE_S;
+    loop->sent_notes = json_object();
+    return loop->sent_notes && buffer_room(&loop->out, SPARE_BYTES) ? TRAIN_OK : FAIL_MEMORY();
 }
 
-void pump_close(pump_t *pump)
+void loop_add(loop_t *loop, loop_part_t *part, const part_class_t *class)
 {
-    pthread_mutex_lock(&pump->mutex);
-    collector_free(&pump->collector);
-    responder_close(&pump->responder);
-    merge_destroy(pump->merge);
-    pump->merge = NULL;
-    buffer_free(&pump->out);
-    json_decref(pump->failure);
-    json_decref(pump->described);
-    pump->failure = pump->described = NULL;
-    pthread_mutex_unlock(&pump->mutex);
+    loop_part_t **end = &loop->parts;
+    while (*end)
+        end = &(*end)->next;
+    *(*end = part) = (loop_part_t){class, loop, NULL};
 }
 
-static double counted_gap(double *last, double now)
+void loop_close(loop_t *loop)
 {
-    double gap = MIN(now - *last, LONGEST_COUNTED_GAP_S);
-    *last = now;
-    return gap;
+    pthread_mutex_lock(&loop->mutex);
+    for (; loop->parts; loop->parts = loop->parts->next)
+        if (loop->parts->class->close)
+            loop->parts->class->close(loop->parts);
+    buffer_free(&loop->out);
+    json_decref(loop->sent_notes);
+    loop->sent_notes = NULL;
+    pthread_mutex_unlock(&loop->mutex);
 }
 
-/* Below MPI_THREAD_MULTIPLE a rank that pauses may not have sent its latest steps. It is only known
- * to be behind when this one goes on stepping without it. */
-static merge_time_t count_time(pump_t *pump, pump_driver_t driver)
+void loop_receive(loop_t *loop)
 {
-    double now = clock_now();
-    bool hurried = atomic_load(&pump->shared->stop_signal) == SIGTERM && !pump->shared->supervised;
-    merge_time_t time = {.elapsed_s = counted_gap(&pump->last_run, now),
-                         .patience_s = hurried ? HURRIED_PATIENCE_S : MERGE_PATIENCE_S};
-    if (comm_is_threaded() || hurried)
-        time.waited_s = time.elapsed_s;
-    else if (driver == DRIVER_STEP)
-        time.waited_s = counted_gap(&pump->last_step_run, now);
-    return time;
+    for (link_message_t message; link_receive(&message);)
+        for (loop_part_t *part = loop->parts; part; part = part->next)
+            if (part->class->take_message)
+                part->class->take_message(part, &message);
 }
 
-static size_t deliver(pump_t *pump, bool use_mpi)
+double loop_run_locked(loop_t *loop, loop_driver_t driver)
 {
-    size_t size = pump->out.size;
-    if (pump->discarding)
-        buffer_clear(&pump->out);
-    else if (pump->writer)
-        writer_submit(pump->writer, &pump->out);
-    else if (use_mpi)
-        tree_links_send_up(&pump->links, &pump->out, merge_is_finished(pump->merge));
-    return size - pump->out.size;
+    if (!loop->parts)
+        return LOOP_LONGEST_PAUSE_S;
+    bool has_others = loop->layout->size > 1;
+    round_t round = {driver, has_others && (driver != DRIVER_BACKGROUND || comm_is_threaded()),
+                     .longest_pause_s = INFINITY};
+    atomic_store_explicit(&loop->mpi_due, has_others && !round.use_mpi, memory_order_relaxed);
+    if (round.use_mpi)
+        loop_receive(loop);
+    for (loop_part_t *part = loop->parts; part; part = part->next)
+        if (part->class->run)
+            part->class->run(part, &round);
+    loop->pause_s = round.is_busy ? MAX(loop->pause_s / 16, SHORTEST_PAUSE_S)
+                                  : MIN(2 * loop->pause_s,
+                                        round.is_blocked ? BLOCKED_PAUSE_S : LOOP_LONGEST_PAUSE_S);
+    return fmin(loop->pause_s, round.longest_pause_s);
 }
 
-static void show_progress(pump_t *pump, size_t records)
+double loop_run(loop_t *loop, loop_driver_t driver)
 {
-    int64_t step = recorder_position(pump->recorder).step;
-    if (!records)
-        return;
-    shared_status_note_progress(pump->shared);
-    if (!atomic_load(&pump->recorder->stepped))
-        shared_status_set_step(pump->shared, step);
-}
-
-static void run_responder(pump_t *pump, bool use_mpi)
-{
-    bool ending = pump->collector.ending;
-    responder_run(&pump->responder, use_mpi ? tree_links_send_request : NULL, ending);
-    if (!use_mpi || !responder_expects_clock_message(&pump->responder))
-        return;
-    for (double until = clock_now() + LONGEST_CLOCK_EXCHANGE_S;
-         responder_expects_clock_message(&pump->responder) && clock_now() < until; sched_yield()) {
-        tree_links_receive(&pump->links);
-        responder_run(&pump->responder, tree_links_send_request, ending);
-    }
-}
-
-double pump_run_locked(pump_t *pump, pump_driver_t driver)
-{
-    if (!pump->merge)
-        return LONGEST_PAUSE_S;
-    bool use_mpi = pump->layout->size > 1 && (driver != DRIVER_BACKGROUND || comm_is_threaded());
-    atomic_store_explicit(&pump->mpi_due, pump->layout->size > 1 && !use_mpi, memory_order_relaxed);
-
-    size_t received = use_mpi ? tree_links_receive(&pump->links) : 0;
-    run_responder(pump, use_mpi);
-    size_t records = collector_run(&pump->collector, merge_source(pump->merge, 0));
-    show_progress(pump, records);
-    pump_pass_on_params(pump);
-    pump_pass_on_sample(pump);
-    merge_time_t time = count_time(pump, driver);
-    size_t delivered = 0;
-    for (bool more = true; more; time.elapsed_s = time.waited_s = 0) {
-        merge_run(pump->merge, time, &pump->out, OUT_LIMIT_BYTES);
-        bool was_full = pump->out.size >= OUT_LIMIT_BYTES;
-        delivered += deliver(pump, use_mpi);
-        more = was_full && !pump->out.size;
-    }
-    if (use_mpi)
-        tree_links_send_control(&pump->links);
-
-    bool heavy = records > RING_RECORDS / 8 || received > HEAVY_BYTES || delivered > 8 * HEAVY_BYTES
-                 || (delivered && pump->out.size);
-    bool blocked =
-        (pump->out.size && (use_mpi || pump->writer)) || atomic_load(&pump->recorder->waiters);
-    pump->pause_s = heavy ? MAX(pump->pause_s / 16, SHORTEST_PAUSE_S)
-                          : MIN(2 * pump->pause_s, blocked ? BLOCKED_PAUSE_S : LONGEST_PAUSE_S);
-    return fmin(pump->pause_s, responder_longest_pause_s(&pump->responder));
-}
-
-double pump_run(pump_t *pump, pump_driver_t driver)
-{
-    pthread_mutex_lock(&pump->mutex);
-    double pause_s = pump_run_locked(pump, driver);
-    pthread_mutex_unlock(&pump->mutex);
+    pthread_mutex_lock(&loop->mutex);
+    double pause_s = loop_run_locked(loop, driver);
+    pthread_mutex_unlock(&loop->mutex);
     return pause_s;
 }
 
-train_status_t pump_send_note(pump_t *pump, json_t *note)
+bool loop_wind_up(loop_t *loop)
 {
-    pthread_mutex_lock(&pump->mutex);
-    bool appended = pump_append_note(pump, note);
-    pthread_mutex_unlock(&pump->mutex);
-    return appended ? TRAIN_OK : FAIL_MEMORY();
+    bool all = true;
+    for (loop_part_t *part = loop->parts; part; part = part->next)
+        all &= !part->class->wind_up || part->class->wind_up(part);
+    return all;
 }
 
-bool pump_is_dying(pump_t *pump)
+static bool append_note(loop_t *loop, json_t *note)
 {
-    pthread_mutex_lock(&pump->mutex);
-    bool dying = pump->links.control.dying;
-    pthread_mutex_unlock(&pump->mutex);
-    return dying;
+    char *text = note ? json_to_text(note) : NULL;
+    bool appended =
+        text && (!loop->parts || frame_append(&loop->out, FRAME_NOTE, text, strlen(text)));
+    free(text);
+    json_decref(note);
+    return appended;
+}
+
+bool loop_has_sent_note(const loop_t *loop, const char *topic, const char *key)
+{
+    return !loop->parts || json_object_get(json_object_get(loop->sent_notes, topic), key);
+}
+
+bool loop_send_note(loop_t *loop, const char *topic, const char *key, json_t *value)
+{
+    if (!value || loop_has_sent_note(loop, topic, key)) {
+        json_decref(value);
+        return value;
+    }
+    for (loop_part_t *part = loop->parts; part; part = part->next)
+        if (part->class->take_note)
+            part->class->take_note(part, topic, key, value);
+    if (!json_object_get(loop->sent_notes, topic))
+        json_object_set_new(loop->sent_notes, topic, json_object());
+    return append_note(loop, json_pack("{s{so}}", topic, key, value))
+           && json_object_set_new(json_object_get(loop->sent_notes, topic), key, json_true()) == 0;
+}
+
+void loop_take_note(void *loop, const char *text, size_t size)
+{
+    json_t *note, *members, *value;
+    const char *topic, *key;
+    error_report(json_read(text, size, 0, NULL, &note));
+    json_object_foreach (note, topic, members)
+        json_object_foreach (members, key, value)
+            loop_send_note(loop, topic, key, json_incref(value));
+    json_decref(note);
+}
+
+train_status_t loop_tell_writer(loop_t *loop, json_t *note)
+{
+    pthread_mutex_lock(&loop->mutex);
+    bool appended = append_note(loop, note);
+    pthread_mutex_unlock(&loop->mutex);
+    return appended ? TRAIN_OK : FAIL_MEMORY();
 }

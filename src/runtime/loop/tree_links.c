@@ -1,20 +1,23 @@
 #include "runtime/loop/tree_links.h"
 
-#include "comm/link.h"
+#include "base/memory.h"
 
-void tree_links_init(tree_links_t *links, const layout_t *layout, merge_t *merge,
-                     responder_t *responder)
+void tree_links_init(tree_links_t *links, const layout_t *layout, merge_t *merge)
 {
-    *links = (tree_links_t){.layout = layout,
-                            .merge = merge,
-                            .responder = responder,
-                            .control = {.credit = SOURCE_WINDOW_BYTES, .hint = -1}};
+    *links = (tree_links_t){
+        .layout = layout, .merge = merge, .control = {.credit = SOURCE_WINDOW_BYTES, .hint = -1}};
     for (int i = 0; i < layout->child_count; i++)
         links->children[i] = (struct child){.credit = SOURCE_WINDOW_BYTES, .hint = -1};
 }
 
-static void take_from_child(tree_links_t *links, const link_message_t *message)
+size_t tree_links_take(tree_links_t *links, const link_message_t *message)
 {
+    if (message->tag == LINK_CONTROL) {
+        memcpy(&links->control, message->data, message->size);
+        merge_take_hint(links->merge, links->control.hint);
+    }
+    if (message->tag != LINK_STREAM && message->tag != LINK_END)
+        return 0;
     for (int i = 0; i < links->layout->child_count; i++) {
         if (links->layout->children[i] != message->sender)
             continue;
@@ -22,24 +25,7 @@ static void take_from_child(tree_links_t *links, const link_message_t *message)
         links->children[i].received += message->size;
         source_receive(merge_source(links->merge, 1 + i), message->data, message->size);
     }
-}
-
-size_t tree_links_receive(tree_links_t *links)
-{
-    size_t received = 0;
-    link_message_t message;
-    while (link_receive(&message)) {
-        if (message.tag == LINK_CONTROL) {
-            memcpy(&links->control, message.data, message.size);
-            merge_take_hint(links->merge, links->control.hint);
-        } else if (message.tag == LINK_REQUEST) {
-            responder_take(links->responder, message.data, message.size);
-        } else {
-            take_from_child(links, &message);
-            received += message.size;
-        }
-    }
-    return received;
+    return message->size;
 }
 
 size_t tree_links_send_up(tree_links_t *links, buffer_t *frames, bool last)
@@ -60,13 +46,6 @@ size_t tree_links_send_up(tree_links_t *links, buffer_t *frames, bool last)
     return sent;
 }
 
-bool tree_links_send_request(int to, const void *bytes, size_t size)
-{
-    _Static_assert((int)MESSAGE_MAX_BYTES <= (int)LINK_MESSAGE_BYTES,
-                   "a message must fit a link's");
-    return link_send(to, LINK_REQUEST, bytes, size);
-}
-
 /* Credit goes out in large pieces, or at once to a child that has none left. */
 static bool has_news(const struct child *child, const tree_control_t *control)
 {
@@ -83,7 +62,7 @@ void tree_links_send_control(tree_links_t *links)
         control.credit = MAX(source_credit(merge_source(links->merge, 1 + i)), child->credit);
         control.hint = merge_hint_for(links->merge, 1 + i);
         control.closed = control.closed && child->ended;
-        size_t size = control.closed ? sizeof control : offsetof(tree_control_t, outcome_text);
+        size_t size = control.closed ? sizeof control : offsetof(tree_control_t, outcome);
         if (child->told_closed || !has_news(child, &control)
             || !link_send(links->layout->children[i], LINK_CONTROL, &control, size))
             continue;

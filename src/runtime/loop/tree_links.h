@@ -1,9 +1,10 @@
-/* A rank's conversation with its parent and children: frames go up, as far as credit allows, and
- * control come down. */
+/* A rank's exchange with its parent and children: frames go up, as far as credit allows, and
+ * control messages come down. */
 #pragma once
 
 #include "aggregate/merge.h"
-#include "remote/rank/responder.h"
+#include "aggregate/tree.h"
+#include "comm/link.h"
 
 /* Sent whole whenever it changes enough to matter; the latest one counts. */
 typedef struct tree_control {
@@ -11,14 +12,12 @@ typedef struct tree_control {
     int64_t hint;
     bool dying;  /* a rank has failed: pass on everything now */
     bool closed; /* the last message: the trial has ended, with this outcome */
-    train_status_t outcome;
-    char outcome_text[ERROR_TEXT_SIZE];
+    saved_error_t outcome;
 } tree_control_t;
 
 typedef struct tree_links {
     const layout_t *layout;
     merge_t *merge;
-    responder_t *responder;
     tree_control_t control; /* from the parent; the root writes its own */
     uint64_t sent;
     bool end_sent;
@@ -29,18 +28,14 @@ typedef struct tree_links {
     } children[TREE_MAX_CHILDREN];
 } tree_links_t;
 
-void tree_links_init(tree_links_t *links, const layout_t *layout, merge_t *merge,
-                     responder_t *responder);
+void tree_links_init(tree_links_t *links, const layout_t *layout, merge_t *merge);
 
 /* Both return how many bytes of frames they moved. */
-size_t tree_links_receive(tree_links_t *links);
+size_t tree_links_take(tree_links_t *links, const link_message_t *message);
 /* Sends from the front of `frames`. With `last`, the stream ends once they have gone. */
 size_t tree_links_send_up(tree_links_t *links, buffer_t *frames, bool last);
 
-/* A send_f. */
-bool tree_links_send_request(int to, const void *bytes, size_t size);
-
 void tree_links_send_control(tree_links_t *links);
 
-/* Is the conversation over, with no message left on its way? */
+/* Is the exchange over, with no message left on its way? */
 bool tree_links_are_done(const tree_links_t *links);

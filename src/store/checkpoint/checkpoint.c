@@ -1,6 +1,5 @@
 #include "store/checkpoint/checkpoint.h"
 
-#include "base/json.h"
 #include "base/memory.h"
 #include "base/number/number.h"
 #include "base/text.h"
@@ -14,7 +13,6 @@
 #include <unistd.h>
 
 enum {
-    MANIFEST_FORMAT = 1,
     READ_BYTES = 1 << 20
 };
 
@@ -71,16 +69,16 @@ train_status_t checkpoint_next_name(const char *trial_dir, path_t *name)
     return TRAIN_OK;
 }
 
-static train_status_t find_below(const char *top, const char *relative, json_t *files);
+static train_status_t find_below(const char *top, const char *relative, manifest_t *manifest);
 
-static train_status_t find_entry(const char *top, const char *relative, json_t *files)
+static train_status_t find_entry(const char *top, const char *relative, manifest_t *manifest)
 {
     path_t path = path_join(top, relative);
     struct stat facts;
     if (lstat(path.text, &facts) != 0)
         return FAIL(TRAIN_ERR_IO, "cannot examine %s: %s", path.text, strerror(errno));
     if (S_ISDIR(facts.st_mode)) {
-        TRY(find_below(top, path_format("%s/", relative).text, files));
+        TRY(find_below(top, path_format("%s/", relative).text, manifest));
         return path_sync(path.text);
     }
     if (!S_ISREG(facts.st_mode) && !S_ISLNK(facts.st_mode))
@@ -88,24 +86,26 @@ static train_status_t find_entry(const char *top, const char *relative, json_t *
     if (!utf8_is_valid(relative, strlen(relative)) || text_equals(relative, MANIFEST_FILE))
         return FAIL(TRAIN_ERR_ARGUMENT,
                     "%s: a name in a checkpoint must be UTF-8, and not " MANIFEST_FILE, path.text);
-    json_t *file = json_pack("{ss sI}", "path", relative, "size", (json_int_t)facts.st_size);
-    return json_array_append_new(files, file) == 0 ? TRAIN_OK : FAIL_MEMORY();
+    if (!ARRAY_RESERVE(manifest->files.all, manifest->files.capacity, manifest->files.count + 1))
+        return FAIL_MEMORY();
+    manifest_file_t *file = &manifest->files.all[manifest->files.count++];
+    file->size = facts.st_size;
+    return string_assign(&file->path, relative);
 }
 
-static train_status_t find_below(const char *top, const char *relative, json_t *files)
+static train_status_t find_below(const char *top, const char *relative, manifest_t *manifest)
 {
     strings_t listing;
     train_status_t status = directory_list(path_join(top, relative).text, "", &listing);
     for (size_t i = 0; status == TRAIN_OK && i < listing.count; i++)
-        status = find_entry(top, path_format("%s%s", relative, listing.all[i]).text, files);
+        status = find_entry(top, path_format("%s%s", relative, listing.all[i]).text, manifest);
     strings_free(&listing);
     return status;
 }
 
-train_status_t checkpoint_find_files(const char *directory, json_t **files)
+train_status_t checkpoint_find_files(const char *directory, manifest_t *manifest)
 {
-    *files = json_array();
-    return *files ? find_below(directory, "", *files) : FAIL_MEMORY();
+    return find_below(directory, "", manifest);
 }
 
 static train_status_t checksum_contents(file_t *file, uint32_t *checksum, uint64_t *size)
@@ -122,10 +122,10 @@ static train_status_t checksum_contents(file_t *file, uint32_t *checksum, uint64
 
 /* A link counts as the text that it holds. The sync comes after the read, which is what makes a
  * parallel file system fetch the pages that another host wrote. */
-static train_status_t checksum_file(const char *directory, const json_t *entry, bool sync,
+static train_status_t checksum_file(const char *directory, const manifest_file_t *entry, bool sync,
                                     uint32_t *checksum)
 {
-    path_t path = path_join(directory, json_get_text(entry, "path", "")), target;
+    path_t path = path_join(directory, entry->path ? entry->path : ""), target;
     ssize_t link_size = readlink(path.text, target.text, sizeof target.text);
     uint64_t size = link_size > 0 ? (uint64_t)link_size : 0;
     *checksum = crc32c(0, target.text, size);
@@ -137,29 +137,27 @@ static train_status_t checksum_file(const char *directory, const json_t *entry, 
         train_status_t status = checksum_contents(&file, checksum, &size);
         TRY(file_close(&file, status == TRAIN_OK && sync ? file_sync(&file) : status));
     }
-    int64_t expected = json_get_int(entry, "size", -1);
-    if ((int64_t)size != expected)
+    if ((int64_t)size != entry->size)
         return FAIL(TRAIN_ERR_FORMAT, "%s has %" PRIu64 " bytes, not %" PRId64, path.text, size,
-                    expected);
+                    entry->size);
     return TRAIN_OK;
 }
 
-static double cost_of(const json_t *entry)
+static double cost_of(const manifest_file_t *entry)
 {
-    return BYTES_PER_FILE + (double)json_get_int(entry, "size", 0);
+    return BYTES_PER_FILE + (double)entry->size;
 }
 
 /* Lays the files end to end, and gives each to the rank whose stretch holds its middle. With
  * `checksums` it seals them; without, it verifies them. */
-static train_status_t read_share(const char *directory, const json_t *files, int rank, int size,
-                                 int64_t *checksums)
+static train_status_t read_share(const char *directory, const manifest_t *manifest, int rank,
+                                 int size, int64_t *checksums)
 {
-    size_t index;
-    const json_t *entry;
     double total = 0, before = 0;
-    json_array_foreach (files, index, entry)
-        total += cost_of(entry);
-    json_array_foreach (files, index, entry) {
+    for (size_t index = 0; index < manifest->files.count; index++)
+        total += cost_of(&manifest->files.all[index]);
+    for (size_t index = 0; index < manifest->files.count; index++) {
+        const manifest_file_t *entry = &manifest->files.all[index];
         double place = (before + cost_of(entry) / 2) / total * size;
         before += cost_of(entry);
         if ((place > 0 && place < size ? (int)place : 0) != rank)
@@ -168,79 +166,34 @@ static train_status_t read_share(const char *directory, const json_t *files, int
         TRY(checksum_file(directory, entry, checksums != NULL, &checksum));
         if (checksums)
             checksums[index] = checksum;
-        else if (checksum != json_get_int(entry, "crc32c", -1))
+        else if (checksum != entry->crc32c)
             return FAIL(TRAIN_ERR_FORMAT, "%s/%s does not match its checksum", directory,
-                        json_get_text(entry, "path", ""));
+                        entry->path);
     }
     return TRAIN_OK;
 }
 
-train_status_t checkpoint_seal_share(const char *directory, const json_t *files, int rank, int size,
-                                     int64_t *checksums)
+train_status_t checkpoint_seal_share(const char *directory, const manifest_t *manifest, int rank,
+                                     int size, int64_t *checksums)
 {
-    return read_share(directory, files, rank, size, checksums);
+    return read_share(directory, manifest, rank, size, checksums);
 }
 
-train_status_t checkpoint_verify_share(const char *directory, const json_t *files, int rank,
+train_status_t checkpoint_verify_share(const char *directory, const manifest_t *manifest, int rank,
                                        int size)
 {
-    return read_share(directory, files, rank, size, NULL);
+    return read_share(directory, manifest, rank, size, NULL);
 }
 
-/* Over the manifest's one-line form, without the member that holds the result. */
-static train_status_t checksum_manifest(json_t *manifest, uint32_t *checksum)
+train_status_t checkpoint_publish(const char *staging_dir, const manifest_t *manifest,
+                                  const char *path)
 {
-    json_object_del(manifest, "crc32c");
-    char *text = json_to_text(manifest);
-    if (!text)
-        return FAIL_MEMORY();
-    *checksum = crc32c(0, text, strlen(text));
-    free(text);
-    return TRAIN_OK;
-}
-
-train_status_t checkpoint_publish(const char *staging_dir, json_t *manifest, const char *path)
-{
-    uint32_t checksum;
-    if (json_object_set_new(manifest, "format", json_integer(MANIFEST_FORMAT)) != 0)
-        return FAIL_MEMORY();
-    TRY(checksum_manifest(manifest, &checksum));
-    if (json_object_set_new(manifest, "crc32c", json_integer(checksum)) != 0)
-        return FAIL_MEMORY();
-    TRY(json_store(path_join(staging_dir, MANIFEST_FILE).text, manifest, true));
+    TRY(manifest_store(staging_dir, manifest));
     TRY(path_sync(staging_dir));
     TRY(path_rename(staging_dir, path));
     train_status_t status = path_sync(path_parent(path).text);
     if (status != TRAIN_OK)
         rename(path, staging_dir); /* a commit that fails must leave no checkpoint */
-    return status;
-}
-
-static train_status_t check_manifest(const char *path, json_t *manifest)
-{
-    int64_t stated = json_get_int(manifest, "crc32c", -1);
-    uint32_t checksum;
-    TRY(checksum_manifest(manifest, &checksum));
-    if (checksum != stated)
-        return FAIL(TRAIN_ERR_FORMAT, "%s does not match its checksum", path);
-    /* Not TRAIN_ERR_FORMAT, which would get a good checkpoint set aside. */
-    if (json_get_int(manifest, "format", 0) != MANIFEST_FORMAT)
-        return FAIL(TRAIN_ERR_STATE, "%s needs a later libtrain than " TRAIN_VERSION, path);
-    return TRAIN_OK;
-}
-
-train_status_t checkpoint_load_manifest(const char *directory, json_t **out)
-{
-    path_t path = path_join(directory, MANIFEST_FILE);
-    if (!path_exists(path.text) && errno == ENOENT)
-        return FAIL(TRAIN_ERR_FORMAT, "%s is missing", path.text);
-    json_t *manifest;
-    TRY(json_load_object(path.text, &manifest));
-    train_status_t status = check_manifest(path.text, manifest);
-    if (status == TRAIN_OK)
-        *out = manifest;
-    else
-        json_decref(manifest);
     return status;
 }
 

@@ -1,8 +1,8 @@
-/* Checkpoint directories and their manifests. A list of files is a JSON array of
- * {path, size, crc32c}, with paths relative to the checkpoint. */
+/* Checkpoint directories: their names, and the checksums of their files. */
 #pragma once
 
 #include "base/file.h"
+#include "store/checkpoint/manifest.h"
 
 #include <jansson.h>
 
@@ -11,22 +11,21 @@ train_status_t checkpoint_list(const char *trial_dir, strings_t *names);
 /* One that no checkpoint of the trial has, damaged ones included. */
 train_status_t checkpoint_next_name(const char *trial_dir, path_t *name);
 
-/* Lists the files below `directory`, without checksums, and syncs its subdirectories. */
-train_status_t checkpoint_find_files(const char *directory, json_t **files);
+/* Adds the files below `directory`, without checksums, and syncs its subdirectories. */
+train_status_t checkpoint_find_files(const char *directory, manifest_t *manifest);
 
 /* Ranks split a list of files, by size, without talking: each passes its rank and their number. */
 
 /* Syncs this rank's share, and sets checksums[i] for each file in it. */
-train_status_t checkpoint_seal_share(const char *directory, const json_t *files, int rank, int size,
-                                     int64_t *checksums);
+train_status_t checkpoint_seal_share(const char *directory, const manifest_t *manifest, int rank,
+                                     int size, int64_t *checksums);
 /* TRAIN_ERR_FORMAT if a file is missing or has changed. */
-train_status_t checkpoint_verify_share(const char *directory, const json_t *files, int rank,
+train_status_t checkpoint_verify_share(const char *directory, const manifest_t *manifest, int rank,
                                        int size);
 
 /* Stores the manifest, then gives the directory its name in one rename. */
-train_status_t checkpoint_publish(const char *staging_dir, json_t *manifest, const char *path);
-/* TRAIN_ERR_FORMAT if it is missing or has changed. */
-train_status_t checkpoint_load_manifest(const char *directory, json_t **manifest);
+train_status_t checkpoint_publish(const char *staging_dir, const manifest_t *manifest,
+                                  const char *path);
 
 /* Renames a checkpoint so that nothing takes it for one again. */
 train_status_t checkpoint_set_aside(const char *trial_dir, const char *name);

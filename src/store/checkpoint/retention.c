@@ -2,13 +2,12 @@
 
 #include "base/json.h"
 #include "base/memory.h"
-#include "base/text.h"
+#include "config/values.h"
 #include "formats/row.h"
 #include "store/checkpoint/checkpoint.h"
 #include "store/file_names.h"
-#include "store/record/trial.h"
+#include "store/record/record.h"
 #include "store/rows/line_reader.h"
-#include "store/views/overview_reader.h"
 
 #include <math.h>
 
@@ -47,20 +46,20 @@ static train_status_t merge_step(score_search_t *search, int64_t step, const cha
     }
 }
 
-train_status_t checkpoint_score(const char *trial_dir, const json_t *manifest, const char *name,
-                                double *score, bool *found)
+/* The value of `name` that was logged in the step in which the checkpoint was committed. */
+static train_status_t checkpoint_score(const char *trial_dir, const manifest_t *manifest,
+                                       const char *name, double *score, bool *found)
 {
     file_t results;
     TRY(file_open(&results, path_join(trial_dir, RESULTS_FILE).text, O_RDONLY));
-    int64_t offset = json_get_int(json_object_get(manifest, "rows"), "step_offset", 0);
+    int64_t offset = json_get_int(manifest->rows, "step_offset", 0);
     score_search_t search = {
         .lines = {.file = &results, .next = (uint64_t)offset, .end = UINT64_MAX},
         .names = names_create(),
-        .world_size = (int)json_get_int(manifest, "world_size", 1),
+        .world_size = MAX(manifest->world_size, 1),
     };
-    train_status_t status = search.names
-                                ? merge_step(&search, json_get_int(manifest, "step", -1), name)
-                                : FAIL_MEMORY();
+    train_status_t status =
+        search.names ? merge_step(&search, manifest->step, name) : FAIL_MEMORY();
     *found = status == TRAIN_OK && search.merged.count;
     *score = *found ? row_find(&search.merged, names_find(search.names, name, strlen(name)))->value
                     : NAN;
@@ -71,37 +70,27 @@ train_status_t checkpoint_score(const char *trial_dir, const json_t *manifest, c
     return file_close(&results, status);
 }
 
-typedef struct ranking {
-    path_t name;
-    train_direction_t direction;
-} ranking_t;
-
 static train_status_t read_ranking(const char *trial_dir, const char *keep_by, ranking_t *ranking)
 {
-    const char *colon = strrchr(keep_by, ':');
-    ranking->name =
-        path_format("%.*s", (int)(colon ? (size_t)(colon - keep_by) : strlen(keep_by)), keep_by);
-    ranking->direction =
-        text_equals(colon, ":min") ? TRAIN_LOWER_IS_BETTER : TRAIN_HIGHER_IS_BETTER;
-    if (colon)
+    trial_record_t record = {0};
+    *ranking = ranking_parse(keep_by);
+    if (ranking->direction)
         return TRAIN_OK;
-    json_t *record;
-    TRY(trial_load_record(trial_dir, &record));
-    ranking->direction = metric_direction(record, keep_by);
-    json_decref(record);
+    TRY(record_load(trial_dir, &record));
+    ranking->direction = record_describe_metric(&record, keep_by).direction;
+    record_clear(&record);
     return TRAIN_OK;
 }
 
 static train_status_t read_merit(const char *trial_dir, const char *checkpoint,
                                  const ranking_t *ranking, double *merit)
 {
-    json_t *manifest = NULL;
+    manifest_t manifest = {0};
     bool found;
-    train_status_t status =
-        checkpoint_load_manifest(path_join(trial_dir, checkpoint).text, &manifest);
+    train_status_t status = manifest_load(path_join(trial_dir, checkpoint).text, &manifest);
     if (status == TRAIN_OK)
-        status = checkpoint_score(trial_dir, manifest, ranking->name.text, merit, &found);
-    json_decref(manifest);
+        status = checkpoint_score(trial_dir, &manifest, ranking->metric.text, merit, &found);
+    manifest_clear(&manifest);
     if (ranking->direction == TRAIN_LOWER_IS_BETTER)
         *merit = -*merit;
     /* What is damaged has no score; but a passing failure to read must not cost the best one. */

@@ -12,7 +12,3 @@ typedef struct retention {
 
 /* The latest checkpoint's score may yet be logged, so it counts only if `trial_has_ended`. */
 train_status_t retention_apply(retention_t *retention, const char *trial_dir, bool trial_has_ended);
-
-/* The value of `name` that was logged in the step in which the checkpoint was committed. */
-train_status_t checkpoint_score(const char *trial_dir, const json_t *manifest, const char *name,
-                                double *score, bool *found);

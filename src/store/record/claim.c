@@ -1,9 +1,7 @@
 #include "store/record/claim.h"
 
-#include "base/file.h"
-#include "base/json.h"
 #include "base/text.h"
-#include "config/settings.h"
+#include "site/scheduler.h"
 #include "store/file_names.h"
 
 #include <errno.h>
@@ -47,14 +45,13 @@ static train_status_t create_new(const wanted_t *wanted, const char *job, trial_
     return status;
 }
 
-static bool is_wanted(const wanted_t *wanted, const json_t *record)
+static bool is_wanted(const wanted_t *wanted, const trial_record_t *record)
 {
-    const char *slurm_job = getenv("SLURM_JOB_ID");
-    if (!text_equals(json_get_text(record, "experiment", NULL), wanted->experiment))
+    if (!text_equals(record->experiment, wanted->experiment))
         return false;
     if (wanted->name)
-        return text_equals(json_get_text(record, "name", NULL), wanted->name);
-    return !slurm_job || text_equals(json_get_text(record, "slurm_job_id", NULL), slurm_job);
+        return text_equals(record->name, wanted->name);
+    return !scheduler_job_id() || text_equals(record->slurm_job_id, scheduler_job_id());
 }
 
 /* Leaves `newest` empty if there is none. */
@@ -72,77 +69,76 @@ static train_status_t find_newest(const wanted_t *wanted, path_t *newest)
             || !path_exists(path_join(directory.text, TRIAL_FILE).text))
             continue;
         /* One that cannot be read may be the one that is meant; starting afresh would hide that. */
-        json_t *record = NULL;
-        status = trial_load_record(directory.text, &record);
+        trial_record_t record = {0};
+        status = record_load(directory.text, &record);
         if (status != TRAIN_OK)
             error_format("cannot tell which trial to resume: %s", train_last_error());
-        if (record && is_wanted(wanted, record) && json_get_number(record, "created", 0) > latest) {
-            latest = json_get_number(record, "created", 0);
+        if (is_wanted(wanted, &record) && record.created > latest) {
+            latest = record.created;
             *newest = directory;
         }
-        json_decref(record);
+        record_clear(&record);
     }
     strings_free(&listing);
     return status;
 }
 
 /* The program's options may ask for another trial than the one that trainrun expected. */
-static bool is_claimed(const wanted_t *wanted, const json_t *claimed)
+static bool is_claimed(const wanted_t *wanted, const trial_address_t *claimed)
 {
-    const char *directory = json_get_text(claimed, "directory", NULL);
-    return directory && text_equals(path_parent(directory).text, wanted->experiment_dir.text)
-           && (!wanted->name || text_equals(wanted->name, json_get_text(claimed, "name", NULL)));
+    return claimed && text_equals(path_parent(claimed->directory).text, wanted->experiment_dir.text)
+           && (!wanted->name || text_equals(wanted->name, claimed->name));
 }
 
 /* A program may split its ranks into several trials. The others get directories of their own. */
-static bool is_first_to_join(const json_t *claimed)
+static bool is_first_to_join(const trial_address_t *claimed)
 {
-    path_t marker = path_join(json_get_text(claimed, "directory", ""), JOINED_FILE);
+    path_t marker = path_join(claimed->directory, JOINED_FILE);
     return file_store(marker.text, O_EXCL, "", 0, false) == TRAIN_OK || errno != EEXIST;
 }
 
-static train_status_t join_claimed(const wanted_t *wanted, const json_t *claimed, const char *job,
-                                   trial_t **trial, bool *existed)
+static train_status_t join_claimed(const wanted_t *wanted, const trial_address_t *claimed,
+                                   const char *job, trial_t **trial, bool *existed)
 {
-    const char *directory = json_get_text(claimed, "directory", "");
+    const char *directory = claimed->directory;
     *existed = path_exists(path_join(directory, TRIAL_FILE).text);
     if (*existed)
         return trial_open(directory, job, trial);
     /* trainrun is on a host with other disks. */
-    return trial_create(directory, json_get_text(claimed, "id", ""),
-                        json_get_text(claimed, "name", ""), wanted->experiment, job, false, trial);
+    return trial_create(directory, claimed->id, claimed->name, wanted->experiment, job, false,
+                        trial);
 }
 
-train_status_t trial_claim(const json_t *settings, const char *program, const char *job,
-                           trial_t **trial, bool *existed)
+path_t experiment_directory(const settings_t *settings, const char *experiment)
 {
-    const json_t *claimed = json_object_get(settings, "claimed");
-    wanted_t wanted = {
-        .experiment = json_get_text(settings, "experiment",
-                                    json_get_text(claimed, "experiment", path_base_name(program))),
-        .name = json_get_text(settings, "trial", NULL),
-    };
     char safe[NAME_BYTES_IN_PATH + 1];
-    text_file_name(safe, sizeof safe, wanted.experiment);
-    path_t root = path_absolute(json_get_text(settings, "storage", DEFAULT_STORAGE));
-    if (!utf8_is_valid(root.text, strlen(root.text)))
-        return FAIL(TRAIN_ERR_SETTING, "the storage path %s is not valid UTF-8", root.text);
-    wanted.experiment_dir = path_join(root.text, safe);
+    text_file_name(safe, sizeof safe, experiment);
+    return path_join(settings_storage(settings).text, safe);
+}
+
+train_status_t trial_claim(const settings_t *settings, const trial_address_t *claimed,
+                           const char *program, const char *job, trial_t **trial, bool *existed)
+{
+    const char *experiment = settings->experiment ? settings->experiment
+                             : claimed            ? claimed->experiment
+                                                  : path_base_name(program);
+    wanted_t wanted = {experiment, settings->trial, experiment_directory(settings, experiment)};
+    if (!utf8_is_valid(wanted.experiment_dir.text, strlen(wanted.experiment_dir.text)))
+        return FAIL(TRAIN_ERR_SETTING, "the storage path %s is not valid UTF-8",
+                    settings_storage(settings).text);
     bool was_claimed = is_claimed(&wanted, claimed);
     if (was_claimed && is_first_to_join(claimed))
         return join_claimed(&wanted, claimed, job, trial, existed);
 
     path_t newest = {""};
-    if (json_get_bool(settings, "resume") && !was_claimed)
+    if (settings->resume && !was_claimed)
         TRY(find_newest(&wanted, &newest));
     *existed = newest.text[0] != '\0';
     return *existed ? trial_open(newest.text, job, trial) : create_new(&wanted, job, trial);
 }
 
-json_t *trial_describe_claim(const trial_t *trial)
+trial_address_t trial_address(const trial_t *trial)
 {
-    return json_pack("{ss ss ss ss}", "directory", trial->directory, "id",
-                     json_get_text(trial->record, "id", ""), "name",
-                     json_get_text(trial->record, "name", ""), "experiment",
-                     json_get_text(trial->record, "experiment", ""));
+    return (trial_address_t){NULL, trial->directory, trial->record.id, trial->record.name,
+                             trial->record.experiment};
 }

@@ -1,45 +1,43 @@
 #include "store/record/failure.h"
 
-#include "base/json.h"
+#include "base/memory.h"
+#include "platform/process.h"
 
-#include <signal.h>
-#include <stdio.h>
+static const char *const kinds[] = {"", "exit", "signal", "oom", "hang", NULL};
 
-static json_t *known_or_null(int64_t number)
+static const field_t fields[] = {
+    {FIELD(failure_t, kind), .choices = kinds},
+    {FIELD(failure_t, rank), .unset = -1, .always = true},
+    {FIELD(failure_t, host), .always = true},
+    {FIELD(failure_t, step), .unset = -1, .always = true},
+    {FIELD(failure_t, exit_status), .unset = -1},
+    {FIELD(failure_t, signal)},
+    {FIELD(failure_t, memory_bytes), .unset = -1},
+    {FIELD(failure_t, peak_memory_bytes), .unset = -1},
+    {FIELD(failure_t, last_lines)},
+    {FIELD(failure_t, message)},
+    {FIELD(failure_t, span)},
+    {FIELD(failure_t, backtrace)},
+    {0},
+};
+
+const schema_t failure_schema = {sizeof(failure_t), fields};
+
+failure_t *failure_create(failure_kind_t kind, int rank, const char *host, int64_t step)
 {
-    return number < 0 ? json_null() : json_integer(number);
-}
-
-json_t *failure_create(const char *kind, int rank, const char *host, int64_t step)
-{
-    return json_pack("{ss so so so}", "kind", kind, "rank", known_or_null(rank), "host",
-                     json_text(host), "step", known_or_null(step));
-}
-
-json_t *failure_of_process(int rank, const char *host, int64_t step, int exit_status,
-                           int signal_number)
-{
-    json_t *failure = failure_create(signal_number ? "signal" : "exit", rank, host, step);
-    json_object_set_new(failure, "exit_status",
-                        json_integer(signal_number ? 128 + signal_number : exit_status));
-    if (signal_number)
-        json_object_set_new(failure, "signal", json_string(signal_name(signal_number).text));
+    failure_t *failure = schema_create(&failure_schema, NULL);
+    if (!failure)
+        return NULL;
+    failure->kind = kind;
+    failure->rank = rank;
+    failure->step = step;
+    string_assign(&failure->host, host);
     return failure;
 }
 
-signal_name_t signal_name(int signal_number)
+void failure_set_ending(failure_t *failure, int exit_status, int signal_number)
 {
-#define NAMED(name) [name] = #name
-    static const char *const names[NSIG] = {
-        NAMED(SIGHUP),  NAMED(SIGINT),  NAMED(SIGQUIT), NAMED(SIGILL),  NAMED(SIGTRAP),
-        NAMED(SIGABRT), NAMED(SIGBUS),  NAMED(SIGFPE),  NAMED(SIGKILL), NAMED(SIGUSR1),
-        NAMED(SIGSEGV), NAMED(SIGUSR2), NAMED(SIGPIPE), NAMED(SIGALRM), NAMED(SIGTERM),
-        NAMED(SIGXCPU), NAMED(SIGXFSZ), NAMED(SIGSYS),
-    };
-    signal_name_t name;
-    if (signal_number > 0 && signal_number < NSIG && names[signal_number])
-        snprintf(name.text, sizeof name.text, "%s", names[signal_number]);
-    else
-        snprintf(name.text, sizeof name.text, "signal %d", signal_number % 1000);
-    return name;
+    failure->kind = signal_number ? FAILURE_SIGNAL : FAILURE_EXIT;
+    failure->exit_status = signal_number ? 128 + signal_number : exit_status;
+    string_assign(&failure->signal, signal_number ? signal_name(signal_number).text : NULL);
 }

@@ -1,18 +1,34 @@
-/* The `failure` object of trial.json. */
+/* Why an attempt failed: the `failure` of trial.json. */
 #pragma once
 
-#include <jansson.h>
-#include <stdint.h>
+#include "base/schema.h"
 
-/* A rank or step below zero, or a NULL host, is unknown and becomes null. */
-json_t *failure_create(const char *kind, int rank, const char *host, int64_t step);
+typedef enum failure_kind {
+    FAILURE_UNKNOWN, /* a later version's */
+    FAILURE_EXIT,
+    FAILURE_SIGNAL,
+    FAILURE_OOM,
+    FAILURE_HANG,
+} failure_kind_t;
 
+/* What is not known is NULL, or -1. */
+typedef struct failure {
+    json_t *source;
+    failure_kind_t kind;
+    int rank, exit_status;
+    int64_t step, memory_bytes, peak_memory_bytes;
+    char *host, *signal, *message, *span, *backtrace;
+    strings_t last_lines;
+} failure_t;
+
+extern const schema_t failure_schema;
+
+/* NULL if memory ran out. */
+failure_t *failure_create(failure_kind_t kind, int rank, const char *host, int64_t step);
 /* For a process that was ended by `signal_number`, or else exited with `exit_status`. */
-json_t *failure_of_process(int rank, const char *host, int64_t step, int exit_status,
-                           int signal_number);
+void failure_set_ending(failure_t *failure, int exit_status, int signal_number);
 
-typedef struct signal_name {
-    char text[16];
-} signal_name_t;
-
-signal_name_t signal_name(int signal_number);
+static inline void failure_destroy(failure_t *failure)
+{
+    schema_destroy(&failure_schema, failure);
+}

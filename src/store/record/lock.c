@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/thread.h"
+#include "base/timeouts.h"
 #include "platform/process.h"
 #include "store/file_names.h"
 
@@ -16,10 +17,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define HEARTBEAT_S 1.0
-#define SILENT_UNTIL_DEAD_S 10.0
-/* Hosts' clocks may differ by this much, so a younger file is watched before it is judged. */
-#define CLOCK_DOUBT_S 300.0
 /* The processes of a job that was just killed take a moment to go. */
 #define DYING_S 1.5
 #define POLL_S 0.02
@@ -99,13 +96,13 @@ static bool outlives_remote_wait(const holder_t *holder)
 {
     bool flocked;
     double first = last_heartbeat(holder, &flocked), age = clock_unix() - first;
-    double wait_s = MAX(SILENT_UNTIL_DEAD_S - MAX(age, 0), 3 * HEARTBEAT_S);
-    if (age > CLOCK_DOUBT_S)
+    double wait_s = MAX(LOCK_SILENT_UNTIL_DEAD_S - MAX(age, 0), 3 * LOCK_HEARTBEAT_S);
+    if (age > LOCK_CLOCK_DOUBT_S)
         return flocked;
     say("checking, for up to %.0f s, whether the job on %s still writes this trial", wait_s,
         holder->host);
     for (double deadline = clock_now() + wait_s; clock_now() < deadline;) {
-        clock_sleep(HEARTBEAT_S / 4);
+        clock_sleep(LOCK_HEARTBEAT_S / 4);
         double latest = last_heartbeat(holder, &flocked);
         if (latest != first)
             return latest != 0;
@@ -141,7 +138,7 @@ static void *beat(void *data)
         futimens(lock->file.descriptor, NULL);
         if (fstat(lock->file.descriptor, &facts) == 0 ? facts.st_nlink == 0 : errno == ESTALE)
             atomic_store(&lock->lost, true);
-    } while (worker_sleep(&lock->heartbeat, HEARTBEAT_S));
+    } while (worker_sleep(&lock->heartbeat, LOCK_HEARTBEAT_S));
     return NULL;
 }
 
@@ -200,10 +197,10 @@ bool lock_is_held(const char *directory)
     for (size_t i = 0; !held && i < listing.count; i++) {
         holder_t holder = holder_from_name(directory, listing.all[i]);
         bool flocked = false;
-        held =
-            is_on_this_host(&holder)
-                ? is_running(&holder)
-                : clock_unix() - last_heartbeat(&holder, &flocked) < SILENT_UNTIL_DEAD_S || flocked;
+        held = is_on_this_host(&holder)
+                   ? is_running(&holder)
+                   : clock_unix() - last_heartbeat(&holder, &flocked) < LOCK_SILENT_UNTIL_DEAD_S
+                         || flocked;
     }
     strings_free(&listing);
     return held;

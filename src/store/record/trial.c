@@ -1,16 +1,15 @@
 #include "store/record/trial.h"
 
-#include "base/file.h"
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "config/settings.h"
-#include "platform/git.h"
+#include "site/scheduler.h"
 #include "store/file_names.h"
 
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 
 enum {
@@ -23,26 +22,6 @@ hex_id_t hex_id_random(void)
     hex_id_t id;
     snprintf(id.text, sizeof id.text, "%08" PRIx32, (uint32_t)random_seed());
     return id;
-}
-
-train_status_t trial_load_record(const char *directory, json_t **record)
-{
-    path_t path = path_join(directory, TRIAL_FILE);
-    json_t *loaded;
-    TRY(json_load_object(path.text, &loaded));
-    int64_t format = json_get_int(loaded, "format", 0);
-    bool whole = json_get_text(loaded, "id", NULL) && json_get_text(loaded, "name", NULL)
-                 && json_get_text(loaded, "status", NULL);
-    if (format == TRIAL_FORMAT && whole) {
-        *record = loaded;
-        return TRAIN_OK;
-    }
-    json_decref(loaded);
-    if (format > TRIAL_FORMAT)
-        return FAIL(TRAIN_ERR_FORMAT,
-                    "%s has format %" PRId64 ", which needs a later libtrain than " TRAIN_VERSION,
-                    path.text, format);
-    return FAIL(TRAIN_ERR_FORMAT, "%s lacks the format, id, name or status of a trial", path.text);
 }
 
 static train_status_t take_directory(const char *directory, const char *job, trial_t **out)
@@ -69,12 +48,12 @@ train_status_t trial_create(const char *directory, const char *id, const char *n
     trial_t *trial;
     train_status_t status = take_directory(directory, job, &trial);
     if (status == TRAIN_OK) {
-        trial->record =
-            json_pack("{si ss so so ss sf si sn si s{} s[] s[]}", "format", TRIAL_FORMAT, "id", id,
-                      "name", json_text(name), "experiment", json_text(experiment), "status",
-                      "running", "created", clock_seconds(CLOCK_REALTIME), "world_size", 0,
-                      "failure", "dropped", 0, "metadata", "attempts", "ranks");
-        status = trial->record ? TRAIN_OK : FAIL_MEMORY();
+        json_t *fresh =
+            json_pack("{si ss so so ss sf s{} s[]}", "format", TRIAL_FORMAT, "id", id, "name",
+                      json_text(name), "experiment", json_text(experiment), "status", "running",
+                      "created", clock_seconds(CLOCK_REALTIME), "metadata", "ranks");
+        status = fresh ? schema_read(&record_schema, &trial->record, fresh) : FAIL_MEMORY();
+        json_decref(fresh);
     }
     return hand_over(status, trial, out);
 }
@@ -84,13 +63,8 @@ train_status_t trial_open(const char *directory, const char *job, trial_t **out)
     trial_t *trial;
     train_status_t status = take_directory(directory, job, &trial);
     if (status == TRAIN_OK)
-        status = trial_load_record(directory, &trial->record);
+        status = record_load(directory, &trial->record);
     return hand_over(status, trial, out);
-}
-
-train_status_t trial_set(trial_t *trial, const char *key, json_t *value)
-{
-    return json_object_set_new(trial->record, key, value) == 0 ? TRAIN_OK : FAIL_MEMORY();
 }
 
 train_status_t trial_set_ranks(trial_t *trial, json_t *ranks)
@@ -99,17 +73,17 @@ train_status_t trial_set_ranks(trial_t *trial, json_t *ranks)
     size_t count = json_array_size(ranks);
     TRY(count > MOST_RANKS_IN_RECORD ? json_store(path.text, ranks, false)
                                      : path_remove(path.text));
-    TRY(trial_set(trial, "world_size", json_integer((json_int_t)count)));
-    TRY(trial_set(trial, "ranks", json_array()));
+    trial->record.world_size = (int)count;
+    TRY(json_assign(&trial->record.ranks, json_array()));
     for (size_t rank = 0; rank < MIN(count, (size_t)MOST_RANKS_IN_RECORD); rank++)
-        if (json_array_append(json_object_get(trial->record, "ranks"), json_array_get(ranks, rank)))
+        if (json_array_append(trial->record.ranks, json_array_get(ranks, rank)))
             return FAIL_MEMORY();
     return TRAIN_OK;
 }
 
 static void reserve_space(const trial_t *trial)
 {
-    size_t ranks = json_array_size(json_object_get(trial->record, "ranks"));
+    size_t ranks = json_array_size(trial->record.ranks);
     int descriptor =
         open(path_join(trial->directory, RESERVE_FILE).text, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
     if (descriptor >= 0) {
@@ -131,57 +105,79 @@ train_status_t trial_save(trial_t *trial)
     TRY(trial_check_held(trial));
     path_t path = path_join(trial->directory, TRIAL_FILE);
     path_t reserve = path_join(trial->directory, RESERVE_FILE);
-    TRY(trial_set(trial, "updated", json_real(clock_unix())));
-    train_status_t status = json_store(path.text, trial->record, true);
+    trial->record.updated = clock_unix();
+    json_t *object = schema_to_json(&record_schema, &trial->record);
+    train_status_t status = json_store(path.text, object, true);
     if (status == TRAIN_ERR_IO && (errno == ENOSPC || errno == EDQUOT) && unlink(reserve.text) == 0)
-        status = json_store(path.text, trial->record, true);
-    if (text_equals(json_get_text(trial->record, "status", ""), "running"))
+        status = json_store(path.text, object, true);
+    json_decref(object);
+    if (trial->record.status == TRIAL_RUNNING)
         reserve_space(trial);
     else
         unlink(reserve.text);
     return status;
 }
 
-json_t *trial_attempt(const json_t *record)
+static train_status_t describe_launch(trial_record_t *record, const settings_t *settings,
+                                      char *const *command)
 {
-    const json_t *attempts = json_object_get(record, "attempts");
-    return json_array_get(attempts, json_array_size(attempts) - 1);
+    path_t commit = git_commit();
+    strings_free(&record->command);
+    schema_destroy(&versions_schema, record->versions);
+    if (!(record->versions = schema_create(&versions_schema, NULL))
+        || !strings_add_all(&record->command, command))
+        return FAIL_MEMORY();
+    TRY(string_assign(&record->versions->libtrain, TRAIN_VERSION));
+    TRY(json_assign(&record->given_params, settings_given_params(settings)));
+    TRY(string_assign(&record->working_dir, path_absolute(".").text));
+    TRY(string_assign(&record->git_commit, *commit.text ? commit.text : NULL));
+    return string_assign(&record->slurm_job_id, scheduler_job_id());
 }
 
-train_status_t trial_begin_attempt(trial_t *trial, const char *attempt_id, const json_t *settings,
-                                   json_t *command)
+train_status_t trial_begin_attempt(trial_t *trial, const char *attempt_id,
+                                   const settings_t *settings, char *const *command)
 {
+    trial_record_t *record = &trial->record;
     /* The program's options may add these to what trainrun knew. */
-    const json_t *metadata = json_object_get(settings, "metadata");
-    if (metadata)
-        TRY(trial_set(trial, "metadata", json_deep_copy(metadata)));
-    json_t *previous = trial_attempt(trial->record);
-    if (text_equals(json_get_text(previous, "id", NULL), attempt_id))
+    if (settings->metadata)
+        TRY(json_assign(&record->metadata, json_deep_copy(settings->metadata)));
+    attempt_record_t *attempt = record_last_attempt(record);
+    if (attempt && text_equals(attempt->id, attempt_id))
         return TRAIN_OK;
-    if (text_equals(json_get_text(previous, "status", NULL), "running"))
-        json_object_set_new(previous, "status", json_string("dead"));
+    if (attempt && attempt->status == TRIAL_RUNNING)
+        attempt->status = TRIAL_DEAD;
 
-    json_t *changes = json_pack(
-        "{ss sn sn sO so so so so s{ss}}", "status", "running", "failure", "ended", "command",
-        command, "given_params", settings_given_params(settings), "working_dir",
-        json_text(path_absolute(".").text), "git_commit", git_commit(), "slurm_job_id",
-        json_text(getenv("SLURM_JOB_ID")), "versions", "libtrain", TRAIN_VERSION);
-    json_t *attempt =
-        json_pack("{ss sf ss}", "id", attempt_id, "started", clock_unix(), "status", "running");
-    int failed = json_object_update(trial->record, changes)
-                 | json_array_append_new(json_object_get(trial->record, "attempts"), attempt);
-    json_decref(changes);
-    return failed ? FAIL_MEMORY() : TRAIN_OK;
+    if (!ARRAY_RESERVE(record->attempts.all, record->attempts.capacity, record->attempts.count + 1))
+        return FAIL_MEMORY();
+    attempt = &record->attempts.all[record->attempts.count++];
+    schema_read(&attempt_schema, attempt, NULL);
+    attempt->started = clock_unix();
+    record->status = attempt->status = TRIAL_RUNNING;
+    record->ended = NAN;
+    failure_destroy(record->failure);
+    record->failure = NULL;
+    TRY(string_assign(&attempt->id, attempt_id));
+    return describe_launch(record, settings, command);
 }
 
-train_status_t trial_end_attempt(trial_t *trial, const char *status, json_t *failure)
+static bool replace_failure(failure_t **kept, const failure_t *failure)
 {
-    json_t *changes =
-        json_pack("{ss sO? sf}", "status", status, "failure", failure, "ended", clock_unix());
-    int failed = json_object_update(trial->record, changes);
-    json_object_update(trial_attempt(trial->record), changes);
-    json_decref(changes);
-    if (failed)
+    failure_destroy(*kept);
+    return (*kept = schema_copy(&failure_schema, failure)) || !failure;
+}
+
+train_status_t trial_end_attempt(trial_t *trial, trial_status_t status, const failure_t *failure)
+{
+    trial_record_t *record = &trial->record;
+    attempt_record_t *attempt = record_last_attempt(record);
+    record->status = status;
+    record->ended = clock_unix();
+    if (attempt) {
+        attempt->status = status;
+        attempt->ended = record->ended;
+    }
+    if (!replace_failure(&record->failure, failure)
+        || (attempt && !replace_failure(&attempt->failure, failure)))
         return FAIL_MEMORY();
     /* The attempts keep the history; this file would only mislead. */
     if (!failure)
@@ -194,15 +190,7 @@ void trial_close(trial_t *trial)
     if (!trial)
         return;
     lock_release(trial->lock);
-    json_decref(trial->record);
+    record_clear(&trial->record);
     free(trial->directory);
     free(trial);
-}
-
-const char *trial_status_after(int stop_reason)
-{
-    if (stop_reason == TRAIN_STOP_NONE || stop_reason == TRAIN_STOP_COMPLETE)
-        return "finished";
-    return stop_reason == TRAIN_STOP_SWEEP || stop_reason == TRAIN_STOP_REQUEST ? "stopped"
-                                                                                : "preempted";
 }

@@ -1,6 +1,5 @@
 #include "store/rows/history.h"
 
-#include "base/json.h"
 #include "base/memory.h"
 #include "store/file_names.h"
 #include "store/rows/line_reader.h"
@@ -8,7 +7,7 @@
 struct history {
     file_t file;
     line_reader_t lines;
-    const json_t *record;
+    const trial_record_t *record;
     names_t *names;
     history_damage_t damage;
 
@@ -22,22 +21,7 @@ struct history {
     row_t row, line_row;
 };
 
-int world_size_at(const json_t *record, int64_t step)
-{
-    const json_t *attempts = json_object_get(record, "attempts");
-    int64_t size = json_get_int(record, "world_size", 1);
-    for (size_t i = json_array_size(attempts); i-- > 0;) {
-        const json_t *attempt = json_array_get(attempts, i);
-        const json_t *first_step = json_object_get(attempt, "first_step");
-        if (first_step && json_integer_value(first_step) <= step) {
-            size = json_get_int(attempt, "world_size", size);
-            break;
-        }
-    }
-    return size >= 1 && size < INT32_MAX / 2 ? (int)size : 1;
-}
-
-train_status_t history_open(const char *directory, const json_t *record, names_t *names,
+train_status_t history_open(const char *directory, const trial_record_t *record, names_t *names,
                             history_t **out)
 {
     history_t *history = memory_zeroed(1, sizeof *history);
@@ -132,7 +116,7 @@ static train_status_t read_ahead(history_t *history)
 /* Parses a line into the row, or merges it in if *started. A damaged line changes nothing. */
 static train_status_t take_line(history_t *history, line_t line, int64_t at_step, bool *started)
 {
-    int world_size = world_size_at(history->record, at_step);
+    int world_size = record_world_size_at(history->record, at_step);
     row_t *into = *started ? &history->line_row : &history->row;
     train_status_t status = row_parse(into, line.text, line.size, history->names, world_size);
     if (status == TRAIN_ERR_FORMAT) {

@@ -3,13 +3,14 @@
 #pragma once
 
 #include "formats/row.h"
+#include "store/record/record.h"
 
 #include <jansson.h>
 
 typedef struct history history_t;
 
-/* Covers the file as it is now. `record` is trial.json, and must outlive the history. */
-train_status_t history_open(const char *directory, const json_t *record, names_t *names,
+/* Covers the file as it is now. `record` must outlive the history. */
+train_status_t history_open(const char *directory, const trial_record_t *record, names_t *names,
                             history_t **history);
 void history_close(history_t *history);
 
@@ -29,6 +30,3 @@ typedef struct history_damage {
 } history_damage_t;
 
 history_damage_t history_damage(const history_t *history);
-
-/* How many ranks the attempt had that wrote this step. */
-int world_size_at(const json_t *record, int64_t step);

@@ -1,6 +1,5 @@
 #include "store/views/overview_reader.h"
 
-#include "base/file.h"
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/number/number.h"
@@ -19,41 +18,23 @@ json_t *overview_load(const char *directory)
     return overview;
 }
 
-static const json_t *description_of(const json_t *record, const char *name)
-{
-    return json_object_get(json_object_get(record, "metrics"), name);
-}
-
-train_direction_t metric_direction(const json_t *record, const char *name)
-{
-    const json_t *higher = json_object_get(description_of(record, name), "higher_is_better");
-    return json_is_true(higher)    ? TRAIN_HIGHER_IS_BETTER
-           : json_is_false(higher) ? TRAIN_LOWER_IS_BETTER
-                                   : TRAIN_DIRECTION_UNKNOWN;
-}
-
 static bool ends_with_word(const char *name, const char *word)
 {
     size_t start = strlen(name) - MIN(strlen(word), strlen(name));
     return !strcasecmp(name + start, word) && (!start || !is_alphanumeric(name[start - 1]));
 }
 
-train_direction_t metric_likely_direction(const json_t *record, const char *name)
+train_direction_t metric_likely_direction(const trial_record_t *record, const char *name)
 {
     static const char *const lower[] = {"loss", "error", "err", "perplexity", "mse", "rmse", "mae"};
     static const char *const higher[] = {"accuracy",  "acc",    "auc",   "f1",
                                          "precision", "recall", "reward"};
-    train_direction_t direction = metric_direction(record, name);
+    train_direction_t direction = record_describe_metric(record, name).direction;
     for (size_t i = 0; !direction && i < COUNT_OF(lower); i++)
         direction = ends_with_word(name, lower[i]) ? TRAIN_LOWER_IS_BETTER : direction;
     for (size_t i = 0; !direction && i < COUNT_OF(higher); i++)
         direction = ends_with_word(name, higher[i]) ? TRAIN_HIGHER_IS_BETTER : direction;
     return direction;
-}
-
-const char *metric_unit(const json_t *record, const char *name)
-{
-    return json_get_text(description_of(record, name), "unit", "");
 }
 
 static void add_point(text_table_t *table, const json_t *metric, const char *key)
@@ -62,10 +43,10 @@ static void add_point(text_table_t *table, const json_t *metric, const char *key
     text_table_add(table, "%" PRId64, json_get_int(metric, path_format("%s_step", key).text, -1));
 }
 
-static void add_metric(text_table_t *table, const json_t *record, const char *name,
+static void add_metric(text_table_t *table, const trial_record_t *record, const char *name,
                        const json_t *metric)
 {
-    const char *unit = metric_unit(record, name);
+    const char *unit = record_describe_metric(record, name).unit;
     train_direction_t direction = metric_likely_direction(record, name);
     text_table_add(table, "%s%s%s%s", name, *unit ? " (" : "", unit, *unit ? ")" : "");
     add_point(table, metric, "last");
@@ -78,8 +59,8 @@ static void add_metric(text_table_t *table, const json_t *record, const char *na
     text_table_end_row(table);
 }
 
-void overview_append_table(buffer_t *out, const json_t *overview, const json_t *record, size_t most,
-                           bool with_system)
+void overview_append_table(buffer_t *out, const json_t *overview, const trial_record_t *record,
+                           size_t most, bool with_system)
 {
     static const char *const headings[] = {"metric", "last", "step", "best, or range", "step"};
     text_table_t table = {.alignment = "lrrrr"};

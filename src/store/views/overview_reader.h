@@ -1,19 +1,17 @@
 /* Reading overview.json, for the tools. */
 #pragma once
 
-#include "base/buffer.h"
+#include "store/record/record.h"
 
 #include <jansson.h>
 
 /* NULL if there is none, or it is damaged. */
 json_t *overview_load(const char *directory);
 
-/* As the program described it in `record`, which is trial.json. */
-train_direction_t metric_direction(const json_t *record, const char *name);
-/* The same, or else what a name such as "loss" or "val_acc" implies. Only for showing values. */
-train_direction_t metric_likely_direction(const json_t *record, const char *name);
-const char *metric_unit(const json_t *record, const char *name);
+/* The direction that the program described, or else what a name such as "loss" or "val_acc"
+ * implies. Only for showing values. */
+train_direction_t metric_likely_direction(const trial_record_t *record, const char *name);
 
 /* A table of the last and the best value of the first `most` metrics. Empty if there is none. */
-void overview_append_table(buffer_t *out, const json_t *overview, const json_t *record, size_t most,
-                           bool with_system);
+void overview_append_table(buffer_t *out, const json_t *overview, const trial_record_t *record,
+                           size_t most, bool with_system);

@@ -2,7 +2,7 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/memory.h"
-#include "formats/events.h"
+#include "formats/attachments/kind.h"
 #include "store/file_names.h"
 #include "store/views/event_files.h"
 #include "store/views/view.h"
@@ -14,15 +14,16 @@
 enum {
     MAX_BANDS = 256
 };
+/* An attachment's kind is added to the last. */
+enum {
+    CURVE_NONE,
+    CURVE_SCALAR,
+    CURVE_ATTACHMENT
+};
 
 typedef struct curve {
     int64_t last_step;
-    enum {
-        CURVE_NONE,
-        CURVE_SCALAR,
-        CURVE_HISTOGRAM,
-        CURVE_TEXT
-    } kind;
+    unsigned kind;
     bool banded, described;
 } curve_t;
 
@@ -71,7 +72,7 @@ static void need_params(events_t *events)
         return;
     events->params = json_deep_copy(facts->params);
     events->view.broken |= !events->params;
-    double created = json_get_number(facts->record, "created", 0);
+    double created = facts->record->created;
     event_t event = event_begin(&events->pending, created, 0);
     event_add_params(&event, facts->params, created);
     event_end(&event);
@@ -109,21 +110,16 @@ static curve_t *extend_curve(events_t *events, const name_t *name, unsigned kind
     return curve;
 }
 
-static const json_t *descriptions(const events_t *events)
+static void add_described_point(event_t *event, const row_value_t *value,
+                                metric_description_t facts)
 {
-    return json_object_get(events->view.facts->record, "metrics");
-}
-
-static void add_described_point(event_t *event, const row_value_t *value, const json_t *facts)
-{
-    const char *unit = json_get_text(facts, "unit", "");
-    const json_t *higher = json_object_get(facts, "higher_is_better");
     buffer_t text = {0};
-    buffer_append_text(&text, json_get_text(facts, "description", ""));
-    if (*unit)
-        buffer_printf(&text, "\n\nUnit: %s", unit);
-    if (json_is_boolean(higher))
-        buffer_printf(&text, "\n\n%s is better", json_is_true(higher) ? "Higher" : "Lower");
+    buffer_append_text(&text, facts.description);
+    if (*facts.unit)
+        buffer_printf(&text, "\n\nUnit: %s", facts.unit);
+    if (facts.direction)
+        buffer_printf(&text, "\n\n%s is better",
+                      facts.direction == TRAIN_HIGHER_IS_BETTER ? "Higher" : "Lower");
     event_add_described_scalar(event, value->name->text, value->value, buffer_text(&text));
     buffer_free(&text);
 }
@@ -136,10 +132,11 @@ static void add_point(events_t *events, event_t *event, const row_value_t *value
     curve_t *curve = extend_curve(events, name, CURVE_SCALAR, step);
     if (!curve)
         return;
-    const json_t *facts = is_first ? json_object_get(descriptions(events), name->text) : NULL;
-    curve->described |= facts != NULL;
-    if (facts)
-        add_described_point(event, value, facts);
+    if (is_first
+        && (curve->described =
+                record_describe_metric(events->view.facts->record, name->text).is_given))
+        add_described_point(event, value,
+                            record_describe_metric(events->view.facts->record, name->text));
     else
         event_add_scalar(event, name->text, name->length, SERIES_VALUE, value->value);
     if (!curve->banded && value->min < value->max && value->reduction != TRAIN_REDUCE_SUM)
@@ -176,11 +173,11 @@ static void attach(view_t *view, const row_head_t *head, const attachment_t *att
 {
     events_t *events = (events_t *)view;
     const name_t *name = names_get(view->facts->names, attachment->id);
-    unsigned kind = attachment->kind == ATTACHMENT_TEXT ? CURVE_TEXT : CURVE_HISTOGRAM;
-    if (view->broken || !extend_curve(events, name, kind, head->step))
+    if (view->broken
+        || !extend_curve(events, name, CURVE_ATTACHMENT + attachment->kind, head->step))
         return;
     event_t event = event_begin(&events->pending, (double)head->timestamp_ms / 1000, head->step);
-    event_add_attachment(&event, name->text, attachment);
+    attachment_class(attachment->kind)->add_to_event(&event, name->text, &attachment->bytes);
     event_end(&event);
 }
 
@@ -199,8 +196,9 @@ static bool lacks_a_description(const events_t *events)
 {
     for (uint32_t id = 0; id < events->curve_capacity; id++)
         if (events->curves[id].kind == CURVE_SCALAR && !events->curves[id].described
-            && json_object_get(descriptions(events),
-                               names_get(events->view.facts->names, id)->text))
+            && record_describe_metric(events->view.facts->record,
+                                      names_get(events->view.facts->names, id)->text)
+                   .is_given)
             return true;
     return false;
 }

@@ -2,14 +2,14 @@
  * as long as it can, and is otherwise made again from the start. */
 #pragma once
 
-#include "base/file.h"
 #include "formats/attachments/attachment.h"
 #include "formats/row.h"
+#include "store/record/record.h"
 
 /* What views may know besides the rows. Its owner keeps it up to date. */
 typedef struct view_facts {
     names_t *names;
-    const json_t *record; /* trial.json */
+    const trial_record_t *record;
     const json_t *params;
     bool succeeded;
 } view_facts_t;

@@ -4,6 +4,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "config/deepspeed.h"
 #include "store/file_names.h"
 #include "store/rows/attachment_history.h"
 #include "store/rows/history.h"
@@ -39,32 +40,28 @@ struct views {
     train_status_t failure; /* the latest, until views_work reports it */
 };
 
-static json_t *monitor_location(const char *directory, const json_t *monitors, const char *key,
-                                const char *fallback)
+/* Two writers in one directory would erase each other's curves, so each gets one of its own. */
+static train_status_t locate(char **place, const char *parent, const char *directory)
 {
-    const json_t *monitor = json_object_get(monitors, key);
-    if (!monitor)
-        return json_text(fallback);
-    if (!json_is_string(monitor))
-        return json_null();
-    /* Two writers in one directory would erase each other's curves. */
-    return json_text(path_join(json_string_value(monitor), path_base_name(directory)).text);
+    return string_assign(place, parent && *parent == '/'
+                                    ? path_join(parent, path_base_name(directory)).text
+                                    : parent);
 }
 
-json_t *views_locations(const char *directory, const json_t *monitors)
+train_status_t views_locate(const char *directory, const json_t *monitors, trial_record_t *record)
 {
-    return json_pack("{so so}", "tensorboard",
-                     monitor_location(directory, monitors, "tensorboard", "."), "csv_monitor",
-                     monitor_location(directory, monitors, "csv_monitor", NULL));
+    if (!record->views && !(record->views = schema_create(&view_places_schema, NULL)))
+        return FAIL_MEMORY();
+    TRY(locate(&record->views->tensorboard, deepspeed_tensorboard_directory(monitors, "."),
+               directory));
+    return locate(&record->views->csv_monitor, deepspeed_csv_directory(monitors), directory);
 }
 
 static bool add_view(views_t *views, const char *key, const view_class_t *class, const char *place)
 {
     /* A record may have come from anywhere, and a rebuild deletes files. */
     const char *id = place ? strrchr(place, '_') : NULL;
-    if (!place
-        || (*place == '/'
-            && !text_equals(id ? id + 1 : NULL, json_get_text(views->facts->record, "id", NULL))))
+    if (!place || (*place == '/' && !text_equals(id ? id + 1 : NULL, views->facts->record->id)))
         return true;
     view_t *view = memory_zeroed(1, class->size);
     if (!view)
@@ -85,12 +82,10 @@ views_t *views_create(const char *directory, const view_facts_t *facts)
         return NULL;
     views->directory = path_format("%s", directory);
     views->facts = facts;
-    const json_t *places = json_object_get(facts->record, "views");
-    const char *events_place = places ? json_get_text(places, "tensorboard", NULL) : ".";
+    const view_places_t *places = facts->record->views;
     if (add_view(views, "csv", &csv_view, ".") && add_view(views, "overview", &overview_view, ".")
-        && add_view(views, "tensorboard", &events_view, events_place)
-        && add_view(views, "csv_monitor", &tag_csv_view,
-                    json_get_text(places, "csv_monitor", NULL)))
+        && add_view(views, "tensorboard", &events_view, places ? places->tensorboard : ".")
+        && add_view(views, "csv_monitor", &tag_csv_view, places ? places->csv_monitor : NULL))
         return views;
     views_destroy(views);
     return NULL;
@@ -322,14 +317,12 @@ train_status_t views_finish(views_t *views, bool *done)
     return views->failure != TRAIN_OK ? views->failure : FAIL_MEMORY();
 }
 
-train_status_t views_repair(const char *directory, const json_t *record)
+train_status_t views_repair(const char *directory, const trial_record_t *record)
 {
     json_t *params = NULL;
     if (json_load_object(path_join(directory, PARAMS_FILE).text, &params) != TRAIN_OK)
         params = json_object();
-    const char *state = json_get_text(record, "status", "");
-    view_facts_t facts = {names_create(), record, params,
-                          text_equals(state, "finished") || text_equals(state, "stopped")};
+    view_facts_t facts = {names_create(), record, params, trial_status_is_success(record->status)};
     views_t *views = facts.names && params ? views_create(directory, &facts) : NULL;
     train_status_t status = views ? TRAIN_OK : FAIL_MEMORY();
     for (bool done = false; status == TRAIN_OK && !done;)

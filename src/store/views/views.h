@@ -6,8 +6,8 @@
 
 typedef struct views views_t;
 
-/* Where views go: the member `views` of trial.json. `monitors` is that setting, or NULL. */
-json_t *views_locations(const char *directory, const json_t *monitors);
+/* Sets where the record's views go. `monitors` is that setting, or NULL. */
+train_status_t views_locate(const char *directory, const json_t *monitors, trial_record_t *record);
 
 /* Every view starts out in need of a rebuild. `facts` must outlive the result. */
 views_t *views_create(const char *directory, const view_facts_t *facts);
@@ -33,4 +33,4 @@ double views_work(views_t *views, double idle_s, train_status_t *status);
 train_status_t views_finish(views_t *views, bool *done);
 
 /* Rebuilds the views of a trial whose lock the caller holds. */
-train_status_t views_repair(const char *directory, const json_t *record);
+train_status_t views_repair(const char *directory, const trial_record_t *record);

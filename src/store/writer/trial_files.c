@@ -4,10 +4,9 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/memory.h"
-#include "base/text.h"
-#include "config/settings.h"
 #include "store/file_names.h"
 #include "store/rows/attachment_history.h"
+#include "store/rows/history.h"
 #include "store/rows/line_writer.h"
 #include "store/rows/rewind.h"
 #include "store/views/views.h"
@@ -23,7 +22,8 @@ struct trial_files {
     trial_t *trial;
     int world_size;
     row_builder_t builder;
-    referee_t *referee;
+    void (*observe_row)(void *observer, const row_t *row);
+    void *observer;
     view_facts_t facts;
     views_t *views;
 
@@ -69,7 +69,7 @@ static train_status_t open_params(trial_files_t *files, const trial_files_setup_
     int failed = json_object_update(files->params, given);
     files->params_changed = !json_equal(stored, files->params);
     json_decref(given);
-    if (json_array_size(json_object_get(setup->trial->record, "attempts")) > 1)
+    if (setup->trial->record.attempts.count > 1)
         files->earlier_params = stored;
     else
         json_decref(stored);
@@ -78,17 +78,28 @@ static train_status_t open_params(trial_files_t *files, const trial_files_setup_
     return files->params_changed ? save_params(files) : TRAIN_OK;
 }
 
+static train_status_t show_earlier_rows(const trial_files_setup_t *setup)
+{
+    history_t *history;
+    const row_t *row;
+    TRY(history_open(setup->trial->directory, &setup->trial->record, setup->names, &history));
+    train_status_t status;
+    while ((status = history_next(history, &row)) == TRAIN_OK && row)
+        setup->observe_row(setup->observer, row);
+    history_close(history);
+    return status;
+}
+
 static train_status_t open_files(trial_files_t *files, const trial_files_setup_t *setup)
 {
     trial_t *trial = setup->trial;
-    const json_t *monitors = json_object_get(setup->settings, "monitors");
     directory_remove_prefixed(trial->directory, SCRATCH_PREFIX);
-    if (monitors || !json_object_get(trial->record, "views"))
-        TRY(trial_set(trial, "views", views_locations(trial->directory, monitors)));
-    TRY(trial_set(trial, "views_complete", json_false()));
+    if (setup->settings->monitors || !trial->record.views)
+        TRY(views_locate(trial->directory, setup->settings->monitors, &trial->record));
+    trial->record.views_complete = false;
     TRY(open_params(files, setup));
 
-    const json_t *saved = json_object_get(setup->manifest, "rows");
+    const json_t *saved = setup->manifest ? setup->manifest->rows : NULL;
     results_tail_t tail;
     bool unchanged;
     TRY(results_rewind(trial->directory, setup->first_step, saved, &tail, &unchanged));
@@ -98,11 +109,12 @@ static train_status_t open_files(trial_files_t *files, const trial_files_setup_t
         (line_writer_t){path_join(trial->directory, SUMMARIES_FILE), .size = tail.summaries_size};
     files->summaries_step = tail.summaries_step;
     files->step_offset = tail.size;
-    TRY(referee_catch_up(setup->referee, trial->directory, trial->record, setup->names));
+    if (setup->observe_row)
+        TRY(show_earlier_rows(setup));
     files->builder.last = tail.last;
     files->builder.start_ms = clock_unix_ms() - tail.last.time_total_ms;
 
-    files->facts = (view_facts_t){setup->names, trial->record, files->params, false};
+    files->facts = (view_facts_t){setup->names, &trial->record, files->params, false};
     if (!(files->views = views_create(trial->directory, &files->facts)))
         return FAIL_MEMORY();
     if (unchanged)
@@ -121,9 +133,10 @@ train_status_t trial_files_open(const trial_files_setup_t *setup, trial_files_t 
         return FAIL_MEMORY();
     files->trial = setup->trial;
     files->world_size = setup->world_size;
-    files->referee = setup->referee;
+    files->observe_row = setup->observe_row;
+    files->observer = setup->observer;
     files->builder.names = setup->names;
-    files->dropped_earlier = (uint64_t)json_get_int(setup->trial->record, "dropped", 0);
+    files->dropped_earlier = (uint64_t)setup->trial->record.dropped;
     train_status_t status = open_files(files, setup);
     if (status == TRAIN_OK)
         *out = files;
@@ -163,7 +176,8 @@ static void append_row(trial_files_t *files, row_t *row)
         memcpy(row->head.checkpoint, files->checkpoint, sizeof files->checkpoint);
         files->checkpoint[0] = '\0';
     }
-    referee_see(files->referee, row, files->builder.names);
+    if (files->observe_row)
+        files->observe_row(files->observer, row);
     size_t start = files->results.pending.size;
     row_format(&files->results.pending, row, files->world_size);
     if (keep_line(files, &files->results, start, files->builder.row_values))
@@ -216,21 +230,24 @@ static void take_params(trial_files_t *files, json_t *news)
 
 static void take_note(trial_files_t *files, const frame_t *frame)
 {
-    json_t *note;
+    trial_record_t *record = &files->trial->record;
+    json_t *note, *next_step;
     error_report(json_read(frame->payload, frame->size, 0, NULL, &note));
-    const json_t *checkpoint = json_object_get(note, "checkpoint");
-    take_params(files, json_object_get(note, "params"));
-    if (json_object_update(files->trial->record, json_object_get(note, "record")) == 0)
-        files->record_changed = true;
-    json_t *record = files->trial->record, *descriptions = json_object_get(note, "metrics");
-    if (descriptions && !json_object_get(record, "metrics"))
-        trial_set(files->trial, "metrics", json_object());
-    files->record_changed |=
-        json_object_update(json_object_get(record, "metrics"), descriptions) == 0;
-    if (checkpoint) {
-        snprintf(files->checkpoint, sizeof files->checkpoint, "%s",
-                 json_get_text(checkpoint, "name", ""));
-        files->checkpoint_step = json_get_int(checkpoint, "next_step", 0) - 1;
+    take_params(files, json_object_get(note, NOTE_PARAMS));
+
+    int64_t total_steps = json_get_int(note, NOTE_TOTAL_STEPS, record->total_steps);
+    files->record_changed |= total_steps != record->total_steps;
+    record->total_steps = total_steps;
+
+    json_t *descriptions = json_object_get(note, NOTE_METRICS);
+    if (descriptions && !record->metrics)
+        record->metrics = json_object();
+    files->record_changed |= json_object_update(record->metrics, descriptions) == 0;
+
+    const char *name;
+    json_object_foreach (json_object_get(note, NOTE_CHECKPOINT), name, next_step) {
+        snprintf(files->checkpoint, sizeof files->checkpoint, "%s", name);
+        files->checkpoint_step = json_integer_value(next_step) - 1;
     }
     json_decref(note);
 }
@@ -316,11 +333,9 @@ static uint64_t dropped_in_attempt(const trial_files_t *files)
 
 static void record_dropped(trial_files_t *files)
 {
-    json_int_t dropped = (json_int_t)files->dropped_earlier + (json_int_t)dropped_in_attempt(files);
-    if (dropped != json_get_int(files->trial->record, "dropped", 0)) {
-        trial_set(files->trial, "dropped", json_integer(dropped));
-        files->record_changed = true;
-    }
+    int64_t dropped = (int64_t)(files->dropped_earlier + dropped_in_attempt(files));
+    files->record_changed |= dropped != files->trial->record.dropped;
+    files->trial->record.dropped = dropped;
 }
 
 double trial_files_maintain(trial_files_t *files)
@@ -345,19 +360,19 @@ double trial_files_maintain(trial_files_t *files)
     return idle_s;
 }
 
-train_status_t trial_files_finish(trial_files_t *files, const char *state, json_t *failure,
-                                  bool *done)
+train_status_t trial_files_finish(trial_files_t *files, trial_status_t state,
+                                  const failure_t *failure, bool *done)
 {
     *done = true;
     TRY(trial_check_held(files->trial));
-    files->facts.succeeded = text_equals(state, "finished") || text_equals(state, "stopped");
+    files->facts.succeeded = trial_status_is_success(state);
     train_status_t views_status = views_finish(files->views, done);
     if (!*done)
         return TRAIN_OK;
     if (views_status != TRAIN_OK && !files->warned)
         say("%s. " RESULTS_FILE " is whole, but the CSV or the event file is behind it",
             train_last_error());
-    trial_set(files->trial, "views_complete", json_boolean(views_status == TRAIN_OK));
+    files->trial->record.views_complete = views_status == TRAIN_OK;
 
     record_dropped(files);
     if (dropped_in_attempt(files))

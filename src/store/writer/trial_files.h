@@ -3,30 +3,35 @@
 #pragma once
 
 #include "aggregate/frames.h"
+#include "store/checkpoint/manifest.h"
 #include "store/record/trial.h"
-#include "tune/pruner.h"
 
 typedef struct trial_files trial_files_t;
 
 typedef struct trial_files_setup {
     trial_t *trial; /* with its attempt begun. It must outlive the files */
     names_t *names;
-    const json_t *settings;
+    const settings_t *settings;
     int world_size;
     int64_t first_step;
-    const json_t *manifest; /* of this trial's own checkpoint that the run starts from, or NULL */
-    referee_t *referee;
+    const manifest_t
+        *manifest; /* of this trial's own checkpoint that the run starts from, or NULL */
+    /* Optional. It is shown the rows that the trial has already, and then each new one. */
+    void (*observe_row)(void *observer, const row_t *row);
+    void *observer;
 } trial_files_setup_t;
 
 /* Rewinds the rows to the first step, and saves trial.json. */
 train_status_t trial_files_open(const trial_files_setup_t *setup, trial_files_t **files);
 void trial_files_destroy(trial_files_t *files);
 
-/* Only buffers. A note is a JSON object with any of:
- *   params       those that were just read
- *   metrics      descriptions, by name
- *   record       members to set in trial.json
- *   checkpoint   {name, next_step}: the next sync is for this one */
+/* The members of a note that count here. The first three are objects, by name. */
+#define NOTE_PARAMS "params"           /* those that were just read */
+#define NOTE_METRICS "metrics"         /* their descriptions */
+#define NOTE_CHECKPOINT "checkpoint"   /* its next step. The next sync is for this one */
+#define NOTE_TOTAL_STEPS "total_steps" /* a number */
+
+/* Only buffers. */
 void trial_files_take(trial_files_t *files, const frame_t *frame);
 
 /* After a failure the rows stay buffered, and the file holds whole lines only. */
@@ -40,6 +45,6 @@ train_status_t trial_files_sync(trial_files_t *files, json_t **state);
 /* Does a little of what can wait, and returns how long the rest can. */
 double trial_files_maintain(trial_files_t *files);
 
-/* Call it until *done. `status` is for trial.json; NULL leaves that to the launcher. */
-train_status_t trial_files_finish(trial_files_t *files, const char *status, json_t *failure,
-                                  bool *done);
+/* Call it until *done. TRIAL_UNKNOWN leaves it to the launcher to record the end. */
+train_status_t trial_files_finish(trial_files_t *files, trial_status_t status,
+                                  const failure_t *failure, bool *done);

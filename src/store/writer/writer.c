@@ -1,6 +1,7 @@
 #include "store/writer/writer.h"
 
 #include "base/memory.h"
+#include "base/timeouts.h"
 
 #include <stdio.h>
 
@@ -8,8 +9,6 @@
 enum {
     SLICE_BYTES = 256 << 10
 };
-
-#define RETRY_S 0.1
 
 struct writer {
     trial_t *trial;
@@ -26,8 +25,8 @@ struct writer {
     saved_error_t outcome, sync_outcome;
     json_t *sync_state;
     bool closing;
-    const char *closing_status;
-    json_t *failure;
+    trial_status_t closing_status;
+    const failure_t *failure;
 };
 
 static void note_turn(writer_t *writer, size_t bytes)
@@ -56,7 +55,7 @@ static train_status_t flush_rows(writer_t *writer)
         if (status == TRAIN_OK || !retries)
             return status;
         trial_files_maintain(writer->files);
-        condition_wait(&writer->work, seen, RETRY_S);
+        condition_wait(&writer->work, seen, WRITER_RETRY_S);
     }
 }
 
@@ -214,16 +213,15 @@ void writer_stop_retrying(writer_t *writer)
         condition_signal(&writer->work);
 }
 
-void writer_close(writer_t *writer, const char *status, json_t *failure)
+void writer_close(writer_t *writer, trial_status_t status, const failure_t *failure)
 {
     writer_stop_retrying(writer);
     pthread_mutex_lock(&writer->mutex);
     if (!writer->closing) {
         writer->closing = true;
         writer->closing_status = status;
-        writer->failure = json_incref(failure);
+        writer->failure = failure;
     }
-    json_decref(failure);
     pthread_mutex_unlock(&writer->mutex);
     condition_signal(&writer->work);
 }

@@ -41,7 +41,8 @@ train_status_t writer_outcome(writer_t *writer);
 /* From now on rows that cannot be written are dropped, not kept for a retry. */
 void writer_stop_retrying(writer_t *writer);
 
-/* Has it finish the queue, end the attempt and release the trial. Takes `failure`, if not NULL. */
-void writer_close(writer_t *writer, const char *status, json_t *failure);
+/* Has it finish the queue, end the attempt and release the trial. `failure`, if not NULL, must
+ * outlive the writer's thread. */
+void writer_close(writer_t *writer, trial_status_t status, const failure_t *failure);
 /* Only once it has closed. The writer itself stays, for a thread that is still in a flush. */
 void writer_join(writer_t *writer);

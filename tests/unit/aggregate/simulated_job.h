@@ -6,6 +6,7 @@
 #include "aggregate/row_builder.h"
 #include "aggregate/tree.h"
 #include "base/memory.h"
+#include "base/timeouts.h"
 
 typedef struct simulated_rank {
     merge_t *merge;

@@ -2,7 +2,7 @@
 #include "base/memory.h"
 #include "config/settings.h"
 #include "config/values.h"
-#include "starters/slurm.h"
+#include "site/scheduler.h"
 #include "unit.h"
 
 #include <math.h>
@@ -26,22 +26,22 @@ TEST(durations_have_units_and_are_never_guessed)
 
 TEST(options_of_other_versions_are_read_as_far_as_they_are_known)
 {
-    json_t *settings;
+    settings_t settings = {0};
     struct {
         train_options_t known;
         int64_t newer;
     } options = {{.size = offsetof(train_options_t, trial), .experiment = "e", .trial = "beyond"},
                  0};
-    assert_ok(settings_for_library(&options.known, &settings));
-    assert_true(json_object_get(settings, "experiment") && !json_object_get(settings, "trial"));
-    json_decref(settings);
+    assert_ok(settings_for_library(NULL, &options.known, &settings));
+    assert_true(settings.experiment && !settings.trial);
+    settings_clear(&settings);
     options.known.size = sizeof options;
-    assert_ok(settings_for_library(&options.known, &settings));
-    json_decref(settings);
+    assert_ok(settings_for_library(NULL, &options.known, &settings));
+    settings_clear(&settings);
     options.newer = 1;
-    assert_int_equal(settings_for_library(&options.known, &settings), TRAIN_ERR_ARGUMENT);
+    assert_int_equal(settings_for_library(NULL, &options.known, &settings), TRAIN_ERR_ARGUMENT);
     options.known.size = 0;
-    assert_int_equal(settings_for_library(&options.known, &settings), TRAIN_ERR_ARGUMENT);
+    assert_int_equal(settings_for_library(NULL, &options.known, &settings), TRAIN_ERR_ARGUMENT);
 }
 
 int main(void)

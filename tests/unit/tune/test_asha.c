@@ -13,10 +13,10 @@ static int64_t play(asha_t *rule, int64_t trial, const double *scores)
 {
     rule->trial = trial;
     for (int64_t reports = 1; reports <= MOST_REPORTS; reports++) {
-        train_stop_reason_t verdict;
-        assert_ok(asha_judge(rule, reports, scores[reports - 1], &verdict));
-        if (verdict)
-            return verdict == TRAIN_STOP_SWEEP ? -reports : reports;
+        train_stop_reason_t decision;
+        assert_ok(asha_decide(rule, reports, scores[reports - 1], &decision));
+        if (decision)
+            return decision == TRAIN_STOP_SWEEP ? -reports : reports;
     }
     return 0;
 }

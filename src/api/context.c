@@ -1,6 +1,21 @@
-/* What a program can ask of its context. A NULL or inert one describes a rank alone. */
-#include "base/json.h"
+/* Getting the context, and what a program can ask of it. A NULL or inert one describes a rank
+ * alone. */
 #include "runtime/context.h"
+
+train_context_t *train_get_context(void)
+{
+    return context_get();
+}
+
+train_status_t train_init(const train_options_t *options)
+{
+    return context_init(NULL, false, options);
+}
+
+train_status_t train_finalize(void)
+{
+    return context_finalize();
+}
 
 static const layout_t *layout_of(const train_context_t *ctx)
 {
@@ -10,12 +25,7 @@ static const layout_t *layout_of(const train_context_t *ctx)
 
 static bool has_trial(const train_context_t *ctx)
 {
-    return ctx && ctx->from_root;
-}
-
-static const char *trial_text(const train_context_t *ctx, const char *key)
-{
-    return json_get_text(ctx ? json_object_get(ctx->from_root, "trial") : NULL, key, "");
+    return ctx && ctx->facts.trial;
 }
 
 int train_get_world_rank(const train_context_t *ctx)
@@ -50,27 +60,27 @@ int train_get_node_count(const train_context_t *ctx)
 
 const char *train_get_experiment_name(const train_context_t *ctx)
 {
-    return trial_text(ctx, "experiment");
+    return has_trial(ctx) ? ctx->facts.trial->experiment : "";
 }
 
 const char *train_get_trial_name(const train_context_t *ctx)
 {
-    return trial_text(ctx, "name");
+    return has_trial(ctx) ? ctx->facts.trial->name : "";
 }
 
 const char *train_get_trial_id(const train_context_t *ctx)
 {
-    return trial_text(ctx, "id");
+    return has_trial(ctx) ? ctx->facts.trial->id : "";
 }
 
 const char *train_get_trial_dir(const train_context_t *ctx)
 {
-    return trial_text(ctx, "directory");
+    return train_get_storage(ctx)->trial_dir;
 }
 
 const char *train_get_metadata(const train_context_t *ctx)
 {
-    return has_trial(ctx) ? ctx->metadata : "{}";
+    return has_trial(ctx) ? ctx->facts.metadata : "{}";
 }
 
 const train_resources_t *train_get_trial_resources(const train_context_t *ctx)
@@ -83,16 +93,4 @@ const train_storage_t *train_get_storage(const train_context_t *ctx)
 {
     static const train_storage_t none = {"", "", "", NULL};
     return has_trial(ctx) ? &ctx->storage : &none;
-}
-
-const char *train_get_checkpoint(const train_context_t *ctx, int64_t *next_step)
-{
-    if (next_step)
-        *next_step = ctx ? ctx->first_step : 0;
-    return train_get_storage(ctx)->checkpoint_dir;
-}
-
-int train_get_checkpoint_world_size(const train_context_t *ctx)
-{
-    return ctx ? ctx->checkpoint_world_size : 0;
 }

@@ -1,0 +1,43 @@
+/* What a wrapper tells whoever watches the job. */
+#pragma once
+
+#include "store/record/failure.h"
+
+typedef enum report_event {
+    REPORT_STARTED = 1,
+    REPORT_TRIAL, /* from the rank that writes it */
+    REPORT_ALIVE,
+    REPORT_STALLED,
+    REPORT_SIGNALLED,
+    REPORT_CRASHED,
+    REPORT_TRACED, /* the backtrace of that crash */
+    REPORT_ENDED,
+    REPORT_DRAINED,
+} report_event_t;
+
+typedef struct report {
+    json_t *source;
+    report_event_t event;
+    int64_t step; /* -1 until the rank has begun one */
+    char *host, *directory;
+
+    /* Of a stall. */
+    int level;    /* a stall_level_t */
+    bool overdue; /* the rank owes progress */
+    double still_s;
+    char *activity, *call;
+
+    /* Of a request to stop. */
+    bool polls;
+    int control_signals; /* how many of the supervisor's it has had */
+
+    /* Of a crash or an end. */
+    int signal, exit_status, stop_reason;
+    bool failed, oom, aborted;
+    bool is_permanent; /* a restart cannot help */
+
+    /* Of a stall or a failure: the span, memory, last lines, message and backtrace. */
+    failure_t *circumstances;
+} report_t;
+
+extern const schema_t report_schema;

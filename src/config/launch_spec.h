@@ -1,0 +1,46 @@
+/* What trainrun has decided for its ranks, and passes to them beside the settings. A program may
+ * be linked with an earlier library, so the keys never change their meaning. */
+#pragma once
+
+#include "base/schema.h"
+#include "config/settings.h"
+
+#define LAUNCH_VARIABLE "TRAINRUN_SETTINGS"
+
+typedef struct trial_address {
+    json_t *source;
+    char *directory, *id, *name, *experiment;
+} trial_address_t;
+
+/* A rank's place among all the ranks that a sweep has on its host. */
+typedef struct rank_slot {
+    json_t *source;
+    int index, count;
+} rank_slot_t;
+
+/* How a sweep stops this trial early. The pruner's own options are in `source`. */
+typedef struct pruning {
+    json_t *source;
+    char *pruner, *directory, *metric, *mode;
+    int64_t trial; /* its index in the sweep */
+} pruning_t;
+
+typedef struct launch_spec {
+    json_t *source;
+    char *job_id, *attempt_id; /* for the trial's lock and its list of attempts */
+    trial_address_t *claimed;  /* the trial that trainrun has locked for the ranks */
+    double stop_after;         /* seconds from the launch until a time limit is near, or infinite */
+    LIST_OF(rank_slot_t) slots;
+    bool hosts_from_scheduler; /* the list of hosts is a part of the allocation */
+    pruning_t *pruning;
+} launch_spec_t;
+
+extern const schema_t launch_spec_schema, trial_address_schema, pruning_schema;
+
+/* Both as one object; and back, into zeroed structs that must be cleared whatever happens. */
+json_t *launch_to_json(const settings_t *settings, const launch_spec_t *spec);
+
+char *launch_to_text(const settings_t *settings, const launch_spec_t *spec);
+train_status_t launch_from_json(const json_t *object, settings_t *settings, launch_spec_t *spec);
+train_status_t launch_from_text(const char *text, settings_t *settings, launch_spec_t *spec);
+void launch_clear(settings_t *settings, launch_spec_t *spec);

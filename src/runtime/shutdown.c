@@ -1,0 +1,116 @@
+/* Ending the stream of metrics: in good order, or in haste. */
+#include "base/timeouts.h"
+#include "comm/comm.h"
+#include "runtime/context.h"
+#include "site/launched_rank.h"
+
+typedef struct closing {
+    trial_status_t status;
+    stall_watch_t turns, failures;
+    bool asked;
+} closing_t;
+
+static void close_writer(train_context_t *ctx, trial_status_t status)
+{
+    writer_close(ctx->stream.writer, ctx->failure.first ? TRIAL_FAILED : status,
+                 ctx->failure.first);
+}
+
+/* Rank 0's part of one round of finishing. */
+static void close_writer_when_due(train_context_t *ctx, closing_t *closing)
+{
+    stream_part_t *stream = &ctx->stream;
+    writer_state_t state = writer_state(stream->writer);
+    bool has_work = closing->asked || state.written < state.submitted;
+    if (state.turns != closing->turns.progress && has_work)
+        shared_status_note_progress(ctx->shared); /* a long rebuild of the views is no hang */
+    if (!state.failing)
+        closing->failures = (stall_watch_t){0};
+    else if (stall_watch_expired(&closing->failures, state.turns, WRITER_STALL_S))
+        writer_stop_retrying(stream->writer);
+    if (!has_work)
+        closing->turns = (stall_watch_t){0};
+    else if (stall_watch_expired(&closing->turns, state.turns, WRITER_HUNG_S))
+        stream->is_discarding = true;
+
+    /* The other ranks stay for as long as a trace needs them. */
+    if (!merge_is_finished(stream->merge) || ctx->loop.out.size || !loop_wind_up(&ctx->loop))
+        return;
+    if (!closing->asked)
+        close_writer(ctx, closing->status);
+    closing->asked = true;
+    if ((stream->links.control.closed = state.closed || stream->is_discarding))
+        stream->links.control.outcome =
+            error_save(state.closed ? writer_outcome(stream->writer) : writer_has_hung());
+}
+
+train_status_t shutdown_finish(train_context_t *ctx, trial_status_t status)
+{
+    loop_t *loop = &ctx->loop;
+    const tree_control_t *control = &ctx->stream.links.control;
+    closing_t closing = {.status = status};
+    for (waiter_t waiter = {loop, 0};; waiter_pause(&waiter)) {
+        if (atomic_load(&ctx->shared->drain_requested)) {
+            shutdown_drain(ctx, DRIVER_PROGRAM, NULL, TRIAL_UNKNOWN);
+            return FAIL(TRAIN_ERR_STATE, "the job was ended before every rank had finished");
+        }
+        pthread_mutex_lock(&loop->mutex);
+        loop->is_ending = true;
+        waiter.pause_s = fmin(waiter.pause_s, loop_run_locked(loop, DRIVER_PROGRAM));
+        if (ctx->stream.writer && !control->closed)
+            close_writer_when_due(ctx, &closing);
+        bool done = tree_links_are_done(&ctx->stream.links);
+        pthread_mutex_unlock(&loop->mutex);
+        if (done)
+            return error_restore(&control->outcome);
+    }
+}
+
+static void close_writer_in_haste(train_context_t *ctx, trial_status_t status)
+{
+    /* A trainrun that asked for this knows why, and records the end itself. */
+    close_writer(ctx, atomic_load(&ctx->shared->drain_requested) ? TRIAL_UNKNOWN : status);
+    double deadline = clock_now() + DRAIN_WRITE_S;
+    for (waiter_t waiter = {0}; !writer_state(ctx->stream.writer).closed && clock_now() < deadline;)
+        waiter_pause(&waiter);
+}
+
+void shutdown_drain(train_context_t *ctx, loop_driver_t driver, const failure_t *failure,
+                    trial_status_t status_if_all_end)
+{
+    loop_t *loop = &ctx->loop;
+    stream_part_t *stream = &ctx->stream;
+    shared_status_t *shared = ctx->shared;
+    pthread_mutex_lock(&loop->mutex);
+    bool can_send = driver != DRIVER_BACKGROUND || comm_is_threaded();
+    bool told = shared->supervised && atomic_load(&shared->drain_requested);
+    double per_level_s = told ? DRAIN_TOLD_S_PER_LEVEL : DRAIN_UNTOLD_S_PER_LEVEL;
+    double give_up = clock_now() + (can_send ? per_level_s * ctx->layout.height : 0);
+    if (failure)
+        failure_part_report(&ctx->failure, failure);
+    loop->is_dying |= atomic_load(&shared->drain_requested);
+    loop->is_ending = true;
+
+    for (waiter_t waiter = {0};
+         (can_send || stream->writer) && clock_now() < give_up + DRAIN_SEND_S;
+         waiter_pause(&waiter)) {
+        if (clock_now() >= give_up)
+            merge_stop_waiting(stream->merge);
+        loop_run_locked(loop, driver);
+        if (merge_is_settled(stream->merge) && position_is_end(ctx->metrics.collector.position)
+            && !loop->out.size && (stream->writer || link_is_idle()))
+            break;
+    }
+    if (stream->writer)
+        close_writer_in_haste(ctx,
+                              merge_is_finished(stream->merge) ? status_if_all_end : TRIAL_UNKNOWN);
+    pthread_mutex_unlock(&loop->mutex);
+
+    /* Once this rank has gone, only a wrapper or a slow starter leaves rank 0 any time. */
+    launched_rank_t launched;
+    if (failure && can_send && !stream->writer && !shared->wrapper
+        && !(launched_rank_read(&launched) && launched.launcher->is_slow_to_kill))
+        clock_sleep(DRAIN_LINGER_S);
+    atomic_store(&shared->drained, true);
+    shared_status_notify(shared);
+}

@@ -1,0 +1,27 @@
+/* The rank that mpirun, mpiexec or srun has made this process. launcher/starters/ is the other
+ * side: how trainrun runs them. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Only Hydra, which is MPICH's mpiexec, sets it. */
+#define HYDRA_LOCAL_SIZE_VARIABLE "MPI_LOCALNRANKS"
+
+typedef struct mpi_launcher {
+    const char *rank_variable, *size_variable, *local_rank_variable, *local_size_variable;
+    const char *shell_variable; /* if it is set, this is a person's shell, and no rank */
+    bool means_one_job;         /* else its tasks may be separate trials */
+    bool refuses_nesting;       /* it will not start inside one of its own ranks */
+    bool is_slow_to_kill;       /* the other ranks live on for a second after one has failed */
+    /* Optional: has it bound the ranks with nobody having asked? */
+    bool (*binds_by_default)(void);
+} mpi_launcher_t;
+
+typedef struct launched_rank {
+    int rank, size;
+    int local_rank, local_size; /* -1 if the launcher does not say */
+    const mpi_launcher_t *launcher;
+} launched_rank_t;
+
+/* False if none started it. */
+bool launched_rank_read(launched_rank_t *launched);

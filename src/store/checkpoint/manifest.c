@@ -1,0 +1,86 @@
+#include "store/checkpoint/manifest.h"
+
+#include "base/file.h"
+#include "base/json.h"
+#include "formats/crc32c.h"
+#include "store/file_names.h"
+
+#include <errno.h>
+
+enum {
+    MANIFEST_FORMAT = 1
+};
+
+static const field_t file_fields[] = {{FIELD(manifest_file_t, path)},
+                                      {FIELD(manifest_file_t, size), .unset = -1},
+                                      {FIELD(manifest_file_t, crc32c), .unset = -1},
+                                      {0}};
+static const schema_t file_schema = {sizeof(manifest_file_t), file_fields};
+static const field_t fields[] = {
+    {FIELD(manifest_t, next_step), .always = true},
+    {FIELD(manifest_t, step), .always = true},
+    {FIELD(manifest_t, world_size)},
+    {FIELD(manifest_t, created)},
+    {NESTED(FIELD_LIST, manifest_t, files, file_schema), .always = true},
+    {FIELD(manifest_t, rows)},
+    {0},
+};
+
+const schema_t manifest_schema = {sizeof(manifest_t), fields};
+
+/* Over the object's one-line form, without the member that holds the result. */
+static train_status_t compute_checksum(json_t *object, uint32_t *checksum)
+{
+    json_object_del(object, "crc32c");
+    char *text = json_to_text(object);
+    if (!text)
+        return FAIL_MEMORY();
+    *checksum = crc32c(0, text, strlen(text));
+    free(text);
+    return TRAIN_OK;
+}
+
+train_status_t manifest_store(const char *directory, const manifest_t *manifest)
+{
+    json_t *object = schema_to_json(&manifest_schema, manifest);
+    uint32_t checksum;
+    bool is_whole = !json_object_set_new(object, "format", json_integer(MANIFEST_FORMAT))
+                    && compute_checksum(object, &checksum) == TRAIN_OK
+                    && !json_object_set_new(object, "crc32c", json_integer(checksum));
+    train_status_t status =
+        json_store(path_join(directory, MANIFEST_FILE).text, is_whole ? object : NULL, true);
+    json_decref(object);
+    return status;
+}
+
+static train_status_t check(const char *path, json_t *object)
+{
+    int64_t stated = json_get_int(object, "crc32c", -1);
+    uint32_t checksum;
+    TRY(compute_checksum(object, &checksum));
+    if (checksum != stated)
+        return FAIL(TRAIN_ERR_FORMAT, "%s does not match its checksum", path);
+    /* Not TRAIN_ERR_FORMAT, which would get a good checkpoint set aside. */
+    if (json_get_int(object, "format", 0) != MANIFEST_FORMAT)
+        return FAIL(TRAIN_ERR_STATE, "%s needs a later libtrain than " TRAIN_VERSION, path);
+    return TRAIN_OK;
+}
+
+train_status_t manifest_load(const char *directory, manifest_t *manifest)
+{
+    path_t path = path_join(directory, MANIFEST_FILE);
+    if (!path_exists(path.text) && errno == ENOENT)
+        return FAIL(TRAIN_ERR_FORMAT, "%s is missing", path.text);
+    json_t *object;
+    TRY(json_load_object(path.text, &object));
+    train_status_t status = check(path.text, object);
+    if (status == TRAIN_OK)
+        status = schema_read(&manifest_schema, manifest, object);
+    json_decref(object);
+    return status;
+}
+
+void manifest_clear(manifest_t *manifest)
+{
+    schema_clear(&manifest_schema, manifest);
+}

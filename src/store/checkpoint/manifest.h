@@ -1,0 +1,28 @@
+/* A checkpoint's .manifest.json. docs/trial-directory.md says what each member means. */
+#pragma once
+
+#include "base/schema.h"
+
+typedef struct manifest_file {
+    json_t *source;
+    char *path; /* relative to the checkpoint */
+    int64_t size, crc32c;
+} manifest_file_t;
+
+typedef struct manifest {
+    json_t *source;
+    int64_t next_step, step;
+    int world_size;
+    double created;
+    LIST_OF(manifest_file_t) files;
+    json_t *rows; /* where the rows and the views ended; see store/rows/rewind.h */
+} manifest_t;
+
+extern const schema_t manifest_schema;
+
+/* Adds its format and its checksum. */
+train_status_t manifest_store(const char *directory, const manifest_t *manifest);
+/* Sets a zeroed one, which must be cleared whatever happens. TRAIN_ERR_FORMAT if the file is
+ * missing or has changed. */
+train_status_t manifest_load(const char *directory, manifest_t *manifest);
+void manifest_clear(manifest_t *manifest);

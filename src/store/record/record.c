@@ -1,0 +1,161 @@
+#include "store/record/record.h"
+
+#include "base/json.h"
+#include "base/text.h"
+#include "store/file_names.h"
+
+#include <math.h>
+
+static const char *const statuses[] = {"",          "running", "finished", "stopped",
+                                       "preempted", "failed",  "dead",     NULL};
+
+static const field_t attempt_fields[] = {
+    {FIELD(attempt_record_t, id)},
+    {FIELD(attempt_record_t, started)},
+    {FIELD(attempt_record_t, status), .choices = statuses},
+    {FIELD(attempt_record_t, world_size)},
+    {FIELD(attempt_record_t, first_step), .unset = -1},
+    {FIELD(attempt_record_t, checkpoint), .always = true},
+    {NESTED(FIELD_OBJECT, attempt_record_t, failure, failure_schema), .always = true},
+    {FIELD(attempt_record_t, ended), .unset = NAN},
+    {0},
+};
+static const field_t version_fields[] = {
+    {FIELD(versions_t, libtrain)}, {FIELD(versions_t, mpi)}, {0}};
+static const field_t place_fields[] = {{FIELD(view_places_t, tensorboard), .always = true},
+                                       {FIELD(view_places_t, csv_monitor), .always = true},
+                                       {0}};
+static const field_t record_fields[] = {
+    {FIELD(trial_record_t, format)},
+    {FIELD(trial_record_t, id)},
+    {FIELD(trial_record_t, name)},
+    {FIELD(trial_record_t, experiment)},
+    {FIELD(trial_record_t, status), .choices = statuses},
+    {FIELD(trial_record_t, created)},
+    {FIELD(trial_record_t, world_size), .always = true},
+    {NESTED(FIELD_OBJECT, trial_record_t, failure, failure_schema), .always = true},
+    {FIELD(trial_record_t, dropped), .always = true},
+    {FIELD(trial_record_t, metadata)},
+    {NESTED(FIELD_LIST, trial_record_t, attempts, attempt_schema), .always = true},
+    {FIELD(trial_record_t, ranks)},
+    {FIELD(trial_record_t, ended), .unset = NAN, .always = true},
+    {FIELD(trial_record_t, command)},
+    {FIELD(trial_record_t, given_params)},
+    {FIELD(trial_record_t, working_dir)},
+    {FIELD(trial_record_t, git_commit), .always = true},
+    {FIELD(trial_record_t, slurm_job_id), .always = true},
+    {NESTED(FIELD_OBJECT, trial_record_t, versions, versions_schema)},
+    {FIELD(trial_record_t, updated)},
+    {NESTED(FIELD_OBJECT, trial_record_t, views, view_places_schema)},
+    {FIELD(trial_record_t, views_complete), .always = true},
+    {FIELD(trial_record_t, metrics)},
+    {FIELD(trial_record_t, total_steps)},
+    {FIELD(trial_record_t, from_checkpoint)},
+    {FIELD(trial_record_t, listen)},
+    {0},
+};
+
+const schema_t attempt_schema = {sizeof(attempt_record_t), attempt_fields};
+const schema_t versions_schema = {sizeof(versions_t), version_fields};
+const schema_t view_places_schema = {sizeof(view_places_t), place_fields};
+const schema_t record_schema = {sizeof(trial_record_t), record_fields};
+
+const char *trial_status_name(trial_status_t status)
+{
+    return statuses[status];
+}
+
+trial_status_t trial_status_after(int stop_reason)
+{
+    if (stop_reason == TRAIN_STOP_NONE || stop_reason == TRAIN_STOP_COMPLETE)
+        return TRIAL_FINISHED;
+    return stop_reason == TRAIN_STOP_SWEEP || stop_reason == TRAIN_STOP_REQUEST ? TRIAL_STOPPED
+                                                                                : TRIAL_PREEMPTED;
+}
+
+static train_status_t check(const char *path, const trial_record_t *record)
+{
+    if (record->format > TRIAL_FORMAT)
+        return FAIL(TRAIN_ERR_FORMAT,
+                    "%s has format %d, which needs a later libtrain than " TRAIN_VERSION, path,
+                    record->format);
+    if (record->format != TRIAL_FORMAT || !record->id || !record->name
+        || !record_status_name(record))
+        return FAIL(TRAIN_ERR_FORMAT, "%s lacks the format, id, name or status of a trial", path);
+    return TRAIN_OK;
+}
+
+train_status_t record_load(const char *directory, trial_record_t *record)
+{
+    path_t path = path_join(directory, TRIAL_FILE);
+    json_t *object;
+    TRY(json_load_object(path.text, &object));
+    trial_record_t loaded = {0};
+    train_status_t status = schema_read(&record_schema, &loaded, object);
+    json_decref(object);
+    if (status == TRAIN_OK)
+        status = check(path.text, &loaded);
+    record_clear(status == TRAIN_OK ? record : &loaded);
+    if (status == TRAIN_OK)
+        *record = loaded;
+    return status;
+}
+
+void record_clear(trial_record_t *record)
+{
+    schema_clear(&record_schema, record);
+}
+
+attempt_record_t *record_last_attempt(const trial_record_t *record)
+{
+    return record->attempts.count ? &record->attempts.all[record->attempts.count - 1] : NULL;
+}
+
+bool record_has_command(const trial_record_t *record, char *const *command)
+{
+    size_t count = 0;
+    for (bool same = true; same && count < record->command.count && command[count]; count += same) {
+        json_t *word = json_text(command[count]);
+        same = text_equals(json_string_value(word), record->command.all[count]);
+        json_decref(word);
+    }
+    return count == record->command.count && !command[count];
+}
+
+int record_world_size_at(const trial_record_t *record, int64_t step)
+{
+    int size = record->world_size;
+    for (size_t i = record->attempts.count; i-- > 0;) {
+        const attempt_record_t *attempt = &record->attempts.all[i];
+        if (attempt->first_step >= 0 && attempt->first_step <= step) {
+            size = attempt->world_size ? attempt->world_size : size;
+            break;
+        }
+    }
+    return size >= 1 && size < INT32_MAX / 2 ? size : 1;
+}
+
+const char *record_status_name(const trial_record_t *record)
+{
+    return record->status ? statuses[record->status]
+                          : json_get_text(record->source, "status", NULL);
+}
+
+metric_description_t record_describe_metric(const trial_record_t *record, const char *name)
+{
+    const json_t *facts = json_object_get(record ? record->metrics : NULL, name);
+    const json_t *higher = json_object_get(facts, "higher_is_better");
+    return (metric_description_t){facts, json_get_text(facts, "unit", ""),
+                                  json_get_text(facts, "description", ""),
+                                  json_is_true(higher)    ? TRAIN_HIGHER_IS_BETTER
+                                  : json_is_false(higher) ? TRAIN_LOWER_IS_BETTER
+                                                          : TRAIN_DIRECTION_UNKNOWN};
+}
+
+json_t *metric_description_to_json(const char *unit, train_direction_t direction,
+                                   const char *description)
+{
+    return json_pack("{so so so}", "unit", json_text(unit ? unit : ""), "higher_is_better",
+                     direction ? json_boolean(direction == TRAIN_HIGHER_IS_BETTER) : json_null(),
+                     "description", json_text(description ? description : ""));
+}

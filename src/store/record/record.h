@@ -1,0 +1,90 @@
+/* trial.json. docs/trial-directory.md says what each member means. */
+#pragma once
+
+#include "platform/git.h"
+#include "store/record/failure.h"
+
+typedef enum trial_status {
+    TRIAL_UNKNOWN, /* a later version's; or, as an argument, no change */
+    TRIAL_RUNNING,
+    TRIAL_FINISHED,
+    TRIAL_STOPPED,
+    TRIAL_PREEMPTED,
+    TRIAL_FAILED,
+    TRIAL_DEAD, /* it was running when its job vanished */
+} trial_status_t;
+
+const char *trial_status_name(trial_status_t status);
+/* The status of a trial that ends well after being told of this train_stop_reason_t. */
+trial_status_t trial_status_after(int stop_reason);
+
+static inline bool trial_status_is_success(trial_status_t status)
+{
+    return status == TRIAL_FINISHED || status == TRIAL_STOPPED;
+}
+
+typedef struct attempt_record {
+    json_t *source;
+    char *id, *checkpoint;
+    double started, ended;
+    trial_status_t status;
+    int world_size;
+    int64_t first_step; /* -1 if it never got as far as writing */
+    failure_t *failure;
+} attempt_record_t;
+
+typedef struct versions {
+    json_t *source;
+    char *libtrain, *mpi;
+} versions_t;
+
+/* Each is an absolute path, "." for the trial's directory, or NULL for no such view. */
+typedef struct view_places {
+    json_t *source;
+    char *tensorboard, *csv_monitor;
+} view_places_t;
+
+typedef struct trial_record {
+    json_t *source;
+    int format, world_size;
+    char *id, *name, *experiment;
+    trial_status_t status;
+    double created, updated, ended;
+    failure_t *failure;
+    int64_t dropped, total_steps;
+    json_t *metadata, *given_params, *ranks, *metrics;
+    LIST_OF(attempt_record_t) attempts;
+    strings_t command;
+    char *working_dir, *git_commit, *slurm_job_id, *from_checkpoint, *listen;
+    versions_t *versions;
+    view_places_t *views;
+    bool views_complete;
+} trial_record_t;
+
+extern const schema_t record_schema, attempt_schema, versions_schema, view_places_schema;
+
+/* Replaces *record, which must be zeroed or loaded. Refuses a format that it does not know. */
+train_status_t record_load(const char *directory, trial_record_t *record);
+void record_clear(trial_record_t *record);
+
+/* NULL if there is none. */
+attempt_record_t *record_last_attempt(const trial_record_t *record);
+
+/* Is this the latest attempt's command, as far as the record can hold it? */
+bool record_has_command(const trial_record_t *record, char *const *command);
+/* How many ranks the attempt had that wrote this step. */
+int record_world_size_at(const trial_record_t *record, int64_t step);
+/* The status as it is stored, even if that is a later version's. */
+const char *record_status_name(const trial_record_t *record);
+
+typedef struct metric_description {
+    bool is_given;
+    const char *unit, *description;
+    train_direction_t direction;
+} metric_description_t;
+
+/* `record` may be NULL. The texts are never NULL. */
+metric_description_t record_describe_metric(const trial_record_t *record, const char *name);
+/* As a member of the record's `metrics`. Either text may be NULL. */
+json_t *metric_description_to_json(const char *unit, train_direction_t direction,
+                                   const char *description);

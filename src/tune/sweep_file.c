@@ -1,0 +1,114 @@
+#include "tune/sweep_file.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+
+/* The first is the default. */
+static const searcher_t *const searchers[] = {&random_searcher};
+
+train_status_t sweep_check_keys(const char *path, json_t *object, const char *section,
+                                const char *known)
+{
+    const char *key;
+    json_t *unused;
+    json_object_foreach (object, key, unused)
+        if (strchr(key, ' ') || !strstr(known, path_format(" %s ", key).text))
+            return SWEEP_REFUSE(section, key, "unknown key \"%s\"; the known ones are:%s", key,
+                                known);
+    return TRAIN_OK;
+}
+
+train_status_t sweep_check_count(const char *path, const json_t *object, const char *section,
+                                 const char *key)
+{
+    int64_t count = json_get_int(object, key, 0);
+    if (json_object_get(object, key) && (count < 1 || count > INT32_MAX))
+        return SWEEP_REFUSE(section, key, "\"%s\" must be a whole number from 1 up", key);
+    return TRAIN_OK;
+}
+
+static train_status_t read_space(const char *path, sweep_file_t *file)
+{
+    json_t *space = json_object_get(file->source, "space"), *given;
+    const char *name, *expected;
+    if (!json_is_object(space))
+        return SWEEP_REFUSE(NULL, "space", "a sweep needs a \"space\": an object of parameters");
+    if (!ARRAY_RESERVE(file->space.all, file->space.capacity, json_object_size(space)))
+        return FAIL_MEMORY();
+    json_object_foreach (space, name, given)
+        if ((expected = domain_read(&file->space.all[file->space.count++], name, given)))
+            return SWEEP_REFUSE("space", name, "\"%s\": expected %s", name, expected);
+    return TRAIN_OK;
+}
+
+static train_status_t read_search(const char *path, sweep_file_t *file)
+{
+    const json_t *seed = json_object_get(file->source, "seed"),
+                 *search = json_object_get(file->source, "search");
+    TRY(sweep_check_count(path, file->source, NULL, "samples"));
+    if (seed && !json_is_integer(seed))
+        return SWEEP_REFUSE(NULL, "seed", "\"seed\" must be a whole number");
+    file->has_seed = seed;
+    file->seed = json_integer_value(seed);
+    for (size_t i = 0; i < COUNT_OF(searchers) && !file->searcher; i++)
+        file->searcher = !search || text_equals(json_string_value(search), searchers[i]->name)
+                             ? searchers[i]
+                             : NULL;
+    if (!file->searcher)
+        return SWEEP_REFUSE(NULL, "search", "there is no such \"search\"; the default is \"%s\"",
+                            searchers[0]->name);
+    file->trial_count =
+        file->searcher->trial_count(&file->space, json_get_int(file->source, "samples", 1));
+    if (file->trial_count > MOST_TRIALS)
+        return SWEEP_REFUSE(NULL, "space", "this comes to more than %d trials", MOST_TRIALS);
+    return TRAIN_OK;
+}
+
+static train_status_t read_metric(const char *path, sweep_file_t *file)
+{
+    bool has_metric = json_object_get(file->source, "metric"),
+         has_mode = json_object_get(file->source, "mode");
+    if (!has_metric && !has_mode)
+        return TRAIN_OK;
+    file->metric = json_get_text(file->source, "metric", "");
+    file->mode = json_get_text(file->source, "mode", "");
+    names_t *names = names_create();
+    train_status_t status =
+        names ? names_intern(names, file->metric, strlen(file->metric), &(const name_t *){NULL})
+              : FAIL_MEMORY();
+    names_destroy(names);
+    if (status != TRAIN_OK)
+        return json_fail_at(TRAIN_ERR_SETTING, path, NULL, has_metric ? "metric" : "mode");
+    if (!text_equals(file->mode, "min") && !text_equals(file->mode, "max"))
+        return SWEEP_REFUSE(NULL, has_mode ? "mode" : "metric",
+                            "\"mode\" must be \"min\" or \"max\"");
+    return TRAIN_OK;
+}
+
+train_status_t sweep_file_load(const char *path, sweep_file_t *file)
+{
+    *file = (sweep_file_t){0};
+    TRY(json_load_object(path_absolute(path).text, &file->source));
+    path_t known = path_format(" space samples seed search metric mode ");
+    for (const pruner_t *const *each = pruners; *each; each++) {
+        known = path_format("%s%s ", known.text, (*each)->name);
+        file->pruner = json_object_get(file->source, (*each)->name) ? *each : file->pruner;
+    }
+    TRY(sweep_check_keys(path, file->source, NULL, known.text));
+    TRY(read_space(path, file));
+    TRY(read_search(path, file));
+    TRY(read_metric(path, file));
+    if (file->pruner && !file->metric)
+        return SWEEP_REFUSE(NULL, file->pruner->name,
+                            "\"%s\" needs the sweep to have a \"metric\" and a \"mode\"",
+                            file->pruner->name);
+    return file->pruner ? file->pruner->check_options(
+               path, json_object_get(file->source, file->pruner->name))
+                        : TRAIN_OK;
+}
+
+void sweep_file_free(sweep_file_t *file)
+{
+    free(file->space.all);
+    json_decref(file->source);
+}

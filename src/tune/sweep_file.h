@@ -1,0 +1,34 @@
+/* A sweep's file, and the trials that it stands for. */
+#pragma once
+
+#include "base/json.h"
+#include "tune/pruner.h"
+#include "tune/searcher.h"
+
+typedef struct sweep_file {
+    json_t *source; /* all else borrows from it */
+    space_t space;
+    int64_t trial_count, seed;
+    bool has_seed;
+    const char *metric, *mode; /* both NULL, or neither */
+    const searcher_t *searcher;
+    const pruner_t *pruner; /* NULL for none */
+} sweep_file_t;
+
+/* An error gives the line and column. Free it whether or not this fails. */
+train_status_t sweep_file_load(const char *path, sweep_file_t *file);
+void sweep_file_free(sweep_file_t *file);
+
+static inline json_t *sweep_trial_params(const sweep_file_t *file, int64_t seed, int64_t index)
+{
+    return file->searcher->suggest(&file->space, seed, index);
+}
+
+/* For checking a section of the file `path`; NULL stands for its top. `known` has a space on both
+ * sides of each key. */
+#define SWEEP_REFUSE(section, key, ...) \
+    json_fail_at(FAIL(TRAIN_ERR_SETTING, __VA_ARGS__), path, section, key)
+train_status_t sweep_check_keys(const char *path, json_t *object, const char *section,
+                                const char *known);
+train_status_t sweep_check_count(const char *path, const json_t *object, const char *section,
+                                 const char *key);
