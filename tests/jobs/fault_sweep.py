@@ -1,9 +1,13 @@
 """Runs one script again and again, with a fault at each point in turn."""
 import concurrent.futures
+import os
 import re
+import shutil
 import tempfile
+from pathlib import Path
 
-from harness import *
+import pytest
+from harness import FAULTY, TRAINCTL, alone, mpirun, run
 
 # "few" keeps `make test` short. "ci" is every point of the main sweeps, but for jansson's; or "all".
 POINTS = os.environ.get("TEST_FAULT_POINTS", "few")

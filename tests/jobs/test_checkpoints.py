@@ -1,10 +1,9 @@
 """Saving, retention and resume."""
 import json
-import shutil
 
 import pytest
-from harness import *
-from trial_files import *
+from harness import SCRIPT, TRAINRUN, Job, mpirun, start, trainrun, wait_until
+from trial_files import all_trials, only_trial, running_trial
 
 TRAINING = "load; for {}; log loss step; save_every 10; end"
 

@@ -1,11 +1,11 @@
 """The context: ways of starting, getters, collectives and ends."""
-import json
 import os
+import shutil
 import subprocess
 
 import pytest
-from harness import *
-from trial_files import *
+from harness import BUILD, SCRIPT, TRAINRUN, Job, alone, mpirun, need, run, trainrun
+from trial_files import all_trials, only_trial
 
 LOOP = "describe; for 20; log loss step; end"
 STEPS = [(step, step) for step in range(20)]

@@ -1,10 +1,11 @@
 """Kills, cut files, failing operations and full disks, at every point."""
 import itertools
 import shutil
+from pathlib import Path
 
 import pytest
-from harness import *
-from trial_files import *
+from harness import FAULTY, SANITIZERS, SCRIPT, TRAINRUN, Job, alone, cluster, lines_of, trainrun
+from trial_files import metrics_of, only_trial
 
 SCRIPT_TEXT = "param double lr; for 9; log loss step; save_every 3; end"
 CURVE = [(step, step) for step in range(9)]

@@ -1,8 +1,10 @@
 """The manual's links lead somewhere, and its commands work."""
+import os
 import re
+from pathlib import Path
 
-from harness import *
-from trial_files import *
+from harness import BUILD, SOURCE, run, start
+from trial_files import only_trial, running_trial
 
 PAGES = [SOURCE / "README.md", *sorted((SOURCE / "docs").glob("*.md"))]
 

@@ -1,10 +1,14 @@
 """The Fashion-MNIST example, on the real data."""
+import os
 import random
 import shutil
+import signal
+import time
+from pathlib import Path
 
 import pytest
-from harness import *
-from trial_files import *
+from harness import EXAMPLE, SOURCE, TRAINRUN, Job, need, run, wait_until
+from trial_files import all_trials, only_trial, running_trial
 
 DATA = Path("/usr/share/datasets/fashion-mnist")
 

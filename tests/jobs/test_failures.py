@@ -1,7 +1,11 @@
 """The post-mortem and the watchdog."""
+import os
+import signal
+from pathlib import Path
+
 import pytest
-from harness import *
-from trial_files import *
+from harness import SCRIPT, TRAINRUN, WITH_MPICH, Job, mpirun, run, start, trainrun, wait_for_mpirun, wait_until
+from trial_files import only_trial, running_trial
 
 ENDINGS = [("crash", 139, "signal", "SIGSEGV"), ("abort", 134, "signal", "SIGABRT"), ("raise 9", 137, "signal", "SIGKILL"),
            ("exit 3", 3, "exit", "status 3"), ("vanish", 1, "exit", "without train_finalize")]

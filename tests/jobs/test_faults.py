@@ -1,7 +1,12 @@
 """Every allocation and file operation fails in turn, and the power is cut before each."""
+import os
+import re
+import shutil
+
 import pytest
-from fault_sweep import *
-from trial_files import *
+from fault_sweep import RESUME, sweep
+from harness import alone
+from trial_files import only_trial
 
 STEPS = 6
 LOOP = f"for {STEPS}; log loss step; #1 histogram h 0 9; #1 text t hi; #4 event e 1 77; save_every 2; status; end"

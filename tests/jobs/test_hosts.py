@@ -1,7 +1,9 @@
 """Jobs on simulated hosts."""
+from pathlib import Path
+
 import pytest
-from harness import *
-from trial_files import *
+from harness import SCRIPT, TRAINRUN, WITH_MPICH, cluster, lines_of, run, trainrun
+from trial_files import only_trial
 
 HOSTS = ["--host", "node0:3,node1:1,node2:2"]
 ROUND_ROBIN = (["--mpi-arg=-ppn", "--mpi-arg=1"], [0, 1, 2, 0, 1, 2]) if WITH_MPICH else (

@@ -1,9 +1,10 @@
 """The C++ header and the Fortran module."""
+import json
 import re
 
 import pytest
-from harness import *
-from trial_files import *
+from harness import BUILD, SOURCE, TRAINRUN, need, run
+from trial_files import metrics_of, only_trial
 
 
 def built(path):

@@ -2,10 +2,12 @@
 import os
 import pty
 import re
+import shutil
+from pathlib import Path
 
 import pytest
-from harness import *
-from trial_files import *
+from harness import BUILD, TRAINRUN, WITH_MPICH, Job, mpirun, need, run, trainrun, wait_until
+from trial_files import only_trial
 
 
 def shell(ranks, text, *flags, **options):

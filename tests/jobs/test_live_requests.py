@@ -1,10 +1,15 @@
 """trainctl trace, monitor, stop and checkpoint, and their C calls, against jobs in every state."""
+import json
+import os
 import re
+import shutil
+import signal
+from pathlib import Path
 
 import pytest
-from harness import *
-from trace_files import *
-from trial_files import *
+from harness import SCRIPT, TRAINCTL, TRAINRUN, Job, alone, cluster, lines_of, run, start, trainrun, wait_until
+from trace_files import FOREVER, Trace, ctl, ctl_json, listening_trial, only_trace
+from trial_files import all_trials, only_trial, running_trial
 
 LEVELS = ["", "mpi funneled;"]
 

@@ -1,13 +1,15 @@
 """The live view, in a real pseudo-terminal that is read through a terminal emulator."""
 import fcntl
+import os
 import pty
 import re
 import select
+import signal
 import struct
 import termios
 
 import pytest
-from harness import *
+from harness import SCRIPT, TRAINRUN, Job, lines_of, need, start, wait_until
 
 TRAINING = "total 100000; for 100000; log loss mix; log größe%20of%20a%20very%20long%20name%20indeed step; sleep 0.01; {} poll 0; end"
 

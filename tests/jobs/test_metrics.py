@@ -1,9 +1,10 @@
 """The rules for merging and writing metrics."""
 import math
+from pathlib import Path
 
 import pytest
-from harness import *
-from trial_files import *
+from harness import FAULTY, LAST, MAX, MIN, SUM, alone, escape, start, trainrun, wait_until
+from trial_files import all_trials, metrics_of, only_trial, running_trial
 
 
 def test_four_ranks_give_their_mean_and_spread():

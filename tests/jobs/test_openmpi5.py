@@ -1,7 +1,10 @@
 """With Open MPI 5, whose library has the same interface as the one that we built against."""
+import os
+import signal
+
 import pytest
-from harness import *
-from trial_files import *
+from harness import SCRIPT, TRAINRUN, Job, cluster, mpirun, start, tool, trainrun, wait_until
+from trial_files import only_trial, running_trial
 
 
 @pytest.fixture(autouse=True)

@@ -1,10 +1,11 @@
 """What `cmake --install` gives a user."""
 import re
 import shlex
+import shutil
 
 import pytest
-from harness import *
-from trial_files import *
+from harness import BUILD, SOURCE, run, trainrun
+from trial_files import only_trial
 
 MINIMAL = SOURCE / "examples/minimal.c"
 

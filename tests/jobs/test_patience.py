@@ -1,7 +1,9 @@
 """Rules that take many seconds to show. Their jobs all run at once."""
+import time
+
 import pytest
-from harness import *
-from trial_files import *
+from harness import start, wait_until
+from trial_files import all_trials, metrics_of, only_trial
 
 
 @pytest.fixture(scope="module")

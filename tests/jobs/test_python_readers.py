@@ -1,8 +1,8 @@
 """Ray and pandas open a trial as it is."""
 import json
 
-from harness import *
-from trial_files import *
+from harness import cluster, run, tool, trainrun
+from trial_files import only_trial
 
 READ = """
 import json, sys, pandas

@@ -1,13 +1,16 @@
 """Metric objects across ranks, automatic sampling, histograms and text."""
 import json
 import math
+import os
 import random
 import re
+import signal
 import struct
+from pathlib import Path
 
 import pytest
-from harness import *
-from trial_files import *
+from harness import BUILD, SCRIPT, alone, cluster, lines_of, run, start, trainrun, wait_until
+from trial_files import all_trials, float32, metrics_of, only_trial, running_trial
 
 NVML = {"LD_LIBRARY_PATH": BUILD / "tests/nvml"}
 CPU_MEMORY, GPU_USAGE, GPU_MEMORY = 6, 13, 14

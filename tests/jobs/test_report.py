@@ -1,7 +1,9 @@
 """The HTML report, in headless Chromium."""
+import os
+import shutil
+
 import pytest
-from harness import *
-from trial_files import *
+from harness import TRAINCTL, escape, need, run, trainrun, wait_until
 
 HOSTILE = "</script><script>window.hacked=1</script><img src=x onerror=\"window.hacked=1\">'=\x1b"
 

@@ -1,6 +1,9 @@
 """Many real ranks, and very many simulated ones."""
-from harness import *
-from trial_files import *
+import json
+from pathlib import Path
+
+from harness import BUILD, SANITIZERS, TRAINCTL, cluster, run, start
+from trial_files import only_trial
 
 
 def test_64_ranks_on_8_hosts():

@@ -1,9 +1,11 @@
 """Flags, variables, config files, options and parameters."""
 import json
+import os
+from pathlib import Path
 
 import pytest
-from harness import *
-from trial_files import *
+from harness import TRAINCTL, alone, mpirun, run, trainrun
+from trial_files import all_trials, event_scalars, only_trial
 
 
 def write_json(name, value, encoding="utf-8", newline="\n"):

@@ -1,9 +1,11 @@
 """Each way of getting libtrain, used from outside the checkout. They build it afresh, from HEAD."""
+import os
 import shlex
+import shutil
+from pathlib import Path
 
-import pytest
-from harness import *
-from trial_files import *
+from harness import BUILD, SOURCE, need, run
+from trial_files import only_trial
 
 JOBS = os.cpu_count()
 

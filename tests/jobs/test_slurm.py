@@ -1,9 +1,11 @@
 """Under a real Slurm, on simulated hosts."""
+import os
 import shlex
+from pathlib import Path
 
 import pytest
-from harness import *
-from trial_files import *
+from harness import SCRIPT, SOURCE, TRAINRUN, WITH_MPICH, lines_of, run, slurm
+from trial_files import all_trials, only_trial
 
 SRUN = "srun --mpi=pmi2" if WITH_MPICH else "srun --mpi=pmix"
 

@@ -1,10 +1,11 @@
 """Spans, and the sessions that a program runs by itself."""
 import re
+from pathlib import Path
 
 import pytest
-from harness import *
-from trace_files import *
-from trial_files import *
+from harness import BUILD, alone, escape, mpirun, trainrun
+from trace_files import Timeline, only_trace
+from trial_files import only_trial
 
 WORK, INPUT, COMMUNICATION = range(3)
 

@@ -1,9 +1,13 @@
 """Preemption, time limits and restarts."""
+import os
 import re
+import signal
+import time
+from pathlib import Path
 
 import pytest
-from harness import *
-from trial_files import *
+from harness import SCRIPT, TRAINRUN, Job, lines_of, mpirun, start, start_mpirun, trainrun, wait_for_mpirun, wait_until
+from trial_files import only_trial, running_trial
 
 POLLING = "for {}; log loss step; sleep 0.005; poll {}; end"
 ENDLESS = 10**6

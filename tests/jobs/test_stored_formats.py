@@ -1,7 +1,11 @@
 """Trials that released versions wrote. Add one for each new format, and never change one."""
+import json
+import shutil
+from pathlib import Path
+
 import pytest
-from harness import *
-from trial_files import *
+from harness import BUILD, SOURCE, TRAINCTL, run, trainrun
+from trial_files import Trial, metrics_of
 
 LOSS = [(step, step) for step in range(8)]
 

@@ -1,9 +1,12 @@
 """Sweeps."""
 import json
+import os
+import signal
+from pathlib import Path
 
 import pytest
-from harness import *
-from trial_files import *
+from harness import TRAINCTL, cluster, need, run, start, trainrun, wait_until
+from trial_files import all_trials
 
 RANDOM_SPACE = {"x": {"grid": [1, 2]}, "y": {"grid": ["a", "b", "c"]}, "u": {"uniform": [2, 3]}, "l": {"loguniform": [1e-6, 1]},
                 "i": {"randint": [0, 2]}, "c": {"choice": [True, "text"]}, "k": [1, 2]}

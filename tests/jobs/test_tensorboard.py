@@ -1,13 +1,16 @@
 """The real TensorBoard, with each of its loaders, watching while jobs run."""
 import json
 import re
+import signal
+import time
 import urllib.error
 import urllib.parse
 import urllib.request
+from pathlib import Path
 
 import pytest
-from harness import *
-from trial_files import *
+from harness import EXAMPLE, TRAINRUN, Job, escape, start, tool, trainrun, wait_until
+from trial_files import only_trial, running_trial
 
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 

@@ -1,11 +1,14 @@
 """TensorFlow's own converters, client and server, and the port that serves its protocol."""
+import json
 import socket
 import struct
+import time
+from pathlib import Path
 
 import pytest
-from harness import *
-from trace_files import *
-from trial_files import *
+from harness import SCRIPT, Job, alone, cluster, run, start, tool, trainrun
+from trace_files import FOREVER, ctl, listening_trial, only_trace
+from trial_files import fields, only_trial
 
 JOB = f"{FOREVER} begin load 1 1; sleep 0.002; close; begin train_batch; args x; work forward 0.002; close; mpi_allreduce; poll 0; end"
 

@@ -1,7 +1,7 @@
 """Many threads at once. CI also runs these under ThreadSanitizer."""
 import pytest
-from harness import *
-from trial_files import *
+from harness import alone, trainrun
+from trial_files import only_trial
 
 
 @pytest.mark.parametrize("ranks", [1, 2])

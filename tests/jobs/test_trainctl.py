@@ -3,10 +3,11 @@ import csv
 import io
 import json
 import re
+from pathlib import Path
 
 import pytest
-from harness import *
-from trial_files import *
+from harness import SOURCE, TRAINCTL, Job, alone, escape, run, start, trainrun, wait_until
+from trial_files import all_trials, metrics_of, only_trial, running_trial
 
 
 def ctl(*words, status=0):
