@@ -43,7 +43,8 @@ class Benchmarks:
             return figures
 
         cost = medians(3, once)
-        yield Row("the same in the worst second of a 5 s stall", "ns", cost["during_ns"], "before the stall", cost["before_ns"], 2)
+        yield Row("the same in the worst second of a 5 s stall", "ns", cost["during_ns"],
+                  "before the stall", cost["before_ns"], 2)
 
     def flood(self) -> Iterator[Row]:
         steps = 300_000
@@ -57,18 +58,21 @@ class Benchmarks:
         flood = medians(3, once)
         yield Row("the same in a flood, thread's CPU time", "ns", flood["thread_ns"], BY_HAND, flood["thread_by_hand_ns"], 1 / 20)
         theirs = self._torch_writer("scalars_per_s")
-        yield Row("merged scalars into all three files", "k/s", flood["scalars_per_s"] / 1e3, TORCH_WRITER, theirs and theirs / 1e3, least_ratio=100)
+        yield Row("merged scalars into all three files", "k/s", flood["scalars_per_s"] / 1e3,
+                  TORCH_WRITER, theirs and theirs / 1e3, least_ratio=100)
 
     def footprint(self) -> Iterator[Row]:
         paid = medians(3, lambda: self.trainrun("footprint", "train", 10_000))
         bare = medians(3, lambda: self.trainrun("empty_mpi", "talk", flags=("--no-mpi-spans",)))
         yield Row("CPU time added to a job of 1 ms steps", "%", 100 * paid["job_share"], "% of its training, the goal", 0.5, 1)
         yield Row("the same for rank 0 and trainrun alone", "%", 100 * paid["rank_0_share"], "% of a core", 100)
-        yield Row("memory above a bare MPI program, worst rank", "MiB", paid["resident_mib"] - bare["resident_mib"], "the goal", 4, 1)
+        yield Row("memory above a bare MPI program, worst rank", "MiB", paid["resident_mib"] - bare["resident_mib"],
+                  "the goal", 4, 1)
 
     def endurance(self) -> Iterator[Row]:
         peak = self.trainrun("footprint", "long", 10_000_000)
-        yield Row("peak memory in a flood of 10 million steps", "MiB", peak["late_mib"], "in its first million", peak["early_mib"], 1.05)
+        yield Row("peak memory in a flood of 10 million steps", "MiB", peak["late_mib"],
+                  "in its first million", peak["early_mib"], 1.05)
 
     def growth(self) -> Iterator[Row]:
         def cpu_s(*load: int) -> float:
@@ -110,11 +114,13 @@ class Benchmarks:
         times = medians(15, lambda: {
             "ours": self.trainrun("recovery")["wall_s"],
             "plain": run("mpirun", "-n", 2, self.build / "bench/bench_empty_mpi", env=root)["wall_s"]})
-        yield Row("an empty trial under trainrun", "ms", times["ours"] * 1e3, "mpirun, empty MPI program", times["plain"] * 1e3, 1 / 2)
+        yield Row("an empty trial under trainrun", "ms", times["ours"] * 1e3,
+                  "mpirun, empty MPI program", times["plain"] * 1e3, 1 / 2)
 
     def failure(self) -> Iterator[Row]:
         def slowest(before: tuple[object, ...], flags: tuple[object, ...]) -> float:
-            runs = [run(*before, self.build / "bin/trainrun", "-n", 4, *flags, self.build / "bench/bench_failure", ending, status=status)
+            runs = [run(*before, self.build / "bin/trainrun", "-n", 4, *flags,
+                        self.build / "bench/bench_failure", ending, status=status)
                     for ending, status in {"crash": 139, "abort": 134, "kill": 137, "exit": 3, "vanish": 1}.items()]
             return max(figures["ended_at"] - figures["failed_at"] for figures in runs)
 
@@ -122,7 +128,8 @@ class Benchmarks:
         if subprocess.run([FAKECLUSTER, "1", "true"], capture_output=True).returncode != 0:
             print("the same on simulated hosts: not run (needs namespaces)")
             return
-        yield Row("the same on three simulated hosts", "s", slowest((FAKECLUSTER, 3), ("--host", "node0,node1,node2:2")), "the goal", 3, 1)
+        yield Row("the same on three simulated hosts", "s", slowest((FAKECLUSTER, 3), ("--host", "node0,node1,node2:2")),
+                  "the goal", 3, 1)
 
     def polling(self) -> Iterator[Row]:
         poll = medians(5, lambda: self.trainrun("polling"))
@@ -158,7 +165,8 @@ class Benchmarks:
             return {"read_s": read_s, "resume_s": resumed["wall_s"]}
 
         times = medians(5, once)
-        yield Row("resuming a million rows, launch to exit", "ms", times["resume_s"] * 1e3, "reading its files, cached", times["read_s"] * 1e3, 2)
+        yield Row("resuming a million rows, launch to exit", "ms", times["resume_s"] * 1e3,
+                  "reading its files, cached", times["read_s"] * 1e3, 2)
 
     def listing(self) -> Iterator[Row]:
         self.trainrun("logging", flags=("--set", "lr=0.1"))
@@ -190,7 +198,8 @@ class Benchmarks:
     def sweep(self) -> Iterator[Row]:
         Path("sweep.json").write_text(json.dumps({"space": {"x": {"grid": list(range(16))}}}))
         two_cores = ("taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:2])))
-        ours = medians(3, lambda: run(*two_cores, self.build / "bin/trainrun", "--sweep", "sweep.json", self.build / "bench/bench_recovery"))
+        ours = medians(3, lambda: run(*two_cores, self.build / "bin/trainrun", "--sweep", "sweep.json",
+                                      self.build / "bench/bench_recovery"))
         theirs = None
         if self.with_peers:
             theirs = min(run(*ISOLATED, *two_cores, ray_python(), PEERS / "ray_tune.py")["wall_s"] for _ in range(2))
@@ -213,7 +222,8 @@ def torch_python() -> Path:
 
 
 def ray_python() -> Path:
-    return peer_python("ray", "python=3.11", "ray-default=2.54", "pandas", "pyarrow", "tensorboardx", "fsspec", "requests", "pydantic", "psutil")
+    return peer_python("ray", "python=3.11", "ray-default=2.54", "pandas", "pyarrow", "tensorboardx",
+                       "fsspec", "requests", "pydantic", "psutil")
 
 
 def main() -> None:

@@ -36,7 +36,8 @@ class Run:
         for log in self.directory.glob("leaks.*"):
             text = log.read_text()
             assert not re.search("AddressSanitizer: [a-zA-Z]|runtime error|ThreadSanitizer", text), text
-            ours = [leak for leak in text.split("\n\n") if re.match(r"\s*Direct leak.*\n.*\n +#1 .*(script_with_faults|libjansson)", leak)]
+            ours = [leak for leak in text.split("\n\n")
+                    if re.match(r"\s*Direct leak.*\n.*\n +#1 .*(script_with_faults|libjansson)", leak)]
             assert not ours, "\n".join(ours)
 
     def ctl(self, *arguments, status=0):

@@ -71,7 +71,8 @@ def test_resume_continues_the_same_trial_with_any_number_of_ranks(way):
     assert f"resuming {trial.path} from checkpoint_000001, at step 20" in job.err
     record = only_trial().record
     assert (record["id"], record["status"], record["failure"]) == (trial_id, "finished", None)
-    assert [(a["status"], a["world_size"], a["first_step"]) for a in record["attempts"]] == [("failed", 2, 0), ("finished", 3, 20)]
+    assert [(a["status"], a["world_size"], a["first_step"]) for a in record["attempts"]] == [
+        ("failed", 2, 0), ("finished", 3, 20)]
     trial.check_whole("loss", steps(40))
     assert [row["training_iteration"] for row in trial.lines()] == list(range(1, 41))
     assert [row["step"] for row in trial.lines("superseded.json")] == list(range(20, 26))

@@ -32,7 +32,8 @@ def check_resumes_whole():
 
 def test_a_kill_before_any_file_operation_resumes_exactly():
     for point in fault_points():
-        alone(SCRIPT_TEXT, program=FAULTY, status=None, env={**RESUME, "FAULT_ON": "file", "FAULT_MODE": "kill", "FAULT_AT": point})
+        alone(SCRIPT_TEXT, program=FAULTY, status=None,
+              env={**RESUME, "FAULT_ON": "file", "FAULT_MODE": "kill", "FAULT_AT": point})
         check_resumes_whole()
 
 

@@ -46,7 +46,8 @@ def test_arguments_settings_and_the_directory_reach_other_hosts(workspace):
     Path("show").chmod(0o755)
     run(*cluster(2), TRAINRUN, "--hostfile", "hosts", "-x", "SECRET", "-x", "GIVEN=a b", "./show", *arguments,
         env={"SECRET": "s;'$x", "HIDDEN": "stays"})
-    assert Path("seen.node1").read_text().split("\0")[:-1] == [str(workspace), "s;'$x", "a b", "stays" if WITH_MPICH else "", *arguments]
+    assert Path("seen.node1").read_text().split("\0")[:-1] == [
+        str(workspace), "s;'$x", "a b", "stays" if WITH_MPICH else "", *arguments]
     job = trainrun(1, "param double lr", "--host", "node1", "--set", "lr=0.25", on=cluster(2))
     assert "param lr: 0.25" in job.out
 

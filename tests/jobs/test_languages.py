@@ -25,12 +25,15 @@ def test_the_example_learns_and_resumes_exactly(language):
 
 def test_every_fortran_procedure():
     given = "decay=0.25", "layers=5", "big=5000000000", "shuffle=true", "optimizer=adam"
-    command = [TRAINRUN, "-n", 3, "--profile-steps", "0:1", *(f"--set={each}" for each in given), built(BUILD / "tests/bindings_fortran")]
+    command = [TRAINRUN, "-n", 3, "--profile-steps", "0:1", *(f"--set={each}" for each in given),
+               built(BUILD / "tests/bindings_fortran")]
     job = run(*command)
     trial = only_trial()
-    assert f'1 2 1 2 0 1 bindings_fortran named {trial.record["id"]} {trial.path} {{"a":1}}' in job.out and "start 0 0 F" in job.out
+    assert (f'1 2 1 2 0 1 bindings_fortran named {trial.record["id"]} {trial.path} {{"a":1}}' in job.out
+            and "start 0 0 F" in job.out)
     assert trial.params == {"lr": 0.1, "decay": 0.25, "layers": 5, "big": 5 * 10**9, "shuffle": True, "optimizer": "adam"}
-    assert [metrics_of(row) for row in trial.lines() if "total" in row] == [{"total": 2, "padded": step, "mean": 0.75} for step in range(3)]
+    assert [metrics_of(row) for row in trial.lines() if "total" in row] == [
+        {"total": 2, "padded": step, "mean": 0.75} for step in range(3)]
     assert [(line["name"], line.get("text") or line["histogram"]["count"]) for line in trial.lines("summaries.json")[:3]] == [
         ("grid", 12), ("pair", 4), ("note", "hello")]
     assert trial.record["metrics"]["total"]["unit"] == "items" and trial.checkpoints == ["checkpoint_000001"]

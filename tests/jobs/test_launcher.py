@@ -41,7 +41,8 @@ def test_a_slip_gets_one_message_and_leaves_nothing(words, status, message):
 
 def test_dry_run_prints_the_command_and_the_placement():
     job = run(TRAINRUN, "--dry-run", "--host", "localhost,far:2", "-n", 4, "--mpi-arg=--tag-output", "true", "a b")
-    assert f"{'-hosts' if WITH_MPICH else '--host'} localhost:2,far:2" in job.out and "--tag-output" in job.out and "true 'a b'" in job.out
+    assert (f"{'-hosts' if WITH_MPICH else '--host'} localhost:2,far:2" in job.out and "--tag-output" in job.out
+            and "true 'a b'" in job.out)
     assert "rank 1: localhost, local rank 1, CPUs " in job.out and "rank 3: far, local rank 1\n" in job.out
     assert not Path("train_results").exists()
 
@@ -82,7 +83,8 @@ def test_rank_0_keeps_stdin():
 
 def test_rank_0_can_prompt_at_a_terminal():
     keyboard, terminal = pty.openpty()
-    job = Job("setsid", "--ctty", "--wait", TRAINRUN, "sh", "-c", 'printf "name? "; read -r name; echo "got $name"', stdin=terminal)
+    job = Job("setsid", "--ctty", "--wait", TRAINRUN, "sh", "-c", 'printf "name? "; read -r name; echo "got $name"',
+              stdin=terminal)
     wait_until(lambda: job.out == "name? ")
     os.write(keyboard, b"it\n")
     assert job.wait().out == "name? got it\n"

@@ -45,11 +45,13 @@ def test_a_trace_for_a_duration_of_chosen_ranks():
 @pytest.mark.parametrize("level", LEVELS)
 def test_clocks_1000_s_apart_are_aligned_though_only_rank_0_sees_the_storage(level):
     script = f"{level} for 40; sleep 0.001,0.004,0.002,0.003; mpi_barrier; end; mpi_finalize"
-    run(*cluster(3), "sh", "-c", '"$@" && cp -r "$FAKECLUSTER_LOCAL" train_results', "sh", TRAINRUN, "--host", "node0,node1:2,node2",
-        "--storage", "/run/fakecluster/local", "--profile-steps", "5:34", SCRIPT, *lines_of(script))
+    run(*cluster(3), "sh", "-c", '"$@" && cp -r "$FAKECLUSTER_LOCAL" train_results', "sh",
+        TRAINRUN, "--host", "node0,node1:2,node2", "--storage", "/run/fakecluster/local", "--profile-steps", "5:34",
+        SCRIPT, *lines_of(script))
     trace = only_trace(only_trial().path)
     error_ns = trace.document["otherData"]["clock_error_us"] * 1000
-    assert 0 < error_ns < 5e9 and [space.name for space in trace.spaces] == [f"node{n}_rank{r}.xplane.pb" for r, n in enumerate([0, 1, 1, 2])]
+    assert 0 < error_ns < 5e9 and [space.name for space in trace.spaces] == [
+        f"node{n}_rank{r}.xplane.pb" for r, n in enumerate([0, 1, 1, 2])]
     barriers = list(zip(*(trace.named("MPI_Barrier", rank) for rank in range(4))))
     assert len(barriers) == 30
     for calls in barriers:
@@ -90,7 +92,8 @@ def test_prometheus_text_and_a_watch_that_ends_with_the_job():
     lines = ctl("monitor", "--prometheus", "--duration", 0.3).out.splitlines()
     sample = re.compile(r'train_\w+\{(\w+="([^"\\]|\\["\\])*",?)+\} -?[\d.e-]+')
     assert all(re.match("# (HELP|TYPE) train_", line) or sample.fullmatch(line) for line in lines)
-    assert sum(line.startswith("train_rank_step{") for line in lines) == 2 and any(line.startswith("train_straggler_rank{") for line in lines)
+    assert (sum(line.startswith("train_rank_step{") for line in lines) == 2
+            and any(line.startswith("train_straggler_rank{") for line in lines))
     watch = Job(TRAINCTL, "monitor", "--watch", "--json", "--duration", 0.1)
     wait_until(lambda: watch.out.count("\n") >= 2)
     ctl("stop")
@@ -200,8 +203,10 @@ def test_the_c_calls_reach_a_trial_by_its_directory():
     start(2, f"{FOREVER} begin load 1 1; close; work a 0.005; end")
     trial = listening_trial()
     job = alone(f"trace {trial.path} logs - 0 200 1 name mine ranks 1 delay 50; status; monitor {trial.path} 200 2; status;"
-                f"trace {trial.path} - - 1 0 1; status; monitor nowhere 1 1; status; trace {trial.path} - - 1 100 1 level 0; status")
-    assert re.findall(r"status 0 (\d+)", job.out) == ["0", "0", "1", "1", "13"] and "duration_ms must be greater than zero" in job.out
+                f"trace {trial.path} - - 1 0 1; status; monitor nowhere 1 1; status; "
+                f"trace {trial.path} - - 1 100 1 level 0; status")
+    assert (re.findall(r"status 0 (\d+)", job.out) == ["0", "0", "1", "1", "13"]
+            and "duration_ms must be greater than zero" in job.out)
     assert re.search(r"\d{4}-\d\d-\d\d [\d:]+  step \d+.*\n +rank +host", job.out)
     for trace in only_trace("logs"), only_trace(trial.path):
         assert trace.path.name == "mine" and trace.ranks == [1] and "a" in trace.counts(1) and "load" not in trace.counts(1)
@@ -212,7 +217,8 @@ def test_garbage_requests_are_refused_and_training_goes_on():
     trial = listening_trial()
     directory = trial.path / ".requests"
     bad = {"binary": b"\xff\x00{", "empty": b"", "list": b"[1]", "huge": b" " * 100_000 + b"{}", "deep": b'{"a":' + b"[" * 50_000,
-           "unknown": b'{"command": "format"}', "long": b'{"command": "trace", "duration_s": 1e300}', "text": b'{"command": "trace", "steps": "3"}',
+           "unknown": b'{"command": "format"}', "long": b'{"command": "trace", "duration_s": 1e300}',
+           "text": b'{"command": "trace", "steps": "3"}',
            "memory": b'{"command": "trace", "steps": 1, "buffer_bytes": 1e15}', "level": b'{"command": "monitor", "level": 7}'}
     for name, contents in bad.items():
         Path(name).write_bytes(contents)

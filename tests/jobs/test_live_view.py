@@ -11,7 +11,8 @@ import termios
 import pytest
 from harness import SCRIPT, TRAINRUN, Job, lines_of, need, start, wait_until
 
-TRAINING = "total 100000; for 100000; log loss mix; log größe%20of%20a%20very%20long%20name%20indeed step; sleep 0.01; {} poll 0; end"
+TRAINING = ("total 100000; for 100000; log loss mix; log größe%20of%20a%20very%20long%20name%20indeed step; "
+            "sleep 0.01; {} poll 0; end")
 
 
 class Terminal:
@@ -25,7 +26,8 @@ class Terminal:
         self.keyboard, terminal = pty.openpty()
         fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 20, columns, 0, 0))
         self.job = Job("setsid", "--ctty", "--wait", "sh", "-c", 'exec "$@" >&0 2>&0', "sh", TRAINRUN, "-n", 2, *flags,
-                       SCRIPT, *lines_of(script), stdin=terminal, env={"TERM": "xterm", "LC_ALL": "C.UTF-8", "NO_COLOR": "", **(env or {})})
+                       SCRIPT, *lines_of(script), stdin=terminal,
+                       env={"TERM": "xterm", "LC_ALL": "C.UTF-8", "NO_COLOR": "", **(env or {})})
 
     def text(self):
         while select.select([self.keyboard], [], [], 0.02)[0]:
@@ -73,7 +75,8 @@ def test_quiet_and_dumb_terminals_get_no_control_codes(flags, env):
 
 def test_elsewhere_it_prints_an_occasional_plain_line():
     job = start(1, TRAINING.format(""))
-    wait_until(lambda: re.search(r"trainrun: step \d+ of 100000 \(\d%\), [\d.]+ steps/s, \w+ left; loss [\d.]+;", job.err), timeout=60)
+    wait_until(lambda: re.search(r"trainrun: step \d+ of 100000 \(\d%\), [\d.]+ steps/s, \w+ left; loss [\d.]+;", job.err),
+               timeout=60)
     job.signal(signal.SIGTERM)
     assert job.wait(75).err.count("steps/s") == 1 and "\x1b" not in job.err
 

@@ -51,7 +51,8 @@ def test_machine_memory_agrees_with_the_kernel_and_with_free():
 
     def agrees():
         """Other tests move the figure about, so it may take a few tries."""
-        used, total = map(float, re.fullmatch(r"RAM Used: (\d+\.\d\d) / (\d+\.\d\d) Gb\n", alone(f"display {CPU_MEMORY}").out).groups())
+        used, total = map(float, re.fullmatch(r"RAM Used: (\d+\.\d\d) / (\d+\.\d\d) Gb\n",
+                                              alone(f"display {CPU_MEMORY}").out).groups())
         free = [int(word) / 1e9 for word in run("free", "--bytes", env={"LC_ALL": "C"}).out.splitlines()[1].split()[1:]]
         return abs(total - free[0]) < 0.006 and abs(used - (free[0] - free[-1])) < 0.03 and abs(used - kernel_used()) < 0.03
     wait_until(agrees)
@@ -69,7 +70,8 @@ def test_each_node_is_counted_once():
 
 
 def test_sampling_is_on_by_default_and_can_be_off():
-    jobs = [start(1, "for 20; log a 1; sleep 0.1; end", *flags) for flags in (["--trial", "on"], ["--trial", "quiet", "--sample-every", 0])]
+    jobs = [start(1, "for 20; log a 1; sleep 0.1; end", *flags)
+            for flags in (["--trial", "on"], ["--trial", "quiet", "--sample-every", 0])]
     for job in jobs:
         job.wait()
     assert [bool(trial.curve("system/memory_gb")) for trial in all_trials()] == [True, False]
@@ -109,7 +111,8 @@ def test_memory_near_the_limit_gets_one_warning(memory_limit):
 
 
 def test_a_described_direction_ranks_checkpoints_and_the_summary():
-    job = trainrun(2, "@1 describe_metric lag ms 1; for 4; log lag 5; #1 log lag 1; log odd step; save; end", "--keep", 1, "--keep-by", "lag")
+    job = trainrun(2, "@1 describe_metric lag ms 1; for 4; log lag 5; #1 log lag 1; log odd step; save; end",
+                   "--keep", 1, "--keep-by", "lag")
     assert only_trial().checkpoints == ["checkpoint_000001", "checkpoint_000003"]
     assert re.search(r"lag \(ms\) +5 +3 +3 +1\n +odd +3 +3 +0 to 3\n", job.err)
     job = trainrun(1, "for 3; log lag 1; save; end", "--keep", 1, "--keep-by", "lag", "--storage", "other")
@@ -122,12 +125,15 @@ def test_histograms_and_text_merge_across_ranks_and_survive_a_resume():
     lines = only_trial().lines("summaries.json")
     histograms = [line for line in lines if line["name"] == "w"]
     assert [line["step"] for line in histograms] == list(range(9))
-    assert {key: histograms[8]["histogram"][key] for key in ("count", "min", "max", "sum")} == {"count": 30, "min": 0, "max": 29, "sum": 435}
+    assert {key: histograms[8]["histogram"][key] for key in ("count", "min", "max", "sum")} == {
+        "count": 30, "min": 0, "max": 29, "sum": 435}
     assert [line["text"] for line in lines if line["name"] == "note"] == ["same\n\nother"] + ["same"] * 8
     assert [line["step"] for line in only_trial().lines("superseded.json")] == [3, 3, 4, 4]
 
 
 def test_the_overview_is_right_after_a_resume_and_split_steps():
-    trainrun(1, "for 9; log a step; #2 flush; #2 log a 100; first #4 log a 500; first #4 exit 1; save_every 4; end", "--max-restarts", 1)
+    trainrun(1, "for 9; log a step; #2 flush; #2 log a 100; first #4 log a 500; first #4 exit 1; save_every 4; end",
+             "--max-restarts", 1)
     overview = json.loads(only_trial().text("overview.json"))
-    assert (overview["steps"], overview["metrics"]["a"]) == (9, {"last": 8, "last_step": 8, "min": 0, "min_step": 0, "max": 51, "max_step": 2})
+    assert (overview["steps"], overview["metrics"]["a"]) == (
+        9, {"last": 8, "last_step": 8, "min": 0, "min_step": 0, "max": 51, "max_step": 2})

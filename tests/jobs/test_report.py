@@ -27,7 +27,8 @@ def browser():
         from selenium.webdriver.chrome.service import Service
     except ImportError:
         webdriver = None
-    need(webdriver and shutil.which("chromedriver") and shutil.which("chromium"), "chromium, chromium-driver and python3-selenium")
+    need(webdriver and shutil.which("chromedriver") and shutil.which("chromium"),
+         "chromium, chromium-driver and python3-selenium")
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium")
     for flag in ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
@@ -71,7 +72,8 @@ def test_the_table_sorts_and_picks_trials(page):
 
 def test_thinning_keeps_spikes_and_the_band(page):
     points = ask(page, "trials[0].series[0]")
-    assert len(points) < 2100 and [33333, 200.75] in [point[:2] for point in points] and [44444, -149.25] in [point[:2] for point in points]
+    assert (len(points) < 2100 and [33333, 200.75] in [point[:2] for point in points]
+            and [44444, -149.25] in [point[:2] for point in points])
     assert points[0] == [0, 1.5, 1, 2] and ask(page, "plots.curves[0].bands.length") == 1
     assert "long: NaN at step 50000" in texts(page, "#curves .hint")
 

@@ -12,7 +12,8 @@ def test_64_ranks_on_8_hosts():
     start(64, f"for 50; log rank {ranks}; log loss step; #24 save; end; print done", *hosts, on=cluster(8)).wait(timeout=400)
     trial = only_trial()
     trial.check_whole("rank", [(step, 31.5) for step in range(50)])
-    assert {(row["spread"]["rank"]["ranks"], row["spread"]["rank"]["max_rank"]) for row in trial.lines() if "rank" in row} == {(64, 63)}
+    assert {(row["spread"]["rank"]["ranks"], row["spread"]["rank"]["max_rank"])
+            for row in trial.lines() if "rank" in row} == {(64, 63)}
     assert [rank["host"] for rank in trial.record["ranks"]] == [f"node{rank // 8}" for rank in range(64)]
     assert len(list(trial.path.glob("checkpoint_000000/shards/*"))) == 64 and trial.text("logs/rank_63.log") == "done\n"
     run(TRAINCTL, "verify")
@@ -22,7 +23,8 @@ def test_rank_0_of_100000_does_no_more_than_rank_0_of_1000():
     def simulate(ranks):
         figures = json.loads(run(BUILD / "bench/bench_scale", ranks, timeout=400).out)
         record = json.loads(Path("trial/trial.json").read_text())
-        assert record["world_size"] == ranks and json.loads(Path("trial/ranks.json").read_text()) == [{"rank": rank} for rank in range(ranks)]
+        assert (record["world_size"] == ranks
+                and json.loads(Path("trial/ranks.json").read_text()) == [{"rank": rank} for rank in range(ranks)])
         return figures["messages"], figures["bytes"], figures["memory_kib"], len(record["ranks"])
 
     for few, many in zip(simulate(1000), simulate(100_000)):

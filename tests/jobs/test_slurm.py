@@ -9,11 +9,13 @@ from trial_files import all_trials, only_trial
 
 SRUN = "srun --mpi=pmi2" if WITH_MPICH else "srun --mpi=pmix"
 
-UNTIL = 'await() { for _ in $(seq 900); do eval "$1" && return; sleep 0.1; done; echo "timed out: $1"; cat slurm-*.out; exit 1; }\n'
+UNTIL = ('await() { for _ in $(seq 900); do eval "$1" && return; sleep 0.1; done; '
+         'echo "timed out: $1"; cat slurm-*.out; exit 1; }\n')
 
 
 def in_slurm(text, **options):
-    return run(*slurm(2), "bash", "-ec", UNTIL + text, env={"PATH": f"{TRAINRUN.parent}:{os.environ['PATH']}"}, timeout=200, **options)
+    return run(*slurm(2), "bash", "-ec", UNTIL + text, env={"PATH": f"{TRAINRUN.parent}:{os.environ['PATH']}"},
+               timeout=200, **options)
 
 
 def script(text):
@@ -56,7 +58,8 @@ def test_a_save_outlives_scancel():
 
 
 # Slurm holds a requeued job for two minutes unless told otherwise.
-RERUN = """await '[ "$(squeue -h -o %T)" != PENDING ] || { sleep 2; scontrol update job=1 StartTime=now; }; [ -z "$(squeue -h)" ]'"""
+RERUN = ("""await '[ "$(squeue -h -o %T)" != PENDING ] || { sleep 2; scontrol update job=1 StartTime=now; }; """
+         """[ -z "$(squeue -h)" ]'""")
 
 
 def test_a_save_outlives_a_requeue_and_the_job_finds_its_trial_again():

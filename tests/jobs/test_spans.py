@@ -20,7 +20,8 @@ def test_a_session_on_every_rank_gives_one_trace_with_all_that_was_marked():
     for rank in range(3):
         assert trace.steps(rank) == [0, 1, 2, 3]
         assert trace.counts(rank) == dict.fromkeys(["step", "load", name, "inner", "tick", "queue", "MPI_Allreduce"], 4)
-        assert [event["args"] for event in trace.named(name, rank)] == [{"batch": step, "_r": 0.5, "file": name} for step in range(4)]
+        assert [event["args"] for event in trace.named(name, rank)] == [
+            {"batch": step, "_r": 0.5, "file": name} for step in range(4)]
         assert [event["args"]["value"] for event in trace.named("queue", rank)] == [0, 1, 2, 3]
         assert all(event["parent"] == name and 2000 <= event["dur"] for event in trace.named("inner", rank))
     assert {event["cat"] for event in trace.named("load") + trace.named("MPI_Allreduce")} == {"input", "communication"}
@@ -39,7 +40,8 @@ def test_stop_gives_the_recording_in_memory_and_a_second_start_harms_nothing():
 
 @pytest.mark.parametrize("level, names", [(0, ""), (1, "one"), (2, "one two"), (3, "one two three"), (9, "one two three")])
 def test_levels_choose_what_is_recorded(level, names):
-    alone(f"profile - level {level}; begin one; begin three {WORK} 3; args x; begin two {WORK} 2; close; close; close; profile_stop out")
+    alone(f"profile - level {level}; begin one; begin three {WORK} 3; args x; begin two {WORK} 2; "
+          "close; close; close; profile_stop out")
     events = Timeline(Path("out.json").read_text()).events
     assert {event["name"] for event in events} == set(names.split())
     assert all(("args" in event) == (event["name"] == "three") for event in events)
@@ -91,7 +93,8 @@ def test_mpi_calls_are_spans_with_no_change_to_the_program_and_ours_are_not():
     job = trainrun(3, "for 30; log a 1; mpi_ring; allreduce; #11 save; sleep 0.01; end", "--profile-steps", "10:12")
     trace = only_trace(only_trial().path)
     for rank in range(3):
-        assert trace.counts(rank) == {**dict.fromkeys(["step", "MPI_Sendrecv", "MPI_Send", "MPI_Wait", "train_allreduce"], 3), "train_checkpoint": 2}
+        assert trace.counts(rank) == {**dict.fromkeys(["step", "MPI_Sendrecv", "MPI_Send", "MPI_Wait", "train_allreduce"], 3),
+                                      "train_checkpoint": 2}
         assert trace.steps(rank) == [10, 11, 12]
     assert "traced 3 ranks, steps 10 to 12" in job.err and re.search(r"MPI_Sendrecv +communication +3 ", job.err)
 
@@ -122,6 +125,7 @@ def test_a_failure_names_the_open_span(ending, status):
 
 
 def test_a_hang_names_each_rank_s_open_span():
-    job = trainrun(3, "for 9; begin load; #5 @1 spin; close; begin sync; mpi_allreduce; close; end", "--hang-timeout", 1, status=124)
+    job = trainrun(3, "for 9; begin load; #5 @1 spin; close; begin sync; mpi_allreduce; close; end",
+                   "--hang-timeout", 1, status=124)
     assert 'ranks 0,2: waiting in MPI_Allreduce, in step 5, in span "sync"' in job.err
     assert 'rank 1: running outside MPI, in step 5, in span "load"' in job.err

@@ -25,7 +25,8 @@ def check_stopped_together(job, ranks, reason=1):
 
 
 @pytest.mark.parametrize("target, number", [
-    ("trainrun", signal.SIGINT), ("trainrun", signal.SIGUSR1), ("trainrun", signal.SIGHUP), (2, signal.SIGTERM), (0, signal.SIGUSR1)])
+    ("trainrun", signal.SIGINT), ("trainrun", signal.SIGUSR1), ("trainrun", signal.SIGHUP),
+    (2, signal.SIGTERM), (0, signal.SIGUSR1)])
 def test_a_signal_stops_all_ranks_at_one_step(target, number):
     job = start(3, POLLING.format(ENDLESS, 0))
     trial = running_trial()

@@ -25,7 +25,8 @@ def test_format_1_is_read_whole(trial):
         *((step, {"items": 20, "loss": step, "rank": 2.5, **({"odd": "NaN"} if step == 1 else {})}) for step in range(8)),
         (100, {"epoch/score": 0.5})]
     assert run(BUILD / "bin/read_trial", trial.path, "rank").out.splitlines()[2:] == [
-        *(f"step {step}: 2.5, from 1 to 4" for step in range(8)), "a checkpoint for step 3: whole", "a checkpoint for step 6: whole"]
+        *(f"step {step}: 2.5, from 1 to 4" for step in range(8)),
+        "a checkpoint for step 3: whole", "a checkpoint for step 6: whole"]
 
 
 def test_the_views_of_format_1_can_be_rebuilt(trial):

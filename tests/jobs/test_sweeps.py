@@ -33,7 +33,8 @@ def test_draws_cover_their_ranges_and_follow_the_seed():
 
 def test_each_trial_has_its_own_name_id_and_parameters_and_the_best_is_named():
     expected = planned(seed=7)
-    job = trainrun(1, "report score", *sweep_flags(RANDOM_SPACE, seed=7, metric="score", mode="max"), "--set", "x=9", "--set", "z=1")
+    job = trainrun(1, "report score", *sweep_flags(RANDOM_SPACE, seed=7, metric="score", mode="max"),
+                   "--set", "x=9", "--set", "z=1")
     trials = all_trials()
     assert [trial.params for trial in trials] == [{**params, "z": 1} for params in expected]
     assert len({trial.record["id"] for trial in trials}) == len({trial.record["name"] for trial in trials}) == 6
@@ -64,7 +65,8 @@ def test_and_on_disjoint_slots_of_hosts():
 
 @pytest.mark.parametrize("ranks, level", [(1, "multiple"), (3, "multiple"), (2, "funneled")])
 def test_asha_stops_a_poor_trial_on_the_score_that_it_has_just_logged(ranks, level):
-    flags = sweep_flags({"x": {"grid": [5, 3, 7, 5.9]}}, metric="score", mode="max", asha={"max_t": 3, "grace_period": 2, "reduction_factor": 2})
+    flags = sweep_flags({"x": {"grid": [5, 3, 7, 5.9]}}, metric="score", mode="max",
+                        asha={"max_t": 3, "grace_period": 2, "reduction_factor": 2})
     trainrun(ranks, f"mpi {level}; for 99; log other 1; #9 report score; #19 report score; #29 report score; save_if_due;"
                     "leave_if_told; end; mpi_finalize", *flags, "--max-concurrent", 1)
     assert [(trial.record["status"], trial.curve("other")[-1][0]) for trial in all_trials()] == [

@@ -102,10 +102,13 @@ def test_a_step_that_took_two_lines_ends_as_one_point(board):
 
 def test_histograms_text_and_units_are_served_also_after_a_rebuild(board):
     trainrun(2, "describe_metric lag ms 1 How%20late; for 3; log lag 1; histogram w 0,100 50,150; text note **rank**%3Cscript%3E;"
-                      "#2 flush; #2 log lag 1; #2 histogram w 7 8; end")
+                "#2 flush; #2 log lag 1; #2 histogram w 7 8; end")
     trial = only_trial()
-    totals = lambda: [(step, sum(count for _, _, count in buckets), buckets[0][0], buckets[-1][1])
-                      for _, step, buckets in board.get("histograms/histograms", trial, tag="w") or []]
+
+    def totals():
+        return [(step, sum(count for _, _, count in buckets), buckets[0][0], buckets[-1][1])
+                for _, step, buckets in board.get("histograms/histograms", trial, tag="w") or []]
+
     board.expect(totals, [(0, 100, 0, 149), (1, 100, 0, 149), (2, 102, 0, 149)])
     board.expect(lambda: [entry["text"] for entry in board.get("text/text", trial, tag="note") or []],
                  ["<p><strong>rank</strong>&lt;script&gt;</p>"] * 3)
@@ -117,8 +120,8 @@ def test_a_sweep_shows_with_the_union_of_its_parameters(board):
     Path("sweep.json").write_text('{"space": {"x": {"grid": [1, 2]}, "tag": "t"}}')
     trainrun(1, "report score", "--sweep", "sweep.json")
     trainrun(1, "param bool extra; log score 9")
-    board.expect(lambda: sorted((value["value"], row["hparams"]) for row in board.sessions() for value in row.get("metricValues", [])
-                                if value["name"]["tag"] == "score"),
+    board.expect(lambda: sorted((value["value"], row["hparams"]) for row in board.sessions()
+                                for value in row.get("metricValues", []) if value["name"]["tag"] == "score"),
                  [(1, {"x": 1, "tag": "t"}), (2, {"x": 2, "tag": "t"}), (9, {"extra": False})])
     assert sorted(info["name"] for info in board.get("hparams/experiment", body={})["hparamInfos"]) == ["extra", "tag", "x"]
 

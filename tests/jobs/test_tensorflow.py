@@ -10,7 +10,8 @@ from harness import SCRIPT, Job, alone, cluster, run, start, tool, trainrun
 from trace_files import FOREVER, ctl, listening_trial, only_trace
 from trial_files import fields, only_trial
 
-JOB = f"{FOREVER} begin load 1 1; sleep 0.002; close; begin train_batch; args x; work forward 0.002; close; mpi_allreduce; poll 0; end"
+JOB = (f"{FOREVER} begin load 1 1; sleep 0.002; close; begin train_batch; args x; work forward 0.002; close; "
+       "mpi_allreduce; poll 0; end")
 
 
 def tensorflow(code, *arguments):
@@ -45,7 +46,8 @@ def test_tensorflow_converts_our_xspace_and_finds_the_steps_and_spans():
         assert [event["ps"] // 1000 for event in found] == [ours["end"] - ours["start"] for ours in trace.named(name, 1)]
     assert [event["args"]["batch"] for event in events if event["name"] == "train_batch"] == ["10", "11", "12", "13", "14"]
     # InputPipelineAnalysisResult: field 2 sums up the time of steps, and field 3 the share of input; their field 1 is the mean.
-    means = {number: struct.unpack("<d", dict(fields(value))[1])[0] for number, value in fields(Path("pipeline").read_bytes()) if number in (2, 3)}
+    means = {number: struct.unpack("<d", dict(fields(value))[1])[0]
+             for number, value in fields(Path("pipeline").read_bytes()) if number in (2, 3)}
     steps, loads = trace.named("step", 1), trace.named("load", 1)
     assert means[2] == pytest.approx(sum(step["dur"] for step in steps) / 5000, rel=0.01)
     assert means[3] == pytest.approx(sum(100 * load["dur"] / step["dur"] for load, step in zip(loads, steps)) / 5, rel=0.01)
@@ -88,9 +90,9 @@ while True:
 
 def test_our_trace_captures_from_a_tensorflow_server():
     # That server listens on every interface, so it gets a network of its own.
-    run(*cluster(1), "sh", "-c", '"$1" -c "$2" 6009 >out & until grep -q serving out; do sleep 0.1; done; shift 2; "$@" >said', "sh",
-        tool("tensorflow", "python"), SERVER, SCRIPT, "trace grpc://127.0.0.1:6009 logs - 1 300 3 name s hosts tf", "status",
-        "monitor 127.0.0.1:6009 100 1", "status", timeout=120)
+    run(*cluster(1), "sh", "-c", '"$1" -c "$2" 6009 >out & until grep -q serving out; do sleep 0.1; done; shift 2; "$@" >said',
+        "sh", tool("tensorflow", "python"), SERVER, SCRIPT, "trace grpc://127.0.0.1:6009 logs - 1 300 3 name s hosts tf",
+        "status", "monitor 127.0.0.1:6009 100 1", "status", timeout=120)
     assert b"from_tensorflow" in Path("logs/plugins/profile/s/tf.xplane.pb").read_bytes()
     assert Path("said").read_text().startswith("status 0 0 \nstatus 0 13 127.0.0.1:6009: ")
 
@@ -100,9 +102,11 @@ def test_our_client_reaches_our_server_and_tolerates_one_bad_address():
     with socket.create_server(("127.0.0.1", 0)) as unused:
         closed = f"127.0.0.1:{unused.getsockname()[1]}"
     job = alone(f"trace ignored logs {closed},{address} 1 200 1; status; monitor {address} 100 1; status;"
-                f"trace {closed} logs - 1 100 2; status; trace {address},x logs - 1 100 1; status; trace {address} - - 1 100 1; status")
+                f"trace {closed} logs - 1 100 2; status; trace {address},x logs - 1 100 1; status; "
+                f"trace {address} - - 1 100 1; status")
     assert [line.split()[2] for line in job.out.splitlines() if line.startswith("status")] == ["0", "0", "13", "1", "1"]
-    assert f"cannot reach {closed}" in job.err and only_trace("logs").ranks == [0, 1] and not list(trial.path.glob("plugins/profile/*"))
+    assert (f"cannot reach {closed}" in job.err and only_trace("logs").ranks == [0, 1]
+            and not list(trial.path.glob("plugins/profile/*")))
 
 
 def test_a_port_that_is_taken_does_not_stop_training():
@@ -119,7 +123,8 @@ class Call:
         host, port = address.split(":")
         self.socket = socket.create_connection((host, int(port)), timeout=20)
         headers = {":method": "POST", ":scheme": "http", ":path": f"/tensorflow.ProfilerService/{method}", ":authority": "x"}
-        block = b"".join(b"\0" + bytes([len(name)]) + name.encode() + bytes([len(value)]) + value.encode() for name, value in headers.items())
+        block = b"".join(b"\0" + bytes([len(name)]) + name.encode() + bytes([len(value)]) + value.encode()
+                         for name, value in headers.items())
         pieces = [body[at:at + 16000] for at in range(0, len(body), 16000)]
         self.socket.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + self.frame(4, 0, b"", 0) + self.frame(1, 4, block))
         for index, piece in enumerate(pieces):
@@ -151,8 +156,9 @@ def test_garbage_oversized_and_slow_calls_are_refused_and_training_goes_on(works
     job, trial, address = listening_job()
     slow = [Call(address, "Monitor", b"\0\0", finish=False) for _ in range(20)]
     assert Call(address, "Monitor", message(b"\x08\x10")).outcome() == "answered"
-    for method, body in [("Monitor", message(b"\xff\xff")), ("Monitor", b"\1" + message(b"\x08\x10")[1:]), ("Monitor", b"\0\xff\xff\xff\xff"),
-                         ("Profile", message(b"")), ("Profile", message(b"\x08" + b"\xff" * 9 + b"\1")), ("Stop", message(b"")),
+    for method, body in [("Monitor", message(b"\xff\xff")), ("Monitor", b"\1" + message(b"\x08\x10")[1:]),
+                         ("Monitor", b"\0\xff\xff\xff\xff"), ("Profile", message(b"")),
+                         ("Profile", message(b"\x08" + b"\xff" * 9 + b"\1")), ("Stop", message(b"")),
                          ("Monitor", message(b"\x08\x10" * 40_000))]:
         assert Call(address, method, body).outcome() == "refused"
     with socket.create_connection(address.split(":"), timeout=20) as raw:
@@ -160,7 +166,8 @@ def test_garbage_oversized_and_slow_calls_are_refused_and_training_goes_on(works
         while raw.recv(4096):
             pass
     assert {call.outcome() for call in slow[-5:]} == {"dropped"}
-    escape_attempt = message(b"\x08\x40" + text_field(5, "outside") + text_field(6, "../../../../../up") + text_field(7, "../host"))
+    escape_attempt = message(b"\x08\x40" + text_field(5, "outside") + text_field(6, "../../../../../up")
+                             + text_field(7, "../host"))
     assert Call(address, "Profile", escape_attempt).outcome() == "answered"
     assert [path.name for path in workspace.iterdir()] == ["train_results"] and not list(trial.path.glob("plugins/profile/*"))
     ctl("stop", "--wait")
