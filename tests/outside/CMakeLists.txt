@@ -1,4 +1,4 @@
-# A user's project, which tests/jobs/test_packaging.py builds against an installed libtrain.
+# A user's project, which tests/jobs/shipping/test_packaging.py builds against an installed libtrain.
 cmake_minimum_required(VERSION 3.18)
 project(outside C CXX Fortran)
 find_package(train 0.1 REQUIRED COMPONENTS static)
