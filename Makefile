@@ -19,7 +19,7 @@ demo:
 test:
 	scripts/install-packages test
 	$(call build_with,-DTRAIN_BUILD_TESTS=ON)
-	cd $(BUILD) && ctest --parallel $(TEST_JOBS) --output-on-failure --no-tests=error
+	scripts/run-ctest $(BUILD) --parallel $(TEST_JOBS)
 
 bench:
 	scripts/install-packages test

@@ -7,6 +7,8 @@ import pytest
 pytest.register_assert_rewrite("harness", "trial_files", "fault_sweep")
 import harness  # noqa: E402
 
+ALL_SKIPPED = 77  # the SKIP_RETURN_CODE of CMakeLists.txt
+
 
 @pytest.fixture(autouse=True)
 def workspace(tmp_path, monkeypatch):
@@ -30,7 +32,7 @@ def memory_limit():
             group.mkdir()
             (group / ("memory.limit_in_bytes" if old else "memory.max")).write_text(str(size))
         except OSError:
-            pytest.skip("needs the right to make a memory cgroup")
+            pytest.skip("needs the right to make a memory cgroup: run as root, with /sys/fs/cgroup writable")
         return ["sh", "-c", f'echo $$ >{group}/cgroup.procs && exec "$@"', "sh"]
 
     yield prefix
@@ -41,8 +43,12 @@ def memory_limit():
 
 
 def pytest_sessionfinish(session):
-    """A file with a skipped test shows as skipped in ctest."""
+    """Tells scripts/run-ctest what each skipped test needs, and ctest if no test ran."""
     harness.end_leftover_jobs()
-    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
-    if session.exitstatus == 0 and reporter.stats.get("skipped"):
-        session.exitstatus = 77
+    skipped = session.config.pluginmanager.get_plugin("terminalreporter").stats.get("skipped", [])
+    with open(os.environ.get("TEST_SKIP_LOG", os.devnull), "a") as log:
+        for report in skipped:
+            _, _, reason = report.longrepr
+            print(reason.partition("needs ")[2] or reason, file=log, flush=True)
+    if session.exitstatus == 0 and skipped and len(skipped) == session.testscollected:
+        session.exitstatus = ALL_SKIPPED

@@ -39,18 +39,24 @@ MPIRUN_SETTINGS = {
     "OMPI_MCA_pml": "ob1",
 }
 
+# Remedies for `need`.
+TEST_PACKAGES = "run scripts/install-packages test"
+CI_PACKAGES = "run scripts/install-packages ci"
+AS_ROOT = "run sudo make test"
+MORE_CORES = "use a larger machine"
+
 _jobs = []
 
 
-def need(available, what):
+def need(available, what, remedy):
     """Skips the test, visibly, unless outside tools are required, as they are in CI."""
     if not available:
-        (pytest.fail if os.environ.get("TEST_REQUIRE_TOOLS") else pytest.skip)(f"needs {what}")
+        (pytest.fail if os.environ.get("TEST_REQUIRE_TOOLS") else pytest.skip)(f"needs {what}: {remedy}")
 
 
 def tool(environment, program):
     path = TOOLS / environment / "bin" / program
-    need(path.exists(), f"{environment} from conda-forge (tests/tools/install-outside-tools)")
+    need(path.exists(), f"{environment} from conda-forge", "run tests/tools/install-outside-tools")
     return path
 
 
@@ -60,13 +66,14 @@ def _can_simulate_hosts():
 
 
 def cluster(hosts):
-    need(_can_simulate_hosts(), "namespaces, to simulate hosts")
+    need(_can_simulate_hosts(), "namespaces, to simulate hosts", f"{AS_ROOT}, in a privileged container if in one")
     return [FAKECLUSTER, hosts]
 
 
 def slurm(hosts):
     cluster(hosts)
-    need(shutil.which("slurmctld") and os.geteuid() == 0, "Slurm's packages, and root")
+    need(shutil.which("slurmctld"), "Slurm", CI_PACKAGES)
+    need(os.geteuid() == 0, "root", AS_ROOT)
     return [FAKESLURM, hosts]
 
 

@@ -3,7 +3,7 @@ import os
 import shutil
 
 import pytest
-from harness import TRAINCTL, escape, need, run, trainrun, wait_until
+from harness import CI_PACKAGES, TRAINCTL, escape, need, run, trainrun, wait_until
 
 HOSTILE = "</script><script>window.hacked=1</script><img src=x onerror=\"window.hacked=1\">'=\x1b"
 
@@ -28,7 +28,7 @@ def browser():
     except ImportError:
         webdriver = None
     need(webdriver and shutil.which("chromedriver") and shutil.which("chromium"),
-         "chromium, chromium-driver and python3-selenium")
+         "chromium, chromium-driver and python3-selenium", CI_PACKAGES)
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium")
     for flag in ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import BUILD, TRAINRUN, WITH_MPICH, Job, mpirun, need, run, trainrun, wait_until
+from harness import BUILD, CI_PACKAGES, MORE_CORES, TRAINRUN, WITH_MPICH, Job, mpirun, need, run, trainrun, wait_until
 from trial_files import only_trial
 
 
@@ -107,7 +107,7 @@ def core_of(cpu):
 @pytest.mark.parametrize("inside", [False, True])
 def test_ranks_split_the_allowed_cores(inside):
     allowed = os.sched_getaffinity(0)
-    need(len({core_of(cpu) for cpu in allowed}) >= 2, "two cores")
+    need(len({core_of(cpu) for cpu in allowed}) >= 2, "two cores", MORE_CORES)
     job = mpirun(2, "describe", TRAINRUN) if inside else trainrun(2, "describe")
     first, second = (cpus_in(o["cpus"]) for o in job.objects())
     assert first | second == allowed and not first & second
@@ -148,6 +148,6 @@ def test_the_man_page_and_the_completion_know_every_flag():
 
 def test_the_starter_of_another_mpi_is_refused():
     other = shutil.which("mpirun.openmpi" if WITH_MPICH else "mpirun.mpich")
-    need(other, "both Open MPI and MPICH")
+    need(other, "both Open MPI and MPICH", CI_PACKAGES)
     job = trainrun(2, "log a 1", "--mpirun", other, status=1)
     assert "2 ranks were started, but MPI sees this one alone" in job.err and only_trial().record["status"] == "failed"

@@ -9,7 +9,7 @@ import struct
 import termios
 
 import pytest
-from harness import SCRIPT, TRAINRUN, Job, lines_of, need, start, wait_until
+from harness import SCRIPT, TEST_PACKAGES, TRAINRUN, Job, lines_of, need, start, wait_until
 
 TRAINING = ("total 100000; for 100000; log loss mix; log größe%20of%20a%20very%20long%20name%20indeed step; "
             "sleep 0.01; {} poll 0; end")
@@ -20,7 +20,7 @@ class Terminal:
         try:
             import pyte
         except ImportError:
-            need(False, "python3-pyte")
+            need(False, "python3-pyte", TEST_PACKAGES)
         self.screen = pyte.HistoryScreen(columns, 20, history=100000)
         self.stream, self.raw = pyte.ByteStream(self.screen), b""
         self.keyboard, terminal = pty.openpty()

@@ -5,7 +5,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import TRAINCTL, cluster, need, run, start, trainrun, wait_until
+from harness import MORE_CORES, TRAINCTL, cluster, need, run, start, trainrun, wait_until
 from trial_files import all_trials
 
 RANDOM_SPACE = {"x": {"grid": [1, 2]}, "y": {"grid": ["a", "b", "c"]}, "u": {"uniform": [2, 3]}, "l": {"loguniform": [1e-6, 1]},
@@ -52,7 +52,8 @@ def side_by_side(*flags, ranks=1, **options):
 
 
 def test_trials_run_side_by_side_on_disjoint_cores_and_gpus():
-    need(trainrun(1, "", *sweep_flags({"x": {"grid": [1, 2]}}), "--dry-run").out.startswith("2 at a time"), "two cores")
+    need(trainrun(1, "", *sweep_flags({"x": {"grid": [1, 2]}}), "--dry-run").out.startswith("2 at a time"),
+         "two cores", MORE_CORES)
     (first,), (second,) = side_by_side("--gpus-per-rank", 1, env={"CUDA_VISIBLE_DEVICES": "4,6"})
     assert first["cpus"] != second["cpus"] and first["cpu_count"] + second["cpu_count"] == len(os.sched_getaffinity(0))
     assert {first["gpus"], second["gpus"]} == {"4", "6"}

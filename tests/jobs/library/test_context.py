@@ -4,7 +4,7 @@ import shutil
 import subprocess
 
 import pytest
-from harness import BUILD, SCRIPT, TRAINRUN, Job, alone, mpirun, need, run, trainrun
+from harness import BUILD, SCRIPT, TEST_PACKAGES, TRAINRUN, Job, alone, mpirun, need, run, trainrun
 from trial_files import all_trials, only_trial
 
 LOOP = "describe; for 20; log loss step; end"
@@ -85,7 +85,7 @@ def test_odd_names_stay_inside_the_storage(name, workspace):
 
 
 def test_the_record_names_the_git_commit(workspace):
-    need(shutil.which("git"), "git")
+    need(shutil.which("git"), "git", TEST_PACKAGES)
     git = ["git", "-c", "user.name=t", "-c", "user.email=t@localhost"]
     run(*git, "init")
     run(*git, "commit", "--allow-empty", "-m", "start")
@@ -103,7 +103,7 @@ def test_a_forked_child_and_a_new_directory_do_no_harm():
 
 def test_a_decimal_comma_locale_changes_no_file(workspace):
     made = subprocess.run(["localedef", "-i", "de_DE", "-f", "UTF-8", workspace / "de_DE.UTF-8"], capture_output=True)
-    need(made.returncode == 0, "the locales package")
+    need(made.returncode == 0, "locales", TEST_PACKAGES)
     job = alone("locale; param double lr; log loss 0,25; save", env={
         "LOCPATH": workspace, "LC_ALL": "de_DE.UTF-8", "TRAIN_SET": "lr=0.125", "TRAIN_METADATA": '{"x":1.5}'})
     trial = only_trial()

@@ -3,12 +3,12 @@ import json
 import re
 
 import pytest
-from harness import BUILD, SOURCE, TRAINRUN, need, run
+from harness import BUILD, SOURCE, TEST_PACKAGES, TRAINRUN, need, run
 from trial_files import metrics_of, only_trial
 
 
 def built(path):
-    need(path.exists(), f"a compiler for {path.name}")
+    need(path.exists(), "g++ and gfortran", f"{TEST_PACKAGES}, and build afresh")
     return path
 
 

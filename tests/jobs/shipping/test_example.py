@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import EXAMPLE, SOURCE, TRAINRUN, Job, need, run, wait_until
+from harness import EXAMPLE, SOURCE, TEST_PACKAGES, TRAINRUN, Job, need, run, wait_until
 from trial_files import all_trials, only_trial, running_trial
 
 DATA = Path("/usr/share/datasets/fashion-mnist")
@@ -15,7 +15,7 @@ DATA = Path("/usr/share/datasets/fashion-mnist")
 
 @pytest.fixture(autouse=True)
 def data():
-    need(DATA.exists(), "dataset-fashion-mnist")
+    need(DATA.exists(), "dataset-fashion-mnist", TEST_PACKAGES)
 
 
 def test_it_reaches_86_percent():

@@ -4,7 +4,7 @@ import shlex
 import shutil
 from pathlib import Path
 
-from harness import BUILD, SOURCE, need, run
+from harness import BUILD, CI_PACKAGES, SOURCE, need, run
 from trial_files import only_trial
 
 JOBS = os.cpu_count()
@@ -58,7 +58,8 @@ def test_fetch_content():
 
 def test_the_deb_installs_works_and_is_removed(workspace):
     """On layers over /usr, /etc and /var, which only this test sees."""
-    need(os.geteuid() == 0 and shutil.which("dpkg-shlibdeps"), "root, and dpkg-dev")
+    need(shutil.which("dpkg-shlibdeps"), "dpkg-dev", CI_PACKAGES)
+    need(os.geteuid() == 0, "root", "run sudo scripts/test-variant long")
     run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", "package", timeout=300)
     (package,) = Path("package").glob("libtrain_*.deb")
     depends = run("dpkg-deb", "--field", package, "Depends").out
