@@ -92,6 +92,7 @@ class Job:
         self.marker = f"TEST_JOB_MARKER={uuid.uuid4().hex}"
         self._out, self._err = tempfile.TemporaryFile("ab+"), tempfile.TemporaryFile("ab+")
         environment = {**os.environ, **dict([self.marker.split("=")]), **(env or {})}
+        self._began_ns = time.monotonic_ns()
         self.process = subprocess.Popen(
             [word if isinstance(word, bytes) else str(word) for word in command],
             env={name: str(value) for name, value in environment.items()},
@@ -110,7 +111,7 @@ class Job:
             self.process.wait(timeout)
         except subprocess.TimeoutExpired:
             pytest.fail(f"the job hung\n{self.out[-3000:]}{self.err[-3000:]}")
-        self.ended = time.time()
+        self.elapsed_ns = time.monotonic_ns() - self._began_ns
         self.status = self.process.returncode
         assert status is None or self.status == status, self.out[-3000:] + self.err[-6000:]
         return self

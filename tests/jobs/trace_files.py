@@ -18,8 +18,8 @@ def ctl_json(*arguments):
     return json.loads(ctl(*arguments, "--json").out)
 
 
-def listening_trial():
-    trial = running_trial()
+def listening_trial(rows=1):
+    trial = running_trial(rows)
     wait_until((trial.path / ".requests").exists)
     return trial
 

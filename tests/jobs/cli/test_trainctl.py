@@ -31,9 +31,11 @@ def names(*flags):
 
 
 def test_ls_shows_what_differs_and_sorts_and_filters(three):
+    overview = json.loads(three[1].text("overview.json"))
+    (three[1].path / "overview.json").write_text(json.dumps({**overview, "time_total_s": 75}))
     rows = [line.split() for line in ctl("ls").out.splitlines()]
     assert rows[0] == ["id", "experiment", "name", "status", "steps", "time", "lr", "loss", "odd"]
-    assert rows[2] == [three[1].record["id"], "script", "b", "finished", "5", "0s", "0.3", "1", "4"] and rows[3][3] == "dead"
+    assert rows[2] == [three[1].record["id"], "script", "b", "finished", "5", "1m15s", "0.3", "1", "4"] and rows[3][3] == "dead"
     assert names("--sort", "lr", "--reverse") == ["b", "c", "a"] and names("--sort", "loss") == ["b", "a", "c"]
     assert names("--where", "lr >= 0.2", "--where", "status!=dead") == ["b"] and names("--where", "loss<9") == ["a", "b"]
     assert "named 'lose'" in ctl("ls", "--sort", "lose", status=2).err

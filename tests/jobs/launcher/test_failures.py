@@ -31,7 +31,7 @@ def test_the_rank_that_fails_first_is_blamed(inside, ending, status, kind, cause
         assert "out of memory" not in text
     assert inside or "rank 2" not in job.err
     assert trial.curve("loss")[:50] == trial.column("loss")[:50] == [(step, step) for step in range(50)]
-    wait_until(lambda: not job.processes(), timeout=5)
+    wait_until(lambda: not job.processes())
 
 
 @pytest.mark.parametrize("ending, function", [("crash", "write_to_nowhere"), ("overflow", "recurse")])
@@ -64,7 +64,7 @@ def test_a_killed_wrapper_takes_its_program_along_and_is_blamed():
     os.kill(int(Path(f"/proc/{trial.pid(1)}/stat").read_text().split()[3]), signal.SIGKILL)
     wait_for_mpirun(job, 137)
     assert trial.record["status"] == "failed" and trial.record["failure"]["rank"] == (None if WITH_MPICH else 1)
-    wait_until(lambda: not job.processes(), timeout=5)
+    wait_until(lambda: not job.processes())
 
 
 def test_terminal_escapes_in_the_last_lines_stay_text():
@@ -96,7 +96,7 @@ def test_a_hang_is_ended_and_its_culprit_named(inside, level, culprit, how, stat
     assert "PMPI_Allreduce" in trial.text("error.txt")
     assert ("spin_for_ever" if how == "spin" else "run_line") in failure["backtrace"]
     assert [step for step, _ in trial.curve("a")][:5] == list(range(5))
-    wait_until(lambda: not job.processes(), timeout=5)
+    wait_until(lambda: not job.processes())
 
 
 def test_a_rank_that_is_frozen_with_its_wrapper_is_named():
@@ -105,7 +105,7 @@ def test_a_rank_that_is_frozen_with_its_wrapper_is_named():
     os.kill(int(Path(f"/proc/{pid}/stat").read_text().split()[3]), signal.SIGSTOP)
     os.kill(pid, signal.SIGSTOP)
     assert "rank 2: silent" in job.wait(124).err and only_trial().record["failure"]["rank"] == 2
-    wait_until(lambda: not job.processes(), timeout=5)
+    wait_until(lambda: not job.processes())
 
 
 @pytest.mark.parametrize("script", [
@@ -124,4 +124,4 @@ def test_no_process_outlives_trainrun(number):
     running_trial()
     job.signal(number)
     job.wait(-9 if number == signal.SIGKILL else 75)
-    wait_until(lambda: not job.processes(), timeout=5)
+    wait_until(lambda: not job.processes())

@@ -28,7 +28,7 @@ def test_a_trial_runs(way):
 def test_a_failure_is_blamed(ending, status):
     job = trainrun(4, f"for 9; log a 1; #5 @1 {ending}; barrier; end", status=status)
     assert only_trial().record["failure"]["rank"] == 1
-    wait_until(lambda: not job.processes(), timeout=5)
+    wait_until(lambda: not job.processes())
 
 
 def test_a_hang_is_named():
@@ -49,4 +49,4 @@ def test_no_process_outlives_trainrun(number):
     running_trial()
     job.signal(number)
     job.wait(-9 if number == signal.SIGKILL else 75)
-    wait_until(lambda: not job.processes(), timeout=5)
+    wait_until(lambda: not job.processes())

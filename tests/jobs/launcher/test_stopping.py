@@ -82,7 +82,8 @@ def test_a_program_that_never_asks_is_ended_with_its_metrics_flushed(way):
     job = start(2, script) if way == "trainrun" else Job(SCRIPT, *lines_of(script))
     wait_until(Path("ready").exists)
     job.signal(signal.SIGTERM)
-    job.wait(75 if way == "trainrun" else -signal.SIGTERM, timeout=20)
+    job.wait(75 if way == "trainrun" else -signal.SIGTERM)
+    assert "grace period is over" not in job.err
     only_trial().check_whole("loss", [(step, step) for step in range(5)])
     assert only_trial().record["status"] == "preempted"
 

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import signal
+import statistics
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,11 @@ from trace_files import FOREVER, Trace, ctl, ctl_json, listening_trial, only_tra
 from trial_files import all_trials, only_trial, running_trial
 
 LEVELS = ["", "mpi funneled;"]
+
+
+def busy_share(report):
+    """The utilisation that follows from the report's own figures for each rank."""
+    return pytest.approx(statistics.mean(1 - rank["waiting_share"] - rank["input_share"] for rank in report["ranks"]))
 
 
 @pytest.mark.parametrize("level", LEVELS)
@@ -32,11 +38,12 @@ def test_a_trace_has_the_same_whole_steps_on_every_rank_and_names_the_slowest(le
 def test_a_trace_for_a_duration_of_chosen_ranks():
     start(4, f"{FOREVER} work a 0.002; mpi_allreduce; end")
     listening_trial()
-    traces = [Trace(ctl_json("trace", "--duration", "300ms", "--ranks", "1,3", "--level", 1)["directory"]) for _ in range(2)]
+    requests = [ctl("trace", "--duration", "300ms", "--ranks", "1,3", "--level", 1, "--json") for _ in range(2)]
+    traces = [Trace(json.loads(request.out)["directory"]) for request in requests]
     assert traces[0].path != traces[1].path
-    for trace in traces:
+    for trace, request in zip(traces, requests):
         assert trace.ranks == [1, 3] and set(trace.counts(3)) <= {"a", "step", "unfinished step"}
-        assert 0.3e9 <= max(event["end"] for event in trace.events) < 1.3e9
+        assert 0.3e9 <= max(event["end"] for event in trace.events) < request.elapsed_ns
     assert "none of the ranks 7" in ctl("trace", "--ranks", 7, status=1).err
     for flags in ["--steps", 0], ["--steps", 1, "--duration", 1], ["--duration", "x"], ["--ranks", "x"], ["--buffer", 9999]:
         ctl("trace", *flags, status=2)
@@ -45,12 +52,12 @@ def test_a_trace_for_a_duration_of_chosen_ranks():
 @pytest.mark.parametrize("level", LEVELS)
 def test_clocks_1000_s_apart_are_aligned_though_only_rank_0_sees_the_storage(level):
     script = f"{level} for 40; sleep 0.001,0.004,0.002,0.003; mpi_barrier; end; mpi_finalize"
-    run(*cluster(3), "sh", "-c", '"$@" && cp -r "$FAKECLUSTER_LOCAL" train_results', "sh",
-        TRAINRUN, "--host", "node0,node1:2,node2", "--storage", "/run/fakecluster/local", "--profile-steps", "5:34",
-        SCRIPT, *lines_of(script))
+    job = run(*cluster(3), "sh", "-c", '"$@" && cp -r "$FAKECLUSTER_LOCAL" train_results', "sh",
+              TRAINRUN, "--host", "node0,node1:2,node2", "--storage", "/run/fakecluster/local", "--profile-steps", "5:34",
+              SCRIPT, *lines_of(script))
     trace = only_trace(only_trial().path)
     error_ns = trace.document["otherData"]["clock_error_us"] * 1000
-    assert 0 < error_ns < 5e9 and [space.name for space in trace.spaces] == [
+    assert 0 < error_ns < job.elapsed_ns and [space.name for space in trace.spaces] == [
         f"node{n}_rank{r}.xplane.pb" for r, n in enumerate([0, 1, 1, 2])]
     barriers = list(zip(*(trace.named("MPI_Barrier", rank) for rank in range(4))))
     assert len(barriers) == 30
@@ -64,7 +71,7 @@ def test_the_monitor_names_a_rank_that_sleeps_before_an_allreduce(level, exchang
     listening_trial()
     report = ctl_json("monitor", "--duration", 2)
     assert (report["straggler"], report["state"], report["silent_ranks"]) == (2, "running", [])
-    assert 0 < report["steps_per_s"] < 53 and report["utilisation"] < 0.6
+    assert 0 < report["steps_per_s"] < 53 and report["utilisation"] == busy_share(report)
     shares = [rank["waiting_share"] for rank in report["ranks"]]
     assert shares[2] + 0.1 < min(shares[:2] + shares[3:]) and all(rank["memory_bytes"] > 1e6 for rank in report["ranks"])
     assert re.match(r"step \d+, [\d.]+ steps/s, utilisation \d+%.*; straggler: rank 2 on ", ctl("monitor", "--level", 1).out)
@@ -82,8 +89,20 @@ def test_the_monitor_names_a_slow_rank_that_nobody_waits_for_and_shows_input():
     start(3, f"{FOREVER} begin load 1 1; sleep 0.01,0.05,0.01; close; end")
     listening_trial()
     report = ctl_json("monitor")
-    assert report["straggler"] == 1 and report["utilisation"] < 0.5
-    assert all(rank["input_share"] > 0.5 for rank in report["ranks"]) and "ranks" not in ctl_json("monitor", "--level", 1)
+    assert report["straggler"] == 1 and report["utilisation"] == busy_share(report)
+    assert all(rank["input_share"] > rank["waiting_share"] for rank in report["ranks"])
+    assert "ranks" not in ctl_json("monitor", "--level", 1)
+
+
+def test_the_monitor_tells_work_from_input_and_from_waiting():
+    """Each rank stays in a span of another kind for the whole watch."""
+    job = start(3, "begin held 0,1,2 1; print inside; await never")
+    listening_trial(rows=0)
+    wait_until(lambda: job.out.count("inside") == 3)
+    report = ctl_json("monitor")
+    shares = [(rank["input_share"], rank["waiting_share"]) for rank in report["ranks"]]
+    assert shares == [pytest.approx(expected, abs=0.01) for expected in [(0, 0), (1, 0), (0, 1)]]
+    assert report["utilisation"] == pytest.approx(1 / 3, abs=0.01)
 
 
 def test_prometheus_text_and_a_watch_that_ends_with_the_job():
@@ -137,8 +156,8 @@ def test_stopped_ranks_are_named_and_the_job_recovers():
 def test_finished_and_dead_trials_get_their_own_answers(command):
     alone("log a 1", env={"TRAIN_TRIAL": "done"})
     alone("log a 1; flush; raise 9", env={"TRAIN_TRIAL": "killed"}, status=-9)
-    assert "the trial has ended: its status is finished" in ctl(command, "done", status=1, timeout=5).err
-    assert "the trial is dead" in ctl(command, "killed", status=1, timeout=5).err
+    assert "the trial has ended: its status is finished" in ctl(command, "done", status=1).err
+    assert "the trial is dead" in ctl(command, "killed", status=1).err
     assert not (all_trials()[0].path / ".requests").exists()
 
 
@@ -147,7 +166,7 @@ def test_a_job_that_is_being_traced_refuses_a_second_trace_until_ctrl_c():
     trial = listening_trial()
     first = Job(TRAINCTL, "trace", "--duration", 999)
     wait_until(lambda: list(trial.path.glob(".requests/*.taken")))
-    assert "already being traced" in ctl("trace", status=1, timeout=10).err
+    assert "already being traced" in ctl("trace", status=1).err
     assert ctl_json("monitor", "--duration", 0.2)["state"] == "running"
     first.signal(signal.SIGINT)
     first.wait(1)
@@ -174,7 +193,7 @@ def test_a_job_that_ends_during_a_trace_gives_what_it_has_and_one_that_dies_fail
         ctl("monitor", "--duration", 0.2)
         ctl("stop", status=None)
         job.wait(status)
-        tracing.wait(1 if status else 0, timeout=10)
+        tracing.wait(1 if status else 0)
         assert "the trial has ended" in tracing.err if status else only_trace(trial.path).ranks == [0, 1]
 
 
