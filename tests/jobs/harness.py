@@ -1,4 +1,4 @@
-"""Starts real jobs. Scripts are in the language of tests/programs/script.h."""
+"""Starts real jobs. Scripts are in the language that tests/README.md describes."""
 import functools
 import json
 import os

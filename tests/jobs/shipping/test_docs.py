@@ -6,7 +6,8 @@ from pathlib import Path
 from harness import BUILD, SOURCE, run, start
 from trial_files import only_trial, running_trial
 
-PAGES = [SOURCE / "README.md", *sorted((SOURCE / "docs").glob("*.md"))]
+TESTS_PAGE = SOURCE / "tests/README.md"
+PAGES = [SOURCE / "README.md", TESTS_PAGE, *sorted((SOURCE / "docs").glob("*.md"))]
 
 
 def commands(page):
@@ -23,6 +24,21 @@ def test_every_link_has_a_target_and_every_page_a_link():
                                             for heading in headings], (page, anchor)
             linked.add(target)
     assert set(PAGES[1:]) <= linked
+
+
+def test_the_tests_page_lists_exactly_the_script_s_verbs():
+    sources = "".join(path.read_text() for path in (SOURCE / "tests/programs").glob("*_verbs.c"))
+    tables = "".join(re.findall(r"const verb_t \w+\[\] = \{(.*?)\};", sources, re.DOTALL))
+    defined = {(name, "true" in rest.split()) for name, rest in re.findall(r'\{\s*"(\w+)",([^}]*)\}', tables)}
+    rows = re.findall(r"^\| `(\w+)[^`]*`( †)? \|", TESTS_PAGE.read_text().split("\n## The verbs\n")[1], re.MULTILINE)
+    assert {(name, bool(needs_no_context)) for name, needs_no_context in rows} == defined != set()
+
+
+def test_the_tests_page_s_example_passes():
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", TESTS_PAGE.read_text(), re.DOTALL)[1], names)
+    (example,) = (value for name, value in names.items() if name.startswith("test_"))
+    example()
 
 
 def test_the_commands_for_a_running_job_and_then_those_for_reading_it():
