@@ -44,11 +44,18 @@ def test_one_variable_holds_several_parameters():
     assert only_trial().params == {"lr": 0.5, "layers": "1,2 3", "tag": "a=b"}
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "utf-16-le"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_files_from_other_editors_work(encoding):
     alone("context", env={"TRAIN_CONFIG": write_json("c.json", {"trial": "größe 😀"}, encoding, "\r\n"),
                           "TRAIN_PARAMS": write_json("p.json", {"lr": 2}, encoding, "\r\n")})
     assert (only_trial().record["name"], only_trial().params) == ("größe 😀", {"lr": 2})
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-be", "utf-16-le"])
+def test_utf_16_without_a_mark_is_not_guessed_at(encoding):
+    job = alone("context; status", env={"TRAIN_PARAMS": write_json("p.json", {"lr": 2}, encoding, "\r\n")}, status=None)
+    assert "p.json is not a text file: it has a zero byte. If it is UTF-16 with no byte-order mark" in job.err
+    assert not all_trials()
 
 
 BAD_SETTINGS = [
