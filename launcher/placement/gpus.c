@@ -56,7 +56,7 @@ int gpus_find(hwloc_topology_t topology, const char *visible, gpu_t gpus[MAX_GPU
     hwloc_obj_t devices[MAX_GPUS] = {0};
     const gpu_vendor_t *vendor = gpu_vendor();
     int device_count = find_devices(vendor, topology, devices), count = 0;
-    buffer_t list = {0};
+    buffer_auto_t list = {0};
     gpu_list_visible(vendor, visible, device_count ? device_count : vendor->device_count(), &list);
     for (const char *at = buffer_text(&list); *at && count < MAX_GPUS; count++) {
         int length = (int)strcspn(at, ",");
@@ -66,6 +66,5 @@ int gpus_find(hwloc_topology_t topology, const char *visible, gpu_t gpus[MAX_GPU
             device ? hwloc_get_non_io_ancestor_obj(topology, device)->cpuset : NULL;
         at += length + (at[length] == ',');
     }
-    buffer_free(&list);
     return count;
 }

@@ -106,12 +106,9 @@ train_status_t hosts_parse_file(hosts_t *hosts, const char *text, const char *or
 
 train_status_t hosts_load_file(hosts_t *hosts, const char *path)
 {
-    buffer_t contents = {0};
-    train_status_t status = text_load(path_absolute(path).text, MAX_FILE_BYTES, &contents);
-    if (status == TRAIN_OK)
-        status = hosts_parse_file(hosts, buffer_text(&contents), path);
-    buffer_free(&contents);
-    return status;
+    buffer_auto_t contents = {0};
+    TRY(text_load(path_absolute(path).text, MAX_FILE_BYTES, &contents));
+    return hosts_parse_file(hosts, buffer_text(&contents), path);
 }
 
 void hosts_fit(hosts_t *hosts, int ranks)

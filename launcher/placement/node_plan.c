@@ -107,14 +107,13 @@ static bool is_placed_already(const settings_t *settings, const mpi_launcher_t *
 
 static void set_gpu_variables(const node_plan_t *plan, int local_rank)
 {
-    buffer_t list = {0};
+    buffer_auto_t list = {0};
     append_gpus(plan, local_rank, &list);
     const gpu_vendor_t *vendor = gpu_vendor();
     /* The indexes are in this order; the vendor's own default differs where models are mixed. */
     if (!getenv(vendor->visible_variable))
         setenv(vendor->bus_order[0], vendor->bus_order[1], true);
     setenv(vendor->visible_variable, buffer_text(&list), true);
-    buffer_free(&list);
 }
 
 /* Keeps the CPUs that the rank was given. GPUs still have to be divided among the node's ranks. */

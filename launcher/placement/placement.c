@@ -54,7 +54,7 @@ static void deal_cores(const split_t *split, hwloc_obj_t object, int cores, int 
  * get fewer than its due, or if a child would go unused although ranks take all there is. */
 static bool apportion(const split_t *split, hwloc_obj_t object, int ranks, int *counts)
 {
-    int *cores = or_die(memory_zeroed(object->arity, sizeof *cores));
+    AUTO_FREE int *cores = or_die(memory_zeroed(object->arity, sizeof *cores));
     for (unsigned i = 0; i < object->arity; i++)
         cores[i] = cores_below(object->children[i], split->allowed, split->depth);
     bool fits = true;
@@ -67,7 +67,6 @@ static bool apportion(const split_t *split, hwloc_obj_t object, int ranks, int *
     }
     for (unsigned i = 0; i < object->arity; i++)
         fits = fits && (split->exact || counts[i] || !cores[i]);
-    free(cores);
     return fits;
 }
 
@@ -75,7 +74,7 @@ static void split_below(const split_t *split, hwloc_obj_t object, int ranks, hwl
 {
     if (!ranks)
         return;
-    int *counts = or_die(memory_zeroed(object->arity, sizeof *counts));
+    AUTO_FREE int *counts = or_die(memory_zeroed(object->arity, sizeof *counts));
     if (object->depth < split->depth && apportion(split, object, ranks, counts)) {
         for (unsigned i = 0; i < object->arity; shares += counts[i++])
             split_below(split, object->children[i], counts[i], shares);
@@ -83,7 +82,6 @@ static void split_below(const split_t *split, hwloc_obj_t object, int ranks, hwl
         int dealt = 0, cores = cores_below(object, split->allowed, split->depth);
         deal_cores(split, object, cores, ranks, shares, &dealt);
     }
-    free(counts);
 }
 
 train_status_t placement_split_cpus(hwloc_topology_t topology, hwloc_const_cpuset_t allowed,

@@ -20,7 +20,7 @@ void file_channel_open(const char *channel)
 void file_channel_read(const char *channel,
                        void (*take)(void *data, int rank, const json_t *report), void *data)
 {
-    strings_t batches;
+    strings_auto_t batches = {0};
     directory_list(channel, BATCH_PREFIX, &batches);
     for (size_t i = 0; i < batches.count; i++) {
         path_t path = path_join(channel, batches.all[i]);
@@ -32,7 +32,6 @@ void file_channel_read(const char *channel,
         json_decref(batch);
         path_remove(path.text);
     }
-    strings_free(&batches);
 }
 
 bool file_channel_send(const char *channel, int rank, json_t *reports)
@@ -40,9 +39,8 @@ bool file_channel_send(const char *channel, int rank, json_t *reports)
     /* Names sort by time, which is how the first failure is told from those that it caused. */
     path_t path =
         path_format("%s/" BATCH_PREFIX "%018.6f-%d", channel, clock_seconds(CLOCK_REALTIME), rank);
-    json_t *batch = json_pack("{si sO}", "rank", rank, "reports", reports);
+    json_auto_t *batch = json_pack("{si sO}", "rank", rank, "reports", reports);
     bool posted = json_store(path.text, batch, false) == TRAIN_OK;
-    json_decref(batch);
     if (posted)
         json_array_clear(reports);
     return posted;

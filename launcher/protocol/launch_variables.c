@@ -34,10 +34,9 @@ static bool add_variable(buffer_t *out, const char *request)
     const char *value = strchr(request, '=') ? "" : getenv(request);
     if (!value)
         return false;
-    char *assignment =
+    AUTO_FREE char *assignment =
         or_die(string_format("%s%s%s", request, strchr(request, '=') ? "" : "=", value));
     add_item(out, VARIABLE, assignment);
-    free(assignment);
     return true;
 }
 

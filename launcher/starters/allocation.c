@@ -13,16 +13,14 @@ const scheduler_t *allocation_scheduler(void)
 
 static bool ask(bool (*make_command)(strings_t *command), buffer_t *answer)
 {
-    strings_t command = {0};
-    bool answered =
-        make_command(&command) && command_output(command.all, SCHEDULER_COMMAND_TIMEOUT_S, answer);
-    strings_free(&command);
-    return answered;
+    strings_auto_t command = {0};
+    return make_command(&command)
+           && command_output(command.all, SCHEDULER_COMMAND_TIMEOUT_S, answer);
 }
 
 train_status_t allocation_hosts(const scheduler_t *scheduler, hosts_t *hosts)
 {
-    buffer_t names = {0};
+    buffer_auto_t names = {0};
     train_status_t status =
         ask(scheduler->hosts_command, &names)
             ? hosts_parse_file(hosts, buffer_text(&names), "the scheduler's list of hosts")
@@ -33,7 +31,6 @@ train_status_t allocation_hosts(const scheduler_t *scheduler, hosts_t *hosts)
         hosts->slots += MAX(tasks - 1, 0);
         hosts->all[i].slots += MAX(tasks - 1, 0);
     }
-    buffer_free(&names);
     return status;
 }
 
@@ -41,9 +38,8 @@ double allocation_seconds_left(void)
 {
     const scheduler_t *scheduler = allocation_scheduler();
     double left_s = scheduler ? scheduler_seconds_left() : INFINITY;
-    buffer_t answer = {0};
+    buffer_auto_t answer = {0};
     if (scheduler && isinf(left_s) && ask(scheduler->time_left_command, &answer))
         left_s = scheduler->parse_time_left(buffer_text(&answer));
-    buffer_free(&answer);
     return left_s;
 }

@@ -8,12 +8,11 @@
 
 static bool has_pmix(void)
 {
-    buffer_t list = {0};
+    buffer_auto_t list = {0};
     command_output((char *[]){"srun", "--mpi=list", NULL}, SCHEDULER_COMMAND_TIMEOUT_S, &list);
     bool has = false;
     for (const char *at = buffer_text(&list); (at = strstr(at, "pmix")); at++)
         has = has || (at > list.data && strchr(" \t", at[-1]) && at[4] == '\n');
-    buffer_free(&list);
     return has;
 }
 
@@ -29,14 +28,13 @@ static bool is_suitable(const starter_t *starter, const settings_t *settings)
 /* For a trial of a sweep, which shares its nodes with the others. */
 static void add_hosts(const hosts_t *hosts, strings_t *command)
 {
-    buffer_t list = {0};
+    buffer_auto_t list = {0};
     for (size_t i = 0; i < hosts->count; i++)
         for (int slot = 0; slot < hosts->all[i].slots; slot++)
             buffer_printf(&list, "%s%s", list.size ? "," : "", hosts->all[i].name);
     words_add(command, "--overlap");
     words_add(command, "--distribution=arbitrary");
     words_add(command, "--nodelist=%s", buffer_text(&list));
-    buffer_free(&list);
 }
 
 static void add_arguments(const starter_t *starter, strings_t *command, strings_t *variables)

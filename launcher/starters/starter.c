@@ -77,13 +77,12 @@ void starter_add_ranks_and_hosts(const starter_t *starter, const char *hosts_fla
     words_add(command, "-n");
     words_add(command, "%d", starter->ranks);
     if (starter->hosts.count) {
-        buffer_t list = {0};
+        buffer_auto_t list = {0};
         for (size_t i = 0; i < starter->hosts.count; i++)
             buffer_printf(&list, "%s%s:%d", i ? "," : "", starter->hosts.all[i].name,
                           starter->hosts.all[i].slots);
         words_add(command, "%s", hosts_flag);
         words_add(command, "%s", buffer_text(&list));
-        buffer_free(&list);
     }
 }
 

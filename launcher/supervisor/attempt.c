@@ -255,19 +255,16 @@ static outcome_t decide(attempt_t *attempt)
     /* A scheduler signals the starter as well as us. */
     if (attempt->signalled_here)
         return outcome_of_clean_end(TRAIN_STOP_SIGNAL);
-    buffer_t hosts = {0};
+    buffer_auto_t hosts = {0};
     list_unreached_hosts(attempt, messages, &hosts);
-    outcome_t outcome =
-        outcome_of_starter(job, path_base_name(attempt->plan->starter->program.text),
-                           process->exit_status, messages, buffer_text(&hosts));
-    buffer_free(&hosts);
-    return outcome;
+    return outcome_of_starter(job, path_base_name(attempt->plan->starter->program.text),
+                              process->exit_status, messages, buffer_text(&hosts));
 }
 
 static train_status_t launch(attempt_t *attempt)
 {
     const attempt_plan_t *plan = attempt->plan;
-    strings_t command = {0}, variables = {0};
+    strings_auto_t command = {0}, variables = {0};
     train_status_t status = launch_variables_make(
         plan->settings, plan->spec, plan->starter->kind->name, plan->command, &variables);
     starter_command(plan->starter, plan->settings, &command, &variables);
@@ -275,8 +272,6 @@ static train_status_t launch(attempt_t *attempt)
         plan->starter->kind->prepare_run(plan->starter, &variables, &attempt->scratch_dir);
     if (status == TRAIN_OK)
         status = starter_process_start(&attempt->process, &command, &variables);
-    strings_free(&command);
-    strings_free(&variables);
     return status;
 }
 

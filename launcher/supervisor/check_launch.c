@@ -13,9 +13,8 @@ int check_launch(const settings_t *settings, const launch_spec_t *spec, char **c
     train_status_t status = starter_choose(settings, spec, starter);
     if (status != TRAIN_OK)
         return status == TRAIN_ERR_IO ? exit_status_for_errno(errno) : EXIT_USAGE;
-    strings_t variables = {0};
+    strings_auto_t variables = {0};
     status = launch_variables_make(settings, spec, starter->kind->name, command, &variables);
-    strings_free(&variables);
     if (status != TRAIN_OK)
         return EXIT_USAGE;
     if (!starter->on_this_host)

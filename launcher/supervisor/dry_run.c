@@ -10,7 +10,7 @@
 static void append_commands(buffer_t *out, const settings_t *settings, char **command,
                             const starter_t *starter)
 {
-    strings_t line = {0}, variables = {0};
+    strings_auto_t line = {0}, variables = {0};
     launch_variables_make(settings, &(launch_spec_t){0}, starter->kind->name, command, &variables);
     size_t own_count = variables.count;
     starter_command(starter, settings, &line, &variables);
@@ -23,8 +23,6 @@ static void append_commands(buffer_t *out, const settings_t *settings, char **co
     buffer_append_text(out, "\neach rank runs: ");
     buffer_append_command(out, command);
     buffer_append_char(out, '\n');
-    strings_free(&line);
-    strings_free(&variables);
 }
 
 /* Only this host's topology is known here; each other one is split in the same way at its start. */
@@ -48,7 +46,7 @@ static void append_host(buffer_t *out, const settings_t *settings, const host_t 
 
 void dry_run_print(const settings_t *settings, char **command, const starter_t *starter)
 {
-    buffer_t text = {0}, safe = {0};
+    buffer_auto_t text = {0}, safe = {0};
     append_commands(&text, settings, command, starter);
     int first_rank = 0;
     for (size_t i = 0; i < starter->hosts.count; first_rank += starter->hosts.all[i++].slots)
@@ -61,6 +59,4 @@ void dry_run_print(const settings_t *settings, char **command, const starter_t *
                       path_base_name(starter->program.text));
     buffer_append_printable_lines(&safe, buffer_text(&text));
     fputs(buffer_text(&safe), stdout);
-    buffer_free(&text);
-    buffer_free(&safe);
 }

@@ -46,9 +46,8 @@ static void take_reports(starter_process_t *process, int rank, const char *bytes
     /* Each report is sent by itself, so it ends where a frame does. */
     if (!size || bytes[size - 1] != '\n')
         return;
-    json_t *report = json_loadb(line->data, line->size, 0, NULL);
+    json_auto_t *report = json_loadb(line->data, line->size, 0, NULL);
     job_take_report(process->job, rank, report);
-    json_decref(report);
     buffer_free(line);
 }
 

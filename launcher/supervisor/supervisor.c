@@ -41,11 +41,9 @@ typedef struct supervisor {
 static bool has_nothing_new(const supervisor_t *self)
 {
     const trial_record_t *record = &self->trial->record;
-    json_t *given = settings_given_params(self->settings);
-    bool same = record->status == TRIAL_FINISHED && record_has_command(record, self->plan.command)
-                && json_equal(record->given_params, given);
-    json_decref(given);
-    return same;
+    json_auto_t *given = settings_given_params(self->settings);
+    return record->status == TRIAL_FINISHED && record_has_command(record, self->plan.command)
+           && json_equal(record->given_params, given);
 }
 
 static train_status_t claim(supervisor_t *self)

@@ -93,8 +93,8 @@ static void note_end(driver_t *self, int64_t index, int exit_status)
 
 static void start_trial(driver_t *self, trial_slot_t *slot, int64_t index)
 {
-    char *text = describe_trial(self, slot, index);
-    strings_t command = {0}, variables = {0};
+    AUTO_FREE char *text = describe_trial(self, slot, index);
+    strings_auto_t command = {0}, variables = {0};
     words_add(&variables, TRIAL_VARIABLE "=%s", text);
     words_add(&command, "%s", path_absolute("/proc/self/exe").text);
     words_add(&command, SWEEP_TRIAL_FLAG);
@@ -119,9 +119,6 @@ static void start_trial(driver_t *self, trial_slot_t *slot, int64_t index)
     }
     close(ends[1]);
     close(nothing);
-    strings_free(&command);
-    strings_free(&variables);
-    free(text);
 }
 
 static void fill_slots(driver_t *self)
@@ -224,11 +221,9 @@ static void print_plan(const driver_t *self)
     printf("%zu at a time%s\n", self->slots.count,
            file->has_seed ? "" : "; with no seed, each run draws anew");
     for (int64_t index = 0; index < file->trial_count; index++) {
-        json_t *params = sweep_trial_params(file, file->seed, index);
-        char *text = or_die(json_to_text(params));
+        json_auto_t *params = sweep_trial_params(file, file->seed, index);
+        AUTO_FREE char *text = or_die(json_to_text(params));
         printf("trial %" PRId64 ": %s\n", index, text);
-        free(text);
-        json_decref(params);
     }
 }
 

@@ -24,13 +24,13 @@ enum {
 /* Sets *state to that of the newest sweep of this name, if there is one. */
 static train_status_t find_earlier(sweep_t *sweep, const char *name, json_t **state)
 {
-    strings_t entries;
+    strings_auto_t entries = {0};
     train_status_t status = TRAIN_OK;
     directory_list(sweep->experiment_dir.text, path_format("%s_", name).text, &entries);
     for (size_t i = 0; status == TRAIN_OK && i < entries.count; i++) {
         path_t directory = path_join(sweep->experiment_dir.text, entries.all[i]);
         path_t path = path_join(directory.text, STATE_FILE);
-        json_t *found = NULL;
+        json_auto_t *found = NULL;
         if (strlen(entries.all[i]) == strlen(name) + 1 + ID_DIGITS + strlen(DIRECTORY_SUFFIX)
             && path_exists(path.text))
             status = json_load_object(path.text, &found);
@@ -39,9 +39,7 @@ static train_status_t find_earlier(sweep_t *sweep, const char *name, json_t **st
             *state = json_incref(found);
             sweep->directory = directory;
         }
-        json_decref(found);
     }
-    strings_free(&entries);
     if (status == TRAIN_OK && *state
         && !json_equal(json_object_get(*state, "file"), sweep->file.source))
         return FAIL(
@@ -65,7 +63,7 @@ static train_status_t create(sweep_t *sweep, const char *name, json_t **state)
 
 static void find_directories(sweep_t *sweep, const char *prefix)
 {
-    strings_t entries;
+    strings_auto_t entries = {0};
     directory_list(sweep->experiment_dir.text, prefix, &entries);
     for (size_t i = 0; i < entries.count; i++) {
         const char *digits = entries.all[i] + strlen(sweep->name.text) + 1;
@@ -76,7 +74,6 @@ static void find_directories(sweep_t *sweep, const char *prefix)
             && path_exists(path_join(directory.text, TRIAL_FILE).text))
             sweep->trials[index].directory = or_die(string_copy(directory.text));
     }
-    strings_free(&entries);
 }
 
 train_status_t sweep_open(sweep_t *sweep, const settings_t *settings)
@@ -84,12 +81,11 @@ train_status_t sweep_open(sweep_t *sweep, const settings_t *settings)
     char name[NAME_BYTES + 1];
     text_file_name(name, sizeof name, settings->trial ? settings->trial : "sweep");
     sweep->experiment_dir = experiment_directory(settings, settings->experiment);
-    json_t *state = NULL;
+    json_auto_t *state = NULL;
     train_status_t status = settings->resume ? find_earlier(sweep, name, &state) : TRAIN_OK;
     if (status == TRAIN_OK && !state)
         status = create(sweep, name, &state);
     sweep->seed = json_get_int(state, "seed", 0);
-    json_decref(state);
     TRY(status);
     TRY(lock_acquire(sweep->directory.text, hex_id_random().text, &sweep->lock));
 
@@ -130,12 +126,11 @@ bool sweep_refresh_trial(sweep_t *sweep, int64_t index)
     if (train_trial_open(trial->directory, &stored) != TRAIN_OK)
         return false;
     trial->status = stored->status && stored->status != TRIAL_DEAD ? stored->status : TRIAL_FAILED;
-    json_t *overview = overview_load(trial->directory);
+    json_auto_t *overview = overview_load(trial->directory);
     const json_t *metric = json_object_get(json_object_get(overview, "metrics"),
                                            sweep->file.metric ? sweep->file.metric : "");
     trial->steps = json_get_int(overview, "steps", 0);
     trial->score = json_as_number(json_object_get(metric, "last"));
-    json_decref(overview);
     train_trial_close(stored);
     return true;
 }

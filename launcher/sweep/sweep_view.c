@@ -68,7 +68,7 @@ static void add_row(text_table_t *table, const sweep_t *sweep, int64_t index)
 {
     const sweep_trial_t *trial = index < 0 ? NULL : &sweep->trials[index];
     const char *metric = sweep->file.metric;
-    json_t *params = sweep_trial_params(&sweep->file, sweep->seed, MAX(index, 0));
+    json_auto_t *params = sweep_trial_params(&sweep->file, sweep->seed, MAX(index, 0));
     text_table_add(table, "%s", trial ? path_format("%" PRId64, index).text : "trial");
     text_table_add(table, "%s", trial ? trial_status_name(trial->status) : "status");
     text_table_add(table, "%s", trial ? path_format("%" PRId64, trial->steps).text : "steps");
@@ -85,15 +85,14 @@ static void add_row(text_table_t *table, const sweep_t *sweep, int64_t index)
                                  : domain->name);
     }
     text_table_end_row(table);
-    json_decref(params);
 }
 
 /* Returns the trial at its head if that is done and has a score, else -1. */
 static int64_t append_table(buffer_t *out, const sweep_t *sweep, size_t most_rows)
 {
     size_t count;
-    standing_t *standings = rank_trials(sweep, &count);
-    text_table_t table = {.alignment = "rlr"};
+    AUTO_FREE standing_t *standings = rank_trials(sweep, &count);
+    text_table_auto_t table = {.alignment = "rlr"};
     append_counts(out, sweep);
     add_row(&table, sweep, -1);
     for (size_t i = 0; i < MIN(count, most_rows); i++)
@@ -103,15 +102,13 @@ static int64_t append_table(buffer_t *out, const sweep_t *sweep, size_t most_row
         count && standings[0].group == 1 && !isnan(sweep->trials[standings[0].index].score)
             ? standings[0].index
             : -1;
-    text_table_free(&table);
-    free(standings);
     return best;
 }
 
 void sweep_view_draw(const sweep_t *sweep)
 {
     terminal_room_t room = terminal_room();
-    buffer_t table = {0}, fitted = {0};
+    buffer_auto_t table = {0}, fitted = {0};
     append_table(&table, sweep, room.rows);
     for (const char *line = buffer_text(&table); *line && room.rows; room.rows--) {
         size_t size = strcspn(line, "\n");
@@ -119,8 +116,6 @@ void sweep_view_draw(const sweep_t *sweep)
         line += size + 1;
     }
     terminal_set_status(buffer_text(&fitted));
-    buffer_free(&table);
-    buffer_free(&fitted);
 }
 
 void sweep_view_trial_ended(const sweep_t *sweep, int64_t index)
@@ -135,20 +130,18 @@ void sweep_view_trial_ended(const sweep_t *sweep, int64_t index)
 
 void sweep_view_conclude(const sweep_t *sweep)
 {
-    buffer_t text = {0};
+    buffer_auto_t text = {0};
     int64_t best = append_table(&text, sweep, ROWS_AT_END);
     const char *metric = sweep->file.metric;
     terminal_say("%s", buffer_text(&text));
     if (best >= 0) {
-        json_t *params = sweep_trial_params(&sweep->file, sweep->seed, best);
+        json_auto_t *params = sweep_trial_params(&sweep->file, sweep->seed, best);
         buffer_clear(&text);
         buffer_append_json(&text, params, false);
         terminal_say("best: trial %" PRId64 ", with %s %s\n  %s\n  %s", best, metric,
                      number_brief(sweep->trials[best].score).text, buffer_text(&text),
                      sweep->trials[best].directory);
-        json_decref(params);
     } else if (metric) {
         terminal_say("no trial has ended well with a value of %s", metric);
     }
-    buffer_free(&text);
 }

@@ -80,9 +80,8 @@ train_status_t arguments_parse(char **argv, arguments_t *arguments)
     *arguments = (arguments_t){.flags.source = or_die(json_object())};
     flag_parser_t parser = {flags, true, {"-np", "-n"}, take, refuse, .data = arguments};
     TRY(flags_parse(&parser, argv));
-    json_t *layer = arguments->flags.source;
+    json_auto_t *layer = arguments->flags.source;
     train_status_t status = settings_from_json(&arguments->flags, layer);
-    json_decref(layer);
     TRY(status);
     arguments->command = parser.rest;
     if (!*arguments->command && !arguments->is_answered)

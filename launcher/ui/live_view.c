@@ -143,7 +143,7 @@ static void draw(const live_view_t *view, const json_t *overview)
 {
     const char *no_colour = getenv("NO_COLOR"), *name;
     screen_t screen = {.room = terminal_room(), .colour = !no_colour || !*no_colour};
-    buffer_t progress = {0};
+    buffer_auto_t progress = {0};
     append_progress(&progress, view);
     if (!isnan(share_done(view)) && screen.room.columns > progress.size + 8) {
         draw_bar(&screen.line, share_done(view),
@@ -163,21 +163,19 @@ static void draw(const live_view_t *view, const json_t *overview)
     append_memory(&screen.line, overview);
     end_line(&screen, "\033[2m");
     terminal_set_status(buffer_text(&screen.text));
-    buffer_free(&progress);
     buffer_free(&screen.text);
     buffer_free(&screen.line);
 }
 
 static void print_plain_line(const live_view_t *view, const json_t *overview)
 {
-    buffer_t line = {0};
+    buffer_auto_t line = {0};
     const char *name;
     json_t *unused;
     append_progress(&line, view);
     json_object_foreach (view->trends, name, unused)
         buffer_printf(&line, "; %s %s", name, number_brief(latest(overview, name)).text);
     terminal_say("%s", buffer_text(&line));
-    buffer_free(&line);
 }
 
 void live_view_update(live_view_t *view, const char *trial_dir)
@@ -190,7 +188,7 @@ void live_view_update(live_view_t *view, const char *trial_dir)
     if (now < view->next_read)
         return;
     bool interactive = terminal_is_interactive();
-    json_t *overview = overview_load(trial_dir);
+    json_auto_t *overview = overview_load(trial_dir);
     trial_record_t record = {0};
     /* Unwatched, it only needs enough readings for a rate. A huge overview is read seldom too. */
     view->next_read =
@@ -211,7 +209,6 @@ void live_view_update(live_view_t *view, const char *trial_dir)
             view->next_plain_line = now + PLAIN_LINE_INTERVAL_S;
         }
     }
-    json_decref(overview);
 }
 
 void live_view_end(live_view_t *view)
@@ -222,14 +219,12 @@ void live_view_end(live_view_t *view)
 
 void summary_print(const char *trial_dir, const trial_record_t *record)
 {
-    json_t *overview = overview_load(trial_dir);
-    buffer_t table = {0};
+    json_auto_t *overview = overview_load(trial_dir);
+    buffer_auto_t table = {0};
     overview_append_table(&table, overview, record, METRICS_SUMMED_UP, false);
     int64_t steps = json_get_int(overview, "steps", 0);
     if (table.size)
         terminal_say("%" PRId64 " step%s in %s\n%s", steps, steps == 1 ? "" : "s",
                      duration_brief(json_get_number(overview, "time_total_s", 0)).text,
                      buffer_text(&table));
-    buffer_free(&table);
-    json_decref(overview);
 }

@@ -65,7 +65,7 @@ static void draw_status(void)
 {
     bool is_ours = tcgetpgrp(STDERR_FILENO) == getpgrp();
     bool can_draw = status.size && is_ours && *line_owner(STDERR_FILENO) == NOBODY;
-    buffer_t codes = {0};
+    buffer_auto_t codes = {0};
     if (status_drawn && is_ours)
         buffer_append_text(&codes, ERASE_BELOW);
     if (can_draw) {
@@ -78,7 +78,6 @@ static void draw_status(void)
         buffer_printf(&codes, "\033[%dA\0337\033[0m%s\0338", lines, buffer_text(&status));
     }
     write_fully(STDERR_FILENO, codes.data, codes.size);
-    buffer_free(&codes);
     status_drawn = can_draw;
 }
 
@@ -130,13 +129,11 @@ void terminal_say(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    char *text = or_die(string_vformat(format, arguments));
+    AUTO_FREE char *text = or_die(string_vformat(format, arguments));
     va_end(arguments);
-    buffer_t safe = {0};
+    buffer_auto_t safe = {0};
     buffer_append_text(&safe, "trainrun: ");
     buffer_append_printable_lines(&safe, text);
     terminal_write(STDERR_FILENO, TRAINRUN, "", safe.data, safe.size);
     terminal_flush();
-    buffer_free(&safe);
-    free(text);
 }

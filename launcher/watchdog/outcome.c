@@ -168,14 +168,10 @@ void outcome_free(outcome_t *outcome)
 
 static train_status_t write_error_file(outcome_t *outcome, const char *directory)
 {
-    buffer_t whole = {0}, safe = {0};
+    buffer_auto_t whole = {0}, safe = {0};
     buffer_printf(&whole, "%s%s", buffer_text(&outcome->summary), buffer_text(&outcome->details));
     buffer_append_printable_lines(&safe, buffer_text(&whole));
-    train_status_t status =
-        file_replace(path_join(directory, ERROR_FILE).text, safe.data, safe.size, false);
-    buffer_free(&whole);
-    buffer_free(&safe);
-    return status;
+    return file_replace(path_join(directory, ERROR_FILE).text, safe.data, safe.size, false);
 }
 
 train_status_t outcome_record(outcome_t *outcome, trial_t *trial, bool is_last)

@@ -160,10 +160,9 @@ int stall_report(const job_t *job, buffer_t *out)
 
 void stall_warn(const job_t *job)
 {
-    buffer_t text = {0};
+    buffer_auto_t text = {0};
     stall_report(job, &text);
     terminal_say("warning: %s", buffer_text(&text));
-    buffer_free(&text);
 }
 
 void stall_report_stacks(const job_t *job, buffer_t *out)

@@ -9,13 +9,12 @@ static void add_word(const char *variable, const char *word, bool in_front)
 {
     const char *others = getenv(variable);
     bool has_others = others && *others;
-    char *value = or_die(string_format("%s%s%s", in_front || !has_others ? word : others,
-                                       has_others ? ":" : "",
-                                       !has_others ? ""
-                                       : in_front  ? others
-                                                   : word));
+    AUTO_FREE char *value = or_die(string_format("%s%s%s", in_front || !has_others ? word : others,
+                                                 has_others ? ":" : "",
+                                                 !has_others ? ""
+                                                 : in_front  ? others
+                                                             : word));
     setenv(variable, value, true);
-    free(value);
 }
 
 void preload_mpi_spans(void)

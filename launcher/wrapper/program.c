@@ -148,7 +148,7 @@ void program_last_lines(const program_t *program, strings_t *lines)
         const char *newline = memrchr(tail->data, '\n', at - 1);
         at = newline ? (size_t)(newline + 1 - tail->data) : 0;
     }
-    buffer_t printable = {0};
+    buffer_auto_t printable = {0};
     ARRAY_NEED(lines->all, lines->capacity, 1);
     while (at < tail->size) {
         const char *line = tail->data + at, *newline = memchr(line, '\n', tail->size - at);
@@ -158,7 +158,6 @@ void program_last_lines(const program_t *program, strings_t *lines)
         words_add(lines, "%s", buffer_text(&printable));
         at += size + 1;
     }
-    buffer_free(&printable);
 }
 
 void program_reap(program_t *program)

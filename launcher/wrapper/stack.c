@@ -85,10 +85,9 @@ static void append_function(buffer_t *out, const char *symbol)
         memcpy(&demangle, &address, sizeof address);
     }
     int status;
-    char *plain =
+    AUTO_FREE char *plain =
         text_starts_with(symbol, "_Z") && demangle ? demangle(symbol, NULL, NULL, &status) : NULL;
     buffer_printf(out, "%.*s", plain ? 200 : (int)strcspn(symbol, "@"), plain ? plain : symbol);
-    free(plain);
 }
 
 static bool is_mpi_housekeeping(const char *file)
@@ -152,8 +151,8 @@ static bool is_library_thread(pid_t process, pid_t thread)
 
 static void read_other_threads(Dwfl *session, pid_t process, stacks_t *stacks)
 {
-    strings_t threads;
-    buffer_t text = {0};
+    strings_auto_t threads = {0};
+    buffer_auto_t text = {0};
     directory_list(path_format("/proc/%d/task", process).text, "", &threads);
     for (size_t i = 0, shown = 0; i < MIN(threads.count, MAX_THREADS_READ); i++) {
         int64_t thread;
@@ -169,8 +168,6 @@ static void read_other_threads(Dwfl *session, pid_t process, stacks_t *stacks)
             shown++;
         }
     }
-    buffer_free(&text);
-    strings_free(&threads);
 }
 
 void stacks_read(pid_t process, pid_t crashed_thread, stacks_t *stacks)

@@ -19,11 +19,10 @@ static void send_output(void *data, channel_t channel, const char *bytes, size_t
 
 static void send_report(void *data, json_t *report)
 {
-    buffer_t line = {0};
+    buffer_auto_t line = {0};
     buffer_append_json(&line, report, false);
     buffer_append_char(&line, '\n');
     send_output(data, CHANNEL_REPORTS, line.data, line.size);
-    buffer_free(&line);
 }
 
 /* Were it to exit after anything but a clean end, the starter would kill the other ranks at once.

@@ -18,9 +18,8 @@ static void send_report(wrapper_t *wrapper, report_t report)
 {
     report.step = wrapper->program.shared ? atomic_load(&wrapper->program.shared->step) : -1;
     wrapper->failed |= report.failed;
-    json_t *object = or_die(schema_to_json(&report_schema, &report));
+    json_auto_t *object = or_die(schema_to_json(&report_schema, &report));
     wrapper->on_report(wrapper->data, object);
-    json_decref(object);
     schema_clear(&report_schema, &report);
 }
 
@@ -47,9 +46,8 @@ void wrapper_start(wrapper_t *wrapper, char *const *command)
         wrapper->place.local_rank = 0;
         wrapper->place.local_size = 1;
     }
-    char *settings = or_die(launch_to_text(wrapper->settings, wrapper->spec));
+    AUTO_FREE char *settings = or_die(launch_to_text(wrapper->settings, wrapper->spec));
     setenv(LAUNCH_VARIABLE, settings, true);
-    free(settings);
     if (!wrapper->settings->no_mpi_spans)
         preload_mpi_spans();
 

@@ -69,10 +69,9 @@ static train_status_t reduce(void *data, size_t count, element_t element, train_
  * part, lest the others hang, and gives them NaNs, lest they trust the result. */
 static train_status_t reduce_without_data(size_t count, element_t element, train_reduction_t how)
 {
-    void *stand_in = memory_zeroed(count, size_of(element));
+    AUTO_FREE void *stand_in = memory_zeroed(count, size_of(element));
     if (stand_in)
         reduce(memset(stand_in, 0xff, count * size_of(element)), count, element, how, 1);
-    free(stand_in);
     return FAIL(TRAIN_ERR_ARGUMENT, "train_allreduce: the data is NULL");
 }
 

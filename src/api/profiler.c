@@ -69,7 +69,7 @@ static train_status_t encode(const timeline_t *timeline, train_profile_t **out)
 
 static train_status_t take_profile(const train_context_t *ctx, train_profile_t **profile)
 {
-    buffer_t recording = {0};
+    buffer_auto_t recording = {0};
     tracer_take(OWNER_PROGRAM, &recording);
     train_status_t status = recording.failed ? FAIL_MEMORY() : TRAIN_OK;
     if (status == TRAIN_OK && recording.size) {
@@ -82,7 +82,6 @@ static train_status_t take_profile(const train_context_t *ctx, train_profile_t *
             status = encode(&timeline, profile);
         timeline_free(&timeline);
     }
-    buffer_free(&recording);
     return status;
 }
 

@@ -21,12 +21,11 @@ static train_status_t log_histogram(train_context_t *ctx, const char *name, cons
         return TRAIN_OK;
     if (!floats && !doubles)
         return error_report(FAIL(TRAIN_ERR_ARGUMENT, "train_log_histogram: the values are NULL"));
-    buffer_t histogram = {0};
+    buffer_auto_t histogram = {0};
     train_status_t status = histogram_make(&histogram, floats, doubles, count)
                                 ? recorder_attach(&ctx->recorder, name, ATTACHMENT_HISTOGRAM,
                                                   histogram.data, histogram.size)
                                 : FAIL_MEMORY();
-    buffer_free(&histogram);
     return error_report(status);
 }
 

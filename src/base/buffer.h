@@ -2,7 +2,7 @@
  * buffer_clear, so a caller may append many times and check once. */
 #pragma once
 
-#include "base/error.h"
+#include "base/memory.h"
 
 #include <string.h>
 
@@ -57,3 +57,4 @@ char *buffer_take(buffer_t *buffer);
 
 void buffer_drop_front(buffer_t *buffer, size_t size);
 void buffer_free(buffer_t *buffer);
+#define buffer_auto_t AUTO(buffer_free) buffer_t

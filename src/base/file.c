@@ -168,11 +168,10 @@ train_status_t path_remove(const char *path)
     if (lstat(path, &facts) != 0)
         return errno == ENOENT ? TRAIN_OK : cannot("remove", path);
     if (S_ISDIR(facts.st_mode)) {
-        strings_t listing;
+        strings_auto_t listing = {0};
         train_status_t status = directory_list(path, "", &listing);
         for (size_t i = 0; status == TRAIN_OK && i < listing.count; i++)
             status = path_remove(path_join(path, listing.all[i]).text);
-        strings_free(&listing);
         TRY(status);
     }
     if (fault_fires("remove", path) || (remove(path) != 0 && errno != ENOENT))
@@ -189,11 +188,10 @@ void path_discard(const char *path)
 
 void directory_remove_prefixed(const char *path, const char *prefix)
 {
-    strings_t names;
+    strings_auto_t names = {0};
     directory_list(path, prefix, &names);
     for (size_t i = 0; i < names.count; i++)
         path_remove(path_join(path, names.all[i]).text);
-    strings_free(&names);
 }
 
 static int make_directory(const char *path)

@@ -182,23 +182,18 @@ train_status_t json_parse_object(const char *text, size_t size, const char *orig
 
 train_status_t json_load_object(const char *path, json_t **out)
 {
-    buffer_t text = {0};
-    train_status_t status = text_load(path, MAX_DOCUMENT_BYTES, &text);
-    if (status == TRAIN_OK)
-        status = json_parse_object(text.data, text.size, path, out);
-    buffer_free(&text);
-    return status;
+    buffer_auto_t text = {0};
+    TRY(text_load(path, MAX_DOCUMENT_BYTES, &text));
+    return json_parse_object(text.data, text.size, path, out);
 }
 
 train_status_t json_store(const char *path, const json_t *value, bool durable)
 {
-    buffer_t text = {0};
+    buffer_auto_t text = {0};
     buffer_append_json(&text, value, true);
     buffer_append_char(&text, '\n');
-    train_status_t status =
-        text.failed || !value ? FAIL_MEMORY() : file_replace(path, text.data, text.size, durable);
-    buffer_free(&text);
-    return status;
+    return text.failed || !value ? FAIL_MEMORY()
+                                 : file_replace(path, text.data, text.size, durable);
 }
 
 train_status_t json_assign(json_t **member, json_t *value)
@@ -214,16 +209,14 @@ json_t *json_text(const char *text)
 {
     if (!text)
         return json_null();
-    buffer_t valid = {0};
+    buffer_auto_t valid = {0};
     for (size_t at = 0, size = strlen(text); at < size;) {
         uint32_t code;
         size_t length = utf8_decode(text + at, size - at, &code);
         buffer_append(&valid, length ? text + at : REPLACEMENT_CHARACTER, length ? length : 3);
         at += length ? length : 1;
     }
-    json_t *value = valid.failed ? NULL : json_string(buffer_text(&valid));
-    buffer_free(&valid);
-    return value;
+    return valid.failed ? NULL : json_string(buffer_text(&valid));
 }
 
 const char *json_get_text(const json_t *object, const char *key, const char *fallback)
@@ -274,7 +267,7 @@ brief_json_t json_brief(const json_t *value)
         MOST_COLUMNS = 36
     };
     brief_json_t brief = {""};
-    char *made =
+    AUTO_FREE char *made =
         value && !json_is_string(value) && !json_is_real(value) ? json_to_text(value) : NULL;
     brief_number_t number = number_brief(json_real_value(value));
     const char *text = json_is_string(value) ? json_string_value(value)
@@ -283,7 +276,6 @@ brief_json_t json_brief(const json_t *value)
                                              : "-";
     size_t size = strnlen(text, sizeof brief.text - 4), kept = text_fit(text, size, MOST_COLUMNS);
     snprintf(brief.text, sizeof brief.text, "%.*s%s", (int)kept, text, text[kept] ? "..." : "");
-    free(made);
     return brief;
 }
 
@@ -304,7 +296,7 @@ train_status_t json_fail_at(train_status_t status, const char *path, const char 
                             const char *key)
 {
     path_t cause = path_format("%s", train_last_error()), absolute = path_absolute(path);
-    buffer_t contents = {0};
+    buffer_auto_t contents = {0};
     struct stat facts;
     if (stat(absolute.text, &facts) == 0 && S_ISREG(facts.st_mode))
         text_load(absolute.text, MAX_DOCUMENT_BYTES, &contents);
@@ -315,6 +307,5 @@ train_status_t json_fail_at(train_status_t status, const char *path, const char 
         line += *text == '\n';
         column = *text == '\n' ? 1 : column + ((*text & 0xc0) != 0x80);
     }
-    buffer_free(&contents);
     return FAIL(status, "%s: line %d, column %d: %s", path, line, column, cause.text);
 }

@@ -18,6 +18,11 @@ void *memory_resize(void *block, size_t size)
     return fault_fires("alloc", "") ? NULL : realloc(block, size ? size : 1);
 }
 
+void memory_release(void *pointer_to_block)
+{
+    free(*(void **)pointer_to_block);
+}
+
 char *string_copy(const char *text)
 {
     return fault_fires("alloc", "") ? NULL : strdup(text);

@@ -14,6 +14,11 @@
 #define COLD __attribute__((cold, noinline))
 #define ALWAYS_INLINE __attribute__((always_inline)) inline
 
+/* A local variable that is released however its block is left, as jansson's json_auto_t is. */
+#define AUTO(release) __attribute__((cleanup(release)))
+#define AUTO_FREE AUTO(memory_release)
+void memory_release(void *pointer_to_block);
+
 void *memory_zeroed(size_t count, size_t size);
 void *memory_resize(void *block, size_t size);
 char *string_copy(const char *text);

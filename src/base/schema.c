@@ -218,8 +218,7 @@ json_t *schema_to_json(const schema_t *schema, const void *value)
 
 void *schema_copy(const schema_t *schema, const void *value)
 {
-    json_t *object = schema_to_json(schema, value);
+    json_auto_t *object = schema_to_json(schema, value);
     void *copy = object ? schema_create(schema, object) : NULL;
-    json_decref(object);
     return copy;
 }

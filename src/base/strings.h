@@ -1,7 +1,7 @@
 /* A list of strings that it owns. It ends with NULL, as exec wants. Start it zeroed. */
 #pragma once
 
-#include "base/error.h"
+#include "base/memory.h"
 
 typedef struct strings {
     char **all;
@@ -14,3 +14,4 @@ bool strings_add(strings_t *strings, const char *format, ...) PRINTF_LIKE(2);
 /* `words` ends with NULL. */
 bool strings_add_all(strings_t *strings, char *const *words);
 void strings_free(strings_t *strings);
+#define strings_auto_t AUTO(strings_free) strings_t

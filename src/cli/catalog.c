@@ -31,7 +31,7 @@ static void find_below(const char *directory, int depth, json_t *found)
         json_array_append_new(found, json_text(directory));
         return;
     }
-    strings_t listing = {0};
+    strings_auto_t listing = {0};
     size_t before = json_array_size(found);
     if (depth > 0 && directory_list(directory, "", &listing) != TRAIN_OK
         && path_is_directory(directory))
@@ -39,7 +39,6 @@ static void find_below(const char *directory, int depth, json_t *found)
     for (size_t i = 0; i < listing.count; i++)
         if (listing.all[i][0] != '.')
             find_below(path_join(directory, listing.all[i]).text, depth - 1, found);
-    strings_free(&listing);
     if (json_array_size(found) == before && ends_with_id(path_base_name(directory))
         && path_is_directory(directory))
         json_array_append_new(found, json_text(directory));
@@ -155,7 +154,7 @@ static json_t *find_target(const char *storage, const char *target)
 static void add_target(catalog_t *catalog, const char *storage, const char *target,
                        bool only_newest)
 {
-    json_t *directories = find_target(storage, target);
+    json_auto_t *directories = find_target(storage, target);
     catalog_t found = load(directories);
     if (!json_array_size(directories))
         say("there is no trial%s%s in %s", target ? " " : "", target ? target : "", storage);
@@ -169,7 +168,6 @@ static void add_target(catalog_t *catalog, const char *storage, const char *targ
             add_entry(catalog, found.entries[i]);
     }
     free(found.entries);
-    json_decref(directories);
 }
 
 catalog_t catalog_open(const command_line_t *given, bool only_newest)

@@ -22,6 +22,7 @@ typedef struct catalog {
  * also stands for just its newest. */
 catalog_t catalog_open(const command_line_t *given, bool only_newest);
 void catalog_close(catalog_t *catalog);
+#define catalog_auto_t AUTO(catalog_close) catalog_t
 void entry_close(entry_t *entry);
 
 /* One of "last", "min", "max" or their steps; NULL if the trial lacks the metric. */

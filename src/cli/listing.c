@@ -39,7 +39,7 @@ static int compare_ranked(const void *left, const void *right)
 
 void catalog_sort(catalog_t *catalog, json_t **keys, bool descending)
 {
-    ranked_t *ranked = or_die(memory_zeroed(catalog->count, sizeof *ranked));
+    AUTO_FREE ranked_t *ranked = or_die(memory_zeroed(catalog->count, sizeof *ranked));
     for (size_t i = 0; i < catalog->count; i++)
         ranked[i] = (ranked_t){catalog->entries[i],
                                text_equals(json_string_value(keys[i]), "NaN") ? NULL : keys[i], i,
@@ -49,7 +49,6 @@ void catalog_sort(catalog_t *catalog, json_t **keys, bool descending)
         catalog->entries[i] = ranked[i].entry;
         json_decref(keys[i]);
     }
-    free(ranked);
 }
 
 static void add_row(text_table_t *table, const entry_t *entry, const json_t *params,
@@ -81,7 +80,7 @@ static void add_row(text_table_t *table, const entry_t *entry, const json_t *par
 void listing_print(const catalog_t *catalog, const json_t *metrics, const char *point)
 {
     static const char *const headings[] = {"id", "experiment", "name", "status", "steps", "time"};
-    text_table_t table = {.alignment = "llllr"};
+    text_table_auto_t table = {.alignment = "llllr"};
     json_t *params = catalog_differing_params(catalog), *name;
     size_t hidden = json_array_size(params) - MIN(json_array_size(params), MOST_PARAM_COLUMNS),
            index;
@@ -97,14 +96,12 @@ void listing_print(const catalog_t *catalog, const json_t *metrics, const char *
     for (size_t i = 0; i < catalog->count; i++)
         add_row(&table, &catalog->entries[i], params, metrics, point);
 
-    buffer_t text = {0};
+    buffer_auto_t text = {0};
     if (catalog->count)
         text_table_render(&table, "", &text);
     if (hidden)
         buffer_printf(&text, "%zu more parameters differ; --json has them all\n", hidden);
     print_raw(&text, 0);
-    buffer_free(&text);
-    text_table_free(&table);
     json_decref(params);
 }
 

@@ -18,11 +18,10 @@ static void on_interrupt(int signal_number)
 
 bool live_begin(const command_line_t *given, path_t *trial_dir)
 {
-    catalog_t catalog = catalog_open(given, true);
+    catalog_auto_t catalog = catalog_open(given, true);
     bool found = catalog.count;
     if (found)
         *trial_dir = path_format("%s", catalog.entries[0].trial->info.directory);
-    catalog_close(&catalog);
     struct sigaction action = {.sa_handler = on_interrupt, .sa_flags = (int)SA_RESETHAND};
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);

@@ -27,19 +27,17 @@ void print_raw(buffer_t *bytes, size_t threshold)
 
 void print_lines(buffer_t *text)
 {
-    buffer_t safe = {.failed = text->failed};
+    buffer_auto_t safe = {.failed = text->failed};
     buffer_append_printable_lines(&safe, buffer_text(text));
     print_raw(&safe, 0);
-    buffer_free(&safe);
     buffer_free(text);
 }
 
 void print_json(json_t *value)
 {
-    buffer_t text = {0};
+    buffer_auto_t text = {0};
     buffer_append_json(&text, or_die(value), true);
     buffer_append_char(&text, '\n');
     print_raw(&text, 0);
-    buffer_free(&text);
     json_decref(value);
 }

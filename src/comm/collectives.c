@@ -96,7 +96,7 @@ static train_status_t parse(const char *text, size_t size, json_t **value)
 
 train_status_t comm_broadcast_json(json_t **value)
 {
-    buffer_t text = {0};
+    buffer_auto_t text = {0};
     if (connection.rank == 0)
         buffer_append_json(&text, *value, false);
     size_t size = text.size;
@@ -108,14 +108,13 @@ train_status_t comm_broadcast_json(json_t **value)
         status = comm_broadcast(text.data, size, 0);
     if (status == TRAIN_OK)
         status = comm_agree(connection.rank == 0 ? TRAIN_OK : parse(text.data, size, value));
-    buffer_free(&text);
     return status;
 }
 
 /* Every rank pads its text with spaces to the longest, so that one plain gather does it. */
 train_status_t comm_gather_json(const json_t *value, json_t **all)
 {
-    buffer_t own = {0}, gathered = {0};
+    buffer_auto_t own = {0}, gathered = {0};
     buffer_append_char(&own, connection.rank == 0 ? '[' : ',');
     buffer_append_json(&own, value, false);
     int64_t longest = (int64_t)own.size;
@@ -135,7 +134,5 @@ train_status_t comm_gather_json(const json_t *value, json_t **all)
     }
     if (status == TRAIN_OK)
         status = comm_agree(connection.rank ? TRAIN_OK : parse(gathered.data, gathered.size, all));
-    buffer_free(&own);
-    buffer_free(&gathered);
     return status;
 }

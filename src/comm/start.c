@@ -97,14 +97,13 @@ static train_status_t find_layout(layout_t *layout)
     MPI_Comm_free(&node);
     TRY_MPI(code);
 
-    int *leaders = memory_zeroed((size_t)connection.size, sizeof *leaders);
+    AUTO_FREE int *leaders = memory_zeroed((size_t)connection.size, sizeof *leaders);
     train_status_t status = comm_agree(leaders ? TRAIN_OK : FAIL_MEMORY());
     if (status == TRAIN_OK)
         status =
             mpi_checked(PMPI_Allgather(&leader, 1, MPI_INT, leaders, 1, MPI_INT, connection.comm));
     if (status == TRAIN_OK)
         *layout = layout_compute(leaders, connection.size, connection.rank);
-    free(leaders);
     return status;
 }
 

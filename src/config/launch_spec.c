@@ -43,10 +43,8 @@ json_t *launch_to_json(const settings_t *settings, const launch_spec_t *spec)
 
 char *launch_to_text(const settings_t *settings, const launch_spec_t *spec)
 {
-    json_t *object = launch_to_json(settings, spec);
-    char *text = object ? json_to_text(object) : NULL;
-    json_decref(object);
-    return text;
+    json_auto_t *object = launch_to_json(settings, spec);
+    return object ? json_to_text(object) : NULL;
 }
 
 train_status_t launch_from_json(const json_t *object, settings_t *settings, launch_spec_t *spec)
@@ -57,11 +55,9 @@ train_status_t launch_from_json(const json_t *object, settings_t *settings, laun
 
 train_status_t launch_from_text(const char *text, settings_t *settings, launch_spec_t *spec)
 {
-    json_t *object;
+    json_auto_t *object = NULL;
     TRY(json_parse_object(text, strlen(text), LAUNCH_VARIABLE, &object));
-    train_status_t status = launch_from_json(object, settings, spec);
-    json_decref(object);
-    return status;
+    return launch_from_json(object, settings, spec);
 }
 
 void launch_clear(settings_t *settings, launch_spec_t *spec)

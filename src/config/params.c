@@ -93,9 +93,8 @@ static train_status_t wrong_type(const char *name, param_type_t type, const json
 {
     static const char *const expected[] = {"a number", "a whole number", "true or false",
                                            "a string"};
-    char *text = json_to_text(given);
+    AUTO_FREE char *text = json_to_text(given);
     error_format("the parameter \"%s\" must be %s, not %s", name, expected[type], text ? text : "");
-    free(text);
     return TRAIN_ERR_TYPE;
 }
 
@@ -111,11 +110,10 @@ train_status_t params_read(params_t *params, const char *name, param_type_t type
     bool fits = text ? convert_text(json_string_value(text), type, value)
                      : !typed || convert_json(typed, type, value);
 
-    json_t *in_force = to_json(type, value);
+    json_auto_t *in_force = to_json(type, value);
     pthread_mutex_lock(&params->mutex);
     bool noted = note_reading(params, name, in_force);
     pthread_mutex_unlock(&params->mutex);
-    json_decref(in_force);
     if (!fits)
         return wrong_type(name, type, text ? text : typed);
     return noted ? TRAIN_OK : FAIL_MEMORY();
@@ -157,7 +155,7 @@ static const char *nearest_read(const params_t *params, const char *name)
 void params_warn_of_unread(params_t *params)
 {
     json_t *given = settings_given_params(params->settings), *unused;
-    buffer_t unread = {0};
+    buffer_auto_t unread = {0};
     const char *name;
     pthread_mutex_lock(&params->mutex);
     json_object_foreach (given, name, unused) {
@@ -171,6 +169,5 @@ void params_warn_of_unread(params_t *params)
     pthread_mutex_unlock(&params->mutex);
     if (unread.size)
         say("parameters that were given but never read: %s", buffer_text(&unread));
-    buffer_free(&unread);
     json_decref(given);
 }

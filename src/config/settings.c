@@ -93,13 +93,12 @@ static train_status_t flatten(json_t *flat, const char *prefix, json_t *object)
     const char *key;
     json_t *value;
     json_object_foreach (object, key, value) {
-        char *name = string_format("%s%s%s", prefix, *prefix ? "." : "", key);
+        AUTO_FREE char *name = string_format("%s%s%s", prefix, *prefix ? "." : "", key);
         train_status_t status = TRAIN_OK;
         if (name && json_object_size(value))
             status = flatten(flat, name, value);
         else if (!name || json_object_set(flat, name, value) != 0)
             status = FAIL_MEMORY();
-        free(name);
         TRY(status);
     }
     return TRAIN_OK;
@@ -141,31 +140,27 @@ static train_status_t read_config_keys(json_t *layer, json_t *config, const char
 
 static train_status_t read_config(json_t *layer, const char *path)
 {
-    json_t *config;
+    json_auto_t *config = NULL;
     if (json_load_object(path_absolute(path).text, &config) != TRAIN_OK)
         return TRAIN_ERR_SETTING;
-    buffer_t ignored = {0};
+    buffer_auto_t ignored = {0};
     train_status_t status = read_config_keys(layer, config, path, &ignored);
     if (status == TRAIN_OK && ignored.size && !ignored.failed)
         json_object_set_new(
             layer, "warning",
             json_sprintf("%s: ignoring these keys: %s", path, buffer_text(&ignored) + 2));
-    buffer_free(&ignored);
-    json_decref(config);
     return status;
 }
 
 static train_status_t read_params(json_t *settings)
 {
     const char *path = json_get_text(settings, "params", NULL);
-    json_t *params;
+    json_auto_t *params = NULL;
     if (!path || json_object_get(settings, "given_params"))
         return TRAIN_OK;
     if (json_load_object(path_absolute(path).text, &params) != TRAIN_OK)
         return TRAIN_ERR_SETTING;
-    train_status_t status = put_params(settings, params);
-    json_decref(params);
-    return status;
+    return put_params(settings, params);
 }
 
 /* json_object_update_missing would not say that memory had run out. */
@@ -203,10 +198,8 @@ static train_status_t check_limits(json_t *settings)
     if (json_depth(settings) > 1 + DEEPEST_NESTING)
         return FAIL(TRAIN_ERR_LIMIT, "the parameters or the metadata are nested more than %d deep",
                     DEEPEST_NESTING);
-    char *text = json_to_text(settings);
-    train_status_t status = settings_check_size(text, MOST_SETTINGS_BYTES);
-    free(text);
-    return status;
+    AUTO_FREE char *text = json_to_text(settings);
+    return settings_check_size(text, MOST_SETTINGS_BYTES);
 }
 
 static train_status_t stack_layers(json_t *settings, json_t *variables, json_t *file,
@@ -225,17 +218,13 @@ static train_status_t stack_layers(json_t *settings, json_t *variables, json_t *
 static train_status_t resolve(const json_t *given, const train_options_t *options,
                               bool for_launcher, settings_t *settings)
 {
-    json_t *flags = given ? json_deep_copy(given) : json_object();
-    json_t *variables = json_object(), *file = json_object(), *defaults = json_object();
+    json_auto_t *flags = given ? json_deep_copy(given) : json_object();
+    json_auto_t *variables = json_object(), *file = json_object(), *defaults = json_object();
     train_status_t status = flags && variables && file && defaults ? TRAIN_OK : FAIL_MEMORY();
     if (status == TRAIN_OK && (status = read_variables(variables, for_launcher)) == TRAIN_OK
         && (status = read_options(defaults, options)) == TRAIN_OK
         && (status = stack_layers(flags, variables, file, defaults)) == TRAIN_OK)
         status = settings_from_json(settings, flags);
-    json_decref(flags);
-    json_decref(variables);
-    json_decref(file);
-    json_decref(defaults);
     return status;
 }
 

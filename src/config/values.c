@@ -174,10 +174,8 @@ static json_t *collection(json_t *settings, const setting_t *setting)
 static train_status_t put_assignment(json_t *assignments, const char *text)
 {
     const char *equals = strchr(text, '=');
-    char *key = string_format("%.*s", (int)(equals - text), text);
-    train_status_t status = key ? put(assignments, key, json_string(equals + 1)) : FAIL_MEMORY();
-    free(key);
-    return status;
+    AUTO_FREE char *key = string_format("%.*s", (int)(equals - text), text);
+    return key ? put(assignments, key, json_string(equals + 1)) : FAIL_MEMORY();
 }
 
 /* For the types whose text is kept as it is. */
@@ -249,10 +247,9 @@ static train_status_t put_assignment_object(json_t *assignments, json_t *object)
     const char *key;
     json_t *value;
     json_object_foreach (object, key, value) {
-        char *text = json_is_string(value) ? NULL : json_to_text(value);
+        AUTO_FREE char *text = json_is_string(value) ? NULL : json_to_text(value);
         train_status_t status =
             put(assignments, key, text ? json_string(text) : json_incref(value));
-        free(text);
         TRY(status);
     }
     return TRAIN_OK;
@@ -273,16 +270,13 @@ train_status_t setting_put_json(json_t *settings, const setting_t *setting, json
             TRY(setting_put_json(settings, setting, json_array_get(value, i), origin));
         return TRAIN_OK;
     }
-    char *text = json_to_text(value);
+    AUTO_FREE char *text = json_to_text(value);
     if (!text)
         return FAIL_MEMORY();
     bool fits = json_is_object(value)    ? type == TYPE_OBJECT
                 : json_is_boolean(value) ? type == TYPE_SWITCH
                                          : json_is_number(value);
-    train_status_t status =
-        fits ? setting_put_text(settings, setting, text, origin) : refuse(setting, origin, text);
-    free(text);
-    return status;
+    return fits ? setting_put_text(settings, setting, text, origin) : refuse(setting, origin, text);
 }
 
 static bool starts_assignment(const char *text)
@@ -314,10 +308,9 @@ train_status_t setting_put_variable(json_t *settings, const setting_t *setting, 
     const char *separators = setting->type == TYPE_LIST ? " \t\r\n" : ", \t\r\n";
     while (*(text += strspn(text, separators))) {
         size_t length = item_length(setting, text, separators);
-        char *item = string_format("%.*s", (int)length, text);
+        AUTO_FREE char *item = string_format("%.*s", (int)length, text);
         train_status_t status =
             item ? setting_put_text(settings, setting, item, origin) : FAIL_MEMORY();
-        free(item);
         TRY(status);
         text += length;
     }

@@ -102,7 +102,7 @@ static train_status_t check_name(const char *text, size_t length)
 
 static name_t *create_name(uint32_t id, const char *text, size_t length)
 {
-    buffer_t key = {0};
+    buffer_auto_t key = {0};
     buffer_append_json_string(&key, text, length);
     buffer_append_char(&key, ':');
     name_t *name = key.failed ? NULL : memory_zeroed(1, sizeof *name + length + key.size + 2);
@@ -114,7 +114,6 @@ static name_t *create_name(uint32_t id, const char *text, size_t length)
         memcpy(name->text, text, length);
         name->key = memcpy(name->text + length + 1, key.data, key.size);
     }
-    buffer_free(&key);
     return name;
 }
 

@@ -15,3 +15,4 @@ void text_table_add(text_table_t *table, const char *format, ...) PRINTF_LIKE(2)
 void text_table_end_row(text_table_t *table);
 void text_table_render(text_table_t *table, const char *indent, buffer_t *out);
 void text_table_free(text_table_t *table);
+#define text_table_auto_t AUTO(text_table_free) text_table_t

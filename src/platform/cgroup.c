@@ -65,14 +65,12 @@ static void find_mount(const char *table, int version, path_t *mount_point, path
 cgroup_t cgroup_find(const char *root)
 {
     cgroup_t cgroup = {0};
-    buffer_t groups = {0}, mounts = {0};
+    buffer_auto_t groups = {0}, mounts = {0};
     path_t group = {""}, mount_point, shown;
     file_load(path_format("%s/proc/self/cgroup", root).text, MAX_TABLE_BYTES, &groups);
     file_load(path_format("%s/proc/self/mountinfo", root).text, MAX_TABLE_BYTES, &mounts);
     cgroup.version = find_membership(buffer_text(&groups), &group);
     find_mount(buffer_text(&mounts), cgroup.version, &mount_point, &shown);
-    buffer_free(&groups);
-    buffer_free(&mounts);
 
     size_t hidden =
         strlen(shown.text) > 1 && text_starts_with(group.text, shown.text) ? strlen(shown.text) : 0;

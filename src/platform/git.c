@@ -29,15 +29,13 @@ static path_t commit_at(const char *text)
 
 static path_t packed_commit(const char *repository, const char *reference)
 {
-    buffer_t packed = {0};
+    buffer_auto_t packed = {0};
     file_load(path_join(repository, "packed-refs").text, MAX_PACKED_REFS_BYTES, &packed);
     const char *text = buffer_text(&packed);
     const char *at = strstr(text, path_format(" %s\n", reference).text);
     while (at && at > text && at[-1] != '\n')
         at--;
-    path_t commit = commit_at(at ? at : "");
-    buffer_free(&packed);
-    return commit;
+    return commit_at(at ? at : "");
 }
 
 path_t git_commit(void)

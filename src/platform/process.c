@@ -89,12 +89,11 @@ bool process_has_dead_child(pid_t pid)
 
 train_status_t process_command(strings_t *command)
 {
-    buffer_t words = {0};
+    buffer_auto_t words = {0};
     bool has_memory = file_load("/proc/self/cmdline", SIZE_MAX, &words) != TRAIN_ERR_MEMORY;
     const char *text = buffer_text(&words);
     for (size_t at = 0; has_memory && at < words.size; at += strlen(text + at) + 1)
         has_memory = strings_add(command, "%s", text + at);
-    buffer_free(&words);
     return has_memory ? TRAIN_OK : FAIL_MEMORY();
 }
 

@@ -84,7 +84,7 @@ static void find_thermometer(readings_t *readings, const char *class, const char
     static const char *const kinds[] = {"coretemp",    "k10temp",     "zenpower",
                                         "cpu_thermal", "cpu-thermal", "x86_pkg_temp"};
     path_t top = path_format("%s/sys/class/%s", readings->root, class);
-    strings_t devices;
+    strings_auto_t devices = {0};
     directory_list(top.text, "", &devices);
     for (size_t i = 0; i < devices.count && !readings->thermometer.text[0]; i++) {
         char kind[64] = "";
@@ -94,7 +94,6 @@ static void find_thermometer(readings_t *readings, const char *class, const char
             if (text_starts_with(kind, kinds[k]))
                 readings->thermometer = path_join(device.text, value_file);
     }
-    strings_free(&devices);
 }
 
 static void read_temperature(readings_t *readings)

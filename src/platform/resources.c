@@ -37,12 +37,12 @@ static int read_binding(hwloc_cpuset_t cpus)
 json_t *resources_describe(void)
 {
     hwloc_cpuset_t cpus = hwloc_bitmap_alloc();
-    char *cpu_list = NULL;
+    AUTO_FREE char *cpu_list = NULL;
     if (!cpus)
         return NULL;
     int numa_node = read_binding(cpus);
     hwloc_bitmap_list_asprintf(&cpu_list, cpus);
-    buffer_t gpus = {0};
+    buffer_auto_t gpus = {0};
     const gpu_vendor_t *vendor = gpu_vendor();
     int gpu_count =
         gpu_list_visible(vendor, getenv(vendor->visible_variable), vendor->device_count(), &gpus);
@@ -50,8 +50,6 @@ json_t *resources_describe(void)
                                   "pid", (int)getpid(), "cpus", cpu_list, "cpu_count",
                                   hwloc_bitmap_weight(cpus), "numa_node", numa_node, "gpus",
                                   json_text(buffer_text(&gpus)), "gpu_count", gpu_count);
-    buffer_free(&gpus);
-    free(cpu_list);
     hwloc_bitmap_free(cpus);
     return resources;
 }

@@ -68,14 +68,13 @@ static bool add_total(trace_summary_t *summary, const char *name, const total_t 
 
 train_status_t summary_add(trace_summary_t *summary, const timeline_t *timeline)
 {
-    total_t *totals = memory_zeroed(timeline->name_count, sizeof *totals);
+    AUTO_FREE total_t *totals = memory_zeroed(timeline->name_count, sizeof *totals);
     bool added = totals && (summary->spans || (summary->spans = json_object()));
     for (size_t i = 0; added && i < timeline->line_count; i++)
         add_line(summary, timeline, &timeline->lines[i], totals);
     for (size_t id = 0; added && id < timeline->name_count; id++)
         added = !totals[id].calls
                 || add_total(summary, timeline->names[id], &totals[id], timeline->rank);
-    free(totals);
     summary->ranks++;
     summary->dropped += timeline->dropped;
     summary->events += timeline->event_count;
@@ -92,7 +91,7 @@ static int compare_spans(const void *left, const void *right)
 static json_t *sorted_spans(const trace_summary_t *summary)
 {
     size_t count = 0;
-    json_t **all = memory_zeroed(json_object_size(summary->spans), sizeof(json_t *));
+    AUTO_FREE json_t **all = memory_zeroed(json_object_size(summary->spans), sizeof(json_t *));
     if (!all)
         return NULL;
     json_t *sorted = json_array(), *span;
@@ -107,7 +106,6 @@ static json_t *sorted_spans(const trace_summary_t *summary)
         qsort(all, count, sizeof(json_t *), compare_spans);
     for (size_t i = 0; i < count; i++)
         failed |= json_array_append(sorted, all[i]);
-    free(all);
     if (failed)
         json_decref(sorted);
     return failed ? NULL : sorted;
@@ -128,7 +126,7 @@ static void describe_spans(const json_t *summary, buffer_t *out)
     static const char *const heads[] = {"span",     "kind",         "calls a rank",
                                         "mean, ms", "slowest rank", "its time, ms"};
     const json_t *spans = json_object_get(summary, "spans");
-    text_table_t table = {.alignment = "llr"};
+    text_table_auto_t table = {.alignment = "llr"};
     for (size_t i = 0; i < COUNT_OF(heads); i++)
         text_table_add(&table, "%s", heads[i]);
     text_table_end_row(&table);
@@ -150,7 +148,6 @@ static void describe_spans(const json_t *summary, buffer_t *out)
         text_table_render(&table, "  ", out);
     if (json_array_size(spans) > MOST_ROWS)
         buffer_printf(out, "  and %zu more in summary.json\n", json_array_size(spans) - MOST_ROWS);
-    text_table_free(&table);
 }
 
 void summary_describe(const json_t *summary, buffer_t *out)

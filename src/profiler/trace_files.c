@@ -77,12 +77,10 @@ static train_status_t write_xspace(const trace_files_t *files, const timeline_t 
     text_file_name(host, sizeof host, timeline->host);
     path_t path =
         path_format("%s/%s_rank%d." XSPACE_SUFFIX, files->scratch.text, host, timeline->rank);
-    buffer_t space = {0};
+    buffer_auto_t space = {0};
     xspace_encode(&space, timeline);
-    train_status_t status =
-        space.failed ? FAIL_MEMORY() : file_store(path.text, O_EXCL, space.data, space.size, false);
-    buffer_free(&space);
-    return status;
+    return space.failed ? FAIL_MEMORY()
+                        : file_store(path.text, O_EXCL, space.data, space.size, false);
 }
 
 train_status_t trace_files_add(trace_files_t *files, const timeline_t *timeline)

@@ -82,7 +82,7 @@ static void describe_ranks(const json_t *answer, buffer_t *out)
 {
     static const char *const heads[] = {"rank",    "host",  "step",       "step, ms", "waiting %",
                                         "input %", "CPU %", "memory, MB", "span"};
-    text_table_t table = {.alignment = "rlrrrrrrl"};
+    text_table_auto_t table = {.alignment = "rlrrrrrrl"};
     for (size_t i = 0; i < COUNT_OF(heads); i++)
         text_table_add(&table, "%s", heads[i]);
     text_table_end_row(&table);
@@ -104,7 +104,6 @@ static void describe_ranks(const json_t *answer, buffer_t *out)
         text_table_end_row(&table);
     }
     text_table_render(&table, "  ", out);
-    text_table_free(&table);
     if (json_array_size(ranks) > MOST_ROWS)
         buffer_printf(out, "  (the first %d ranks and any straggler; the JSON has all)\n",
                       MOST_ROWS);

@@ -75,11 +75,10 @@ static train_status_t offer_next(const trial_t *trial, candidates_t *candidates,
     }
     candidates->tried++;
     path_t directory = path_join(candidates->directory.text, current_name(candidates));
-    manifest_t manifest = {0};
+    manifest_auto_t manifest = {0};
     train_status_t status = manifest_load(directory.text, &manifest);
     if (status == TRAIN_OK)
         *offer = json_pack("{ss sO}", "directory", directory.text, "manifest", manifest.source);
-    manifest_clear(&manifest);
     if (status == TRAIN_OK)
         return TRAIN_OK;
     TRY(reject(candidates, status));
@@ -107,7 +106,7 @@ static train_status_t search(train_context_t *ctx, trial_t *trial, candidates_t 
 {
     TRY(comm_agree(trial ? list_candidates(ctx, trial, candidates) : TRAIN_OK));
     for (;; manifest_clear(manifest)) {
-        json_t *offer = NULL;
+        json_auto_t *offer = NULL;
         train_status_t status =
             comm_agree(trial ? offer_next(trial, candidates, &offer) : TRAIN_OK);
         if (status == TRAIN_OK)
@@ -115,7 +114,6 @@ static train_status_t search(train_context_t *ctx, trial_t *trial, candidates_t 
         bool is_offered = status == TRAIN_OK && json_object_size(offer);
         if (is_offered)
             status = try_offer(ctx, offer, manifest);
-        json_decref(offer);
         if (status == TRAIN_OK || !is_offered)
             return status;
         TRY(comm_agree(trial ? reject(candidates, status) : TRAIN_OK));

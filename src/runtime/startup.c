@@ -39,11 +39,10 @@ static const schema_t facts_schema = {sizeof(start_facts_t), fact_fields};
 static train_status_t read_settings(startup_t *startup, const train_options_t *options)
 {
     const char *text = getenv(LAUNCH_VARIABLE);
-    json_t *passed = NULL;
+    json_auto_t *passed = NULL;
     if (text)
         TRY(json_parse_object(text, strlen(text), LAUNCH_VARIABLE, &passed));
     train_status_t status = schema_read(&launch_spec_schema, &startup->launch, passed);
-    json_decref(passed);
     TRY(status);
     TRY(settings_for_library(startup->launch.source, options, &startup->settings));
     settings_warn(&startup->settings);
@@ -61,27 +60,22 @@ static train_status_t claim_trial(startup_t *startup, const train_options_t *opt
     if (!existed && startup->settings.resume)
         say("there is no trial to resume; starting %s", startup->trial->directory);
 
-    strings_t command = {0};
-    train_status_t status = process_command(&command);
-    if (status == TRAIN_OK)
-        status = trial_begin_attempt(startup->trial,
-                                     launch->attempt_id ? launch->attempt_id : own_id.text,
-                                     &startup->settings, command.all);
-    strings_free(&command);
-    return status;
+    strings_auto_t command = {0};
+    TRY(process_command(&command));
+    return trial_begin_attempt(startup->trial,
+                               launch->attempt_id ? launch->attempt_id : own_id.text,
+                               &startup->settings, command.all);
 }
 
 static train_status_t gather_ranks(startup_t *startup)
 {
     train_context_t *ctx = startup->ctx;
     const layout_t *layout = &ctx->layout;
-    json_t *own = json_pack("{si si si}", "rank", layout->rank, "local_rank", layout->local_rank,
-                            "node_rank", layout->node_rank);
+    json_auto_t *own = json_pack("{si si si}", "rank", layout->rank, "local_rank",
+                                 layout->local_rank, "node_rank", layout->node_rank);
     ctx->own_resources = resources_describe();
     bool described = json_object_update(own, ctx->own_resources) == 0;
-    train_status_t status = comm_gather_json(described ? own : NULL, &startup->ranks);
-    json_decref(own);
-    return status;
+    return comm_gather_json(described ? own : NULL, &startup->ranks);
 }
 
 static json_t *describe_for_all(const startup_t *startup)
@@ -135,12 +129,9 @@ static train_status_t adopt(train_context_t *ctx, const json_t *from_root)
 
 static train_status_t share_facts(const startup_t *startup)
 {
-    json_t *facts = startup->trial ? describe_for_all(startup) : NULL;
-    train_status_t status = comm_broadcast_json(&facts);
-    if (status == TRAIN_OK)
-        status = comm_agree(adopt(startup->ctx, facts));
-    json_decref(facts);
-    return status;
+    json_auto_t *facts = startup->trial ? describe_for_all(startup) : NULL;
+    TRY(comm_broadcast_json(&facts));
+    return comm_agree(adopt(startup->ctx, facts));
 }
 
 static train_status_t start_writer(startup_t *startup)

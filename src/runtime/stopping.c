@@ -59,9 +59,8 @@ static unsigned decision_bit(const train_context_t *ctx)
  * what stops a poor trial now, and not after another epoch. */
 static train_status_t await_decision(train_context_t *ctx, unsigned *bits)
 {
-    json_t *unused = NULL;
+    json_auto_t *unused = NULL;
     flush_until_durable(ctx, &unused);
-    json_decref(unused);
     ctx->stopping.next_decision = pruner_run_next_decision(&ctx->pruning, reports_so_far(ctx));
     *bits |= decision_bit(ctx);
     return comm_combine_bits(bits);

@@ -15,7 +15,7 @@ enum {
 
 static bool find_in_file(const char *path, const char *name, path_t *value)
 {
-    buffer_t contents = {0};
+    buffer_auto_t contents = {0};
     bool found = false;
     if (path_exists(path))
         file_load(path, MAX_PARAMETER_FILE_BYTES, &contents);
@@ -30,7 +30,6 @@ static bool find_in_file(const char *path, const char *name, path_t *value)
         *value = path_format("%.*s", (int)strcspn(rest, "\r\n"), rest);
         found = true;
     }
-    buffer_free(&contents);
     return found;
 }
 
@@ -70,11 +69,9 @@ static bool is_left_open(const char *prefix, const char *framework, const char *
 
 static bool has_entries(const char *directory)
 {
-    strings_t listing = {0};
-    bool any = path_exists(directory)
-               && (directory_list(directory, "", &listing) != TRAIN_OK || listing.count);
-    strings_free(&listing);
-    return any;
+    strings_auto_t listing = {0};
+    return path_exists(directory)
+           && (directory_list(directory, "", &listing) != TRAIN_OK || listing.count);
 }
 
 bool mpi_may_skip_fabrics(const char *prefix)

@@ -43,21 +43,19 @@ static double merit(const asha_t *asha, double score)
 static train_status_t find_cutoff(const asha_t *asha, const char *rung, const char *own,
                                   double *cutoff)
 {
-    strings_t files;
+    strings_auto_t files = {0};
     train_status_t status = directory_list(rung, SCORE_PREFIX, &files);
     double *merits = memory_zeroed(files.count, sizeof *merits);
     size_t count = 0;
     for (size_t i = 0; merits && i < files.count; i++) {
-        json_t *entry = NULL;
+        json_auto_t *entry = NULL;
         if (!text_equals(files.all[i], own))
             json_load_object(path_join(rung, files.all[i]).text, &entry);
         merits[count] = merit(asha, json_as_number(json_object_get(entry, "score")));
         count += !isnan(merits[count]);
-        json_decref(entry);
     }
     *cutoff = quantile(merits, count, 1 - 1 / asha->reduction_factor);
     free(merits);
-    strings_free(&files);
     return merits ? status : FAIL_MEMORY();
 }
 
@@ -80,16 +78,13 @@ static train_status_t decide_at_rung(const asha_t *asha, int64_t time, double sc
     TRY(find_cutoff(asha, rung.text, name.text, &cutoff));
     *stop = merit(asha, score) < cutoff;
 
-    buffer_t text = {0};
+    buffer_auto_t text = {0};
     buffer_append_text(&text, "{\"score\":");
     buffer_append_json_number(&text, score);
     buffer_append_text(&text, ",\"cutoff\":");
     buffer_append_json_number(&text, merit(asha, cutoff));
     buffer_printf(&text, ",\"stopped\":%s}\n", *stop ? "true" : "false");
-    train_status_t status =
-        text.failed ? FAIL_MEMORY() : file_replace(path.text, text.data, text.size, false);
-    buffer_free(&text);
-    return status;
+    return text.failed ? FAIL_MEMORY() : file_replace(path.text, text.data, text.size, false);
 }
 
 train_status_t asha_decide(const asha_t *asha, int64_t reports, double score,

@@ -117,19 +117,18 @@ train_status_t train_trial_param_string(const train_trial_t *trial, const char *
 static train_status_t describe_checkpoint(const char *directory,
                                           train_checkpoint_info_t *checkpoint)
 {
-    manifest_t manifest = {0};
+    manifest_auto_t manifest = {0};
     bool is_whole = manifest_load(directory, &manifest) == TRAIN_OK;
     *checkpoint = (train_checkpoint_info_t){
         string_copy(directory), is_whole ? manifest.next_step : -1, 0, manifest.world_size};
     for (size_t i = 0; i < manifest.files.count; i++)
         checkpoint->bytes += (uint64_t)MAX(manifest.files.all[i].size, 0);
-    manifest_clear(&manifest);
     return checkpoint->directory ? TRAIN_OK : FAIL_MEMORY();
 }
 
 static train_status_t list_checkpoints(train_trial_t *trial)
 {
-    strings_t names;
+    strings_auto_t names = {0};
     forget_checkpoints(trial);
     train_status_t status = checkpoint_list(trial->info.directory, &names);
     if (status == TRAIN_OK
@@ -138,7 +137,6 @@ static train_status_t list_checkpoints(train_trial_t *trial)
     for (size_t i = 0; status == TRAIN_OK && i < names.count; i++)
         status = describe_checkpoint(path_join(trial->info.directory, names.all[i]).text,
                                      &trial->checkpoints[trial->checkpoint_count++]);
-    strings_free(&names);
     trial->listed_checkpoints = status == TRAIN_OK;
     return status;
 }
@@ -158,12 +156,9 @@ train_status_t train_trial_checkpoint(train_trial_t *trial, size_t index,
 
 train_status_t train_checkpoint_verify(const char *directory)
 {
-    manifest_t manifest = {0};
+    manifest_auto_t manifest = {0};
     if (!directory)
         return FAIL(TRAIN_ERR_ARGUMENT, "train_checkpoint_verify: the directory is NULL");
-    train_status_t status = manifest_load(directory, &manifest);
-    if (status == TRAIN_OK)
-        status = checkpoint_verify_share(directory, &manifest, 0, 1);
-    manifest_clear(&manifest);
-    return status;
+    TRY(manifest_load(directory, &manifest));
+    return checkpoint_verify_share(directory, &manifest, 0, 1);
 }

@@ -58,12 +58,11 @@ static train_status_t compare(const command_line_t *given, catalog_t *catalog, j
 {
     criterion_t criterion;
     TRY(choose_criterion(given, catalog, leading, &criterion));
-    json_t **keys = or_die(memory_zeroed(catalog->count, sizeof(json_t *)));
+    AUTO_FREE json_t **keys = or_die(memory_zeroed(catalog->count, sizeof(json_t *)));
     for (size_t i = 0; i < catalog->count; i++)
         keys[i] =
             json_incref(entry_metric(&catalog->entries[i], criterion.metric.text, criterion.point));
     catalog_sort(catalog, keys, criterion.higher_wins);
-    free(keys);
     json_t *score = entry_metric(&catalog->entries[0], criterion.metric.text, criterion.point);
     if (isnan(json_as_number(score)))
         return FAIL(TRAIN_ERR_FORMAT, "no trial has a number for '%s'", criterion.metric.text);
@@ -79,14 +78,12 @@ static train_status_t compare(const command_line_t *given, catalog_t *catalog, j
 
 static int run(const command_line_t *given)
 {
-    catalog_t catalog = catalog_open(given, false);
-    json_t *leading = catalog_leading_metrics(&catalog, METRICS_SHOWN);
+    catalog_auto_t catalog = catalog_open(given, false);
+    json_auto_t *leading = catalog_leading_metrics(&catalog, METRICS_SHOWN);
     int exit_status = catalog.had_trouble || !catalog.count ? EXIT_BAD_TRIAL : 0;
     train_status_t status = catalog.count ? compare(given, &catalog, leading) : TRAIN_OK;
     if (status != TRAIN_OK)
         exit_status = complain(status == TRAIN_ERR_SETTING ? EXIT_USAGE : EXIT_BAD_TRIAL);
-    json_decref(leading);
-    catalog_close(&catalog);
     return exit_status;
 }
 

@@ -52,8 +52,8 @@ static train_status_t read_records(FILE *file, const char *path, buffer_t *recor
 
 train_status_t event_files_fingerprint(const char *directory, fingerprint_t *fingerprint)
 {
-    strings_t files;
-    buffer_t record = {0};
+    strings_auto_t files = {0};
+    buffer_auto_t record = {0};
     train_status_t status = directory_list(directory, EVENTS_PREFIX, &files);
     for (size_t i = 0; status == TRAIN_OK && i < files.count; i++) {
         path_t path = path_join(directory, files.all[i]);
@@ -63,7 +63,5 @@ train_status_t event_files_fingerprint(const char *directory, fingerprint_t *fin
         if (file)
             fclose(file);
     }
-    buffer_free(&record);
-    strings_free(&files);
     return status;
 }

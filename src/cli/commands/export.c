@@ -137,7 +137,7 @@ static int run(const command_line_t *given)
         say("--format: expected csv or jsonl, not '%s'", format);
         return EXIT_USAGE;
     }
-    catalog_t catalog = catalog_open(given, true);
+    catalog_auto_t catalog = catalog_open(given, true);
     exporter_t exporter = {catalog.entries, flag_values(given, "metric"),
                            text_equals(format, "jsonl"), .long_form = flag_values(given, "long")};
     int exit_status = !catalog.count                      ? EXIT_BAD_TRIAL
@@ -147,7 +147,6 @@ static int run(const command_line_t *given)
     csv_table_free(&exporter.table);
     row_free(&exporter.chosen);
     buffer_free(&exporter.out);
-    catalog_close(&catalog);
     return exit_status;
 }
 

@@ -63,12 +63,11 @@ static train_status_t filter(catalog_t *catalog, const char *text)
     train_status_t status = check_known(catalog, condition.key.text);
     size_t kept = 0;
     for (size_t i = 0; i < catalog->count; i++) {
-        json_t *field = entry_field(&catalog->entries[i], condition.key.text);
+        json_auto_t *field = entry_field(&catalog->entries[i], condition.key.text);
         if (holds(&condition, field))
             catalog->entries[kept++] = catalog->entries[i];
         else
             entry_close(&catalog->entries[i]);
-        json_decref(field);
     }
     catalog->count = kept;
     json_decref(condition.value);
@@ -85,11 +84,10 @@ static train_status_t arrange(const command_line_t *given, catalog_t *catalog)
         TRY(check_known(catalog, json_string_value(text)));
     json_array_foreach (flag_values(given, "where"), index, text)
         TRY(filter(catalog, json_string_value(text)));
-    json_t **keys = or_die(memory_zeroed(catalog->count, sizeof(json_t *)));
+    AUTO_FREE json_t **keys = or_die(memory_zeroed(catalog->count, sizeof(json_t *)));
     for (size_t i = 0; i < catalog->count; i++)
         keys[i] = entry_field(&catalog->entries[i], key);
     catalog_sort(catalog, keys, flag_values(given, "reverse"));
-    free(keys);
     return TRAIN_OK;
 }
 
@@ -103,11 +101,10 @@ static int run(const command_line_t *given)
     } else if (flag_values(given, "json")) {
         print_json(listing_to_json(&catalog));
     } else {
-        json_t *metrics = json_incref(flag_values(given, "metric"));
+        json_auto_t *metrics = json_incref(flag_values(given, "metric"));
         if (!metrics)
             metrics = catalog_leading_metrics(&catalog, METRICS_BY_DEFAULT);
         listing_print(&catalog, metrics, "last");
-        json_decref(metrics);
     }
     /* The catalog is left for exit to free, which is far quicker when there are many trials. */
     return exit_status;

@@ -46,10 +46,8 @@ static int monitor(const command_line_t *given, json_t *question)
 
 static int run(const command_line_t *given)
 {
-    json_t *question = or_die(json_pack("{ss si}", "command", "monitor", "level", 2));
-    int exit_status = monitor(given, question);
-    json_decref(question);
-    return exit_status;
+    json_auto_t *question = or_die(json_pack("{ss si}", "command", "monitor", "level", 2));
+    return monitor(given, question);
 }
 
 static const flag_t flags[] = {

@@ -3,7 +3,7 @@
 
 static int run(const command_line_t *given)
 {
-    catalog_t catalog = catalog_open(given, !json_array_size(given->targets));
+    catalog_auto_t catalog = catalog_open(given, !json_array_size(given->targets));
     int exit_status = catalog.had_trouble ? EXIT_BAD_TRIAL : 0;
     for (size_t i = 0; i < catalog.count; i++) {
         const char *directory = catalog.entries[i].trial->info.directory;
@@ -15,7 +15,6 @@ static int run(const command_line_t *given)
             exit_status = complain(EXIT_BAD_TRIAL);
         trial_close(trial);
     }
-    catalog_close(&catalog);
     return exit_status;
 }
 

@@ -152,7 +152,7 @@ static void append_line(buffer_t *out, train_rows_t *rows, const train_row_t *ro
 
 static train_status_t follow(train_rows_t *rows, const command_line_t *given)
 {
-    buffer_t text = {0};
+    buffer_auto_t text = {0};
     train_status_t status = TRAIN_OK;
     for (bool running = true; running && status == TRAIN_OK;
          clock_sleep(running ? FOLLOW_INTERVAL_S : 0)) {
@@ -169,7 +169,6 @@ static train_status_t follow(train_rows_t *rows, const command_line_t *given)
             say("the trial is %s", now->info.status);
         train_trial_close(now);
     }
-    buffer_free(&text);
     return status;
 }
 
@@ -181,8 +180,9 @@ static train_status_t show(const command_line_t *given, const catalog_t *catalog
     const char *metric = flag_text(given, "metric", NULL);
     if (metric && !follows && !entry_metric(entry, metric, "last"))
         return FAIL(TRAIN_ERR_FORMAT, "the trial has no metric '%s'", metric);
-    buffer_t text = {0};
-    json_t *leading = catalog_leading_metrics(catalog, 1), *object = or_die(entry_to_json(entry));
+    buffer_auto_t text = {0};
+    json_auto_t *leading = catalog_leading_metrics(catalog, 1),
+                *object = or_die(entry_to_json(entry));
     append_facts(&text, entry);
     train_status_t status =
         as_json
@@ -195,15 +195,12 @@ static train_status_t show(const command_line_t *given, const catalog_t *catalog
         print_lines(&text);
     else if (!follows)
         print_json(json_incref(object));
-    buffer_free(&text);
-    json_decref(object);
-    json_decref(leading);
     return status == TRAIN_OK && follows ? follow(rows, given) : status;
 }
 
 static int run(const command_line_t *given)
 {
-    catalog_t catalog = catalog_open(given, true);
+    catalog_auto_t catalog = catalog_open(given, true);
     train_rows_t *rows = NULL;
     int exit_status = catalog.count ? 0 : EXIT_BAD_TRIAL;
     if (catalog.count
@@ -211,7 +208,6 @@ static int run(const command_line_t *given)
             || show(given, &catalog, rows) != TRAIN_OK))
         exit_status = complain(EXIT_BAD_TRIAL);
     train_rows_close(rows);
-    catalog_close(&catalog);
     return exit_status;
 }
 

@@ -9,12 +9,11 @@
 static int stop(const command_line_t *given)
 {
     path_t trial_dir;
-    json_t *answer;
+    json_auto_t *answer = NULL;
     if (!live_begin(given, &trial_dir))
         return EXIT_BAD_TRIAL;
     if (live_ask(&trial_dir, json_pack("{ss}", "command", "stop"), &answer) != TRAIN_OK)
         return complain(EXIT_BAD_TRIAL);
-    json_decref(answer);
     say("asked %s to stop", trial_dir.text);
     while (flag_values(given, "wait") && lock_is_held(trial_dir.text)) {
         if (live_was_interrupted())
@@ -27,7 +26,7 @@ static int stop(const command_line_t *given)
 static int checkpoint(const command_line_t *given)
 {
     path_t trial_dir;
-    json_t *answer;
+    json_auto_t *answer = NULL;
     bool waits = flag_values(given, "wait");
     if (!live_begin(given, &trial_dir))
         return EXIT_BAD_TRIAL;
@@ -40,7 +39,6 @@ static int checkpoint(const command_line_t *given)
     else
         say("asked %s to save a checkpoint", trial_dir.text);
     print_lines(&text);
-    json_decref(answer);
     return 0;
 }
 

@@ -39,7 +39,7 @@ static bool read_flags(const command_line_t *given, json_t *question)
 static int trace(const command_line_t *given, json_t *question)
 {
     path_t trial_dir;
-    json_t *summary;
+    json_auto_t *summary = NULL;
     if (!read_flags(given, question))
         return EXIT_USAGE;
     if (!live_begin(given, &trial_dir))
@@ -56,16 +56,13 @@ static int trace(const command_line_t *given, json_t *question)
     else
         summary_describe(summary, &text);
     print_lines(&text);
-    json_decref(summary);
     return 0;
 }
 
 static int run(const command_line_t *given)
 {
-    json_t *question = or_die(json_pack("{ss}", "command", "trace"));
-    int exit_status = trace(given, question);
-    json_decref(question);
-    return exit_status;
+    json_auto_t *question = or_die(json_pack("{ss}", "command", "trace"));
+    return trace(given, question);
 }
 
 static const flag_t flags[] = {

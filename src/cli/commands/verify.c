@@ -167,19 +167,18 @@ static json_t *find_problems(const entry_t *entry)
 static int run(const command_line_t *given)
 {
     catalog_t catalog = catalog_open(given, !json_array_size(given->targets));
-    json_t *results = or_die(json_array());
+    json_auto_t *results = or_die(json_array());
     bool any_problem = false;
     for (size_t i = 0; i < catalog.count; i++) {
         const char *directory = catalog.entries[i].trial->info.directory;
         json_t *problems = find_problems(&catalog.entries[i]), *problem;
         size_t index;
-        buffer_t text = {0};
+        buffer_auto_t text = {0};
         buffer_printf(&text, "%s: %s\n", directory, json_array_size(problems) ? "not whole" : "ok");
         json_array_foreach (problems, index, problem)
             buffer_printf(&text, "  %s\n", json_string_value(problem));
         if (!flag_values(given, "json"))
             print_lines(&text);
-        buffer_free(&text);
         any_problem |= json_array_size(problems) > 0;
         json_array_append_new(results,
                               json_pack("{so sb so}", "directory", json_text(directory), "ok",
@@ -189,7 +188,6 @@ static int run(const command_line_t *given)
         print_json(json_incref(results));
     else if (any_problem)
         say("trainctl repair mends all but checkpoints; a resume passes a damaged one over");
-    json_decref(results);
     catalog_close(&catalog);
     return any_problem || catalog.had_trouble ? EXIT_BAD_TRIAL : 0;
 }

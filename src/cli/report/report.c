@@ -71,9 +71,9 @@ static train_status_t append_trial(buffer_t *out, const entry_t *entry, const js
                                    size_t stretches)
 {
     size_t count = json_array_size(metrics);
-    series_t *all = or_die(memory_zeroed(count, sizeof *all));
-    buffer_t error = {0};
-    json_t *facts = or_die(entry_to_json(entry));
+    AUTO_FREE series_t *all = or_die(memory_zeroed(count, sizeof *all));
+    buffer_auto_t error = {0};
+    json_auto_t *facts = or_die(entry_to_json(entry));
     if (file_load(path_join(entry->trial->info.directory, ERROR_FILE).text, MOST_ERROR_BYTES,
                   &error)
         == TRAIN_OK)
@@ -91,9 +91,6 @@ static train_status_t append_trial(buffer_t *out, const entry_t *entry, const js
         free(all[i].stretches);
     }
     buffer_append_text(out, "]}");
-    free(all);
-    buffer_free(&error);
-    json_decref(facts);
     return status;
 }
 
@@ -127,10 +124,10 @@ static json_t *choose_metrics(const command_line_t *given, const catalog_t *cata
 
 static bool append_data(buffer_t *out, const command_line_t *given, const catalog_t *catalog)
 {
-    json_t *names = or_die(json_array());
-    json_t *head = json_pack("{sO so so}", "metrics", names, "described",
-                             choose_metrics(given, catalog, names), "params",
-                             catalog_differing_params(catalog));
+    json_auto_t *names = or_die(json_array());
+    json_auto_t *head = json_pack("{sO so so}", "metrics", names, "described",
+                                  choose_metrics(given, catalog, names), "params",
+                                  catalog_differing_params(catalog));
     size_t stretches = STRETCHES_IN_ALL / (catalog->count * MAX(json_array_size(names), 1));
     stretches = MIN(MAX(stretches, FEWEST_STRETCHES), MOST_STRETCHES) / 2 * 2;
     buffer_append_json(out, or_die(head), false);
@@ -143,14 +140,12 @@ static bool append_data(buffer_t *out, const command_line_t *given, const catalo
             whole = !complain(EXIT_BAD_TRIAL);
     }
     buffer_append_text(out, "]}");
-    json_decref(head);
-    json_decref(names);
     return whole;
 }
 
 static int write_report(const command_line_t *given, const catalog_t *catalog)
 {
-    buffer_t data = {0}, page = {0};
+    buffer_auto_t data = {0}, page = {0};
     bool whole = append_data(&data, given, catalog);
     const char *template = (const char *)report_page, *place = strstr(template, DATA_PLACE);
     buffer_append(&page, template, (size_t)(place - template));
@@ -168,17 +163,13 @@ static int write_report(const command_line_t *given, const catalog_t *catalog)
         say("wrote %s, with %zu trial%s", path, catalog->count, catalog->count == 1 ? "" : "s");
     else
         exit_status = complain(EXIT_BAD_TRIAL);
-    buffer_free(&data);
-    buffer_free(&page);
     return exit_status;
 }
 
 static int run(const command_line_t *given)
 {
-    catalog_t catalog = catalog_open(given, false);
-    int exit_status = catalog.count ? write_report(given, &catalog) : EXIT_BAD_TRIAL;
-    catalog_close(&catalog);
-    return exit_status;
+    catalog_auto_t catalog = catalog_open(given, false);
+    return catalog.count ? write_report(given, &catalog) : EXIT_BAD_TRIAL;
 }
 
 static const flag_t flags[] = {

@@ -49,10 +49,9 @@ bool attachments_add_parsed(attachments_t *attachments, uint32_t id, const json_
 {
     bool added = false;
     for (attachment_kind_t kind = 0; kind < COUNT_OF(classes) && !added; kind++) {
-        buffer_t bytes = {0};
+        buffer_auto_t bytes = {0};
         added = classes[kind]->parse(&bytes, json_object_get(line, classes[kind]->key))
                 && attachments_add(attachments, id, kind, bytes.data, bytes.size);
-        buffer_free(&bytes);
     }
     return added;
 }

@@ -37,7 +37,7 @@ double bucket_lower_edge(int64_t index)
 
 bool histogram_make(buffer_t *out, const float *floats, const double *doubles, size_t count)
 {
-    uint64_t *counts = memory_zeroed(2 * LAST_INDEX + 1, sizeof *counts);
+    AUTO_FREE uint64_t *counts = memory_zeroed(2 * LAST_INDEX + 1, sizeof *counts);
     histogram_totals_t totals = {.min = INFINITY, .max = -INFINITY};
     if (!counts)
         return false;
@@ -59,7 +59,6 @@ bool histogram_make(buffer_t *out, const float *floats, const double *doubles, s
         if (counts[LAST_INDEX + index])
             buffer_append(out, &(bucket_t){index, (double)counts[LAST_INDEX + index]},
                           sizeof(bucket_t));
-    free(counts);
     return !out->failed;
 }
 

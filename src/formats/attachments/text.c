@@ -50,10 +50,9 @@ static buffer_t paragraphs(const buffer_t *texts)
 
 static void format(buffer_t *out, const buffer_t *texts)
 {
-    buffer_t text = paragraphs(texts);
+    buffer_auto_t text = paragraphs(texts);
     buffer_append_json_string(out, text.data, text.size);
     out->failed |= text.failed;
-    buffer_free(&text);
 }
 
 static void add_to_event(event_t *event, const char *name, const buffer_t *texts)

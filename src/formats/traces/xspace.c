@@ -158,7 +158,7 @@ static bool is_taken_stat(const char *name)
 
 static void put_names(buffer_t *out, const timeline_t *timeline)
 {
-    uint8_t *uses = memory_zeroed(timeline->name_count, 1);
+    AUTO_FREE uint8_t *uses = memory_zeroed(timeline->name_count, 1);
     out->failed |= !uses;
     if (!uses)
         return;
@@ -177,7 +177,6 @@ static void put_names(buffer_t *out, const timeline_t *timeline)
     }
     for (int id = 1; id < STAT_START_TIME; id++)
         put_metadata(out, PLANE_STAT_METADATA, id, "", own_stats[id]);
-    free(uses);
 }
 
 static void put_host_plane(buffer_t *out, const timeline_t *timeline)

@@ -5,12 +5,11 @@
 
 static int device_count(void)
 {
-    strings_t devices;
+    strings_auto_t devices = {0};
     int count = 0;
     directory_list("/dev", "nvidia", &devices);
     for (size_t i = 0; i < devices.count; i++)
         count += is_digit(devices.all[i][strlen("nvidia")]);
-    strings_free(&devices);
     return count;
 }
 

@@ -45,7 +45,7 @@ static bool bind(void *library, const char *name, void *function)
 /* NVML itself ignores CUDA_VISIBLE_DEVICES. Its indexes are in PCI order. */
 static void find_devices(unsigned count)
 {
-    buffer_t list = {0};
+    buffer_auto_t list = {0};
     gpu_list_visible(&nvidia_vendor, getenv(nvidia_vendor.visible_variable), (int)count, &list);
     for (const char *at = buffer_text(&list); *at && nvml.device_count < MOST_DEVICES;) {
         int length = (int)strcspn(at, ",");
@@ -57,7 +57,6 @@ static void find_devices(unsigned count)
         nvml.device_count += !error;
         at += length + (at[length] == ',');
     }
-    buffer_free(&list);
 }
 
 /* It stays loaded and initialized for good: the program may be using it too. */

@@ -19,7 +19,7 @@ static train_status_t check_alive(const char *trial_dir)
 {
     /* The lock first: a job that ends records that before it lets go. */
     bool is_held = lock_is_held(trial_dir);
-    trial_record_t record = {0};
+    record_auto_t record = {0};
     TRY(record_load(trial_dir, &record));
     train_status_t status = TRAIN_OK;
     if (record.status != TRIAL_RUNNING)
@@ -27,13 +27,12 @@ static train_status_t check_alive(const char *trial_dir)
                       record_status_name(&record));
     else if (!is_held)
         status = FAIL(TRAIN_ERR_STATE, "the trial is dead: its job is gone, and recorded no end");
-    record_clear(&record);
     return status;
 }
 
 static train_status_t read_answer(const exchange_t *exchange, json_t **result)
 {
-    json_t *answer;
+    json_auto_t *answer = NULL;
     train_status_t status = json_load_object(exchange->answer.text, &answer);
     unlink(exchange->answer.text);
     TRY(status);
@@ -43,7 +42,6 @@ static train_status_t read_answer(const exchange_t *exchange, json_t **result)
         status = FAIL(code > 0 && code <= TRAIN_ERR_UNAVAILABLE ? (train_status_t)code
                                                                 : TRAIN_ERR_FORMAT,
                       "%s", json_get_text(answer, "error", "the job's answer makes no sense"));
-    json_decref(answer);
     return status;
 }
 

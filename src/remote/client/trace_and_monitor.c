@@ -58,8 +58,8 @@ static train_status_t store(const char *directory, const char *name, const void 
 static train_status_t copy_trace(const char *from, const char *logdir)
 {
     path_t to = path_format("%s/" PROFILES_DIRECTORY "/%s", logdir, path_base_name(from));
-    strings_t names = {0};
-    buffer_t contents = {0};
+    strings_auto_t names = {0};
+    buffer_auto_t contents = {0};
     train_status_t status =
         text_equals(from, to.text) ? TRAIN_OK : directory_list(from, "", &names);
     for (size_t i = 0; status == TRAIN_OK && i < names.count; i++) {
@@ -68,8 +68,6 @@ static train_status_t copy_trace(const char *from, const char *logdir)
             == TRAIN_OK)
             status = store(to.text, names.all[i], contents.data, contents.size);
     }
-    buffer_free(&contents);
-    strings_free(&names);
     return status;
 }
 
@@ -77,7 +75,7 @@ static train_status_t trace_trial(const char *trial_dir, const order_t *order)
 {
     const train_profiler_options_t *options = &order->options;
     trace_setup_t setup = options_to_setup(options);
-    json_t *summary = NULL;
+    json_auto_t *summary = NULL;
     train_status_t status;
     int attempts_left = order->attempts;
     do {
@@ -92,7 +90,6 @@ static train_status_t trace_trial(const char *trial_dir, const order_t *order)
     } while (should_retry(status, &attempts_left));
     if (status == TRAIN_OK && order->logdir)
         status = copy_trace(json_get_text(summary, "directory", ""), order->logdir);
-    json_decref(summary);
     return status;
 }
 
@@ -125,7 +122,7 @@ static train_status_t trace_server(const target_t *target)
     snprintf(request.repository_root.text, sizeof request.repository_root.text,
              "%.4000s/" PROFILES_DIRECTORY, order->logdir);
     snprintf(request.session_id.text, sizeof request.session_id.text, "%s", order->session.text);
-    buffer_t message = {0}, response = {0};
+    buffer_auto_t message = {0}, response = {0};
     profile_request_encode(&message, &request);
     double timeout_s = options->delay_ms / 1e3 + MAX(order->duration_ms / 500.0, LEAST_TIMEOUT_S);
     train_status_t status =
@@ -136,8 +133,6 @@ static train_status_t trace_server(const target_t *target)
                      ? FAIL(TRAIN_ERR_UNAVAILABLE, "%s recorded no event", target->address.text)
                      : save_files(&request, reader);
     }
-    buffer_free(&message);
-    buffer_free(&response);
     return status;
 }
 
@@ -203,13 +198,9 @@ static train_status_t trace_servers(const char *addresses, const order_t *order)
         count++;
     if (count > MOST_ADDRESSES)
         return FAIL(TRAIN_ERR_LIMIT, "a trace may have %d addresses", MOST_ADDRESSES);
-    target_t *targets = memory_zeroed(count, sizeof *targets);
-    train_status_t status =
-        targets ? read_targets(addresses, order, targets, count) : FAIL_MEMORY();
-    if (status == TRAIN_OK)
-        status = run_targets(targets, count);
-    free(targets);
-    return status;
+    AUTO_FREE target_t *targets = memory_zeroed(count, sizeof *targets);
+    TRY(targets ? read_targets(addresses, order, targets, count) : FAIL_MEMORY());
+    return run_targets(targets, count);
 }
 
 static train_status_t check_request(const char *address, int duration_ms)
@@ -238,13 +229,12 @@ train_status_t train_trace(const char *service_addr, const char *logdir, const c
 static train_status_t monitor_trial(const char *trial_dir, const monitor_request_t *request,
                                     buffer_t *text)
 {
-    json_t *answer;
+    json_auto_t *answer = NULL;
     TRY(request_by_file(trial_dir,
                         json_pack("{ss sf si}", "command", "monitor", "duration_s",
                                   (double)request->duration_ms / 1e3, "level", (int)request->level),
                         NULL, &answer));
     monitor_describe(answer, request->with_timestamp, text);
-    json_decref(answer);
     return TRAIN_OK;
 }
 
@@ -253,7 +243,7 @@ static train_status_t monitor_server(const char *address, const monitor_request_
 {
     if (!grpc_plain_address(address))
         return not_an_address(address);
-    buffer_t message = {0}, response = {0};
+    buffer_auto_t message = {0}, response = {0};
     proto_reader_t data;
     monitor_request_encode(&message, request);
     train_status_t status =
@@ -264,8 +254,6 @@ static train_status_t monitor_server(const char *address, const monitor_request_
         status = FAIL(TRAIN_ERR_FORMAT, "%s gave a malformed answer", address);
     if (status == TRAIN_OK && data.at)
         buffer_append(text, data.at, (size_t)(data.end - data.at));
-    buffer_free(&message);
-    buffer_free(&response);
     return status;
 }
 
@@ -280,13 +268,11 @@ train_status_t train_monitor(const char *service_addr, int duration_ms, int moni
     TRY(error_report(check_request(service_addr, duration_ms)));
     monitor_request_t request = {(uint64_t)duration_ms, (uint64_t)monitoring_level,
                                  display_timestamp};
-    buffer_t raw = {0}, safe = {0};
+    buffer_auto_t raw = {0}, safe = {0};
     train_status_t status = (path_is_directory(service_addr) ? monitor_trial : monitor_server)(
         service_addr, &request, &raw);
     buffer_append_printable_lines(&safe, buffer_text(&raw));
     if (status == TRAIN_OK && (raw.failed || !(*text = buffer_take(&safe))))
         status = FAIL_MEMORY();
-    buffer_free(&raw);
-    buffer_free(&safe);
     return error_report(status);
 }

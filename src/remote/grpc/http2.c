@@ -281,7 +281,7 @@ void grpc_respond(grpc_connection_t *connection, grpc_call_t *call, grpc_code_t 
     }
     char number[NUMBER_ROOM];
     *number_format_int(number, code) = '\0';
-    buffer_t encoded = {0};
+    buffer_auto_t encoded = {0};
     buffer_append_percent_encoded(&encoded, code == GRPC_OK ? "" : text, " ,.:;/-_");
     nghttp2_nv headers[] = {header(":status", "200"), header("content-type", "application/grpc"),
                             header("grpc-status", number),
@@ -293,7 +293,6 @@ void grpc_respond(grpc_connection_t *connection, grpc_call_t *call, grpc_code_t 
         h2.submit_response(connection->session, call->stream, headers,
                            code == GRPC_OK ? 2 : COUNT_OF(headers), code == GRPC_OK ? &body : NULL)
         != 0;
-    buffer_free(&encoded);
 }
 
 #else

@@ -72,10 +72,9 @@ void responder_take(responder_t *responder, const char *bytes, size_t size)
 static void take_own(responder_t *responder)
 {
     while (atomic_load(&responder->queue.is_busy)) {
-        buffer_t messages = message_queue_take_own(&responder->queue);
+        buffer_auto_t messages = message_queue_take_own(&responder->queue);
         bool had_none = !messages.size;
         take_all(responder, &messages);
-        buffer_free(&messages);
         if (had_none)
             return;
     }

@@ -60,8 +60,8 @@ train_status_t monitor_to_request(proto_reader_t message, json_t **request)
 
 static train_status_t add_files(const char *directory, buffer_t *response)
 {
-    strings_t names;
-    buffer_t contents = {0};
+    strings_auto_t names = {0};
+    buffer_auto_t contents = {0};
     train_status_t status = directory_list(directory, "", &names);
     for (size_t i = 0; status == TRAIN_OK && i < names.count; i++) {
         buffer_clear(&contents);
@@ -70,8 +70,6 @@ static train_status_t add_files(const char *directory, buffer_t *response)
                       MOST_RESPONSE_BYTES - MIN(response->size, MOST_RESPONSE_BYTES), &contents);
         profile_response_add_file(response, names.all[i], contents.data, contents.size);
     }
-    buffer_free(&contents);
-    strings_free(&names);
     if (status == TRAIN_ERR_LIMIT)
         return FAIL(status,
                     "the trace is over %d MiB; name the trial's own directory as the log directory",
@@ -81,13 +79,11 @@ static train_status_t add_files(const char *directory, buffer_t *response)
 
 static void add_monitor_text(const request_t *request, buffer_t *response)
 {
-    buffer_t text = {0}, safe = {0};
+    buffer_auto_t text = {0}, safe = {0};
     monitor_describe(request->answer, json_get_bool(request->question, "timestamp"), &text);
     buffer_append_printable_lines(&safe, buffer_text(&text));
     rpc_text_encode(response, safe.data, safe.size);
     response->failed |= text.failed || safe.failed;
-    buffer_free(&text);
-    buffer_free(&safe);
 }
 
 train_status_t request_to_response(const request_t *request, buffer_t *response)

@@ -126,7 +126,7 @@ static json_t *describe_job(const replies_t *replies, double duration_s)
 
 static bool add_ranks(const replies_t *replies, bool in_detail, json_t *answer)
 {
-    json_t *silent = json_array(), *ranks = in_detail ? json_array() : NULL;
+    json_auto_t *silent = json_array(), *ranks = in_detail ? json_array() : NULL;
     int failed = json_object_set(answer, "silent_ranks", silent)
                  | (in_detail && json_object_set(answer, "ranks", ranks));
     for (int rank = 0; rank < replies->size && !failed; rank++) {
@@ -135,8 +135,6 @@ static bool add_ranks(const replies_t *replies, bool in_detail, json_t *answer)
         else if (in_detail)
             failed = json_array_append_new(ranks, describe_rank(replies, rank));
     }
-    json_decref(silent);
-    json_decref(ranks);
     return !failed;
 }
 

@@ -34,12 +34,11 @@ void request_files_close(request_files_t *files)
 static void answer(const request_files_t *files, const char *id, saved_error_t outcome,
                    json_t *result)
 {
-    json_t *whole =
+    json_auto_t *whole =
         json_pack("{si so}", "status", outcome.status, outcome.status ? "error" : "result",
                   outcome.status ? json_text(outcome.text) : json_incref(result));
     if (whole)
         json_store(path_of(files, id, ANSWER_SUFFIX).text, whole, false);
-    json_decref(whole);
     unlink(path_of(files, id, TAKEN_SUFFIX).text);
 }
 
@@ -55,13 +54,9 @@ static train_status_t load_request(const char *path, json_t **request)
                           FAIL(TRAIN_ERR_LIMIT, "a request is a plain file of up to %d bytes",
                                REQUEST_MAX_BYTES));
     size_t size = (size_t)facts.st_size;
-    char *text = memory_resize(NULL, size);
-    train_status_t status =
-        file_close(&file, text ? file_read_at(&file, 0, text, size, &size) : FAIL_MEMORY());
-    if (status == TRAIN_OK)
-        status = json_parse_object(text, size, "the request", request);
-    free(text);
-    return status;
+    AUTO_FREE char *text = memory_resize(NULL, size);
+    TRY(file_close(&file, text ? file_read_at(&file, 0, text, size, &size) : FAIL_MEMORY()));
+    return json_parse_object(text, size, "the request", request);
 }
 
 static void take(request_files_t *files, const char *name, size_t id_length)
@@ -99,7 +94,7 @@ static void remove_if_abandoned(const char *path)
 
 static void take_new(request_files_t *files)
 {
-    strings_t listing;
+    strings_auto_t listing = {0};
     if (directory_list(files->directory.text, "", &listing) != TRAIN_OK && errno == ENOENT)
         mkdir(files->directory.text, 0777);
     for (size_t i = 0, taken = 0; i < listing.count && taken < MOST_TAKEN_PER_ROUND; i++) {
@@ -111,7 +106,6 @@ static void take_new(request_files_t *files)
             remove_if_abandoned(path_join(files->directory.text, name).text);
         }
     }
-    strings_free(&listing);
 }
 
 void request_files_serve(request_files_t *files, bool accepting)

@@ -51,12 +51,11 @@ train_status_t handle_stop(job_facts_t *job, const task_t *task, json_t **answer
 
 static train_status_t describe_newest_checkpoint(const char *trial_dir, json_t **answer)
 {
-    strings_t names = {0};
+    strings_auto_t names = {0};
     train_status_t status = checkpoint_list(trial_dir, &names);
     if (status == TRAIN_OK && names.count)
         *answer = json_pack("{so}", "directory",
                             json_text(path_join(trial_dir, names.all[names.count - 1]).text));
-    strings_free(&names);
     return status == TRAIN_OK && !*answer ? FAIL_MEMORY() : status;
 }
 

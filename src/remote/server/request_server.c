@@ -21,12 +21,11 @@ struct request_server {
 
 static void say_summary(const json_t *summary)
 {
-    buffer_t text = {0};
+    buffer_auto_t text = {0};
     summary_describe(summary, &text);
     for (const char *line = buffer_text(&text); *line && !text.failed;
          line += strcspn(line, "\n") + 1)
         say("%.*s", (int)strcspn(line, "\n"), line);
-    buffer_free(&text);
 }
 
 static void follow_plan(request_server_t *server, bool is_closing)

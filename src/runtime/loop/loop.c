@@ -84,10 +84,9 @@ bool loop_wind_up(loop_t *loop)
 
 static bool append_note(loop_t *loop, json_t *note)
 {
-    char *text = note ? json_to_text(note) : NULL;
+    AUTO_FREE char *text = note ? json_to_text(note) : NULL;
     bool appended =
         text && (!loop->parts || frame_append(&loop->out, FRAME_NOTE, text, strlen(text)));
-    free(text);
     json_decref(note);
     return appended;
 }

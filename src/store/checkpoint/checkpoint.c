@@ -58,11 +58,10 @@ train_status_t checkpoint_next_name(const char *trial_dir, path_t *name)
     static const char *const prefixes[] = {CHECKPOINT_PREFIX, DAMAGED_PREFIX CHECKPOINT_PREFIX};
     int64_t next = 0;
     for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
-        strings_t names;
+        strings_auto_t names = {0};
         train_status_t status = list_numbered(trial_dir, prefixes[i], &names);
         if (status == TRAIN_OK && names.count)
             next = MAX(next, index_of(names.all[names.count - 1]) + 1);
-        strings_free(&names);
         TRY(status);
     }
     *name = path_format(CHECKPOINT_PREFIX "%06" PRId64, next);
@@ -95,11 +94,10 @@ static train_status_t find_entry(const char *top, const char *relative, manifest
 
 static train_status_t find_below(const char *top, const char *relative, manifest_t *manifest)
 {
-    strings_t listing;
+    strings_auto_t listing = {0};
     train_status_t status = directory_list(path_join(top, relative).text, "", &listing);
     for (size_t i = 0; status == TRAIN_OK && i < listing.count; i++)
         status = find_entry(top, path_format("%s%s", relative, listing.all[i]).text, manifest);
-    strings_free(&listing);
     return status;
 }
 
@@ -110,13 +108,12 @@ train_status_t checkpoint_find_files(const char *directory, manifest_t *manifest
 
 static train_status_t checksum_contents(file_t *file, uint32_t *checksum, uint64_t *size)
 {
-    char *block = memory_resize(NULL, READ_BYTES);
+    AUTO_FREE char *block = memory_resize(NULL, READ_BYTES);
     train_status_t status = block ? TRAIN_OK : FAIL_MEMORY();
     for (size_t got = READ_BYTES; status == TRAIN_OK && got == READ_BYTES; *size += got) {
         status = file_read_at(file, *size, block, READ_BYTES, &got);
         *checksum = crc32c(*checksum, block, got);
     }
-    free(block);
     return status;
 }
 

@@ -32,25 +32,21 @@ const schema_t manifest_schema = {sizeof(manifest_t), fields};
 static train_status_t compute_checksum(json_t *object, uint32_t *checksum)
 {
     json_object_del(object, "crc32c");
-    char *text = json_to_text(object);
+    AUTO_FREE char *text = json_to_text(object);
     if (!text)
         return FAIL_MEMORY();
     *checksum = crc32c(0, text, strlen(text));
-    free(text);
     return TRAIN_OK;
 }
 
 train_status_t manifest_store(const char *directory, const manifest_t *manifest)
 {
-    json_t *object = schema_to_json(&manifest_schema, manifest);
+    json_auto_t *object = schema_to_json(&manifest_schema, manifest);
     uint32_t checksum;
     bool is_whole = !json_object_set_new(object, "format", json_integer(MANIFEST_FORMAT))
                     && compute_checksum(object, &checksum) == TRAIN_OK
                     && !json_object_set_new(object, "crc32c", json_integer(checksum));
-    train_status_t status =
-        json_store(path_join(directory, MANIFEST_FILE).text, is_whole ? object : NULL, true);
-    json_decref(object);
-    return status;
+    return json_store(path_join(directory, MANIFEST_FILE).text, is_whole ? object : NULL, true);
 }
 
 static train_status_t check(const char *path, json_t *object)
@@ -71,13 +67,10 @@ train_status_t manifest_load(const char *directory, manifest_t *manifest)
     path_t path = path_join(directory, MANIFEST_FILE);
     if (!path_exists(path.text) && errno == ENOENT)
         return FAIL(TRAIN_ERR_FORMAT, "%s is missing", path.text);
-    json_t *object;
+    json_auto_t *object = NULL;
     TRY(json_load_object(path.text, &object));
-    train_status_t status = check(path.text, object);
-    if (status == TRAIN_OK)
-        status = schema_read(&manifest_schema, manifest, object);
-    json_decref(object);
-    return status;
+    TRY(check(path.text, object));
+    return schema_read(&manifest_schema, manifest, object);
 }
 
 void manifest_clear(manifest_t *manifest)

@@ -26,3 +26,4 @@ train_status_t manifest_store(const char *directory, const manifest_t *manifest)
  * missing or has changed. */
 train_status_t manifest_load(const char *directory, manifest_t *manifest);
 void manifest_clear(manifest_t *manifest);
+#define manifest_auto_t AUTO(manifest_clear) manifest_t

@@ -72,25 +72,23 @@ static train_status_t checkpoint_score(const char *trial_dir, const manifest_t *
 
 static train_status_t read_ranking(const char *trial_dir, const char *keep_by, ranking_t *ranking)
 {
-    trial_record_t record = {0};
+    record_auto_t record = {0};
     *ranking = ranking_parse(keep_by);
     if (ranking->direction)
         return TRAIN_OK;
     TRY(record_load(trial_dir, &record));
     ranking->direction = record_describe_metric(&record, keep_by).direction;
-    record_clear(&record);
     return TRAIN_OK;
 }
 
 static train_status_t read_merit(const char *trial_dir, const char *checkpoint,
                                  const ranking_t *ranking, double *merit)
 {
-    manifest_t manifest = {0};
+    manifest_auto_t manifest = {0};
     bool found;
     train_status_t status = manifest_load(path_join(trial_dir, checkpoint).text, &manifest);
     if (status == TRAIN_OK)
         status = checkpoint_score(trial_dir, &manifest, ranking->metric.text, merit, &found);
-    manifest_clear(&manifest);
     if (ranking->direction == TRAIN_LOWER_IS_BETTER)
         *merit = -*merit;
     /* What is damaged has no score; but a passing failure to read must not cost the best one. */
@@ -140,14 +138,12 @@ train_status_t retention_apply(retention_t *retention, const char *trial_dir, bo
 {
     if (!retention->keep)
         return TRAIN_OK;
-    strings_t names;
+    strings_auto_t names = {0};
     train_status_t status = checkpoint_list(trial_dir, &names);
     if (status == TRAIN_OK && names.count > (size_t)retention->keep) {
-        candidate_t *candidates = memory_zeroed(names.count, sizeof *candidates);
+        AUTO_FREE candidate_t *candidates = memory_zeroed(names.count, sizeof *candidates);
         status = candidates ? prune(retention, trial_dir, &names, candidates, trial_has_ended)
                             : FAIL_MEMORY();
-        free(candidates);
     }
-    strings_free(&names);
     return status;
 }

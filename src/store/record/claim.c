@@ -58,7 +58,7 @@ static bool is_wanted(const wanted_t *wanted, const trial_record_t *record)
 static train_status_t find_newest(const wanted_t *wanted, path_t *newest)
 {
     path_t prefix = wanted->name ? directory_prefix(wanted->name) : path_format("%s", "");
-    strings_t listing = {0};
+    strings_auto_t listing = {0};
     train_status_t status = TRAIN_OK;
     if (path_exists(wanted->experiment_dir.text))
         status = directory_list(wanted->experiment_dir.text, prefix.text, &listing);
@@ -69,7 +69,7 @@ static train_status_t find_newest(const wanted_t *wanted, path_t *newest)
             || !path_exists(path_join(directory.text, TRIAL_FILE).text))
             continue;
         /* One that cannot be read may be the one that is meant; starting afresh would hide that. */
-        trial_record_t record = {0};
+        record_auto_t record = {0};
         status = record_load(directory.text, &record);
         if (status != TRAIN_OK)
             error_format("cannot tell which trial to resume: %s", train_last_error());
@@ -77,9 +77,7 @@ static train_status_t find_newest(const wanted_t *wanted, path_t *newest)
             latest = record.created;
             *newest = directory;
         }
-        record_clear(&record);
     }
-    strings_free(&listing);
     return status;
 }
 

@@ -113,7 +113,7 @@ static bool outlives_remote_wait(const holder_t *holder)
 static train_status_t clear_others(const char *directory, const char *own_name)
 {
     uint64_t job = holder_from_name(directory, own_name).fields[JOB];
-    strings_t listing;
+    strings_auto_t listing = {0};
     train_status_t status = directory_list(directory, LOCK_PREFIX, &listing);
     for (size_t i = 0; status == TRAIN_OK && i < listing.count; i++) {
         holder_t holder = holder_from_name(directory, listing.all[i]);
@@ -126,7 +126,6 @@ static train_status_t clear_others(const char *directory, const char *own_name)
         else
             path_remove(holder.path.text);
     }
-    strings_free(&listing);
     return status;
 }
 
@@ -191,7 +190,7 @@ bool lock_was_lost(lock_t *lock)
 
 bool lock_is_held(const char *directory)
 {
-    strings_t listing;
+    strings_auto_t listing = {0};
     bool held = false;
     directory_list(directory, LOCK_PREFIX, &listing);
     for (size_t i = 0; !held && i < listing.count; i++) {
@@ -202,6 +201,5 @@ bool lock_is_held(const char *directory)
                    : clock_unix() - last_heartbeat(&holder, &flocked) < LOCK_SILENT_UNTIL_DEAD_S
                          || flocked;
     }
-    strings_free(&listing);
     return held;
 }

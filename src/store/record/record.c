@@ -88,11 +88,10 @@ static train_status_t check(const char *path, const trial_record_t *record)
 train_status_t record_load(const char *directory, trial_record_t *record)
 {
     path_t path = path_join(directory, TRIAL_FILE);
-    json_t *object;
+    json_auto_t *object = NULL;
     TRY(json_load_object(path.text, &object));
     trial_record_t loaded = {0};
     train_status_t status = schema_read(&record_schema, &loaded, object);
-    json_decref(object);
     if (status == TRAIN_OK)
         status = check(path.text, &loaded);
     record_clear(status == TRAIN_OK ? record : &loaded);
@@ -115,9 +114,8 @@ bool record_has_command(const trial_record_t *record, char *const *command)
 {
     size_t count = 0;
     for (bool same = true; same && count < record->command.count && command[count]; count += same) {
-        json_t *word = json_text(command[count]);
+        json_auto_t *word = json_text(command[count]);
         same = text_equals(json_string_value(word), record->command.all[count]);
-        json_decref(word);
     }
     return count == record->command.count && !command[count];
 }

@@ -66,6 +66,7 @@ extern const schema_t record_schema, attempt_schema, versions_schema, view_place
 /* Replaces *record, which must be zeroed or loaded. Refuses a format that it does not know. */
 train_status_t record_load(const char *directory, trial_record_t *record);
 void record_clear(trial_record_t *record);
+#define record_auto_t AUTO(record_clear) trial_record_t
 
 /* NULL if there is none. */
 attempt_record_t *record_last_attempt(const trial_record_t *record);

@@ -48,12 +48,11 @@ train_status_t trial_create(const char *directory, const char *id, const char *n
     trial_t *trial;
     train_status_t status = take_directory(directory, job, &trial);
     if (status == TRAIN_OK) {
-        json_t *fresh =
+        json_auto_t *fresh =
             json_pack("{si ss so so ss sf s{} s[]}", "format", TRIAL_FORMAT, "id", id, "name",
                       json_text(name), "experiment", json_text(experiment), "status", "running",
                       "created", clock_seconds(CLOCK_REALTIME), "metadata", "ranks");
         status = fresh ? schema_read(&record_schema, &trial->record, fresh) : FAIL_MEMORY();
-        json_decref(fresh);
     }
     return hand_over(status, trial, out);
 }
@@ -106,11 +105,10 @@ train_status_t trial_save(trial_t *trial)
     path_t path = path_join(trial->directory, TRIAL_FILE);
     path_t reserve = path_join(trial->directory, RESERVE_FILE);
     trial->record.updated = clock_unix();
-    json_t *object = schema_to_json(&record_schema, &trial->record);
+    json_auto_t *object = schema_to_json(&record_schema, &trial->record);
     train_status_t status = json_store(path.text, object, true);
     if (status == TRAIN_ERR_IO && (errno == ENOSPC || errno == EDQUOT) && unlink(reserve.text) == 0)
         status = json_store(path.text, object, true);
-    json_decref(object);
     if (trial->record.status == TRIAL_RUNNING)
         reserve_space(trial);
     else

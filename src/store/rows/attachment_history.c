@@ -38,7 +38,7 @@ static train_status_t index_new_lines(attachment_history_t *history)
 
 static train_status_t take_line(attachment_history_t *history, line_t line)
 {
-    json_t *parsed;
+    json_auto_t *parsed = NULL;
     if (json_read(line.text, line.size, JSON_DECODE_INT_AS_REAL, NULL, &parsed) == TRAIN_ERR_MEMORY)
         return TRAIN_ERR_MEMORY;
     const char *text = json_get_text(parsed, "name", "");
@@ -46,7 +46,6 @@ static train_status_t take_line(attachment_history_t *history, line_t line)
     if (row_parse_head(&history->head, line.text, line.size) == TRAIN_OK
         && names_intern(history->names, text, strlen(text), &name) == TRAIN_OK)
         attachments_add_parsed(&history->attachments, name->id, parsed);
-    json_decref(parsed);
     return TRAIN_OK;
 }
 

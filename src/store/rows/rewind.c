@@ -67,10 +67,8 @@ static train_status_t check_whole(rewind_t *rewind, line_t line)
 {
     if (text_equals(rewind->name, RESULTS_FILE))
         return row_parse(&rewind->row, line.text, line.size, rewind->names, 1);
-    json_t *parsed;
-    train_status_t status = json_read(line.text, line.size, JSON_DECODE_INT_AS_REAL, NULL, &parsed);
-    json_decref(parsed);
-    return status;
+    json_auto_t *parsed = NULL;
+    return json_read(line.text, line.size, JSON_DECODE_INT_AS_REAL, NULL, &parsed);
 }
 
 /* Leaves the line's head in rewind->row. TRAIN_ERR_FORMAT if it is damaged. */

@@ -119,14 +119,13 @@ static train_status_t publish(view_t *view)
         TRY(path_rename(path_join(draft.text, name).text, path_join(directory, name).text));
     csv->published = true;
 
-    strings_t listing;
+    strings_auto_t listing = {0};
     train_status_t status = directory_list(directory, "", &listing);
     for (size_t i = 0; status == TRAIN_OK && i < listing.count; i++)
         if (text_equals(strrchr(listing.all[i], '.'), ".csv")
             && !text_equals(listing.all[i], CSV_FILE)
             && !json_object_get(csv->file_names, listing.all[i]))
             status = path_remove(path_join(directory, listing.all[i]).text);
-    strings_free(&listing);
     return status;
 }
 

@@ -43,7 +43,7 @@ static train_status_t retire(const char *directory, const char *name)
 
 train_status_t event_files_add(const char *directory, file_t *draft, const char *keep_through)
 {
-    strings_t existing;
+    strings_auto_t existing = {0};
     train_status_t status = directory_list(directory, EVENTS_PREFIX, &existing);
     path_t path = path_join(directory, next_name(&existing).text);
     if (status == TRAIN_OK)
@@ -51,7 +51,6 @@ train_status_t event_files_add(const char *directory, file_t *draft, const char 
     for (size_t i = 0; status == TRAIN_OK && i < existing.count; i++)
         if (strcmp(existing.all[i], keep_through) > 0)
             status = retire(directory, existing.all[i]);
-    strings_free(&existing);
     TRY(file_close(draft, status));
     return file_open(draft, path.text, O_RDWR | O_APPEND);
 }

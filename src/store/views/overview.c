@@ -115,13 +115,12 @@ static train_status_t publish(view_t *view)
 {
     overview_t *overview = (overview_t *)view;
     double began = clock_now();
-    buffer_t text = {0};
+    buffer_auto_t text = {0};
     format(overview, &text);
     train_status_t status = text.failed
                                 ? FAIL_MEMORY()
                                 : file_replace(path_join(view->directory.text, OVERVIEW_FILE).text,
                                                text.data, text.size, false);
-    buffer_free(&text);
     overview->next_write =
         began + MAX(LEAST_INTERVAL_S, INTERVAL_PER_WRITE * (clock_now() - began));
     overview->hidden = false;
@@ -143,13 +142,12 @@ static void finish(view_t *view)
 static json_t *save(view_t *view)
 {
     const overview_t *overview = (overview_t *)view;
-    buffer_t text = {0};
+    buffer_auto_t text = {0};
     if (overview->count <= MOST_METRICS_SAVED)
         format(overview, &text);
     json_t *saved = NULL;
     if (text.size && !text.failed)
         json_read(text.data, text.size, 0, NULL, &saved);
-    buffer_free(&text);
     return saved;
 }
 

@@ -63,7 +63,7 @@ void overview_append_table(buffer_t *out, const json_t *overview, const trial_re
                            size_t most, bool with_system)
 {
     static const char *const headings[] = {"metric", "last", "step", "best, or range", "step"};
-    text_table_t table = {.alignment = "lrrrr"};
+    text_table_auto_t table = {.alignment = "lrrrr"};
     for (size_t i = 0; i < COUNT_OF(headings); i++)
         text_table_add(&table, "%s", headings[i]);
     text_table_end_row(&table);
@@ -77,5 +77,4 @@ void overview_append_table(buffer_t *out, const json_t *overview, const trial_re
         text_table_render(&table, "  ", out);
     if (count > most)
         buffer_printf(out, "  and %zu more\n", count - most);
-    text_table_free(&table);
 }

@@ -113,7 +113,7 @@ static curve_t *extend_curve(events_t *events, const name_t *name, unsigned kind
 static void add_described_point(event_t *event, const row_value_t *value,
                                 metric_description_t facts)
 {
-    buffer_t text = {0};
+    buffer_auto_t text = {0};
     buffer_append_text(&text, facts.description);
     if (*facts.unit)
         buffer_printf(&text, "\n\nUnit: %s", facts.unit);
@@ -121,7 +121,6 @@ static void add_described_point(event_t *event, const row_value_t *value,
         buffer_printf(&text, "\n\n%s is better",
                       facts.direction == TRAIN_HIGHER_IS_BETTER ? "Higher" : "Lower");
     event_add_described_scalar(event, value->name->text, value->value, buffer_text(&text));
-    buffer_free(&text);
 }
 
 static void add_point(events_t *events, event_t *event, const row_value_t *value, int64_t step)

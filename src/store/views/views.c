@@ -319,7 +319,7 @@ train_status_t views_finish(views_t *views, bool *done)
 
 train_status_t views_repair(const char *directory, const trial_record_t *record)
 {
-    json_t *params = NULL;
+    json_auto_t *params = NULL;
     if (json_load_object(path_join(directory, PARAMS_FILE).text, &params) != TRAIN_OK)
         params = json_object();
     view_facts_t facts = {names_create(), record, params, trial_status_is_success(record->status)};
@@ -329,6 +329,5 @@ train_status_t views_repair(const char *directory, const trial_record_t *record)
         status = views_finish(views, &done);
     views_destroy(views);
     names_destroy(facts.names);
-    json_decref(params);
     return status;
 }

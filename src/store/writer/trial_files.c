@@ -217,11 +217,9 @@ static void take_params(trial_files_t *files, json_t *news)
     json_object_foreach (news, name, value) {
         const json_t *earlier = json_object_get(files->earlier_params, name);
         if (earlier && !json_same_value(earlier, value)) {
-            char *was = json_to_text(earlier), *now = json_to_text(value);
+            AUTO_FREE char *was = json_to_text(earlier), *now = json_to_text(value);
             if (was && now)
                 say("the parameter \"%s\" has changed from %s to %s", name, was, now);
-            free(was);
-            free(now);
         }
         files->params_changed |= !json_equal(json_object_get(files->params, name), value);
         json_object_set(files->params, name, value);
