@@ -1,15 +1,9 @@
 /* trainrun: works out which part it has been started to play. */
-#include "base/clock.h"
-#include "base/text.h"
 #include "process/exit_status.h"
 #include "protocol/launch_variables.h"
 #include "supervisor/supervisor.h"
 #include "sweep/sweep.h"
 #include "wrapper/modes.h"
-
-#include <fcntl.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 /* With a standard stream closed, a file of ours would get its number, and the program's output. */
 static void fill_standard_streams(void)

@@ -1,8 +1,5 @@
 /* A build tool: prints the table of settings as part of a man page or of a completion script. */
-#include "base/text.h"
 #include "config/table.h"
-
-#include <stdio.h>
 
 static void print_escaped(const char *text, const char *special)
 {

@@ -1,9 +1,6 @@
 #include "placement/gpus.h"
 
-#include "base/number/number.h"
 #include "platform/gpu/vendor.h"
-
-#include <stdio.h>
 
 static uint64_t bus_address(hwloc_obj_t device)
 {

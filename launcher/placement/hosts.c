@@ -1,8 +1,5 @@
 #include "placement/hosts.h"
 
-#include "base/file.h"
-#include "base/number/number.h"
-#include "base/text.h"
 #include "platform/process.h"
 #include "tools/memory.h"
 

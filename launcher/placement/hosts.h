@@ -1,7 +1,7 @@
 /* The hosts of a job, and how many ranks each gets. */
 #pragma once
 
-#include <train/train.h>
+#include "base/base.h"
 
 typedef struct host {
     char *name;

@@ -6,7 +6,6 @@
 #include "tools/memory.h"
 
 #include <sched.h>
-#include <unistd.h>
 
 static train_status_t load_topology(hwloc_topology_t *topology, bool with_devices)
 {

@@ -5,8 +5,6 @@
 #include "placement/gpus.h"
 #include "site/launched_rank.h"
 
-#include <jansson.h>
-
 typedef struct node_plan {
     hwloc_topology_t topology;
     int ranks;

@@ -1,8 +1,9 @@
 /* Which cores and GPUs each rank of a node gets: pure functions of a topology. */
 #pragma once
 
+#include "base/base.h"
+
 #include <hwloc.h>
-#include <train/train.h>
 
 /* Cores, not hardware threads, that have a CPU in `cpus`. */
 int placement_core_count(hwloc_topology_t topology, hwloc_const_cpuset_t cpus);

@@ -1,16 +1,11 @@
 #include "process/spawn.h"
 
-#include "base/clock.h"
 #include "process/exit_status.h"
 
-#include <errno.h>
 #include <poll.h>
-#include <signal.h>
-#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 static train_status_t cannot_run(const char *name, int error)
 {

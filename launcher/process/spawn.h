@@ -1,9 +1,7 @@
 /* Starting other processes. */
 #pragma once
 
-#include "base/file.h"
-
-#include <sys/types.h>
+#include "base/base.h"
 
 enum {
     SPAWN_NEW_SESSION = -1

@@ -1,7 +1,5 @@
 #include "protocol/file_channel.h"
 
-#include "base/clock.h"
-#include "base/json.h"
 #include "store/file_names.h"
 
 #define BATCH_PREFIX "from-"

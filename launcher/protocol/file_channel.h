@@ -2,9 +2,7 @@
  * Each batch of reports is a file, which the reader deletes. */
 #pragma once
 
-#include "base/file.h"
-
-#include <jansson.h>
+#include "base/base.h"
 
 path_t file_channel_path(const char *trial_dir, const char *attempt_id);
 

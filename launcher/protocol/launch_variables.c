@@ -1,6 +1,5 @@
 #include "protocol/launch_variables.h"
 
-#include "base/text.h"
 #include "tools/memory.h"
 
 #define PIECE_VARIABLE "TRAINRUN_LAUNCH_%d"

@@ -1,9 +1,6 @@
 #include "protocol/stderr_channel.h"
 
-#include "base/text.h"
 #include "process/spawn.h"
-
-#include <stdio.h>
 
 /* A frame: the mark, a digit for the channel, the rank in hex, escaped bytes, padding, a newline.
  */

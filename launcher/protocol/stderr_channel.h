@@ -3,7 +3,7 @@
  * divides the starter's read size, so ranks' frames never cut into each other. */
 #pragma once
 
-#include "base/buffer.h"
+#include "base/base.h"
 
 typedef enum channel {
     CHANNEL_STDOUT,

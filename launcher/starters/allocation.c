@@ -1,9 +1,6 @@
 #include "starters/allocation.h"
 
-#include "base/memory.h"
 #include "process/spawn.h"
-
-#include <math.h>
 
 const scheduler_t *allocation_scheduler(void)
 {

@@ -1,9 +1,6 @@
 /* MPICH's mpiexec. It forwards every variable, would die of SIGUSR2, and only passes SIGTERM on. */
 #include "starters/starter.h"
 
-#include <errno.h>
-#include <signal.h>
-
 static bool is_suitable(const starter_t *starter, const settings_t *settings)
 {
     (void)settings;

@@ -3,9 +3,6 @@
 #include "starters/starter.h"
 #include "tools/memory.h"
 
-#include <signal.h>
-#include <unistd.h>
-
 static bool is_suitable(const starter_t *starter, const settings_t *settings)
 {
     (void)starter, (void)settings;

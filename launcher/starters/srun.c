@@ -1,10 +1,7 @@
-#include "base/text.h"
 #include "process/spawn.h"
 #include "starters/allocation.h"
 #include "starters/starter.h"
 #include "tools/memory.h"
-
-#include <signal.h>
 
 static bool has_pmix(void)
 {

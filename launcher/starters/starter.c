@@ -1,15 +1,10 @@
 #include "starters/starter.h"
 
-#include "base/number/number.h"
-#include "base/text.h"
 #include "process/spawn.h"
 #include "protocol/launch_variables.h"
 #include "site/open_mpi_parameters.h"
 #include "starters/allocation.h"
 #include "tools/memory.h"
-
-#include <errno.h>
-#include <unistd.h>
 
 static const starter_kind_t *const kinds[] = {&srun_starter, &hydra_starter, &open_mpi_starter};
 

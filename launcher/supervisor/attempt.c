@@ -4,8 +4,6 @@
  * alone. */
 #include "supervisor/attempt.h"
 
-#include "base/clock.h"
-#include "base/timeouts.h"
 #include "platform/process.h"
 #include "process/exit_status.h"
 #include "process/spawn.h"
@@ -14,10 +12,6 @@
 #include "ui/live_view.h"
 #include "ui/terminal.h"
 #include "watchdog/stall_report.h"
-
-#include <errno.h>
-#include <math.h>
-#include <signal.h>
 
 #define TICK_S 0.1
 #define QUIET_TICK_S 0.5

@@ -5,8 +5,6 @@
 #include "process/spawn.h"
 #include "protocol/launch_variables.h"
 
-#include <errno.h>
-
 int check_launch(const settings_t *settings, const launch_spec_t *spec, char **command,
                  starter_t *starter)
 {

@@ -1,15 +1,11 @@
 #include "supervisor/starter_process.h"
 
-#include "base/clock.h"
 #include "process/spawn.h"
 #include "tools/memory.h"
 #include "ui/terminal.h"
 
-#include <errno.h>
 #include <poll.h>
-#include <signal.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 enum {
     MOST_MESSAGE_BYTES = 1 << 20,

@@ -4,8 +4,6 @@
 #include "ui/output.h"
 #include "watchdog/job.h"
 
-#include <sys/types.h>
-
 typedef struct starter_process {
     /* Set these two first. */
     job_t *job;

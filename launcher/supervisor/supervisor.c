@@ -2,8 +2,6 @@
  * so that it exists, and has logs, whatever the program does. */
 #include "supervisor/supervisor.h"
 
-#include "base/clock.h"
-#include "base/text.h"
 #include "process/exit_status.h"
 #include "process/spawn.h"
 #include "starters/allocation.h"
@@ -17,10 +15,7 @@
 #include "ui/live_view.h"
 #include "ui/terminal.h"
 
-#include <math.h>
 #include <poll.h>
-#include <signal.h>
-#include <unistd.h>
 
 #define FIRST_BACKOFF_S 1.0
 #define LONGEST_BACKOFF_S 60.0

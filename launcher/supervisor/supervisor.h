@@ -4,7 +4,5 @@
 
 #include "config/launch_spec.h"
 
-#include <jansson.h>
-
 /* Returns the exit status. It fills in the spec, which must be its to clear. */
 int run_supervisor(const settings_t *settings, launch_spec_t *spec, char **command);

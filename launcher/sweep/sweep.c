@@ -2,7 +2,6 @@
  * preemption work for it as for any trial. */
 #include "sweep/sweep.h"
 
-#include "base/clock.h"
 #include "process/exit_status.h"
 #include "process/spawn.h"
 #include "starters/allocation.h"
@@ -13,14 +12,8 @@
 #include "tools/memory.h"
 #include "ui/terminal.h"
 
-#include <errno.h>
-#include <inttypes.h>
-#include <math.h>
 #include <poll.h>
-#include <signal.h>
-#include <stdio.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #define TRIAL_VARIABLE "TRAINRUN_TRIAL"
 

@@ -3,8 +3,6 @@
 
 #include "config/settings.h"
 
-#include <jansson.h>
-
 int run_sweep(settings_t *settings, char **command);
 
 /* As the supervisor of one such trial. */

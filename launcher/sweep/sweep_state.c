@@ -1,16 +1,11 @@
 #include "sweep/sweep_state.h"
 
 #include "api/reader/reader.h"
-#include "base/number/number.h"
 #include "base/random.h"
-#include "base/text.h"
 #include "store/file_names.h"
 #include "store/record/claim.h"
 #include "store/views/overview_reader.h"
 #include "tools/memory.h"
-
-#include <inttypes.h>
-#include <math.h>
 
 #define STATE_FILE "sweep.json"
 #define DIRECTORY_SUFFIX ".sweep"

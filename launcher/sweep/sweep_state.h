@@ -5,8 +5,6 @@
 #include "store/record/record.h"
 #include "tune/sweep_file.h"
 
-#include <jansson.h>
-
 typedef struct sweep_trial {
     trial_status_t status; /* unknown while it waits for its turn */
     char *directory;       /* once it has been found */

@@ -1,13 +1,8 @@
 #include "sweep/sweep_view.h"
 
-#include "base/number/number.h"
-#include "base/text.h"
 #include "formats/text_table.h"
 #include "tools/memory.h"
 #include "ui/terminal.h"
-
-#include <inttypes.h>
-#include <math.h>
 
 enum {
     ROWS_AT_END = 20

@@ -5,8 +5,6 @@
 #include "starters/starter.h"
 #include "tools/memory.h"
 
-#include <math.h>
-
 static train_status_t count_local_ranks(const settings_t *settings, int *ranks)
 {
     node_plan_t plan;

@@ -1,6 +1,5 @@
 #include "ui/arguments.h"
 
-#include "base/text.h"
 #include "config/values.h"
 #include "tools/flags.h"
 #include "tools/memory.h"

@@ -3,9 +3,6 @@
 
 #include "config/settings.h"
 
-#include <jansson.h>
-#include <train/train.h>
-
 typedef struct arguments {
     settings_t flags; /* those that the command line gives */
     char **command;   /* the program and its arguments; it ends with NULL */

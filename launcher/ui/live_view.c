@@ -1,17 +1,10 @@
 #include "ui/live_view.h"
 
-#include "base/clock.h"
-#include "base/json.h"
-#include "base/number/number.h"
-#include "base/text.h"
 #include "formats/drawing.h"
 #include "formats/names.h"
 #include "store/views/overview_reader.h"
 #include "tools/memory.h"
 #include "ui/terminal.h"
-
-#include <inttypes.h>
-#include <math.h>
 
 #define READ_INTERVAL_S 0.5
 #define RECORD_INTERVAL_S 5.0

@@ -3,9 +3,6 @@
 
 #include "store/record/record.h"
 
-#include <jansson.h>
-#include <stdint.h>
-
 /* Start it zeroed. */
 typedef struct live_view {
     double next_read, next_record_read, next_plain_line;

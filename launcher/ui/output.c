@@ -1,13 +1,9 @@
 #include "ui/output.h"
 
-#include "base/clock.h"
 #include "config/values.h"
 #include "store/file_names.h"
 #include "tools/memory.h"
 #include "ui/terminal.h"
-
-#include <stdio.h>
-#include <unistd.h>
 
 enum {
     LONGEST_LINE_BYTES = 64 << 10,

@@ -4,8 +4,6 @@
 #include "config/settings.h"
 #include "protocol/stderr_channel.h"
 
-#include <jansson.h>
-
 typedef struct output output_t;
 
 /* For `count` ranks from `first_rank`, of a job of `size`. */

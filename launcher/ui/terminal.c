@@ -1,14 +1,9 @@
 #include "ui/terminal.h"
 
-#include "base/text.h"
 #include "process/spawn.h"
 #include "tools/memory.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #define ERASE_BELOW "\r\033[J"
 

@@ -1,7 +1,7 @@
 /* trainrun's stdout and stderr, which the ranks' lines and its own messages share. */
 #pragma once
 
-#include "base/error.h"
+#include "base/base.h"
 
 /* `owner` tells writers apart: if another has left a line unfinished, that is ended first.
  * `prefix` starts each line. Output may be held until terminal_flush. */

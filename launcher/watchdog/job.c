@@ -1,6 +1,5 @@
 #include "watchdog/job.h"
 
-#include "base/timeouts.h"
 #include "tools/memory.h"
 
 void job_init(job_t *job, int size, const settings_t *settings)

@@ -1,6 +1,5 @@
 #include "watchdog/outcome.h"
 
-#include "base/text.h"
 #include "platform/process.h"
 #include "process/exit_status.h"
 #include "starters/starter.h"
@@ -8,8 +7,6 @@
 #include "store/views/repair.h"
 #include "tools/memory.h"
 #include "watchdog/stall_report.h"
-
-#include <inttypes.h>
 
 outcome_t outcome_of_clean_end(int stop_reason)
 {

@@ -1,8 +1,5 @@
 #include "watchdog/pace.h"
 
-#include "base/memory.h"
-#include "base/timeouts.h"
-
 #define WARNING_STEPS 10.0
 /* An evaluation or a save that has been seen once will come again. */
 #define WARNING_PAUSES 2.0

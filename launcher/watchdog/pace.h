@@ -1,8 +1,7 @@
 /* Judges, from one rank's own history, when it has been still for too long. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "base/base.h"
 
 /* Each implies those before it. */
 typedef enum stall_level {

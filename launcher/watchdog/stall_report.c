@@ -1,10 +1,7 @@
 #include "watchdog/stall_report.h"
 
-#include "base/text.h"
 #include "tools/memory.h"
 #include "ui/terminal.h"
-
-#include <inttypes.h>
 
 enum {
     MAX_GROUPS_SHOWN = 20,

@@ -1,7 +1,5 @@
 /* Wrappers under the user's own mpirun or srun. Each writes its rank's log. That of the rank which
  * writes the trial is also the lead: it hears the others, and records how the job ended. */
-#include "base/clock.h"
-#include "base/timeouts.h"
 #include "process/exit_status.h"
 #include "protocol/file_channel.h"
 #include "starters/allocation.h"
@@ -13,8 +11,6 @@
 #include "watchdog/stall_report.h"
 #include "wrapper/modes.h"
 #include "wrapper/wrapper.h"
-
-#include <math.h>
 
 #define BUSY_TURN_S 0.02
 #define CHANNEL_READ_INTERVAL_S 0.1

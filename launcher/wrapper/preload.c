@@ -1,9 +1,6 @@
 #include "wrapper/preload.h"
 
-#include "base/file.h"
 #include "tools/memory.h"
-
-#include <unistd.h>
 
 static void add_word(const char *variable, const char *word, bool in_front)
 {

@@ -1,7 +1,5 @@
 #include "wrapper/program.h"
 
-#include "base/clock.h"
-#include "base/text.h"
 #include "platform/process.h"
 #include "process/exit_status.h"
 #include "process/spawn.h"
@@ -9,14 +7,12 @@
 #include "site/open_mpi_parameters.h"
 #include "tools/memory.h"
 
-#include <errno.h>
 #include <pty.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <termios.h>
-#include <unistd.h>
 
 enum {
     TAIL_BYTES = 4096,

@@ -5,8 +5,6 @@
 #include "protocol/stderr_channel.h"
 #include "rank/shared_status.h"
 
-#include <jansson.h>
-
 typedef void (*output_f)(void *data, channel_t channel, const char *bytes, size_t size);
 
 typedef struct program {

@@ -1,16 +1,9 @@
 #include "wrapper/stack.h"
 
-#include "base/clock.h"
-#include "base/file.h"
-#include "base/memory.h"
-#include "base/number/number.h"
-#include "base/text.h"
-#include "base/thread.h"
 #include "platform/process.h"
 
 #include <dlfcn.h>
 #include <elfutils/libdwfl.h>
-#include <stdio.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 

@@ -1,9 +1,7 @@
 /* Reads the stacks of a process that descends from this one, through ptrace. */
 #pragma once
 
-#include "base/buffer.h"
-
-#include <sys/types.h>
+#include "base/base.h"
 
 typedef struct stacks {
     buffer_t text;     /* a line for each frame; empty if ptrace is forbidden */

@@ -1,15 +1,9 @@
 /* A wrapper under a supervisor sends it everything, and leaves every decision to it. */
-#include "base/json.h"
 #include "platform/process.h"
 #include "process/exit_status.h"
 #include "protocol/launch_variables.h"
 #include "wrapper/modes.h"
 #include "wrapper/wrapper.h"
-
-#include <errno.h>
-#include <math.h>
-#include <stdio.h>
-#include <unistd.h>
 
 static void send_output(void *data, channel_t channel, const char *bytes, size_t size)
 {

@@ -1,7 +1,5 @@
 #include "wrapper/wrapper.h"
 
-#include "base/clock.h"
-#include "base/timeouts.h"
 #include "placement/node_plan.h"
 #include "platform/process.h"
 #include "process/exit_status.h"
@@ -11,7 +9,6 @@
 #include "wrapper/rank_reports.h"
 
 #include <poll.h>
-#include <unistd.h>
 
 /* Clears it. */
 static void send_report(wrapper_t *wrapper, report_t report)

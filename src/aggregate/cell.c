@@ -1,9 +1,5 @@
 #include "aggregate/cell.h"
 
-#include "base/memory.h"
-
-#include <math.h>
-
 /* Unlike fmin and fmax, these keep a NaN: hiding one would hide a diverged rank. */
 static double lower_of(double a, double b)
 {

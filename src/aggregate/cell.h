@@ -5,8 +5,6 @@
 #include "formats/attachments/attachment.h"
 #include "formats/row.h"
 
-#include <math.h>
-
 /* A rank's choice of reduction. */
 typedef struct choice {
     int32_t rank; /* NO_RANK if none has chosen */

@@ -1,7 +1,5 @@
 #include "aggregate/merge.h"
 
-#include "base/memory.h"
-
 /* A subtree gets longer than a rank, so that it can first give up on just its own silent ranks. */
 #define EXTRA_PATIENCE_PER_LEVEL 0.15
 #define HINT_AFTER_PATIENCE 0.05

@@ -1,7 +1,5 @@
 #include "aggregate/row_builder.h"
 
-#include "base/memory.h"
-
 static struct rule *rule_of(row_builder_t *builder, uint32_t id)
 {
     return ARRAY_RESERVE(builder->rules, builder->rule_capacity, (size_t)id + 1)

@@ -1,7 +1,5 @@
 #include "aggregate/source.h"
 
-#include "base/memory.h"
-
 /* This many may wait whatever their size, so that huge steps in lock-step never look crowded. */
 enum {
     SEGMENTS_ALWAYS_WELCOME = 3

@@ -1,6 +1,6 @@
 #include "aggregate/tree.h"
 
-#include "base/memory.h"
+#include "base/base.h"
 
 /* Each tree is a heap over its members, in rank order. */
 

@@ -2,8 +2,6 @@
 #include "comm/comm.h"
 #include "runtime/context.h"
 
-#include <inttypes.h>
-
 static inline train_status_t reported(train_status_t status)
 {
     return status == TRAIN_OK ? status : error_report(status);

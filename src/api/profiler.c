@@ -1,6 +1,5 @@
 /* The program's own profiling sessions. */
 #include "api/call.h"
-#include "base/json.h"
 #include "comm/comm.h"
 #include "config/values.h"
 #include "platform/process.h"
@@ -8,8 +7,6 @@
 #include "profiler/recording.h"
 #include "profiler/trace_files.h"
 #include "runtime/context.h"
-
-#include <stdio.h>
 
 /* Where rank 0's latest session wanted its trace. */
 static struct {

@@ -1,6 +1,5 @@
 /* Histograms, text, and what is said about a metric. */
 #include "api/call.h"
-#include "base/text.h"
 #include "formats/attachments/histogram.h"
 #include "metrics/object.h"
 #include "runtime/context.h"

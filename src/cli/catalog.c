@@ -1,14 +1,9 @@
 #include "cli/catalog.h"
 
-#include "base/json.h"
-#include "base/text.h"
-#include "base/thread.h"
 #include "config/settings.h"
 #include "store/file_names.h"
 #include "store/views/overview_reader.h"
 #include "tools/memory.h"
-
-#include <unistd.h>
 
 /* Most of the time goes to parsing, or to waiting for a network file system. */
 enum {

@@ -4,8 +4,6 @@
 #include "api/reader/reader.h"
 #include "cli/cli.h"
 
-#include <jansson.h>
-
 typedef struct entry {
     train_trial_t *trial;
     json_t *overview; /* NULL if it has none */

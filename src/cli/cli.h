@@ -1,10 +1,7 @@
 /* What trainctl's subcommands share. */
 #pragma once
 
-#include "base/buffer.h"
 #include "tools/flags.h"
-
-#include <jansson.h>
 
 enum {
     EXIT_BAD_TRIAL = 1,

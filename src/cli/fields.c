@@ -1,6 +1,4 @@
 /* The facts about a trial that tables show. */
-#include "base/json.h"
-#include "base/text.h"
 #include "cli/catalog.h"
 #include "store/views/overview_reader.h"
 #include "tools/memory.h"

@@ -1,8 +1,7 @@
 #include "cli/json_arena.h"
 
-#include <jansson.h>
-#include <stddef.h>
-#include <stdlib.h>
+#include "base/base.h"
+
 #include <sys/mman.h>
 
 enum {

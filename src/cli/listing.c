@@ -1,13 +1,8 @@
 #include "cli/listing.h"
 
-#include "base/json.h"
-#include "base/text.h"
 #include "formats/drawing.h"
 #include "formats/text_table.h"
 #include "tools/memory.h"
-
-#include <inttypes.h>
-#include <math.h>
 
 enum {
     MOST_PARAM_COLUMNS = 8

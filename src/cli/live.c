@@ -1,12 +1,9 @@
 #include "cli/live.h"
 
-#include "base/number/number.h"
 #include "cli/catalog.h"
 #include "config/values.h"
 #include "remote/server/request_files.h"
 #include "tools/memory.h"
-
-#include <inttypes.h>
 
 static atomic_bool interrupted;
 

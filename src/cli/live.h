@@ -1,7 +1,6 @@
 /* What the commands that talk to a running job share. */
 #pragma once
 
-#include "base/file.h"
 #include "cli/cli.h"
 
 /* Finds the trial, or says why not. From now on Ctrl-C ends a wait, and not the process. */

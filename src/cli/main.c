@@ -1,10 +1,6 @@
 /* trainctl: reads trials, and talks to those that are running. */
-#include "base/json.h"
-#include "base/text.h"
 #include "cli/cli.h"
 #include "tools/memory.h"
-
-#include <stdio.h>
 
 static const command_t *const commands[] = {&ls_command,     &show_command,      &compare_command,
                                             &export_command, &report_command,    &verify_command,

@@ -1,10 +1,5 @@
-#include "base/json.h"
-#include "base/text.h"
 #include "cli/cli.h"
 #include "tools/memory.h"
-
-#include <errno.h>
-#include <stdio.h>
 
 int complain(int exit_status)
 {

@@ -2,8 +2,6 @@
 
 #include "tools/memory.h"
 
-#include <math.h>
-
 static void absorb(stretch_t *into, const stretch_t *other)
 {
     if (into->lowest.step < 0 || other->lowest.value < into->lowest.value)

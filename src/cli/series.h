@@ -4,8 +4,6 @@
 
 #include "formats/row.h"
 
-#include <math.h>
-
 typedef struct point {
     int64_t step;
     double value;

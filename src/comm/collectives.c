@@ -1,10 +1,5 @@
-#include "base/json.h"
-#include "base/memory.h"
-#include "base/text.h"
 #include "comm/comm.h"
 #include "comm/private.h"
-
-#include <stdio.h>
 
 /* MPI counts in ints. */
 enum {

@@ -3,10 +3,7 @@
 #pragma once
 
 #include "aggregate/tree.h"
-#include "base/file.h"
-
-#include <jansson.h>
-#include <train/train.h>
+#include "base/base.h"
 
 /* Local: may this thread make the MPI calls of a start? */
 train_status_t comm_check_thread(void);

@@ -2,8 +2,6 @@
 
 #include "comm/private.h"
 
-#include <string.h>
-
 /* The lowest free slot is taken, so a quiet job only ever touches the first few. */
 enum {
     SLOT_COUNT = 64

@@ -2,8 +2,7 @@
  * thread at a time. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "base/base.h"
 
 /* Small enough that MPI sends it at once, with no handshake for two sleepy threads to draw out. */
 enum {

@@ -2,7 +2,7 @@
  * nor any other profiler takes our traffic for the program's. */
 #pragma once
 
-#include "base/error.h"
+#include "base/base.h"
 
 #include <mpi.h>
 

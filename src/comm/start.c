@@ -1,5 +1,4 @@
 /* Starting and ending MPI, and finding out which ranks share a node. */
-#include "base/memory.h"
 #include "comm/comm.h"
 #include "comm/private.h"
 #include "formats/crc32c.h"
@@ -9,7 +8,6 @@
 #include "site/open_mpi_parameters.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
 
 connection_t connection;
 

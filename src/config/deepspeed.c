@@ -1,11 +1,5 @@
 #include "config/deepspeed.h"
 
-#include "base/file.h"
-#include "base/json.h"
-#include "base/text.h"
-
-#include <stdlib.h>
-
 bool deepspeed_is_monitor(const char *key)
 {
     return text_equals(key, "tensorboard") || text_equals(key, "csv_monitor");

@@ -1,9 +1,7 @@
 /* The monitor sections of a DeepSpeed config file. */
 #pragma once
 
-#include "base/buffer.h"
-
-#include <jansson.h>
+#include "base/base.h"
 
 bool deepspeed_is_monitor(const char *key);
 

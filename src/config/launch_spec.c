@@ -1,9 +1,5 @@
 #include "config/launch_spec.h"
 
-#include "base/json.h"
-
-#include <math.h>
-
 static const field_t address_fields[] = {{FIELD(trial_address_t, directory)},
                                          {FIELD(trial_address_t, id)},
                                          {FIELD(trial_address_t, name)},

@@ -2,7 +2,6 @@
  * be linked with an earlier library, so the keys never change their meaning. */
 #pragma once
 
-#include "base/schema.h"
 #include "config/settings.h"
 
 #define LAUNCH_VARIABLE "TRAINRUN_SETTINGS"

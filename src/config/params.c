@@ -1,12 +1,6 @@
 #include "config/params.h"
 
-#include "base/json.h"
-#include "base/memory.h"
-#include "base/number/number.h"
-#include "base/text.h"
 #include "config/values.h"
-
-#include <math.h>
 
 train_status_t params_init(params_t *params, const settings_t *settings)
 {

@@ -3,11 +3,6 @@
 
 #include "config/settings.h"
 
-#include <jansson.h>
-#include <pthread.h>
-#include <stdatomic.h>
-#include <train/train.h>
-
 typedef enum param_type {
     PARAM_DOUBLE,
     PARAM_INT,

@@ -1,14 +1,8 @@
 #include "config/settings.h"
 
-#include "base/json.h"
-#include "base/number/number.h"
 #include "base/sized.h"
-#include "base/text.h"
-#include "base/timeouts.h"
 #include "config/deepspeed.h"
 #include "config/values.h"
-
-#include <math.h>
 
 /* They end up in trial.json, which must stay readable and cheap to write. */
 enum {

@@ -1,9 +1,7 @@
 /* The settings in force. config/table.c says what each means. */
 #pragma once
 
-#include "base/file.h"
-
-#include <jansson.h>
+#include "base/base.h"
 
 #define DEFAULT_STORAGE "train_results"
 

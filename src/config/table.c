@@ -1,10 +1,6 @@
 #include "config/table.h"
 
-#include "base/text.h"
 #include "config/settings.h"
-
-#include <math.h>
-#include <stdio.h>
 
 /* clang-format off */
 #define KEY(member) {FIELD(settings_t, member)}

@@ -2,10 +2,7 @@
  * completion all come from this table. */
 #pragma once
 
-#include "base/schema.h"
-
-#include <stdbool.h>
-#include <stddef.h>
+#include "base/base.h"
 
 typedef enum setting_type {
     TYPE_TEXT,

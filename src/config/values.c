@@ -1,12 +1,5 @@
 #include "config/values.h"
 
-#include "base/json.h"
-#include "base/memory.h"
-#include "base/number/number.h"
-#include "base/text.h"
-
-#include <math.h>
-#include <stdio.h>
 #include <strings.h>
 
 #define MAX_DURATION_S 1e9

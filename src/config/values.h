@@ -1,11 +1,7 @@
 /* Checks one setting's value and stores it, in its usual form, in a JSON object of settings. */
 #pragma once
 
-#include "base/file.h"
 #include "config/table.h"
-
-#include <jansson.h>
-#include <train/train.h>
 
 /* `origin` names the flag, variable or key in an error. A setting that repeats is added to. */
 train_status_t setting_put_text(json_t *settings, const setting_t *setting, const char *text,

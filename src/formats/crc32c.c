@@ -1,9 +1,5 @@
 #include "formats/crc32c.h"
 
-#include <pthread.h>
-#include <stdbool.h>
-#include <string.h>
-
 /* tables[n][b]: the effect of byte b followed by n zero bytes. */
 static uint32_t tables[8][256];
 

@@ -1,8 +1,7 @@
 /* CRC-32C (Castagnoli). Start from 0; pass a result back in to continue it. */
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
+#include "base/base.h"
 
 /* Uses the CPU's instruction where it has one. */
 uint32_t crc32c(uint32_t crc, const void *data, size_t size);

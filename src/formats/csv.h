@@ -1,7 +1,7 @@
 /* Text cells of a CSV file. */
 #pragma once
 
-#include "base/buffer.h"
+#include "base/base.h"
 
 /* Quotes where needed. Text that a spreadsheet would run as a formula gets a leading apostrophe;
  * so does text that starts with one, so that a reader can always strip the first. */

@@ -1,7 +1,5 @@
 #include "formats/csv_table.h"
 
-#include "base/memory.h"
-#include "base/number/number.h"
 #include "formats/csv.h"
 
 bool csv_table_add_column(csv_table_t *table, const name_t *name)

@@ -1,9 +1,5 @@
 #include "formats/drawing.h"
 
-#include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
-
 bool terminal_has_utf8(void)
 {
     static const char *const variables[] = {"LC_ALL", "LC_CTYPE", "LANG"};

@@ -1,7 +1,7 @@
 /* Small pictures made of characters, for a terminal. */
 #pragma once
 
-#include "base/buffer.h"
+#include "base/base.h"
 
 /* By the locale's variables. Without it, pictures are ASCII. */
 bool terminal_has_utf8(void);

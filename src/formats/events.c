@@ -1,11 +1,8 @@
 #include "formats/events.h"
 
-#include "base/json.h"
 #include "formats/attachments/histogram.h"
 #include "formats/crc32c.h"
 #include "formats/protobuf.h"
-
-#include <stdlib.h>
 
 /* Field numbers, by message. */
 enum {

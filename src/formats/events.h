@@ -1,9 +1,7 @@
 /* Records of a TensorBoard event file. Times are Unix seconds; all text is valid UTF-8. */
 #pragma once
 
-#include "base/buffer.h"
-
-#include <jansson.h>
+#include "base/base.h"
 
 /* Which series a scalar belongs to: a metric, or an edge of its band across ranks. */
 typedef enum series {

@@ -1,12 +1,5 @@
 #include "formats/names.h"
 
-#include "base/json.h"
-#include "base/memory.h"
-#include "base/text.h"
-
-#include <pthread.h>
-#include <stdatomic.h>
-
 enum {
     SLOT_COUNT = 1 << 18,
     SPARE_NAMES = 64 /* for system readings, which must not use up the program's */

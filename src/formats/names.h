@@ -2,7 +2,7 @@
  * look one up, without a lock. */
 #pragma once
 
-#include <train/train.h>
+#include "base/base.h"
 
 enum {
     NAME_MAX_BYTES = 255,

@@ -1,7 +1,7 @@
 /* The protobuf wire format. Every field is written, zero or not, as "one of" needs. */
 #pragma once
 
-#include "base/buffer.h"
+#include "base/base.h"
 
 enum {
     PROTO_VARINT = 0,

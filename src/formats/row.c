@@ -1,9 +1,5 @@
 #include "formats/row.h"
 
-#include "base/memory.h"
-
-#include <math.h>
-
 void row_free(row_t *row)
 {
     free(row->values);

@@ -1,7 +1,6 @@
 /* One line of result.json, in memory and as text. docs/trial-directory.md defines the format. */
 #pragma once
 
-#include "base/buffer.h"
 #include "formats/names.h"
 
 enum {

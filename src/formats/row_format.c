@@ -1,7 +1,4 @@
-#include "base/number/number.h"
 #include "formats/row.h"
-
-#include <math.h>
 
 #define PUT(out, literal) ((char *)mempcpy(out, literal, sizeof(literal) - 1))
 

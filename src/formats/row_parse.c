@@ -1,9 +1,5 @@
 /* Reads lines as row_format writes them: no spaces, and the row's own keys before any metric. */
-#include "base/number/number.h"
-#include "base/text.h"
 #include "formats/row.h"
-
-#include <math.h>
 
 /* After the first mismatch `at` is NULL, and every later read fails too. */
 typedef struct cursor {

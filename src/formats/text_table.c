@@ -1,11 +1,5 @@
 #include "formats/text_table.h"
 
-#include "base/memory.h"
-#include "base/text.h"
-
-#include <stdarg.h>
-#include <stdio.h>
-
 void text_table_add(text_table_t *table, const char *format, ...)
 {
     char text[1024];

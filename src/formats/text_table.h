@@ -1,7 +1,7 @@
 /* Columns of text for a terminal. Control characters in a cell are made visible. */
 #pragma once
 
-#include "base/buffer.h"
+#include "base/base.h"
 
 /* Zero all but the first field. */
 typedef struct text_table {

@@ -2,9 +2,6 @@
 
 #include "base/sized.h"
 
-#include <math.h>
-#include <stdio.h>
-
 static train_status_t check_class(const train_metric_class_t *class)
 {
     if (!class->name || !class->update)

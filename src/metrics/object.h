@@ -2,7 +2,6 @@
 #pragma once
 
 #include "aggregate/cell.h"
-#include "base/number/number.h"
 
 #include <train/metric.h>
 

@@ -1,9 +1,6 @@
 #include "metrics/recorder.h"
 
-#include "base/timeouts.h"
 #include "platform/string_literal.h"
-
-#include <math.h>
 
 enum {
     MOST_ATTACHED_BYTES = 4 << 20

@@ -2,8 +2,6 @@
  */
 #pragma once
 
-#include "base/memory.h"
-#include "base/thread.h"
 #include "metrics/ring.h"
 
 /* Asks for the rings to be emptied, and returns how long to sleep before asking again. */

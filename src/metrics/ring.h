@@ -2,9 +2,6 @@
 #pragma once
 
 #include "aggregate/frames.h"
-#include "base/clock.h"
-
-#include <stdatomic.h>
 
 enum {
     RING_RECORDS = 1 << 15,

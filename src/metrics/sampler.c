@@ -1,7 +1,5 @@
 #include "metrics/sampler.h"
 
-#include <math.h>
-
 #define STOP_WITHIN_S 1.0
 
 static const system_metric_t step_time = {.sampled_name = SYSTEM_PREFIX "step_time_s",

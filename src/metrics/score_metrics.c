@@ -1,10 +1,6 @@
 /* The built-in metrics of training itself. Each weighs a batch by its count of items, which is what
  * makes uneven shards merge to the answer that one process would get. */
-#include "base/clock.h"
-#include "base/file.h"
 #include "metrics/object.h"
-
-#include <math.h>
 
 typedef struct score_state {
     size_t size;

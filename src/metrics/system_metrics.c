@@ -1,11 +1,6 @@
 #include "metrics/system_metrics.h"
 
-#include "base/clock.h"
-#include "base/timeouts.h"
 #include "metrics/object.h"
-
-#include <math.h>
-#include <stdio.h>
 
 #define LOWER TRAIN_LOWER_IS_BETTER
 #define NEITHER TRAIN_DIRECTION_UNKNOWN

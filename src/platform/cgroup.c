@@ -1,7 +1,5 @@
 #include "platform/cgroup.h"
 
-#include "base/memory.h"
-#include "base/text.h"
 #include "platform/process.h"
 
 /* Version 1 says "no limit" with the largest multiple of the page size. */

@@ -1,7 +1,7 @@
 /* The memory controller of this process's control group, version 1 or 2. */
 #pragma once
 
-#include "base/file.h"
+#include "base/base.h"
 
 typedef struct cgroup {
     int version;       /* 0 if there is none to read */

@@ -1,6 +1,5 @@
 #include "platform/git.h"
 
-#include "base/text.h"
 #include "platform/process.h"
 
 enum {

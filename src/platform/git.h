@@ -1,9 +1,7 @@
 /* The commit that is checked out around the working directory, found without running git. */
 #pragma once
 
-#include "base/file.h"
-
-#include <jansson.h>
+#include "base/base.h"
 
 /* Empty if there is none. */
 path_t git_commit(void);

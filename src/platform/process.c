@@ -1,13 +1,6 @@
 #include "platform/process.h"
 
-#include "base/file.h"
-#include "base/number/number.h"
-#include "base/text.h"
 #include "formats/crc32c.h"
-
-#include <signal.h>
-#include <stdio.h>
-#include <unistd.h>
 
 /* Fields of /proc/PID/stat, numbered as in proc(5). */
 enum {

@@ -1,12 +1,7 @@
 /* Facts about processes and this host, from /proc. */
 #pragma once
 
-#include "base/strings.h"
-
-#include <jansson.h>
-#include <stdbool.h>
-#include <stdint.h>
-#include <sys/types.h>
+#include "base/base.h"
 
 typedef struct process_facts {
     char state; /* R, S, D, T, Z... */

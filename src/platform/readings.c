@@ -1,13 +1,7 @@
 #include "platform/readings.h"
 
-#include "base/clock.h"
-#include "base/memory.h"
-#include "base/number/number.h"
-#include "base/text.h"
 #include "platform/gpu/vendor.h"
 #include "platform/process.h"
-
-#include <math.h>
 
 #define BYTES_PER_GB 1e9
 

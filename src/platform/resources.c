@@ -1,11 +1,9 @@
 #include "platform/resources.h"
 
-#include "base/json.h"
 #include "platform/gpu/vendor.h"
 #include "platform/process.h"
 
 #include <hwloc.h>
-#include <unistd.h>
 
 static int numa_node_of(hwloc_topology_t topology, hwloc_const_cpuset_t cpus)
 {

@@ -1,8 +1,6 @@
 #include "platform/string_literal.h"
 
 #include <link.h>
-#include <stddef.h>
-#include <stdint.h>
 #include <sys/auxv.h>
 
 /* From the kernel's note of the program's headers, which needs no lock of the loader's. */

@@ -2,7 +2,7 @@
  * it, which spares a training thread the comparison, and the cache lines that that would touch. */
 #pragma once
 
-#include <stdbool.h>
+#include "base/base.h"
 
 /* True only within the executable's read-only segments: a library could be unloaded. */
 bool text_is_constant(const char *text);

@@ -1,7 +1,6 @@
 #include "profiler/pool.h"
 
 #include "base/fault.h"
-#include "base/memory.h"
 
 #include <sys/mman.h>
 

@@ -2,7 +2,6 @@
  * when a recording ends, so the pool stays mapped, though empty, until none points into it. */
 #pragma once
 
-#include "base/buffer.h"
 #include "profiler/threads.h"
 
 typedef struct pool pool_t;

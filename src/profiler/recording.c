@@ -1,6 +1,5 @@
 #include "profiler/recording.h"
 
-#include "base/memory.h"
 #include "profiler/records.h"
 
 typedef struct marker {

@@ -5,8 +5,6 @@
 #include "profiler/span_table.h"
 #include "profiler/ticks.h"
 
-#include <stddef.h>
-
 /* A record's first word has the time, the type and a name's id. It is never zero, and is stored
  * last, so a reader takes a chunk's records up to the first zero. */
 typedef enum span_record {

@@ -1,10 +1,6 @@
 #include "profiler/span_table.h"
 
-#include "base/memory.h"
-#include "base/text.h"
 #include "formats/crc32c.h"
-
-#include <pthread.h>
 
 #define OVERFLOW_NAME "(too many names)"
 

@@ -2,9 +2,7 @@
  * wrapper, which can so name the span of a rank that has hung or been killed. Start it zeroed. */
 #pragma once
 
-#include <stdatomic.h>
-#include <stdbool.h>
-#include <train/train.h>
+#include "base/base.h"
 
 enum {
     SPAN_NAME_BITS = 14,

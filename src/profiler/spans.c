@@ -1,6 +1,5 @@
 #include "profiler/spans.h"
 
-#include "base/memory.h"
 #include "platform/string_literal.h"
 #include "profiler/mpi_hooks.h"
 #include "profiler/pool.h"

@@ -1,12 +1,6 @@
 #include "profiler/summary.h"
 
-#include "base/json.h"
-#include "base/memory.h"
-#include "base/number/number.h"
-#include "base/text.h"
 #include "formats/text_table.h"
-
-#include <inttypes.h>
 
 /* No span of a program's can have this key, as theirs are made printable. */
 #define STEP_KEY "\t"

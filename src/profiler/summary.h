@@ -3,8 +3,6 @@
 
 #include "formats/traces/timeline.h"
 
-#include <jansson.h>
-
 /* Start it zeroed. */
 typedef struct trace_summary {
     json_t *spans; /* by name */

@@ -1,11 +1,7 @@
 #include "profiler/threads.h"
 
-#include "base/memory.h"
-
-#include <pthread.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
-#include <unistd.h>
 
 _Thread_local span_thread_t *span_thread;
 

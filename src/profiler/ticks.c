@@ -1,9 +1,6 @@
 #include "profiler/ticks.h"
 
-#include "base/text.h"
 #include "platform/process.h"
-
-#include <pthread.h>
 
 enum {
     ANCHOR_TRIES = 5

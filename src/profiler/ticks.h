@@ -2,10 +2,7 @@
  * tie it to nanoseconds. */
 #pragma once
 
-#include "base/clock.h"
-
-#include <stdatomic.h>
-#include <stdbool.h>
+#include "base/base.h"
 
 extern atomic_bool ticks_count_cycles;
 

@@ -1,12 +1,8 @@
 #include "profiler/trace_files.h"
 
-#include "base/json.h"
-#include "base/memory.h"
-#include "base/text.h"
 #include "store/file_names.h"
 #include "store/record/trial.h"
 
-#include <time.h>
 #include <zlib.h>
 
 enum {

@@ -1,6 +1,5 @@
 #include "profiler/tracer.h"
 
-#include "base/memory.h"
 #include "profiler/pool.h"
 #include "profiler/spans.h"
 

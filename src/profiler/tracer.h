@@ -1,7 +1,6 @@
 /* The process's one recording: who owns it, and when it starts and ends. For any thread. */
 #pragma once
 
-#include "base/buffer.h"
 #include "profiler/threads.h"
 
 enum {

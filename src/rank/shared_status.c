@@ -1,10 +1,6 @@
 #include "rank/shared_status.h"
 
-#include "base/memory.h"
-
-#include <errno.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 static shared_status_t *map(int descriptor)
 {

@@ -2,11 +2,7 @@
  * when the rank can no longer say so, and carries the wrapper's requests the other way. */
 #pragma once
 
-#include "base/file.h"
-#include "base/thread.h"
 #include "profiler/span_table.h"
-
-#include <signal.h>
 
 #define SHARED_STATUS_VARIABLE "TRAINRUN_PAGE"
 

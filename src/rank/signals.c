@@ -1,14 +1,7 @@
 #include "rank/signals.h"
 
-#include "base/clock.h"
-#include "base/memory.h"
-#include "base/text.h"
-#include "base/timeouts.h"
-
 #include <dlfcn.h>
-#include <errno.h>
 #include <sys/syscall.h>
-#include <unistd.h>
 
 static shared_status_t *shared_status;
 static pid_t owner;

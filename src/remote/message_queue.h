@@ -2,7 +2,6 @@
  * pump carries them. For any thread. */
 #pragma once
 
-#include "base/thread.h"
 #include "remote/messages.h"
 
 typedef struct conversation {

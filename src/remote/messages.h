@@ -1,7 +1,6 @@
 /* What rank 0 and the other ranks say to each other about a request from outside. */
 #pragma once
 
-#include "base/memory.h"
 #include "profiler/tracer.h"
 
 enum {

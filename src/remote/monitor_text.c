@@ -1,15 +1,6 @@
 #include "remote/monitor_text.h"
 
-#include "base/json.h"
-#include "base/memory.h"
-#include "base/number/number.h"
-#include "base/text.h"
 #include "formats/text_table.h"
-
-#include <inttypes.h>
-#include <math.h>
-#include <stdio.h>
-#include <time.h>
 
 enum {
     MOST_ROWS = 64,

@@ -1,9 +1,7 @@
 /* A monitor's answer in other forms. */
 #pragma once
 
-#include "base/buffer.h"
-
-#include <jansson.h>
+#include "base/base.h"
 
 /* For a person. It may hold control characters. */
 void monitor_describe(const json_t *answer, bool with_timestamp, buffer_t *out);

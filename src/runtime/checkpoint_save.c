@@ -5,8 +5,6 @@
 #include "store/checkpoint/checkpoint.h"
 #include "store/file_names.h"
 
-#include <inttypes.h>
-
 /* A network file system may take a moment to show a new directory to another host. */
 #define VISIBLE_WITHIN_S 2.0
 

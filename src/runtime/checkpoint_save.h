@@ -3,7 +3,6 @@
  */
 #pragma once
 
-#include "base/file.h"
 #include "store/checkpoint/manifest.h"
 
 typedef struct checkpoint_save {

@@ -1,5 +1,4 @@
 /* Waiting for logged values to reach the disk. */
-#include "base/timeouts.h"
 #include "comm/comm.h"
 #include "runtime/context.h"
 

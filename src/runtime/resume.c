@@ -1,11 +1,8 @@
 /* Chooses the checkpoint that a run starts from: the newest that verifies. */
-#include "base/json.h"
 #include "comm/comm.h"
 #include "runtime/context.h"
 #include "store/checkpoint/checkpoint.h"
 #include "store/file_names.h"
-
-#include <inttypes.h>
 
 /* Rank 0's list of places to try, newest last. */
 typedef struct candidates {

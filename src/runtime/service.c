@@ -1,10 +1,7 @@
 /* The service thread: it runs the loop, and saves what it can when the job is dying. */
-#include "base/timeouts.h"
 #include "comm/comm.h"
 #include "rank/signals.h"
 #include "runtime/context.h"
-
-#include <math.h>
 
 /* With no trainrun on the outside, a signal that would have ended a program which does not poll
  * still must. Returns the signal once its time has come. */

@@ -1,5 +1,4 @@
 /* Ending the stream of metrics: in good order, or in haste. */
-#include "base/timeouts.h"
 #include "comm/comm.h"
 #include "runtime/context.h"
 #include "site/launched_rank.h"

@@ -1,14 +1,10 @@
 /* The collective part of creation. Only rank 0 reads settings or touches the storage; it tells the
  * others what it found. After every stage that can fail, the ranks agree on whether it did. */
-#include "base/json.h"
 #include "comm/comm.h"
 #include "platform/process.h"
 #include "platform/resources.h"
 #include "runtime/context.h"
 #include "store/record/claim.h"
-
-#include <errno.h>
-#include <stdio.h>
 
 #define WAIT_FOR_SERVICE_S 0.02
 #define WAIT_WHILE_RUNNING_LOOP_S 0.0005

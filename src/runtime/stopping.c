@@ -4,8 +4,6 @@
 #include "runtime/context.h"
 #include "site/scheduler.h"
 
-#include <math.h>
-
 /* Bits of a poll. The low ones are 1 << a train_stop_reason_t. */
 enum {
     REASON_BITS = 0xff,

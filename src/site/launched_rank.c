@@ -1,6 +1,5 @@
 #include "site/launched_rank.h"
 
-#include "base/memory.h"
 #include "platform/process.h"
 #include "site/open_mpi_parameters.h"
 #include "site/scheduler.h"

@@ -2,7 +2,7 @@
  * side: how trainrun runs them. */
 #pragma once
 
-#include <stdbool.h>
+#include "base/base.h"
 
 /* Only Hydra, which is MPICH's mpiexec, sets it. */
 #define HYDRA_LOCAL_SIZE_VARIABLE "MPI_LOCALNRANKS"

@@ -1,13 +1,9 @@
 #include "site/open_mpi_parameters.h"
 
-#include "base/file.h"
-#include "base/number/number.h"
-#include "base/text.h"
 #include "platform/gpu/vendor.h"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <stdlib.h>
 
 enum {
     MAX_PARAMETER_FILE_BYTES = 1 << 20

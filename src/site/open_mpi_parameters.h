@@ -1,7 +1,7 @@
 /* What Open MPI has been told, and when it is safe to tell it more. */
 #pragma once
 
-#include <stdbool.h>
+#include "base/base.h"
 
 /* Open MPI spends 200 ms probing for fabrics. True if a job on this host alone may skip that, by
  * choosing the ob1 transport: there is no fabric and no GPU, and neither the user nor the site has

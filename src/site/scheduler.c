@@ -1,11 +1,5 @@
 #include "site/scheduler.h"
 
-#include "base/clock.h"
-#include "base/number/number.h"
-
-#include <math.h>
-#include <stdlib.h>
-
 static const scheduler_t *const schedulers[] = {
     &slurm_scheduler,
     &(const scheduler_t){.allocation_variable = "PBS_NODEFILE"},

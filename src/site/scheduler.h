@@ -2,7 +2,7 @@
  * a file of its own, and list it in scheduler.c. */
 #pragma once
 
-#include "base/strings.h"
+#include "base/base.h"
 
 typedef struct scheduler {
     const char *allocation_variable; /* it is set inside an allocation */

@@ -1,10 +1,5 @@
-#include "base/memory.h"
-#include "base/number/number.h"
-#include "base/text.h"
 #include "platform/process.h"
 #include "site/scheduler.h"
-
-#include <math.h>
 
 static int node_count(void)
 {

@@ -1,9 +1,5 @@
 #include "tools/flags.h"
 
-#include "base/file.h"
-#include "base/memory.h"
-#include "base/text.h"
-
 #include <getopt.h>
 
 enum {

@@ -1,7 +1,7 @@
 /* The command line of both tools, on top of getopt_long. */
 #pragma once
 
-#include <train/train.h>
+#include "base/base.h"
 
 typedef struct flag {
     const char *name;       /* without its dashes */

@@ -1,8 +1,7 @@
 /* For the command-line tools only. The library reports a lack of memory; a tool may give up. */
 #pragma once
 
-#include "base/memory.h"
-#include "base/strings.h"
+#include "base/base.h"
 
 static inline void *or_die(void *allocated)
 {

@@ -1,11 +1,6 @@
 #include "tune/asha.h"
 
-#include "base/memory.h"
-#include "base/text.h"
 #include "tune/sweep_file.h"
-
-#include <inttypes.h>
-#include <math.h>
 
 #define SCORE_PREFIX "trial_"
 

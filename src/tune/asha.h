@@ -4,9 +4,6 @@
 
 #include "tune/pruner.h"
 
-#include <jansson.h>
-#include <train/train.h>
-
 typedef struct asha {
     const char *directory; /* the sweep's */
     const char *metric;

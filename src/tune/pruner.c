@@ -1,6 +1,5 @@
 #include "tune/pruner.h"
 
-#include "base/text.h"
 #include "tune/asha.h"
 
 const pruner_t *const pruners[] = {&asha_pruner, NULL};

@@ -5,8 +5,6 @@
 #include "config/launch_spec.h"
 #include "formats/row.h"
 
-#include <stdatomic.h>
-
 typedef struct pruner {
     const char *name; /* also the key of its options in a sweep's file */
     train_status_t (*check_options)(const char *path, json_t *options);

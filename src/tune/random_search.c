@@ -1,6 +1,5 @@
 /* Every point of the grids, for each sample, with the other parameters drawn at random. The last
  * grid varies fastest. */
-#include "base/memory.h"
 #include "base/random.h"
 #include "tune/searcher.h"
 

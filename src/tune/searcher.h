@@ -4,9 +4,6 @@
 
 #include "tune/space.h"
 
-#include <jansson.h>
-#include <stdint.h>
-
 enum {
     MOST_TRIALS = 100000
 };

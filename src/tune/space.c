@@ -1,9 +1,6 @@
 #include "tune/space.h"
 
-#include "base/memory.h"
 #include "base/random.h"
-
-#include <math.h>
 
 const char *domain_read(domain_t *domain, const char *name, const json_t *given)
 {

@@ -1,9 +1,7 @@
 /* The values that a sweep may give each parameter. */
 #pragma once
 
-#include <jansson.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "base/base.h"
 
 typedef enum domain_kind {
     DOMAIN_CONSTANT,

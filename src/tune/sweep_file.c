@@ -1,8 +1,5 @@
 #include "tune/sweep_file.h"
 
-#include "base/memory.h"
-#include "base/text.h"
-
 /* The first is the default. */
 static const searcher_t *const searchers[] = {&random_searcher};
 

@@ -1,7 +1,6 @@
 /* A sweep's file, and the trials that it stands for. */
 #pragma once
 
-#include "base/json.h"
 #include "tune/pruner.h"
 #include "tune/searcher.h"
 

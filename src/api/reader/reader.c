@@ -1,7 +1,5 @@
 #include "api/reader/reader.h"
 
-#include "base/json.h"
-#include "base/memory.h"
 #include "store/checkpoint/checkpoint.h"
 #include "store/file_names.h"
 #include "store/record/lock.h"

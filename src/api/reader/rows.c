@@ -1,5 +1,4 @@
 #include "api/reader/reader.h"
-#include "base/memory.h"
 #include "store/file_names.h"
 
 static train_status_t open_history(train_rows_t *rows)

@@ -1,11 +1,7 @@
-#include "base/json.h"
-#include "base/text.h"
 #include "cli/listing.h"
 #include "config/values.h"
 #include "store/views/overview_reader.h"
 #include "tools/memory.h"
-
-#include <math.h>
 
 enum {
     METRICS_SHOWN = 4

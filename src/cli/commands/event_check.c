@@ -1,15 +1,10 @@
 #include "cli/commands/event_check.h"
 
-#include "base/file.h"
 #include "base/random.h"
 #include "formats/crc32c.h"
 #include "formats/events.h"
 #include "store/file_names.h"
 #include "tools/memory.h"
-
-#include <errno.h>
-#include <math.h>
-#include <stdio.h>
 
 enum {
     MOST_RECORD_BYTES = 256 << 20

@@ -1,7 +1,7 @@
 /* Reads event files back, to check them against the rows. */
 #pragma once
 
-#include <train/train.h>
+#include "base/base.h"
 
 /* It stands for a set of points, whatever their order. Start it zeroed. */
 typedef struct fingerprint {

@@ -1,12 +1,7 @@
-#include "base/json.h"
-#include "base/number/number.h"
-#include "base/text.h"
 #include "cli/catalog.h"
 #include "formats/csv.h"
 #include "formats/csv_table.h"
 #include "tools/memory.h"
-
-#include <inttypes.h>
 
 enum {
     BATCH_BYTES = 256 << 10

@@ -1,9 +1,6 @@
-#include "base/json.h"
 #include "cli/json_arena.h"
 #include "cli/listing.h"
 #include "tools/memory.h"
-
-#include <math.h>
 
 enum {
     METRICS_BY_DEFAULT = 3

@@ -1,4 +1,3 @@
-#include "base/json.h"
 #include "cli/live.h"
 #include "remote/monitor_text.h"
 #include "tools/memory.h"

@@ -1,16 +1,9 @@
-#include "base/clock.h"
-#include "base/json.h"
-#include "base/number/number.h"
-#include "base/text.h"
 #include "cli/catalog.h"
 #include "cli/series.h"
 #include "formats/drawing.h"
 #include "store/file_names.h"
 #include "store/views/overview_reader.h"
 #include "tools/memory.h"
-
-#include <inttypes.h>
-#include <math.h>
 
 enum {
     CHART_ROWS = 10,

@@ -1,6 +1,4 @@
 /* `stop` and `checkpoint`: what the program is told at its next poll. */
-#include "base/clock.h"
-#include "base/json.h"
 #include "cli/live.h"
 #include "store/record/lock.h"
 

@@ -1,4 +1,3 @@
-#include "base/json.h"
 #include "cli/live.h"
 #include "config/values.h"
 #include "profiler/summary.h"

@@ -1,12 +1,9 @@
-#include "base/json.h"
 #include "cli/catalog.h"
 #include "cli/commands/event_check.h"
 #include "formats/csv_table.h"
 #include "store/file_names.h"
 #include "store/rows/line_reader.h"
 #include "tools/memory.h"
-
-#include <inttypes.h>
 
 typedef struct check {
     const entry_t *entry;

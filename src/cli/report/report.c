@@ -1,11 +1,8 @@
 /* One HTML file that needs nothing else. The data goes in as JSON, and page/report.js draws it. */
-#include "base/json.h"
 #include "cli/catalog.h"
 #include "cli/series.h"
 #include "store/file_names.h"
 #include "tools/memory.h"
-
-#include <inttypes.h>
 
 /* Made from page/ and third_party/ by cmake/embed.cmake. */
 extern const unsigned char report_page[];

@@ -1,6 +1,5 @@
 #include "formats/attachments/attachment.h"
 
-#include "base/memory.h"
 #include "formats/attachments/kind.h"
 
 static const attachment_class_t *const classes[] = {

@@ -2,9 +2,7 @@
  * merged with another of its kind. */
 #pragma once
 
-#include "base/buffer.h"
-
-#include <jansson.h>
+#include "base/base.h"
 
 enum {
     TEXT_MAX_BYTES = 64 << 10,

@@ -1,11 +1,6 @@
 #include "formats/attachments/histogram.h"
 
-#include "base/json.h"
-#include "base/memory.h"
-#include "base/number/number.h"
 #include "formats/attachments/kind.h"
-
-#include <math.h>
 
 /* An index is a double's leading bits. Bucket 0 holds all below 2^-64; the last, all above 2^64. */
 enum {

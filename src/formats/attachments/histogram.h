@@ -3,9 +3,7 @@
  * are not empty, in rising order. */
 #pragma once
 
-#include "base/buffer.h"
-
-#include <jansson.h>
+#include "base/base.h"
 
 typedef struct histogram_totals {
     double count, min, max, sum, sum_squares; /* of the finite values */

@@ -1,5 +1,4 @@
 /* Texts. Merged ones have a NUL between them, and are shown as paragraphs. */
-#include "base/json.h"
 #include "formats/attachments/kind.h"
 
 static size_t text_length(const char *text, size_t size)

@@ -1,12 +1,5 @@
 /* Chrome's Trace Event JSON, with a process for each rank. Its times are microseconds. */
-#include "base/json.h"
-#include "base/memory.h"
-#include "base/number/number.h"
 #include "formats/traces/timeline.h"
-
-#include <inttypes.h>
-#include <math.h>
-#include <stdio.h>
 
 #define HEAD "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n"
 

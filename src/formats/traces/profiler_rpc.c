@@ -1,7 +1,5 @@
 #include "formats/traces/profiler_rpc.h"
 
-#include "base/memory.h"
-
 /* Field numbers. */
 enum {
     PROFILE_DURATION = 1,

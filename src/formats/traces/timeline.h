@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "base/buffer.h"
+#include "base/base.h"
 
 typedef enum event_type {
     EVENT_WORK = TRAIN_SPAN_WORK,

@@ -1,11 +1,7 @@
 /* TensorFlow's XSpace. Its readers give meaning to some names, which users' names must avoid. */
-#include "base/memory.h"
-#include "base/text.h"
 #include "formats/protobuf.h"
 #include "formats/traces/timeline.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <strings.h>
 
 /* Field numbers. */

@@ -1,5 +1,3 @@
-#include "base/file.h"
-#include "base/text.h"
 #include "platform/gpu/nvml.h"
 #include "platform/process.h"
 

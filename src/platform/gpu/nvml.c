@@ -1,12 +1,6 @@
 #include "platform/gpu/nvml.h"
 
-#include "base/file.h"
-#include "base/number/number.h"
-
 #include <dlfcn.h>
-#include <math.h>
-#include <pthread.h>
-#include <stdlib.h>
 
 enum {
     MOST_DEVICES = 64,

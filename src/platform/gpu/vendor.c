@@ -1,7 +1,5 @@
 #include "platform/gpu/vendor.h"
 
-#include "base/memory.h"
-
 static const gpu_vendor_t *const vendors[] = {&nvidia_vendor};
 
 const gpu_vendor_t *gpu_vendor(void)

@@ -2,7 +2,7 @@
  * list it in vendor.c. */
 #pragma once
 
-#include "base/buffer.h"
+#include "base/base.h"
 
 typedef struct pci_address {
     unsigned domain, bus, device, function;

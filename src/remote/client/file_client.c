@@ -1,11 +1,6 @@
 /* Asking a job through its trial's directory. */
-#include "base/json.h"
-#include "base/timeouts.h"
 #include "remote/server/request_files.h"
 #include "store/record/trial.h"
-
-#include <sys/stat.h>
-#include <unistd.h>
 
 #define LOOK_EVERY_S 0.02
 #define CHECK_TRIAL_EVERY_S 0.5

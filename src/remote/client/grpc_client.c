@@ -1,15 +1,11 @@
 #include "remote/client/grpc_client.h"
 
-#include "base/clock.h"
-#include "base/text.h"
 #include "config/values.h"
 #include "formats/traces/profiler_rpc.h"
 #include "remote/grpc/grpc.h"
 
-#include <errno.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
-#include <unistd.h>
 
 #define SCHEME "grpc://"
 #define CONNECT_WITHIN_MS 5000

@@ -1,7 +1,7 @@
 /* One call to a ProfilerService, ours or TensorFlow's. */
 #pragma once
 
-#include "base/buffer.h"
+#include "base/base.h"
 
 /* `address` is HOST:PORT, with or without grpc://. Returns it without, or NULL for anything else.
  */

@@ -1,6 +1,4 @@
 /* train_trace and train_monitor. */
-#include "base/json.h"
-#include "base/text.h"
 #include "formats/traces/profiler_rpc.h"
 #include "platform/process.h"
 #include "profiler/options.h"
@@ -8,8 +6,6 @@
 #include "remote/client/grpc_client.h"
 #include "remote/monitor_text.h"
 #include "remote/server/request_files.h"
-
-#include <stdio.h>
 
 #define RETRY_AFTER_S 0.5
 #define LEAST_TIMEOUT_S 60.0

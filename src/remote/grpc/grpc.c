@@ -1,7 +1,5 @@
 #include "remote/grpc/grpc.h"
 
-#include "base/memory.h"
-
 static const struct {
     train_status_t status;
     grpc_code_t code;

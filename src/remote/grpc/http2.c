@@ -1,24 +1,11 @@
 /* The part of grpc.h that libnghttp2 does. */
-#include "base/clock.h"
-#include "base/memory.h"
-#include "base/number/number.h"
-#include "base/text.h"
 #include "remote/grpc/grpc.h"
 
 #ifdef TRAIN_HAVE_NGHTTP2
 
-#include "base/clock.h"
-#include "base/memory.h"
-#include "base/number/number.h"
-#include "base/text.h"
-
 #include <dlfcn.h>
-#include <errno.h>
 #include <nghttp2/nghttp2.h>
-#include <pthread.h>
-#include <stdio.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #define LIBRARY "libnghttp2.so.14"
 

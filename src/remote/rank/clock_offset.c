@@ -1,7 +1,5 @@
 #include "remote/rank/clock_offset.h"
 
-#include "base/memory.h"
-
 /* The ticks that a record leaves out, and the doubt in an anchor. */
 enum {
     READING_ERROR_NS = 200

@@ -1,7 +1,5 @@
 #include "remote/rank/responder.h"
 
-#include <math.h>
-
 #define CLOCK_EXCHANGE_S 0.001
 #define EAGER_FOR_S 0.02
 #define EAGER_PAUSE_S 0.0003

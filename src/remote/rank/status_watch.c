@@ -3,9 +3,6 @@
 #include "platform/process.h"
 #include "profiler/spans.h"
 
-#include <math.h>
-#include <unistd.h>
-
 /* The usual time of a step is taken over the last one to two such spans. */
 #define PACE_SPAN_S 3.0
 

@@ -3,8 +3,6 @@
 #include "config/values.h"
 #include "platform/process.h"
 
-#include <stdio.h>
-
 /* A measurement ends at the first of these, once it has had one exchange. */
 #define MEASURE_FOR_S 0.3
 enum {

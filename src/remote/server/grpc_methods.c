@@ -1,7 +1,5 @@
 #include "remote/server/grpc_methods.h"
 
-#include "base/json.h"
-#include "base/text.h"
 #include "formats/traces/profiler_rpc.h"
 #include "profiler/trace_files.h"
 #include "remote/monitor_text.h"

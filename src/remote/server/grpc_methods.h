@@ -5,8 +5,6 @@
 #include "formats/protobuf.h"
 #include "remote/server/request.h"
 
-#include <jansson.h>
-
 /* Gives a request for handle_request. */
 train_status_t profile_to_request(const job_facts_t *job, proto_reader_t message, json_t **request);
 train_status_t monitor_to_request(proto_reader_t message, json_t **request);

@@ -1,17 +1,12 @@
 #include "remote/server/grpc_server.h"
 
-#include "base/json.h"
-#include "base/text.h"
 #include "config/values.h"
 #include "formats/traces/profiler_rpc.h"
 #include "remote/grpc/grpc.h"
 #include "remote/server/grpc_methods.h"
 
-#include <errno.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
-#include <stdio.h>
-#include <unistd.h>
 
 /* For a request to arrive whole, for an answer to be read on, and for an idle connection. */
 #define PATIENCE_S 5.0

@@ -1,10 +1,7 @@
 /* Has every rank watch itself for a while, and sums up what they saw. */
-#include "base/json.h"
 #include "profiler/spans.h"
 #include "remote/server/request_handlers.h"
 #include "remote/server/straggler.h"
-
-#include <math.h>
 
 #define DEFAULT_WINDOW_S 1.0
 #define LONGEST_WINDOW_S 600.0

@@ -1,6 +1,5 @@
 #include "remote/server/request.h"
 
-#include <stdio.h>
 #include <sys/eventfd.h>
 
 void request_pool_wake(const request_pool_t *pool)

@@ -3,8 +3,6 @@
 
 #include "remote/server/request_handlers.h"
 
-#include <jansson.h>
-
 enum {
     MOST_REQUESTS = 8,
     REQUEST_MAX_BYTES = 64 << 10

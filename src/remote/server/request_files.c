@@ -1,13 +1,5 @@
 #include "remote/server/request_files.h"
 
-#include "base/json.h"
-#include "base/text.h"
-
-#include <errno.h>
-#include <stdio.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 /* An answer this old was for a client that has gone. */
 #define ABANDONED_S 600.0
 

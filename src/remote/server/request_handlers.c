@@ -1,11 +1,6 @@
 #include "remote/server/request_handlers.h"
 
-#include "base/json.h"
-#include "base/number/number.h"
-#include "base/text.h"
 #include "store/checkpoint/checkpoint.h"
-
-#include <math.h>
 
 #define ANSWER_WITHIN_S 3.0
 #define LONGEST_PATIENCE_S 600.0

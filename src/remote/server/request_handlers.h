@@ -4,8 +4,6 @@
 
 #include "remote/rank/responder.h"
 
-#include <jansson.h>
-
 /* Between requests and the program's polls. */
 typedef struct pending_requests {
     atomic_bool stop, checkpoint;

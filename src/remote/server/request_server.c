@@ -1,13 +1,10 @@
 #include "remote/server/request_server.h"
 
-#include "base/timeouts.h"
 #include "profiler/summary.h"
 #include "remote/server/grpc_server.h"
 #include "remote/server/request_files.h"
 
-#include <errno.h>
 #include <sys/eventfd.h>
-#include <unistd.h>
 
 struct request_server {
     request_pool_t pool;

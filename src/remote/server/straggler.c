@@ -1,7 +1,5 @@
 #include "remote/server/straggler.h"
 
-#include <math.h>
-
 /* The typical other rank must wait for this much more of its time. */
 #define LEAST_WAITING_GAP 0.1
 /* Where ranks do not wait for each other, the straggler makes at most this share of their steps. */

@@ -1,6 +1,5 @@
 #include "remote/server/trace_collection.h"
 
-#include "base/json.h"
 #include "profiler/trace_files.h"
 
 /* Recordings that may be on their way, or waiting to be written, at a time; beyond a first. */

@@ -1,10 +1,7 @@
 /* When a trace starts and ends. Ranks start as soon as they hear of it, each at its own time, and
  * their recordings are cut to a common window afterwards. */
-#include "base/json.h"
 #include "config/values.h"
 #include "remote/server/trace_collection.h"
-
-#include <stdio.h>
 
 #define LONGEST_TRACE_S 3600.0
 #define LEAST_STEP_TIMEOUT_S 5.0

@@ -1,8 +1,5 @@
 #include "runtime/loop/loop.h"
 
-#include "base/json.h"
-#include "base/memory.h"
-#include "base/timeouts.h"
 #include "comm/comm.h"
 #include "store/writer/writer.h"
 

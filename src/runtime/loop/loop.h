@@ -10,8 +10,6 @@
 #include "comm/link.h"
 #include "rank/shared_status.h"
 
-#include <unistd.h>
-
 typedef enum loop_driver {
     DRIVER_BACKGROUND, /* a thread that may call MPI only if every thread may */
     DRIVER_PROGRAM,    /* a thread that may call MPI now */

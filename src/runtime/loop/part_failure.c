@@ -1,4 +1,3 @@
-#include "base/text.h"
 #include "runtime/loop/parts.h"
 
 #define NOTE_FAILURE "failure"

@@ -1,4 +1,3 @@
-#include "base/text.h"
 #include "runtime/loop/parts.h"
 
 static void run(loop_part_t *part, round_t *round)

@@ -1,6 +1,3 @@
-#include "base/json.h"
-#include "base/number/number.h"
-#include "base/text.h"
 #include "platform/process.h"
 #include "runtime/loop/parts.h"
 

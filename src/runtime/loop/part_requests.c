@@ -1,4 +1,3 @@
-#include "base/timeouts.h"
 #include "runtime/loop/parts.h"
 
 #include <sched.h>

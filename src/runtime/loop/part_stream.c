@@ -1,4 +1,3 @@
-#include "base/timeouts.h"
 #include "comm/comm.h"
 #include "runtime/loop/parts.h"
 

@@ -1,7 +1,5 @@
 #include "runtime/loop/tree_links.h"
 
-#include "base/memory.h"
-
 void tree_links_init(tree_links_t *links, const layout_t *layout, merge_t *merge)
 {
     *links = (tree_links_t){

@@ -1,16 +1,7 @@
 #include "store/checkpoint/checkpoint.h"
 
-#include "base/memory.h"
-#include "base/number/number.h"
-#include "base/text.h"
 #include "formats/crc32c.h"
 #include "store/file_names.h"
-
-#include <errno.h>
-#include <inttypes.h>
-#include <stdio.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 enum {
     READ_BYTES = 1 << 20

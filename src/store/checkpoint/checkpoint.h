@@ -1,10 +1,7 @@
 /* Checkpoint directories: their names, and the checksums of their files. */
 #pragma once
 
-#include "base/file.h"
 #include "store/checkpoint/manifest.h"
-
-#include <jansson.h>
 
 /* The names of a trial's checkpoints, oldest first. Free it whether or not this fails. */
 train_status_t checkpoint_list(const char *trial_dir, strings_t *names);

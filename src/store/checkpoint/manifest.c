@@ -1,11 +1,7 @@
 #include "store/checkpoint/manifest.h"
 
-#include "base/file.h"
-#include "base/json.h"
 #include "formats/crc32c.h"
 #include "store/file_names.h"
-
-#include <errno.h>
 
 enum {
     MANIFEST_FORMAT = 1

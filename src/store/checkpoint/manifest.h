@@ -1,7 +1,7 @@
 /* A checkpoint's .manifest.json. docs/trial-directory.md says what each member means. */
 #pragma once
 
-#include "base/schema.h"
+#include "base/base.h"
 
 typedef struct manifest_file {
     json_t *source;

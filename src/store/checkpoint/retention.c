@@ -1,15 +1,11 @@
 #include "store/checkpoint/retention.h"
 
-#include "base/json.h"
-#include "base/memory.h"
 #include "config/values.h"
 #include "formats/row.h"
 #include "store/checkpoint/checkpoint.h"
 #include "store/file_names.h"
 #include "store/record/record.h"
 #include "store/rows/line_reader.h"
-
-#include <math.h>
 
 typedef struct candidate {
     size_t age_order;

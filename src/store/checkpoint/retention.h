@@ -1,8 +1,7 @@
 /* Deletes the checkpoints that --keep and --keep-by leave over. */
 #pragma once
 
-#include <jansson.h>
-#include <train/train.h>
+#include "base/base.h"
 
 typedef struct retention {
     int64_t keep;        /* 0 for all */

@@ -1,13 +1,7 @@
 #include "store/record/claim.h"
 
-#include "base/text.h"
 #include "site/scheduler.h"
 #include "store/file_names.h"
-
-#include <errno.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <time.h>
 
 enum {
     CREATE_TRIES = 8

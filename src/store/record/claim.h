@@ -4,9 +4,6 @@
 #include "config/launch_spec.h"
 #include "store/record/trial.h"
 
-#include <jansson.h>
-#include <train/train.h>
-
 /* `claimed` is the one that trainrun holds, or NULL. `program` gives the default experiment.
  * *existed tells a resumed trial from a new one. */
 train_status_t trial_claim(const settings_t *settings, const trial_address_t *claimed,

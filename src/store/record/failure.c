@@ -1,6 +1,5 @@
 #include "store/record/failure.h"
 
-#include "base/memory.h"
 #include "platform/process.h"
 
 static const char *const kinds[] = {"", "exit", "signal", "oom", "hang", NULL};

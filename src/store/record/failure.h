@@ -1,7 +1,7 @@
 /* Why an attempt failed: the `failure` of trial.json. */
 #pragma once
 
-#include "base/schema.h"
+#include "base/base.h"
 
 typedef enum failure_kind {
     FAILURE_UNKNOWN, /* a later version's */

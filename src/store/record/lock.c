@@ -1,21 +1,9 @@
 #include "store/record/lock.h"
 
-#include "base/clock.h"
-#include "base/file.h"
-#include "base/memory.h"
-#include "base/text.h"
-#include "base/thread.h"
-#include "base/timeouts.h"
 #include "platform/process.h"
 #include "store/file_names.h"
 
-#include <errno.h>
-#include <inttypes.h>
-#include <math.h>
-#include <signal.h>
 #include <sys/file.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 /* The processes of a job that was just killed take a moment to go. */
 #define DYING_S 1.5

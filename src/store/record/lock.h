@@ -2,7 +2,7 @@
  * touches it every second. So no file system feature is needed, and a dead holder needs no help. */
 #pragma once
 
-#include <train/train.h>
+#include "base/base.h"
 
 typedef struct lock lock_t;
 

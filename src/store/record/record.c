@@ -1,10 +1,6 @@
 #include "store/record/record.h"
 
-#include "base/json.h"
-#include "base/text.h"
 #include "store/file_names.h"
-
-#include <math.h>
 
 static const char *const statuses[] = {"",          "running", "finished", "stopped",
                                        "preempted", "failed",  "dead",     NULL};

@@ -1,16 +1,8 @@
 #include "store/record/trial.h"
 
-#include "base/json.h"
-#include "base/memory.h"
 #include "base/random.h"
-#include "base/text.h"
 #include "site/scheduler.h"
 #include "store/file_names.h"
-
-#include <errno.h>
-#include <inttypes.h>
-#include <math.h>
-#include <stdio.h>
 
 enum {
     RESERVE_BYTES = 16 << 10,

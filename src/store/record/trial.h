@@ -6,8 +6,6 @@
 #include "store/record/lock.h"
 #include "store/record/record.h"
 
-#include <jansson.h>
-
 typedef struct trial {
     char *directory;
     trial_record_t record;

@@ -1,6 +1,5 @@
 #include "store/rows/attachment_history.h"
 
-#include "base/json.h"
 #include "store/file_names.h"
 
 void attachment_format_line(buffer_t *out, const row_head_t *head, const name_t *name,

@@ -1,6 +1,5 @@
 #include "store/rows/history.h"
 
-#include "base/memory.h"
 #include "store/file_names.h"
 #include "store/rows/line_reader.h"
 

@@ -5,8 +5,6 @@
 #include "formats/row.h"
 #include "store/record/record.h"
 
-#include <jansson.h>
-
 typedef struct history history_t;
 
 /* Covers the file as it is now. `record` must outlive the history. */

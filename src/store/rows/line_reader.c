@@ -1,7 +1,5 @@
 #include "store/rows/line_reader.h"
 
-#include "base/memory.h"
-
 /* A row of 100,000 names of 255 quotes, with their spread, stays under the limit. */
 enum {
     READ_BYTES = 128 << 10,

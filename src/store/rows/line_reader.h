@@ -1,7 +1,7 @@
 /* Reads a file line by line, in bounded memory, while it may still be growing. */
 #pragma once
 
-#include "base/file.h"
+#include "base/base.h"
 
 typedef struct line {
     const char *text; /* without its newline; NULL at the end. Valid until the next call */

@@ -1,7 +1,7 @@
 /* A file that only ever gains whole lines. */
 #pragma once
 
-#include "base/file.h"
+#include "base/base.h"
 
 /* Zero all but the first two fields. The file is created with its first line. */
 typedef struct line_writer {

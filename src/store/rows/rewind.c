@@ -1,12 +1,7 @@
 #include "store/rows/rewind.h"
 
-#include "base/json.h"
-#include "base/memory.h"
-#include "base/text.h"
 #include "store/file_names.h"
 #include "store/rows/line_reader.h"
-
-#include <inttypes.h>
 
 enum {
     COPY_BYTES = 256 << 10

@@ -4,8 +4,6 @@
 
 #include "formats/row.h"
 
-#include <jansson.h>
-
 /* The end of result.json. */
 typedef struct results_tail {
     uint64_t size;

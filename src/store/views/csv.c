@@ -1,5 +1,4 @@
 /* progress.csv. */
-#include "base/json.h"
 #include "formats/csv_table.h"
 #include "store/file_names.h"
 #include "store/rows/line_reader.h"

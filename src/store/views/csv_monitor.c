@@ -1,7 +1,4 @@
 /* DeepSpeed's csv_monitor: a file of steps and values for each name. */
-#include "base/memory.h"
-#include "base/number/number.h"
-#include "base/text.h"
 #include "formats/csv.h"
 #include "store/file_names.h"
 #include "store/views/view.h"

@@ -1,15 +1,7 @@
 #include "store/views/event_files.h"
 
-#include "base/memory.h"
-#include "base/number/number.h"
-#include "base/text.h"
 #include "platform/process.h"
 #include "store/file_names.h"
-
-#include <inttypes.h>
-#include <sys/stat.h>
-#include <time.h>
-#include <unistd.h>
 
 /* Longer than a TensorBoard takes to move on from a file that was emptied. */
 enum {

@@ -3,7 +3,7 @@
  * to once a later one exists. */
 #pragma once
 
-#include "base/file.h"
+#include "base/base.h"
 
 /* Renames `draft` to sort after every event file, and opens it for appending. The files that sort
  * after `keep_through` (a name; "" for all) are emptied. */

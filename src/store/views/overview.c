@@ -1,14 +1,7 @@
 /* overview.json: each metric's last, lowest and highest value, so that tools need not read the
  * rows. */
-#include "base/clock.h"
-#include "base/json.h"
-#include "base/memory.h"
-#include "base/number/number.h"
 #include "store/file_names.h"
 #include "store/views/view.h"
-
-#include <inttypes.h>
-#include <math.h>
 
 #define LEAST_INTERVAL_S 1.0
 #define INTERVAL_PER_WRITE 50.0

@@ -1,14 +1,9 @@
 #include "store/views/overview_reader.h"
 
-#include "base/json.h"
-#include "base/memory.h"
-#include "base/number/number.h"
-#include "base/text.h"
 #include "formats/names.h"
 #include "formats/text_table.h"
 #include "store/file_names.h"
 
-#include <inttypes.h>
 #include <strings.h>
 
 json_t *overview_load(const char *directory)

@@ -3,8 +3,6 @@
 
 #include "store/record/record.h"
 
-#include <jansson.h>
-
 /* NULL if there is none, or it is damaged. */
 json_t *overview_load(const char *directory);
 

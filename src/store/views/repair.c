@@ -1,6 +1,5 @@
 #include "store/views/repair.h"
 
-#include "base/json.h"
 #include "store/file_names.h"
 #include "store/rows/rewind.h"
 #include "store/views/views.h"

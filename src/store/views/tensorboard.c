@@ -1,7 +1,4 @@
 /* The TensorBoard view: scalars, their bands across ranks, and the parameters. */
-#include "base/clock.h"
-#include "base/json.h"
-#include "base/memory.h"
 #include "formats/attachments/kind.h"
 #include "store/file_names.h"
 #include "store/views/event_files.h"

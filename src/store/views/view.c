@@ -1,7 +1,5 @@
 #include "store/views/view.h"
 
-#include "base/json.h"
-#include "base/memory.h"
 #include "formats/crc32c.h"
 
 static bool checksum_before(file_t *file, uint64_t offset, uint32_t *checksum)

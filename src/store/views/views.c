@@ -1,9 +1,5 @@
 #include "store/views/views.h"
 
-#include "base/clock.h"
-#include "base/json.h"
-#include "base/memory.h"
-#include "base/text.h"
 #include "config/deepspeed.h"
 #include "store/file_names.h"
 #include "store/rows/attachment_history.h"

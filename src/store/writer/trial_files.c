@@ -1,19 +1,12 @@
 #include "store/writer/trial_files.h"
 
 #include "aggregate/row_builder.h"
-#include "base/clock.h"
-#include "base/json.h"
-#include "base/memory.h"
 #include "store/file_names.h"
 #include "store/rows/attachment_history.h"
 #include "store/rows/history.h"
 #include "store/rows/line_writer.h"
 #include "store/rows/rewind.h"
 #include "store/views/views.h"
-
-#include <inttypes.h>
-#include <stdio.h>
-#include <unistd.h>
 
 #define RECORD_INTERVAL_S 1.0
 #define IDLE_S 60.0

@@ -1,10 +1,5 @@
 #include "store/writer/writer.h"
 
-#include "base/memory.h"
-#include "base/timeouts.h"
-
-#include <stdio.h>
-
 /* Frames between two writes. Larger would only delay the sense of progress. */
 enum {
     SLICE_BYTES = 256 << 10

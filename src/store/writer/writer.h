@@ -2,7 +2,6 @@
  * thread ever waits on a file. One thread at a time may submit. */
 #pragma once
 
-#include "base/thread.h"
 #include "store/writer/trial_files.h"
 
 enum {
