@@ -50,3 +50,20 @@ def test_the_commands_for_a_running_job_and_then_those_for_reading_it():
         run("sh", "-c", command, env={"PATH": f"{BUILD}/bin:{os.environ['PATH']}"})
     job.wait()
     assert only_trial().record["status"] == "stopped" and "test/accuracy" in Path("values.csv").read_text()
+
+
+def paths_on_the_architecture_page():
+    """Whatever is in backquotes and has a slash or a source file's ending. Each is from the repository's root."""
+    quoted = re.findall(r"`([\w./-]+)`", (SOURCE / "docs/architecture.md").read_text())
+    return [word for word in quoted if "/" in word or re.search(r"\.(c|h|hpp|f90|py|js|map|md)$", word)]
+
+
+def test_every_path_that_the_architecture_page_names_exists():
+    paths = paths_on_the_architecture_page()
+    assert paths and [path for path in paths if not (SOURCE / path).exists()] == []
+
+
+def test_the_architecture_page_lists_the_folders_in_the_order_of_includes():
+    folders = [line + "/" for line in (SOURCE / "scripts/include-order").read_text().splitlines() if "/" in line]
+    rows = re.findall(r"^\| `((?:src|launcher)/[\w/]+/)` \|", (SOURCE / "docs/architecture.md").read_text(), re.MULTILINE)
+    assert rows == folders
