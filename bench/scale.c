@@ -20,14 +20,14 @@ static void run_other_ranks(simulated_job_t *job, int64_t step)
             simulated_log(job, rank, (char[]){(char)('a' + scalar), '\0'}, rank + scalar, 1);
         simulated_move(job, rank, (position_t){step + 1, 0});
         if (rank)
-            simulated_pump(job, rank, 0.001, SIZE_MAX);
+            simulated_round(job, rank, 0.001, SIZE_MAX);
     }
 }
 
 static double run_rank_0(simulated_job_t *job)
 {
     double began = now();
-    simulated_pump(job, 0, 0.001, SIZE_MAX);
+    simulated_round(job, 0, 0.001, SIZE_MAX);
     const row_t *row = simulated_row(job);
     double took_s = now() - began;
     if (!row || row->values[0].ranks != job->size || row->values[0].max_rank != job->size - 1

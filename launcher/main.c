@@ -1,9 +1,9 @@
 /* trainrun: works out which part it has been started to play. */
-#include "process/exit_status.h"
+#include "process/spawn.h"
 #include "protocol/launch_variables.h"
 #include "supervisor/supervisor.h"
 #include "sweep/sweep.h"
-#include "wrapper/modes.h"
+#include "wrapper/wrapper.h"
 
 /* With a standard stream closed, a file of ours would get its number, and the program's output. */
 static void fill_standard_streams(void)
@@ -44,7 +44,7 @@ static int run(const arguments_t *arguments, const launched_rank_t *place)
     }
     settings_t settings = {0};
     launch_spec_t spec = {0};
-    if (settings_for_launcher(&arguments->flags, &settings) != TRAIN_OK)
+    if (settings_resolve(arguments->flags.source, NULL, true, &settings) != TRAIN_OK)
         return bad_usage(true);
     settings_warn(&settings);
     int exit_status = settings.sweep ? run_sweep(&settings, arguments->command)

@@ -1,5 +1,4 @@
-#include "placement/gpus.h"
-
+#include "placement/placement.h"
 #include "platform/gpu/vendor.h"
 
 static uint64_t bus_address(hwloc_obj_t device)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "config/launch_spec.h"
-#include "placement/gpus.h"
+#include "placement/placement.h"
 #include "site/launched_rank.h"
 
 typedef struct node_plan {

@@ -22,3 +22,13 @@ typedef struct gpu {
 /* Gives each rank `gpus_per_rank` of them, nearest first. */
 train_status_t placement_assign_gpus(gpu_t *gpus, int gpu_count, hwloc_cpuset_t const *shares,
                                      int ranks, int gpus_per_rank);
+
+/* The GPUs that this process may hand out. */
+enum {
+    MAX_GPUS = 64
+};
+
+/* Those in `visible` (the value of their vendor's variable), or else all. Indexes count in PCI
+ * order. The topology must hold PCI devices; `nearby` points into it. Returns how many there are.
+ */
+int gpus_find(hwloc_topology_t topology, const char *visible, gpu_t gpus[MAX_GPUS]);

@@ -1,7 +1,5 @@
 #include "process/spawn.h"
 
-#include "process/exit_status.h"
-
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>

@@ -1,5 +1,4 @@
-#include "protocol/file_channel.h"
-
+#include "protocol/report.h"
 #include "store/file_names.h"
 
 #define BATCH_PREFIX "from-"
@@ -22,10 +21,9 @@ void file_channel_read(const char *channel,
     directory_list(channel, BATCH_PREFIX, &batches);
     for (size_t i = 0; i < batches.count; i++) {
         path_t path = path_join(channel, batches.all[i]);
-        json_t *batch = NULL, *report;
+        json_t *batch = NULL;
         json_load_object(path.text, &batch);
-        size_t index;
-        json_array_foreach (json_object_get(batch, "reports"), index, report)
+        FOR_EACH_ITEM (json_object_get(batch, "reports"), index, report)
             take(data, (int)json_get_int(batch, "rank", -1), report);
         json_decref(batch);
         path_remove(path.text);

@@ -56,26 +56,20 @@ train_status_t launch_variables_make(const settings_t *settings, const launch_sp
                                      const char *starter, char *const *command,
                                      strings_t *variables)
 {
-    buffer_t items = {0};
-    char *text = or_die(launch_to_text(settings, spec));
-    train_status_t status = add_variables(&items, settings);
-    if (status == TRAIN_OK)
-        status = settings_check_size(text, MAX_SETTINGS_BYTES);
+    buffer_auto_t items = {0};
+    AUTO_FREE char *text = or_die(launch_to_text(settings, spec));
+    TRY(add_variables(&items, settings));
+    TRY(settings_check_size(text, MAX_SETTINGS_BYTES));
     add_item(&items, VERSION, TRAIN_VERSION);
     add_item(&items, STARTER, starter);
     add_item(&items, SETTINGS, text);
     add_item(&items, WORKING_DIR, path_absolute(".").text);
     for (; *command; command++)
         add_item(&items, ARGUMENT, *command);
-    free(text);
-
-    size_t size = items.size;
-    text = or_die(buffer_take(&items));
-    for (size_t at = 0; at < size; at += PIECE_BYTES)
+    for (size_t at = 0; at < items.size; at += PIECE_BYTES)
         words_add(variables, PIECE_VARIABLE "=%.*s", (int)(at / PIECE_BYTES), PIECE_BYTES,
-                  text + at);
-    free(text);
-    return status;
+                  buffer_text(&items) + at);
+    return items.failed ? FAIL_MEMORY() : TRAIN_OK;
 }
 
 static train_status_t take_item(wrapper_input_t *input, char kind, char *text)
@@ -100,27 +94,18 @@ train_status_t launch_variables_take(wrapper_input_t *input)
 {
     buffer_t pieces = {0};
     *input = (wrapper_input_t){0};
-    for (int index = 0;; index++) {
-        path_t name = path_format(PIECE_VARIABLE, index);
-        const char *piece = getenv(name.text);
-        if (!piece)
-            break;
-        buffer_append_text(&pieces, piece);
-        unsetenv(name.text);
+    for (int index = 0; getenv(path_format(PIECE_VARIABLE, index).text); index++) {
+        buffer_append_text(&pieces, getenv(path_format(PIECE_VARIABLE, index).text));
+        unsetenv(path_format(PIECE_VARIABLE, index).text);
     }
-    char *text = or_die(buffer_take(&pieces)), *rest = NULL;
-    train_status_t status = TRAIN_OK;
-    for (char *item = strtok_r(text, ",", &rest); item && status == TRAIN_OK;
-         item = strtok_r(NULL, ",", &rest)) {
+    AUTO_FREE char *text = or_die(buffer_take(&pieces));
+    for (char *rest = text, *item; (item = strtok_r(rest, ",", &rest));) {
         text_percent_decode(item + 1);
-        status = take_item(input, *item, item + 1);
+        TRY(take_item(input, *item, item + 1));
     }
-    free(text);
-    if (status == TRAIN_OK
-        && (!input->settings.source || !input->starter || !input->working_dir
-            || !input->command.count))
+    if (!input->settings.source || !input->starter || !input->working_dir || !input->command.count)
         return FAIL(TRAIN_ERR_STATE, WRAPPER_FLAG " is only for trainrun's own use");
-    return status;
+    return TRAIN_OK;
 }
 
 void wrapper_input_free(wrapper_input_t *input)

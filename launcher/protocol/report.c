@@ -4,7 +4,7 @@ static const char *const events[] = {"",        "started",   "trial",   "alive",
                                      "stalled", "signalled", "crashed", "traced",
                                      "ended",   "drained",   NULL};
 
-static const field_t fields[] = {
+static const field_t report_fields[] = {
     {FIELD(report_t, event), .choices = events},
     {FIELD(report_t, step), .unset = -1},
     {FIELD(report_t, host)},
@@ -26,5 +26,4 @@ static const field_t fields[] = {
     {NESTED(FIELD_OBJECT, report_t, circumstances, failure_schema)},
     {0},
 };
-
-const schema_t report_schema = {sizeof(report_t), fields};
+const schema_t report_schema = {sizeof(report_t), report_fields};

@@ -1,6 +1,5 @@
-#include "starters/allocation.h"
-
 #include "process/spawn.h"
+#include "starters/starter.h"
 
 const scheduler_t *allocation_scheduler(void)
 {

@@ -1,5 +1,4 @@
 #include "process/spawn.h"
-#include "starters/allocation.h"
 #include "starters/starter.h"
 #include "tools/memory.h"
 

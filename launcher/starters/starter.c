@@ -3,7 +3,6 @@
 #include "process/spawn.h"
 #include "protocol/launch_variables.h"
 #include "site/open_mpi_parameters.h"
-#include "starters/allocation.h"
 #include "tools/memory.h"
 
 static const starter_kind_t *const kinds[] = {&srun_starter, &hydra_starter, &open_mpi_starter};
@@ -59,11 +58,6 @@ train_status_t starter_choose(const settings_t *settings, const launch_spec_t *s
                     starter->kind->name);
     return program_find(starter->kind->program ? starter->kind->program : mpirun,
                         &starter->program);
-}
-
-void starter_free(starter_t *starter)
-{
-    hosts_free(&starter->hosts);
 }
 
 void starter_add_ranks_and_hosts(const starter_t *starter, const char *hosts_flag,

@@ -45,7 +45,6 @@ train_status_t starter_read_hosts(const settings_t *settings, hosts_t *hosts);
 /* On TRAIN_ERR_IO, errno says why the starter cannot run. */
 train_status_t starter_choose(const settings_t *settings, const launch_spec_t *spec,
                               starter_t *starter);
-void starter_free(starter_t *starter);
 
 void starter_command(const starter_t *starter, const settings_t *settings, strings_t *command,
                      strings_t *variables);
@@ -56,3 +55,14 @@ void starter_add_ranks_and_hosts(const starter_t *starter, const char *hosts_fla
 /* When the starter itself ends a job, its words are the only record of why. Finds the rank that
  * they blame, or returns -1. */
 int starter_blamed_rank(const char *messages, bool *called_abort);
+
+/* Asking the scheduler about the allocation that trainrun is inside. No command of a scheduler's is
+ * run outside one. */
+#define SCHEDULER_COMMAND_TIMEOUT_S 10.0
+
+/* NULL outside an allocation, and in one whose hosts are left for mpirun to find. */
+const scheduler_t *allocation_scheduler(void);
+/* With a slot for each task that was asked for. */
+train_status_t allocation_hosts(const scheduler_t *scheduler, hosts_t *hosts);
+/* Infinite if there is no limit, or no allocation. */
+double allocation_seconds_left(void);

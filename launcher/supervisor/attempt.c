@@ -2,16 +2,12 @@
  * stages: a first control signal gives the programs SIGTERM, a second has their metrics drained,
  * and the end signal then kills them. A stop with a grace period is the first stage, or SIGUSR1,
  * alone. */
-#include "supervisor/attempt.h"
-
-#include "platform/process.h"
-#include "process/exit_status.h"
 #include "process/spawn.h"
 #include "protocol/launch_variables.h"
 #include "supervisor/starter_process.h"
+#include "supervisor/supervisor.h"
 #include "ui/live_view.h"
 #include "ui/terminal.h"
-#include "watchdog/stall_report.h"
 
 #define TICK_S 0.1
 #define QUIET_TICK_S 0.5
@@ -259,14 +255,12 @@ static train_status_t launch(attempt_t *attempt)
 {
     const attempt_plan_t *plan = attempt->plan;
     strings_auto_t command = {0}, variables = {0};
-    train_status_t status = launch_variables_make(
-        plan->settings, plan->spec, plan->starter->kind->name, plan->command, &variables);
+    TRY(launch_variables_make(plan->settings, plan->spec, plan->starter->kind->name, plan->command,
+                              &variables));
     starter_command(plan->starter, plan->settings, &command, &variables);
     if (plan->starter->kind->prepare_run)
         plan->starter->kind->prepare_run(plan->starter, &variables, &attempt->scratch_dir);
-    if (status == TRAIN_OK)
-        status = starter_process_start(&attempt->process, &command, &variables);
-    return status;
+    return starter_process_start(&attempt->process, &command, &variables);
 }
 
 outcome_t attempt_run(const attempt_plan_t *plan, bool *was_stopped)

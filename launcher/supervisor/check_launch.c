@@ -1,9 +1,7 @@
-#include "supervisor/check_launch.h"
-
 #include "placement/node_plan.h"
-#include "process/exit_status.h"
 #include "process/spawn.h"
 #include "protocol/launch_variables.h"
+#include "supervisor/supervisor.h"
 
 int check_launch(const settings_t *settings, const launch_spec_t *spec, char **command,
                  starter_t *starter)
@@ -12,8 +10,7 @@ int check_launch(const settings_t *settings, const launch_spec_t *spec, char **c
     if (status != TRAIN_OK)
         return status == TRAIN_ERR_IO ? exit_status_for_errno(errno) : EXIT_USAGE;
     strings_auto_t variables = {0};
-    status = launch_variables_make(settings, spec, starter->kind->name, command, &variables);
-    if (status != TRAIN_OK)
+    if (launch_variables_make(settings, spec, starter->kind->name, command, &variables) != TRAIN_OK)
         return EXIT_USAGE;
     if (!starter->on_this_host)
         return 0;

@@ -1,8 +1,6 @@
-#include "supervisor/dry_run.h"
-
 #include "placement/node_plan.h"
-#include "platform/process.h"
 #include "protocol/launch_variables.h"
+#include "supervisor/supervisor.h"
 
 static void append_commands(buffer_t *out, const settings_t *settings, char **command,
                             const starter_t *starter)

@@ -2,15 +2,9 @@
  * so that it exists, and has logs, whatever the program does. */
 #include "supervisor/supervisor.h"
 
-#include "process/exit_status.h"
 #include "process/spawn.h"
-#include "starters/allocation.h"
 #include "store/checkpoint/checkpoint.h"
 #include "store/file_names.h"
-#include "store/record/claim.h"
-#include "supervisor/attempt.h"
-#include "supervisor/check_launch.h"
-#include "supervisor/dry_run.h"
 #include "tools/memory.h"
 #include "ui/live_view.h"
 #include "ui/terminal.h"
@@ -67,9 +61,7 @@ static void give_up_trial(supervisor_t *self, trial_t *trial)
 {
     path_t directory = path_format("%s", trial->directory);
     if (self->before) {
-        trial_record_t changed = trial->record;
-        trial->record = *self->before;
-        *self->before = changed;
+        SWAP(trial->record, *self->before);
         trial_save(trial);
     }
     trial_close(trial);
@@ -262,7 +254,7 @@ int run_supervisor(const settings_t *settings, launch_spec_t *spec, char **comma
     int exit_status = supervise(&self);
     output_destroy(self.plan.output);
     trial_close(self.trial);
-    starter_free(&self.starter);
+    hosts_free(&self.starter.hosts);
     schema_destroy(&record_schema, self.before);
     return exit_status;
 }

@@ -2,7 +2,34 @@
  */
 #pragma once
 
-#include "config/launch_spec.h"
+#include "starters/starter.h"
+#include "ui/output.h"
+#include "watchdog/outcome.h"
 
 /* Returns the exit status. It fills in the spec, which must be its to clear. */
 int run_supervisor(const settings_t *settings, launch_spec_t *spec, char **command);
+
+/* Chooses the starter, and refuses what can be refused before there is a trial, so that a slip
+ * leaves nothing behind. Returns 0, or an exit status with the error text set. */
+int check_launch(const settings_t *settings, const launch_spec_t *spec, char **command,
+                 starter_t *starter);
+
+/* Prints what would be started, and where, on stdout. */
+void dry_run_print(const settings_t *settings, char **command, const starter_t *starter);
+
+/* One run of the starter, from its launch to its outcome. */
+typedef struct attempt_plan {
+    const settings_t *settings;
+    const launch_spec_t *spec;
+    char **command;
+    const starter_t *starter;
+    output_t *output;
+    int signals;       /* from signals_open */
+    double time_limit; /* on clock_now; infinite for none */
+    /* Called when the program says where its trial is. */
+    void (*on_trial)(void *data, const char *directory);
+    void *data;
+} attempt_plan_t;
+
+/* Sets *was_stopped if the job was asked to stop, whatever came of that. */
+outcome_t attempt_run(const attempt_plan_t *plan, bool *was_stopped);

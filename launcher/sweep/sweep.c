@@ -1,13 +1,9 @@
 /* Runs a sweep's trials through its slots. Each is a trainrun of its own, so restarts, blame and
  * preemption work for it as for any trial. */
-#include "sweep/sweep.h"
 
-#include "process/exit_status.h"
+#include "sweep/sweep.h"
 #include "process/spawn.h"
-#include "starters/allocation.h"
-#include "supervisor/check_launch.h"
 #include "supervisor/supervisor.h"
-#include "sweep/sweep_view.h"
 #include "sweep/trial_slots.h"
 #include "tools/memory.h"
 #include "ui/terminal.h"
@@ -47,9 +43,7 @@ static char *describe_trial(const driver_t *self, const trial_slot_t *slot, int6
     settings.time_limit = isfinite(self->time_limit) ? self->time_limit - clock_now() : 0;
     settings.given_params = or_die(sweep_trial_params(&sweep->file, sweep->seed, index));
     settings.set = json_copy(settings.set);
-    const char *param;
-    json_t *unused;
-    json_object_foreach (settings.given_params, param, unused)
+    FOR_EACH_MEMBER (settings.given_params, param, unused)
         json_object_del(settings.set, param);
     json_object_update_missing(settings.given_params, self->settings->given_params);
 
@@ -119,7 +113,7 @@ static void fill_slots(driver_t *self)
     for (size_t i = 0; i < self->slots.count && !self->stopping && clock_now() < self->last_start;
          i++)
         for (; !self->slots.all[i].pid && self->next < self->sweep.count; self->next++)
-            if (!sweep_trial_is_done(&self->sweep.trials[self->next]))
+            if (!trial_status_is_success(self->sweep.trials[self->next].status))
                 start_trial(self, &self->slots.all[i], self->next);
 }
 
@@ -199,7 +193,7 @@ static int drive(driver_t *self, int signals)
     if (!self->quiet)
         sweep_view_conclude(&self->sweep);
     for (int64_t index = 0; index < self->sweep.count; index++) {
-        if (!sweep_trial_is_done(&self->sweep.trials[index])
+        if (!trial_status_is_success(self->sweep.trials[index].status)
             && self->sweep.trials[index].status != TRIAL_FAILED) {
             terminal_say("preempted; --resume continues the sweep");
             return EXIT_PREEMPTED;
@@ -234,7 +228,7 @@ static int prepare(driver_t *self)
 
     starter_t starter;
     int exit_status = check_launch(settings, &(launch_spec_t){0}, self->command, &starter);
-    starter_free(&starter);
+    hosts_free(&starter.hosts);
     if (!exit_status
         && trial_slots_plan(settings, self->sweep.file.trial_count, &self->slots) != TRAIN_OK)
         return EXIT_USAGE;

@@ -1,10 +1,8 @@
-#include "sweep/sweep_state.h"
-
 #include "api/reader/reader.h"
 #include "base/random.h"
 #include "store/file_names.h"
-#include "store/record/claim.h"
-#include "store/views/overview_reader.h"
+#include "store/views/views.h"
+#include "sweep/sweep.h"
 #include "tools/memory.h"
 
 #define STATE_FILE "sweep.json"
@@ -20,28 +18,26 @@ enum {
 static train_status_t find_earlier(sweep_t *sweep, const char *name, json_t **state)
 {
     strings_auto_t entries = {0};
-    train_status_t status = TRAIN_OK;
     directory_list(sweep->experiment_dir.text, path_format("%s_", name).text, &entries);
-    for (size_t i = 0; status == TRAIN_OK && i < entries.count; i++) {
+    for (size_t i = 0; i < entries.count; i++) {
         path_t directory = path_join(sweep->experiment_dir.text, entries.all[i]);
         path_t path = path_join(directory.text, STATE_FILE);
         json_auto_t *found = NULL;
         if (strlen(entries.all[i]) == strlen(name) + 1 + ID_DIGITS + strlen(DIRECTORY_SUFFIX)
             && path_exists(path.text))
-            status = json_load_object(path.text, &found);
+            TRY(json_load_object(path.text, &found));
         if (json_get_number(found, "created", 0) > json_get_number(*state, "created", 0)) {
             json_decref(*state);
             *state = json_incref(found);
             sweep->directory = directory;
         }
     }
-    if (status == TRAIN_OK && *state
-        && !json_equal(json_object_get(*state, "file"), sweep->file.source))
+    if (*state && !json_equal(json_object_get(*state, "file"), sweep->file.source))
         return FAIL(
             TRAIN_ERR_SETTING,
             "the sweep's file has changed since %s began; leave out --resume to start another",
             sweep->directory.text);
-    return status;
+    return TRAIN_OK;
 }
 
 static train_status_t create(sweep_t *sweep, const char *name, json_t **state)
@@ -77,11 +73,9 @@ train_status_t sweep_open(sweep_t *sweep, const settings_t *settings)
     text_file_name(name, sizeof name, settings->trial ? settings->trial : "sweep");
     sweep->experiment_dir = experiment_directory(settings, settings->experiment);
     json_auto_t *state = NULL;
-    train_status_t status = settings->resume ? find_earlier(sweep, name, &state) : TRAIN_OK;
-    if (status == TRAIN_OK && !state)
-        status = create(sweep, name, &state);
+    TRY(settings->resume ? find_earlier(sweep, name, &state) : TRAIN_OK);
+    TRY(state ? TRAIN_OK : create(sweep, name, &state));
     sweep->seed = json_get_int(state, "seed", 0);
-    TRY(status);
     TRY(lock_acquire(sweep->directory.text, hex_id_random().text, &sweep->lock));
 
     const char *base = path_base_name(sweep->directory.text);
@@ -92,7 +86,8 @@ train_status_t sweep_open(sweep_t *sweep, const settings_t *settings)
     for (int64_t index = 0; index < sweep->count; index++) {
         sweep_trial_t *trial = &sweep->trials[index];
         trial->score = NAN;
-        if (!trial->directory || !sweep_refresh_trial(sweep, index) || !sweep_trial_is_done(trial))
+        if (!trial->directory || !sweep_refresh_trial(sweep, index)
+            || !trial_status_is_success(trial->status))
             trial->status = TRIAL_UNKNOWN;
     }
     return TRAIN_OK;
@@ -128,9 +123,4 @@ bool sweep_refresh_trial(sweep_t *sweep, int64_t index)
     trial->score = json_as_number(json_object_get(metric, "last"));
     train_trial_close(stored);
     return true;
-}
-
-bool sweep_trial_is_done(const sweep_trial_t *trial)
-{
-    return trial_status_is_success(trial->status);
 }

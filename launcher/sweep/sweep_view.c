@@ -1,6 +1,5 @@
-#include "sweep/sweep_view.h"
-
 #include "formats/text_table.h"
+#include "sweep/sweep.h"
 #include "tools/memory.h"
 #include "ui/terminal.h"
 
@@ -33,9 +32,9 @@ static standing_t *rank_trials(const sweep_t *sweep, size_t *count)
         if (trial->status)
             standings[(*count)++] =
                 (standing_t){index,
-                             trial->status == TRIAL_RUNNING ? 0
-                             : sweep_trial_is_done(trial)   ? 1
-                                                            : 2,
+                             trial->status == TRIAL_RUNNING           ? 0
+                             : trial_status_is_success(trial->status) ? 1
+                                                                      : 2,
                              isnan(trial->score) ? -INFINITY : sign * trial->score};
     }
     qsort(standings, *count, sizeof *standings, compare_standings);

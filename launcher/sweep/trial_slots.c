@@ -1,7 +1,6 @@
 #include "sweep/trial_slots.h"
 
 #include "placement/node_plan.h"
-#include "starters/allocation.h"
 #include "starters/starter.h"
 #include "tools/memory.h"
 

@@ -1,8 +1,7 @@
 #include "ui/live_view.h"
 
 #include "formats/drawing.h"
-#include "formats/names.h"
-#include "store/views/overview_reader.h"
+#include "store/views/views.h"
 #include "tools/memory.h"
 #include "ui/terminal.h"
 
@@ -35,11 +34,9 @@ static void track_rate(live_view_t *view, const json_t *overview)
 
 static void track_values(live_view_t *view, const json_t *overview)
 {
-    const char *name;
-    json_t *metric;
     if (!view->trends)
         view->trends = or_die(json_object());
-    json_object_foreach (json_object_get(overview, "metrics"), name, metric) {
+    FOR_EACH_MEMBER (json_object_get(overview, "metrics"), name, metric) {
         if (!json_object_get(view->trends, name) && !text_starts_with(name, SYSTEM_PREFIX)
             && json_object_size(view->trends) < METRICS_SHOWN)
             json_object_set_new(view->trends, name, json_pack("{s[]}", "values"));
@@ -134,7 +131,7 @@ static void append_trend(screen_t *screen, const live_view_t *view, const char *
 
 static void draw(const live_view_t *view, const json_t *overview)
 {
-    const char *no_colour = getenv("NO_COLOR"), *name;
+    const char *no_colour = getenv("NO_COLOR");
     screen_t screen = {.room = terminal_room(), .colour = !no_colour || !*no_colour};
     buffer_auto_t progress = {0};
     append_progress(&progress, view);
@@ -147,11 +144,10 @@ static void draw(const live_view_t *view, const json_t *overview)
     end_line(&screen, "\033[1;36m");
 
     size_t name_width = 0;
-    json_t *unused;
-    json_object_foreach (view->trends, name, unused)
+    FOR_EACH_MEMBER (view->trends, name, unused)
         name_width = MAX(name_width, text_width(name, strlen(name)));
     name_width = MIN(MIN(name_width, NAME_WIDTH), screen.room.columns / 2);
-    json_object_foreach (view->trends, name, unused)
+    FOR_EACH_MEMBER (view->trends, name, unused)
         append_trend(&screen, view, name, name_width);
     append_memory(&screen.line, overview);
     end_line(&screen, "\033[2m");
@@ -163,10 +159,8 @@ static void draw(const live_view_t *view, const json_t *overview)
 static void print_plain_line(const live_view_t *view, const json_t *overview)
 {
     buffer_auto_t line = {0};
-    const char *name;
-    json_t *unused;
     append_progress(&line, view);
-    json_object_foreach (view->trends, name, unused)
+    FOR_EACH_MEMBER (view->trends, name, unused)
         buffer_printf(&line, "; %s %s", name, number_brief(latest(overview, name)).text);
     terminal_say("%s", buffer_text(&line));
 }

@@ -1,12 +1,10 @@
 #include "watchdog/outcome.h"
 
-#include "platform/process.h"
-#include "process/exit_status.h"
+#include "process/spawn.h"
 #include "starters/starter.h"
 #include "store/file_names.h"
-#include "store/views/repair.h"
+#include "store/views/views.h"
 #include "tools/memory.h"
-#include "watchdog/stall_report.h"
 
 outcome_t outcome_of_clean_end(int stop_reason)
 {

@@ -25,3 +25,18 @@ void outcome_free(outcome_t *outcome);
 
 /* Records it in a trial whose writer is gone. With `is_last`, also tidies what that left. */
 train_status_t outcome_record(outcome_t *outcome, trial_t *trial, bool is_last);
+
+/* Describes a job in which nothing advances: ranks in the same state together, and the odd ones
+ * out. */
+
+/* Returns the lowest suspect, or -1 if the ranks all look alike. */
+int stall_report(const job_t *job, buffer_t *out);
+
+/* Prints that report as a warning. */
+void stall_warn(const job_t *job);
+
+/* Every distinct stack, with the ranks that have it. */
+void stall_report_stacks(const job_t *job, buffer_t *out);
+
+/* Appends the text with each line indented. */
+void buffer_append_indented(buffer_t *out, const char *indent, const char *text);

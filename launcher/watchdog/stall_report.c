@@ -1,7 +1,6 @@
-#include "watchdog/stall_report.h"
-
 #include "tools/memory.h"
 #include "ui/terminal.h"
+#include "watchdog/outcome.h"
 
 enum {
     MAX_GROUPS_SHOWN = 20,
@@ -88,10 +87,8 @@ static const json_t *odd_group(const job_t *job, json_t *groups)
 {
     const json_t *odd = NULL;
     suspicion_t highest = WAITS_IN_MPI;
-    const char *key;
-    json_t *ranks;
     bool tied = false;
-    json_object_foreach (groups, key, ranks) {
+    FOR_EACH_MEMBER (groups, key, ranks) {
         path_t unused;
         suspicion_t suspicion = describe_state(job, member(ranks, 0), &unused);
         if (odd && suspicion == highest && json_array_size(ranks) == json_array_size(odd)) {
@@ -125,7 +122,7 @@ static void append_heading(const job_t *job, buffer_t *out)
 
 int stall_report(const job_t *job, buffer_t *out)
 {
-    json_t *groups = or_die(json_object()), *ranks;
+    json_auto_t *groups = or_die(json_object());
     for (int rank = 0; rank < job->size; rank++) {
         path_t description;
         describe_state(job, rank, &description);
@@ -133,9 +130,8 @@ int stall_report(const job_t *job, buffer_t *out)
     }
     append_heading(job, out);
     const json_t *odd = odd_group(job, groups);
-    const char *description;
     int shown = 0;
-    json_object_foreach (groups, description, ranks) {
+    FOR_EACH_MEMBER (groups, description, ranks) {
         if (shown++ >= MAX_GROUPS_SHOWN && ranks != odd)
             continue;
         buffer_append_text(out, "  ");
@@ -151,7 +147,6 @@ int stall_report(const job_t *job, buffer_t *out)
     } else {
         buffer_append_text(out, "  no rank stands out\n");
     }
-    json_decref(groups);
     return suspect;
 }
 
@@ -164,16 +159,14 @@ void stall_warn(const job_t *job)
 
 void stall_report_stacks(const job_t *job, buffer_t *out)
 {
-    json_t *groups = or_die(json_object()), *ranks;
-    const char *stack;
+    json_auto_t *groups = or_die(json_object());
     for (int rank = 0; rank < job->size; rank++)
-        if (job->ranks[rank].stall && (stack = job->ranks[rank].stall->circumstances->backtrace))
-            add_to_group(groups, stack, rank);
-    json_object_foreach (groups, stack, ranks) {
+        if (job->ranks[rank].stall && job->ranks[rank].stall->circumstances->backtrace)
+            add_to_group(groups, job->ranks[rank].stall->circumstances->backtrace, rank);
+    FOR_EACH_MEMBER (groups, stack, ranks) {
         buffer_append_text(out, "\nstack of ");
         append_ranks(out, ranks);
         buffer_append_text(out, ":\n");
         buffer_append_indented(out, "  ", stack);
     }
-    json_decref(groups);
 }

@@ -1,15 +1,11 @@
 /* Wrappers under the user's own mpirun or srun. Each writes its rank's log. That of the rank which
  * writes the trial is also the lead: it hears the others, and records how the job ended. */
-#include "process/exit_status.h"
-#include "protocol/file_channel.h"
-#include "starters/allocation.h"
+#include "process/spawn.h"
 #include "tools/memory.h"
 #include "ui/live_view.h"
 #include "ui/output.h"
 #include "ui/terminal.h"
 #include "watchdog/outcome.h"
-#include "watchdog/stall_report.h"
-#include "wrapper/modes.h"
 #include "wrapper/wrapper.h"
 
 #define BUSY_TURN_S 0.02
@@ -192,7 +188,7 @@ static int serve_as_lead(independent_t *self)
 static train_status_t read_settings(const arguments_t *arguments, int rank, settings_t *settings,
                                     launch_spec_t *spec)
 {
-    train_status_t status = settings_for_launcher(&arguments->flags, settings);
+    train_status_t status = settings_resolve(arguments->flags.source, NULL, true, settings);
     if (rank != 0)
         return status == TRAIN_OK ? status : settings_from_json(settings, arguments->flags.source);
     TRY(status);

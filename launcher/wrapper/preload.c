@@ -1,6 +1,5 @@
-#include "wrapper/preload.h"
-
 #include "tools/memory.h"
+#include "wrapper/program.h"
 
 static void add_word(const char *variable, const char *word, bool in_front)
 {

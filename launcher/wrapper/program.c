@@ -1,7 +1,6 @@
 #include "wrapper/program.h"
 
 #include "platform/process.h"
-#include "process/exit_status.h"
 #include "process/spawn.h"
 #include "profiler/mpi_hooks.h"
 #include "site/open_mpi_parameters.h"

@@ -41,3 +41,18 @@ bool program_was_killed_for_memory(const program_t *program);
 
 /* Kills whatever is left of it, and waits a moment for that. */
 void program_kill(program_t *program);
+
+/* Has the program that this process is about to start load libtrain_mpi. */
+
+/* Does nothing if the library is not installed beside trainrun. */
+void preload_mpi_spans(void);
+
+/* Reads the stacks of a process that descends from this one, through ptrace. */
+typedef struct stacks {
+    buffer_t text;     /* a line for each frame; empty if ptrace is forbidden */
+    char mpi_call[48]; /* that some thread is in, or "" */
+} stacks_t;
+
+/* Of `crashed_thread` alone, from where it crashed; or, if that is 0, of every thread of the
+ * program's own. Each thread is stopped for a moment. */
+void stacks_read(pid_t process, pid_t crashed_thread, stacks_t *stacks);

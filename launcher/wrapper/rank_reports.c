@@ -1,9 +1,7 @@
-#include "wrapper/rank_reports.h"
-
 #include "platform/process.h"
-#include "process/exit_status.h"
+#include "process/spawn.h"
 #include "tools/memory.h"
-#include "wrapper/stack.h"
+#include "wrapper/wrapper.h"
 
 /* Frees the stacks, which may be NULL. */
 static failure_t *describe_circumstances(const program_t *program, stacks_t *stacks)

@@ -1,6 +1,5 @@
-#include "wrapper/stack.h"
-
 #include "platform/process.h"
+#include "wrapper/program.h"
 
 #include <dlfcn.h>
 #include <elfutils/libdwfl.h>
@@ -71,12 +70,9 @@ static frames_t unwind(Dwfl *session, pid_t thread)
 static void append_function(buffer_t *out, const char *symbol)
 {
     static char *(*demangle)(const char *, char *, size_t *, int *);
-    if (text_starts_with(symbol, "_Z") && !demangle) {
-        static void *library; /* it stays loaded */
-        library = dlopen("libstdc++.so.6", RTLD_LAZY);
-        void *address = library ? dlsym(library, "__cxa_demangle") : NULL;
-        memcpy(&demangle, &address, sizeof address);
-    }
+    static void *library; /* it stays loaded */
+    if (text_starts_with(symbol, "_Z") && !demangle)
+        function_find(library = dlopen("libstdc++.so.6", RTLD_LAZY), "__cxa_demangle", &demangle);
     int status;
     AUTO_FREE char *plain =
         text_starts_with(symbol, "_Z") && demangle ? demangle(symbol, NULL, NULL, &status) : NULL;

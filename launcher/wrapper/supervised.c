@@ -1,8 +1,7 @@
 /* A wrapper under a supervisor sends it everything, and leaves every decision to it. */
 #include "platform/process.h"
-#include "process/exit_status.h"
+#include "process/spawn.h"
 #include "protocol/launch_variables.h"
-#include "wrapper/modes.h"
 #include "wrapper/wrapper.h"
 
 static void send_output(void *data, channel_t channel, const char *bytes, size_t size)

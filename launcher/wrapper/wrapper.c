@@ -2,11 +2,8 @@
 
 #include "placement/node_plan.h"
 #include "platform/process.h"
-#include "process/exit_status.h"
 #include "process/spawn.h"
 #include "tools/memory.h"
-#include "wrapper/preload.h"
-#include "wrapper/rank_reports.h"
 
 #include <poll.h>
 

@@ -3,8 +3,10 @@
  * SIGUSR2 does the same with SIGTERM, and its next has the metrics drained. */
 #pragma once
 
+#include "protocol/report.h"
 #include "site/launched_rank.h"
 #include "starters/starter.h"
+#include "ui/arguments.h"
 #include "watchdog/pace.h"
 #include "wrapper/program.h"
 
@@ -45,3 +47,18 @@ void wrapper_drain(wrapper_t *wrapper);
 
 /* Kills what is left of the program, and passes on its last output. */
 void wrapper_finish(wrapper_t *wrapper);
+
+/* trainrun as the wrapper of one rank. Both return the exit status. */
+
+/* A supervisor has started it. */
+int run_supervised_wrapper(void);
+/* The user's own mpirun or srun has. */
+int run_independent_wrapper(const arguments_t *arguments, const launched_rank_t *place);
+
+/* What a wrapper finds out about its program. The caller clears each report. */
+report_t describe_crash(program_t *program);
+report_t trace_crash(const program_t *program);
+report_t describe_abort(program_t *program);
+/* `stop_signal` is the one that the program has had, or 0. */
+report_t describe_end(const program_t *program, int stop_signal);
+report_t describe_stall(const program_t *program, const pace_t *pace, stall_level_t level);

@@ -15,7 +15,8 @@ train_status_t train_barrier(train_context_t *ctx)
     if (context_is(ctx, CONTEXT_INERT))
         return TRAIN_OK;
     TRY(collective_begin(ctx, CALL_BARRIER));
-    /* Ranks may run at different thread levels, so all take the form that can keep pumping. */
+    /* Ranks may run at different thread levels, so all take the form that can keep the loop
+     * running. */
     return collective_end(ctx, comm_barrier_while(run_loop_if_due, &ctx->loop));
 }
 

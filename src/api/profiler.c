@@ -2,8 +2,6 @@
 #include "api/call.h"
 #include "comm/comm.h"
 #include "config/values.h"
-#include "platform/process.h"
-#include "profiler/options.h"
 #include "profiler/recording.h"
 #include "profiler/trace_files.h"
 #include "runtime/context.h"
@@ -68,18 +66,14 @@ static train_status_t take_profile(const train_context_t *ctx, train_profile_t *
 {
     buffer_auto_t recording = {0};
     tracer_take(OWNER_PROGRAM, &recording);
-    train_status_t status = recording.failed ? FAIL_MEMORY() : TRAIN_OK;
-    if (status == TRAIN_OK && recording.size) {
-        recording_head_t *head = (void *)recording.data;
-        timeline_t timeline;
-        snprintf(head->host, sizeof head->host, "%s", host_name().text);
-        status = recording_decode(&recording, ctx->layout.rank, trace_window_from(head->began.ns),
-                                  &timeline);
-        if (status == TRAIN_OK)
-            status = encode(&timeline, profile);
-        timeline_free(&timeline);
-    }
-    return status;
+    if (recording.failed || !recording.size)
+        return recording.failed ? FAIL_MEMORY() : TRAIN_OK;
+    recording_head_t *head = (void *)recording.data;
+    AUTO(timeline_free) timeline_t timeline = {0};
+    snprintf(head->host, sizeof head->host, "%s", host_name().text);
+    TRY(recording_decode(&recording, ctx->layout.rank, trace_window_from(head->began.ns),
+                         &timeline));
+    return encode(&timeline, profile);
 }
 
 train_status_t train_profiler_stop(train_context_t *ctx, train_profile_t **profile)

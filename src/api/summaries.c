@@ -1,10 +1,7 @@
 /* Histograms, text, and what is said about a metric. */
 #include "api/call.h"
 #include "formats/attachments/histogram.h"
-#include "metrics/object.h"
 #include "runtime/context.h"
-
-#include <train/metric.h>
 
 enum {
     DESCRIPTION_MAX_BYTES = 1024,

@@ -1,10 +1,5 @@
 #include "base/buffer.h"
 
-#include "base/memory.h"
-
-#include <stdarg.h>
-#include <stdio.h>
-
 bool buffer_grow(buffer_t *buffer, size_t more)
 {
     size_t needed = buffer->size + more + 1;

@@ -2,13 +2,8 @@
 
 #include "base/text.h"
 
-#include <errno.h>
 #include <pthread.h>
-#include <stdarg.h>
 #include <stdatomic.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 /* On the heap: a library with much thread-local storage cannot always be loaded by dlopen. */

@@ -1,11 +1,8 @@
 #include "base/file.h"
 
-#include "base/fault.h"
-#include "base/memory.h"
 #include "base/text.h"
 
 #include <dirent.h>
-#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -162,6 +159,17 @@ train_status_t path_sync(const char *path)
     return file_close(&file, file_sync(&file));
 }
 
+double path_modified(const char *path)
+{
+    struct stat facts = {0};
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (descriptor >= 0) {
+        fstat(descriptor, &facts);
+        close(descriptor);
+    }
+    return (double)facts.st_mtim.tv_sec + (double)facts.st_mtim.tv_nsec * 1e-9;
+}
+
 train_status_t path_remove(const char *path)
 {
     struct stat facts;
@@ -169,10 +177,9 @@ train_status_t path_remove(const char *path)
         return errno == ENOENT ? TRAIN_OK : cannot("remove", path);
     if (S_ISDIR(facts.st_mode)) {
         strings_auto_t listing = {0};
-        train_status_t status = directory_list(path, "", &listing);
-        for (size_t i = 0; status == TRAIN_OK && i < listing.count; i++)
-            status = path_remove(path_join(path, listing.all[i]).text);
-        TRY(status);
+        TRY(directory_list(path, "", &listing));
+        for (size_t i = 0; i < listing.count; i++)
+            TRY(path_remove(path_join(path, listing.all[i]).text));
     }
     if (fault_fires("remove", path) || (remove(path) != 0 && errno != ENOENT))
         return cannot("remove", path);
@@ -229,21 +236,15 @@ train_status_t directory_list(const char *path, const char *prefix, strings_t *l
     if (!directory)
         return cannot("list", path);
     train_status_t status = TRAIN_OK;
-    while (status == TRAIN_OK) {
-        errno = 0;
-        const struct dirent *entry = readdir(directory);
-        if (!entry) {
-            status = errno ? cannot("list", path) : TRAIN_OK;
-            break;
-        }
+    for (const struct dirent *entry;
+         status == TRAIN_OK && (errno = 0, entry = readdir(directory));) {
         const char *name = entry->d_name;
-        if (!text_starts_with(name, prefix) || text_equals(name, ".") || text_equals(name, ".."))
-            continue;
-        if (!strings_add(listing, "%s", name))
+        if (text_starts_with(name, prefix) && !text_equals(name, ".") && !text_equals(name, "..")
+            && !strings_add(listing, "%s", name))
             status = FAIL_MEMORY();
     }
+    status = status == TRAIN_OK && errno ? cannot("list", path) : status;
     closedir(directory);
-    if (listing->count)
-        qsort(listing->all, listing->count, sizeof *listing->all, compare_names);
+    ARRAY_SORT(listing->all, listing->count, compare_names);
     return status;
 }

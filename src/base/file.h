@@ -52,6 +52,8 @@ train_status_t file_replace(const char *path, const void *data, size_t size, boo
 train_status_t path_rename(const char *from, const char *to);
 /* For a file or a directory. */
 train_status_t path_sync(const char *path);
+/* In Unix seconds, or 0 for a file that is gone. It is opened, which makes NFS ask the server. */
+double path_modified(const char *path);
 /* Removes a file or a whole tree, following no link. Nothing there is no failure. */
 train_status_t path_remove(const char *path);
 /* The same while cleaning up after a failure, whose error text it keeps. */

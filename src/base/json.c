@@ -1,14 +1,10 @@
 #include "base/json.h"
 
 #include "base/file.h"
-#include "base/memory.h"
 #include "base/number/number.h"
 #include "base/text.h"
 
-#include <errno.h>
 #include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 
 #define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
@@ -130,7 +126,9 @@ typedef struct feed {
 } feed_t;
 
 /* jansson may go on with a garbled token after an allocation has failed, so errno is the only sign.
- * It clears that after each number, which is why a piece ends with one. */
+ * It clears that after each number, which is why a piece ends with one. With a plain json_loadb, a
+ * resume that is short of memory sets good checkpoints aside as damaged (test_a_resume, in
+ * tests/jobs/store/test_faults.py). */
 static size_t feed_piece(void *piece, size_t room, void *data)
 {
     feed_t *feed = data;
@@ -240,14 +238,11 @@ double json_get_number(const json_t *object, const char *key, double fallback)
 int json_depth(json_t *value)
 {
     int deepest = 0;
-    size_t index;
-    const char *key;
-    json_t *member;
-    json_array_foreach (value, index, member) {
+    FOR_EACH_ITEM (value, index, member) {
         int depth = json_depth(member);
         deepest = MAX(deepest, depth);
     }
-    json_object_foreach (value, key, member) {
+    FOR_EACH_MEMBER (value, key, member) {
         int depth = json_depth(member);
         deepest = MAX(deepest, depth);
     }

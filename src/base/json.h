@@ -5,6 +5,17 @@
 
 #include <jansson.h>
 
+/* Like jansson's two loops, but they declare their variables. */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define FOR_EACH_ITEM(array, index, item) \
+    for (size_t index = 0, once_##index = 1; once_##index; once_##index = 0) \
+        for (json_t * item; (item = json_array_get(array, index)); index++)
+#define FOR_EACH_MEMBER(object, key, value) \
+    for (const char *key, *once_##key = ""; once_##key; once_##key = NULL) \
+        for (json_t * value, *once_##value = json_null(); once_##value; once_##value = NULL) \
+            json_object_foreach (object, key, value)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
 /* As a quoted JSON string. A byte that is not UTF-8 becomes U+FFFD. */
 void buffer_append_json_string(buffer_t *out, const char *text, size_t size);
 

@@ -1,9 +1,6 @@
 #include "base/file.h"
 #include "base/text.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 

@@ -1,7 +1,6 @@
 #include "base/schema.h"
 
 #include "base/json.h"
-#include "base/memory.h"
 #include "base/text.h"
 
 #include <math.h>

@@ -1,9 +1,5 @@
 #include "base/strings.h"
 
-#include "base/memory.h"
-
-#include <stdarg.h>
-
 bool strings_add(strings_t *strings, const char *format, ...)
 {
     if (!ARRAY_RESERVE(strings->all, strings->capacity, strings->count + 2))

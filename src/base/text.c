@@ -1,12 +1,10 @@
 #include "base/text.h"
 
 #include "base/file.h"
-#include "base/memory.h"
 
 #include <iconv.h>
 #include <locale.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <wchar.h>
 
 size_t utf8_decode(const char *text, size_t size, uint32_t *code)

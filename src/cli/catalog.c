@@ -1,8 +1,7 @@
 #include "cli/catalog.h"
 
-#include "config/settings.h"
 #include "store/file_names.h"
-#include "store/views/overview_reader.h"
+#include "store/views/views.h"
 #include "tools/memory.h"
 
 /* Most of the time goes to parsing, or to waiting for a network file system. */
@@ -79,8 +78,7 @@ static void add_entry(catalog_t *catalog, entry_t entry)
 
 static void sort_by_age(catalog_t *catalog)
 {
-    if (catalog->count)
-        qsort(catalog->entries, catalog->count, sizeof(entry_t), compare_ages);
+    ARRAY_SORT(catalog->entries, catalog->count, compare_ages);
 }
 
 static catalog_t load(const json_t *directories)

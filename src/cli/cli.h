@@ -50,3 +50,35 @@ void print_json(json_t *value);
 
 /* Writes and empties the buffer, if it holds `threshold` bytes. It exits if that fails. */
 void print_raw(buffer_t *bytes, size_t threshold);
+
+/* From here on, JSON values are far cheaper to make and are never freed. This suits a command
+ * that loads many documents, prints, and exits. Call it before any thread starts. Without it, the
+ * benchmark `listing` takes a sixth longer. */
+void json_arena_install(void);
+
+/* What the commands that talk to a running job share. */
+
+/* Finds the trial, or says why not. From now on Ctrl-C ends a wait, and not the process. */
+bool live_begin(const command_line_t *given, path_t *trial_dir);
+extern atomic_bool live_interrupted;
+
+/* If the flag was given, each sets that key of `question`. False, having said why, for a bad value.
+ */
+bool live_put_duration(const command_line_t *given, const char *flag, json_t *question,
+                       const char *key);
+bool live_put_count(const command_line_t *given, const char *flag, int64_t least, int64_t most,
+                    json_t *question, const char *key);
+
+/* Reads event files back, to check them against the rows. */
+
+/* It stands for a set of points, whatever their order. Start it zeroed. */
+typedef struct fingerprint {
+    uint64_t count, sum;
+} fingerprint_t;
+
+/* The edges of bands are left out. */
+void fingerprint_add(fingerprint_t *fingerprint, const char *tag, size_t length, int64_t step,
+                     float value);
+
+/* TRAIN_ERR_FORMAT if a record is torn or fails its checksum. */
+train_status_t event_files_fingerprint(const char *directory, fingerprint_t *fingerprint);

@@ -1,6 +1,6 @@
 /* The facts about a trial that tables show. */
 #include "cli/catalog.h"
-#include "store/views/overview_reader.h"
+#include "store/views/views.h"
 #include "tools/memory.h"
 
 json_t *entry_metric(const entry_t *entry, const char *name, const char *key)
@@ -47,12 +47,11 @@ static void add_once(json_t *names, json_t *seen, const char *name)
 
 json_t *catalog_differing_params(const catalog_t *catalog)
 {
-    json_t *names = or_die(json_array()), *seen = or_die(json_object()), *value;
-    const char *name;
+    json_t *names = or_die(json_array()), *seen = or_die(json_object());
     for (size_t i = 1; i < catalog->count; i++) {
         json_t *pair[] = {catalog->entries[0].trial->params, catalog->entries[i].trial->params};
         for (int side = 0; side < 2; side++)
-            json_object_foreach (pair[side], name, value)
+            FOR_EACH_MEMBER (pair[side], name, value)
                 if (!json_same_value(value, json_object_get(pair[!side], name)))
                     add_once(names, seen, name);
     }
@@ -62,12 +61,11 @@ json_t *catalog_differing_params(const catalog_t *catalog)
 
 json_t *catalog_leading_metrics(const catalog_t *catalog, size_t most)
 {
-    json_t *names = or_die(json_array()), *seen = or_die(json_object()), *unused;
-    const char *name;
+    json_t *names = or_die(json_array()), *seen = or_die(json_object());
     for (int any = 0; any < 2; any++) {
         for (size_t i = catalog->count; i-- > 0 && json_array_size(names) < most;) {
             const entry_t *entry = &catalog->entries[i];
-            json_object_foreach (json_object_get(entry->overview, "metrics"), name, unused)
+            FOR_EACH_MEMBER (json_object_get(entry->overview, "metrics"), name, unused)
                 if (json_array_size(names) < most && !text_starts_with(name, SYSTEM_PREFIX)
                     && (any || metric_likely_direction(&entry->trial->record, name)))
                     add_once(names, seen, name);

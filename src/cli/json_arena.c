@@ -1,6 +1,4 @@
-#include "cli/json_arena.h"
-
-#include "base/base.h"
+#include "cli/cli.h"
 
 #include <sys/mman.h>
 

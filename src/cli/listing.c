@@ -1,5 +1,4 @@
-#include "cli/listing.h"
-
+#include "cli/catalog.h"
 #include "formats/drawing.h"
 #include "formats/text_table.h"
 #include "tools/memory.h"
@@ -50,8 +49,6 @@ static void add_row(text_table_t *table, const entry_t *entry, const json_t *par
                     const json_t *metrics, const char *point)
 {
     const train_trial_info_t *info = &entry->trial->info;
-    size_t index;
-    const json_t *name;
     text_table_add(table, "%s", info->id);
     text_table_add(table, "%s",
                    json_brief(json_object_get(entry->trial->record.source, "experiment")).text);
@@ -61,11 +58,11 @@ static void add_row(text_table_t *table, const entry_t *entry, const json_t *par
     text_table_add(table, "%" PRId64, json_get_int(entry->overview, "steps", 0));
     text_table_add(table, "%s",
                    duration_brief(json_get_number(entry->overview, "time_total_s", 0)).text);
-    json_array_foreach (params, index, name)
+    FOR_EACH_ITEM (params, index, name)
         text_table_add(
             table, "%s",
             json_brief(json_object_get(entry->trial->params, json_string_value(name))).text);
-    json_array_foreach (metrics, index, name)
+    FOR_EACH_ITEM (metrics, index, name)
         text_table_add(
             table, "%s",
             json_brief(entry_metric(entry, json_string_value(name), index ? "last" : point)).text);
@@ -74,18 +71,14 @@ static void add_row(text_table_t *table, const entry_t *entry, const json_t *par
 
 void listing_print(const catalog_t *catalog, const json_t *metrics, const char *point)
 {
-    static const char *const headings[] = {"id", "experiment", "name", "status", "steps", "time"};
-    text_table_auto_t table = {.alignment = "llllr"};
-    json_t *params = catalog_differing_params(catalog), *name;
-    size_t hidden = json_array_size(params) - MIN(json_array_size(params), MOST_PARAM_COLUMNS),
-           index;
+    text_table_auto_t table = text_table_start("llllr", "id|experiment|name|status|steps|time|");
+    json_auto_t *params = catalog_differing_params(catalog);
+    size_t hidden = json_array_size(params) - MIN(json_array_size(params), MOST_PARAM_COLUMNS);
     while (json_array_size(params) > MOST_PARAM_COLUMNS)
         json_array_remove(params, json_array_size(params) - 1);
-    for (size_t i = 0; i < COUNT_OF(headings); i++)
-        text_table_add(&table, "%s", headings[i]);
-    json_array_foreach (params, index, name)
+    FOR_EACH_ITEM (params, index, name)
         text_table_add(&table, "%s", json_string_value(name));
-    json_array_foreach (metrics, index, name)
+    FOR_EACH_ITEM (metrics, index, name)
         text_table_add(&table, "%s", json_string_value(name));
     text_table_end_row(&table);
     for (size_t i = 0; i < catalog->count; i++)
@@ -97,7 +90,6 @@ void listing_print(const catalog_t *catalog, const json_t *metrics, const char *
     if (hidden)
         buffer_printf(&text, "%zu more parameters differ; --json has them all\n", hidden);
     print_raw(&text, 0);
-    json_decref(params);
 }
 
 json_t *listing_to_json(const catalog_t *catalog)

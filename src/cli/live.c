@@ -1,16 +1,14 @@
-#include "cli/live.h"
 
 #include "cli/catalog.h"
 #include "config/values.h"
-#include "remote/server/request_files.h"
 #include "tools/memory.h"
 
-static atomic_bool interrupted;
+atomic_bool live_interrupted;
 
 static void on_interrupt(int signal_number)
 {
     (void)signal_number;
-    atomic_store(&interrupted, true);
+    atomic_store(&live_interrupted, true);
 }
 
 bool live_begin(const command_line_t *given, path_t *trial_dir)
@@ -23,16 +21,6 @@ bool live_begin(const command_line_t *given, path_t *trial_dir)
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
     return found;
-}
-
-bool live_was_interrupted(void)
-{
-    return atomic_load(&interrupted);
-}
-
-train_status_t live_ask(const path_t *trial_dir, json_t *question, json_t **answer)
-{
-    return request_by_file(trial_dir->text, question, &interrupted, answer);
 }
 
 bool live_put_duration(const command_line_t *given, const char *flag, json_t *question,

@@ -19,19 +19,6 @@ train_status_t comm_agree(train_status_t status)
     return FAIL(failure.status, "rank %d: %s", failed_rank, failure.text);
 }
 
-train_status_t comm_all_equal(int64_t value, bool *equal)
-{
-    int64_t extremes[] = {value, ~value};
-    TRY(comm_allreduce(extremes, 2, ELEMENT_INT64, TRAIN_REDUCE_MAX));
-    *equal = extremes[0] == ~extremes[1];
-    return TRAIN_OK;
-}
-
-train_status_t comm_barrier(void)
-{
-    return mpi_checked(PMPI_Barrier(connection.comm));
-}
-
 train_status_t comm_broadcast(void *data, size_t bytes, int root)
 {
     for (size_t done = 0; done < bytes; done += CHUNK_BYTES)
@@ -59,7 +46,8 @@ train_status_t comm_allreduce(void *data, size_t count, element_t element, train
 train_status_t comm_combine_bits(unsigned *bits)
 {
     /* Hearing a bit twice does no harm, so each round can simply double how far the news has
-     * spread, which spares the set-up of a general reduction. */
+     * spread, which spares the set-up of a general reduction. With MPI_Allreduce in its place, the
+     * benchmark `polling` misses its target. */
     int rank = connection.rank, size = connection.size;
     for (int64_t distance = 1; distance < size; distance *= 2) {
         unsigned heard;
@@ -95,15 +83,11 @@ train_status_t comm_broadcast_json(json_t **value)
     if (connection.rank == 0)
         buffer_append_json(&text, *value, false);
     size_t size = text.size;
-    train_status_t status = comm_broadcast(&size, sizeof size, 0);
+    TRY(comm_broadcast(&size, sizeof size, 0));
     bool ready = connection.rank == 0 ? *value && !text.failed : buffer_room(&text, size) != NULL;
-    if (status == TRAIN_OK)
-        status = comm_agree(ready ? TRAIN_OK : FAIL_MEMORY());
-    if (status == TRAIN_OK)
-        status = comm_broadcast(text.data, size, 0);
-    if (status == TRAIN_OK)
-        status = comm_agree(connection.rank == 0 ? TRAIN_OK : parse(text.data, size, value));
-    return status;
+    TRY(comm_agree(ready ? TRAIN_OK : FAIL_MEMORY()));
+    TRY(comm_broadcast(text.data, size, 0));
+    return comm_agree(connection.rank == 0 ? TRAIN_OK : parse(text.data, size, value));
 }
 
 /* Every rank pads its text with spaces to the longest, so that one plain gather does it. */
@@ -113,21 +97,15 @@ train_status_t comm_gather_json(const json_t *value, json_t **all)
     buffer_append_char(&own, connection.rank == 0 ? '[' : ',');
     buffer_append_json(&own, value, false);
     int64_t longest = (int64_t)own.size;
-    train_status_t status = comm_allreduce(&longest, 1, ELEMENT_INT64, TRAIN_REDUCE_MAX);
+    TRY(comm_allreduce(&longest, 1, ELEMENT_INT64, TRAIN_REDUCE_MAX));
     buffer_printf(&own, "%*s", (int)(longest - (int64_t)own.size), "");
     size_t total = (size_t)longest * (size_t)connection.size;
     bool ready =
         value && !own.failed && (connection.rank != 0 || buffer_room(&gathered, total + 1));
-    if (status == TRAIN_OK)
-        status = comm_agree(ready ? TRAIN_OK : FAIL_MEMORY());
-    if (status == TRAIN_OK)
-        status = mpi_checked(PMPI_Gather(own.data, (int)longest, MPI_CHAR, gathered.data,
-                                         (int)longest, MPI_CHAR, 0, connection.comm));
-    if (status == TRAIN_OK && connection.rank == 0) {
-        gathered.size = total;
-        buffer_append_char(&gathered, ']');
-    }
-    if (status == TRAIN_OK)
-        status = comm_agree(connection.rank ? TRAIN_OK : parse(gathered.data, gathered.size, all));
-    return status;
+    TRY(comm_agree(ready ? TRAIN_OK : FAIL_MEMORY()));
+    TRY_MPI(PMPI_Gather(own.data, (int)longest, MPI_CHAR, gathered.data, (int)longest, MPI_CHAR, 0,
+                        connection.comm));
+    if (connection.rank == 0)
+        gathered.data[total] = ']';
+    return comm_agree(connection.rank ? TRAIN_OK : parse(gathered.data, total + 1, all));
 }

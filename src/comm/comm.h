@@ -24,10 +24,7 @@ path_t comm_library_version(void);
 
 /* Gives every rank the status and the error text of the lowest rank that failed. */
 train_status_t comm_agree(train_status_t status);
-/* Is the value the same on every rank? */
-train_status_t comm_all_equal(int64_t value, bool *equal);
 
-train_status_t comm_barrier(void);
 train_status_t comm_broadcast(void *data, size_t bytes, int root);
 
 typedef enum element {

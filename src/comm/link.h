@@ -13,7 +13,7 @@ typedef enum link_tag {
     LINK_STREAM,  /* up: the next bytes of the sender's frames */
     LINK_END,     /* up: its last message */
     LINK_CONTROL, /* down */
-    LINK_REQUEST, /* to any rank: a message of control/messages.h */
+    LINK_REQUEST, /* to any rank: a message of remote/messages.h */
 } link_tag_t;
 
 typedef struct link_message {

@@ -96,13 +96,10 @@ static train_status_t find_layout(layout_t *layout)
     TRY_MPI(code);
 
     AUTO_FREE int *leaders = memory_zeroed((size_t)connection.size, sizeof *leaders);
-    train_status_t status = comm_agree(leaders ? TRAIN_OK : FAIL_MEMORY());
-    if (status == TRAIN_OK)
-        status =
-            mpi_checked(PMPI_Allgather(&leader, 1, MPI_INT, leaders, 1, MPI_INT, connection.comm));
-    if (status == TRAIN_OK)
-        *layout = layout_compute(leaders, connection.size, connection.rank);
-    return status;
+    TRY(comm_agree(leaders ? TRAIN_OK : FAIL_MEMORY()));
+    TRY_MPI(PMPI_Allgather(&leader, 1, MPI_INT, leaders, 1, MPI_INT, connection.comm));
+    *layout = layout_compute(leaders, connection.size, connection.rank);
+    return TRAIN_OK;
 }
 
 /* Under another MPI's starter, every rank would believe that it is alone. Only a plain srun may

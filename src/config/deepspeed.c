@@ -1,4 +1,4 @@
-#include "config/deepspeed.h"
+#include "config/settings.h"
 
 bool deepspeed_is_monitor(const char *key)
 {
@@ -32,9 +32,7 @@ train_status_t deepspeed_read_monitor(json_t *monitors, const char *key, json_t 
         return TRAIN_OK;
     if (!json_is_object(section))
         return FAIL(TRAIN_ERR_SETTING, "%s: expected an object, in { }", origin);
-    const char *name;
-    json_t *value;
-    json_object_foreach (section, name, value) {
+    FOR_EACH_MEMBER (section, name, value) {
         if (text_equals(name, "enabled")) {
             if (!json_is_boolean(value))
                 return FAIL(TRAIN_ERR_SETTING, "%s: \"enabled\" must be true or false", origin);

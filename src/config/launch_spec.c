@@ -1,18 +1,25 @@
 #include "config/launch_spec.h"
 
-static const field_t address_fields[] = {{FIELD(trial_address_t, directory)},
-                                         {FIELD(trial_address_t, id)},
-                                         {FIELD(trial_address_t, name)},
-                                         {FIELD(trial_address_t, experiment)},
-                                         {0}};
+static const field_t trial_address_fields[] = {
+    {FIELD(trial_address_t, directory)},
+    {FIELD(trial_address_t, id)},
+    {FIELD(trial_address_t, name)},
+    {FIELD(trial_address_t, experiment)},
+    {0},
+};
+const schema_t trial_address_schema = {sizeof(trial_address_t), trial_address_fields};
+
 static const field_t slot_fields[] = {
     {FIELD(rank_slot_t, index), .always = true}, {FIELD(rank_slot_t, count)}, {0}};
-static const field_t pruning_fields[] = {{FIELD(pruning_t, pruner)}, {FIELD(pruning_t, directory)},
-                                         {FIELD(pruning_t, metric)}, {FIELD(pruning_t, mode)},
-                                         {FIELD(pruning_t, trial)},  {0}};
 static const schema_t slot_schema = {sizeof(rank_slot_t), slot_fields};
 
-static const field_t fields[] = {
+static const field_t pruning_fields[] = {
+    {FIELD(pruning_t, pruner)}, {FIELD(pruning_t, directory)}, {FIELD(pruning_t, metric)},
+    {FIELD(pruning_t, mode)},   {FIELD(pruning_t, trial)},     {0},
+};
+const schema_t pruning_schema = {sizeof(pruning_t), pruning_fields};
+
+static const field_t launch_spec_fields[] = {
     {FIELD(launch_spec_t, job_id)},
     {FIELD(launch_spec_t, attempt_id)},
     {NESTED(FIELD_OBJECT, launch_spec_t, claimed, trial_address_schema)},
@@ -22,10 +29,7 @@ static const field_t fields[] = {
     {"asha", offsetof(launch_spec_t, pruning), FIELD_OBJECT, .schema = &pruning_schema},
     {0},
 };
-
-const schema_t trial_address_schema = {sizeof(trial_address_t), address_fields};
-const schema_t pruning_schema = {sizeof(pruning_t), pruning_fields};
-const schema_t launch_spec_schema = {sizeof(launch_spec_t), fields};
+const schema_t launch_spec_schema = {sizeof(launch_spec_t), launch_spec_fields};
 
 json_t *launch_to_json(const settings_t *settings, const launch_spec_t *spec)
 {

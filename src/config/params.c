@@ -133,10 +133,9 @@ void params_note_read(params_t *params, const char *name)
 
 static const char *nearest_read(const params_t *params, const char *name)
 {
-    const char *nearest = NULL, *candidate;
+    const char *nearest = NULL;
     size_t least = 1 + MAX(1, strlen(name) / 3);
-    json_t *unused;
-    json_object_foreach (params->read, candidate, unused) {
+    FOR_EACH_MEMBER (params->read, candidate, unused) {
         size_t distance = text_distance(name, candidate);
         if (distance < least) {
             least = distance;
@@ -148,11 +147,10 @@ static const char *nearest_read(const params_t *params, const char *name)
 
 void params_warn_of_unread(params_t *params)
 {
-    json_t *given = settings_given_params(params->settings), *unused;
+    json_auto_t *given = settings_given_params(params->settings);
     buffer_auto_t unread = {0};
-    const char *name;
     pthread_mutex_lock(&params->mutex);
-    json_object_foreach (given, name, unused) {
+    FOR_EACH_MEMBER (given, name, unused) {
         if (json_object_get(params->read, name))
             continue;
         const char *nearest = nearest_read(params, name);
@@ -163,5 +161,4 @@ void params_warn_of_unread(params_t *params)
     pthread_mutex_unlock(&params->mutex);
     if (unread.size)
         say("parameters that were given but never read: %s", buffer_text(&unread));
-    json_decref(given);
 }

@@ -1,7 +1,5 @@
 #include "config/settings.h"
 
-#include "base/sized.h"
-#include "config/deepspeed.h"
 #include "config/values.h"
 
 /* They end up in trial.json, which must stay readable and cheap to write. */
@@ -84,9 +82,7 @@ static train_status_t read_options(json_t *layer, const train_options_t *given)
 
 static train_status_t flatten(json_t *flat, const char *prefix, json_t *object)
 {
-    const char *key;
-    json_t *value;
-    json_object_foreach (object, key, value) {
+    FOR_EACH_MEMBER (object, key, value) {
         AUTO_FREE char *name = string_format("%s%s%s", prefix, *prefix ? "." : "", key);
         train_status_t status = TRAIN_OK;
         if (name && json_object_size(value))
@@ -112,9 +108,7 @@ static train_status_t read_config_keys(json_t *layer, json_t *config, const char
     json_t *monitors = json_object();
     if (json_object_set_new(layer, "monitors", monitors) != 0)
         return FAIL_MEMORY();
-    const char *key;
-    json_t *value;
-    json_object_foreach (config, key, value) {
+    FOR_EACH_MEMBER (config, key, value) {
         const setting_t *setting = setting_find(key);
         path_t origin = path_format("\"%s\"", key);
         train_status_t status = TRAIN_OK;
@@ -160,9 +154,7 @@ static train_status_t read_params(json_t *settings)
 /* json_object_update_missing would not say that memory had run out. */
 static bool add_missing(json_t *object, json_t *other)
 {
-    const char *key;
-    json_t *value;
-    json_object_foreach (other, key, value)
+    FOR_EACH_MEMBER (other, key, value)
         if (!json_object_get(object, key) && json_object_set(object, key, value) != 0)
             return false;
     return true;
@@ -209,28 +201,16 @@ static train_status_t stack_layers(json_t *settings, json_t *variables, json_t *
     return check_limits(settings);
 }
 
-static train_status_t resolve(const json_t *given, const train_options_t *options,
-                              bool for_launcher, settings_t *settings)
+train_status_t settings_resolve(const json_t *given, const train_options_t *options,
+                                bool for_launcher, settings_t *settings)
 {
     json_auto_t *flags = given ? json_deep_copy(given) : json_object();
     json_auto_t *variables = json_object(), *file = json_object(), *defaults = json_object();
-    train_status_t status = flags && variables && file && defaults ? TRAIN_OK : FAIL_MEMORY();
-    if (status == TRAIN_OK && (status = read_variables(variables, for_launcher)) == TRAIN_OK
-        && (status = read_options(defaults, options)) == TRAIN_OK
-        && (status = stack_layers(flags, variables, file, defaults)) == TRAIN_OK)
-        status = settings_from_json(settings, flags);
-    return status;
-}
-
-train_status_t settings_for_launcher(const settings_t *flags, settings_t *settings)
-{
-    return resolve(flags->source, NULL, true, settings);
-}
-
-train_status_t settings_for_library(const json_t *passed, const train_options_t *options,
-                                    settings_t *settings)
-{
-    return resolve(passed, options, false, settings);
+    TRY(flags && variables && file && defaults ? TRAIN_OK : FAIL_MEMORY());
+    TRY(read_variables(variables, for_launcher));
+    TRY(read_options(defaults, options));
+    TRY(stack_layers(flags, variables, file, defaults));
+    return settings_from_json(settings, flags);
 }
 
 void settings_warn(settings_t *settings)
@@ -264,9 +244,7 @@ json_t *settings_given_params(const settings_t *settings)
 {
     json_t *params =
         settings->given_params ? json_deep_copy(settings->given_params) : json_object();
-    const char *name;
-    json_t *text;
-    json_object_foreach (settings->set, name, text)
+    FOR_EACH_MEMBER (settings->set, name, text)
         json_object_set_new(params, name, likeliest_value(json_string_value(text)));
     return params;
 }

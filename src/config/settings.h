@@ -43,7 +43,7 @@ typedef struct settings {
 
     /* From the files that settings name, which are read only once. */
     json_t *given_params; /* the parameter file's values, nested ones under dotted names */
-    json_t *monitors;     /* see config/deepspeed.h */
+    json_t *monitors;     /* see deepspeed_read_monitor */
     char *warning;        /* about the config file */
 } settings_t;
 
@@ -51,11 +51,10 @@ typedef struct settings {
 
 /* From one layer of them, as config/values.h makes it or settings_to_json gave it. */
 train_status_t settings_from_json(settings_t *settings, const json_t *layer);
-/* In falling order: `flags`, variables, then the config file. */
-train_status_t settings_for_launcher(const settings_t *flags, settings_t *settings);
-/* The same, with what trainrun passed, if anything, for the flags, and `options` (or NULL) last. */
-train_status_t settings_for_library(const json_t *passed, const train_options_t *options,
-                                    settings_t *settings);
+/* In falling order: the layer `given` (flags, or what trainrun passed), variables, the config file,
+ * then `options`. Either may be NULL. */
+train_status_t settings_resolve(const json_t *given, const train_options_t *options,
+                                bool for_launcher, settings_t *settings);
 
 json_t *settings_to_json(const settings_t *settings);
 void settings_clear(settings_t *settings);
@@ -71,3 +70,15 @@ path_t settings_storage(const settings_t *settings);
 double settings_stop_after(const settings_t *settings, double left_s);
 /* Every parameter that was given, with the likeliest type for those that came as text. */
 json_t *settings_given_params(const settings_t *settings);
+
+/* The monitor sections of a DeepSpeed config file. */
+bool deepspeed_is_monitor(const char *key);
+
+/* Sets monitors[key] to the section's absolute directory, or to false if it is not enabled.
+ * Adds ", key.name" to `ignored` for each member that means nothing here. */
+train_status_t deepspeed_read_monitor(json_t *monitors, const char *key, json_t *section,
+                                      const char *origin, buffer_t *ignored);
+
+/* Where a section sends its files: `fallback` if it is absent, and NULL if it is not enabled. */
+const char *deepspeed_tensorboard_directory(const json_t *monitors, const char *fallback);
+const char *deepspeed_csv_directory(const json_t *monitors);

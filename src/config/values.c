@@ -237,9 +237,7 @@ train_status_t setting_put_text(json_t *settings, const setting_t *setting, cons
 
 static train_status_t put_assignment_object(json_t *assignments, json_t *object)
 {
-    const char *key;
-    json_t *value;
-    json_object_foreach (object, key, value) {
+    FOR_EACH_MEMBER (object, key, value) {
         AUTO_FREE char *text = json_is_string(value) ? NULL : json_to_text(value);
         train_status_t status =
             put(assignments, key, text ? json_string(text) : json_incref(value));

@@ -17,3 +17,9 @@ void csv_table_append_header(const csv_table_t *table, buffer_t *out);
 /* Values that have no column are left out. */
 void csv_table_append_row(const csv_table_t *table, const row_t *row, buffer_t *out);
 void csv_table_free(csv_table_t *table);
+
+/* Text cells of a CSV file. */
+
+/* Quotes where needed. Text that a spreadsheet would run as a formula gets a leading apostrophe;
+ * so does text that starts with one, so that a reader can always strip the first. */
+void csv_append_text(buffer_t *out, const char *text);

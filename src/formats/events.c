@@ -271,9 +271,7 @@ void event_add_params(event_t *event, const json_t *params, double start_time)
 {
     buffer_t content = {0};
     size_t start = proto_begin(&content, HPARAMS_START);
-    const char *name;
-    json_t *param;
-    json_object_foreach ((json_t *)params, name, param) {
+    FOR_EACH_MEMBER ((json_t *)params, name, param) {
         if (json_is_null(param))
             continue;
         size_t entry = proto_begin(&content, START_PARAMS);

@@ -22,6 +22,14 @@ void text_table_add(text_table_t *table, const char *format, ...)
     buffer_append_char(&table->cells, '\t');
 }
 
+text_table_t text_table_start(const char *alignment, const char *headings)
+{
+    text_table_t table = {.alignment = alignment};
+    for (const char *end; (end = strchr(headings, '|')); headings = end + 1)
+        text_table_add(&table, "%.*s", (int)(end - headings), headings);
+    return table;
+}
+
 void text_table_end_row(text_table_t *table)
 {
     buffer_append_char(&table->cells, '\n');

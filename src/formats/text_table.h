@@ -3,7 +3,6 @@
 
 #include "base/base.h"
 
-/* Zero all but the first field. */
 typedef struct text_table {
     const char *alignment; /* 'l' or 'r' for each column; the last goes for any more */
     buffer_t cells;        /* each ends with a tab, and each row with a newline */
@@ -11,6 +10,8 @@ typedef struct text_table {
     size_t column;
 } text_table_t;
 
+/* `headings` has a "|" after each. The caller may add more, and ends their row. */
+text_table_t text_table_start(const char *alignment, const char *headings);
 void text_table_add(text_table_t *table, const char *format, ...) PRINTF_LIKE(2);
 void text_table_end_row(text_table_t *table);
 void text_table_render(text_table_t *table, const char *indent, buffer_t *out);

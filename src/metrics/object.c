@@ -1,7 +1,5 @@
 #include "metrics/object.h"
 
-#include "base/sized.h"
-
 static train_status_t check_class(const train_metric_class_t *class)
 {
     if (!class->name || !class->update)

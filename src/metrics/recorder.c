@@ -1,6 +1,6 @@
 #include "metrics/recorder.h"
 
-#include "platform/string_literal.h"
+#include "platform/process.h"
 
 enum {
     MOST_ATTACHED_BYTES = 4 << 20

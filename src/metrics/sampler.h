@@ -1,8 +1,8 @@
 /* Takes system readings on a thread of its own, since a driver or /sys may be slow to answer. */
 #pragma once
 
+#include "metrics/object.h"
 #include "metrics/recorder.h"
-#include "metrics/system_metrics.h"
 
 enum {
     SAMPLE_MOST_VALUES = 16

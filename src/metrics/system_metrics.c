@@ -1,4 +1,3 @@
-#include "metrics/system_metrics.h"
 
 #include "metrics/object.h"
 

@@ -10,13 +10,6 @@
 
 #include <dlfcn.h>
 #include <link.h>
-#include <stdatomic.h>
-#include <stdbool.h>
-#include <stdint.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
 #define EXPORTED __attribute__((visibility("default")))
 

@@ -1,4 +1,3 @@
-#include "platform/git.h"
 
 #include "platform/process.h"
 

@@ -42,3 +42,19 @@ uint32_t process_space_id(void);
 bool kernel_file_read(const char *path, char *text, size_t size);
 /* The number that follows `key` at the start of a line. */
 bool kernel_text_number(const char *text, const char *key, uint64_t *value);
+
+/* The commit that is checked out around the working directory, found without running git. */
+
+/* Empty if there is none. */
+path_t git_commit(void);
+
+/* What this process may run on. */
+
+/* An object with host, pid, cpus, cpu_count, numa_node, gpus and gpu_count. NULL without memory. */
+json_t *resources_describe(void);
+
+/* Tells a string literal of the program's from text that may change. Its address alone then names
+ * it, which spares a training thread the comparison, and the cache lines that that would touch. */
+
+/* True only within the executable's read-only segments: a library could be unloaded. */
+bool text_is_constant(const char *text);

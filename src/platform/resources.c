@@ -1,4 +1,3 @@
-#include "platform/resources.h"
 
 #include "platform/gpu/vendor.h"
 #include "platform/process.h"

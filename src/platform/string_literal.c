@@ -1,4 +1,4 @@
-#include "platform/string_literal.h"
+#include "platform/process.h"
 
 #include <link.h>
 #include <sys/auxv.h>

@@ -1,7 +1,5 @@
-#include "profiler/options.h"
-
-#include "base/sized.h"
 #include "config/values.h"
+#include "profiler/tracer.h"
 
 train_status_t options_read(const train_profiler_options_t *given,
                             train_profiler_options_t *options)

@@ -1,7 +1,5 @@
 #include "profiler/pool.h"
 
-#include "base/fault.h"
-
 #include <sys/mman.h>
 
 struct pool {

@@ -65,8 +65,7 @@ static void find_markers(decoder_t *decoder, const chunk_t *chunks)
                     (marker_t){time_of(decoder, *record), (int64_t)record[1]};
         }
     }
-    if (decoder->marker_count)
-        qsort(decoder->markers, decoder->marker_count, sizeof(marker_t), compare_markers);
+    ARRAY_SORT(decoder->markers, decoder->marker_count, compare_markers);
 }
 
 /* When the first step after `step` began, or `otherwise`. */
@@ -250,7 +249,7 @@ static int compare_chunks(const void *left, const void *right)
 static void read_lines(decoder_t *decoder, const chunk_t *chunks, int64_t origin_ns)
 {
     size_t count = decoder->head->chunk_count;
-    const chunk_t **sorted = memory_zeroed(count, sizeof(const chunk_t *));
+    AUTO_FREE const chunk_t **sorted = memory_zeroed(count, sizeof(const chunk_t *));
     decoder->failed |= !sorted;
     if (!sorted)
         return;
@@ -262,7 +261,6 @@ static void read_lines(decoder_t *decoder, const chunk_t *chunks, int64_t origin
             end++;
         read_line(decoder, sorted + first, end - first, origin_ns);
     }
-    free(sorted);
 }
 
 static bool read_names(timeline_t *timeline, const char *text, uint32_t last_name)

@@ -1,4 +1,4 @@
-/* The names of spans, and those that are open. It lies in the page that a rank shares with its
+/* The names of spans, and those that are open. It lies in the status that a rank shares with its
  * wrapper, which can so name the span of a rank that has hung or been killed. Start it zeroed. */
 #pragma once
 

@@ -1,6 +1,6 @@
 #include "profiler/spans.h"
 
-#include "platform/string_literal.h"
+#include "platform/process.h"
 #include "profiler/mpi_hooks.h"
 #include "profiler/pool.h"
 #include "profiler/tracer.h"

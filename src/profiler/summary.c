@@ -88,16 +88,14 @@ static json_t *sorted_spans(const trace_summary_t *summary)
     AUTO_FREE json_t **all = memory_zeroed(json_object_size(summary->spans), sizeof(json_t *));
     if (!all)
         return NULL;
-    json_t *sorted = json_array(), *span;
-    const char *key;
+    json_t *sorted = json_array();
     bool failed = !sorted;
-    json_object_foreach (failed ? NULL : summary->spans, key, span) {
+    FOR_EACH_MEMBER (failed ? NULL : summary->spans, key, span) {
         all[count++] = span;
         failed |= json_object_set_new(
             span, "mean_s", json_real(json_get_number(span, "total_s", 0) / summary->ranks));
     }
-    if (count)
-        qsort(all, count, sizeof(json_t *), compare_spans);
+    ARRAY_SORT(all, count, compare_spans);
     for (size_t i = 0; i < count; i++)
         failed |= json_array_append(sorted, all[i]);
     if (failed)
@@ -117,12 +115,9 @@ json_t *summary_to_json(const trace_summary_t *summary)
 
 static void describe_spans(const json_t *summary, buffer_t *out)
 {
-    static const char *const heads[] = {"span",     "kind",         "calls a rank",
-                                        "mean, ms", "slowest rank", "its time, ms"};
     const json_t *spans = json_object_get(summary, "spans");
-    text_table_auto_t table = {.alignment = "llr"};
-    for (size_t i = 0; i < COUNT_OF(heads); i++)
-        text_table_add(&table, "%s", heads[i]);
+    text_table_auto_t table =
+        text_table_start("llr", "span|kind|calls a rank|mean, ms|slowest rank|its time, ms|");
     text_table_end_row(&table);
     for (size_t i = 0; i < MIN(json_array_size(spans), MOST_ROWS); i++) {
         const json_t *span = json_array_get(spans, i);
@@ -161,9 +156,7 @@ void summary_describe(const json_t *summary, buffer_t *out)
     if (dropped)
         buffer_printf(out, "%" PRId64 " events did not fit the buffers, and were dropped\n",
                       dropped);
-    size_t index;
-    const json_t *note;
-    json_array_foreach (json_object_get(summary, "notes"), index, note)
+    FOR_EACH_ITEM (json_object_get(summary, "notes"), index, note)
         buffer_printf(out, "%s\n", json_is_string(note) ? json_string_value(note) : "");
     buffer_printf(out, "the trace is in %s\n", json_get_text(summary, "directory", ""));
 }

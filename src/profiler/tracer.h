@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profiler/threads.h"
+#include <train/profiler.h>
 
 enum {
     DEFAULT_TRACE_BYTES = 16 << 20,
@@ -63,4 +64,15 @@ static inline bool tracer_wants_step(int64_t step)
 {
     return step
            >= atomic_load_explicit(&tracer_switches.first_step_of_interest, memory_order_relaxed);
+}
+
+/* The public options of a trace. */
+
+/* Checks them, and fills in the defaults. `given` may be NULL. */
+train_status_t options_read(const train_profiler_options_t *given,
+                            train_profiler_options_t *options);
+
+static inline trace_setup_t options_to_setup(const train_profiler_options_t *options)
+{
+    return (trace_setup_t){options->buffer_bytes, options->host_tracer_level, true};
 }

@@ -121,11 +121,9 @@ void conversation_send(conversation_t *conversation, int to, message_type_t type
 
 static bool refill(conversation_t *conversation)
 {
-    buffer_t spent = conversation->reading;
-    buffer_clear(&spent);
+    buffer_clear(&conversation->reading);
     pthread_mutex_lock(&conversation->queue->mutex);
-    conversation->reading = conversation->incoming;
-    conversation->incoming = spent;
+    SWAP(conversation->reading, conversation->incoming);
     pthread_mutex_unlock(&conversation->queue->mutex);
     conversation->read = 0;
     return conversation->reading.size;

@@ -1,5 +1,5 @@
 /* Messages on their way out of a rank, and on rank 0 the replies that requests are waiting for. The
- * pump carries them. For any thread. */
+ * loop carries them. For any thread. */
 #pragma once
 
 #include "remote/messages.h"

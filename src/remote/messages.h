@@ -73,3 +73,11 @@ typedef struct stopped_reply {
 
 #define MESSAGE_READ(message, variable) \
     memcpy(&(variable), (message)->payload, MIN(sizeof(variable), (message)->head.size))
+
+/* A monitor's answer in other forms. */
+
+/* For a person. It may hold control characters. */
+void monitor_describe(const json_t *answer, bool with_timestamp, buffer_t *out);
+
+/* Prometheus's text format. */
+void monitor_to_prometheus(const json_t *answer, buffer_t *out);

@@ -1,6 +1,5 @@
-#include "remote/monitor_text.h"
-
 #include "formats/text_table.h"
+#include "remote/messages.h"
 
 enum {
     MOST_ROWS = 64,
@@ -71,15 +70,11 @@ static void describe_silent(const json_t *silent, buffer_t *out)
 
 static void describe_ranks(const json_t *answer, buffer_t *out)
 {
-    static const char *const heads[] = {"rank",    "host",  "step",       "step, ms", "waiting %",
-                                        "input %", "CPU %", "memory, MB", "span"};
-    text_table_auto_t table = {.alignment = "rlrrrrrrl"};
-    for (size_t i = 0; i < COUNT_OF(heads); i++)
-        text_table_add(&table, "%s", heads[i]);
+    text_table_auto_t table = text_table_start(
+        "rlrrrrrrl", "rank|host|step|step, ms|waiting %|input %|CPU %|memory, MB|span|");
     text_table_end_row(&table);
-    const json_t *ranks = json_object_get(answer, "ranks"), *rank;
-    size_t index;
-    json_array_foreach (ranks, index, rank) {
+    const json_t *ranks = json_object_get(answer, "ranks");
+    FOR_EACH_ITEM (ranks, index, rank) {
         int64_t number = json_get_int(rank, "rank", 0), step = json_get_int(rank, "step", -1);
         if (index >= MOST_ROWS && number != json_get_int(answer, "straggler", -1))
             continue;
@@ -177,11 +172,10 @@ void monitor_to_prometheus(const json_t *answer, buffer_t *out)
         append_family(out, gauge);
         append_sample(out, gauge, answer, NULL, job_value(answer, gauge->key));
     }
-    const json_t *ranks = json_object_get(answer, "ranks"), *rank;
+    const json_t *ranks = json_object_get(answer, "ranks");
     for (const gauge_t *gauge = of_rank; ranks && gauge < of_rank + COUNT_OF(of_rank); gauge++) {
-        size_t index;
         append_family(out, gauge);
-        json_array_foreach (ranks, index, rank)
+        FOR_EACH_ITEM (ranks, index, rank)
             append_sample(out, gauge, answer, rank, number_at(rank, gauge->key));
     }
 }

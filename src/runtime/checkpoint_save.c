@@ -2,7 +2,6 @@
 
 #include "comm/comm.h"
 #include "runtime/context.h"
-#include "store/checkpoint/checkpoint.h"
 #include "store/file_names.h"
 
 /* A network file system may take a moment to show a new directory to another host. */
@@ -47,9 +46,9 @@ void checkpoint_save_destroy(checkpoint_save_t *save)
 train_status_t checkpoint_save_begin(train_context_t *ctx, int64_t next_step,
                                      checkpoint_save_t **out)
 {
-    bool same;
-    TRY(comm_all_equal(next_step, &same));
-    if (!same)
+    int64_t extremes[] = {next_step, ~next_step};
+    TRY(comm_allreduce(extremes, 2, ELEMENT_INT64, TRAIN_REDUCE_MAX));
+    if (extremes[0] != ~extremes[1])
         return FAIL(TRAIN_ERR_ARGUMENT, "train_checkpoint_begin: next_step differs between ranks");
     hex_id_t id = hex_id_random();
     TRY(comm_broadcast(&id, sizeof id, 0));
@@ -75,13 +74,9 @@ static train_status_t list_files(checkpoint_save_t *save)
     bool is_root = save->ctx->layout.rank == 0;
     TRY(comm_agree(is_root ? checkpoint_find_files(save->staging_dir.text, &save->manifest)
                            : TRAIN_OK));
-    json_t *list = is_root ? schema_to_json(&manifest_schema, &save->manifest) : NULL;
-    train_status_t status = comm_broadcast_json(&list);
-    if (status == TRAIN_OK)
-        status =
-            comm_agree(is_root ? TRAIN_OK : schema_read(&manifest_schema, &save->manifest, list));
-    json_decref(list);
-    return status;
+    json_auto_t *list = is_root ? schema_to_json(&manifest_schema, &save->manifest) : NULL;
+    TRY(comm_broadcast_json(&list));
+    return comm_agree(is_root ? TRAIN_OK : schema_read(&manifest_schema, &save->manifest, list));
 }
 
 static train_status_t seal_files(checkpoint_save_t *save)
@@ -90,7 +85,7 @@ static train_status_t seal_files(checkpoint_save_t *save)
     size_t count = save->manifest.files.count;
     save->checksums = memory_zeroed(count, sizeof *save->checksums);
     TRY(comm_agree(save->checksums
-                       ? checkpoint_seal_share(save->staging_dir.text, &save->manifest,
+                       ? checkpoint_read_share(save->staging_dir.text, &save->manifest,
                                                layout->rank, layout->size, save->checksums)
                        : FAIL_MEMORY()));
     TRY(comm_allreduce(save->checksums, count, ELEMENT_INT64, TRAIN_REDUCE_MAX));

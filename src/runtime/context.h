@@ -3,7 +3,7 @@
 
 #include "runtime/checkpoint_save.h"
 #include "runtime/loop/parts.h"
-#include "store/checkpoint/retention.h"
+#include "store/checkpoint/checkpoint.h"
 #include "tune/pruner.h"
 
 /* lifecycle.c has the transitions. From INERT on, the program has been given the context. */
@@ -77,7 +77,6 @@ struct train_context {
     /* On rank 0. */
     condition_t writer_changed;
     unsigned syncs; /* asked for so far */
-    job_facts_t job;
 };
 
 static inline bool context_is(const train_context_t *ctx, context_state_t state)

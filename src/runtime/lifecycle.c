@@ -198,7 +198,7 @@ static void start(train_context_t *ctx, const void *parent, const train_options_
         error_report(outcome.status);
     /* A rank that exited now could get rank 0 killed before it had spoken. */
     if (outcome.status != TRAIN_OK && connected)
-        comm_barrier();
+        comm_combine_bits(&(unsigned){0});
 }
 
 static train_status_t create(train_context_t *ctx, const void *parent, bool inert,

@@ -20,7 +20,7 @@ void requests_prepare(train_context_t *ctx)
 
 train_status_t requests_start_server(train_context_t *ctx, trial_t *trial, json_t *ranks)
 {
-    job_facts_t *job = &ctx->job;
+    job_facts_t *job = &ctx->requests.job;
     job->layout = &ctx->layout;
     job->responder = &ctx->requests.responder;
     job->trial_dir = ctx->storage.trial_dir;

@@ -1,7 +1,6 @@
 /* Chooses the checkpoint that a run starts from: the newest that verifies. */
 #include "comm/comm.h"
 #include "runtime/context.h"
-#include "store/checkpoint/checkpoint.h"
 #include "store/file_names.h"
 
 /* Rank 0's list of places to try, newest last. */
@@ -74,10 +73,10 @@ static train_status_t offer_next(const trial_t *trial, candidates_t *candidates,
     path_t directory = path_join(candidates->directory.text, current_name(candidates));
     manifest_auto_t manifest = {0};
     train_status_t status = manifest_load(directory.text, &manifest);
-    if (status == TRAIN_OK)
+    if (status == TRAIN_OK) {
         *offer = json_pack("{ss sO}", "directory", directory.text, "manifest", manifest.source);
-    if (status == TRAIN_OK)
         return TRAIN_OK;
+    }
     TRY(reject(candidates, status));
     return offer_next(trial, candidates, offer);
 }
@@ -90,8 +89,8 @@ static train_status_t try_offer(train_context_t *ctx, const json_t *offer, manif
     /* A rank that cannot see the storage would find every file missing. */
     unsigned some_are_blind = !path_is_directory(directory);
     TRY(comm_combine_bits(&some_are_blind));
-    TRY(comm_agree(checkpoint_verify_share(directory, manifest, ctx->layout.rank,
-                                           some_are_blind ? 1 : ctx->layout.size)));
+    TRY(comm_agree(checkpoint_read_share(directory, manifest, ctx->layout.rank,
+                                         some_are_blind ? 1 : ctx->layout.size, NULL)));
     ctx->first_step = manifest->next_step;
     ctx->checkpoint_world_size = manifest->world_size;
     return comm_agree((ctx->storage.checkpoint_dir = string_copy(directory)) ? TRAIN_OK
@@ -104,14 +103,11 @@ static train_status_t search(train_context_t *ctx, trial_t *trial, candidates_t 
     TRY(comm_agree(trial ? list_candidates(ctx, trial, candidates) : TRAIN_OK));
     for (;; manifest_clear(manifest)) {
         json_auto_t *offer = NULL;
+        TRY(comm_agree(trial ? offer_next(trial, candidates, &offer) : TRAIN_OK));
+        TRY(comm_broadcast_json(&offer));
         train_status_t status =
-            comm_agree(trial ? offer_next(trial, candidates, &offer) : TRAIN_OK);
+            json_object_size(offer) ? try_offer(ctx, offer, manifest) : TRAIN_OK;
         if (status == TRAIN_OK)
-            status = comm_broadcast_json(&offer);
-        bool is_offered = status == TRAIN_OK && json_object_size(offer);
-        if (is_offered)
-            status = try_offer(ctx, offer, manifest);
-        if (status == TRAIN_OK || !is_offered)
             return status;
         TRY(comm_agree(trial ? reject(candidates, status) : TRAIN_OK));
     }

@@ -1,10 +1,7 @@
 /* The collective part of creation. Only rank 0 reads settings or touches the storage; it tells the
  * others what it found. After every stage that can fail, the ranks agree on whether it did. */
 #include "comm/comm.h"
-#include "platform/process.h"
-#include "platform/resources.h"
 #include "runtime/context.h"
-#include "store/record/claim.h"
 
 #define WAIT_FOR_SERVICE_S 0.02
 #define WAIT_WHILE_RUNNING_LOOP_S 0.0005
@@ -20,7 +17,7 @@ typedef struct startup {
     bool has_own_checkpoint;
 } startup_t;
 
-static const field_t fact_fields[] = {
+static const field_t facts_fields[] = {
     {FIELD(start_facts_t, launch)},
     {NESTED(FIELD_OBJECT, start_facts_t, trial, trial_address_schema)},
     {FIELD(start_facts_t, hosts)},
@@ -30,7 +27,7 @@ static const field_t fact_fields[] = {
     {FIELD(start_facts_t, root)},
     {0},
 };
-static const schema_t facts_schema = {sizeof(start_facts_t), fact_fields};
+static const schema_t facts_schema = {sizeof(start_facts_t), facts_fields};
 
 static train_status_t read_settings(startup_t *startup, const train_options_t *options)
 {
@@ -40,7 +37,7 @@ static train_status_t read_settings(startup_t *startup, const train_options_t *o
         TRY(json_parse_object(text, strlen(text), LAUNCH_VARIABLE, &passed));
     train_status_t status = schema_read(&launch_spec_schema, &startup->launch, passed);
     TRY(status);
-    TRY(settings_for_library(startup->launch.source, options, &startup->settings));
+    TRY(settings_resolve(startup->launch.source, options, false, &startup->settings));
     settings_warn(&startup->settings);
     return TRAIN_OK;
 }
@@ -86,9 +83,7 @@ static json_t *describe_for_all(const startup_t *startup)
                            .experiment_dir = experiment_dir.text,
                            .root = root.text};
     bool is_whole = facts.launch && facts.metadata;
-    size_t index;
-    const json_t *rank;
-    json_array_foreach (startup->ranks, index, rank)
+    FOR_EACH_ITEM (startup->ranks, index, rank)
         if (json_get_int(rank, "local_rank", -1) == 0)
             is_whole = is_whole && strings_add(&facts.hosts, "%s", json_get_text(rank, "host", ""));
 

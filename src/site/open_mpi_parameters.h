@@ -9,7 +9,8 @@
 bool mpi_may_skip_fabrics(const char *prefix);
 
 /* PMIx ends a rank with two small writes in a row to its server on this host, and TCP holds the
- * second back for 40 ms. This turns that delay off, on that one connection. */
+ * second back for 40 ms. This turns that delay off, on that one connection. Without it, the
+ * benchmark `start` misses its target. */
 void mpi_hasten_goodbye(void);
 
 /* Is this MCA parameter set by a variable or in a file? */

@@ -1,15 +1,36 @@
-#include "tune/asha.h"
+/* Asynchronous successive halving. Trials share their scores through files, one for each trial at
+ * each rung, so a sweep needs no server, and a resumed one remembers. */
 
 #include "tune/sweep_file.h"
 
 #define SCORE_PREFIX "trial_"
 
-int64_t asha_next_decision(const asha_t *asha, int64_t reports)
+typedef struct asha {
+    const char *directory; /* the sweep's */
+    int64_t trial;         /* its index there */
+    bool higher_is_better;
+    int64_t grace_period, max_t;
+    double reduction_factor;
+} asha_t;
+
+static asha_t rule_of(const pruning_t *pruning)
 {
-    double rung = (double)asha->grace_period;
+    const json_t *options = pruning->source;
+    return (asha_t){pruning->directory ? pruning->directory : "",
+                    pruning->trial,
+                    text_equals(pruning->mode, "max"),
+                    json_get_int(options, "grace_period", 1),
+                    json_get_int(options, "max_t", 1),
+                    json_get_number(options, "reduction_factor", 4)};
+}
+
+static int64_t next_decision(const pruning_t *pruning, int64_t reports)
+{
+    asha_t asha = rule_of(pruning);
+    double rung = (double)asha.grace_period;
     while (ceil(rung) <= (double)reports)
-        rung *= asha->reduction_factor;
-    return reports >= asha->max_t ? INT64_MAX : (int64_t)fmin(ceil(rung), (double)asha->max_t);
+        rung *= asha.reduction_factor;
+    return reports >= asha.max_t ? INT64_MAX : (int64_t)fmin(ceil(rung), (double)asha.max_t);
 }
 
 static int compare_doubles(const void *left, const void *right)
@@ -40,7 +61,7 @@ static train_status_t find_cutoff(const asha_t *asha, const char *rung, const ch
 {
     strings_auto_t files = {0};
     train_status_t status = directory_list(rung, SCORE_PREFIX, &files);
-    double *merits = memory_zeroed(files.count, sizeof *merits);
+    AUTO_FREE double *merits = memory_zeroed(files.count, sizeof *merits);
     size_t count = 0;
     for (size_t i = 0; merits && i < files.count; i++) {
         json_auto_t *entry = NULL;
@@ -50,7 +71,6 @@ static train_status_t find_cutoff(const asha_t *asha, const char *rung, const ch
         count += !isnan(merits[count]);
     }
     *cutoff = quantile(merits, count, 1 - 1 / asha->reduction_factor);
-    free(merits);
     return merits ? status : FAIL_MEMORY();
 }
 
@@ -82,42 +102,18 @@ static train_status_t decide_at_rung(const asha_t *asha, int64_t time, double sc
     return text.failed ? FAIL_MEMORY() : file_replace(path.text, text.data, text.size, false);
 }
 
-train_status_t asha_decide(const asha_t *asha, int64_t reports, double score,
-                           train_stop_reason_t *decision)
-{
-    bool stop = false;
-    *decision = reports >= asha->max_t ? TRAIN_STOP_COMPLETE : TRAIN_STOP_NONE;
-    /* Time goes up by one with each report, so no rung is ever skipped. */
-    if (!*decision && asha_next_decision(asha, reports - 1) == reports)
-        TRY(decide_at_rung(asha, reports, score, &stop));
-    if (stop)
-        *decision = TRAIN_STOP_SWEEP;
-    return TRAIN_OK;
-}
-
-static asha_t rule_of(const pruning_t *pruning)
-{
-    const json_t *options = pruning->source;
-    return (asha_t){pruning->directory ? pruning->directory : "",
-                    pruning->metric,
-                    pruning->trial,
-                    text_equals(pruning->mode, "max"),
-                    json_get_int(options, "grace_period", 1),
-                    json_get_int(options, "max_t", 1),
-                    json_get_number(options, "reduction_factor", 4)};
-}
-
-static int64_t next_decision(const pruning_t *pruning, int64_t reports)
-{
-    asha_t rule = rule_of(pruning);
-    return asha_next_decision(&rule, reports);
-}
-
 static train_status_t decide(const pruning_t *pruning, int64_t reports, double score,
                              train_stop_reason_t *decision)
 {
-    asha_t rule = rule_of(pruning);
-    return asha_decide(&rule, reports, score, decision);
+    asha_t asha = rule_of(pruning);
+    bool stop = false;
+    *decision = reports >= asha.max_t ? TRAIN_STOP_COMPLETE : TRAIN_STOP_NONE;
+    /* Time goes up by one with each report, so no rung is ever skipped. */
+    if (!*decision && next_decision(pruning, reports - 1) == reports)
+        TRY(decide_at_rung(&asha, reports, score, &stop));
+    if (stop)
+        *decision = TRAIN_STOP_SWEEP;
+    return TRAIN_OK;
 }
 
 static train_status_t check_options(const char *path, json_t *options)

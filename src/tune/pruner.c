@@ -1,7 +1,5 @@
 #include "tune/pruner.h"
 
-#include "tune/asha.h"
-
 const pruner_t *const pruners[] = {&asha_pruner, NULL};
 
 train_status_t pruner_run_open(pruner_run_t *run, const pruning_t *pruning, names_t *names)

@@ -15,6 +15,8 @@ typedef struct pruner {
                              train_stop_reason_t *decision);
 } pruner_t;
 
+extern const pruner_t asha_pruner;
+
 /* It ends with NULL. */
 extern const pruner_t *const pruners[];
 

@@ -6,9 +6,7 @@ static const searcher_t *const searchers[] = {&random_searcher};
 train_status_t sweep_check_keys(const char *path, json_t *object, const char *section,
                                 const char *known)
 {
-    const char *key;
-    json_t *unused;
-    json_object_foreach (object, key, unused)
+    FOR_EACH_MEMBER (object, key, unused)
         if (strchr(key, ' ') || !strstr(known, path_format(" %s ", key).text))
             return SWEEP_REFUSE(section, key, "unknown key \"%s\"; the known ones are:%s", key,
                                 known);
@@ -26,13 +24,13 @@ train_status_t sweep_check_count(const char *path, const json_t *object, const c
 
 static train_status_t read_space(const char *path, sweep_file_t *file)
 {
-    json_t *space = json_object_get(file->source, "space"), *given;
-    const char *name, *expected;
+    json_t *space = json_object_get(file->source, "space");
+    const char *expected;
     if (!json_is_object(space))
         return SWEEP_REFUSE(NULL, "space", "a sweep needs a \"space\": an object of parameters");
     if (!ARRAY_RESERVE(file->space.all, file->space.capacity, json_object_size(space)))
         return FAIL_MEMORY();
-    json_object_foreach (space, name, given)
+    FOR_EACH_MEMBER (space, name, given)
         if ((expected = domain_read(&file->space.all[file->space.count++], name, given)))
             return SWEEP_REFUSE("space", name, "\"%s\": expected %s", name, expected);
     return TRAIN_OK;

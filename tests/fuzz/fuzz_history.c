@@ -1,7 +1,7 @@
 /* The whole of result.json, or after a leading "s" of summaries.json, which is read and repaired.
  */
 #include "store/file_names.h"
-#include "store/views/repair.h"
+#include "store/views/views.h"
 #include "support.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,7 +1,7 @@
 /* trial.json, which also stands in for params.json and overview.json. It is only read: it names
  * the directories that a repair would write to. */
 #include "store/file_names.h"
-#include "store/views/overview_reader.h"
+#include "store/views/views.h"
 #include "support.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

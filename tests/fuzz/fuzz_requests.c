@@ -3,7 +3,7 @@
 #include "base/json.h"
 #include "formats/traces/profiler_rpc.h"
 #include "remote/grpc/grpc.h"
-#include "remote/server/grpc_methods.h"
+#include "remote/server/grpc_server.h"
 #include "support.h"
 
 #include <sys/socket.h>

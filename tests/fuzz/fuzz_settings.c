@@ -20,7 +20,7 @@ static void read_number(const char *text)
 static void read_file(const char *path)
 {
     settings_t flags = {.source = json_pack("{ss}", "config", path)}, settings = {0};
-    if (settings_for_launcher(&flags, &settings) == TRAIN_OK)
+    if (settings_resolve(flags.source, NULL, true, &settings) == TRAIN_OK)
         json_decref(settings_given_params(&settings));
     settings_clear(&settings);
     settings_clear(&flags);

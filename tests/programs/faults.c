@@ -7,7 +7,7 @@
  *   FAULT_RANK   only on this rank
  * The first fault creates the file "fault-fired". At exit, "fault-count" gets how many could have
  * failed. */
-#include "base/fault.h"
+#include "base/memory.h"
 #include "script.h"
 
 #include <dirent.h>

@@ -128,15 +128,14 @@ static train_status_t list_checkpoints(train_trial_t *trial)
 {
     strings_auto_t names = {0};
     forget_checkpoints(trial);
-    train_status_t status = checkpoint_list(trial->info.directory, &names);
-    if (status == TRAIN_OK
-        && !(trial->checkpoints = memory_zeroed(names.count, sizeof *trial->checkpoints)))
-        status = FAIL_MEMORY();
-    for (size_t i = 0; status == TRAIN_OK && i < names.count; i++)
-        status = describe_checkpoint(path_join(trial->info.directory, names.all[i]).text,
-                                     &trial->checkpoints[trial->checkpoint_count++]);
-    trial->listed_checkpoints = status == TRAIN_OK;
-    return status;
+    TRY(checkpoint_list(trial->info.directory, &names));
+    if (!(trial->checkpoints = memory_zeroed(names.count, sizeof *trial->checkpoints)))
+        return FAIL_MEMORY();
+    for (size_t i = 0; i < names.count; i++)
+        TRY(describe_checkpoint(path_join(trial->info.directory, names.all[i]).text,
+                                &trial->checkpoints[trial->checkpoint_count++]));
+    trial->listed_checkpoints = true;
+    return TRAIN_OK;
 }
 
 train_status_t train_trial_checkpoint(train_trial_t *trial, size_t index,
@@ -158,5 +157,5 @@ train_status_t train_checkpoint_verify(const char *directory)
     if (!directory)
         return FAIL(TRAIN_ERR_ARGUMENT, "train_checkpoint_verify: the directory is NULL");
     TRY(manifest_load(directory, &manifest));
-    return checkpoint_verify_share(directory, &manifest, 0, 1);
+    return checkpoint_read_share(directory, &manifest, 0, 1, NULL);
 }

@@ -1,7 +1,5 @@
 /* Shortest decimal forms, by the method of Giulietti's "The Schubfach way to render doubles". */
-#include "base/memory.h"
 #include "base/number/number.h"
-#include "base/number/powers_of_ten.h"
 
 #include <math.h>
 

@@ -33,3 +33,33 @@ const char *number_parse_int(const char *text, const char *end, int64_t *value);
 /* True if the whole of a C string is such a number. */
 bool text_to_number(const char *text, double *value);
 bool text_to_int(const char *text, int64_t *value);
+
+/* Of the values that are not NaN; NaN if there is none. Start it zeroed. */
+typedef struct mean {
+    double sum, count;
+} mean_t;
+
+static inline void mean_add(mean_t *mean, double value)
+{
+    if (!__builtin_isnan(value))
+        *mean = (mean_t){mean->sum + value, mean->count + 1};
+}
+
+#define MEAN_OF(mean) ((mean).count > 0 ? (mean).sum / (mean).count : NAN)
+
+/* The leading 128 bits of each power of ten that converting a double needs. */
+__extension__ typedef unsigned __int128 uint128_t;
+
+enum {
+    POWER_OF_TEN_MIN = -342,
+    POWER_OF_TEN_MAX = 324,
+    POWER_OF_TEN_LAST_EXACT = 55, /* from 10^0 to this one, 128 bits hold the whole of 5^n */
+};
+
+/* Indexed by exponent, also below zero. Each has its top bit set and is rounded down. */
+const uint128_t *powers_of_ten(void);
+
+static inline int floor_log2_of_power_of_ten(int exponent)
+{
+    return (exponent * 1741647) >> 19;
+}

@@ -1,11 +1,9 @@
 /* Correctly rounded parsing: one wide multiplication decides nearly all cases, strtod the rest. */
 #include "base/number/number.h"
-#include "base/number/powers_of_ten.h"
 #include "base/text.h"
 
 #include <locale.h>
 #include <math.h>
-#include <stdlib.h>
 
 enum {
     MAX_EXACT_DIGITS = 19,

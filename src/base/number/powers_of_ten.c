@@ -1,4 +1,4 @@
-#include "base/number/powers_of_ten.h"
+#include "base/number/number.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

@@ -1,6 +1,6 @@
-#include "cli/listing.h"
+#include "cli/catalog.h"
 #include "config/values.h"
-#include "store/views/overview_reader.h"
+#include "store/views/views.h"
 #include "tools/memory.h"
 
 enum {

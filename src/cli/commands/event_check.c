@@ -1,6 +1,5 @@
-#include "cli/commands/event_check.h"
-
 #include "base/random.h"
+#include "cli/cli.h"
 #include "formats/crc32c.h"
 #include "formats/events.h"
 #include "store/file_names.h"

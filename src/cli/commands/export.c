@@ -1,5 +1,4 @@
 #include "cli/catalog.h"
-#include "formats/csv.h"
 #include "formats/csv_table.h"
 #include "tools/memory.h"
 
@@ -27,10 +26,7 @@ static train_status_t add_column(exporter_t *exporter, const char *text)
 /* A header needs every name first. The overview of a trial that has ended spares a pass. */
 static train_status_t find_columns(exporter_t *exporter)
 {
-    const char *name;
-    json_t *value;
-    size_t index;
-    json_array_foreach (exporter->wanted, index, value) {
+    FOR_EACH_ITEM (exporter->wanted, index, value) {
         if (exporter->entry->overview
             && !entry_metric(exporter->entry, json_string_value(value), "last"))
             return FAIL(TRAIN_ERR_FORMAT, "the trial has no metric '%s'", json_string_value(value));
@@ -39,7 +35,7 @@ static train_status_t find_columns(exporter_t *exporter)
     if (exporter->wanted || exporter->as_json || exporter->long_form)
         return TRAIN_OK;
     if (exporter->entry->overview && exporter->entry->trial->record.views_complete) {
-        json_object_foreach (json_object_get(exporter->entry->overview, "metrics"), name, value)
+        FOR_EACH_MEMBER (json_object_get(exporter->entry->overview, "metrics"), name, value)
             TRY(add_column(exporter, name));
         return TRAIN_OK;
     }

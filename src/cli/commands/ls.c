@@ -1,5 +1,4 @@
-#include "cli/json_arena.h"
-#include "cli/listing.h"
+#include "cli/catalog.h"
 #include "tools/memory.h"
 
 enum {
@@ -74,12 +73,10 @@ static train_status_t filter(catalog_t *catalog, const char *text)
 static train_status_t arrange(const command_line_t *given, catalog_t *catalog)
 {
     const char *key = flag_text(given, "sort", "created");
-    size_t index;
-    const json_t *text;
     TRY(check_known(catalog, key));
-    json_array_foreach (flag_values(given, "metric"), index, text)
+    FOR_EACH_ITEM (flag_values(given, "metric"), index, text)
         TRY(check_known(catalog, json_string_value(text)));
-    json_array_foreach (flag_values(given, "where"), index, text)
+    FOR_EACH_ITEM (flag_values(given, "where"), index, text)
         TRY(filter(catalog, json_string_value(text)));
     AUTO_FREE json_t **keys = or_die(memory_zeroed(catalog->count, sizeof(json_t *)));
     for (size_t i = 0; i < catalog->count; i++)

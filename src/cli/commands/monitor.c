@@ -1,5 +1,5 @@
-#include "cli/live.h"
-#include "remote/monitor_text.h"
+#include "cli/cli.h"
+#include "remote/server/request_files.h"
 #include "tools/memory.h"
 
 static void print_answer(const command_line_t *given, json_t *answer)
@@ -16,8 +16,9 @@ static void print_answer(const command_line_t *given, json_t *answer)
     json_decref(answer);
 }
 
-static int monitor(const command_line_t *given, json_t *question)
+static int run(const command_line_t *given)
 {
+    json_auto_t *question = or_die(json_pack("{ss si}", "command", "monitor", "level", 2));
     path_t trial_dir;
     if (flag_values(given, "json") && flag_values(given, "prometheus")) {
         say("give --json or --prometheus, not both");
@@ -30,23 +31,18 @@ static int monitor(const command_line_t *given, json_t *question)
         return EXIT_BAD_TRIAL;
     for (bool has_watched = false;; has_watched = true) {
         json_t *answer;
-        train_status_t status = live_ask(&trial_dir, json_incref(question), &answer);
+        train_status_t status =
+            request_by_file(trial_dir.text, json_incref(question), &live_interrupted, &answer);
         if (status == TRAIN_OK)
             print_answer(given, answer);
         if (!flag_values(given, "watch"))
             return status == TRAIN_OK ? 0 : complain(EXIT_BAD_TRIAL);
-        if (live_was_interrupted())
+        if (live_interrupted)
             return 0;
         /* A watch goes on through a restart, or a stop of rank 0. */
         if (status != TRAIN_OK && (complain(0), status != TRAIN_ERR_UNAVAILABLE))
             return status == TRAIN_ERR_STATE && has_watched ? 0 : EXIT_BAD_TRIAL;
     }
-}
-
-static int run(const command_line_t *given)
-{
-    json_auto_t *question = or_die(json_pack("{ss si}", "command", "monitor", "level", 2));
-    return monitor(given, question);
 }
 
 static const flag_t flags[] = {

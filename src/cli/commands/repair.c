@@ -1,5 +1,5 @@
-#include "store/views/repair.h"
 #include "cli/catalog.h"
+#include "store/views/views.h"
 
 static int run(const command_line_t *given)
 {

@@ -2,7 +2,7 @@
 #include "cli/series.h"
 #include "formats/drawing.h"
 #include "store/file_names.h"
-#include "store/views/overview_reader.h"
+#include "store/views/views.h"
 #include "tools/memory.h"
 
 enum {
@@ -28,9 +28,7 @@ static void append_facts(buffer_t *out, const entry_t *entry)
     if (trial->record.dropped)
         buffer_printf(out, "; %" PRId64 " values were dropped", trial->record.dropped);
     buffer_append_text(out, json_object_size(trial->params) ? "\n\nparameters\n" : "\n");
-    const char *name;
-    json_t *value;
-    json_object_foreach (trial->params, name, value) {
+    FOR_EACH_MEMBER (trial->params, name, value) {
         buffer_append_text(out, "  ");
         buffer_append_printable(out, name, strlen(name));
         buffer_append_text(out, " = ");

@@ -1,5 +1,6 @@
 /* `stop` and `checkpoint`: what the program is told at its next poll. */
-#include "cli/live.h"
+#include "cli/cli.h"
+#include "remote/server/request_files.h"
 #include "store/record/lock.h"
 
 #define LOOK_EVERY_S 0.1
@@ -10,11 +11,13 @@ static int stop(const command_line_t *given)
     json_auto_t *answer = NULL;
     if (!live_begin(given, &trial_dir))
         return EXIT_BAD_TRIAL;
-    if (live_ask(&trial_dir, json_pack("{ss}", "command", "stop"), &answer) != TRAIN_OK)
+    if (request_by_file(trial_dir.text, json_pack("{ss}", "command", "stop"), &live_interrupted,
+                        &answer)
+        != TRAIN_OK)
         return complain(EXIT_BAD_TRIAL);
     say("asked %s to stop", trial_dir.text);
     while (flag_values(given, "wait") && lock_is_held(trial_dir.text)) {
-        if (live_was_interrupted())
+        if (live_interrupted)
             return EXIT_BAD_TRIAL;
         clock_sleep(LOOK_EVERY_S);
     }
@@ -28,7 +31,9 @@ static int checkpoint(const command_line_t *given)
     bool waits = flag_values(given, "wait");
     if (!live_begin(given, &trial_dir))
         return EXIT_BAD_TRIAL;
-    if (live_ask(&trial_dir, json_pack("{ss sb}", "command", "checkpoint", "wait", waits), &answer)
+    if (request_by_file(trial_dir.text,
+                        json_pack("{ss sb}", "command", "checkpoint", "wait", waits),
+                        &live_interrupted, &answer)
         != TRAIN_OK)
         return complain(EXIT_BAD_TRIAL);
     buffer_t text = {0};

@@ -1,7 +1,7 @@
-#include "cli/live.h"
+#include "cli/cli.h"
 #include "config/values.h"
 #include "profiler/summary.h"
-#include "profiler/tracer.h"
+#include "remote/server/request_files.h"
 #include "tools/memory.h"
 
 enum {
@@ -35,16 +35,18 @@ static bool read_flags(const command_line_t *given, json_t *question)
            && live_put_duration(given, "timeout", question, "timeout_s");
 }
 
-static int trace(const command_line_t *given, json_t *question)
+static int run(const command_line_t *given)
 {
+    json_auto_t *question = or_die(json_pack("{ss}", "command", "trace"));
     path_t trial_dir;
     json_auto_t *summary = NULL;
     if (!read_flags(given, question))
         return EXIT_USAGE;
     if (!live_begin(given, &trial_dir))
         return EXIT_BAD_TRIAL;
-    if (live_ask(&trial_dir, json_incref(question), &summary) != TRAIN_OK) {
-        if (live_was_interrupted())
+    if (request_by_file(trial_dir.text, json_incref(question), &live_interrupted, &summary)
+        != TRAIN_OK) {
+        if (live_interrupted)
             error_format("interrupted; what was recorded goes to %s/plugins/profile",
                          trial_dir.text);
         return complain(EXIT_BAD_TRIAL);
@@ -56,12 +58,6 @@ static int trace(const command_line_t *given, json_t *question)
         summary_describe(summary, &text);
     print_lines(&text);
     return 0;
-}
-
-static int run(const command_line_t *given)
-{
-    json_auto_t *question = or_die(json_pack("{ss}", "command", "trace"));
-    return trace(given, question);
 }
 
 static const flag_t flags[] = {

@@ -1,8 +1,6 @@
 #include "cli/catalog.h"
-#include "cli/commands/event_check.h"
 #include "formats/csv_table.h"
 #include "store/file_names.h"
-#include "store/rows/line_reader.h"
 #include "tools/memory.h"
 
 typedef struct check {
@@ -168,11 +166,10 @@ static int run(const command_line_t *given)
     bool any_problem = false;
     for (size_t i = 0; i < catalog.count; i++) {
         const char *directory = catalog.entries[i].trial->info.directory;
-        json_t *problems = find_problems(&catalog.entries[i]), *problem;
-        size_t index;
+        json_t *problems = find_problems(&catalog.entries[i]);
         buffer_auto_t text = {0};
         buffer_printf(&text, "%s: %s\n", directory, json_array_size(problems) ? "not whole" : "ok");
-        json_array_foreach (problems, index, problem)
+        FOR_EACH_ITEM (problems, index, problem)
             buffer_printf(&text, "  %s\n", json_string_value(problem));
         if (!flag_values(given, "json"))
             print_lines(&text);

@@ -1,10 +1,10 @@
-/* One HTML file that needs nothing else. The data goes in as JSON, and page/report.js draws it. */
+/* One HTML file that needs nothing else. The data goes in as JSON, and report.js draws it. */
 #include "cli/catalog.h"
 #include "cli/series.h"
 #include "store/file_names.h"
 #include "tools/memory.h"
 
-/* Made from page/ and third_party/ by cmake/embed.cmake. */
+/* Made from this folder and third_party/ by cmake/embed.cmake. */
 extern const unsigned char report_page[];
 
 #define DATA_PLACE "@DATA@"
@@ -43,12 +43,10 @@ static train_status_t read_series(const entry_t *entry, const json_t *metrics, s
 {
     train_rows_t *rows;
     const train_row_t *row;
-    size_t index;
-    const json_t *metric;
     TRY(train_rows_open(entry->trial, &rows));
     train_status_t status = TRAIN_OK;
     /* Named first, each has its place in the list for an id. */
-    json_array_foreach (metrics, index, metric)
+    FOR_EACH_ITEM (metrics, index, metric)
         if (status == TRAIN_OK)
             status = names_intern(rows->names, json_string_value(metric),
                                   json_string_length(metric), &(const name_t *){NULL});
@@ -94,14 +92,12 @@ static train_status_t append_trial(buffer_t *out, const entry_t *entry, const js
 /* An object of each metric's unit and direction. */
 static json_t *choose_metrics(const command_line_t *given, const catalog_t *catalog, json_t *names)
 {
-    json_t *wanted = json_incref(flag_values(given, "metric")), *described = or_die(json_object()),
-           *name;
-    size_t index;
+    json_t *wanted = json_incref(flag_values(given, "metric")), *described = or_die(json_object());
     if (!wanted) {
         wanted = catalog_leading_metrics(catalog, METRICS_BY_DEFAULT);
         json_array_append_new(wanted, json_string(SYSTEM_PREFIX "process_memory_gb"));
     }
-    json_array_foreach (wanted, index, name) {
+    FOR_EACH_ITEM (wanted, index, name) {
         const char *text = json_string_value(name);
         for (size_t i = 0; i < catalog->count && !json_object_get(described, text); i++) {
             const trial_record_t *record = &catalog->entries[i].trial->record;

@@ -135,13 +135,12 @@ void histogram_format(buffer_t *out, const buffer_t *histogram)
 
 bool histogram_parse(buffer_t *out, const json_t *object)
 {
-    const json_t *buckets = json_object_get(object, "buckets"), *entry;
+    const json_t *buckets = json_object_get(object, "buckets");
     for (size_t i = 0; i < COUNT_OF(total_keys); i++)
         buffer_append(out, &(double){json_as_number(json_object_get(object, total_keys[i]))},
                       sizeof(double));
-    size_t place;
     int64_t previous = INT64_MIN;
-    json_array_foreach (buckets, place, entry) {
+    FOR_EACH_ITEM (buckets, place, entry) {
         double middle = (json_number_value(json_array_get(entry, 0))
                          + json_number_value(json_array_get(entry, 1)))
                         / 2;

@@ -137,8 +137,3 @@ bool profile_response_is_empty(proto_reader_t message)
 {
     return find(message, RESPONSE_IS_EMPTY).integer;
 }
-
-void profile_response_set_empty(buffer_t *out)
-{
-    proto_int(out, RESPONSE_IS_EMPTY, true);
-}

@@ -41,4 +41,3 @@ void profile_response_add_file(buffer_t *out, const char *name, const void *data
 /* False after the last. */
 bool profile_response_next_file(proto_reader_t *message, rpc_text_t *name, proto_reader_t *data);
 bool profile_response_is_empty(proto_reader_t message);
-void profile_response_set_empty(buffer_t *out);

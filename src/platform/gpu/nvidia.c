@@ -1,4 +1,4 @@
-#include "platform/gpu/nvml.h"
+#include "platform/gpu/vendor.h"
 #include "platform/process.h"
 
 static int device_count(void)

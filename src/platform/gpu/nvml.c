@@ -1,4 +1,4 @@
-#include "platform/gpu/nvml.h"
+#include "platform/gpu/vendor.h"
 
 #include <dlfcn.h>
 
@@ -29,13 +29,6 @@ static struct {
     int device_count;
 } nvml;
 
-static bool bind(void *library, const char *name, void *function)
-{
-    void *address = dlsym(library, name);
-    memcpy(function, &address, sizeof address);
-    return address != NULL;
-}
-
 /* NVML itself ignores CUDA_VISIBLE_DEVICES. Its indexes are in PCI order. */
 static void find_devices(unsigned count)
 {
@@ -58,32 +51,16 @@ static void load(void)
 {
     void *library = dlopen("libnvidia-ml.so.1", RTLD_LAZY | RTLD_LOCAL);
     unsigned count;
-    if (library && bind(library, "nvmlInit_v2", &nvml.init)
-        && bind(library, "nvmlDeviceGetCount_v2", &nvml.count)
-        && bind(library, "nvmlDeviceGetHandleByIndex_v2", &nvml.by_index)
-        && bind(library, "nvmlDeviceGetHandleByUUID", &nvml.by_uuid)
-        && bind(library, "nvmlDeviceGetUtilizationRates", &nvml.utilization)
-        && bind(library, "nvmlDeviceGetMemoryInfo", &nvml.memory)
-        && bind(library, "nvmlDeviceGetPowerUsage", &nvml.power)
-        && bind(library, "nvmlDeviceGetTemperature", &nvml.temperature) && nvml.init() == 0
+    if (library && function_find(library, "nvmlInit_v2", &nvml.init)
+        && function_find(library, "nvmlDeviceGetCount_v2", &nvml.count)
+        && function_find(library, "nvmlDeviceGetHandleByIndex_v2", &nvml.by_index)
+        && function_find(library, "nvmlDeviceGetHandleByUUID", &nvml.by_uuid)
+        && function_find(library, "nvmlDeviceGetUtilizationRates", &nvml.utilization)
+        && function_find(library, "nvmlDeviceGetMemoryInfo", &nvml.memory)
+        && function_find(library, "nvmlDeviceGetPowerUsage", &nvml.power)
+        && function_find(library, "nvmlDeviceGetTemperature", &nvml.temperature) && nvml.init() == 0
         && nvml.count(&count) == 0)
         find_devices(count);
-}
-
-typedef struct mean {
-    double sum;
-    int count;
-} mean_t;
-
-static void add(mean_t *mean, int error, double value)
-{
-    mean->sum += error ? 0 : value;
-    mean->count += !error;
-}
-
-static double mean_of(mean_t mean)
-{
-    return mean.count ? mean.sum / mean.count : NAN;
 }
 
 gpu_readings_t nvml_read(void)
@@ -92,20 +69,19 @@ gpu_readings_t nvml_read(void)
     pthread_once(&once, load);
     mean_t busy = {0}, used = {0}, total = {0}, power = {0}, temperature = {0};
     for (int i = 0; i < nvml.device_count; i++) {
-        utilization_t utilization = {0};
+        void *device = nvml.devices[i];
+        utilization_t use = {0};
         device_memory_t memory = {0};
         unsigned milliwatts = 0, degrees = 0;
         /* Any one of these may be unsupported while the others work. */
-        int error = nvml.utilization(nvml.devices[i], &utilization);
-        add(&busy, error, utilization.gpu);
-        error = nvml.memory(nvml.devices[i], &memory);
-        add(&used, error, (double)memory.used);
-        add(&total, error, (double)memory.total);
-        error = nvml.power(nvml.devices[i], &milliwatts);
-        add(&power, error, milliwatts / 1000.0);
-        error = nvml.temperature(nvml.devices[i], SENSOR_GPU, &degrees);
-        add(&temperature, error, degrees);
+        bool has_memory = !nvml.memory(device, &memory);
+        mean_add(&used, has_memory ? (double)memory.used : NAN);
+        mean_add(&total, has_memory ? (double)memory.total : NAN);
+        mean_add(&busy, nvml.utilization(device, &use) ? NAN : (double)use.gpu);
+        mean_add(&power, nvml.power(device, &milliwatts) ? NAN : milliwatts / 1000.0);
+        mean_add(&temperature,
+                 nvml.temperature(device, SENSOR_GPU, &degrees) ? NAN : (double)degrees);
     }
-    return (gpu_readings_t){mean_of(busy), mean_of(used), mean_of(total), mean_of(power),
-                            mean_of(temperature)};
+    return (gpu_readings_t){MEAN_OF(busy), MEAN_OF(used), MEAN_OF(total), MEAN_OF(power),
+                            MEAN_OF(temperature)};
 }

@@ -34,3 +34,6 @@ const gpu_vendor_t *gpu_vendor(void);
  * between them, and returns their number. */
 int gpu_list_visible(const gpu_vendor_t *vendor, const char *visible, int device_count,
                      buffer_t *list);
+
+/* NVIDIA's management library, loaded when first wanted. Without it there are simply no GPUs. */
+gpu_readings_t nvml_read(void);

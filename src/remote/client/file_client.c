@@ -40,20 +40,10 @@ static train_status_t read_answer(const exchange_t *exchange, json_t **result)
     return status;
 }
 
-/* Opening the file and its directory makes NFS ask the server. Returns 0 for a file that is gone.
- */
-static int64_t last_touched(const exchange_t *exchange, const char *path)
+static double last_touched(const exchange_t *exchange, const char *path)
 {
-    struct stat facts = {0};
-    int directory = open(exchange->directory.text, O_RDONLY | O_CLOEXEC);
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (descriptor >= 0) {
-        fstat(descriptor, &facts);
-        close(descriptor);
-    }
-    if (directory >= 0)
-        close(directory);
-    return (int64_t)facts.st_mtim.tv_sec * 1000000000 + facts.st_mtim.tv_nsec;
+    path_modified(exchange->directory.text); /* or NFS may not notice that a file has appeared */
+    return path_modified(path);
 }
 
 static train_status_t submit(const exchange_t *exchange, const json_t *request)
@@ -71,10 +61,9 @@ static train_status_t submit(const exchange_t *exchange, const json_t *request)
 static train_status_t await_answer(const exchange_t *exchange, const atomic_bool *interrupted)
 {
     double heard = clock_now(), checked = heard;
-    for (int64_t touched = 0; !last_touched(exchange, exchange->answer.text);
+    for (double touched = 0; last_touched(exchange, exchange->answer.text) == 0;
          clock_sleep(LOOK_EVERY_S)) {
-        double now = clock_now();
-        int64_t latest = last_touched(exchange, exchange->taken.text);
+        double now = clock_now(), latest = last_touched(exchange, exchange->taken.text);
         heard = latest != touched ? now : heard;
         touched = latest;
         if (interrupted && atomic_load(interrupted))

@@ -1,10 +1,8 @@
 /* train_trace and train_monitor. */
 #include "formats/traces/profiler_rpc.h"
 #include "platform/process.h"
-#include "profiler/options.h"
 #include "profiler/trace_files.h"
 #include "remote/client/grpc_client.h"
-#include "remote/monitor_text.h"
 #include "remote/server/request_files.h"
 
 #define RETRY_AFTER_S 0.5
@@ -56,15 +54,12 @@ static train_status_t copy_trace(const char *from, const char *logdir)
     path_t to = path_format("%s/" PROFILES_DIRECTORY "/%s", logdir, path_base_name(from));
     strings_auto_t names = {0};
     buffer_auto_t contents = {0};
-    train_status_t status =
-        text_equals(from, to.text) ? TRAIN_OK : directory_list(from, "", &names);
-    for (size_t i = 0; status == TRAIN_OK && i < names.count; i++) {
-        buffer_clear(&contents);
-        if ((status = file_load(path_join(from, names.all[i]).text, MOST_FILE_BYTES, &contents))
-            == TRAIN_OK)
-            status = store(to.text, names.all[i], contents.data, contents.size);
+    TRY(text_equals(from, to.text) ? TRAIN_OK : directory_list(from, "", &names));
+    for (size_t i = 0; i < names.count; buffer_clear(&contents), i++) {
+        TRY(file_load(path_join(from, names.all[i]).text, MOST_FILE_BYTES, &contents));
+        TRY(store(to.text, names.all[i], contents.data, contents.size));
     }
-    return status;
+    return TRAIN_OK;
 }
 
 static train_status_t trace_trial(const char *trial_dir, const order_t *order)
@@ -84,9 +79,9 @@ static train_status_t trace_trial(const char *trial_dir, const order_t *order)
                                       (json_int_t)setup.buffer_bytes, "name", order->session.text),
                             NULL, &summary);
     } while (should_retry(status, &attempts_left));
-    if (status == TRAIN_OK && order->logdir)
-        status = copy_trace(json_get_text(summary, "directory", ""), order->logdir);
-    return status;
+    TRY(status);
+    return order->logdir ? copy_trace(json_get_text(summary, "directory", ""), order->logdir)
+                         : TRAIN_OK;
 }
 
 /* A TensorFlow server sends none: it writes its file itself, where the request said. */
@@ -121,15 +116,11 @@ static train_status_t trace_server(const target_t *target)
     buffer_auto_t message = {0}, response = {0};
     profile_request_encode(&message, &request);
     double timeout_s = options->delay_ms / 1e3 + MAX(order->duration_ms / 500.0, LEAST_TIMEOUT_S);
-    train_status_t status =
-        grpc_call_service(target->address.text, "Profile", &message, timeout_s, &response);
-    if (status == TRAIN_OK) {
-        proto_reader_t reader = {response.data, response.data + response.size};
-        status = profile_response_is_empty(reader)
-                     ? FAIL(TRAIN_ERR_UNAVAILABLE, "%s recorded no event", target->address.text)
-                     : save_files(&request, reader);
-    }
-    return status;
+    TRY(grpc_call_service(target->address.text, "Profile", &message, timeout_s, &response));
+    proto_reader_t reader = {response.data, response.data + response.size};
+    if (profile_response_is_empty(reader))
+        return FAIL(TRAIN_ERR_UNAVAILABLE, "%s recorded no event", target->address.text);
+    return save_files(&request, reader);
 }
 
 static void *trace_target(void *data)
@@ -242,15 +233,12 @@ static train_status_t monitor_server(const char *address, const monitor_request_
     buffer_auto_t message = {0}, response = {0};
     proto_reader_t data;
     monitor_request_encode(&message, request);
-    train_status_t status =
-        grpc_call_service(grpc_plain_address(address), "Monitor", &message,
-                          (double)request->duration_ms / 1e3 + LEAST_TIMEOUT_S, &response);
-    if (status == TRAIN_OK
-        && !rpc_text_decode((proto_reader_t){response.data, response.data + response.size}, &data))
-        status = FAIL(TRAIN_ERR_FORMAT, "%s gave a malformed answer", address);
-    if (status == TRAIN_OK && data.at)
-        buffer_append(text, data.at, (size_t)(data.end - data.at));
-    return status;
+    TRY(grpc_call_service(grpc_plain_address(address), "Monitor", &message,
+                          (double)request->duration_ms / 1e3 + LEAST_TIMEOUT_S, &response));
+    if (!rpc_text_decode((proto_reader_t){response.data, response.data + response.size}, &data))
+        return FAIL(TRAIN_ERR_FORMAT, "%s gave a malformed answer", address);
+    buffer_append(text, data.at, data.at ? (size_t)(data.end - data.at) : 0);
+    return TRAIN_OK;
 }
 
 train_status_t train_monitor(const char *service_addr, int duration_ms, int monitoring_level,

@@ -28,25 +28,17 @@ enum {
                                             each(submit_response) each(submit_trailer)
 
 #define DECLARE(name) __typeof__(nghttp2_##name) *(name);
-#define FIND(name) found = find(library, "nghttp2_" #name, (void *)&h2.name) && found;
+#define FIND(name) found = function_find(library, "nghttp2_" #name, (void *)&h2.name) && found;
 
 static struct {
     FUNCTIONS(DECLARE)
 } h2;
 static bool is_loaded;
 
-static bool find(void *library, const char *name, void *function)
-{
-    void *address = dlsym(library, name);
-    memcpy(function, &address, sizeof address);
-    return address;
-}
-
 static void load_library(void)
 {
     static void *library; /* it stays loaded */
-    if (!(library = dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL)))
-        return;
+    library = dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL);
     bool found = true;
     FUNCTIONS(FIND)
     is_loaded = found;

@@ -1,5 +1,5 @@
 /* Each rank's side of requests from outside: it passes orders down the tree and replies up, and
- * carries out its own share. The pump runs it. For one thread at a time. */
+ * carries out its own share. The loop runs it. For one thread at a time. */
 #pragma once
 
 #include "aggregate/tree.h"
@@ -25,7 +25,7 @@ void responder_take(responder_t *responder, const char *bytes, size_t size);
  * over. */
 void responder_run(responder_t *responder, send_f send_to_rank, bool ending);
 
-/* A clock's offset is only as exact as the answers are prompt: the pump should not sleep yet. */
+/* A clock's offset is only as exact as the answers are prompt: the loop should not sleep yet. */
 bool responder_expects_clock_message(const responder_t *responder);
-/* How long the pump may pause, at most. */
+/* How long the loop may pause, at most. */
 double responder_longest_pause_s(const responder_t *responder);

@@ -96,7 +96,6 @@ static bool measure(trace_sender_t *sender, int which)
     if (!sender->measuring) {
         sender->measuring = which + 1;
         sender->measuring_since = clock_now();
-        sender->rounds = 0;
     }
     const clock_offset_t *offset = &sender->offsets[which];
     bool is_done = offset->exchanges >= MOST_EXCHANGES

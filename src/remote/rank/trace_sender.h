@@ -15,7 +15,6 @@ typedef struct trace_sender {
     int measuring;             /* which of them, plus 1; or 0 */
     int measured;              /* how many are done */
     double measuring_since;
-    int rounds;
     int64_t asked_ns; /* of the exchange under way, or 0 */
 
     uint32_t id; /* of the conversation that awaits a REPLY_STOPPED, or 0 */

@@ -1,8 +1,6 @@
-#include "remote/server/grpc_methods.h"
-
 #include "formats/traces/profiler_rpc.h"
 #include "profiler/trace_files.h"
-#include "remote/monitor_text.h"
+#include "remote/server/grpc_server.h"
 
 enum {
     LONGEST_MS = 60000,

@@ -3,7 +3,6 @@
 #include "config/values.h"
 #include "formats/traces/profiler_rpc.h"
 #include "remote/grpc/grpc.h"
-#include "remote/server/grpc_methods.h"
 
 #include <netdb.h>
 #include <netinet/tcp.h>

@@ -1,7 +1,6 @@
 /* Has every rank watch itself for a while, and sums up what they saw. */
 #include "profiler/spans.h"
 #include "remote/server/request_handlers.h"
-#include "remote/server/straggler.h"
 
 #define DEFAULT_WINDOW_S 1.0
 #define LONGEST_WINDOW_S 600.0
@@ -72,22 +71,6 @@ static json_t *describe_rank(const replies_t *replies, int rank)
                      json_text(status->spans.text[0] ? status->spans.text : NULL));
 }
 
-typedef struct mean {
-    double sum;
-    int count;
-} mean_t;
-
-static void mean_add(mean_t *mean, double value)
-{
-    mean->sum += isnan(value) ? 0 : value;
-    mean->count += !isnan(value);
-}
-
-static json_t *mean_value(mean_t mean)
-{
-    return known(mean.count ? mean.sum / mean.count : NAN);
-}
-
 /* The job is where its hindmost rank is, and goes at the pace of its slowest. */
 static json_t *describe_job(const replies_t *replies, double duration_s)
 {
@@ -111,14 +94,14 @@ static json_t *describe_job(const replies_t *replies, double duration_s)
     }
     bool stalled = trains && !advanced && still_s >= fmax(STALL_STEPS * step_time_s, LEAST_STALL_S);
     int straggler = straggler_find(replies->ranks, replies->size);
-    return json_pack("{ss so ss sf sf si so so so so so so so so so}", "id", replies->job->trial_id,
-                     "name", json_text(replies->job->trial_name), "state",
-                     stalled ? "stalled" : "running", "timestamp", clock_unix(), "duration_s",
-                     duration_s, "world_size", replies->size, "step", step_or_null(step),
-                     "steps_per_s", known(stalled ? 0 : 1 / step_time_s), "step_time_s",
-                     known(step_time_s), "still_s", known(still_s), "utilisation", mean_value(busy),
-                     "cpu_percent", mean_value(cpu), "gpu_percent", mean_value(gpu), "straggler",
-                     step_or_null(straggler), "straggler_host", host_of(replies, straggler));
+    return json_pack(
+        "{ss so ss sf sf si so so so so so so so so so}", "id", replies->job->trial_id, "name",
+        json_text(replies->job->trial_name), "state", stalled ? "stalled" : "running", "timestamp",
+        clock_unix(), "duration_s", duration_s, "world_size", replies->size, "step",
+        step_or_null(step), "steps_per_s", known(stalled ? 0 : 1 / step_time_s), "step_time_s",
+        known(step_time_s), "still_s", known(still_s), "utilisation", known(MEAN_OF(busy)),
+        "cpu_percent", known(MEAN_OF(cpu)), "gpu_percent", known(MEAN_OF(gpu)), "straggler",
+        step_or_null(straggler), "straggler_host", host_of(replies, straggler));
 }
 
 static bool add_ranks(const replies_t *replies, bool in_detail, json_t *answer)

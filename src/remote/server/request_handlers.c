@@ -37,7 +37,7 @@ static train_status_t await_poll(const job_facts_t *job, const task_t *task, ato
     return TRAIN_OK;
 }
 
-train_status_t handle_stop(job_facts_t *job, const task_t *task, json_t **answer)
+static train_status_t handle_stop(job_facts_t *job, const task_t *task, json_t **answer)
 {
     TRY(await_poll(job, task, &job->pending->polls_for_stop, "train_should_stop"));
     atomic_store(&job->pending->stop, true);
@@ -54,7 +54,7 @@ static train_status_t describe_newest_checkpoint(const char *trial_dir, json_t *
     return status == TRAIN_OK && !*answer ? FAIL_MEMORY() : status;
 }
 
-train_status_t handle_checkpoint(job_facts_t *job, const task_t *task, json_t **answer)
+static train_status_t handle_checkpoint(job_facts_t *job, const task_t *task, json_t **answer)
 {
     pending_requests_t *pending = job->pending;
     TRY(await_poll(job, task, &pending->polls_for_checkpoint, "train_should_checkpoint"));

@@ -49,9 +49,6 @@ train_status_t trace_request_check(const json_t *request);
 train_status_t handle_collect(job_facts_t *job, const task_t *task, json_t **answer);
 /* {duration_s, level} */
 train_status_t handle_monitor(job_facts_t *job, const task_t *task, json_t **answer);
-train_status_t handle_stop(job_facts_t *job, const task_t *task, json_t **answer);
-/* {wait} */
-train_status_t handle_checkpoint(job_facts_t *job, const task_t *task, json_t **answer);
 
 /* By its `command`. The only way in for a request from outside. */
 train_status_t handle_request(job_facts_t *job, const task_t *task, json_t **answer);
@@ -67,3 +64,8 @@ static inline bool task_is_over(const job_facts_t *job, const task_t *task)
 {
     return atomic_load(task->is_cancelled) || atomic_load(&job->is_closing);
 }
+
+/* Finds the rank that holds the others up. */
+
+/* Returns its index, or -1 if none stands out. A rank that did not answer is NULL. */
+int straggler_find(const rank_status_t *const *ranks, int count);

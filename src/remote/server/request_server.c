@@ -103,11 +103,6 @@ train_status_t request_server_open(job_facts_t *job, const char *listen, request
     return status;
 }
 
-const job_facts_t *request_server_job(const request_server_t *server)
-{
-    return server->pool.job;
-}
-
 const char *request_server_address(const request_server_t *server)
 {
     return grpc_server_address(server->server);

@@ -1,4 +1,4 @@
-#include "remote/server/straggler.h"
+#include "remote/server/request_handlers.h"
 
 /* The typical other rank must wait for this much more of its time. */
 #define LEAST_WAITING_GAP 0.1

@@ -110,13 +110,11 @@ bool loop_send_note(loop_t *loop, const char *topic, const char *key, json_t *va
 
 void loop_take_note(void *loop, const char *text, size_t size)
 {
-    json_t *note, *members, *value;
-    const char *topic, *key;
+    json_auto_t *note = NULL;
     error_report(json_read(text, size, 0, NULL, &note));
-    json_object_foreach (note, topic, members)
-        json_object_foreach (members, key, value)
+    FOR_EACH_MEMBER (note, topic, members)
+        FOR_EACH_MEMBER (members, key, value)
             loop_send_note(loop, topic, key, json_incref(value));
-    json_decref(note);
 }
 
 train_status_t loop_tell_writer(loop_t *loop, json_t *note)

@@ -3,12 +3,10 @@
 static void run(loop_part_t *part, round_t *round)
 {
     (void)round;
-    json_t *news = params_take_news(((params_part_t *)part)->params), *value;
-    const char *name;
-    json_object_foreach (news, name, value)
+    json_auto_t *news = params_take_news(((params_part_t *)part)->params);
+    FOR_EACH_MEMBER (news, name, value)
         if (!loop_send_note(part->loop, NOTE_PARAMS, name, json_incref(value)))
             error_report(FAIL_MEMORY());
-    json_decref(news);
 }
 
 static void take_note(loop_part_t *part, const char *topic, const char *key, const json_t *value)

@@ -1,4 +1,3 @@
-#include "platform/process.h"
 #include "runtime/loop/parts.h"
 
 #define NOTE_WARNING "warning"

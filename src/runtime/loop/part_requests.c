@@ -32,7 +32,7 @@ static void take_message(loop_part_t *part, const link_message_t *message)
 
 bool requests_part_has_hung(requests_part_t *self, stall_watch_t *watch)
 {
-    const job_facts_t *job = request_server_job(self->server);
+    const job_facts_t *job = &self->job;
     uint64_t effort = atomic_load(&job->effort);
     if (effort != watch->progress)
         shared_status_note_progress(self->part.loop->shared);

@@ -13,7 +13,8 @@
 typedef struct requests_part {
     loop_part_t part;
     responder_t responder;
-    request_server_t *server; /* on rank 0 */
+    request_server_t *server; /* these two on rank 0 */
+    job_facts_t job;
     stall_watch_t winding_up;
 } requests_part_t;
 

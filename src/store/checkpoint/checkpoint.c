@@ -50,10 +50,8 @@ train_status_t checkpoint_next_name(const char *trial_dir, path_t *name)
     int64_t next = 0;
     for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
         strings_auto_t names = {0};
-        train_status_t status = list_numbered(trial_dir, prefixes[i], &names);
-        if (status == TRAIN_OK && names.count)
-            next = MAX(next, index_of(names.all[names.count - 1]) + 1);
-        TRY(status);
+        TRY(list_numbered(trial_dir, prefixes[i], &names));
+        next = MAX(next, names.count ? index_of(names.all[names.count - 1]) + 1 : 0);
     }
     *name = path_format(CHECKPOINT_PREFIX "%06" PRId64, next);
     return TRAIN_OK;
@@ -136,10 +134,9 @@ static double cost_of(const manifest_file_t *entry)
     return BYTES_PER_FILE + (double)entry->size;
 }
 
-/* Lays the files end to end, and gives each to the rank whose stretch holds its middle. With
- * `checksums` it seals them; without, it verifies them. */
-static train_status_t read_share(const char *directory, const manifest_t *manifest, int rank,
-                                 int size, int64_t *checksums)
+/* Lays the files end to end, and gives each to the rank whose stretch holds its middle. */
+train_status_t checkpoint_read_share(const char *directory, const manifest_t *manifest, int rank,
+                                     int size, int64_t *checksums)
 {
     double total = 0, before = 0;
     for (size_t index = 0; index < manifest->files.count; index++)
@@ -159,18 +156,6 @@ static train_status_t read_share(const char *directory, const manifest_t *manife
                         entry->path);
     }
     return TRAIN_OK;
-}
-
-train_status_t checkpoint_seal_share(const char *directory, const manifest_t *manifest, int rank,
-                                     int size, int64_t *checksums)
-{
-    return read_share(directory, manifest, rank, size, checksums);
-}
-
-train_status_t checkpoint_verify_share(const char *directory, const manifest_t *manifest, int rank,
-                                       int size)
-{
-    return read_share(directory, manifest, rank, size, NULL);
 }
 
 train_status_t checkpoint_publish(const char *staging_dir, const manifest_t *manifest,

@@ -11,14 +11,11 @@ train_status_t checkpoint_next_name(const char *trial_dir, path_t *name);
 /* Adds the files below `directory`, without checksums, and syncs its subdirectories. */
 train_status_t checkpoint_find_files(const char *directory, manifest_t *manifest);
 
-/* Ranks split a list of files, by size, without talking: each passes its rank and their number. */
-
-/* Syncs this rank's share, and sets checksums[i] for each file in it. */
-train_status_t checkpoint_seal_share(const char *directory, const manifest_t *manifest, int rank,
+/* Ranks split a list of files, by size, without talking: each passes its rank and their number.
+ * With `checksums`, it syncs this rank's share and sets checksums[i] for each file in it. Without,
+ * it gives TRAIN_ERR_FORMAT if one is missing or has changed. */
+train_status_t checkpoint_read_share(const char *directory, const manifest_t *manifest, int rank,
                                      int size, int64_t *checksums);
-/* TRAIN_ERR_FORMAT if a file is missing or has changed. */
-train_status_t checkpoint_verify_share(const char *directory, const manifest_t *manifest, int rank,
-                                       int size);
 
 /* Stores the manifest, then gives the directory its name in one rename. */
 train_status_t checkpoint_publish(const char *staging_dir, const manifest_t *manifest,
@@ -28,3 +25,13 @@ train_status_t checkpoint_publish(const char *staging_dir, const manifest_t *man
 train_status_t checkpoint_set_aside(const char *trial_dir, const char *name);
 /* A kill part of the way through leaves no incomplete checkpoint. */
 train_status_t checkpoint_delete(const char *trial_dir, const char *name);
+
+/* Deletes the checkpoints that --keep and --keep-by leave over. */
+typedef struct retention {
+    int64_t keep;        /* 0 for all */
+    const char *keep_by; /* NAME, NAME:min, NAME:max, or NULL for by age */
+    bool warned;
+} retention_t;
+
+/* The latest checkpoint's score may yet be logged, so it counts only if `trial_has_ended`. */
+train_status_t retention_apply(retention_t *retention, const char *trial_dir, bool trial_has_ended);

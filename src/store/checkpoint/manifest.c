@@ -12,7 +12,8 @@ static const field_t file_fields[] = {{FIELD(manifest_file_t, path)},
                                       {FIELD(manifest_file_t, crc32c), .unset = -1},
                                       {0}};
 static const schema_t file_schema = {sizeof(manifest_file_t), file_fields};
-static const field_t fields[] = {
+
+static const field_t manifest_fields[] = {
     {FIELD(manifest_t, next_step), .always = true},
     {FIELD(manifest_t, step), .always = true},
     {FIELD(manifest_t, world_size)},
@@ -21,8 +22,7 @@ static const field_t fields[] = {
     {FIELD(manifest_t, rows)},
     {0},
 };
-
-const schema_t manifest_schema = {sizeof(manifest_t), fields};
+const schema_t manifest_schema = {sizeof(manifest_t), manifest_fields};
 
 /* Over the object's one-line form, without the member that holds the result. */
 static train_status_t compute_checksum(json_t *object, uint32_t *checksum)

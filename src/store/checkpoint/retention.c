@@ -1,4 +1,3 @@
-#include "store/checkpoint/retention.h"
 
 #include "config/values.h"
 #include "formats/row.h"
@@ -132,14 +131,11 @@ static train_status_t prune(retention_t *retention, const char *trial_dir, const
 
 train_status_t retention_apply(retention_t *retention, const char *trial_dir, bool trial_has_ended)
 {
-    if (!retention->keep)
-        return TRAIN_OK;
     strings_auto_t names = {0};
-    train_status_t status = checkpoint_list(trial_dir, &names);
-    if (status == TRAIN_OK && names.count > (size_t)retention->keep) {
-        AUTO_FREE candidate_t *candidates = memory_zeroed(names.count, sizeof *candidates);
-        status = candidates ? prune(retention, trial_dir, &names, candidates, trial_has_ended)
-                            : FAIL_MEMORY();
-    }
-    return status;
+    TRY(retention->keep ? checkpoint_list(trial_dir, &names) : TRAIN_OK);
+    if (names.count <= (size_t)retention->keep)
+        return TRAIN_OK;
+    AUTO_FREE candidate_t *candidates = memory_zeroed(names.count, sizeof *candidates);
+    return candidates ? prune(retention, trial_dir, &names, candidates, trial_has_ended)
+                      : FAIL_MEMORY();
 }

@@ -1,7 +1,6 @@
-#include "store/record/claim.h"
-
 #include "site/scheduler.h"
 #include "store/file_names.h"
+#include "store/record/trial.h"
 
 enum {
     CREATE_TRIES = 8

@@ -4,7 +4,7 @@
 
 static const char *const kinds[] = {"", "exit", "signal", "oom", "hang", NULL};
 
-static const field_t fields[] = {
+static const field_t failure_fields[] = {
     {FIELD(failure_t, kind), .choices = kinds},
     {FIELD(failure_t, rank), .unset = -1, .always = true},
     {FIELD(failure_t, host), .always = true},
@@ -19,8 +19,7 @@ static const field_t fields[] = {
     {FIELD(failure_t, backtrace)},
     {0},
 };
-
-const schema_t failure_schema = {sizeof(failure_t), fields};
+const schema_t failure_schema = {sizeof(failure_t), failure_fields};
 
 failure_t *failure_create(failure_kind_t kind, int rank, const char *host, int64_t step)
 {

@@ -55,18 +55,15 @@ static bool is_running(const holder_t *holder)
     return facts.start_ticks == holder->fields[START_TICKS] && facts.state != 'Z';
 }
 
-/* Returns 0 for a file that is gone. Opening it makes NFS ask the server. Where flock works, it
- * also reveals a holder that is suspended. */
-static double last_heartbeat(const holder_t *holder, bool *flocked)
+/* Where flock works, it reveals a holder that is suspended. */
+static bool is_flocked(const holder_t *holder)
 {
-    struct stat facts = {0};
     int descriptor = open(holder->path.text, O_RDONLY | O_CLOEXEC);
-    *flocked = descriptor >= 0 && flock(descriptor, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-    if (descriptor >= 0) {
-        fstat(descriptor, &facts);
+    bool flocked =
+        descriptor >= 0 && flock(descriptor, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    if (descriptor >= 0)
         close(descriptor);
-    }
-    return (double)facts.st_mtim.tv_sec + (double)facts.st_mtim.tv_nsec * 1e-9;
+    return flocked;
 }
 
 static bool outlives_local_wait(const holder_t *holder)
@@ -82,20 +79,19 @@ static bool outlives_local_wait(const holder_t *holder)
 
 static bool outlives_remote_wait(const holder_t *holder)
 {
-    bool flocked;
-    double first = last_heartbeat(holder, &flocked), age = clock_unix() - first;
+    double first = path_modified(holder->path.text), age = clock_unix() - first;
     double wait_s = MAX(LOCK_SILENT_UNTIL_DEAD_S - MAX(age, 0), 3 * LOCK_HEARTBEAT_S);
     if (age > LOCK_CLOCK_DOUBT_S)
-        return flocked;
+        return is_flocked(holder);
     say("checking, for up to %.0f s, whether the job on %s still writes this trial", wait_s,
         holder->host);
     for (double deadline = clock_now() + wait_s; clock_now() < deadline;) {
         clock_sleep(LOCK_HEARTBEAT_S / 4);
-        double latest = last_heartbeat(holder, &flocked);
+        double latest = path_modified(holder->path.text);
         if (latest != first)
             return latest != 0;
     }
-    return flocked;
+    return is_flocked(holder);
 }
 
 static train_status_t clear_others(const char *directory, const char *own_name)
@@ -183,11 +179,10 @@ bool lock_is_held(const char *directory)
     directory_list(directory, LOCK_PREFIX, &listing);
     for (size_t i = 0; !held && i < listing.count; i++) {
         holder_t holder = holder_from_name(directory, listing.all[i]);
-        bool flocked = false;
         held = is_on_this_host(&holder)
                    ? is_running(&holder)
-                   : clock_unix() - last_heartbeat(&holder, &flocked) < LOCK_SILENT_UNTIL_DEAD_S
-                         || flocked;
+                   : clock_unix() - path_modified(holder.path.text) < LOCK_SILENT_UNTIL_DEAD_S
+                         || is_flocked(&holder);
     }
     return held;
 }

@@ -16,11 +16,17 @@ static const field_t attempt_fields[] = {
     {FIELD(attempt_record_t, ended), .unset = NAN},
     {0},
 };
-static const field_t version_fields[] = {
+const schema_t attempt_schema = {sizeof(attempt_record_t), attempt_fields};
+
+static const field_t versions_fields[] = {
     {FIELD(versions_t, libtrain)}, {FIELD(versions_t, mpi)}, {0}};
-static const field_t place_fields[] = {{FIELD(view_places_t, tensorboard), .always = true},
-                                       {FIELD(view_places_t, csv_monitor), .always = true},
-                                       {0}};
+const schema_t versions_schema = {sizeof(versions_t), versions_fields};
+
+static const field_t view_places_fields[] = {{FIELD(view_places_t, tensorboard), .always = true},
+                                             {FIELD(view_places_t, csv_monitor), .always = true},
+                                             {0}};
+const schema_t view_places_schema = {sizeof(view_places_t), view_places_fields};
+
 static const field_t record_fields[] = {
     {FIELD(trial_record_t, format)},
     {FIELD(trial_record_t, id)},
@@ -50,10 +56,6 @@ static const field_t record_fields[] = {
     {FIELD(trial_record_t, listen)},
     {0},
 };
-
-const schema_t attempt_schema = {sizeof(attempt_record_t), attempt_fields};
-const schema_t versions_schema = {sizeof(versions_t), version_fields};
-const schema_t view_places_schema = {sizeof(view_places_t), place_fields};
 const schema_t record_schema = {sizeof(trial_record_t), record_fields};
 
 const char *trial_status_name(trial_status_t status)
@@ -86,14 +88,11 @@ train_status_t record_load(const char *directory, trial_record_t *record)
     path_t path = path_join(directory, TRIAL_FILE);
     json_auto_t *object = NULL;
     TRY(json_load_object(path.text, &object));
-    trial_record_t loaded = {0};
-    train_status_t status = schema_read(&record_schema, &loaded, object);
-    if (status == TRAIN_OK)
-        status = check(path.text, &loaded);
-    record_clear(status == TRAIN_OK ? record : &loaded);
-    if (status == TRAIN_OK)
-        *record = loaded;
-    return status;
+    record_auto_t loaded = {0};
+    TRY(schema_read(&record_schema, &loaded, object));
+    TRY(check(path.text, &loaded));
+    SWAP(*record, loaded);
+    return TRAIN_OK;
 }
 
 void record_clear(trial_record_t *record)

@@ -1,7 +1,7 @@
 /* trial.json. docs/trial-directory.md says what each member means. */
 #pragma once
 
-#include "platform/git.h"
+#include "platform/process.h"
 #include "store/record/failure.h"
 
 typedef enum trial_status {

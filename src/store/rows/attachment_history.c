@@ -1,6 +1,5 @@
-#include "store/rows/attachment_history.h"
-
 #include "store/file_names.h"
+#include "store/rows/history.h"
 
 void attachment_format_line(buffer_t *out, const row_head_t *head, const name_t *name,
                             const attachment_t *attachment)
@@ -68,7 +67,7 @@ void attachment_history_close(attachment_history_t *history)
 {
     file_close(&history->file, TRAIN_ERR_IO);
     line_reader_free(&history->lines);
-    line_index_free(&history->index);
+    free(history->index.all);
     buffer_free(&history->text);
     attachments_free(&history->attachments);
     *history = (attachment_history_t){0};

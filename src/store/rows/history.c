@@ -1,7 +1,6 @@
 #include "store/rows/history.h"
 
 #include "store/file_names.h"
-#include "store/rows/line_reader.h"
 
 struct history {
     file_t file;
@@ -47,7 +46,7 @@ void history_close(history_t *history)
         return;
     file_close(&history->file, TRAIN_ERR_IO);
     line_reader_free(&history->lines);
-    line_index_free(&history->strays);
+    free(history->strays.all);
     buffer_free(&history->stray_text);
     row_free(&history->row);
     row_free(&history->line_row);

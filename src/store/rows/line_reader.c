@@ -77,8 +77,7 @@ static int compare_lines(const void *left, const void *right)
 
 void line_index_sort(line_index_t *index)
 {
-    if (index->count)
-        qsort(index->all, index->count, sizeof *index->all, compare_lines);
+    ARRAY_SORT(index->all, index->count, compare_lines);
 }
 
 const indexed_line_t *line_index_peek(const line_index_t *index)
@@ -92,9 +91,4 @@ train_status_t line_index_take(line_index_t *index, file_t *file, buffer_t *text
     char *room = buffer_room(text, next->size);
     *line = (line_t){room, 0, next->offset};
     return room ? file_read_at(file, next->offset, room, next->size, &line->size) : FAIL_MEMORY();
-}
-
-void line_index_free(line_index_t *index)
-{
-    free(index->all);
 }

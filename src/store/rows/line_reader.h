@@ -30,7 +30,7 @@ typedef struct indexed_line {
     size_t size;
 } indexed_line_t;
 
-/* Start it zeroed. */
+/* Start it zeroed, and free `all`. */
 typedef struct line_index {
     indexed_line_t *all;
     size_t count, capacity, taken;
@@ -42,4 +42,3 @@ void line_index_sort(line_index_t *index);
 /* The next line, or NULL; and reading it, into `text`. */
 const indexed_line_t *line_index_peek(const line_index_t *index);
 train_status_t line_index_take(line_index_t *index, file_t *file, buffer_t *text, line_t *line);
-void line_index_free(line_index_t *index);

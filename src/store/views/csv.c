@@ -133,9 +133,7 @@ static bool restore(view_t *view, const json_t *saved, int64_t next_step)
 {
     (void)next_step;
     csv_t *csv = (csv_t *)view;
-    size_t index;
-    const json_t *column;
-    json_array_foreach (json_object_get(saved, "columns"), index, column) {
+    FOR_EACH_ITEM (json_object_get(saved, "columns"), index, column) {
         const name_t *name;
         if (!json_is_string(column)
             || names_intern(view->facts->names, json_string_value(column),
@@ -159,14 +157,12 @@ static void release(view_t *view)
     csv_table_free(&csv->table);
 }
 
-const view_class_t csv_view = {
-    .size = sizeof(csv_t),
-    .restart = restart,
-    .add = add,
-    .flush = flush,
-    .publish = publish,
-    .finish = finish,
-    .save = save,
-    .restore = restore,
-    .release = release,
-};
+const view_class_t csv_view = {.size = sizeof(csv_t),
+                               .restart = restart,
+                               .add = add,
+                               .flush = flush,
+                               .publish = publish,
+                               .finish = finish,
+                               .save = save,
+                               .restore = restore,
+                               .release = release};

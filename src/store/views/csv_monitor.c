@@ -1,5 +1,5 @@
 /* DeepSpeed's csv_monitor: a file of steps and values for each name. */
-#include "formats/csv.h"
+#include "formats/csv_table.h"
 #include "store/file_names.h"
 #include "store/views/view.h"
 
@@ -109,10 +109,9 @@ static train_status_t flush(view_t *view)
 static train_status_t publish(view_t *view)
 {
     tag_csv_t *csv = (tag_csv_t *)view;
-    const char *directory = view->directory.text, *name;
+    const char *directory = view->directory.text;
     path_t draft = draft_directory(view);
-    json_t *unused;
-    json_object_foreach (csv->file_names, name, unused)
+    FOR_EACH_MEMBER (csv->file_names, name, unused)
         TRY(path_rename(path_join(draft.text, name).text, path_join(directory, name).text));
     csv->published = true;
 
@@ -134,11 +133,9 @@ static void release(view_t *view)
     free(csv->tags);
 }
 
-const view_class_t tag_csv_view = {
-    .size = sizeof(tag_csv_t),
-    .restart = restart,
-    .add = add,
-    .flush = flush,
-    .publish = publish,
-    .release = release,
-};
+const view_class_t tag_csv_view = {.size = sizeof(tag_csv_t),
+                                   .restart = restart,
+                                   .add = add,
+                                   .flush = flush,
+                                   .publish = publish,
+                                   .release = release};

@@ -1,7 +1,5 @@
-#include "store/views/event_files.h"
-
-#include "platform/process.h"
 #include "store/file_names.h"
+#include "store/views/view.h"
 
 /* Longer than a TensorBoard takes to move on from a file that was emptied. */
 enum {

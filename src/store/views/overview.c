@@ -152,9 +152,7 @@ static bool restore(view_t *view, const json_t *saved, int64_t next_step)
         (row_head_t){.at_step = json_get_int(saved, "last_step", -1),
                      .iteration = json_get_int(saved, "steps", 0),
                      .time_total_ms = llround(json_get_number(saved, "time_total_s", 0) * 1000)};
-    const char *text;
-    json_t *metric;
-    json_object_foreach (json_object_get(saved, "metrics"), text, metric) {
+    FOR_EACH_MEMBER (json_object_get(saved, "metrics"), text, metric) {
         const name_t *name;
         extremes_t *extremes = NULL;
         if (names_intern(view->facts->names, text, strlen(text), &name) != TRAIN_OK
@@ -174,14 +172,12 @@ static void release(view_t *view)
     free(((overview_t *)view)->order);
 }
 
-const view_class_t overview_view = {
-    .size = sizeof(overview_t),
-    .restart = restart,
-    .add = add,
-    .flush = flush,
-    .publish = publish,
-    .finish = finish,
-    .save = save,
-    .restore = restore,
-    .release = release,
-};
+const view_class_t overview_view = {.size = sizeof(overview_t),
+                                    .restart = restart,
+                                    .add = add,
+                                    .flush = flush,
+                                    .publish = publish,
+                                    .finish = finish,
+                                    .save = save,
+                                    .restore = restore,
+                                    .release = release};

@@ -1,8 +1,6 @@
-#include "store/views/overview_reader.h"
-
-#include "formats/names.h"
 #include "formats/text_table.h"
 #include "store/file_names.h"
+#include "store/views/views.h"
 
 #include <strings.h>
 
@@ -57,15 +55,10 @@ static void add_metric(text_table_t *table, const trial_record_t *record, const 
 void overview_append_table(buffer_t *out, const json_t *overview, const trial_record_t *record,
                            size_t most, bool with_system)
 {
-    static const char *const headings[] = {"metric", "last", "step", "best, or range", "step"};
-    text_table_auto_t table = {.alignment = "lrrrr"};
-    for (size_t i = 0; i < COUNT_OF(headings); i++)
-        text_table_add(&table, "%s", headings[i]);
+    text_table_auto_t table = text_table_start("lrrrr", "metric|last|step|best, or range|step|");
     text_table_end_row(&table);
     size_t count = 0;
-    const char *name;
-    json_t *metric;
-    json_object_foreach (json_object_get(overview, "metrics"), name, metric)
+    FOR_EACH_MEMBER (json_object_get(overview, "metrics"), name, metric)
         if ((with_system || !text_starts_with(name, SYSTEM_PREFIX)) && count++ < most)
             add_metric(&table, record, name, metric);
     if (count)

@@ -1,4 +1,3 @@
-#include "store/views/repair.h"
 
 #include "store/file_names.h"
 #include "store/rows/rewind.h"

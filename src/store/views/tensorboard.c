@@ -1,7 +1,6 @@
 /* The TensorBoard view: scalars, their bands across ranks, and the parameters. */
 #include "formats/attachments/kind.h"
 #include "store/file_names.h"
-#include "store/views/event_files.h"
 #include "store/views/view.h"
 
 /* TensorBoard reads any file that has "tfevents" in its name, so this one must not. */
@@ -229,9 +228,7 @@ static json_t *save(view_t *view)
 
 static bool restore_bands(events_t *events, const json_t *bands)
 {
-    size_t index;
-    const json_t *band;
-    json_array_foreach (bands, index, band) {
+    FOR_EACH_ITEM (bands, index, band) {
         const name_t *name;
         if (!json_is_string(band)
             || names_intern(events->view.facts->names, json_string_value(band),
@@ -267,15 +264,13 @@ static void release(view_t *view)
     json_decref(events->params);
 }
 
-const view_class_t events_view = {
-    .size = sizeof(events_t),
-    .restart = restart,
-    .add = add,
-    .attach = attach,
-    .flush = flush,
-    .publish = publish,
-    .finish = finish,
-    .save = save,
-    .restore = restore,
-    .release = release,
-};
+const view_class_t events_view = {.size = sizeof(events_t),
+                                  .restart = restart,
+                                  .add = add,
+                                  .attach = attach,
+                                  .flush = flush,
+                                  .publish = publish,
+                                  .finish = finish,
+                                  .save = save,
+                                  .restore = restore,
+                                  .release = release};

@@ -55,3 +55,11 @@ bool view_return_to_mark(file_t *file, const char *path, const json_t *mark);
 
 /* Writes and empties the buffer. */
 train_status_t view_write(file_t *file, buffer_t *pending);
+
+/* The event files of one directory, changed only in ways that both of TensorBoard's loaders follow
+ * while they watch: files are read in the order of their names, and none may vanish or be added
+ * to once a later one exists. */
+
+/* Renames `draft` to sort after every event file, and opens it for appending. The files that sort
+ * after `keep_through` (a name; "" for all) are emptied. */
+train_status_t event_files_add(const char *directory, file_t *draft, const char *keep_through);

@@ -1,8 +1,6 @@
 #include "store/views/views.h"
 
-#include "config/deepspeed.h"
 #include "store/file_names.h"
-#include "store/rows/attachment_history.h"
 #include "store/rows/history.h"
 
 enum {

@@ -2,6 +2,7 @@
  * a failed write, a resume or a repair. A rebuild goes in small steps, so rows keep flowing. */
 #pragma once
 
+#include "store/record/trial.h"
 #include "store/views/view.h"
 
 typedef struct views views_t;
@@ -34,3 +35,20 @@ train_status_t views_finish(views_t *views, bool *done);
 
 /* Rebuilds the views of a trial whose lock the caller holds. */
 train_status_t views_repair(const char *directory, const trial_record_t *record);
+
+/* Mends what a writer that was killed leaves: a torn line, and views that are behind or out of
+ * order. For a program that never called the library, it makes the empty files. */
+train_status_t trial_repair(trial_t *trial);
+
+/* Reading overview.json, for the tools. */
+
+/* NULL if there is none, or it is damaged. */
+json_t *overview_load(const char *directory);
+
+/* The direction that the program described, or else what a name such as "loss" or "val_acc"
+ * implies. Only for showing values. */
+train_direction_t metric_likely_direction(const trial_record_t *record, const char *name);
+
+/* A table of the last and the best value of the first `most` metrics. Empty if there is none. */
+void overview_append_table(buffer_t *out, const json_t *overview, const trial_record_t *record,
+                           size_t most, bool with_system);

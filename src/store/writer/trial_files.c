@@ -2,7 +2,6 @@
 
 #include "aggregate/row_builder.h"
 #include "store/file_names.h"
-#include "store/rows/attachment_history.h"
 #include "store/rows/history.h"
 #include "store/rows/line_writer.h"
 #include "store/rows/rewind.h"
@@ -205,9 +204,7 @@ static void take_segment(trial_files_t *files, const frame_t *frame)
 
 static void take_params(trial_files_t *files, json_t *news)
 {
-    const char *name;
-    json_t *value;
-    json_object_foreach (news, name, value) {
+    FOR_EACH_MEMBER (news, name, value) {
         const json_t *earlier = json_object_get(files->earlier_params, name);
         if (earlier && !json_same_value(earlier, value)) {
             AUTO_FREE char *was = json_to_text(earlier), *now = json_to_text(value);
@@ -222,7 +219,7 @@ static void take_params(trial_files_t *files, json_t *news)
 static void take_note(trial_files_t *files, const frame_t *frame)
 {
     trial_record_t *record = &files->trial->record;
-    json_t *note, *next_step;
+    json_auto_t *note = NULL;
     error_report(json_read(frame->payload, frame->size, 0, NULL, &note));
     take_params(files, json_object_get(note, NOTE_PARAMS));
 
@@ -235,12 +232,10 @@ static void take_note(trial_files_t *files, const frame_t *frame)
         record->metrics = json_object();
     files->record_changed |= json_object_update(record->metrics, descriptions) == 0;
 
-    const char *name;
-    json_object_foreach (json_object_get(note, NOTE_CHECKPOINT), name, next_step) {
+    FOR_EACH_MEMBER (json_object_get(note, NOTE_CHECKPOINT), name, next_step) {
         snprintf(files->checkpoint, sizeof files->checkpoint, "%s", name);
         files->checkpoint_step = json_integer_value(next_step) - 1;
     }
-    json_decref(note);
 }
 
 void trial_files_take(trial_files_t *files, const frame_t *frame)

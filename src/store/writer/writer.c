@@ -83,11 +83,9 @@ static void write_slice(writer_t *writer)
 /* Returns true when it is time to close. */
 static bool refill(writer_t *writer)
 {
-    buffer_t spent = writer->working;
-    buffer_clear(&spent);
+    buffer_clear(&writer->working);
     pthread_mutex_lock(&writer->mutex);
-    writer->working = writer->incoming;
-    writer->incoming = spent;
+    SWAP(writer->working, writer->incoming);
     bool closing = writer->closing && !writer->working.size;
     pthread_mutex_unlock(&writer->mutex);
     writer->worked = 0;
@@ -138,7 +136,7 @@ train_status_t writer_start(const trial_files_setup_t *setup, condition_t *chang
     writer->changed = changed;
     atomic_store(&writer->retries, true);
     pthread_mutex_init(&writer->mutex, NULL);
-    /* Either may change places with the pump's, which must always have room for its last frame. */
+    /* Either may change places with the loop's, which must always have room for its last frame. */
     bool has_room =
         buffer_room(&writer->incoming, SPARE_BYTES) && buffer_room(&writer->working, SPARE_BYTES);
     train_status_t status = has_room ? trial_files_open(setup, &writer->files) : FAIL_MEMORY();
@@ -166,9 +164,7 @@ void writer_submit(writer_t *writer, buffer_t *frames)
         buffer_clear(frames);
     } else if (fits && !writer->incoming.size) {
         /* Without memory, the buffers can still change places. */
-        buffer_t empty = writer->incoming;
-        writer->incoming = *frames;
-        *frames = empty;
+        SWAP(writer->incoming, *frames);
     }
     writer->state.submitted += size - frames->size;
     pthread_mutex_unlock(&writer->mutex);

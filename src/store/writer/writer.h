@@ -15,7 +15,7 @@ enum {
 
 typedef struct writer writer_t;
 
-/* On success the writer owns the trial. It rings `changed` whenever its state moves on. */
+/* On success the writer owns the trial. It signals `changed` whenever its state moves on. */
 train_status_t writer_start(const trial_files_setup_t *setup, condition_t *changed,
                             writer_t **writer);
 

@@ -85,9 +85,9 @@ static inline void simulated_move(simulated_job_t *job, int rank, position_t pos
     frame_append(inbox, FRAME_PROGRESS, &self->progress, sizeof self->progress);
 }
 
-/* One round of a rank's pump, which passes up at most `most_bytes`. */
-static inline void simulated_pump(simulated_job_t *job, int rank, double elapsed_s,
-                                  size_t most_bytes)
+/* One round of a rank's loop, which passes up at most `most_bytes`. */
+static inline void simulated_round(simulated_job_t *job, int rank, double elapsed_s,
+                                   size_t most_bytes)
 {
     simulated_rank_t *self = &job->ranks[rank];
     merge_t *parent = rank ? job->ranks[self->parent].merge : NULL;
@@ -104,10 +104,10 @@ static inline void simulated_pump(simulated_job_t *job, int rank, double elapsed
     job->messages_to_root += self->parent == 0 && size;
 }
 
-static inline void simulated_pump_all(simulated_job_t *job, double elapsed_s)
+static inline void simulated_round_all(simulated_job_t *job, double elapsed_s)
 {
     for (int rank = job->size - 1; rank >= 0; rank--)
-        simulated_pump(job, rank, elapsed_s, SIZE_MAX);
+        simulated_round(job, rank, elapsed_s, SIZE_MAX);
 }
 
 /* The next line that rank 0 would write, or NULL. */

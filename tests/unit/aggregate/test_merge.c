@@ -19,7 +19,7 @@ static simulated_job_t job_of(int size, int ranks_per_node)
 static void pass_time(simulated_job_t *job, double seconds)
 {
     for (int tick = 0; tick < lround(seconds * 10); tick++)
-        simulated_pump_all(job, 0.1);
+        simulated_round_all(job, 0.1);
 }
 
 static void run_steps(simulated_job_t *job, int rank, int64_t first, int64_t end)
@@ -123,7 +123,7 @@ static void act_at_random(simulated_job_t *job, uint64_t *seed, totals_t *expect
     uint64_t action = random_next(seed) % 100;
     double value = (double)(random_next(seed) % 1000), weight = (double)(1 + random_next(seed) % 3);
     if (action < 40) {
-        simulated_pump(job, rank, action < 2 ? 6 : 0.01, random_next(seed) % 600);
+        simulated_round(job, rank, action < 2 ? 6 : 0.01, random_next(seed) % 600);
     } else if (action < 85) {
         simulated_log(job, rank, (char[]){(char)('a' + name), '\0'}, value, weight);
         expected->sum[at.step][name] += value * weight;
@@ -147,7 +147,7 @@ TEST(any_schedule_adds_up_to_what_a_plain_merge_gives)
             act_at_random(&job, &seed, &expected);
         for (int rank = 0; rank < size; rank++)
             simulated_move(&job, rank, POSITION_END);
-        simulated_pump_all(&job, 0);
+        simulated_round_all(&job, 0);
         assert_true(merge_is_finished(job.ranks[0].merge));
 
         int64_t step = 0;
@@ -176,7 +176,7 @@ TEST(equal_values_stay_exact_and_close_ones_keep_their_spread)
         simulated_log(&job, rank, "close", 1e9 + rank, 1);
         simulated_move(&job, rank, POSITION_END);
     }
-    simulated_pump_all(&job, 0);
+    simulated_round_all(&job, 0);
     const row_t *row = simulated_row(&job);
     assert_true(row && row->values[0].value == 0.1
                 && fabs(row->values[1].std - sqrt(2.0 / 3)) < 1e-12);

@@ -32,16 +32,16 @@ TEST(options_of_other_versions_are_read_as_far_as_they_are_known)
         int64_t newer;
     } options = {{.size = offsetof(train_options_t, trial), .experiment = "e", .trial = "beyond"},
                  0};
-    assert_ok(settings_for_library(NULL, &options.known, &settings));
+    assert_ok(settings_resolve(NULL, &options.known, false, &settings));
     assert_true(settings.experiment && !settings.trial);
     settings_clear(&settings);
     options.known.size = sizeof options;
-    assert_ok(settings_for_library(NULL, &options.known, &settings));
+    assert_ok(settings_resolve(NULL, &options.known, false, &settings));
     settings_clear(&settings);
     options.newer = 1;
-    assert_int_equal(settings_for_library(NULL, &options.known, &settings), TRAIN_ERR_ARGUMENT);
+    assert_int_equal(settings_resolve(NULL, &options.known, false, &settings), TRAIN_ERR_ARGUMENT);
     options.known.size = 0;
-    assert_int_equal(settings_for_library(NULL, &options.known, &settings), TRAIN_ERR_ARGUMENT);
+    assert_int_equal(settings_resolve(NULL, &options.known, false, &settings), TRAIN_ERR_ARGUMENT);
 }
 
 int main(void)

@@ -1,4 +1,4 @@
-#include "placement/gpus.h"
+#include "placement/placement.h"
 #include "unit.h"
 
 enum {

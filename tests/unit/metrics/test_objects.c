@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/number/number.h"
+#include "fake_clock.h"
 #include "formats/attachments/histogram.h"
 #include "unit.h"
 
@@ -91,7 +92,7 @@ TEST(time_is_measured_between_updates)
 {
     train_metric_t *step_time = builtin(TRAIN_METRIC_STEP_TIME),
                    *throughput = builtin(TRAIN_METRIC_THROUGHPUT);
-    double began = clock_now();
+    fake_clock_start();
     for (int64_t iteration = 0; iteration <= 10; iteration += 10) {
         assert_true(isnan(train_metric_value(step_time)) && isnan(train_metric_value(throughput)));
         clock_sleep(iteration ? 0.05 : 0);
@@ -99,11 +100,8 @@ TEST(time_is_measured_between_updates)
                             &(train_progress_t){sizeof(train_progress_t), .iteration = iteration});
         give(throughput, 0, 100);
     }
-    double took = clock_now() - began;
-    assert_true(train_metric_value(step_time) >= 0.005
-                && train_metric_value(step_time) <= took / 10);
-    assert_true(train_metric_value(throughput) <= 2000
-                && train_metric_value(throughput) >= 100 / took);
+    assert_true(fabs(train_metric_value(step_time) - 0.005) < 1e-9);
+    assert_true(fabs(train_metric_value(throughput) - 2000) < 1e-3);
     train_metric_destroy(step_time);
     train_metric_destroy(throughput);
 }
@@ -113,7 +111,7 @@ TEST(memory_is_read_again_only_after_200_ms)
     enum {
         BYTES = 50000000
     };
-    double began = clock_now();
+    fake_clock_start();
     train_metric_t *memory = builtin(TRAIN_METRIC_PROCESS_MEMORY),
                    *machine = builtin(TRAIN_METRIC_CPU_MEMORY);
     double before = train_metric_value(memory);
@@ -122,7 +120,8 @@ TEST(memory_is_read_again_only_after_200_ms)
     while (train_metric_update(memory, NULL, NULL) == TRAIN_OK
            && train_metric_value(memory) == before)
         clock_sleep(0.01);
-    assert_true(clock_now() - began >= 0.2 && train_metric_running_value(memory) >= before + 0.045);
+    assert_true(fake_clock_passed_s() >= 0.2 && fake_clock_passed_s() < 0.22
+                && train_metric_running_value(memory) >= before + 0.045);
     assert_string_equal(train_metric_name(machine), "CPU Memory");
     assert_string_equal(train_metric_unit(machine), "Gb");
     assert_int_equal(train_metric_direction(machine), TRAIN_LOWER_IS_BETTER);

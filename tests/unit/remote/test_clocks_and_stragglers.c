@@ -1,6 +1,6 @@
 /* Clock offsets and stragglers, from made-up readings. */
 #include "remote/rank/clock_offset.h"
-#include "remote/server/straggler.h"
+#include "remote/server/request_handlers.h"
 #include "unit.h"
 
 #include <stdlib.h>

@@ -1,4 +1,5 @@
 /* A rank's side of a trace, with this test for rank 0. */
+#include "fake_clock.h"
 #include "remote/rank/trace_sender.h"
 #include "unit.h"
 
@@ -20,10 +21,11 @@ static void answer_clock(trace_sender_t *sender, int64_t asked_ns)
 TEST(an_answer_that_comes_after_one_measurement_does_not_stall_the_next)
 {
     static span_table_t table;
-    condition_t bell = {0};
+    condition_t wake_loop = {0};
     message_queue_t queue;
     trace_sender_t sender = {.queue = &queue};
-    message_queue_open(&queue, 1, &bell);
+    message_queue_open(&queue, 1, &wake_loop);
+    fake_clock_start();
     threads_open(&table);
     assert_ok(tracer_start(FIRST_REQUEST_ID, &(trace_setup_t){LEAST_TRACE_BYTES, 1, true}));
     for (int exchange = 0; exchange < 4; exchange++) {

@@ -1,5 +1,5 @@
 #include "base/memory.h"
-#include "tune/asha.h"
+#include "tune/pruner.h"
 #include "unit.h"
 
 #include <math.h>
@@ -9,12 +9,12 @@ enum {
 };
 
 /* Returns the report at which the trial is told to stop; negative if that is for being poor. */
-static int64_t play(asha_t *rule, int64_t trial, const double *scores)
+static int64_t play(pruning_t *rule, int64_t trial, const double *scores)
 {
     rule->trial = trial;
     for (int64_t reports = 1; reports <= MOST_REPORTS; reports++) {
         train_stop_reason_t decision;
-        assert_ok(asha_decide(rule, reports, scores[reports - 1], &decision));
+        assert_ok(asha_pruner.decide(rule, reports, scores[reports - 1], &decision));
         if (decision)
             return decision == TRAIN_STOP_SWEEP ? -reports : reports;
     }
@@ -37,8 +37,8 @@ static const struct {
 
 static void play_all(const char *directory, double sign)
 {
-    asha_t rule = {
-        directory, "score", 0, sign > 0, .grace_period = 1, .max_t = 9, .reduction_factor = 3};
+    json_auto_t *options = json_pack("{si si}", "max_t", 9, "reduction_factor", 3);
+    pruning_t rule = {options, .directory = (char *)directory, .mode = sign > 0 ? "max" : "min"};
     /* The second round is that of a resumed sweep, in which every answer stands. */
     for (size_t i = 0; i < 2 * COUNT_OF(trials); i++) {
         double scores[MOST_REPORTS];
@@ -62,9 +62,10 @@ TEST(and_when_lower_is)
 TEST(rungs_grow_from_the_grace_period_to_the_end)
 {
     static const int64_t expected[] = {2, 8, 32, 100, INT64_MAX};
-    asha_t rule = {.grace_period = 2, .max_t = 100, .reduction_factor = 4};
+    json_auto_t *options = json_pack("{si si}", "grace_period", 2, "max_t", 100);
+    pruning_t rule = {.source = options};
     for (size_t i = 0; i < COUNT_OF(expected); i++)
-        assert_int_equal(asha_next_decision(&rule, i ? expected[i - 1] : 0), expected[i]);
+        assert_int_equal(asha_pruner.next_decision(&rule, i ? expected[i - 1] : 0), expected[i]);
 }
 
 int main(void)
