@@ -7,9 +7,8 @@
 
 typedef LIST_OF(char) list_t;
 
-#define AT(type) \
-    (*(type *)((char *)value + field->offset)) /* NOLINT(bugprone-macro-parentheses) \
-                                                */
+/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
+#define AT(type) (*(type *)(void *)((char *)value + field->offset))
 
 static unsigned choice_of(const field_t *field, const json_t *member)
 {

@@ -96,7 +96,7 @@ void status_watch_run(status_watch_t *watch, message_queue_t *queue, bool ending
     double now = clock_now();
     observe(watch, now);
     for (int i = watch->window_count; i-- > 0;) {
-        AUTO_FREE window_t *window = watch->windows[i];
+        window_t *window = watch->windows[i];
         while (
             window->slices < WATCH_SLICES
             && (ending
@@ -107,6 +107,7 @@ void status_watch_run(status_watch_t *watch, message_queue_t *queue, bool ending
         end_window(watch, window, now);
         message_queue_send(queue, queue->rank, REPLY_STATUS, window->id, &window->status,
                            sizeof window->status);
+        free(window);
         watch->windows[i] = watch->windows[--watch->window_count];
     }
 }
