@@ -94,8 +94,9 @@ train_status_t launch_variables_take(wrapper_input_t *input)
 {
     buffer_t pieces = {0};
     *input = (wrapper_input_t){0};
-    for (int index = 0; getenv(path_format(PIECE_VARIABLE, index).text); index++) {
-        buffer_append_text(&pieces, getenv(path_format(PIECE_VARIABLE, index).text));
+    const char *piece;
+    for (int index = 0; (piece = getenv(path_format(PIECE_VARIABLE, index).text)); index++) {
+        buffer_append_text(&pieces, piece);
         unsetenv(path_format(PIECE_VARIABLE, index).text);
     }
     AUTO_FREE char *text = or_die(buffer_take(&pieces));

@@ -51,8 +51,10 @@ train_status_t starter_choose(const settings_t *settings, const launch_spec_t *s
     const char *mpirun = settings->mpirun ? settings->mpirun : DEFAULT_MPIRUN;
     if (program_find(mpirun, &starter->program) != TRAIN_OK)
         *starter->program.text = '\0';
-    for (size_t i = 0; !starter->kind; i++)
-        starter->kind = kinds[i]->is_suitable(starter, settings) ? kinds[i] : NULL;
+    size_t chosen = 0;
+    while (chosen + 1 < COUNT_OF(kinds) && !kinds[chosen]->is_suitable(starter, settings))
+        chosen++;
+    starter->kind = kinds[chosen];
     if (starter->kind->program && !starter->scheduler)
         return FAIL(TRAIN_ERR_SETTING, "--starter %s needs a Slurm allocation, and no host list",
                     starter->kind->name);

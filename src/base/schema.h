@@ -34,8 +34,8 @@ typedef struct field {
     const char *key;
     size_t offset;
     field_type_t type;
-    double unset;                /* what a number holds when it is not given */
     bool always;                 /* written even when unset: as 0, false or [], or else as null */
+    double unset;                /* what a number holds when it is not given */
     const char *const *choices;  /* by value, from 1. It ends with NULL */
     const struct schema *schema; /* of an object, or of a list's items */
 } field_t;

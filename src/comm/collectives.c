@@ -105,7 +105,7 @@ train_status_t comm_gather_json(const json_t *value, json_t **all)
     TRY(comm_agree(ready ? TRAIN_OK : FAIL_MEMORY()));
     TRY_MPI(PMPI_Gather(own.data, (int)longest, MPI_CHAR, gathered.data, (int)longest, MPI_CHAR, 0,
                         connection.comm));
-    if (connection.rank == 0)
+    if (gathered.data)
         gathered.data[total] = ']';
     return comm_agree(connection.rank ? TRAIN_OK : parse(gathered.data, total + 1, all));
 }

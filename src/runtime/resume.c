@@ -62,7 +62,7 @@ static train_status_t offer_next(const trial_t *trial, candidates_t *candidates,
         candidates->tried = 0;
         TRY(list_borrowed(source, candidates));
     }
-    if (candidates->tried == candidates->names.count) {
+    if (candidates->tried >= candidates->names.count) {
         if (!candidates->own)
             return FAIL(TRAIN_ERR_SETTING, "--from-checkpoint: %s holds no whole checkpoint",
                         source);

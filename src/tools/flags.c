@@ -66,7 +66,7 @@ train_status_t flags_parse(flag_parser_t *parser, char **argv)
         const char *word = argv[optind];
         int found = getopt_long(count, argv, letters, options, NULL);
         parser->rest = argv + optind;
-        if (found == -1)
+        if (found == -1 || !word)
             break;
         TRY(found == OPERAND ? parser->take(parser, -1, word, word)
                              : take_flag(parser, word, found));

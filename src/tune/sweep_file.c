@@ -45,10 +45,9 @@ static train_status_t read_search(const char *path, sweep_file_t *file)
         return SWEEP_REFUSE(NULL, "seed", "\"seed\" must be a whole number");
     file->has_seed = seed;
     file->seed = json_integer_value(seed);
-    for (size_t i = 0; i < COUNT_OF(searchers) && !file->searcher; i++)
-        file->searcher = !search || text_equals(json_string_value(search), searchers[i]->name)
-                             ? searchers[i]
-                             : NULL;
+    for (size_t i = COUNT_OF(searchers); i-- > 0;)
+        if (!search || text_equals(json_string_value(search), searchers[i]->name))
+            file->searcher = searchers[i];
     if (!file->searcher)
         return SWEEP_REFUSE(NULL, "search", "there is no such \"search\"; the default is \"%s\"",
                             searchers[0]->name);
