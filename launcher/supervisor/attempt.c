@@ -9,6 +9,8 @@
 #include "ui/live_view.h"
 #include "ui/terminal.h"
 
+#include <poll.h>
+
 #define TICK_S 0.1
 #define QUIET_TICK_S 0.5
 /* For a program that does not poll: time for its own signal handler. */
@@ -91,6 +93,24 @@ static void begin_stopping(attempt_t *attempt, int signal_number)
     attempt->sent_control_signal = signal_number != SIGUSR1;
     starter_process_signal(&attempt->process,
                            attempt->sent_control_signal ? control_signal(attempt) : SIGUSR1);
+}
+
+int attempt_open_signals(void)
+{
+    static const int numbers[] = {SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1};
+    return signals_open(numbers, COUNT_OF(numbers));
+}
+
+bool attempt_pause(int signals, double seconds)
+{
+    for (double until = clock_now() + seconds;;) {
+        for (int signal_number; (signal_number = signals_next(signals));)
+            if (signal_number != SIGCHLD)
+                return false;
+        if (clock_now() >= until)
+            return true;
+        poll(&(struct pollfd){signals, POLLIN, 0}, 1, (int)((until - clock_now()) * 1000) + 1);
+    }
 }
 
 static void take_signal(attempt_t *attempt, int signal_number)

@@ -9,8 +9,6 @@
 #include "ui/live_view.h"
 #include "ui/terminal.h"
 
-#include <poll.h>
-
 #define FIRST_BACKOFF_S 1.0
 #define LONGEST_BACKOFF_S 60.0
 
@@ -147,15 +145,7 @@ static bool back_off(supervisor_t *self, int restart, bool made_progress)
     path_t when = delay_s > 0 ? path_format(" in %.0f s, as no checkpoint is being saved", delay_s)
                               : path_format("%s", "");
     terminal_say("restart %d of %d%s", restart, self->settings->max_restarts, when.text);
-    for (double until = clock_now() + delay_s;;) {
-        for (int signal_number; (signal_number = signals_next(self->plan.signals));)
-            if (signal_number != SIGCHLD)
-                return false;
-        if (clock_now() >= until)
-            return true;
-        poll(&(struct pollfd){self->plan.signals, POLLIN, 0}, 1,
-             (int)((until - clock_now()) * 1000) + 1);
-    }
+    return attempt_pause(self->plan.signals, delay_s);
 }
 
 static void say_outcome(const supervisor_t *self, const outcome_t *outcome)
@@ -210,14 +200,13 @@ static int run_attempts(supervisor_t *self)
 
 static int supervise(supervisor_t *self)
 {
-    static const int numbers[] = {SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1};
     int exit_status = check_launch(self->settings, self->spec, self->plan.command, &self->starter);
     if (!exit_status && self->settings->dry_run) {
         dry_run_print(self->settings, self->plan.command, &self->starter);
         return 0;
     }
     /* Before any thread starts, and before there is a trial to leave half-made. */
-    self->plan.signals = signals_open(numbers, COUNT_OF(numbers));
+    self->plan.signals = attempt_open_signals();
     if (!exit_status && claim(self) != TRAIN_OK)
         exit_status = EXIT_FAILURE;
     if (exit_status) {

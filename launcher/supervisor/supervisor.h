@@ -24,12 +24,17 @@ typedef struct attempt_plan {
     char **command;
     const starter_t *starter;
     output_t *output;
-    int signals;       /* from signals_open */
+    int signals;       /* from attempt_open_signals */
     double time_limit; /* on clock_now; infinite for none */
     /* Called when the program says where its trial is. */
     void (*on_trial)(void *data, const char *directory);
     void *data;
 } attempt_plan_t;
+
+/* Blocks the signals that a supervisor acts on. Call it before any thread starts. */
+int attempt_open_signals(void);
+/* Between two attempts. Returns false, at once, if a signal asks for a stop. */
+bool attempt_pause(int signals, double seconds);
 
 /* Sets *was_stopped if the job was asked to stop, whatever came of that. */
 outcome_t attempt_run(const attempt_plan_t *plan, bool *was_stopped);

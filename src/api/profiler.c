@@ -19,6 +19,7 @@ static train_status_t start(train_context_t *ctx, const char *logdir,
     train_profiler_options_t options;
     bool is_chosen = false;
     TRY(options_read(given, &options));
+    TRY(path_refuse_url(logdir ? logdir : "", "train_profiler_start"));
     trace_setup_t setup = options_to_setup(&options);
     if (rank_list_has(options.ranks, ctx->layout.rank, &is_chosen) && is_chosen)
         TRY(tracer_start(OWNER_PROGRAM, &setup));

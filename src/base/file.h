@@ -18,6 +18,8 @@ path_t path_parent(const char *path);
 /* Expands a leading "~/", and resolves what exists of the path. */
 path_t path_absolute(const char *path);
 const char *path_base_name(const char *path);
+/* TRAIN_ERR_SETTING for one such as s3://bucket, which would become a local folder named "s3:". */
+train_status_t path_refuse_url(const char *path, const char *origin);
 bool path_exists(const char *path);
 bool path_is_directory(const char *path);
 

@@ -57,6 +57,19 @@ const char *path_base_name(const char *path)
     return slash ? slash + 1 : path;
 }
 
+train_status_t path_refuse_url(const char *path, const char *origin)
+{
+    const char *at = path;
+    while (is_alphanumeric(*at) || (at > path && *at && strchr("+-._", *at)))
+        at++;
+    if (at == path || !text_starts_with(at, "://"))
+        return TRAIN_OK;
+    return FAIL(TRAIN_ERR_SETTING,
+                "%s: %.200s is a URL, but a path is needed. Use a local or mounted file system, "
+                "and copy to or from it with that service's own tool",
+                origin, path);
+}
+
 bool path_exists(const char *path)
 {
     return access(path, F_OK) == 0;

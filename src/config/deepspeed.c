@@ -39,6 +39,7 @@ train_status_t deepspeed_read_monitor(json_t *monitors, const char *key, json_t 
         } else if (text_equals(name, "output_path") || text_equals(name, "job_name")) {
             if (!json_is_string(value) && !json_is_null(value))
                 return FAIL(TRAIN_ERR_SETTING, "%s: \"%s\" must be a string", origin, name);
+            TRY(path_refuse_url(json_get_text(section, name, ""), origin));
         } else {
             buffer_printf(ignored, ", %s.%s", key, name);
         }

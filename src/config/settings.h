@@ -5,6 +5,11 @@
 
 #define DEFAULT_STORAGE "train_results"
 
+/* As many as a wrapper's reports can number. */
+enum {
+    MOST_RANKS = 1 << 24
+};
+
 typedef enum binding {
     BIND_UNSET,
     BIND_CORES,
@@ -28,8 +33,8 @@ typedef struct settings {
     char *show_ranks;
     bool rank_prefix, quiet;
 
-    bool resume;
-    char *from_checkpoint, *keep_by;
+    bool resume, resume_same;
+    char *resume_from, *from_checkpoint, *init_from, *keep_by;
     double checkpoint_every;
     int keep;
 
@@ -38,6 +43,7 @@ typedef struct settings {
 
     char *sweep;
     int max_concurrent, max_restarts;
+    bool no_signal_handlers;
     double time_limit, hang_timeout;
     double grace; /* NaN unless it was given */
 

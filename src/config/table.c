@@ -34,7 +34,7 @@ const setting_t setting_table[] = {
 
     {KEY(ranks), TYPE_COUNT, "N", WHERE,
      "How many ranks. Default: the slots of the host list or Slurm allocation, else 1",
-     .letter = 'n', .least = 1, LAUNCHER},
+     .letter = 'n', .least = 1, .most = MOST_RANKS, LAUNCHER},
     {KEY(host), TYPE_TEXT, "LIST", WHERE, "Hosts and their slots, as node0:4,node1:2", LAUNCHER},
     {KEY(hostfile), TYPE_FILE, "FILE", WHERE, "Read hosts from a file, one a line", LAUNCHER},
     {KEY(export), TYPE_LIST, "NAME[=VALUE]", WHERE,
@@ -72,12 +72,19 @@ const setting_t setting_table[] = {
     {KEY(quiet), TYPE_SWITCH, NULL, OUTPUT, "Print only the program's output, warnings and errors",
      .letter = 'q', LAUNCHER},
 
+    {KEY(resume_same), TYPE_SWITCH, NULL, SAVING,
+     "Continue the newest trial with this command and these parameters, or start one", .least = 0},
     {KEY(resume), TYPE_SWITCH, NULL, SAVING,
-     "Continue the newest trial of this name from its last checkpoint, or start one",
+     "The same, but if none has them, continue the newest trial with what has changed",
      OPTION(resume)},
+    {KEY(resume_from), TYPE_DIRECTORY, "TRIAL", SAVING,
+     "Continue the trial with this id, name or path; with no program, as it was started",
+     .least = 0},
     {KEY(from_checkpoint), TYPE_DIRECTORY, "DIR", SAVING,
      "Start a new trial from this checkpoint, or from this trial's newest",
      OPTION(from_checkpoint)},
+    {KEY(init_from), TYPE_DIRECTORY, "DIR", SAVING,
+     "Start a new trial at step 0, with this checkpoint or directory to load", .least = 0},
     {KEY(checkpoint_every), TYPE_DURATION, "TIME", SAVING,
      "How often train_should_checkpoint is true. Default: never", OPTION(checkpoint_every_s)},
     {KEY(keep), TYPE_COUNT, "N", SAVING, "How many checkpoints to keep. Default: all", .least = 1,
@@ -110,6 +117,8 @@ const setting_t setting_table[] = {
      .least = 0},
     {KEY(hang_timeout), TYPE_DURATION, "TIME", ENDING,
      "End the job, with every rank's stack, when nothing advances for this long", LAUNCHER},
+    {KEY(no_signal_handlers), TYPE_SWITCH, NULL, ENDING,
+     "Have the library install no signal handlers in the program", .least = 0},
     {.help = NULL},
 };
 

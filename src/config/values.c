@@ -203,15 +203,20 @@ train_status_t setting_put_text(json_t *settings, const setting_t *setting, cons
     json_t *object;
     if (!utf8_is_valid(text, strlen(text)))
         return FAIL(TRAIN_ERR_SETTING, "%s: '%s' is not valid UTF-8", origin, text);
+    if (setting->type == TYPE_FILE || setting->type == TYPE_DIRECTORY)
+        TRY(path_refuse_url(text, origin));
     switch (setting->type) {
     case TYPE_SWITCH:
         if (switch_parse(text, &on))
             return put(settings, setting->field.key, json_boolean(on));
         break;
     case TYPE_COUNT:
-        if (text_to_int(text, &count) && count >= setting->least && count <= INT32_MAX)
-            return put(settings, setting->field.key, json_integer(count));
-        break;
+        if (!text_to_int(text, &count) || count < setting->least)
+            break;
+        if (count > (setting->most ? setting->most : INT32_MAX))
+            return FAIL(TRAIN_ERR_SETTING, "%s: %s is over the limit of %d", origin, text,
+                        setting->most ? setting->most : INT32_MAX);
+        return put(settings, setting->field.key, json_integer(count));
     case TYPE_DURATION:
         if (duration_parse(text, &seconds))
             return put(settings, setting->field.key, json_real(seconds));

@@ -208,6 +208,7 @@ train_status_t train_trace(const char *service_addr, const char *logdir, const c
                      .attempts = num_tracing_attempts};
     TRY(error_report(check_request(address, duration_ms)));
     TRY(error_report(options_read(options, &order.options)));
+    TRY(error_report(path_refuse_url(logdir ? logdir : "", "train_trace")));
     order.session = session_name(order.options.session_id);
     return error_report(
         (path_is_directory(address) ? trace_trial : trace_servers)(address, &order));
