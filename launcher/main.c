@@ -1,8 +1,10 @@
 /* trainrun: works out which part it has been started to play. */
 #include "process/spawn.h"
 #include "protocol/launch_variables.h"
+#include "supervisor/recorded_launch.h"
 #include "supervisor/supervisor.h"
 #include "sweep/sweep.h"
+#include "tools/memory.h"
 #include "wrapper/wrapper.h"
 
 /* With a standard stream closed, a file of ours would get its number, and the program's output. */
@@ -13,9 +15,11 @@ static void fill_standard_streams(void)
             exit(EXIT_FAILURE);
 }
 
-static bool says_where_ranks_run(const settings_t *flags)
+static bool says_where_ranks_run(const arguments_t *arguments)
 {
-    return flags->ranks || flags->host || flags->hostfile || flags->dry_run || flags->sweep;
+    const settings_t *flags = &arguments->flags;
+    return flags->ranks || flags->host || flags->hostfile || flags->dry_run || flags->sweep
+           || !*arguments->command;
 }
 
 /* Every rank has the same slip, so one reports it, and the rest give it time to. */
@@ -32,14 +36,15 @@ static int run(const arguments_t *arguments, const launched_rank_t *place)
 {
     if (arguments->is_answered)
         return 0;
-    if (place && !says_where_ranks_run(&arguments->flags))
+    if (place && !says_where_ranks_run(arguments))
         return run_independent_wrapper(arguments, place);
     /* A script that srun runs once may start a job; mpirun refuses to start inside its own ranks.
      */
     if (place && (place->size > 1 || place->launcher->refuses_nesting)) {
         error_format(
-            "-n, --host, --hostfile, --sweep and --dry-run are for when trainrun starts the ranks, "
-            "but mpirun or srun has started it as one");
+            "%s for when trainrun starts the ranks, but mpirun or srun has started it as one",
+            *arguments->command ? "-n, --host, --hostfile, --sweep and --dry-run are"
+                                : "--resume-from with no program is");
         return bad_usage(place->rank == 0);
     }
     settings_t settings = {0};
@@ -47,8 +52,13 @@ static int run(const arguments_t *arguments, const launched_rank_t *place)
     if (settings_resolve(arguments->flags.source, NULL, true, &settings) != TRAIN_OK)
         return bad_usage(true);
     settings_warn(&settings);
-    int exit_status = settings.sweep ? run_sweep(&settings, arguments->command)
-                                     : run_supervisor(&settings, &spec, arguments->command);
+    strings_auto_t command = {0};
+    if (!strings_add_all(&command, arguments->command))
+        or_die(NULL);
+    if (settings.resume_from && recorded_launch_prepare(&settings, &command) != TRAIN_OK)
+        return bad_usage(true);
+    int exit_status = settings.sweep ? run_sweep(&settings, command.all)
+                                     : run_supervisor(&settings, &spec, command.all);
     launch_clear(&settings, &spec);
     return exit_status;
 }

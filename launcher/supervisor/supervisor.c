@@ -5,6 +5,8 @@
 #include "process/spawn.h"
 #include "store/checkpoint/checkpoint.h"
 #include "store/file_names.h"
+#include "store/record/attempts.h"
+#include "store/record/claim.h"
 #include "tools/memory.h"
 #include "ui/live_view.h"
 #include "ui/terminal.h"
@@ -27,24 +29,28 @@ typedef struct supervisor {
 
 static bool has_nothing_new(const supervisor_t *self)
 {
-    const trial_record_t *record = &self->trial->record;
-    json_auto_t *given = settings_given_params(self->settings);
-    return record->status == TRIAL_FINISHED && record_has_command(record, self->plan.command)
-           && json_equal(record->given_params, given);
+    trial_record_t *record = &self->trial->record;
+    const attempt_record_t *own = attempts_own(record, record->attempts.count);
+    comparison_t comparison;
+    return own && record->status == TRIAL_FINISHED && own->status == TRIAL_FINISHED
+           && attempts_complete(record, self->trial->directory) == TRAIN_OK
+           && attempts_compare(record, own, self->settings, self->plan.command, &comparison)
+                  == TRAIN_OK
+           && !*comparison.contradiction.text && !comparison.adds_params;
 }
 
 static train_status_t claim(supervisor_t *self)
 {
-    bool existed = false;
-    train_status_t status = trial_claim(self->settings, NULL, self->plan.command[0],
-                                        self->spec->job_id, &self->trial, &existed);
-    if (status == TRAIN_ERR_IO && !self->settings->storage)
+    claim_t claim = {self->settings, self->plan.command[0], self->plan.command,
+                     .job = self->spec->job_id};
+    train_status_t status = trial_claim(&claim, &self->trial);
+    if (status == TRAIN_ERR_IO && !self->settings->storage && !self->settings->resume_from)
         return TRAIN_OK;
     TRY(status);
-    self->provisional = !existed;
-    self->before = existed ? or_die(schema_copy(&record_schema, &self->trial->record)) : NULL;
-    if (!existed && self->settings->resume && !self->settings->quiet)
-        terminal_say("there is no trial to resume; starting a new one");
+    self->provisional = !claim.existed;
+    self->before = claim.existed ? or_die(schema_copy(&record_schema, &self->trial->record)) : NULL;
+    if (*claim.why_new.text && !self->settings->quiet)
+        terminal_say("%s", claim.why_new.text);
     return TRAIN_OK;
 }
 
@@ -148,6 +154,13 @@ static bool back_off(supervisor_t *self, int restart, bool made_progress)
     return attempt_pause(self->plan.signals, delay_s);
 }
 
+static path_t shell_word(char *word)
+{
+    buffer_auto_t quoted = {0};
+    buffer_append_command(&quoted, (char *[]){word, NULL});
+    return path_format("%s", buffer_text(&quoted));
+}
+
 static void say_outcome(const supervisor_t *self, const outcome_t *outcome)
 {
     if (!self->trial || (self->settings->quiet && !outcome->failure))
@@ -157,7 +170,8 @@ static void say_outcome(const supervisor_t *self, const outcome_t *outcome)
     if (outcome->failure)
         terminal_say("failed; see %s/" ERROR_FILE, self->trial->directory);
     else if (outcome->exit_status == EXIT_PREEMPTED)
-        terminal_say("preempted; --resume continues %s", self->trial->directory);
+        terminal_say("preempted; to continue: trainrun --resume-from %s",
+                     shell_word(self->trial->directory).text);
     else
         terminal_say("%s: %s", trial_status_name(outcome->status), self->trial->directory);
 }

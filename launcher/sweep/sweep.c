@@ -195,7 +195,7 @@ static int drive(driver_t *self, int signals)
     for (int64_t index = 0; index < self->sweep.count; index++) {
         if (!trial_status_is_success(self->sweep.trials[index].status)
             && self->sweep.trials[index].status != TRIAL_FAILED) {
-            terminal_say("preempted; --resume continues the sweep");
+            terminal_say("preempted; --resume-same continues the sweep");
             return EXIT_PREEMPTED;
         }
     }
@@ -234,7 +234,7 @@ static int prepare(driver_t *self)
         return EXIT_USAGE;
     if (exit_status || settings->dry_run)
         return exit_status;
-    train_status_t status = sweep_open(&self->sweep, settings);
+    train_status_t status = sweep_open(&self->sweep, settings, self->command);
     return status == TRAIN_OK ? 0 : status == TRAIN_ERR_SETTING ? EXIT_USAGE : EXIT_FAILURE;
 }
 

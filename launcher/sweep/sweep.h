@@ -21,7 +21,7 @@ typedef struct sweep {
 } sweep_t;
 
 /* Set `file` first. This makes the directory, or with --resume finds it and how far it got. */
-train_status_t sweep_open(sweep_t *sweep, const settings_t *settings);
+train_status_t sweep_open(sweep_t *sweep, const settings_t *settings, char *const *command);
 void sweep_close(sweep_t *sweep);
 
 path_t sweep_trial_name(const sweep_t *sweep, int64_t index);

@@ -1,6 +1,7 @@
 #include "api/reader/reader.h"
 #include "base/random.h"
 #include "store/file_names.h"
+#include "store/record/claim.h"
 #include "store/views/views.h"
 #include "sweep/sweep.h"
 #include "tools/memory.h"
@@ -8,46 +9,86 @@
 #define STATE_FILE "sweep.json"
 #define DIRECTORY_SUFFIX ".sweep"
 
+/* In format 1, trials were drawn in the order in which the file listed its parameters. */
+enum {
+    STATE_FORMAT = 2
+};
+
 /* Its trials' names are its own, an id and an index, and must fit a path whole. */
 enum {
     NAME_BYTES = 80,
     ID_DIGITS = 5
 };
 
-/* Sets *state to that of the newest sweep of this name, if there is one. */
-static train_status_t find_earlier(sweep_t *sweep, const char *name, json_t **state)
+static bool is_match(const json_t *state, const json_t *wanted)
+{
+    FOR_EACH_MEMBER ((json_t *)wanted, key, value)
+        if (!json_equal(json_object_get(state, key), value))
+            return false;
+    return true;
+}
+
+/* What makes a sweep the same as another. */
+static json_t *describe(const sweep_t *sweep, const settings_t *settings, char *const *command)
+{
+    json_t *words = json_array();
+    for (; *command; command++)
+        json_array_append_new(words, json_text(*command));
+    return or_die(json_pack("{sO so so}", "file", sweep->file.source, "command", words, "params",
+                            settings_given_params(settings)));
+}
+
+/* Sets *state to that of the newest sweep of this name that matches `wanted`, or else, unless
+ * `must_match`, of the newest. */
+static train_status_t find_earlier(sweep_t *sweep, const char *name, const json_t *wanted,
+                                   bool must_match, json_t **state)
 {
     strings_auto_t entries = {0};
+    bool has_match = false;
     directory_list(sweep->experiment_dir.text, path_format("%s_", name).text, &entries);
     for (size_t i = 0; i < entries.count; i++) {
         path_t directory = path_join(sweep->experiment_dir.text, entries.all[i]);
         path_t path = path_join(directory.text, STATE_FILE);
         json_auto_t *found = NULL;
-        if (strlen(entries.all[i]) == strlen(name) + 1 + ID_DIGITS + strlen(DIRECTORY_SUFFIX)
-            && path_exists(path.text))
-            TRY(json_load_object(path.text, &found));
-        if (json_get_number(found, "created", 0) > json_get_number(*state, "created", 0)) {
-            json_decref(*state);
-            *state = json_incref(found);
+        if (strlen(entries.all[i]) != strlen(name) + 1 + ID_DIGITS + strlen(DIRECTORY_SUFFIX)
+            || !text_equals(strrchr(entries.all[i], '.'), DIRECTORY_SUFFIX)
+            || !path_exists(path.text))
+            continue;
+        TRY(json_load_object(path.text, &found));
+        bool matches = is_match(found, wanted);
+        if (matches > has_match
+            || (matches == has_match
+                && json_get_number(found, "created", 0) > json_get_number(*state, "created", 0))) {
+            SWAP(*state, found);
             sweep->directory = directory;
+            has_match = matches;
         }
     }
-    if (*state && !json_equal(json_object_get(*state, "file"), sweep->file.source))
+    if (!*state || has_match)
+        return TRAIN_OK;
+    if (must_match) {
+        say("no sweep matches, so this is a new one. The newest, %s, has another file, command or "
+            "parameters",
+            sweep->directory.text);
+        json_decref(*state);
+        *state = NULL;
+    } else if (!json_equal(json_object_get(*state, "file"), sweep->file.source)) {
         return FAIL(
             TRAIN_ERR_SETTING,
             "the sweep's file has changed since %s began; leave out --resume to start another",
             sweep->directory.text);
+    }
     return TRAIN_OK;
 }
 
-static train_status_t create(sweep_t *sweep, const char *name, json_t **state)
+static train_status_t create(sweep_t *sweep, const char *name, json_t *wanted, json_t **state)
 {
     sweep->directory = path_format("%s/%s_%.*s" DIRECTORY_SUFFIX, sweep->experiment_dir.text, name,
                                    ID_DIGITS, hex_id_random().text);
     *state = json_pack(
-        "{si sf sI sO}", "format", 1, "created", clock_seconds(CLOCK_REALTIME), "seed",
-        (json_int_t)(sweep->file.has_seed ? sweep->file.seed : (int64_t)(random_seed() >> 33)),
-        "file", sweep->file.source);
+        "{si sf sI}", "format", STATE_FORMAT, "created", clock_seconds(CLOCK_REALTIME), "seed",
+        (json_int_t)(sweep->file.has_seed ? sweep->file.seed : (int64_t)(random_seed() >> 33)));
+    json_object_update(or_die(*state), wanted);
     TRY(directory_create(sweep->directory.text, true));
     return json_store(path_join(sweep->directory.text, STATE_FILE).text, *state, true);
 }
@@ -59,22 +100,27 @@ static void find_directories(sweep_t *sweep, const char *prefix)
     for (size_t i = 0; i < entries.count; i++) {
         const char *digits = entries.all[i] + strlen(sweep->name.text) + 1;
         path_t directory = path_join(sweep->experiment_dir.text, entries.all[i]);
+        record_auto_t record = {0};
         int64_t index;
         if (number_parse_int(digits, digits + strlen(digits), &index) && index >= 0
             && index < sweep->count && !sweep->trials[index].directory
-            && path_exists(path_join(directory.text, TRIAL_FILE).text))
+            && record_load(directory.text, &record) == TRAIN_OK
+            && !trial_is_copy(directory.text, &record))
             sweep->trials[index].directory = or_die(string_copy(directory.text));
     }
 }
 
-train_status_t sweep_open(sweep_t *sweep, const settings_t *settings)
+train_status_t sweep_open(sweep_t *sweep, const settings_t *settings, char *const *command)
 {
     char name[NAME_BYTES + 1];
     text_file_name(name, sizeof name, settings->trial ? settings->trial : "sweep");
     sweep->experiment_dir = experiment_directory(settings, settings->experiment);
-    json_auto_t *state = NULL;
-    TRY(settings->resume ? find_earlier(sweep, name, &state) : TRAIN_OK);
-    TRY(state ? TRAIN_OK : create(sweep, name, &state));
+    json_auto_t *state = NULL, *wanted = describe(sweep, settings, command);
+    if (settings->resume || settings->resume_same)
+        TRY(find_earlier(sweep, name, wanted, settings->resume_same, &state));
+    TRY(state ? TRAIN_OK : create(sweep, name, wanted, &state));
+    if (json_get_int(state, "format", 1) == 1)
+        sweep_file_reorder(&sweep->file, json_object_get(state, "file"));
     sweep->seed = json_get_int(state, "seed", 0);
     TRY(lock_acquire(sweep->directory.text, hex_id_random().text, &sweep->lock));
 

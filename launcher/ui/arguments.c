@@ -16,6 +16,7 @@ static int setting_count;
 static void print_help(void)
 {
     puts("Usage: trainrun [FLAG]... PROGRAM [ARGUMENT]...\n"
+         "       trainrun --resume-from TRIAL [FLAG]...\n"
          "       mpirun -n N trainrun [FLAG]... PROGRAM [ARGUMENT]...\n\n"
          "Runs PROGRAM on MPI ranks as one trial, and keeps its metrics, output and fate\n"
          "in the trial's directory.");
@@ -83,7 +84,7 @@ train_status_t arguments_parse(char **argv, arguments_t *arguments)
     train_status_t status = settings_from_json(&arguments->flags, layer);
     TRY(status);
     arguments->command = parser.rest;
-    if (!*arguments->command && !arguments->is_answered)
+    if (!*arguments->command && !arguments->is_answered && !arguments->flags.resume_from)
         return FAIL(TRAIN_ERR_SETTING, "no program was given; see trainrun --help");
     return TRAIN_OK;
 }

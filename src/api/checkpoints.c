@@ -13,6 +13,18 @@ static train_status_t check_begin(const train_context_t *ctx, int64_t next_step,
     return TRAIN_OK;
 }
 
+/* Other failures are printed once for each kind, but each lost checkpoint is news. */
+static train_status_t end_call(train_context_t *ctx, train_status_t status)
+{
+    saved_error_t outcome = error_save(status);
+    if (status != TRAIN_OK && ctx->layout.rank == 0) {
+        say("%s", outcome.text);
+        error_report(loop_tell_writer(&ctx->loop, json_pack("{sb}", NOTE_FAILED_CHECKPOINT, true)));
+    }
+    collective_end(ctx, TRAIN_OK);
+    return error_restore(&outcome);
+}
+
 train_status_t train_checkpoint_begin(train_context_t *ctx, int64_t next_step, const char **dir)
 {
     if (dir)
@@ -25,16 +37,15 @@ train_status_t train_checkpoint_begin(train_context_t *ctx, int64_t next_step, c
         checkpoint_save_destroy(earlier);
         *dir = ctx->save->staging_dir.text;
     }
-    return collective_end_agreed(ctx, status);
+    return end_call(ctx, status);
 }
 
 train_status_t train_checkpoint_commit(train_context_t *ctx, bool ok)
 {
     TRY(collective_begin(ctx, CALL_CHECKPOINT));
     bool is_open = ctx->save && ctx->save->is_open;
-    return collective_end_agreed(ctx, is_open
-                                          ? checkpoint_save_commit(ctx->save, ok)
-                                          : FAIL(TRAIN_ERR_STATE, "no checkpoint has been begun"));
+    return end_call(ctx, is_open ? checkpoint_save_commit(ctx->save, ok)
+                                 : FAIL(TRAIN_ERR_STATE, "no checkpoint has been begun"));
 }
 
 const char *train_get_checkpoint(const train_context_t *ctx, int64_t *next_step)

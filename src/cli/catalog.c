@@ -1,6 +1,7 @@
 #include "cli/catalog.h"
 
 #include "store/file_names.h"
+#include "store/record/claim.h"
 #include "store/views/views.h"
 #include "tools/memory.h"
 
@@ -144,11 +145,33 @@ static json_t *find_target(const char *storage, const char *target)
     return found;
 }
 
+/* A copy has its original's id and name, and must not be taken for it. */
+static void drop_copies(catalog_t *found)
+{
+    json_auto_t *originals = or_die(json_object());
+    for (const entry_t *entry = found->entries; entry && entry < found->entries + found->count;
+         entry++)
+        if (!trial_is_copy(entry->trial->info.directory, &entry->trial->record))
+            json_object_set_new(originals, entry->trial->info.id, json_true());
+    size_t kept = 0;
+    for (size_t i = 0; i < found->count; i++) {
+        const train_trial_t *trial = found->entries[i].trial;
+        if (json_object_get(originals, trial->info.id)
+            && trial_is_copy(trial->info.directory, &trial->record))
+            entry_close(&found->entries[i]);
+        else
+            found->entries[kept++] = found->entries[i];
+    }
+    found->count = kept;
+}
+
 static void add_target(catalog_t *catalog, const char *storage, const char *target,
                        bool only_newest)
 {
     json_auto_t *directories = find_target(storage, target);
     catalog_t found = load(directories);
+    if (target || only_newest)
+        drop_copies(&found);
     if (!json_array_size(directories))
         say("there is no trial%s%s in %s", target ? " " : "", target ? target : "", storage);
     /* Another trial's damage does not fail a command about the newest good one. */
@@ -166,9 +189,12 @@ static void add_target(catalog_t *catalog, const char *storage, const char *targ
 catalog_t catalog_open(const command_line_t *given, bool only_newest)
 {
     const char *variable = getenv("TRAIN_STORAGE");
-    path_t storage = path_absolute(
-        flag_text(given, "storage", variable && *variable ? variable : DEFAULT_STORAGE));
+    const char *chosen =
+        flag_text(given, "storage", variable && *variable ? variable : DEFAULT_STORAGE);
+    path_t storage = path_absolute(chosen);
     catalog_t catalog = {0};
+    if (path_refuse_url(chosen, "--storage") != TRAIN_OK)
+        exit(complain(EXIT_USAGE));
     for (size_t i = 0; i < MAX(json_array_size(given->targets), 1); i++)
         add_target(&catalog, storage.text, json_string_value(json_array_get(given->targets, i)),
                    only_newest);

@@ -46,3 +46,6 @@ void catalog_sort(catalog_t *catalog, json_t **keys, bool descending);
 /* `point` is "last", "min" or "max", and applies to the first of `metrics`. */
 void listing_print(const catalog_t *catalog, const json_t *metrics, const char *point);
 json_t *listing_to_json(const catalog_t *catalog);
+
+/* Appends them for a person, and returns them for --json. */
+json_t *show_checkpoints(train_trial_t *trial, const char *leading_metric, buffer_t *out);

@@ -113,6 +113,28 @@ train_status_t params_read(params_t *params, const char *name, param_type_t type
     return noted ? TRAIN_OK : FAIL_MEMORY();
 }
 
+json_t *params_given_like(const settings_t *settings, const json_t *like)
+{
+    json_auto_t *given = settings_given_params(settings);
+    FOR_EACH_MEMBER (settings->set, name, text) {
+        const json_t *model = json_object_get(like, name);
+        param_type_t type = json_is_string(model)    ? PARAM_STRING
+                            : json_is_boolean(model) ? PARAM_BOOL
+                            : json_is_integer(model) ? PARAM_INT
+                                                     : PARAM_DOUBLE;
+        union {
+            double number;
+            int64_t integer;
+            bool flag;
+            const char *text;
+        } value;
+        if (model && convert_text(json_string_value(text), type, &value)
+            && json_object_set_new(given, name, to_json(type, &value)))
+            return NULL;
+    }
+    return json_incref(given);
+}
+
 json_t *params_take_news(params_t *params)
 {
     if (!atomic_exchange(&params->has_news, false))

@@ -24,6 +24,10 @@ train_status_t params_init(params_t *params, const settings_t *settings);
 /* `value` points to a double, an int64_t, a bool or a const char *, as `type` says. */
 train_status_t params_read(params_t *params, const char *name, param_type_t type, void *value);
 
+/* The parameters that were given. One that came as text has the type of its namesake in `like`, if
+ * it can be read so. NULL if memory ran out. */
+json_t *params_given_like(const settings_t *settings, const json_t *like);
+
 /* An object of what was first read since the last call, or NULL. The caller frees it. */
 json_t *params_take_news(params_t *params);
 /* Another rank has read it. */

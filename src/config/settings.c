@@ -201,6 +201,17 @@ static train_status_t stack_layers(json_t *settings, json_t *variables, json_t *
     return check_limits(settings);
 }
 
+static train_status_t check_starting_point(const settings_t *settings)
+{
+    if (!!settings->resume_from + !!settings->from_checkpoint + !!settings->init_from > 1)
+        return FAIL(TRAIN_ERR_SETTING,
+                    "give only one of --resume-from, --from-checkpoint and --init-from");
+    if (settings->resume_from && settings->sweep)
+        return FAIL(TRAIN_ERR_SETTING,
+                    "--resume-from continues one trial; for a sweep, give --resume-same");
+    return TRAIN_OK;
+}
+
 train_status_t settings_resolve(const json_t *given, const train_options_t *options,
                                 bool for_launcher, settings_t *settings)
 {
@@ -210,7 +221,8 @@ train_status_t settings_resolve(const json_t *given, const train_options_t *opti
     TRY(read_variables(variables, for_launcher));
     TRY(read_options(defaults, options));
     TRY(stack_layers(flags, variables, file, defaults));
-    return settings_from_json(settings, flags);
+    TRY(settings_from_json(settings, flags));
+    return check_starting_point(settings);
 }
 
 void settings_warn(settings_t *settings)

@@ -116,6 +116,7 @@ static train_status_t run_stages(checkpoint_save_t *save, bool ok)
     TRY(seal_files(save));
     TRY(comm_agree(is_root ? choose_name(save) : TRAIN_OK));
     TRY(comm_agree(flush_until_durable(ctx, &manifest->rows)));
+    manifest->since_step = ctx->retention.since_step;
     manifest->world_size = ctx->layout.size;
     manifest->created = clock_unix();
     return comm_agree(
@@ -133,6 +134,7 @@ train_status_t checkpoint_save_commit(checkpoint_save_t *save, bool ok)
         error_format("no checkpoint was saved: %s", train_last_error());
         checkpoint_save_discard(save);
     } else if (ctx->layout.rank == 0) {
+        ctx->retention.since_step = save->manifest.step + 1;
         error_report(retention_apply(&ctx->retention, ctx->storage.trial_dir, false));
     }
     /* Also after a failure, or a full disk would be tried again in every step. */

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "store/checkpoint/manifest.h"
+#include "store/checkpoint/retention.h"
 
 typedef struct checkpoint_save {
     train_context_t *ctx;

@@ -7,19 +7,26 @@
 typedef struct candidates {
     path_t directory;
     strings_t names;
-    bool own; /* else they are another trial's, and one of them is required */
+    bool own;            /* else they are another trial's, and one of them is required */
+    bool restarts_steps; /* for --init-from */
     size_t tried;
 } candidates_t;
+
+static const char *flag_of(const candidates_t *candidates)
+{
+    return candidates->restarts_steps ? "--init-from" : "--from-checkpoint";
+}
 
 static train_status_t list_borrowed(const char *source, candidates_t *candidates)
 {
     candidates->own = false;
+    candidates->tried = 0;
     strings_t *names = &candidates->names;
     strings_free(names);
     if (!path_exists(path_join(source, MANIFEST_FILE).text)) {
         candidates->directory = path_format("%s", source);
         if (checkpoint_list(source, names) != TRAIN_OK)
-            return FAIL(TRAIN_ERR_SETTING, "--from-checkpoint: %s", train_last_error());
+            return FAIL(TRAIN_ERR_SETTING, "%s: %s", flag_of(candidates), train_last_error());
         return TRAIN_OK;
     }
     candidates->directory = path_parent(source);
@@ -29,13 +36,19 @@ static train_status_t list_borrowed(const char *source, candidates_t *candidates
 static train_status_t list_candidates(const train_context_t *ctx, trial_t *trial,
                                       candidates_t *candidates)
 {
-    /* It is recorded, so that a resume before the trial's first own checkpoint finds it again. */
-    const char *source = ctx->settings.from_checkpoint;
-    if (source)
-        TRY(string_assign(&trial->record.from_checkpoint, path_absolute(source).text));
     candidates->directory = path_format("%s", trial->directory);
     candidates->own = true;
-    return checkpoint_list(trial->directory, &candidates->names);
+    TRY(checkpoint_list(trial->directory, &candidates->names));
+
+    /* It is recorded, so that a resume before the trial's first own checkpoint finds it again.
+     * After that, the trial's origin is settled. */
+    const char *step_from = ctx->settings.from_checkpoint, *weights_from = ctx->settings.init_from;
+    if (candidates->names.count || !(step_from || weights_from))
+        return TRAIN_OK;
+    TRY(string_assign(&trial->record.from_checkpoint,
+                      step_from ? path_absolute(step_from).text : NULL));
+    return string_assign(&trial->record.init_from,
+                         weights_from ? path_absolute(weights_from).text : NULL);
 }
 
 static const char *current_name(const candidates_t *candidates)
@@ -54,17 +67,24 @@ static train_status_t reject(const candidates_t *candidates, train_status_t stat
     return candidates->own ? checkpoint_set_aside(candidates->directory.text, name) : TRAIN_OK;
 }
 
-/* Gives {directory, manifest}, or an empty object when none is left. */
+/* Gives {directory, manifest, restarts_steps}, or an empty object when none is left. */
 static train_status_t offer_next(const trial_t *trial, candidates_t *candidates, json_t **offer)
 {
-    const char *source = trial->record.from_checkpoint;
+    const char *source =
+        trial->record.init_from ? trial->record.init_from : trial->record.from_checkpoint;
     if (candidates->tried == candidates->names.count && candidates->own && source) {
-        candidates->tried = 0;
+        candidates->restarts_steps = trial->record.init_from;
         TRY(list_borrowed(source, candidates));
+        /* Weights that something else wrote have no manifest to check. */
+        if (candidates->restarts_steps && !candidates->names.count
+            && !path_exists(path_join(source, TRIAL_FILE).text)) {
+            *offer = json_pack("{ss sb}", "directory", source, "restarts_steps", true);
+            return TRAIN_OK;
+        }
     }
     if (candidates->tried >= candidates->names.count) {
         if (!candidates->own)
-            return FAIL(TRAIN_ERR_SETTING, "--from-checkpoint: %s holds no whole checkpoint",
+            return FAIL(TRAIN_ERR_SETTING, "%s: %s holds no whole checkpoint", flag_of(candidates),
                         source);
         *offer = json_object();
         return TRAIN_OK;
@@ -74,7 +94,8 @@ static train_status_t offer_next(const trial_t *trial, candidates_t *candidates,
     manifest_auto_t manifest = {0};
     train_status_t status = manifest_load(directory.text, &manifest);
     if (status == TRAIN_OK) {
-        *offer = json_pack("{ss sO}", "directory", directory.text, "manifest", manifest.source);
+        *offer = json_pack("{ss sO sb}", "directory", directory.text, "manifest", manifest.source,
+                           "restarts_steps", candidates->restarts_steps);
         return TRAIN_OK;
     }
     TRY(reject(candidates, status));
@@ -91,7 +112,7 @@ static train_status_t try_offer(train_context_t *ctx, const json_t *offer, manif
     TRY(comm_combine_bits(&some_are_blind));
     TRY(comm_agree(checkpoint_read_share(directory, manifest, ctx->layout.rank,
                                          some_are_blind ? 1 : ctx->layout.size, NULL)));
-    ctx->first_step = manifest->next_step;
+    ctx->first_step = json_get_bool(offer, "restarts_steps") ? 0 : manifest->next_step;
     ctx->checkpoint_world_size = manifest->world_size;
     return comm_agree((ctx->storage.checkpoint_dir = string_copy(directory)) ? TRAIN_OK
                                                                              : FAIL_MEMORY());
@@ -123,7 +144,7 @@ static void announce(const train_context_t *ctx, const trial_t *trial, bool own)
         say("starting from %s, at step %" PRId64, checkpoint, ctx->first_step);
     else if (trial->record.attempts.count > 1)
         say("resuming %s from the start: it has no checkpoint", trial->directory);
-    if (checkpoint && ctx->checkpoint_world_size != ctx->layout.size)
+    if (ctx->checkpoint_world_size && ctx->checkpoint_world_size != ctx->layout.size)
         say("the checkpoint was written by %d ranks, and this run has %d",
             ctx->checkpoint_world_size, ctx->layout.size);
 }

@@ -1,7 +1,9 @@
 /* The collective part of creation. Only rank 0 reads settings or touches the storage; it tells the
  * others what it found. After every stage that can fail, the ranks agree on whether it did. */
 #include "comm/comm.h"
+#include "config/recorded.h"
 #include "runtime/context.h"
+#include "store/record/claim.h"
 
 #define WAIT_FOR_SERVICE_S 0.02
 #define WAIT_WHILE_RUNNING_LOOP_S 0.0005
@@ -14,7 +16,7 @@ typedef struct startup {
     json_t *ranks;
     trial_t *trial;
     manifest_t manifest;
-    bool has_own_checkpoint;
+    bool has_attempt, has_own_checkpoint;
 } startup_t;
 
 static const field_t facts_fields[] = {
@@ -46,18 +48,22 @@ static train_status_t claim_trial(startup_t *startup, const train_options_t *opt
 {
     const launch_spec_t *launch = &startup->launch;
     hex_id_t own_id = hex_id_random();
-    bool existed;
-    TRY(read_settings(startup, options));
-    TRY(trial_claim(&startup->settings, launch->claimed, program_invocation_short_name,
-                    launch->job_id ? launch->job_id : own_id.text, &startup->trial, &existed));
-    if (!existed && startup->settings.resume)
-        say("there is no trial to resume; starting %s", startup->trial->directory);
-
     strings_auto_t command = {0};
+    TRY(read_settings(startup, options));
     TRY(process_command(&command));
-    return trial_begin_attempt(startup->trial,
-                               launch->attempt_id ? launch->attempt_id : own_id.text,
-                               &startup->settings, command.all);
+    claim_t claim = {&startup->settings, program_invocation_short_name, command.all,
+                     launch->job_id ? launch->job_id : own_id.text, .claimed = launch->claimed};
+    TRY(trial_claim(&claim, &startup->trial));
+    trial_t *trial = startup->trial;
+    if (*claim.why_new.text)
+        say("%s: %s", trial->directory, claim.why_new.text);
+    TRY(trial_begin_attempt(trial, launch->attempt_id ? launch->attempt_id : own_id.text,
+                            &startup->settings, command.all));
+    startup->has_attempt = true;
+    /* Only here, where it is certain which trial this is, does the program get what that keeps. */
+    TRY(trial_record_settings(trial, &startup->settings));
+    return settings_take_recorded_params(&startup->settings,
+                                         record_last_attempt(&trial->record)->settings);
 }
 
 static train_status_t gather_ranks(startup_t *startup)
@@ -144,8 +150,13 @@ static train_status_t start_writer(startup_t *startup)
                                  ctx->layout.size,
                                  ctx->first_step,
                                  startup->has_own_checkpoint ? &startup->manifest : NULL,
+                                 &ctx->recorder.stepped,
                                  ctx->pruning.pruner ? pruner_run_observe : NULL,
                                  &ctx->pruning};
+    if (startup->has_own_checkpoint) {
+        ctx->retention.since_step = startup->manifest.step + 1;
+        TRY(score_forget_if_repeated(ctx->storage.checkpoint_dir, &startup->manifest));
+    }
     TRY(writer_start(&setup, &ctx->writer_changed, &ctx->stream.writer));
     ctx->pruning.earlier_reports = ctx->pruning.reports;
     startup->trial = NULL;
@@ -211,12 +222,16 @@ static train_status_t run_stages(startup_t *startup, const train_options_t *opti
     return ctx->pruning.pruner ? comm_broadcast(reports, sizeof *reports, 0) : TRAIN_OK;
 }
 
-static void record_failed_start(trial_t *trial, train_status_t status)
+static void record_failed_start(const startup_t *startup, train_status_t status)
 {
+    trial_t *trial = startup->trial;
     saved_error_t cause = error_save(status);
     failure_t *failure = failure_create(FAILURE_EXIT, 0, host_name().text, -1);
     if (failure)
         string_assign(&failure->message, cause.text);
+    /* It wrote nothing, so its parameters must not pass for the trial's. */
+    if (startup->has_attempt)
+        record_last_attempt(&trial->record)->first_step = -1;
     trial_end_attempt(trial, TRIAL_FAILED, failure);
     failure_destroy(failure);
     error_restore(&cause);
@@ -235,7 +250,7 @@ train_status_t context_start(train_context_t *ctx, const train_options_t *option
         if (ctx->requests.server)
             request_server_close(ctx->requests.server);
         if (startup.trial)
-            record_failed_start(startup.trial, status);
+            record_failed_start(&startup, status);
     }
     trial_close(startup.trial);
     launch_clear(&startup.settings, &startup.launch);

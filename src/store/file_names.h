@@ -22,6 +22,7 @@ enum {
 #define CHECKPOINT_PREFIX "checkpoint_"
 #define DAMAGED_PREFIX "damaged_"
 #define MANIFEST_FILE ".manifest.json"
+#define SCORE_FILE ".score.json"
 
 #define LOCK_PREFIX ".lock-"
 #define JOINED_FILE ".joined" /* a rank 0 has taken up the trial that trainrun claimed */

@@ -22,6 +22,12 @@ train_status_t sweep_check_count(const char *path, const json_t *object, const c
     return TRAIN_OK;
 }
 
+/* Draws and grids follow the order of the parameters, so that must not be the file's. */
+static int compare_names(const void *left, const void *right)
+{
+    return strcmp(((const domain_t *)left)->name, ((const domain_t *)right)->name);
+}
+
 static train_status_t read_space(const char *path, sweep_file_t *file)
 {
     json_t *space = json_object_get(file->source, "space");
@@ -33,6 +39,7 @@ static train_status_t read_space(const char *path, sweep_file_t *file)
     FOR_EACH_MEMBER (space, name, given)
         if ((expected = domain_read(&file->space.all[file->space.count++], name, given)))
             return SWEEP_REFUSE("space", name, "\"%s\": expected %s", name, expected);
+    ARRAY_SORT(file->space.all, file->space.count, compare_names);
     return TRAIN_OK;
 }
 
@@ -99,6 +106,15 @@ train_status_t sweep_file_load(const char *path, sweep_file_t *file)
     return file->pruner ? file->pruner->check_options(
                path, json_object_get(file->source, file->pruner->name))
                         : TRAIN_OK;
+}
+
+void sweep_file_reorder(sweep_file_t *file, const json_t *original)
+{
+    json_t *given = json_object_get(file->source, "space");
+    domain_t *domain = file->space.all;
+    FOR_EACH_MEMBER (json_object_get(original, "space"), name, unused)
+        domain_read(domain++, json_object_iter_key(json_object_iter_at(given, name)),
+                    json_object_get(given, name));
 }
 
 void sweep_file_free(sweep_file_t *file)

@@ -18,6 +18,10 @@ typedef struct sweep_file {
 train_status_t sweep_file_load(const char *path, sweep_file_t *file);
 void sweep_file_free(sweep_file_t *file);
 
+/* Parameters are in the order of their names. This puts them in the order in which `original`, a
+ * file equal to this one, lists them. */
+void sweep_file_reorder(sweep_file_t *file, const json_t *original);
+
 static inline json_t *sweep_trial_params(const sweep_file_t *file, int64_t seed, int64_t index)
 {
     return file->searcher->suggest(&file->space, seed, index);

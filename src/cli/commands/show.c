@@ -2,6 +2,7 @@
 #include "cli/series.h"
 #include "formats/drawing.h"
 #include "store/file_names.h"
+#include "store/record/attempts.h"
 #include "store/views/views.h"
 #include "tools/memory.h"
 
@@ -27,6 +28,9 @@ static void append_facts(buffer_t *out, const entry_t *entry)
         buffer_printf(out, ", over %zu attempts", attempts);
     if (trial->record.dropped)
         buffer_printf(out, "; %" PRId64 " values were dropped", trial->record.dropped);
+    if (trial->record.failed_checkpoints)
+        buffer_printf(out, "; %" PRId64 " checkpoint%s failed", trial->record.failed_checkpoints,
+                      trial->record.failed_checkpoints == 1 ? "" : "s");
     buffer_append_text(out, json_object_size(trial->params) ? "\n\nparameters\n" : "\n");
     FOR_EACH_MEMBER (trial->params, name, value) {
         buffer_append_text(out, "  ");
@@ -39,25 +43,23 @@ static void append_facts(buffer_t *out, const entry_t *entry)
     overview_append_table(out, entry->overview, &trial->record, METRICS_SHOWN, true);
 }
 
-static json_t *list_checkpoints(train_trial_t *trial, buffer_t *out)
+static void append_changes(buffer_t *out, const trial_record_t *record)
 {
-    json_t *list = or_die(json_array());
-    const train_checkpoint_info_t *checkpoint;
-    for (size_t i = 0; train_trial_checkpoint(trial, i, &checkpoint) == TRAIN_OK && checkpoint;
-         i++) {
-        buffer_printf(out, "%s  %s: ", i ? "" : "\ncheckpoints\n",
-                      path_base_name(checkpoint->directory));
-        if (checkpoint->next_step < 0)
-            buffer_append_text(out, "its manifest is damaged\n");
-        else
-            buffer_printf(out, "next step %" PRId64 ", %s MB\n", checkpoint->next_step,
-                          number_brief((double)checkpoint->bytes / 1e6).text);
-        json_array_append_new(
-            list, json_pack("{so sI sI si}", "directory", json_text(checkpoint->directory),
-                            "next_step", (json_int_t)checkpoint->next_step, "bytes",
-                            (json_int_t)checkpoint->bytes, "world_size", checkpoint->world_size));
+    size_t start = out->size;
+    for (size_t i = 1; i < record->attempts.count; i++) {
+        const attempt_record_t *attempt = &record->attempts.all[i],
+                               *before = attempts_own(record, i);
+        strings_auto_t changes = {0};
+        if (attempt->first_step >= 0 && before->first_step >= 0)
+            attempts_list_changes(before, attempt, &changes);
+        if (changes.count)
+            buffer_printf(out, "%s  attempt %zu, %s step %" PRId64 "\n",
+                          out->size == start ? "\nchanges\n" : "", i + 1,
+                          attempt->took_no_step ? "which trained nothing, at" : "from",
+                          attempt->first_step);
+        for (size_t change = 0; change < changes.count; change++)
+            buffer_printf(out, "    %s\n", changes.all[change]);
     }
-    return list;
 }
 
 static void append_failure(buffer_t *out, const train_trial_t *trial)
@@ -175,11 +177,14 @@ static train_status_t show(const command_line_t *given, const catalog_t *catalog
     json_auto_t *leading = catalog_leading_metrics(catalog, 1),
                 *object = or_die(entry_to_json(entry));
     append_facts(&text, entry);
+    append_changes(&text, &entry->trial->record);
     train_status_t status =
         as_json
             ? TRAIN_OK
             : chart(rows, metric ? metric : json_string_value(json_array_get(leading, 0)), &text);
-    json_object_set_new(object, "checkpoints", list_checkpoints(entry->trial, &text));
+    json_object_set_new(
+        object, "checkpoints",
+        show_checkpoints(entry->trial, json_string_value(json_array_get(leading, 0)), &text));
     json_object_update_missing(object, entry->trial->record.source);
     append_failure(&text, entry->trial);
     if (!as_json)

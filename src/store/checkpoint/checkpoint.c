@@ -10,7 +10,7 @@ enum {
 /* Opening and syncing a file costs about as much as reading this many bytes. */
 #define BYTES_PER_FILE 1e6
 
-static int64_t index_of(const char *name)
+int64_t checkpoint_number(const char *name)
 {
     int64_t index;
     const char *digits = strrchr(name, '_') + 1;
@@ -19,7 +19,8 @@ static int64_t index_of(const char *name)
 
 static int compare_indexes(const void *left, const void *right)
 {
-    int64_t a = index_of(*(char *const *)left), b = index_of(*(char *const *)right);
+    int64_t a = checkpoint_number(*(char *const *)left),
+            b = checkpoint_number(*(char *const *)right);
     return (a > b) - (a < b);
 }
 
@@ -29,7 +30,7 @@ static train_status_t list_numbered(const char *trial_dir, const char *prefix, s
     size_t kept = 0;
     for (size_t i = 0; i < names->count; i++) {
         char *name = names->all[i];
-        if (index_of(name) >= 0 && !strchr(name + strlen(prefix), '_'))
+        if (checkpoint_number(name) >= 0 && !strchr(name + strlen(prefix), '_'))
             names->all[kept++] = name;
         else
             free(name);
@@ -51,7 +52,7 @@ train_status_t checkpoint_next_name(const char *trial_dir, path_t *name)
     for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
         strings_auto_t names = {0};
         TRY(list_numbered(trial_dir, prefixes[i], &names));
-        next = MAX(next, names.count ? index_of(names.all[names.count - 1]) + 1 : 0);
+        next = MAX(next, names.count ? checkpoint_number(names.all[names.count - 1]) + 1 : 0);
     }
     *name = path_format(CHECKPOINT_PREFIX "%06" PRId64, next);
     return TRAIN_OK;
@@ -71,9 +72,12 @@ static train_status_t find_entry(const char *top, const char *relative, manifest
     }
     if (!S_ISREG(facts.st_mode) && !S_ISLNK(facts.st_mode))
         return FAIL(TRAIN_ERR_ARGUMENT, "%s is neither a file, a link nor a directory", path.text);
-    if (!utf8_is_valid(relative, strlen(relative)) || text_equals(relative, MANIFEST_FILE))
+    if (!utf8_is_valid(relative, strlen(relative)) || text_equals(relative, MANIFEST_FILE)
+        || text_equals(relative, SCORE_FILE))
         return FAIL(TRAIN_ERR_ARGUMENT,
-                    "%s: a name in a checkpoint must be UTF-8, and not " MANIFEST_FILE, path.text);
+                    "%s: a name in a checkpoint must be UTF-8, and neither " MANIFEST_FILE
+                    " nor " SCORE_FILE,
+                    path.text);
     if (!ARRAY_RESERVE(manifest->files.all, manifest->files.capacity, manifest->files.count + 1))
         return FAIL_MEMORY();
     manifest_file_t *file = &manifest->files.all[manifest->files.count++];

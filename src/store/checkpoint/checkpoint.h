@@ -5,6 +5,9 @@
 
 /* The names of a trial's checkpoints, oldest first. Free it whether or not this fails. */
 train_status_t checkpoint_list(const char *trial_dir, strings_t *names);
+/* From such a name. */
+int64_t checkpoint_number(const char *name);
+
 /* One that no checkpoint of the trial has, damaged ones included. */
 train_status_t checkpoint_next_name(const char *trial_dir, path_t *name);
 
@@ -25,13 +28,3 @@ train_status_t checkpoint_publish(const char *staging_dir, const manifest_t *man
 train_status_t checkpoint_set_aside(const char *trial_dir, const char *name);
 /* A kill part of the way through leaves no incomplete checkpoint. */
 train_status_t checkpoint_delete(const char *trial_dir, const char *name);
-
-/* Deletes the checkpoints that --keep and --keep-by leave over. */
-typedef struct retention {
-    int64_t keep;        /* 0 for all */
-    const char *keep_by; /* NAME, NAME:min, NAME:max, or NULL for by age */
-    bool warned;
-} retention_t;
-
-/* The latest checkpoint's score may yet be logged, so it counts only if `trial_has_ended`. */
-train_status_t retention_apply(retention_t *retention, const char *trial_dir, bool trial_has_ended);

@@ -16,6 +16,7 @@ static const schema_t file_schema = {sizeof(manifest_file_t), file_fields};
 static const field_t manifest_fields[] = {
     {FIELD(manifest_t, next_step), .always = true},
     {FIELD(manifest_t, step), .always = true},
+    {FIELD(manifest_t, since_step), .unset = -1},
     {FIELD(manifest_t, world_size)},
     {FIELD(manifest_t, created)},
     {NESTED(FIELD_LIST, manifest_t, files, file_schema), .always = true},

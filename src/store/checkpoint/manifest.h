@@ -12,6 +12,7 @@ typedef struct manifest_file {
 typedef struct manifest {
     json_t *source;
     int64_t next_step, step;
+    int64_t since_step; /* the first after that of the checkpoint before it; -1 if not known */
     int world_size;
     double created;
     LIST_OF(manifest_file_t) files;

@@ -1,6 +1,7 @@
+#include "store/record/claim.h"
 #include "site/scheduler.h"
 #include "store/file_names.h"
-#include "store/record/trial.h"
+#include "store/record/attempts.h"
 
 enum {
     CREATE_TRIES = 8
@@ -16,6 +17,43 @@ static path_t directory_prefix(const char *name)
     char safe[NAME_BYTES_IN_PATH + 1];
     text_file_name(safe, sizeof safe, name);
     return path_format("%s_", safe);
+}
+
+bool trial_is_copy(const char *directory, const trial_record_t *record)
+{
+    return !text_equals(path_base_name(directory),
+                        path_format("%s%s", directory_prefix(record->name).text, record->id).text);
+}
+
+/* By its name alone, so that a damaged copy stops no resume. */
+static bool may_be_trial(const char *directory)
+{
+    const char *id = strrchr(path_base_name(directory), '_');
+    return id && strlen(id + 1) == ID_LENGTH && strspn(id + 1, "0123456789abcdef") == ID_LENGTH
+           && path_exists(path_join(directory, TRIAL_FILE).text);
+}
+
+/* Adds the paths of an experiment's trials whose folders' names start so. */
+static train_status_t list_trials(const char *experiment_dir, const char *prefix, strings_t *trials)
+{
+    strings_auto_t listing = {0};
+    TRY(path_is_directory(experiment_dir) ? directory_list(experiment_dir, prefix, &listing)
+                                          : TRAIN_OK);
+    for (size_t i = 0; i < listing.count; i++) {
+        path_t directory = path_join(experiment_dir, listing.all[i]);
+        if (may_be_trial(directory.text) && !strings_add(trials, "%s", directory.text))
+            return FAIL_MEMORY();
+    }
+    return TRAIN_OK;
+}
+
+/* One that cannot be read may be the one that is meant; going on without it would hide that. */
+static train_status_t load_candidate(const char *directory, trial_record_t *record)
+{
+    train_status_t status = record_load(directory, record);
+    return status == TRAIN_OK
+               ? status
+               : FAIL(status, "cannot tell which trial to resume: %s", train_last_error());
 }
 
 static train_status_t create_new(const wanted_t *wanted, const char *job, trial_t **trial)
@@ -47,38 +85,119 @@ static bool is_wanted(const wanted_t *wanted, const trial_record_t *record)
     return !scheduler_job_id() || text_equals(record->slurm_job_id, scheduler_job_id());
 }
 
-/* Leaves `newest` empty if there is none. */
-static train_status_t find_newest(const wanted_t *wanted, path_t *newest)
+typedef struct found {
+    path_t directory; /* empty if there is none */
+    comparison_t comparison;
+    int likeness;
+    double created;
+} found_t;
+
+/* A match is best. Failing that, --resume takes the newest, and --resume-same names the nearest. */
+static train_status_t consider(const claim_t *claim, const char *directory, trial_record_t *record,
+                               found_t *best)
 {
-    path_t prefix = wanted->name ? directory_prefix(wanted->name) : path_format("%s", "");
-    strings_auto_t listing = {0};
-    train_status_t status = TRAIN_OK;
-    if (path_exists(wanted->experiment_dir.text))
-        status = directory_list(wanted->experiment_dir.text, prefix.text, &listing);
-    double latest = -1;
-    for (size_t i = 0; status == TRAIN_OK && i < listing.count; i++) {
-        path_t directory = path_join(wanted->experiment_dir.text, listing.all[i]);
-        if ((wanted->name && strlen(listing.all[i]) != strlen(prefix.text) + ID_LENGTH)
-            || !path_exists(path_join(directory.text, TRIAL_FILE).text))
-            continue;
-        /* One that cannot be read may be the one that is meant; starting afresh would hide that. */
-        record_auto_t record = {0};
-        status = record_load(directory.text, &record);
-        if (status != TRAIN_OK)
-            error_format("cannot tell which trial to resume: %s", train_last_error());
-        if (is_wanted(wanted, &record) && record.created > latest) {
-            latest = record.created;
-            *newest = directory;
-        }
-    }
-    return status;
+    found_t found = {path_format("%s", directory), .created = record->created};
+    TRY(attempts_complete(record, directory));
+    const attempt_record_t *own = attempts_own(record, record->attempts.count);
+    TRY(attempts_compare(record, own ? own : &(attempt_record_t){0}, claim->settings,
+                         claim->command, &found.comparison));
+    found.likeness = !*found.comparison.contradiction.text
+                         ? 2
+                         : claim->settings->resume_same && found.comparison.same_command;
+    if (!*best->directory.text || found.likeness > best->likeness
+        || (found.likeness == best->likeness && found.created > best->created))
+        *best = found;
+    return TRAIN_OK;
 }
 
-/* The program's options may ask for another trial than the one that trainrun expected. */
-static bool is_claimed(const wanted_t *wanted, const trial_address_t *claimed)
+static train_status_t find_to_resume(const claim_t *claim, const wanted_t *wanted, found_t *best)
 {
-    return claimed && text_equals(path_parent(claimed->directory).text, wanted->experiment_dir.text)
-           && (!wanted->name || text_equals(wanted->name, claimed->name));
+    path_t prefix = wanted->name ? directory_prefix(wanted->name) : path_format("%s", "");
+    strings_auto_t trials = {0};
+    TRY(list_trials(wanted->experiment_dir.text, prefix.text, &trials));
+    for (size_t i = 0; i < trials.count; i++) {
+        record_auto_t record = {0};
+        if (wanted->name
+            && strlen(path_base_name(trials.all[i])) != strlen(prefix.text) + ID_LENGTH)
+            continue;
+        TRY(load_candidate(trials.all[i], &record));
+        if (is_wanted(wanted, &record) && !trial_is_copy(trials.all[i], &record))
+            TRY(consider(claim, trials.all[i], &record, best));
+    }
+    return TRAIN_OK;
+}
+
+static train_status_t list_storage(const settings_t *settings, strings_t *trials)
+{
+    path_t storage = settings_storage(settings);
+    strings_auto_t experiments = {0};
+    if (settings->experiment)
+        return list_trials(experiment_directory(settings, settings->experiment).text, "", trials);
+    TRY(path_is_directory(storage.text) ? directory_list(storage.text, "", &experiments)
+                                        : TRAIN_OK);
+    for (size_t i = 0; i < experiments.count; i++)
+        TRY(list_trials(path_join(storage.text, experiments.all[i]).text, "", trials));
+    return TRAIN_OK;
+}
+
+train_status_t trial_find_named(const settings_t *settings, path_t *directory)
+{
+    const char *given = settings->resume_from;
+    *directory = path_absolute(given);
+    if (path_exists(path_join(directory->text, TRIAL_FILE).text))
+        return TRAIN_OK;
+    if (path_exists(path_join(directory->text, MANIFEST_FILE).text))
+        return FAIL(TRAIN_ERR_SETTING,
+                    "--resume-from: %s is a checkpoint. Give its trial, or start a new one with "
+                    "--from-checkpoint",
+                    given);
+
+    strings_auto_t trials = {0};
+    size_t count = 0;
+    TRY(list_storage(settings, &trials));
+    for (size_t i = 0; i < trials.count; i++) {
+        const char *folder = path_base_name(trials.all[i]), *id = strrchr(folder, '_') + 1;
+        bool is_addressed = text_equals(folder, given) || text_equals(id, given);
+        record_auto_t record = {0};
+        if (!is_addressed
+            && !text_equals(folder, path_format("%s%s", directory_prefix(given).text, id).text))
+            continue;
+        TRY(load_candidate(trials.all[i], &record));
+        if (trial_is_copy(trials.all[i], &record)
+            || !(is_addressed || text_equals(record.name, given)))
+            continue;
+        if (count++)
+            return FAIL(TRAIN_ERR_SETTING,
+                        "--resume-from: %s may mean %s or %s. Give the path of one", given,
+                        directory->text, trials.all[i]);
+        *directory = path_format("%s", trials.all[i]);
+    }
+    return count ? TRAIN_OK
+                 : FAIL(TRAIN_ERR_SETTING, "--resume-from: there is no trial %s in %s", given,
+                        settings_storage(settings).text);
+}
+
+/* The program's options may ask for another trial than the one that trainrun expected: by their
+ * names, or by parameters that trainrun could not see. */
+static train_status_t check_claimed(const claim_t *claim, const wanted_t *wanted, bool *is_right)
+{
+    const trial_address_t *claimed = claim->claimed;
+    *is_right =
+        claimed
+        && (claim->settings->resume_from
+            || (text_equals(path_parent(claimed->directory).text, wanted->experiment_dir.text)
+                && (!wanted->name || text_equals(wanted->name, claimed->name))));
+    if (!*is_right || !claim->settings->resume_same || claim->settings->resume_from
+        || !may_be_trial(claimed->directory))
+        return TRAIN_OK;
+    record_auto_t record = {0};
+    comparison_t comparison = {0};
+    TRY(record_load(claimed->directory, &record));
+    if (record.attempts.count > 1)
+        TRY(attempts_compare(&record, attempts_own(&record, record.attempts.count - 1),
+                             claim->settings, NULL, &comparison));
+    *is_right = !*comparison.contradiction.text;
+    return TRAIN_OK;
 }
 
 /* A program may split its ranks into several trials. The others get directories of their own. */
@@ -107,25 +226,37 @@ path_t experiment_directory(const settings_t *settings, const char *experiment)
     return path_join(settings_storage(settings).text, safe);
 }
 
-train_status_t trial_claim(const settings_t *settings, const trial_address_t *claimed,
-                           const char *program, const char *job, trial_t **trial, bool *existed)
+train_status_t trial_claim(claim_t *claim, trial_t **trial)
 {
+    const settings_t *settings = claim->settings;
     const char *experiment = settings->experiment ? settings->experiment
-                             : claimed            ? claimed->experiment
-                                                  : path_base_name(program);
+                             : claim->claimed     ? claim->claimed->experiment
+                                                  : path_base_name(claim->program);
     wanted_t wanted = {experiment, settings->trial, experiment_directory(settings, experiment)};
     if (!utf8_is_valid(wanted.experiment_dir.text, strlen(wanted.experiment_dir.text)))
         return FAIL(TRAIN_ERR_SETTING, "the storage path %s is not valid UTF-8",
                     settings_storage(settings).text);
-    bool was_claimed = is_claimed(&wanted, claimed);
-    if (was_claimed && is_first_to_join(claimed))
-        return join_claimed(&wanted, claimed, job, trial, existed);
 
-    path_t newest = {""};
-    if (settings->resume && !was_claimed)
-        TRY(find_newest(&wanted, &newest));
-    *existed = newest.text[0] != '\0';
-    return *existed ? trial_open(newest.text, job, trial) : create_new(&wanted, job, trial);
+    bool was_claimed;
+    TRY(check_claimed(claim, &wanted, &was_claimed));
+    if (was_claimed && is_first_to_join(claim->claimed))
+        return join_claimed(&wanted, claim->claimed, claim->job, trial, &claim->existed);
+
+    found_t found = {0};
+    if (settings->resume_from && !was_claimed)
+        TRY(trial_find_named(settings, &found.directory));
+    else if ((settings->resume || settings->resume_same) && !was_claimed)
+        TRY(find_to_resume(claim, &wanted, &found));
+    bool differs = settings->resume_same && *found.comparison.contradiction.text;
+    if ((claim->existed = *found.directory.text && !differs))
+        return trial_open(found.directory.text, claim->job, trial);
+    if (differs)
+        claim->why_new =
+            path_format("no trial matches, so this is a new one. The nearest is %s, but %s",
+                        found.directory.text, found.comparison.contradiction.text);
+    else if (settings->resume || settings->resume_same)
+        claim->why_new = path_format("there is no trial to resume; starting a new one");
+    return create_new(&wanted, claim->job, trial);
 }
 
 trial_address_t trial_address(const trial_t *trial)

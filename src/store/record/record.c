@@ -14,6 +14,11 @@ static const field_t attempt_fields[] = {
     {FIELD(attempt_record_t, checkpoint), .always = true},
     {NESTED(FIELD_OBJECT, attempt_record_t, failure, failure_schema), .always = true},
     {FIELD(attempt_record_t, ended), .unset = NAN},
+    {FIELD(attempt_record_t, command)},
+    {FIELD(attempt_record_t, working_dir)},
+    {FIELD(attempt_record_t, params)},
+    {FIELD(attempt_record_t, settings)},
+    {FIELD(attempt_record_t, took_no_step)},
     {0},
 };
 const schema_t attempt_schema = {sizeof(attempt_record_t), attempt_fields};
@@ -53,7 +58,10 @@ static const field_t record_fields[] = {
     {FIELD(trial_record_t, metrics)},
     {FIELD(trial_record_t, total_steps)},
     {FIELD(trial_record_t, from_checkpoint)},
+    {FIELD(trial_record_t, init_from)},
     {FIELD(trial_record_t, listen)},
+    {FIELD(trial_record_t, failed_checkpoints)},
+    {FIELD(trial_record_t, protected_checkpoints)},
     {0},
 };
 const schema_t record_schema = {sizeof(trial_record_t), record_fields};
@@ -103,16 +111,6 @@ void record_clear(trial_record_t *record)
 attempt_record_t *record_last_attempt(const trial_record_t *record)
 {
     return record->attempts.count ? &record->attempts.all[record->attempts.count - 1] : NULL;
-}
-
-bool record_has_command(const trial_record_t *record, char *const *command)
-{
-    size_t count = 0;
-    for (bool same = true; same && count < record->command.count && command[count]; count += same) {
-        json_auto_t *word = json_text(command[count]);
-        same = text_equals(json_string_value(word), record->command.all[count]);
-    }
-    return count == record->command.count && !command[count];
 }
 
 int record_world_size_at(const trial_record_t *record, int64_t step)

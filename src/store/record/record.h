@@ -25,12 +25,15 @@ static inline bool trial_status_is_success(trial_status_t status)
 
 typedef struct attempt_record {
     json_t *source;
-    char *id, *checkpoint;
+    char *id, *checkpoint, *working_dir;
     double started, ended;
     trial_status_t status;
     int world_size;
     int64_t first_step; /* -1 if it never got as far as writing */
     failure_t *failure;
+    strings_t command;
+    json_t *params, *settings; /* for the second, see config/recorded.h */
+    bool took_no_step;         /* so far. Its parameters are then not the trial's */
 } attempt_record_t;
 
 typedef struct versions {
@@ -51,11 +54,12 @@ typedef struct trial_record {
     trial_status_t status;
     double created, updated, ended;
     failure_t *failure;
-    int64_t dropped, total_steps;
+    int64_t dropped, total_steps, failed_checkpoints;
+    int64_t protected_checkpoints; /* retention spares those with a lower number */
     json_t *metadata, *given_params, *ranks, *metrics;
     LIST_OF(attempt_record_t) attempts;
     strings_t command;
-    char *working_dir, *git_commit, *slurm_job_id, *from_checkpoint, *listen;
+    char *working_dir, *git_commit, *slurm_job_id, *from_checkpoint, *init_from, *listen;
     versions_t *versions;
     view_places_t *views;
     bool views_complete;
@@ -71,8 +75,6 @@ void record_clear(trial_record_t *record);
 /* NULL if there is none. */
 attempt_record_t *record_last_attempt(const trial_record_t *record);
 
-/* Is this the latest attempt's command, as far as the record can hold it? */
-bool record_has_command(const trial_record_t *record, char *const *command);
 /* How many ranks the attempt had that wrote this step. */
 int record_world_size_at(const trial_record_t *record, int64_t step);
 /* The status as it is stored, even if that is a later version's. */

@@ -1,8 +1,11 @@
 #include "store/record/trial.h"
 
 #include "base/random.h"
+#include "config/params.h"
+#include "config/recorded.h"
 #include "site/scheduler.h"
 #include "store/file_names.h"
+#include "store/record/attempts.h"
 
 enum {
     RESERVE_BYTES = 16 << 10,
@@ -108,18 +111,35 @@ train_status_t trial_save(trial_t *trial)
     return status;
 }
 
-static train_status_t describe_launch(trial_record_t *record, const settings_t *settings,
-                                      char *const *command)
+train_status_t trial_record_settings(trial_t *trial, const settings_t *settings)
+{
+    trial_record_t *record = &trial->record;
+    attempt_record_t *attempt = record_last_attempt(record);
+    const attempt_record_t *own = attempts_own(record, record->attempts.count - 1);
+    AUTO(settings_clear) settings_t in_force = {0};
+    TRY(json_assign(&attempt->settings,
+                    recorded_settings_make(settings, own ? own->settings : NULL)));
+    TRY(settings_take_recorded_params(&in_force, attempt->settings));
+    TRY(json_assign(&record->given_params, settings_given_params(&in_force)));
+
+    TRY(json_assign(&attempt->params,
+                    own && own->params ? json_deep_copy(own->params) : json_object()));
+    json_auto_t *given = params_given_like(&in_force, attempt->params);
+    return json_object_update(attempt->params, given) ? FAIL_MEMORY() : TRAIN_OK;
+}
+
+static train_status_t describe_launch(trial_record_t *record, char *const *command)
 {
     path_t commit = git_commit();
     strings_free(&record->command);
     schema_destroy(&versions_schema, record->versions);
     if (!(record->versions = schema_create(&versions_schema, NULL))
-        || !strings_add_all(&record->command, command))
+        || !strings_add_all(&record->command, command)
+        || !strings_add_all(&record_last_attempt(record)->command, command))
         return FAIL_MEMORY();
     TRY(string_assign(&record->versions->libtrain, TRAIN_VERSION));
-    TRY(json_assign(&record->given_params, settings_given_params(settings)));
     TRY(string_assign(&record->working_dir, path_absolute(".").text));
+    TRY(string_assign(&record_last_attempt(record)->working_dir, record->working_dir));
     TRY(string_assign(&record->git_commit, *commit.text ? commit.text : NULL));
     return string_assign(&record->slurm_job_id, scheduler_job_id());
 }
@@ -136,6 +156,7 @@ train_status_t trial_begin_attempt(trial_t *trial, const char *attempt_id,
         return TRAIN_OK;
     if (attempt && attempt->status == TRIAL_RUNNING)
         attempt->status = TRIAL_DEAD;
+    TRY(attempts_complete(record, trial->directory));
 
     if (!ARRAY_RESERVE(record->attempts.all, record->attempts.capacity, record->attempts.count + 1))
         return FAIL_MEMORY();
@@ -147,7 +168,8 @@ train_status_t trial_begin_attempt(trial_t *trial, const char *attempt_id,
     failure_destroy(record->failure);
     record->failure = NULL;
     TRY(string_assign(&attempt->id, attempt_id));
-    return describe_launch(record, settings, command);
+    TRY(trial_record_settings(trial, settings));
+    return describe_launch(record, command);
 }
 
 static bool replace_failure(failure_t **kept, const failure_t *failure)

@@ -35,20 +35,12 @@ train_status_t trial_save(trial_t *trial);
 /* Marks the trial as running, unless the latest attempt has this id already. Does not save. */
 train_status_t trial_begin_attempt(trial_t *trial, const char *attempt_id,
                                    const settings_t *settings, char *const *command);
+/* Sets the latest attempt's settings and parameters. It keeps those of the trial's own parameters
+ * that are not given anew. Does not save. */
+train_status_t trial_record_settings(trial_t *trial, const settings_t *settings);
+
 /* Saves. `failure` may be NULL. */
 train_status_t trial_end_attempt(trial_t *trial, trial_status_t status, const failure_t *failure);
 
 /* Releases the lock. */
 void trial_close(trial_t *trial);
-
-/* Finds or makes the trial that the settings ask for, and locks it. */
-
-/* `claimed` is the one that trainrun holds, or NULL. `program` gives the default experiment.
- * *existed tells a resumed trial from a new one. */
-train_status_t trial_claim(const settings_t *settings, const trial_address_t *claimed,
-                           const char *program, const char *job, trial_t **trial, bool *existed);
-
-/* It borrows from the trial. */
-trial_address_t trial_address(const trial_t *trial);
-/* EXPERIMENT's directory in the storage. */
-path_t experiment_directory(const settings_t *settings, const char *experiment);

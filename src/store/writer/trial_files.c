@@ -1,4 +1,5 @@
 #include "store/writer/trial_files.h"
+#include "store/writer/trial_params.h"
 
 #include "aggregate/row_builder.h"
 #include "store/file_names.h"
@@ -20,14 +21,16 @@ struct trial_files {
     views_t *views;
 
     line_writer_t results, summaries;
-    uint64_t step_offset; /* where the rows of the latest step begin */
     int64_t summaries_step;
 
     char checkpoint[32]; /* a name that a line of this step has yet to carry */
     int64_t checkpoint_step;
 
-    json_t *params, *earlier_params;
-    bool params_changed, record_changed;
+    trial_params_t params;
+    const atomic_bool *stepped; /* NULL if that would be no proof of a step */
+    int64_t proving_step;       /* a row or a checkpoint from this step on proves one */
+    bool labels_due;            /* no row may be written until the parameters are */
+    bool record_changed;
     double next_record_save;
     uint64_t dropped_earlier, dropped_by_ranks, dropped_here;
     bool warned, has_durable_path;
@@ -44,30 +47,37 @@ static train_status_t warn_once(trial_files_t *files, train_status_t status)
     return status;
 }
 
-static train_status_t save_params(trial_files_t *files)
+/* A program that has nothing left to train may still log its results, in the step that it starts
+ * in, and may even begin that step, as it did when it finished. */
+static train_status_t open_params(trial_files_t *files, const trial_files_setup_t *setup)
 {
-    TRY(json_store(path_join(files->trial->directory, PARAMS_FILE).text, files->params, true));
-    files->params_changed = false;
+    TRY(trial_params_open(&files->params, setup->trial));
+    bool had_finished =
+        setup->manifest && files->params.before && files->params.before->status == TRIAL_FINISHED;
+    json_auto_t *overview = had_finished ? overview_load(setup->trial->directory) : NULL;
+    files->stepped =
+        json_get_int(overview, "last_step", -1) == setup->first_step ? NULL : setup->stepped;
+    files->proving_step = setup->first_step + (setup->manifest != NULL);
     return TRAIN_OK;
 }
 
-static train_status_t open_params(trial_files_t *files, const trial_files_setup_t *setup)
+static void watch_for_step(trial_files_t *files, bool is_proven)
 {
-    path_t path = path_join(setup->trial->directory, PARAMS_FILE);
-    json_t *stored = NULL, *given = settings_given_params(setup->settings);
-    if (path_exists(path.text))
-        json_load_object(path.text, &stored);
-    files->params = stored ? json_deep_copy(stored) : json_object();
-    int failed = json_object_update(files->params, given);
-    files->params_changed = !json_equal(stored, files->params);
-    json_decref(given);
-    if (setup->trial->record.attempts.count > 1)
-        files->earlier_params = stored;
-    else
-        json_decref(stored);
-    if (failed)
-        return FAIL_MEMORY();
-    return files->params_changed ? save_params(files) : TRAIN_OK;
+    if ((is_proven || (files->stepped && atomic_load(files->stepped)))
+        && trial_params_note_step(&files->params))
+        files->labels_due = files->record_changed = true;
+}
+
+/* The record goes first: a later attempt takes the parameters of the one that it says has trained.
+ */
+static train_status_t save_labels(trial_files_t *files)
+{
+    if (files->record_changed)
+        TRY(trial_save(files->trial));
+    files->record_changed = false;
+    TRY(trial_params_save(&files->params));
+    files->labels_due = false;
+    return TRAIN_OK;
 }
 
 static train_status_t show_earlier_rows(const trial_files_setup_t *setup)
@@ -100,13 +110,12 @@ static train_status_t open_files(trial_files_t *files, const trial_files_setup_t
     files->summaries =
         (line_writer_t){path_join(trial->directory, SUMMARIES_FILE), .size = tail.summaries_size};
     files->summaries_step = tail.summaries_step;
-    files->step_offset = tail.size;
     if (setup->observe_row)
         TRY(show_earlier_rows(setup));
     files->builder.last = tail.last;
     files->builder.start_ms = clock_unix_ms() - tail.last.time_total_ms;
 
-    files->facts = (view_facts_t){setup->names, &trial->record, files->params, false};
+    files->facts = (view_facts_t){setup->names, &trial->record, files->params.own, false};
     if (!(files->views = views_create(trial->directory, &files->facts)))
         return FAIL_MEMORY();
     if (unchanged)
@@ -145,8 +154,7 @@ void trial_files_destroy(trial_files_t *files)
     row_builder_free(&files->builder);
     line_writer_close(&files->results);
     line_writer_close(&files->summaries);
-    json_decref(files->params);
-    json_decref(files->earlier_params);
+    trial_params_close(&files->params);
     free(files);
 }
 
@@ -193,27 +201,12 @@ static void take_attachments(trial_files_t *files, const frame_t *frame)
 
 static void take_segment(trial_files_t *files, const frame_t *frame)
 {
-    int64_t previous_step = files->builder.last.at_step;
     row_t *row = row_builder_take(&files->builder, frame);
-    if (files->builder.last.at_step != previous_step)
-        files->step_offset = files->results.size + files->results.pending.size;
+    if (UNLIKELY(files->params.attempt->took_no_step))
+        watch_for_step(files, segment_head(frame).position.step >= files->proving_step);
     if (row)
         append_row(files, row);
     take_attachments(files, frame);
-}
-
-static void take_params(trial_files_t *files, json_t *news)
-{
-    FOR_EACH_MEMBER (news, name, value) {
-        const json_t *earlier = json_object_get(files->earlier_params, name);
-        if (earlier && !json_same_value(earlier, value)) {
-            AUTO_FREE char *was = json_to_text(earlier), *now = json_to_text(value);
-            if (was && now)
-                say("the parameter \"%s\" has changed from %s to %s", name, was, now);
-        }
-        files->params_changed |= !json_equal(json_object_get(files->params, name), value);
-        json_object_set(files->params, name, value);
-    }
 }
 
 static void take_note(trial_files_t *files, const frame_t *frame)
@@ -221,7 +214,9 @@ static void take_note(trial_files_t *files, const frame_t *frame)
     trial_record_t *record = &files->trial->record;
     json_auto_t *note = NULL;
     error_report(json_read(frame->payload, frame->size, 0, NULL, &note));
-    take_params(files, json_object_get(note, NOTE_PARAMS));
+    files->record_changed |= trial_params_take(&files->params, json_object_get(note, NOTE_PARAMS));
+    record->failed_checkpoints += json_get_bool(note, NOTE_FAILED_CHECKPOINT);
+    files->record_changed |= json_get_bool(note, NOTE_FAILED_CHECKPOINT);
 
     int64_t total_steps = json_get_int(note, NOTE_TOTAL_STEPS, record->total_steps);
     files->record_changed |= total_steps != record->total_steps;
@@ -235,6 +230,7 @@ static void take_note(trial_files_t *files, const frame_t *frame)
     FOR_EACH_MEMBER (json_object_get(note, NOTE_CHECKPOINT), name, next_step) {
         snprintf(files->checkpoint, sizeof files->checkpoint, "%s", name);
         files->checkpoint_step = json_integer_value(next_step) - 1;
+        watch_for_step(files, json_integer_value(next_step) >= files->proving_step);
     }
 }
 
@@ -265,6 +261,7 @@ train_status_t trial_files_flush(trial_files_t *files)
     if (!has_pending(files))
         return TRAIN_OK;
     TRY(warn_once(files, trial_check_held(files->trial)));
+    TRY(warn_once(files, files->labels_due ? save_labels(files) : TRAIN_OK));
     TRY(warn_once(files, line_writer_flush(&files->results)));
     TRY(warn_once(files, line_writer_flush(&files->summaries)));
     views_flush(files->views);
@@ -275,15 +272,13 @@ void trial_files_discard(trial_files_t *files)
 {
     files->dropped_here +=
         line_writer_discard(&files->results) + line_writer_discard(&files->summaries);
-    files->step_offset = files->results.size;
     views_invalidate(files->views);
 }
 
 static train_status_t sync_files(trial_files_t *files)
 {
     TRY(line_writer_sync(&files->results));
-    TRY(line_writer_sync(&files->summaries));
-    return files->params_changed ? save_params(files) : TRAIN_OK;
+    return line_writer_sync(&files->summaries);
 }
 
 /* Any of them may be new. Those that we may not write to have no new entry of ours. */
@@ -300,14 +295,10 @@ train_status_t trial_files_sync(trial_files_t *files, json_t **state)
     if (!files->has_durable_path)
         sync_parents(files->trial->directory);
     files->has_durable_path = true;
-    /* Retention is about to look there for a metric's direction. */
-    if (files->record_changed)
-        TRY(trial_save(files->trial));
-    files->record_changed = false;
+    TRY(save_labels(files)); /* retention is about to read the record */
     *state = results_tail_to_json(&(results_tail_t){files->results.size, files->builder.last,
                                                     files->summaries.size, files->summaries_step});
-    if (json_object_set_new(*state, "step_offset", json_integer((json_int_t)files->step_offset))
-        || json_object_set_new(*state, "views", views_save(files->views)))
+    if (json_object_set_new(*state, "views", views_save(files->views)))
         return FAIL_MEMORY();
     return TRAIN_OK;
 }
@@ -328,14 +319,12 @@ double trial_files_maintain(trial_files_t *files)
 {
     double now = clock_now();
     record_dropped(files);
-    if (now >= files->next_record_save && (files->params_changed || files->record_changed)) {
+    watch_for_step(files, false);
+    if (now >= files->next_record_save && (files->params.is_unsaved || files->record_changed)) {
         files->next_record_save = now + RECORD_INTERVAL_S;
-        if (files->params_changed)
-            warn_once(files, save_params(files));
-        if (files->record_changed)
-            files->record_changed = warn_once(files, trial_save(files->trial)) != TRAIN_OK;
+        warn_once(files, save_labels(files));
     }
-    double idle_s = files->params_changed || files->record_changed
+    double idle_s = files->params.is_unsaved || files->record_changed
                         ? MAX(files->next_record_save - now, 0)
                         : IDLE_S;
     if (has_pending(files) || lock_was_lost(files->trial->lock))
@@ -351,6 +340,7 @@ train_status_t trial_files_finish(trial_files_t *files, trial_status_t state,
 {
     *done = true;
     TRY(trial_check_held(files->trial));
+    watch_for_step(files, false);
     files->facts.succeeded = trial_status_is_success(state);
     train_status_t views_status = views_finish(files->views, done);
     if (!*done)
@@ -363,7 +353,9 @@ train_status_t trial_files_finish(trial_files_t *files, trial_status_t state,
     record_dropped(files);
     if (dropped_in_attempt(files))
         say("%" PRIu64 " logged values were dropped", dropped_in_attempt(files));
+    trial_params_warn_if_unused(&files->params);
     train_status_t status = sync_files(files);
     TRY(state ? trial_end_attempt(files->trial, state, failure) : trial_save(files->trial));
-    return status;
+    TRY(status);
+    return trial_params_save(&files->params);
 }

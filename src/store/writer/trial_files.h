@@ -16,6 +16,7 @@ typedef struct trial_files_setup {
     int64_t first_step;
     const manifest_t
         *manifest; /* of this trial's own checkpoint that the run starts from, or NULL */
+    const atomic_bool *stepped; /* rank 0 has called train_step */
     /* Optional. It is shown the rows that the trial has already, and then each new one. */
     void (*observe_row)(void *observer, const row_t *row);
     void *observer;
@@ -30,6 +31,7 @@ void trial_files_destroy(trial_files_t *files);
 #define NOTE_METRICS "metrics"         /* their descriptions */
 #define NOTE_CHECKPOINT "checkpoint"   /* its next step. The next sync is for this one */
 #define NOTE_TOTAL_STEPS "total_steps" /* a number */
+#define NOTE_FAILED_CHECKPOINT "failed_checkpoint" /* true */
 
 /* Only buffers. */
 void trial_files_take(trial_files_t *files, const frame_t *frame);

@@ -1,0 +1,79 @@
+/* The part of `show` that lists checkpoints, with their scores. */
+#include "cli/catalog.h"
+#include "config/values.h"
+#include "store/checkpoint/retention.h"
+#include "store/views/views.h"
+
+/* As retention ranked them, if it did. */
+static ranking_t choose_ranking(const trial_record_t *record, const char *otherwise)
+{
+    ranking_t ranking = {.metric = path_format("%s", otherwise ? otherwise : "")};
+    for (size_t i = 0; i < record->attempts.count; i++) {
+        AUTO(settings_clear) settings_t settings = {0};
+        if (settings_from_json(&settings, record->attempts.all[i].settings) == TRAIN_OK
+            && settings.keep_by)
+            ranking = ranking_parse(settings.keep_by);
+    }
+    if (!ranking.direction)
+        ranking.direction = metric_likely_direction(record, ranking.metric.text);
+    return ranking;
+}
+
+/* Among equals, the newest. `count` if none has a score, or neither way is better. */
+static size_t find_best(const score_t *scores, size_t count, train_direction_t direction)
+{
+    double sign = direction == TRAIN_LOWER_IS_BETTER ? -1 : 1;
+    size_t best = count;
+    for (size_t i = 0; i < count && direction; i++)
+        if (!isnan(scores[i].value)
+            && (best == count || sign * scores[i].value >= sign * scores[best].value))
+            best = i;
+    return best;
+}
+
+static json_t *score_to_json(double value)
+{
+    return isnan(value)   ? json_null()
+           : isinf(value) ? json_string(number_brief(value).text)
+                          : json_real(value);
+}
+
+json_t *show_checkpoints(train_trial_t *trial, const char *leading_metric, buffer_t *out)
+{
+    strings_auto_t names = {0};
+    const train_checkpoint_info_t *checkpoint;
+    while (train_trial_checkpoint(trial, names.count, &checkpoint) == TRAIN_OK && checkpoint)
+        words_add(&names, "%s", path_base_name(checkpoint->directory));
+
+    ranking_t ranking = choose_ranking(&trial->record, leading_metric);
+    const char *metric = ranking.metric.text;
+    AUTO_FREE score_t *scores = or_die(memory_zeroed(names.count, sizeof *scores));
+    bool is_scored =
+        *metric
+        && score_checkpoints(&(scoring_t){trial->info.directory, .metric = metric}, &names, scores)
+               == TRAIN_OK;
+    size_t best = is_scored ? find_best(scores, names.count, ranking.direction) : names.count;
+
+    json_t *list = or_die(json_array());
+    for (size_t i = 0; i < names.count; i++) {
+        double score = is_scored ? scores[i].value : NAN;
+        checkpoint = &trial->checkpoints[i];
+        buffer_printf(out, "%s  %s: ", i ? "" : "\ncheckpoints\n", names.all[i]);
+        if (checkpoint->next_step < 0)
+            buffer_append_text(out, "its manifest is damaged");
+        else
+            buffer_printf(out, "next step %" PRId64 ", %s MB", checkpoint->next_step,
+                          number_brief((double)checkpoint->bytes / 1e6).text);
+        if (!isnan(score))
+            buffer_printf(out, ", %s %s%s", metric, number_brief(score).text,
+                          i == best ? " (best)" : "");
+        buffer_append_char(out, '\n');
+        json_array_append_new(
+            list, json_pack("{so sI sI si so so sb}", "directory", json_text(checkpoint->directory),
+                            "next_step", (json_int_t)checkpoint->next_step, "bytes",
+                            (json_int_t)checkpoint->bytes, "world_size", checkpoint->world_size,
+                            "metric", json_text(*metric ? metric : NULL), "score",
+                            score_to_json(score), "best", i == best));
+    }
+    return list;
+}

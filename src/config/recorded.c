@@ -1,0 +1,100 @@
+#include "config/recorded.h"
+
+#include "config/values.h"
+
+static bool is_recorded(const char *key)
+{
+    /* The contents of `params` and `config` are recorded in their place. */
+    static const char left_out[] =
+        " storage experiment trial metadata params config dry_run sweep max_concurrent resume "
+        "resume_same resume_from from_checkpoint init_from ";
+    return setting_find(key) && !strstr(left_out, path_format(" %s ", key).text);
+}
+
+static bool is_of_params(const char *key)
+{
+    return text_equals(key, "set") || text_equals(key, "given_params");
+}
+
+static bool put_member(json_t *layer, const char *key, const char *name, json_t *value)
+{
+    if (!json_object_get(layer, key))
+        json_object_set_new(layer, key, json_object());
+    return json_object_set_new(json_object_get(layer, key), name, value) == 0;
+}
+
+static bool add_params(json_t *layer, const char *key, json_t *params, const settings_t *unless_in)
+{
+    FOR_EACH_MEMBER (params, name, value)
+        if (!(unless_in
+              && (json_object_get(unless_in->set, name)
+                  || json_object_get(unless_in->given_params, name)))
+            && !put_member(layer, key, name, json_deep_copy(value)))
+            return false;
+    return true;
+}
+
+static bool add_export_names(json_t *layer, const strings_t *exports)
+{
+    bool is_whole = !exports->count || !json_object_set_new(layer, "export", json_array());
+    for (size_t i = 0; is_whole && i < exports->count; i++)
+        is_whole =
+            !json_array_append_new(json_object_get(layer, "export"),
+                                   json_stringn(exports->all[i], strcspn(exports->all[i], "=")));
+    return is_whole;
+}
+
+json_t *recorded_settings_make(const settings_t *settings, const json_t *earlier)
+{
+    json_auto_t *all = settings_to_json(settings), *layer = json_object();
+    bool is_whole = all && layer;
+    FOR_EACH_MEMBER (all, key, value)
+        if (is_recorded(key) && !is_of_params(key))
+            is_whole = is_whole && !json_object_set_new(layer, key, json_deep_copy(value));
+    is_whole =
+        is_whole && add_export_names(layer, &settings->export)
+        && add_params(layer, "set", json_object_get(earlier, "set"), settings)
+        && add_params(layer, "given_params", json_object_get(earlier, "given_params"), settings)
+        && add_params(layer, "set", settings->set, NULL)
+        && add_params(layer, "given_params", settings->given_params, NULL);
+    return is_whole ? json_incref(layer) : NULL;
+}
+
+/* As text, since their types were only guessed: text is read as whatever type is asked for. */
+json_t *recorded_settings_infer(json_t *given_params, const json_t *in_force, int ranks)
+{
+    json_auto_t *layer = json_pack("{si}", "ranks", MAX(ranks, 1));
+    FOR_EACH_MEMBER (given_params, name, given) {
+        json_t *value = json_object_get(in_force, name) ? json_object_get(in_force, name) : given;
+        AUTO_FREE char *text =
+            json_is_string(value) ? string_copy(json_string_value(value)) : json_to_text(value);
+        if (!json_is_null(value) && !put_member(layer, "set", name, json_string(text)))
+            return NULL;
+    }
+    return json_incref(layer);
+}
+
+train_status_t settings_take_recorded_params(settings_t *settings, const json_t *recorded)
+{
+    const json_t *set = json_object_get(recorded, "set"),
+                 *typed = json_object_get(recorded, "given_params");
+    /* A trial.json may have been edited. */
+    FOR_EACH_MEMBER ((json_t *)set, name, text)
+        if (!json_is_string(text))
+            return FAIL(TRAIN_ERR_FORMAT, "the recorded parameter \"%s\" is not text", name);
+    TRY(set ? json_assign(&settings->set, json_deep_copy(set)) : TRAIN_OK);
+    return typed ? json_assign(&settings->given_params, json_deep_copy(typed)) : TRAIN_OK;
+}
+
+train_status_t settings_add_recorded(settings_t *settings, json_t *recorded)
+{
+    json_auto_t *layer = settings_to_json(settings);
+    bool has_hosts = settings->host || settings->hostfile;
+    FOR_EACH_MEMBER (recorded, key, value)
+        if (is_recorded(key) && !is_of_params(key) && !json_object_get(layer, key)
+            && !(has_hosts && text_starts_with(key, "host")))
+            TRY(setting_put_json(layer, setting_find(key), value,
+                                 path_format("the recorded %s", key).text));
+    settings_clear(settings);
+    return layer ? settings_from_json(settings, layer) : FAIL_MEMORY();
+}

@@ -1,0 +1,119 @@
+#include "store/record/attempts.h"
+
+#include "config/params.h"
+#include "config/recorded.h"
+#include "store/file_names.h"
+
+attempt_record_t *attempts_own(const trial_record_t *record, size_t count)
+{
+    for (size_t i = count; i-- > 0;)
+        if (record->attempts.all[i].first_step >= 0 && !record->attempts.all[i].took_no_step)
+            return &record->attempts.all[i];
+    return count ? &record->attempts.all[count - 1] : NULL;
+}
+
+train_status_t attempts_complete(trial_record_t *record, const char *directory)
+{
+    attempt_record_t *own = attempts_own(record, record->attempts.count);
+    json_t *stored = NULL;
+    if (!own)
+        return TRAIN_OK;
+    if (own->first_step >= 0
+        && json_load_object(path_join(directory, PARAMS_FILE).text, &stored) == TRAIN_ERR_MEMORY)
+        return TRAIN_ERR_MEMORY;
+    TRY(stored ? json_assign(&own->params, stored) : TRAIN_OK);
+    if (own->settings)
+        return TRAIN_OK;
+    TRY(own->params
+            ? TRAIN_OK
+            : json_assign(&own->params, record->given_params ? json_deep_copy(record->given_params)
+                                                             : json_object()));
+    TRY(string_assign(&own->working_dir, record->working_dir));
+    TRY(json_assign(&own->settings,
+                    recorded_settings_infer(record->given_params, stored, record->world_size)));
+    return own->command.count || strings_add_all(&own->command, record->command.all)
+               ? TRAIN_OK
+               : FAIL_MEMORY();
+}
+
+/* As far as a record can hold it: bytes that are not UTF-8 are lost there. */
+static bool is_same_command(char *const *a, char *const *b)
+{
+    for (; a && b && *a && *b; a++, b++) {
+        json_auto_t *first = json_text(*a), *second = json_text(*b);
+        if (!text_equals(*a, *b) && !json_equal(first, second))
+            return false;
+    }
+    return !(a && *a) && !(b && *b);
+}
+
+static path_t command_text(char *const *command)
+{
+    buffer_auto_t text = {0};
+    buffer_append_command(&text, command);
+    return path_format("%.400s%s", buffer_text(&text), text.size > 400 ? "..." : "");
+}
+
+static path_t value_text(const json_t *value)
+{
+    AUTO_FREE char *text = json_to_text(value);
+    return path_format("%.200s", text ? text : "?");
+}
+
+static void compare_origin(const char *flag, const char *recorded, const char *given,
+                           comparison_t *comparison)
+{
+    if (given && !*comparison->contradiction.text
+        && !text_equals(recorded, path_absolute(given).text))
+        comparison->contradiction = path_format("it was not started with this %s", flag);
+}
+
+train_status_t attempts_compare(const trial_record_t *record, const attempt_record_t *attempt,
+                                const settings_t *settings, char *const *command,
+                                comparison_t *comparison)
+{
+    AUTO(settings_clear) settings_t earlier = {0};
+    TRY(settings_take_recorded_params(&earlier, attempt->settings));
+    json_auto_t *given = params_given_like(settings, attempt->params),
+                *given_then = params_given_like(&earlier, attempt->params);
+    if (!given || !given_then)
+        return FAIL_MEMORY();
+
+    *comparison =
+        (comparison_t){.same_command = !command || is_same_command(attempt->command.all, command)};
+    if (!comparison->same_command)
+        comparison->contradiction =
+            path_format("its command is %s", command_text(attempt->command.all).text);
+    FOR_EACH_MEMBER (given, name, value) {
+        const json_t *own = json_object_get(attempt->params, name);
+        comparison->adds_params |= !own;
+        /* A value that the program could not use is recorded as the default that it used. */
+        if (own && !json_same_value(own, value)
+            && !json_same_value(json_object_get(given_then, name), value)
+            && !*comparison->contradiction.text)
+            comparison->contradiction = path_format("its %s is %s, not %s", name,
+                                                    value_text(own).text, value_text(value).text);
+    }
+    compare_origin("--from-checkpoint", record->from_checkpoint, settings->from_checkpoint,
+                   comparison);
+    compare_origin("--init-from", record->init_from, settings->init_from, comparison);
+    return TRAIN_OK;
+}
+
+bool attempts_list_changes(const attempt_record_t *before, const attempt_record_t *after,
+                           strings_t *changes)
+{
+    bool is_whole = true;
+    if (before->command.count && after->command.count
+        && !is_same_command(before->command.all, after->command.all))
+        is_whole = strings_add(changes, "the command has changed from `%s` to `%s`",
+                               command_text(before->command.all).text,
+                               command_text(after->command.all).text);
+    FOR_EACH_MEMBER (after->params, name, value) {
+        const json_t *old = json_object_get(before->params, name);
+        if (old && !json_same_value(old, value))
+            is_whole &= strings_add(changes, "the parameter \"%s\" has changed from %s to %s", name,
+                                    value_text(old).text, value_text(value).text);
+    }
+    return is_whole;
+}
