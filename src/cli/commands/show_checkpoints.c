@@ -3,6 +3,7 @@
 #include "config/values.h"
 #include "store/checkpoint/retention.h"
 #include "store/views/views.h"
+#include "tools/memory.h"
 
 /* As retention ranked them, if it did. */
 static ranking_t choose_ranking(const trial_record_t *record, const char *otherwise)
