@@ -52,6 +52,8 @@ VERB(init)
             options.experiment = words[1];
         else if (!strcmp(*words, "trial"))
             options.trial = words[1];
+        else if (!strcmp(*words, "params"))
+            options.params = words[1];
         else if (!strcmp(*words, "resume"))
             options.resume = 1;
         else if (!strcmp(*words, "keep"))

@@ -98,6 +98,28 @@ def test_resume_repeats_no_finished_trial(number):
     assert "has changed" in trainrun(1, script, *flags, status=2).err
 
 
+def test_the_order_of_a_file_s_keys_does_not_matter():
+    def plan(space):
+        return trainrun(1, "", *sweep_flags(space, seed=7, samples=3), "--dry-run").out
+
+    assert plan(RANDOM_SPACE) == plan(dict(reversed(RANDOM_SPACE.items())))
+
+
+def test_a_sweep_of_release_0_1_goes_on_with_the_trials_that_it_drew():
+    space = {"y": {"grid": [1, 2]}, "x": {"grid": [3, 4]}}
+    directory = Path("train_results/script/sweep_0abcd.sweep")
+    directory.mkdir(parents=True)
+    (directory / "sweep.json").write_text(json.dumps({"format": 1, "created": 1.0, "seed": 5, "file": {"space": space}}))
+    trainrun(1, "report score", *sweep_flags(dict(reversed(space.items()))), "--resume")
+    assert [(trial.params["y"], trial.params["x"]) for trial in all_trials()] == [(1, 3), (1, 4), (2, 3), (2, 4)]
+
+
+def test_resume_same_continues_only_the_sweep_with_this_file_and_these_parameters():
+    for values, lr, total in ([1, 2], 1, 2), ([1, 2], 2, 4), ([1], 1, 5), ([1, 2], 1, 5):
+        trainrun(1, "report score", *sweep_flags({"x": {"grid": values}}), "--set", f"lr={lr}", "--resume-same")
+        assert [len(trial.record["attempts"]) for trial in all_trials()] == [1] * total
+
+
 @pytest.mark.parametrize("text, message", [
     ('{"space": {\n  "x": {"uniform": [2, 1]}}}', 'line 2, column 3: "x": expected two numbers, the lower first'),
     ('{"space": {"x": {"loguniform": [0, 1]}}}', "numbers above 0"),

@@ -25,3 +25,12 @@ def test_ray_and_pandas_read_rows_and_checkpoints():
     assert json.loads(job.out) == {
         "last": 5, "frame": list(range(6)), "rows": list(range(6)), "table": list(range(6)), "odd": ["-inf", "-inf"],
         "checkpoint": str(trial.path / "checkpoint_000001"), "best": str(trial.path / "checkpoint_000000")}
+
+
+def test_ray_reads_a_trial_whose_rows_name_deleted_checkpoints():
+    trainrun(2, "for 12; log loss step; #2 log odd 1,-inf; save_every 3; end", "--keep", 1, "--keep-by", "loss:min")
+    trial = only_trial()
+    assert len(trial.curve("checkpoint_dir_name")) == 4 and len(trial.checkpoints) == 2
+    cluster(1)
+    read = json.loads(run("unshare", "--net", "--map-root-user", tool("ray", "python"), "-c", READ, trial.path, timeout=180).out)
+    assert (read["best"], read["checkpoint"]) == (str(trial.path / "checkpoint_000000"), str(trial.path / "checkpoint_000003"))
