@@ -1,5 +1,5 @@
 /* Fits a line to points that are shared out among the ranks, and survives being stopped:
- *     trainrun -n 2 --resume ./line_fit_cpp */
+ *     trainrun -n 2 --resume-same ./line_fit_cpp */
 #include <train/train.hpp>
 
 #include <array>

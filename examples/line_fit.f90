@@ -1,5 +1,5 @@
 ! Fits a line to points that are shared out among the ranks, and survives being stopped:
-!     trainrun -n 2 --resume ./line_fit_fortran
+!     trainrun -n 2 --resume-same ./line_fit_fortran
 program line_fit
     use, intrinsic :: iso_fortran_env, only: int64, real64
     use train

@@ -3,8 +3,8 @@
  *
  *     trainrun -n 2 --set epochs=5 --set lr=0.05 ./fashion_mnist
  *
- * Kill it at any moment and run it again with --resume: it ends with the very same weights. That
- * holds because everything random follows from the seed and the step. */
+ * Kill it at any moment and run it again with --resume-same: it ends with the very same weights.
+ * That holds because everything random follows from the seed and the step. */
 #include "network.h"
 
 #include <stdio.h>

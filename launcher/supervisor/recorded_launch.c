@@ -38,5 +38,9 @@ train_status_t recorded_launch_prepare(settings_t *settings, strings_t *command)
                     "cannot enter the trial's working directory, %s: %s. To run it from here, give "
                     "the program too",
                     working_dir, strerror(errno));
+    buffer_auto_t text = {0};
+    buffer_append_command(&text, own->command.all);
+    if (!settings->quiet)
+        say("running, in %s: %s", path_absolute(".").text, buffer_text(&text));
     return strings_add_all(command, own->command.all) ? TRAIN_OK : FAIL_MEMORY();
 }

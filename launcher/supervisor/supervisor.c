@@ -27,16 +27,24 @@ typedef struct supervisor {
     int attempts_without_checkpoint; /* in a row, that saved no checkpoint */
 } supervisor_t;
 
+static bool is_repeat_of(const supervisor_t *self, const attempt_record_t *attempt)
+{
+    comparison_t comparison;
+    return attempts_compare(&self->trial->record, attempt, self->settings, self->plan.command,
+                            &comparison)
+               == TRAIN_OK
+           && !*comparison.contradiction.text && !comparison.adds_params;
+}
+
+/* The attempt that finished it may have been another command's, which had nothing left to train. */
 static bool has_nothing_new(const supervisor_t *self)
 {
     trial_record_t *record = &self->trial->record;
     const attempt_record_t *own = attempts_own(record, record->attempts.count);
-    comparison_t comparison;
-    return own && record->status == TRIAL_FINISHED && own->status == TRIAL_FINISHED
+    return own && record->status == TRIAL_FINISHED
            && attempts_complete(record, self->trial->directory) == TRAIN_OK
-           && attempts_compare(record, own, self->settings, self->plan.command, &comparison)
-                  == TRAIN_OK
-           && !*comparison.contradiction.text && !comparison.adds_params;
+           && is_repeat_of(self, own)
+           && (own->status == TRIAL_FINISHED || is_repeat_of(self, record_last_attempt(record)));
 }
 
 static train_status_t claim(supervisor_t *self)

@@ -86,6 +86,14 @@ def test_an_attempt_that_takes_no_step_leaves_the_label_alone(ending):
     assert "param seed: 0.5 1 " in trainrun(1, TRAINING.format(15), "--resume").out
 
 
+def test_a_trial_has_finished_only_for_the_command_that_finished_it():
+    script = TRAINING.format(10) + "; first exit 1"
+    trainrun(1, script, status=1)
+    trainrun(1, "load", "--resume")
+    assert "start 10" in trainrun(1, script, "--resume-same").out
+    assert "has already finished" in trainrun(1, script, "--resume-same").err
+
+
 def test_one_more_step_is_enough_to_extend_a_trial():
     trainrun(1, TRAINING.format(10), "--set", "seed=1")
     assert "nothing was trained" not in trainrun(1, TRAINING.format(11), "--resume", "--set", "seed=2").err
@@ -142,7 +150,8 @@ def test_resume_from_needs_no_program(address):
     assert "s3cret" not in trial.text("trial.json")
     target = {"id": trial.record["id"], "name": "old", "path": trial.path}[address]
     assert "-x TOKEN: there is no such variable" in run(TRAINRUN, "--resume-from", target, status=2).err
-    run(TRAINRUN, "--resume-from", target, env={"TOKEN": "s3cret"})
+    job = run(TRAINRUN, "--resume-from", target, env={"TOKEN": "s3cret"})
+    assert f"running, in {Path('work').resolve()}: {SCRIPT} 'for 10' " in job.err
     trial.check_whole("x", [(step, 3.5) for step in range(10)])
     assert Path("work/done").exists() and trial.checkpoints == ["checkpoint_000004"]
 
