@@ -149,10 +149,11 @@ static json_t *find_target(const char *storage, const char *target)
 static void drop_copies(catalog_t *found)
 {
     json_auto_t *originals = or_die(json_object());
-    for (const entry_t *entry = found->entries; entry && entry < found->entries + found->count;
-         entry++)
-        if (!trial_is_copy(entry->trial->info.directory, &entry->trial->record))
-            json_object_set_new(originals, entry->trial->info.id, json_true());
+    for (size_t i = 0; i < found->count; i++) {
+        const train_trial_t *trial = found->entries[i].trial;
+        if (!trial_is_copy(trial->info.directory, &trial->record))
+            json_object_set_new(originals, trial->info.id, json_true());
+    }
     size_t kept = 0;
     for (size_t i = 0; i < found->count; i++) {
         const train_trial_t *trial = found->entries[i].trial;

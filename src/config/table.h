@@ -21,6 +21,7 @@ typedef enum setting_type {
     TYPE_ADDRESS,     /* [HOST:]PORT */
 } setting_type_t;
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): ordered for the table's reader */
 typedef struct setting {
     field_t
         field; /* in settings_t. The key max_restarts gives --max-restarts and TRAIN_MAX_RESTARTS */

@@ -52,12 +52,14 @@ static train_status_t read_search(const char *path, sweep_file_t *file)
         return SWEEP_REFUSE(NULL, "seed", "\"seed\" must be a whole number");
     file->has_seed = seed;
     file->seed = json_integer_value(seed);
-    for (size_t i = COUNT_OF(searchers); i-- > 0;)
-        if (!search || text_equals(json_string_value(search), searchers[i]->name))
-            file->searcher = searchers[i];
-    if (!file->searcher)
+    size_t chosen = 0;
+    while (search && chosen < COUNT_OF(searchers)
+           && !text_equals(json_string_value(search), searchers[chosen]->name))
+        chosen++;
+    if (chosen == COUNT_OF(searchers))
         return SWEEP_REFUSE(NULL, "search", "there is no such \"search\"; the default is \"%s\"",
                             searchers[0]->name);
+    file->searcher = searchers[chosen];
     file->trial_count =
         file->searcher->trial_count(&file->space, json_get_int(file->source, "samples", 1));
     if (file->trial_count > MOST_TRIALS)

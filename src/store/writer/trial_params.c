@@ -51,7 +51,8 @@ train_status_t trial_params_open(trial_params_t *params, trial_t *trial)
                                .first_checkpoint = checkpoint_number(name.text),
                                .told = json_object()};
     params->attempt->took_no_step = params->before;
-    const json_t *own = params->before && before->params ? before->params : params->attempt->params;
+    const json_t *own =
+        params->before && params->before->params ? params->before->params : params->attempt->params;
     if (!(params->own = json_deep_copy(own)) || !params->told)
         return FAIL_MEMORY();
     note_changes(params);
