@@ -43,8 +43,7 @@ static bool has_nothing_new(const supervisor_t *self)
     const attempt_record_t *own = attempts_own(record, record->attempts.count);
     return own && record->status == TRIAL_FINISHED
            && attempts_complete(record, self->trial->directory) == TRAIN_OK
-           && is_repeat_of(self, own)
-           && (own->status == TRIAL_FINISHED || is_repeat_of(self, record_last_attempt(record)));
+           && is_repeat_of(self, own) && is_repeat_of(self, record_last_attempt(record));
 }
 
 static train_status_t claim(supervisor_t *self)

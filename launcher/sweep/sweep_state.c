@@ -28,14 +28,21 @@ static bool is_match(const json_t *state, const json_t *wanted)
     return true;
 }
 
+static json_t *path_or_null(const char *path)
+{
+    return json_text(path ? path_absolute(path).text : NULL);
+}
+
 /* What makes a sweep the same as another. */
 static json_t *describe(const sweep_t *sweep, const settings_t *settings, char *const *command)
 {
     json_t *words = json_array();
     for (; *command; command++)
         json_array_append_new(words, json_text(*command));
-    return or_die(json_pack("{sO so so}", "file", sweep->file.source, "command", words, "params",
-                            settings_given_params(settings)));
+    return or_die(json_pack("{sO so so so so}", "file", sweep->file.source, "command", words,
+                            "params", settings_given_params(settings), "from_checkpoint",
+                            path_or_null(settings->from_checkpoint), "init_from",
+                            path_or_null(settings->init_from)));
 }
 
 /* Sets *state to that of the newest sweep of this name that matches `wanted`, or else, unless
@@ -67,9 +74,10 @@ static train_status_t find_earlier(sweep_t *sweep, const char *name, const json_
     if (!*state || has_match)
         return TRAIN_OK;
     if (must_match) {
-        say("no sweep matches, so this is a new one. The newest, %s, has another file, command or "
-            "parameters",
-            sweep->directory.text);
+        say("no sweep matches, so this is a new one. The newest, %s, %s", sweep->directory.text,
+            json_object_get(*state, "command")
+                ? "has another file, command, origin or parameters"
+                : "has recorded no command; only --resume continues it");
         json_decref(*state);
         *state = NULL;
     } else if (!json_equal(json_object_get(*state, "file"), sweep->file.source)) {

@@ -23,15 +23,20 @@ static bool put_member(json_t *layer, const char *key, const char *name, json_t 
     return json_object_set_new(json_object_get(layer, key), name, value) == 0;
 }
 
-static bool add_params(json_t *layer, const char *key, json_t *params, const settings_t *unless_in)
+static bool add_params(json_t *layer, const char *key, json_t *params)
 {
     FOR_EACH_MEMBER (params, name, value)
-        if (!(unless_in
-              && (json_object_get(unless_in->set, name)
-                  || json_object_get(unless_in->given_params, name)))
-            && !put_member(layer, key, name, json_deep_copy(value)))
+        if (!put_member(layer, key, name, json_deep_copy(value)))
             return false;
     return true;
+}
+
+/* A --set stands above a file that is merely read again, but not above a new value in one. */
+static void drop_outdated_sets(json_t *layer, const settings_t *settings)
+{
+    FOR_EACH_MEMBER (settings->given_params, name, value)
+        if (!json_same_value(value, json_object_get(json_object_get(layer, "given_params"), name)))
+            json_object_del(json_object_get(layer, "set"), name);
 }
 
 static bool add_export_names(json_t *layer, const strings_t *exports)
@@ -51,12 +56,12 @@ json_t *recorded_settings_make(const settings_t *settings, const json_t *earlier
     FOR_EACH_MEMBER (all, key, value)
         if (is_recorded(key) && !is_of_params(key))
             is_whole = is_whole && !json_object_set_new(layer, key, json_deep_copy(value));
-    is_whole =
-        is_whole && add_export_names(layer, &settings->export)
-        && add_params(layer, "set", json_object_get(earlier, "set"), settings)
-        && add_params(layer, "given_params", json_object_get(earlier, "given_params"), settings)
-        && add_params(layer, "set", settings->set, NULL)
-        && add_params(layer, "given_params", settings->given_params, NULL);
+    is_whole = is_whole && add_export_names(layer, &settings->export)
+               && add_params(layer, "set", json_object_get(earlier, "set"))
+               && add_params(layer, "given_params", json_object_get(earlier, "given_params"));
+    drop_outdated_sets(layer, settings);
+    is_whole = is_whole && add_params(layer, "set", settings->set)
+               && add_params(layer, "given_params", settings->given_params);
     return is_whole ? json_incref(layer) : NULL;
 }
 
@@ -72,6 +77,12 @@ json_t *recorded_settings_infer(json_t *given_params, const json_t *in_force, in
             return NULL;
     }
     return json_incref(layer);
+}
+
+bool recorded_settings_give(const json_t *recorded, const char *name)
+{
+    return json_object_get(json_object_get(recorded, "set"), name)
+           || json_object_get(json_object_get(recorded, "given_params"), name);
 }
 
 train_status_t settings_take_recorded_params(settings_t *settings, const json_t *recorded)

@@ -10,6 +10,8 @@ json_t *recorded_settings_make(const settings_t *settings, const json_t *earlier
 /* For an attempt of release 0.1.0, which has none. `in_force` is its params.json, or NULL. */
 json_t *recorded_settings_infer(json_t *given_params, const json_t *in_force, int ranks);
 
+bool recorded_settings_give(const json_t *recorded, const char *name);
+
 /* Replaces the given parameters with the recorded ones. */
 train_status_t settings_take_recorded_params(settings_t *settings, const json_t *recorded);
 

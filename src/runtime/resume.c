@@ -40,15 +40,12 @@ static train_status_t list_candidates(const train_context_t *ctx, trial_t *trial
     candidates->own = true;
     TRY(checkpoint_list(trial->directory, &candidates->names));
 
-    /* It is recorded, so that a resume before the trial's first own checkpoint finds it again.
-     * After that, the trial's origin is settled. */
-    const char *step_from = ctx->settings.from_checkpoint, *weights_from = ctx->settings.init_from;
-    if (candidates->names.count || !(step_from || weights_from))
-        return TRAIN_OK;
-    TRY(string_assign(&trial->record.from_checkpoint,
-                      step_from ? path_absolute(step_from).text : NULL));
-    return string_assign(&trial->record.init_from,
-                         weights_from ? path_absolute(weights_from).text : NULL);
+    const char *origin = ctx->settings.from_checkpoint;
+    if (!candidates->names.count)
+        return trial_record_origin(trial, &ctx->settings);
+    if (origin && !text_equals(trial->record.from_checkpoint, path_absolute(origin).text))
+        say("--from-checkpoint is not used: the trial that is resumed has checkpoints of its own");
+    return TRAIN_OK;
 }
 
 static const char *current_name(const candidates_t *candidates)

@@ -87,6 +87,9 @@ train_status_t attempts_compare(const trial_record_t *record, const attempt_reco
     FOR_EACH_MEMBER (given, name, value) {
         const json_t *own = json_object_get(attempt->params, name);
         comparison->adds_params |= !own;
+        /* An unfinished trial may have yet to read it. */
+        if (!own && attempt->status == TRIAL_FINISHED && !*comparison->contradiction.text)
+            comparison->contradiction = path_format("it finished without a %s", name);
         /* A value that the program could not use is recorded as the default that it used. */
         if (own && !json_same_value(own, value)
             && !json_same_value(json_object_get(given_then, name), value)
@@ -94,6 +97,8 @@ train_status_t attempts_compare(const trial_record_t *record, const attempt_reco
             comparison->contradiction = path_format("its %s is %s, not %s", name,
                                                     value_text(own).text, value_text(value).text);
     }
+    FOR_EACH_MEMBER (given_then, name, unused)
+        comparison->omits_params |= !json_object_get(given, name);
     compare_origin("--from-checkpoint", record->from_checkpoint, settings->from_checkpoint,
                    comparison);
     compare_origin("--init-from", record->init_from, settings->init_from, comparison);
@@ -114,6 +119,9 @@ bool attempts_list_changes(const attempt_record_t *before, const attempt_record_
         if (old && !json_same_value(old, value))
             is_whole &= strings_add(changes, "the parameter \"%s\" has changed from %s to %s", name,
                                     value_text(old).text, value_text(value).text);
+        else if (!old && before->params && recorded_settings_give(after->settings, name))
+            is_whole &= strings_add(changes, "the parameter \"%s\" is new, at %s", name,
+                                    value_text(value).text);
     }
     return is_whole;
 }

@@ -14,7 +14,8 @@ train_status_t attempts_complete(trial_record_t *record, const char *directory);
 typedef struct comparison {
     path_t contradiction; /* the first, as "its seed is 1, not 2"; empty if the attempt matches */
     bool same_command;
-    bool adds_params; /* one is given that the attempt did not have */
+    bool adds_params;  /* one is given that the attempt did not have */
+    bool omits_params; /* one is not given that the attempt was given */
 } comparison_t;
 
 /* Of an attempt of `record`, with what is asked for now. A NULL command is not compared. */

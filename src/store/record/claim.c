@@ -92,7 +92,14 @@ typedef struct found {
     double created;
 } found_t;
 
-/* A match is best. Failing that, --resume takes the newest, and --resume-same names the nearest. */
+/* A match is best. Failing that, --resume takes the newest, and --resume-same names the nearest. A
+ * script's plain command also matches the trials to which it gave parameters, but means its own. */
+static int likeness_of(const comparison_t *comparison, bool wants_same)
+{
+    if (*comparison->contradiction.text)
+        return wants_same && comparison->same_command;
+    return 2 + (wants_same && !comparison->omits_params);
+}
 static train_status_t consider(const claim_t *claim, const char *directory, trial_record_t *record,
                                found_t *best)
 {
@@ -101,9 +108,12 @@ static train_status_t consider(const claim_t *claim, const char *directory, tria
     const attempt_record_t *own = attempts_own(record, record->attempts.count);
     TRY(attempts_compare(record, own ? own : &(attempt_record_t){0}, claim->settings,
                          claim->command, &found.comparison));
-    found.likeness = !*found.comparison.contradiction.text
-                         ? 2
-                         : claim->settings->resume_same && found.comparison.same_command;
+    found.likeness = likeness_of(&found.comparison, claim->settings->resume_same);
+    /* --resume must not take the trial that is to be fine-tuned for the fine-tuning. */
+    const char *init_from = claim->settings->init_from;
+    if (init_from && !claim->settings->resume_same
+        && !text_equals(record->init_from, path_absolute(init_from).text))
+        return TRAIN_OK;
     if (!*best->directory.text || found.likeness > best->likeness
         || (found.likeness == best->likeness && found.created > best->created))
         *best = found;
@@ -193,9 +203,9 @@ static train_status_t check_claimed(const claim_t *claim, const wanted_t *wanted
     record_auto_t record = {0};
     comparison_t comparison = {0};
     TRY(record_load(claimed->directory, &record));
-    if (record.attempts.count > 1)
-        TRY(attempts_compare(&record, attempts_own(&record, record.attempts.count - 1),
-                             claim->settings, NULL, &comparison));
+    const attempt_record_t *own = attempts_own(&record, MAX(record.attempts.count, 1) - 1);
+    if (own && own->first_step >= 0)
+        TRY(attempts_compare(&record, own, claim->settings, NULL, &comparison));
     *is_right = !*comparison.contradiction.text;
     return TRAIN_OK;
 }

@@ -128,6 +128,17 @@ train_status_t trial_record_settings(trial_t *trial, const settings_t *settings)
     return json_object_update(attempt->params, given) ? FAIL_MEMORY() : TRAIN_OK;
 }
 
+train_status_t trial_record_origin(trial_t *trial, const settings_t *settings)
+{
+    const char *step_from = settings->from_checkpoint, *weights_from = settings->init_from;
+    if (!step_from && !weights_from)
+        return TRAIN_OK;
+    TRY(string_assign(&trial->record.from_checkpoint,
+                      step_from ? path_absolute(step_from).text : NULL));
+    return string_assign(&trial->record.init_from,
+                         weights_from ? path_absolute(weights_from).text : NULL);
+}
+
 static train_status_t describe_launch(trial_record_t *record, char *const *command)
 {
     path_t commit = git_commit();
@@ -156,7 +167,8 @@ train_status_t trial_begin_attempt(trial_t *trial, const char *attempt_id,
         return TRAIN_OK;
     if (attempt && attempt->status == TRIAL_RUNNING)
         attempt->status = TRIAL_DEAD;
-    TRY(attempts_complete(record, trial->directory));
+    TRY(attempt ? attempts_complete(record, trial->directory)
+                : trial_record_origin(trial, settings));
 
     if (!ARRAY_RESERVE(record->attempts.all, record->attempts.capacity, record->attempts.count + 1))
         return FAIL_MEMORY();

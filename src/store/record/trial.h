@@ -39,6 +39,10 @@ train_status_t trial_begin_attempt(trial_t *trial, const char *attempt_id,
  * that are not given anew. Does not save. */
 train_status_t trial_record_settings(trial_t *trial, const settings_t *settings);
 
+/* Of --from-checkpoint or --init-from, so that a resume before the trial's first own checkpoint
+ * finds it again. */
+train_status_t trial_record_origin(trial_t *trial, const settings_t *settings);
+
 /* Saves. `failure` may be NULL. */
 train_status_t trial_end_attempt(trial_t *trial, trial_status_t status, const failure_t *failure);
 

@@ -105,6 +105,7 @@ void trial_params_warn_if_unused(const trial_params_t *params)
 {
     strings_auto_t changes = {0};
     if (params->attempt->took_no_step && differ(params->before, params->attempt, &changes))
-        say("warning: nothing was trained, so the trial keeps its earlier command and parameters. "
-            "To train with these in a trial of their own, give --resume-same in place of --resume");
+        say("warning: nothing was trained, so the trial keeps its earlier command and parameters, "
+            "and anything that this run logged is stored under those. To train with the new ones "
+            "in a trial of their own, give --resume-same");
 }

@@ -118,6 +118,8 @@ def test_resume_same_continues_only_the_sweep_with_this_file_and_these_parameter
     for values, lr, total in ([1, 2], 1, 2), ([1, 2], 2, 4), ([1], 1, 5), ([1, 2], 1, 5):
         trainrun(1, "report score", *sweep_flags({"x": {"grid": values}}), "--set", f"lr={lr}", "--resume-same")
         assert [len(trial.record["attempts"]) for trial in all_trials()] == [1] * total
+    trainrun(1, "report score", *sweep_flags({"x": {"grid": [1]}}), "--set", "lr=1", "--resume-same", "--init-from", ".")
+    assert len(all_trials()) == 6
 
 
 @pytest.mark.parametrize("text, message", [

@@ -52,6 +52,46 @@ def test_a_value_matches_however_it_is_spelt(kind, given, spelling):
     assert "has already finished" in trainrun(1, f"param {kind} p; log a 1", "--resume-same", "--set", f"p={spelling}").err
 
 
+def test_a_script_s_plain_command_finds_its_own_trial_and_not_a_later_variant():
+    for status in 1, 0:
+        trainrun(1, FAILS_ONCE, "--resume-same", status=status)
+        trainrun(1, FAILS_ONCE, "--resume-same", "--set", "seed=1", status=status)
+    assert sorted((trial.params["seed"], len(trial.record["attempts"])) for trial in all_trials()) == [(1, 2), (7, 2)]
+
+
+def test_a_parameter_that_the_trial_never_had_is_a_change():
+    trainrun(1, FAILS_ONCE, status=1)
+    assert '"decay" is new, at 3' in trainrun(1, FAILS_ONCE, "--resume-same", "--keep", 1, "--set", "decay=3").err
+    assert len(only_trial().checkpoints) == 2
+    assert "it finished without a rate" in trainrun(1, FAILS_ONCE, "--resume-same", "--set", "rate=1", status=1).err
+
+
+@pytest.mark.parametrize("in_file, expected", [(1, 5), (2, 2)])
+def test_a_kept_parameter_gives_way_to_a_file_only_if_that_has_changed(in_file, expected):
+    Path("p.json").write_text('{"seed": 1}')
+    trainrun(1, "init params p.json;" + FAILS_ONCE, "--set", "seed=5", status=1)
+    Path("p.json").write_text(json.dumps({"seed": in_file}))
+    run(TRAINRUN, "--resume-from", only_trial().path)
+    assert only_trial().params["seed"] == expected
+
+
+def test_resume_never_fine_tunes_in_the_trial_that_it_starts_from():
+    trainrun(1, TRAINING.format(5))
+    base = only_trial()
+    untouched = contents(base)
+    assert "start 0, loaded next step 5" in trainrun(1, TRAINING.format(10), "--resume", "--init-from", base.path).out
+    assert "--from-checkpoint is not used" in trainrun(1, "load", "--resume", "--from-checkpoint", base.path).err
+    assert contents(base) == untouched
+
+
+def test_a_restart_keeps_a_trial_whose_first_attempt_made_no_context():
+    Path("weights").mkdir()
+    command = "sh", "-c", f"test -e tried && exec {SCRIPT} load; touch tried; exit 3"
+    for _ in range(2):
+        run(TRAINRUN, "--resume-same", "--init-from", "weights", "--max-restarts", 1, *command)
+    assert [attempt["status"] for attempt in only_trial().record["attempts"]] == ["failed", "finished"]
+
+
 def test_resume_prefers_a_match_to_the_newest():
     for seed in 1, 2:
         trainrun(1, FAILS_ONCE, "--set", f"seed={seed}", status=1)
@@ -82,7 +122,10 @@ def test_an_attempt_that_takes_no_step_leaves_the_label_alone(ending):
         assert ("nothing was trained" in job.err and "--resume-same" in job.err) == (seed > 1)
         assert only_trial().params["seed"] == 1
     assert "attempt 3, which trained nothing" in run(TRAINCTL, "show").out
-    assert "has already finished" in trainrun(1, script, "--resume-same", "--set", "seed=1").err
+    # Its own command runs once more, which puts its own final results back.
+    for expected in "resuming", "has already finished":
+        job = trainrun(1, script, "--resume-same", "--set", "seed=1")
+        assert expected in job.err and "nothing was trained" not in job.err
     assert "param seed: 0.5 1 " in trainrun(1, TRAINING.format(15), "--resume").out
 
 
