@@ -18,7 +18,7 @@ module train
     public :: train_instant, train_is_valid, train_last_error, train_log, train_log_histogram
     public :: train_log_text, train_log_weighted, train_param, train_set_reduction
     public :: train_set_total_steps, train_should_checkpoint, train_should_stop, train_span_begin
-    public :: train_span_end, train_step
+    public :: train_span_end, train_step, train_fail, train_param_string
 
     integer, parameter, public :: TRAIN_OK = 0
     integer, parameter, public :: TRAIN_ERR_ARGUMENT = 1
@@ -122,6 +122,11 @@ module train
         end function
         integer(c_int) function c_finalize() bind(c, name="train_finalize")
             import
+        end function
+        integer(c_int) function c_fail(ctx, message) bind(c, name="train_fail")
+            import
+            type(c_ptr), value :: ctx
+            character(kind=c_char), intent(in) :: message(*)
         end function
         integer(c_int) function c_init(settings) bind(c, name="train_init")
             import
@@ -391,6 +396,13 @@ contains
         call give(c_finalize(), status)
     end subroutine
 
+    subroutine train_fail(ctx, message, status)
+        type(train_context), intent(in) :: ctx
+        character(*), intent(in) :: message
+        integer, intent(out), optional :: status
+        call give(c_fail(ctx%handle, c_text(message)), status)
+    end subroutine
+
     integer function train_get_world_rank(ctx)
         type(train_context), intent(in) :: ctx
         train_get_world_rank = c_get_world_rank(ctx%handle)
@@ -506,21 +518,34 @@ contains
         value = narrow
     end subroutine
 
+    ! Gives `value` the length that it needs. It cannot be a part of train_param, since Fortran does
+    ! not let a generic name tell an allocatable string from a fixed one.
+    subroutine train_param_string(ctx, name, value, status)
+        type(train_context), intent(in) :: ctx
+        character(*), intent(in) :: name
+        character(:), allocatable, intent(inout) :: value
+        integer, intent(out), optional :: status
+        type(held_text), target :: default
+        type(c_ptr) :: address
+        if (.not. allocated(value)) value = ""
+        address = hold(default, value)
+        call give(c_param_string(ctx%handle, c_text(name), address), status)
+        call copy_text(address, value)
+    end subroutine
+
     subroutine param_string(ctx, name, value, status)
         type(train_context), intent(in) :: ctx
         character(*), intent(in) :: name
         character(*), intent(inout) :: value
         integer, intent(out), optional :: status
-        type(held_text), target :: default
-        type(c_ptr) :: address
         character(:), allocatable :: text
-        address = hold(default, value)
-        call give(c_param_string(ctx%handle, c_text(name), address), status)
-        call copy_text(address, text)
+        text = value
+        call train_param_string(ctx, name, text, status)
         if (len(text) <= len(value)) then
             value = text
         else
-            call refuse(name, "its character variable", status)
+            call refuse(name, "its character variable, which keeps its default; " // &
+                        "train_param_string reads any length into an allocatable one", status)
         end if
     end subroutine
 

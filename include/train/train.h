@@ -51,6 +51,12 @@ typedef enum train_status {
 /** Describe this thread's latest failure, or return "". Valid until its next failure. */
 TRAIN_API const char *train_last_error(void);
 
+/** Give the library's messages to `handler` in place of stderr; NULL undoes that. It may come
+ * before the context. `line` has no newline, and is valid during the call. The handler runs on any
+ * thread, ours too, and perhaps on several at once. It must return promptly, and must not call the
+ * library. One that has been replaced may still be finishing a call. */
+TRAIN_API void train_set_message_handler(void (*handler)(const char *line, void *user), void *user);
+
 /** The version of the library in use, in the form of TRAIN_VERSION. */
 TRAIN_API const char *train_version(void);
 
@@ -96,6 +102,11 @@ TRAIN_API train_status_t train_init(const train_options_t *options);
  *  and safe to repeat. It also runs by itself in MPI_Finalize and on exit with status 0.
  *  Fails, on every rank, if the last rows could not be written. */
 TRAIN_API train_status_t train_finalize(void);
+
+/** Have the trial end as failed, with this message, whatever the exit status. Local, and it
+ * returns. This rank's train_finalize then saves what was logged, waits for no other rank, and
+ * gives TRAIN_ERR_STATE. Only the first message is kept. */
+TRAIN_API train_status_t train_fail(train_context_t *ctx, const char *message);
 
 /* Getters, and what they point to, stay valid for the life of the process. */
 
@@ -269,7 +280,8 @@ TRAIN_API int train_get_checkpoint_world_size(const train_context_t *ctx);
 TRAIN_API bool train_should_stop(train_context_t *ctx);
 
 /** Is a checkpoint due, by --checkpoint-every or `trainctl checkpoint`, or because the job is about
- *  to be stopped? Collective: every rank gets the same answer. */
+ *  to be stopped? For a stop it is true once, unless that save fails. Collective: every rank gets
+ *  the same answer. */
 TRAIN_API bool train_should_checkpoint(train_context_t *ctx);
 
 typedef enum train_stop_reason {

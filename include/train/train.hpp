@@ -84,6 +84,9 @@ public:
         return train_log_weighted(ctx_, name, value, weight);
     }
 
+    /** Has the trial end as failed. It returns, so a catch block can go on to tidy up. */
+    train_status_t fail(Name message) const noexcept { return train_fail(ctx_, message); }
+
 private:
     static void check(train_status_t status)
     {

@@ -22,6 +22,7 @@ train_status_t collective_begin(train_context_t *ctx, waiting_call_t call)
     if (!context_is(ctx, CONTEXT_RUNNING) && !context_is(ctx, CONTEXT_DYING))
         return call_refusal(ctx, waiting_call_name(call));
     atomic_store_explicit(&ctx->shared->call, call, memory_order_relaxed);
+    shared_status_count_collective(ctx->shared);
     /* A checkpoint is mostly work, and counting it as waiting would hide a slow disk. */
     train_span_begin_as(ctx, waiting_call_name(call),
                         call == CALL_CHECKPOINT ? TRAIN_SPAN_WORK : TRAIN_SPAN_COMMUNICATION,
@@ -31,8 +32,11 @@ train_status_t collective_begin(train_context_t *ctx, waiting_call_t call)
     return TRAIN_OK;
 }
 
-static void leave(train_context_t *ctx)
+static void leave(train_context_t *ctx, train_status_t status)
 {
+    if (status != TRAIN_OK && atomic_load(&ctx->shared->call) == CALL_CHECKPOINT)
+        stopping_note_failed_save(ctx);
+    shared_status_count_collective(ctx->shared);
     atomic_store_explicit(&ctx->shared->call, CALL_NONE, memory_order_relaxed);
     shared_status_note_progress(ctx->shared);
     train_span_end(ctx);
@@ -40,12 +44,12 @@ static void leave(train_context_t *ctx)
 
 train_status_t collective_end(train_context_t *ctx, train_status_t status)
 {
-    leave(ctx);
+    leave(ctx, status);
     return status == TRAIN_OK ? status : error_report(status);
 }
 
 train_status_t collective_end_agreed(train_context_t *ctx, train_status_t status)
 {
-    leave(ctx);
+    leave(ctx, status);
     return ctx->layout.rank == 0 ? error_report(status) : status;
 }

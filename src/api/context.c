@@ -1,6 +1,7 @@
 /* Getting the context, and what a program can ask of it. A NULL or inert one describes a rank
  * alone. */
 #include "runtime/context.h"
+#include "api/call.h"
 
 train_context_t *train_get_context(void)
 {
@@ -15,6 +16,14 @@ train_status_t train_init(const train_options_t *options)
 train_status_t train_finalize(void)
 {
     return context_finalize();
+}
+
+train_status_t train_fail(train_context_t *ctx, const char *message)
+{
+    if (!context_is(ctx, CONTEXT_RUNNING) && !context_is(ctx, CONTEXT_DYING))
+        return call_refusal(ctx, "train_fail");
+    shared_status_fail(ctx->shared, message ? message : "");
+    return TRAIN_OK;
 }
 
 static const layout_t *layout_of(const train_context_t *ctx)

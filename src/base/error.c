@@ -14,6 +14,15 @@ static _Thread_local bool text_lost;
 
 static char speaker[64] = "libtrain";
 
+/* No lock guards the pair, since a forked child may speak. `changes` is odd while it is being set.
+ */
+typedef void (*message_f)(const char *line, void *user);
+static struct {
+    atomic_uint changes;
+    _Atomic message_f handler;
+    void *_Atomic user;
+} listener;
+
 static void create_key(void)
 {
     have_key = pthread_key_create(&text_key, free) == 0;
@@ -81,6 +90,32 @@ train_status_t error_report(train_status_t status)
     return status;
 }
 
+void train_set_message_handler(void (*handler)(const char *line, void *user), void *user)
+{
+    static pthread_mutex_t setting = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&setting);
+    atomic_fetch_add(&listener.changes, 1);
+    atomic_store(&listener.handler, handler);
+    atomic_store(&listener.user, user);
+    atomic_fetch_add(&listener.changes, 1);
+    pthread_mutex_unlock(&setting);
+}
+
+/* False if the line is for stderr after all. */
+static bool tell_listener(const char *line)
+{
+    static _Thread_local bool is_telling;
+    unsigned changes = atomic_load(&listener.changes);
+    message_f handler = atomic_load(&listener.handler);
+    void *user = atomic_load(&listener.user);
+    if (!handler || is_telling || changes % 2 || changes != atomic_load(&listener.changes))
+        return false;
+    is_telling = true;
+    handler(line, user);
+    is_telling = false;
+    return true;
+}
+
 void say(const char *format, ...)
 {
     int saved_errno = errno;
@@ -93,8 +128,11 @@ void say(const char *format, ...)
 
     size_t length = (size_t)snprintf(line, sizeof line, "%s: ", speaker);
     length += text_printable(line + length, sizeof line - length - 1, text, strlen(text));
-    line[length++] = '\n';
-    while (write(STDERR_FILENO, line, length) < 0 && errno == EINTR) {
+    line[length] = '\0';
+    if (!tell_listener(line)) {
+        line[length++] = '\n';
+        while (write(STDERR_FILENO, line, length) < 0 && errno == EINTR) {
+        }
     }
     errno = saved_errno;
 }

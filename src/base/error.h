@@ -37,7 +37,8 @@ train_status_t error_restore(const saved_error_t *saved);
 /* For the way out of a public call: prints the first failure of each kind. */
 train_status_t error_report(train_status_t status);
 
-/* One line on stderr, in one write, with control characters made visible. */
+/* One line for the message handler, or else on stderr in one write. Control characters are made
+ * visible. */
 void say(const char *format, ...) PRINTF_LIKE(1);
 
 /* What starts each such line. Set it before other threads speak. */

@@ -26,6 +26,9 @@
 #define SUPERVISOR_DRAIN_S (WRAPPER_DRAIN_S + WRAPPER_TICK_S)
 #define CRASH_EXAMINE_WAIT_S 2.0
 #define DRAIN_WRITE_S 2.0
+/* A signal handler that ends the process waits for the drain and its write. It may have interrupted
+ * the holder of a lock that they need, so not for ever. */
+#define HANDLER_DRAIN_WAIT_S (WRAPPER_DRAIN_S + DRAIN_WRITE_S)
 /* MPI_Abort's own delay of 1 s, and then the starter's time to end the job. */
 #define ABORT_TAKES_AT_MOST_S 2.5
 /* How long wrappers wait for the one that records the end, where there is no supervisor. */
@@ -39,6 +42,11 @@
 #define LEAST_STALL_WARNING_S 10.0
 /* For a report to get from a wrapper to whoever reads it. */
 #define REPORT_DELAY_S 2.0
+
+/* A collective that a finalizing rank never made is given this long to return all the same. */
+#define DESERTED_COLLECTIVE_S 3.0
+/* After train_fail and its finalize, a rank has this long to exit with a status of its own. */
+#define FAILED_RANK_EXIT_S 3.0
 
 /* ---- The writer ---- */
 

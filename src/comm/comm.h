@@ -22,6 +22,9 @@ bool comm_is_threaded(void);  /* any thread may call MPI at any time */
 bool comm_is_mpi_thread(bool unannounced);
 path_t comm_library_version(void);
 
+/* Local: from now on, keeps the `mpi` of a collective_counts_t, if libtrain_mpi is loaded. */
+void comm_count_program_collectives(_Atomic uint32_t *counter);
+
 /* Gives every rank the status and the error text of the lowest rank that failed. */
 train_status_t comm_agree(train_status_t status);
 

@@ -14,6 +14,7 @@
 #define EXPORTED __attribute__((visibility("default")))
 
 EXPORTED const mpi_hooks_t *_Atomic train_mpi_hooks_1;
+EXPORTED const mpi_collective_hooks_t *_Atomic train_mpi_collective_hooks_1;
 
 /* One MPI's Fortran calls go through its C ones. */
 static _Thread_local bool inside_call __attribute__((tls_model("initial-exec")));
@@ -78,6 +79,14 @@ static void leave(const mpi_hooks_t *hooks)
     }
 }
 
+/* `comm` is 0 for a call that is not a collective. */
+static const mpi_collective_hooks_t *enter_collective(uintptr_t comm, bool from_fortran)
+{
+    const mpi_collective_hooks_t *hooks =
+        comm && !inside_call ? atomic_load(&train_mpi_collective_hooks_1) : NULL;
+    return hooks && hooks->begin(comm, from_fortran) ? hooks : NULL;
+}
+
 /* MPICH has no setting to announce an abort and wait, so under trainrun this does it. */
 EXPORTED int MPI_Abort(uintptr_t comm, uintptr_t code);
 int MPI_Abort(uintptr_t comm, uintptr_t code)
@@ -103,11 +112,17 @@ int MPI_Abort(uintptr_t comm, uintptr_t code)
 #define LIST_8(each) LIST_7(each), each(h)
 #define LIST_9(each) LIST_8(each), each(i)
 #define LIST_12(each) LIST_9(each), each(j), each(k), each(l)
+#define LAST_1 a
+#define LAST_5 e
+#define LAST_6 f
+#define LAST_7 g
+#define LAST_8 h
+#define LAST_9 i
 #define PARAMETER(name) uintptr_t name
 #define ARGUMENT(name) name
 #define UNPACK(...) __VA_ARGS__
 
-#define INTERPOSE(symbol, profiling_name, span, parameters, arguments) \
+#define INTERPOSE(symbol, profiling_name, span, parameters, arguments, comm, from_fortran) \
     EXPORTED int symbol(UNPACK parameters); \
     int symbol(UNPACK parameters) \
     { \
@@ -115,40 +130,47 @@ int MPI_Abort(uintptr_t comm, uintptr_t code)
         void *address = find_next(&known, #symbol, profiling_name); \
         int (*next)(UNPACK parameters); \
         memcpy(&next, &address, sizeof next); \
+        const mpi_collective_hooks_t *counter = enter_collective(comm, from_fortran); \
         const mpi_hooks_t *hooks = enter(span); \
         int code = address ? next(UNPACK arguments) : -1; \
         leave(hooks); \
+        if (counter) \
+            counter->end(); \
         return code; \
     }
 
 /* Fortran's bindings take one more argument, for the status, and in Open MPI skip the C ones. */
-#define FORTRAN(symbol, span, count) \
+#define FORTRAN(symbol, span, count, comm) \
     INTERPOSE(symbol, "p" #symbol, span, (LIST_##count(PARAMETER), uintptr_t status), \
-              (LIST_##count(ARGUMENT), status))
+              (LIST_##count(ARGUMENT), status), comm, true)
 
-#define CALL(Name, name, count) \
+#define BINDINGS(Name, name, count, comm) \
     INTERPOSE(MPI_##Name, "PMPI_" #Name, "MPI_" #Name, (LIST_##count(PARAMETER)), \
-              (LIST_##count(ARGUMENT))) \
-    FORTRAN(mpi_##name##_, "MPI_" #Name, count) \
-    FORTRAN(mpi_##name##_f08_, "MPI_" #Name, count)
+              (LIST_##count(ARGUMENT)), comm, false) \
+    FORTRAN(mpi_##name##_, "MPI_" #Name, count, comm) \
+    FORTRAN(mpi_##name##_f08_, "MPI_" #Name, count, comm)
 
-CALL(Barrier, barrier, 1)
-CALL(Bcast, bcast, 5)
-CALL(Reduce, reduce, 7)
-CALL(Allreduce, allreduce, 6)
-CALL(Reduce_scatter, reduce_scatter, 6)
-CALL(Reduce_scatter_block, reduce_scatter_block, 6)
-CALL(Scan, scan, 6)
-CALL(Exscan, exscan, 6)
-CALL(Gather, gather, 8)
-CALL(Gatherv, gatherv, 9)
-CALL(Scatter, scatter, 8)
-CALL(Scatterv, scatterv, 9)
-CALL(Allgather, allgather, 7)
-CALL(Allgatherv, allgatherv, 8)
-CALL(Alltoall, alltoall, 7)
-CALL(Alltoallv, alltoallv, 9)
-CALL(Alltoallw, alltoallw, 9)
+#define CALL(Name, name, count) BINDINGS(Name, name, count, 0)
+/* Its last argument is the communicator. */
+#define COLLECTIVE(Name, name, count) BINDINGS(Name, name, count, LAST_##count)
+
+COLLECTIVE(Barrier, barrier, 1)
+COLLECTIVE(Bcast, bcast, 5)
+COLLECTIVE(Reduce, reduce, 7)
+COLLECTIVE(Allreduce, allreduce, 6)
+COLLECTIVE(Reduce_scatter, reduce_scatter, 6)
+COLLECTIVE(Reduce_scatter_block, reduce_scatter_block, 6)
+COLLECTIVE(Scan, scan, 6)
+COLLECTIVE(Exscan, exscan, 6)
+COLLECTIVE(Gather, gather, 8)
+COLLECTIVE(Gatherv, gatherv, 9)
+COLLECTIVE(Scatter, scatter, 8)
+COLLECTIVE(Scatterv, scatterv, 9)
+COLLECTIVE(Allgather, allgather, 7)
+COLLECTIVE(Allgatherv, allgatherv, 8)
+COLLECTIVE(Alltoall, alltoall, 7)
+COLLECTIVE(Alltoallv, alltoallv, 9)
+COLLECTIVE(Alltoallw, alltoallw, 9)
 CALL(Send, send, 6)
 CALL(Ssend, ssend, 6)
 CALL(Bsend, bsend, 6)

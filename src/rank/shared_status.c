@@ -2,6 +2,11 @@
 
 #include <sys/mman.h>
 
+_Static_assert(offsetof(shared_status_t, progress) == 56
+                   && offsetof(shared_status_t, stop_reason) == 68
+                   && offsetof(shared_status_t, trial_dir) == 102,
+               "released programs expect this layout");
+
 static shared_status_t *map(int descriptor)
 {
     void *shared =
@@ -67,6 +72,34 @@ void shared_status_set_phase(shared_status_t *shared, rank_phase_t phase)
     atomic_store(&shared->phase, phase);
     shared_status_note_progress(shared);
     shared_status_notify(shared);
+}
+
+static size_t failure_offset(const shared_status_t *shared)
+{
+    return strnlen(shared->trial_dir.text, PATH_MAX - 1) + 1;
+}
+
+void shared_status_fail(shared_status_t *shared, const char *message)
+{
+    static atomic_bool taken;
+    if (atomic_exchange(&taken, true))
+        return;
+    size_t offset = failure_offset(shared);
+    text_printable(shared->trial_dir.text + offset,
+                   MIN(sizeof shared->trial_dir.text - offset, (size_t)ERROR_TEXT_SIZE), message,
+                   strlen(message));
+    atomic_store(&shared->has_failed, true);
+}
+
+path_t shared_status_failure(const shared_status_t *shared)
+{
+    if (!atomic_load(&shared->has_failed))
+        return (path_t){""};
+    size_t offset = failure_offset(shared);
+    const char *message = shared->trial_dir.text + offset;
+    int length = (int)strnlen(message, PATH_MAX - offset);
+    return length ? path_format("%.*s", length, message)
+                  : path_format("the program called train_fail");
 }
 
 const char *waiting_call_name(int call)

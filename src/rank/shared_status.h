@@ -3,13 +3,18 @@
 #pragma once
 
 #include "profiler/span_table.h"
+#include "rank/collective_counts.h"
+
+#include <sysexits.h>
 
 #define SHARED_STATUS_VARIABLE "TRAINRUN_PAGE"
 
 /* Tells the wrapper to look at the status. A process that does not expect it ignores it. */
 #define SHARED_STATUS_SIGNAL SIGURG
 
-/* Change it with the layout: a program and its trainrun may be of different versions. */
+/* A program and its trainrun may be of different versions. So a new field goes where there was
+ * padding, and 0 in it means that the other side does not know it. Any other change needs a new
+ * version, which costs such a pair their shared status. */
 enum {
     SHARED_STATUS_VERSION = 1
 };
@@ -51,16 +56,20 @@ typedef struct shared_status {
     atomic_int pid, phase, call;
     _Atomic int64_t step; /* -1 until it begins one */
     atomic_bool past_first_step;
-    _Atomic uint64_t progress;  /* grows with any other sign of progress */
-    atomic_bool polls;          /* it has asked whether to stop */
-    atomic_int stop_reason;     /* that the program was told of */
-    atomic_bool stop_unnoticed; /* a stop signal came, and no handler of the program's ran */
+    _Atomic uint16_t library_collectives; /* these two make a collective_counts_t */
+    _Atomic uint32_t mpi_collectives;
+    _Atomic uint64_t progress;   /* grows with any other sign of progress */
+    atomic_bool polls;           /* it has asked whether to stop, or to save */
+    atomic_bool stops_unguarded; /* the library catches no signal, and the program blocks no stop */
+    atomic_bool has_failed;      /* by train_fail */
+    atomic_int stop_reason;      /* that the program was told of */
+    atomic_bool stop_unnoticed;  /* a stop signal came, and no handler of the program's ran */
     atomic_bool drained;
     atomic_int crash_signal, crash_thread;
     atomic_bool has_trial; /* the rest is set */
     bool writes_trial;
     char attempt_id[16];
-    path_t trial_dir;
+    path_t trial_dir; /* and after its terminator, the message of train_fail */
 
     span_table_t spans;
 } shared_status_t;
@@ -74,6 +83,31 @@ shared_status_t *shared_status_attach(void);
 /* Safe in a signal handler. */
 void shared_status_notify(const shared_status_t *shared);
 void shared_status_set_phase(shared_status_t *shared, rank_phase_t phase);
+
+/* Only the first call counts. The trial must be set. */
+void shared_status_fail(shared_status_t *shared, const char *message);
+/* That message, or an empty one if the rank has not failed. */
+path_t shared_status_failure(const shared_status_t *shared);
+
+/* Does this exit status, other than 0, say that the program has stopped as it was asked to? */
+static inline bool exit_status_answers_stop(int exit_status, int stop_signal)
+{
+    return exit_status == EX_TEMPFAIL || (stop_signal && exit_status == 128 + stop_signal);
+}
+
+static inline collective_counts_t shared_status_collectives(const shared_status_t *shared)
+{
+    return (collective_counts_t){atomic_load(&shared->library_collectives),
+                                 atomic_load(&shared->mpi_collectives)};
+}
+
+/* One thread at a time makes the library's collectives, so this needs no locked instruction. */
+static inline void shared_status_count_collective(shared_status_t *shared)
+{
+    uint16_t count = atomic_load_explicit(&shared->library_collectives, memory_order_relaxed);
+    atomic_store_explicit(&shared->library_collectives, (uint16_t)(count + 1),
+                          memory_order_relaxed);
+}
 
 /* Beats may race and lose counts; only their change matters. */
 static inline void shared_status_note_progress(shared_status_t *shared)

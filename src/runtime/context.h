@@ -35,6 +35,11 @@ typedef struct stopping {
     double last_poll, longest_gap_s;
     int64_t checkpoint_poll_step; /* if the latest poll said not to save; else -1 */
     atomic_bool warned_of_no_polls;
+    /* The save for a stop. */
+    bool is_save_asked; /* train_should_checkpoint has been true for it, and that still stands */
+    int saves_asked;
+    int64_t save_asked_step;
+    bool has_said_stop, warned_of_no_stop_polls;
     int64_t next_decision; /* the count of reports at which a sweep may next stop the trial */
     atomic_int reason;
     pending_requests_t pending; /* on rank 0 */
@@ -95,6 +100,8 @@ train_context_t *context_get(void);
 train_status_t context_finalize(void);
 /* Saves what it can for a process that is about to end. Only the first call does anything. */
 void context_die(train_context_t *ctx, loop_driver_t driver, int exit_status, int signal_number);
+/* The same, where another rank is to blame. */
+void context_die_of(train_context_t *ctx, loop_driver_t driver, const failure_t *failure);
 
 /* startup.c. Collective, and agrees on its outcome. */
 train_status_t context_start(train_context_t *ctx, const train_options_t *options);
@@ -122,6 +129,11 @@ bool stopping_poll_for_stop(train_context_t *ctx);
 bool stopping_poll_for_checkpoint(train_context_t *ctx);
 /* A program that has been told of a reason is taken to have ended for it. */
 train_stop_reason_t stopping_tell_reason(const train_context_t *ctx);
+void stopping_note_failed_save(train_context_t *ctx);
+/* Has the program called train_should_stop, or been told of a reason? */
+bool stopping_is_heeded(const train_context_t *ctx);
+/* What the trial is, if the program ends now without a failure. */
+trial_status_t stopping_final_status(const train_context_t *ctx);
 void stopping_warn_if_unpolled(train_context_t *ctx, bool at_end);
 
 /* flush.c. No wait outlasts a writer that is stuck. */
@@ -150,3 +162,5 @@ train_status_t shutdown_finish(train_context_t *ctx, trial_status_t status);
  * or NULL. `status_if_all_end` is the trial's if no rank has failed and every one ends too. */
 void shutdown_drain(train_context_t *ctx, loop_driver_t driver, const failure_t *failure,
                     trial_status_t status_if_all_end);
+/* For a program that fails after its trial was closed, with no wrapper to see it. */
+void shutdown_record_late_failure(const train_context_t *ctx, const failure_t *failure);

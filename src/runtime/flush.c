@@ -28,12 +28,12 @@ train_status_t writer_has_hung(void)
 static bool push_through(train_context_t *ctx, position_t flushed)
 {
     loop_t *loop = &ctx->loop;
-    pthread_mutex_lock(&loop->mutex);
+    sigset_t mask = loop_lock(loop);
     loop_run_locked(loop, DRIVER_BACKGROUND);
     bool through = !loop->parts
                    || (!position_before(ctx->metrics.collector.position, flushed)
                        && !loop->own->segments && !loop->out.size);
-    pthread_mutex_unlock(&loop->mutex);
+    loop_unlock(loop, &mask);
     return through;
 }
 
@@ -82,10 +82,10 @@ static train_status_t await_writer_sync(train_context_t *ctx, unsigned syncs, js
 train_status_t flush_until_durable(train_context_t *ctx, json_t **state)
 {
     recorder_flush(&ctx->recorder);
-    pthread_mutex_lock(&ctx->loop.mutex);
+    sigset_t mask = loop_lock(&ctx->loop);
     ctx->metrics.collector.syncs_due++;
     unsigned syncs = ++ctx->syncs;
-    pthread_mutex_unlock(&ctx->loop.mutex);
+    loop_unlock(&ctx->loop, &mask);
 
     train_status_t status = ctx->stream.writer ? await_writer_sync(ctx, syncs, state) : TRAIN_OK;
     TRY(comm_barrier_while(waiter_run_loop, &(waiter_t){&ctx->loop, 0}));

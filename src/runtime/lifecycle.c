@@ -1,5 +1,6 @@
 /* The context's life, as one state machine. Every transition is made in this file. */
 #include "comm/comm.h"
+#include "config/values.h"
 #include "rank/signals.h"
 #include "runtime/context.h"
 #include "site/launched_rank.h"
@@ -74,20 +75,45 @@ static void *remind(void *data)
     return NULL;
 }
 
-void context_die(train_context_t *ctx, loop_driver_t driver, int exit_status, int signal_number)
+/* NULL if that is no failure. */
+static failure_t *own_failure(const train_context_t *ctx, int exit_status, int signal_number)
 {
-    if (!move_to(ctx, CONTEXT_DYING))
-        return;
+    const shared_status_t *shared = ctx->shared;
+    int stop_signal = atomic_load(&shared->stop_signal);
+    bool as_asked = (stop_signal || atomic_load(&shared->stop_reason))
+                    && exit_status_answers_stop(exit_status, stop_signal);
+    path_t message = shared_status_failure(shared);
+    if (!*message.text && !signal_number && (!exit_status || as_asked))
+        return NULL;
     launched_rank_t launched;
     int rank = launched_rank_read(&launched) ? launched.rank : ctx->layout.rank;
-    failure_t *failure = exit_status || signal_number
-                             ? failure_create(FAILURE_EXIT, rank, ctx->resources.host,
-                                              atomic_load(&ctx->shared->step))
-                             : NULL;
-    if (failure)
+    failure_t *failure =
+        failure_create(FAILURE_EXIT, rank, ctx->resources.host, atomic_load(&shared->step));
+    if (failure && (exit_status || signal_number))
         failure_set_ending(failure, exit_status, signal_number);
-    shutdown_drain(ctx, driver, failure,
-                   atomic_load(&ctx->shared->stop_signal) ? TRIAL_PREEMPTED : TRIAL_UNKNOWN);
+    if (failure && *message.text)
+        string_assign(&failure->message, message.text);
+    return failure;
+}
+
+void context_die_of(train_context_t *ctx, loop_driver_t driver, const failure_t *failure)
+{
+    int reason = atomic_load(&ctx->shared->stop_reason);
+    trial_status_t status = reason                                   ? trial_status_after(reason)
+                            : atomic_load(&ctx->shared->stop_signal) ? TRIAL_PREEMPTED
+                                                                     : TRIAL_UNKNOWN;
+    if (move_to(ctx, CONTEXT_DYING))
+        shutdown_drain(ctx, driver, failure, status);
+}
+
+void context_die(train_context_t *ctx, loop_driver_t driver, int exit_status, int signal_number)
+{
+    if (!context_is(ctx, CONTEXT_RUNNING))
+        return;
+    failure_t *failure = own_failure(ctx, exit_status, signal_number);
+    if (failure && failure->message && !ctx->shared->wrapper)
+        say("the trial has failed: %s", failure->message);
+    context_die_of(ctx, driver, failure);
     failure_destroy(failure);
 }
 
@@ -113,9 +139,15 @@ static void close_trial(train_context_t *ctx)
     tracer_stop(tracer_status().owner, true); /* the last step ends here */
     service_stop(ctx);
     stopping_warn_if_unpolled(ctx, true);
-    if (move_to(ctx, CONTEXT_FINISHING)) {
-        outcome = error_save(
-            shutdown_finish(ctx, trial_status_after(atomic_load(&ctx->shared->stop_reason))));
+    pthread_mutex_lock(&ctx->loop.mutex);
+    failure_part_report_finalizing(&ctx->failure);
+    pthread_mutex_unlock(&ctx->loop.mutex);
+    if (atomic_load(&ctx->shared->has_failed)) {
+        context_die(ctx, DRIVER_PROGRAM, 0, 0);
+        outcome = error_save(FAIL(TRAIN_ERR_STATE, "the trial has failed: %s",
+                                  shared_status_failure(ctx->shared).text));
+    } else if (move_to(ctx, CONTEXT_FINISHING)) {
+        outcome = error_save(shutdown_finish(ctx, stopping_final_status(ctx)));
         loop_close(&ctx->loop);
         if (ctx->layout.rank == 0)
             conclude(ctx);
@@ -135,15 +167,29 @@ static void end(train_context_t *ctx)
     atomic_store(&ctx->shared->call, CALL_FINALIZE);
     if (context_is(ctx, CONTEXT_RUNNING) || context_is(ctx, CONTEXT_DYING))
         close_trial(ctx);
-    comm_stop();
+    /* MPI_Finalize would wait for the other ranks. */
+    if (!atomic_load(&ctx->shared->has_failed) || ctx->layout.size == 1)
+        comm_stop();
     atomic_store(&ctx->shared->call, CALL_NONE);
     worker_stop(&reminder.worker, INFINITY);
+}
+
+/* It takes no lock, allocates nothing and calls no MPI, since the signal may have interrupted any
+ * of those. False outside a handler. */
+static bool end_if_in_handler(int exit_status)
+{
+    if (!signals_in_handler())
+        return false;
+    if (context_is(&instance, CONTEXT_RUNNING) || context_is(&instance, CONTEXT_DYING))
+        signals_end_from_handler(exit_status);
+    return true;
 }
 
 train_status_t context_finalize(void)
 {
     /* A child has neither our threads nor, perhaps, an unlocked mutex. */
-    if (context_is(&instance, CONTEXT_UNSTARTED) || getpid() != instance.owner)
+    if (context_is(&instance, CONTEXT_UNSTARTED) || getpid() != instance.owner
+        || end_if_in_handler(0))
         return TRAIN_OK;
     pthread_mutex_lock(&mutex);
     if (!context_is(&instance, CONTEXT_FINISHED))
@@ -158,15 +204,29 @@ static void on_mpi_finalize(void)
     context_finalize();
 }
 
+static void exit_after_finalize(int exit_status)
+{
+    failure_t *failure = instance.shared->wrapper || !instance.facts.trial
+                             ? NULL
+                             : own_failure(&instance, exit_status, 0);
+    if (failure)
+        shutdown_record_late_failure(&instance, failure);
+    failure_destroy(failure);
+}
+
 static void on_process_exit(int status, void *unused)
 {
     (void)unused;
+    if (getpid() != instance.owner || end_if_in_handler(status & 0xff))
+        return;
     /* The mutex is held if MPI, or another thread, ends the process in the middle of our call. */
-    if (getpid() != instance.owner || pthread_mutex_trylock(&mutex) != 0)
+    if (pthread_mutex_trylock(&mutex) != 0)
         return;
     pthread_mutex_unlock(&mutex);
     bool may_call_mpi = comm_is_threaded() || comm_is_mpi_thread(false);
-    if ((status & 0xff) == 0 && may_call_mpi) {
+    if (context_is(&instance, CONTEXT_FINISHED)) {
+        exit_after_finalize(status & 0xff);
+    } else if ((status & 0xff) == 0 && may_call_mpi) {
         context_finalize();
     } else {
         /* The other ranks may be in a collective, so finalizing would hang them all. */
@@ -201,6 +261,18 @@ static void start(train_context_t *ctx, const void *parent, const train_options_
         comm_combine_bits(&(unsigned){0});
 }
 
+/* The settings come from rank 0, once MPI has started. Until then this rank's variables must do. */
+static bool expects_handlers(void)
+{
+    const char *launch = getenv(LAUNCH_VARIABLE);
+    const char *variable = getenv(setting_variable(setting_find("no_signal_handlers")).text);
+    json_auto_t *settings = NULL;
+    bool unwanted = false;
+    if (launch && json_read(launch, strlen(launch), 0, NULL, &settings) == TRAIN_OK)
+        return !json_is_true(json_object_get(settings, "no_signal_handlers"));
+    return !(variable && switch_parse(variable, &unwanted) && unwanted);
+}
+
 static train_status_t create(train_context_t *ctx, const void *parent, bool inert,
                              const train_options_t *options)
 {
@@ -209,7 +281,9 @@ static train_status_t create(train_context_t *ctx, const void *parent, bool iner
     ctx->owner = getpid();
     ctx->shared = shared_status_attach();
     move_to(ctx, CONTEXT_STARTING);
-    signals_catch_stops(ctx->shared);
+    bool had_handlers = expects_handlers();
+    signals_allow_handlers(ctx->shared, had_handlers);
+    signals_catch_stops();
     pthread_atfork(NULL, NULL, in_forked_child);
     if (inert)
         outcome = error_save(error_report(params_init(&ctx->params, &ctx->settings)));
@@ -218,8 +292,14 @@ static train_status_t create(train_context_t *ctx, const void *parent, bool iner
 
     /* After MPI_Init, so that ours runs before any exit handler of MPI's. */
     on_exit(on_process_exit, NULL);
+    if (outcome.status == TRAIN_OK && !inert) {
+        signals_allow_handlers(ctx->shared, !ctx->settings.no_signal_handlers);
+        if (!had_handlers)
+            signals_catch_stops();
+        comm_count_program_collectives(&ctx->shared->mpi_collectives);
+    }
     if (outcome.status == TRAIN_OK)
-        signals_catch_crashes(ctx->shared);
+        signals_catch_crashes();
     move_to(ctx, outcome.status != TRAIN_OK ? CONTEXT_FAILED_TO_START
                  : inert                    ? CONTEXT_INERT
                                             : CONTEXT_RUNNING);

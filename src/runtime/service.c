@@ -3,48 +3,89 @@
 #include "rank/signals.h"
 #include "runtime/context.h"
 
-/* With no trainrun on the outside, a signal that would have ended a program which does not poll
- * still must. Returns the signal once its time has come. */
+typedef struct service {
+    double signal_deadline;
+    collective_counts_t collectives; /* as last seen */
+    double deserted_s, last_look;
+} service_t;
+
+/* With no trainrun on the outside, a signal that would have ended a program which never asks
+ * whether to stop still must. Returns the signal once its time has come. */
 static int overdue_signal(const train_context_t *ctx, double *deadline)
 {
     shared_status_t *shared = ctx->shared;
     int signal_number = atomic_load(&shared->stop_signal);
-    if (!signal_number || shared->supervised || atomic_load(&shared->polls)
+    if (!signal_number || shared->supervised || stopping_is_heeded(ctx)
         || !signal_would_have_killed(signal_number))
         return 0;
+    double usual_s = atomic_load(&shared->polls) ? DEFAULT_GRACE_S : 0;
     if (isinf(*deadline))
-        *deadline = clock_now() + fmax(ctx->settings.grace, 0);
+        *deadline = clock_now() + (isnan(ctx->settings.grace) ? usual_s : ctx->settings.grace);
     return clock_now() >= *deadline ? signal_number : 0;
 }
 
-static double serve_once(train_context_t *ctx, double *signal_deadline)
+static bool is_deserted(const train_context_t *ctx, service_t *service,
+                        const finalizer_t *finalizer)
+{
+    collective_counts_t counts = shared_status_collectives(ctx->shared);
+    double now = clock_now(), gap_s = MIN(now - service->last_look, LONGEST_COUNTED_GAP_S);
+    bool still_waits = finalizer->is_known && collective_counts_equal(counts, service->collectives)
+                       && collective_is_deserted(counts, finalizer->collectives);
+    service->deserted_s = still_waits ? service->deserted_s + gap_s : 0;
+    service->collectives = counts;
+    service->last_look = now;
+    return service->deserted_s >= DESERTED_COLLECTIVE_S;
+}
+
+/* The program's thread will never return from its call, and mpirun ends a job only when a rank
+ * goes. */
+static void leave_deserted_job(train_context_t *ctx, const finalizer_t *finalizer)
+{
+    path_t message = failure_describe_desertion(ctx->layout.rank,
+                                                waiting_call_name(atomic_load(&ctx->shared->call)));
+    say("ending the job, because of rank %d on %s: %s", finalizer->rank, finalizer->host.text,
+        message.text);
+    failure_t *failure =
+        failure_create(FAILURE_EXIT, finalizer->rank, finalizer->host.text, finalizer->step);
+    if (failure)
+        string_assign(&failure->message, message.text);
+    context_die_of(ctx, DRIVER_BACKGROUND, failure);
+    _exit(EXIT_FAILURE);
+}
+
+static double serve_once(train_context_t *ctx, service_t *service)
 {
     shared_status_t *shared = ctx->shared;
     if (context_is(ctx, CONTEXT_STARTING))
         return LOOP_LONGEST_PAUSE_S;
-    int crash = atomic_load(&shared->crash_signal), overdue = overdue_signal(ctx, signal_deadline);
+    int crash = atomic_load(&shared->crash_signal);
+    int overdue = overdue_signal(ctx, &service->signal_deadline);
+    int exit_status = signals_exit_status_from_handler();
     double pause_s = context_is(ctx, CONTEXT_RUNNING) ? loop_run(&ctx->loop, DRIVER_BACKGROUND)
                                                       : LOOP_LONGEST_PAUSE_S;
     pthread_mutex_lock(&ctx->loop.mutex);
     bool is_dying = ctx->loop.is_dying;
+    finalizer_t finalizer = ctx->loop.finalizer;
     pthread_mutex_unlock(&ctx->loop.mutex);
-    if (crash || overdue || atomic_load(&shared->drain_requested) || is_dying)
-        context_die(ctx, DRIVER_BACKGROUND, 0, crash);
+    if (crash || overdue || exit_status >= 0 || atomic_load(&shared->drain_requested) || is_dying)
+        context_die(ctx, DRIVER_BACKGROUND, MAX(exit_status, 0), crash);
     stopping_warn_if_unpolled(ctx, false);
     if (overdue)
         signal_die(overdue);
+    if (is_deserted(ctx, service, &finalizer))
+        leave_deserted_job(ctx, &finalizer);
     return pause_s;
 }
 
 static void *serve(void *data)
 {
     train_context_t *ctx = data;
-    double signal_deadline = INFINITY;
+    service_t service = {.signal_deadline = INFINITY};
     for (;;) {
         unsigned seen = condition_count(&ctx->shared->wake_service);
         if (!worker_sleep(&ctx->service, 0))
             return NULL;
-        condition_wait(&ctx->shared->wake_service, seen, serve_once(ctx, &signal_deadline));
+        condition_wait(&ctx->shared->wake_service, seen, serve_once(ctx, &service));
     }
 }
 

@@ -21,8 +21,11 @@ static void close_writer_when_due(train_context_t *ctx, closing_t *closing)
     stream_part_t *stream = &ctx->stream;
     writer_state_t state = writer_state(stream->writer);
     bool has_work = closing->asked || state.written < state.submitted;
-    if (state.turns != closing->turns.progress && has_work)
-        shared_status_note_progress(ctx->shared); /* a long rebuild of the views is no hang */
+    /* A long rebuild of the views is no hang. But while a rank is awaited, the writer also turns
+     * for the system readings that a hung one goes on sending. */
+    bool awaits_writer = merge_is_finished(stream->merge) || ctx->loop.out.size;
+    if (state.turns != closing->turns.progress && has_work && awaits_writer)
+        shared_status_note_progress(ctx->shared);
     if (!state.failing)
         closing->failures = (stall_watch_t){0};
     else if (stall_watch_expired(&closing->failures, state.turns, WRITER_STALL_S))
@@ -112,4 +115,42 @@ void shutdown_drain(train_context_t *ctx, loop_driver_t driver, const failure_t 
         clock_sleep(DRAIN_LINGER_S);
     atomic_store(&shared->drained, true);
     shared_status_notify(shared);
+}
+
+static bool awaits_failure(const train_context_t *ctx, trial_record_t *record)
+{
+    const attempt_record_t *attempt = record_last_attempt(record);
+    return record->status != TRIAL_FAILED && attempt
+           && text_equals(attempt->id, ctx->facts.attempt_id);
+}
+
+static bool trial_awaits_failure(const train_context_t *ctx)
+{
+    trial_record_t record = {0};
+    bool awaits =
+        record_load(ctx->storage.trial_dir, &record) == TRAIN_OK && awaits_failure(ctx, &record);
+    record_clear(&record);
+    return awaits;
+}
+
+void shutdown_record_late_failure(const train_context_t *ctx, const failure_t *failure)
+{
+    enum {
+        TURNS = 16
+    };
+    /* Every rank may be here. They come to the lock in turns, and most then find nothing to do. */
+    int rank = ctx->layout.rank;
+    double own_turn = clock_now() + (rank ? 1 + rank % TURNS : 0) * LOOP_LONGEST_PAUSE_S;
+    for (; clock_now() < own_turn; clock_sleep(LOOP_LONGEST_PAUSE_S))
+        if (!trial_awaits_failure(ctx))
+            return;
+    trial_t *trial = NULL;
+    train_status_t status = trial_awaits_failure(ctx)
+                                ? trial_open(ctx->storage.trial_dir, hex_id_random().text, &trial)
+                                : TRAIN_OK;
+    if (trial && awaits_failure(ctx, &trial->record))
+        status = trial_end_attempt(trial, TRIAL_FAILED, failure);
+    if (status != TRAIN_OK && trial_awaits_failure(ctx))
+        say("the trial cannot be marked as failed: %s", train_last_error());
+    trial_close(trial);
 }

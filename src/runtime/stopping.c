@@ -9,7 +9,14 @@ enum {
     REASON_BITS = 0xff,
     CHECKPOINT_DUE = 1 << 8,
     STEPPED_SINCE_CHECKPOINT_POLL = 1 << 9,
-    DECISION_DUE = 1 << 10
+    DECISION_DUE = 1 << 10,
+    SAVE_NOT_ASKED = 1 << 11,
+    STOP_IS_HEEDED = 1 << 12
+};
+
+/* A stop's save is worth another try, but a full disk is not worth one in every step. */
+enum {
+    MOST_SAVES_FOR_A_STOP = 3
 };
 
 void stopping_init(train_context_t *ctx)
@@ -69,7 +76,7 @@ static unsigned poll_ranks(train_context_t *ctx, unsigned own)
 {
     shared_status_t *shared = ctx->shared;
     if (!atomic_load_explicit(&shared->polls, memory_order_relaxed)) {
-        signals_catch_stops(shared);
+        signals_catch_stops();
         atomic_store(&shared->polls, true);
     }
     unsigned bits = own | timers_due(&ctx->stopping);
@@ -115,17 +122,64 @@ bool stopping_poll_for_stop(train_context_t *ctx)
             bits
             & (STEPPED_SINCE_CHECKPOINT_POLL | 1U << TRAIN_STOP_SWEEP | 1U << TRAIN_STOP_COMPLETE)))
         return false;
-    return stopping_tell_reason(ctx) != TRAIN_STOP_NONE;
+    if (stopping_tell_reason(ctx) == TRAIN_STOP_NONE)
+        return false;
+    /* A program that asks this only now and then has trained on since the stop's save. */
+    if (!stopping->has_said_stop
+        && stopping->save_asked_step != recorder_position(&ctx->recorder).step)
+        stopping->is_save_asked = false;
+    stopping->has_said_stop = true;
+    return true;
+}
+
+bool stopping_is_heeded(const train_context_t *ctx)
+{
+    return atomic_load_explicit(&ctx->stopping.pending.polls_for_stop, memory_order_relaxed)
+           || atomic_load_explicit(&ctx->shared->stop_reason, memory_order_relaxed);
+}
+
+static void warn_of_unheeded_stop(train_context_t *ctx)
+{
+    if (ctx->layout.rank == 0 && !ctx->stopping.warned_of_no_stop_polls)
+        say("the job was asked to stop, but the program never asks whether to stop: it calls "
+            "train_should_checkpoint, and not train_should_stop");
+    ctx->stopping.warned_of_no_stop_polls = true;
 }
 
 bool stopping_poll_for_checkpoint(train_context_t *ctx)
 {
-    unsigned bits = poll_ranks(ctx, 0);
     stopping_t *stopping = &ctx->stopping;
-    bool due = bits & CHECKPOINT_DUE || atomic_load(&stopping->reason);
+    unsigned bits = poll_ranks(ctx, (stopping->is_save_asked ? 0 : SAVE_NOT_ASKED)
+                                        | (stopping_is_heeded(ctx) ? STOP_IS_HEEDED : 0));
+    if (stopping->saves_asked && !(bits & STOP_IS_HEEDED))
+        warn_of_unheeded_stop(ctx);
+    bool for_stop = atomic_load(&stopping->reason) && bits & SAVE_NOT_ASKED;
+    if (for_stop) {
+        stopping->is_save_asked = true;
+        stopping->saves_asked++;
+        stopping->save_asked_step = recorder_position(&ctx->recorder).step;
+    }
+    bool due = for_stop || bits & CHECKPOINT_DUE;
     atomic_store_explicit(&stopping->pending.polls_for_checkpoint, true, memory_order_relaxed);
     stopping->checkpoint_poll_step = due ? -1 : recorder_position(&ctx->recorder).step;
     return due;
+}
+
+void stopping_note_failed_save(train_context_t *ctx)
+{
+    if (ctx->stopping.saves_asked < MOST_SAVES_FOR_A_STOP)
+        ctx->stopping.is_save_asked = false;
+}
+
+trial_status_t stopping_final_status(const train_context_t *ctx)
+{
+    const shared_status_t *shared = ctx->shared;
+    int reason = atomic_load(&shared->stop_reason);
+    /* The program's own handler has had SIGTERM, and may have cut the work short. */
+    if (!reason && atomic_load(&shared->stop_signal) == SIGTERM && !atomic_load(&shared->polls)
+        && !atomic_load(&shared->stop_unnoticed))
+        reason = TRAIN_STOP_SIGNAL;
+    return trial_status_after(reason);
 }
 
 void stopping_warn_if_unpolled(train_context_t *ctx, bool at_end)

@@ -63,11 +63,29 @@ double loop_run_locked(loop_t *loop, loop_driver_t driver)
     return fmin(loop->pause_s, round.longest_pause_s);
 }
 
+sigset_t loop_lock(loop_t *loop)
+{
+    static const int ending[] = {SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU};
+    sigset_t held, earlier_mask;
+    sigemptyset(&held);
+    for (size_t i = 0; i < COUNT_OF(ending); i++)
+        sigaddset(&held, ending[i]);
+    pthread_sigmask(SIG_BLOCK, &held, &earlier_mask);
+    pthread_mutex_lock(&loop->mutex);
+    return earlier_mask;
+}
+
+void loop_unlock(loop_t *loop, const sigset_t *earlier_mask)
+{
+    pthread_mutex_unlock(&loop->mutex);
+    pthread_sigmask(SIG_SETMASK, earlier_mask, NULL);
+}
+
 double loop_run(loop_t *loop, loop_driver_t driver)
 {
-    pthread_mutex_lock(&loop->mutex);
+    sigset_t mask = loop_lock(loop);
     double pause_s = loop_run_locked(loop, driver);
-    pthread_mutex_unlock(&loop->mutex);
+    loop_unlock(loop, &mask);
     return pause_s;
 }
 
@@ -119,8 +137,8 @@ void loop_take_note(void *loop, const char *text, size_t size)
 
 train_status_t loop_tell_writer(loop_t *loop, json_t *note)
 {
-    pthread_mutex_lock(&loop->mutex);
+    sigset_t mask = loop_lock(loop);
     bool appended = append_note(loop, note);
-    pthread_mutex_unlock(&loop->mutex);
+    loop_unlock(loop, &mask);
     return appended ? TRAIN_OK : FAIL_MEMORY();
 }

@@ -8,6 +8,7 @@
 #include "aggregate/source.h"
 #include "aggregate/tree.h"
 #include "comm/link.h"
+#include "platform/process.h"
 #include "rank/shared_status.h"
 
 typedef enum loop_driver {
@@ -44,6 +45,15 @@ struct loop_part {
     loop_part_t *next;
 };
 
+/* A rank that is in its finalize. */
+typedef struct finalizer {
+    bool is_known;
+    int rank;
+    int64_t step;
+    collective_counts_t collectives;
+    host_name_t host;
+} finalizer_t;
+
 typedef struct loop {
     atomic_bool mpi_due; /* the program's thread should run a round at its next chance */
     const layout_t *layout;
@@ -56,6 +66,7 @@ typedef struct loop {
     json_t *sent_notes;    /* by topic, a set of keys */
     bool is_ending;        /* the program will log no more */
     bool is_dying;         /* some rank has failed */
+    finalizer_t finalizer; /* the first that the root has heard of, in a job with no wrappers */
     double pause_s;
 } loop_t;
 
@@ -63,6 +74,11 @@ train_status_t loop_open(loop_t *loop, const layout_t *layout, shared_status_t *
 /* Parts run in the order in which they were added. */
 void loop_add(loop_t *loop, loop_part_t *part, const part_class_t *class);
 void loop_close(loop_t *loop);
+
+/* For the program's threads. Signals wait while they hold the mutex, since a handler that ends the
+ * process has the service thread save the metrics, which takes it. */
+sigset_t loop_lock(loop_t *loop);
+void loop_unlock(loop_t *loop, const sigset_t *earlier_mask);
 
 /* One round, which never waits. Returns how long until the next should be. */
 double loop_run(loop_t *loop, loop_driver_t driver);

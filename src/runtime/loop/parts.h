@@ -47,15 +47,16 @@ typedef struct readings_part {
 
 void readings_part_add(loop_t *loop, readings_part_t *self, names_t *names);
 
-/* Keeps the first failure that a rank reports. */
+/* Keeps the first failure that a rank reports, and the first rank that finalizes. */
 typedef struct failure_part {
     loop_part_t part;
     failure_t *first; /* never freed, since the writer may be stuck with it */
 } failure_part_t;
 
 void failure_part_add(loop_t *loop, failure_part_t *self);
-/* With the mutex held. */
+/* Both with the mutex held. */
 void failure_part_report(failure_part_t *self, const failure_t *failure);
+void failure_part_report_finalizing(failure_part_t *self);
 
 /* Merges the rank's frames with its children's, and passes them to its parent or to the writer. */
 typedef struct stream_part {

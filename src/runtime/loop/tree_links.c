@@ -49,7 +49,8 @@ static bool has_news(const struct child *child, const tree_control_t *control)
 {
     uint64_t more = control->credit - child->credit;
     return more >= SOURCE_WINDOW_BYTES / 4 || (more && child->received == child->credit)
-           || control->hint > child->hint || control->dying != child->told_dying || control->closed;
+           || control->hint > child->hint || control->dying != child->told_dying || control->closed
+           || control->finalizer.is_known != child->told_finalizer;
 }
 
 void tree_links_send_control(tree_links_t *links)
@@ -66,6 +67,7 @@ void tree_links_send_control(tree_links_t *links)
             continue;
         child->credit = control.credit;
         child->hint = MAX(child->hint, control.hint);
+        child->told_finalizer = control.finalizer.is_known;
         child->told_dying = control.dying;
         child->told_closed = control.closed;
     }

@@ -4,12 +4,13 @@
 
 #include "aggregate/merge.h"
 #include "aggregate/tree.h"
-#include "comm/link.h"
+#include "runtime/loop/loop.h"
 
 /* Sent whole whenever it changes enough to matter; the latest one counts. */
 typedef struct tree_control {
     uint64_t credit;
     int64_t hint;
+    finalizer_t finalizer;
     bool dying;  /* a rank has failed: pass on everything now */
     bool closed; /* the last message: the trial has ended, with this outcome */
     saved_error_t outcome;
@@ -24,7 +25,7 @@ typedef struct tree_links {
     struct child {
         uint64_t received, credit;
         int64_t hint;
-        bool ended, told_dying, told_closed;
+        bool ended, told_finalizer, told_dying, told_closed;
     } children[TREE_MAX_CHILDREN];
 } tree_links_t;
 

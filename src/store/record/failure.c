@@ -39,3 +39,9 @@ void failure_set_ending(failure_t *failure, int exit_status, int signal_number)
     failure->exit_status = signal_number ? 128 + signal_number : exit_status;
     string_assign(&failure->signal, signal_number ? signal_name(signal_number).text : NULL);
 }
+
+path_t failure_describe_desertion(int waiting_rank, const char *call)
+{
+    return path_format("it finalized, or exited with status 0, while rank %d waits for it in %s",
+                       waiting_rank, call ? call : "a collective");
+}

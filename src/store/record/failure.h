@@ -28,6 +28,10 @@ failure_t *failure_create(failure_kind_t kind, int rank, const char *host, int64
 /* For a process that was ended by `signal_number`, or else exited with `exit_status`. */
 void failure_set_ending(failure_t *failure, int exit_status, int signal_number);
 
+/* The message for a rank that finalized while `waiting_rank` still needed it. `call` may be NULL.
+ */
+path_t failure_describe_desertion(int waiting_rank, const char *call);
+
 static inline void failure_destroy(failure_t *failure)
 {
     schema_destroy(&failure_schema, failure);
