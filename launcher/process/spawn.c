@@ -27,7 +27,10 @@ static void become(const spawn_t *request, pid_t parent)
     if (getppid() != parent)
         _exit(EXIT_FAILURE);
     signal(SIGPIPE, SIG_DFL);
-    signal(SIGINT, SIG_DFL);
+    if (request->takes_orders) {
+        signal(SIGINT, SIG_DFL);
+        signal(SIGQUIT, SIG_DFL);
+    }
     sigprocmask(SIG_SETMASK, &none, NULL);
     for (int stream = 0; stream < 3; stream++)
         dup2(request->streams[stream], stream);
@@ -98,7 +101,7 @@ bool command_output(char *const *command, double timeout_s, buffer_t *output)
     if (pipe2(ends, O_CLOEXEC) != 0)
         return false;
     pid_t child =
-        spawn(&(spawn_t){command, NULL, {0, ends[1], ends[1]}, SPAWN_NEW_SESSION, SIGKILL});
+        spawn(&(spawn_t){command, NULL, {0, ends[1], ends[1]}, SPAWN_NEW_SESSION, SIGKILL, false});
     close(ends[1]);
     struct pollfd readable = {.fd = ends[0], .events = POLLIN};
     ssize_t got = 1;
@@ -116,6 +119,12 @@ bool command_output(char *const *command, double timeout_s, buffer_t *output)
     return child > 0 && waitpid(child, &status, 0) == child && status == 0;
 }
 
+bool signal_is_ignored(int signal_number)
+{
+    struct sigaction current;
+    return sigaction(signal_number, NULL, &current) == 0 && current.sa_handler == SIG_IGN;
+}
+
 int signals_open(const int *numbers, size_t count)
 {
     sigset_t set;
@@ -123,13 +132,31 @@ int signals_open(const int *numbers, size_t count)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
     for (size_t i = 0; i < count; i++) {
-        struct sigaction current;
-        sigaction(numbers[i], NULL, &current);
-        if (numbers[i] != SIGHUP || current.sa_handler != SIG_IGN) /* nohup */
-            sigaddset(&set, numbers[i]);
+        int number = numbers[i];
+        bool from_terminal =
+            number == SIGHUP || number == SIGINT || number == SIGQUIT || number == SIGTSTP;
+        if (!from_terminal || !signal_is_ignored(number))
+            sigaddset(&set, number);
     }
     sigprocmask(SIG_BLOCK, &set, NULL);
     return signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+/* Schedulers warn of a limit with any of the last four. */
+static const int supervised_signals[] = {SIGCHLD, SIGTSTP, SIGTERM, SIGINT,  SIGHUP,
+                                         SIGQUIT, SIGUSR1, SIGUSR2, SIGXCPU, SIGALRM};
+
+int signals_open_for_supervising(void)
+{
+    return signals_open(supervised_signals, COUNT_OF(supervised_signals));
+}
+
+bool signal_asks_for_stop(int signal_number)
+{
+    for (size_t i = 0; i < COUNT_OF(supervised_signals); i++)
+        if (supervised_signals[i] == signal_number)
+            return signal_number != SIGCHLD && signal_number != SIGTSTP;
+    return false;
 }
 
 int signals_next(int descriptor)

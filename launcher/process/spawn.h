@@ -13,6 +13,8 @@ typedef struct spawn {
     int streams[3];         /* stdin, stdout and stderr */
     pid_t group;            /* the process group to join, or SPAWN_NEW_SESSION */
     int orphan_signal;      /* what it gets when this process dies */
+    bool
+        takes_orders; /* it gets SIGINT and SIGQUIT from us, so it must not inherit ignoring them */
 } spawn_t;
 
 /* Returns its id; or -1, with errno and the error text set, if it cannot run. */
@@ -29,8 +31,13 @@ train_status_t program_find(const char *name, path_t *path);
 /* Runs a short command, and appends its stdout and stderr to `output`. */
 bool command_output(char *const *command, double timeout_s, buffer_t *output);
 
-/* Blocks these signals, and returns a descriptor from which signals_next reads them (0: none). */
+/* Blocks these signals, and returns a descriptor from which signals_next reads them (0: none). One
+ * that a terminal sends is left out if it is being ignored, as under nohup or a script's "&". */
 int signals_open(const int *numbers, size_t count);
+/* The same for a trainrun that starts others: SIGCHLD, SIGTSTP and all that ask for a stop. */
+int signals_open_for_supervising(void);
+bool signal_asks_for_stop(int signal_number);
+bool signal_is_ignored(int signal_number);
 int signals_next(int descriptor);
 
 /* Ignores a reader that has gone. */

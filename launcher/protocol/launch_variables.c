@@ -1,5 +1,6 @@
 #include "protocol/launch_variables.h"
 
+#include "process/spawn.h"
 #include "tools/memory.h"
 
 #define PIECE_VARIABLE "TRAINRUN_LAUNCH_%d"
@@ -17,7 +18,8 @@ enum {
     ARGUMENT = 'a',
     VARIABLE = 'v',
     VERSION = 'r',
-    STARTER = 'k'
+    STARTER = 'k',
+    IGNORES_INTERRUPT = 'i'
 };
 
 static void add_item(buffer_t *out, char kind, const char *text)
@@ -62,6 +64,8 @@ train_status_t launch_variables_make(const settings_t *settings, const launch_sp
     TRY(settings_check_size(text, MAX_SETTINGS_BYTES));
     add_item(&items, VERSION, TRAIN_VERSION);
     add_item(&items, STARTER, starter);
+    if (signal_is_ignored(SIGINT))
+        add_item(&items, IGNORES_INTERRUPT, "");
     add_item(&items, SETTINGS, text);
     add_item(&items, WORKING_DIR, path_absolute(".").text);
     for (; *command; command++)
@@ -81,6 +85,7 @@ static train_status_t take_item(wrapper_input_t *input, char kind, char *text)
         return launch_from_text(text, &input->settings, &input->spec);
     if (kind == WORKING_DIR || kind == STARTER)
         return string_assign(kind == STARTER ? &input->starter : &input->working_dir, text);
+    input->ignores_interrupt |= kind == IGNORES_INTERRUPT;
     if (kind == ARGUMENT)
         words_add(&input->command, "%s", text);
     if (kind == VARIABLE && equals) {

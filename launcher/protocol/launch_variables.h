@@ -3,9 +3,7 @@
 #pragma once
 
 #include "config/launch_spec.h"
-
-/* The only argument of a wrapper that a supervisor starts. */
-#define WRAPPER_FLAG "--wrap-rank"
+#include "process/suspend.h"
 
 /* Adds them to `variables`, as NAME=VALUE. `starter` is the name of the starter's kind. */
 train_status_t launch_variables_make(const settings_t *settings, const launch_spec_t *spec,
@@ -17,6 +15,7 @@ typedef struct wrapper_input {
     launch_spec_t spec;
     char *starter, *working_dir;
     strings_t command;
+    bool ignores_interrupt; /* the supervisor was started with SIGINT ignored */
 } wrapper_input_t;
 
 /* Takes them out of this process's environment, and sets the user's variables that they carry. */

@@ -2,7 +2,7 @@
 
 static const char *const events[] = {"",        "started",   "trial",   "alive",
                                      "stalled", "signalled", "crashed", "traced",
-                                     "ended",   "drained",   NULL};
+                                     "ended",   "drained",   "waiting", NULL};
 
 static const field_t report_fields[] = {
     {FIELD(report_t, event), .choices = events},
@@ -14,6 +14,9 @@ static const field_t report_fields[] = {
     {FIELD(report_t, still_s)},
     {FIELD(report_t, activity)},
     {FIELD(report_t, call)},
+    {FIELD(report_t, library_collectives)},
+    {FIELD(report_t, mpi_collectives)},
+    {FIELD(report_t, finalizing)},
     {FIELD(report_t, polls)},
     {FIELD(report_t, control_signals)},
     {FIELD(report_t, signal)},

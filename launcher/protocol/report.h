@@ -13,6 +13,7 @@ typedef enum report_event {
     REPORT_TRACED, /* the backtrace of that crash */
     REPORT_ENDED,
     REPORT_DRAINED,
+    REPORT_WAITING, /* it has been in one collective, or in its finalize, for a while */
 } report_event_t;
 
 typedef struct report {
@@ -26,6 +27,10 @@ typedef struct report {
     bool overdue; /* the rank owes progress */
     double still_s;
     char *activity, *call;
+
+    /* Of a wait, with `call` and `directory`: its collective_counts_t. */
+    int64_t library_collectives, mpi_collectives;
+    bool finalizing;
 
     /* Of a request to stop. */
     bool polls;

@@ -7,6 +7,7 @@
 #include "supervisor/starter_process.h"
 #include "supervisor/supervisor.h"
 #include "ui/live_view.h"
+#include "ui/streams.h"
 #include "ui/terminal.h"
 
 #include <poll.h>
@@ -42,6 +43,8 @@ typedef struct attempt {
     bool sent_control_signal, told_of_trial;
     bool signalled_here; /* trainrun itself was asked to stop */
     int interrupts;
+    double stop_due; /* 0, or when to act on a signal that the wrappers may have had too */
+    double doubted_for_s;
     outcome_t outcome; /* its status is unknown until there is one */
 } attempt_t;
 
@@ -91,22 +94,39 @@ static void begin_stopping(attempt_t *attempt, int signal_number)
     }
     enter(attempt, STAGE_STOPPING);
     attempt->sent_control_signal = signal_number != SIGUSR1;
-    starter_process_signal(&attempt->process,
-                           attempt->sent_control_signal ? control_signal(attempt) : SIGUSR1);
+    /* If somebody else has given the wrappers that signal, ours would be their second. */
+    if (!attempt->sent_control_signal || !attempt->job.had_control_signal)
+        starter_process_signal(&attempt->process,
+                               attempt->sent_control_signal ? control_signal(attempt) : SIGUSR1);
+}
+
+/* A starter that has lost a wrapper sends SIGTERM to the rest, which looks like a request to stop.
+ * It then exits within moments. So a stop that only wrappers tell of is doubted for that long, or
+ * until all of them have answered. */
+static bool doubts_stop(attempt_t *attempt, double elapsed_s)
+{
+    if (attempt->signalled_here || attempt->job.stop_signal != SIGTERM)
+        return false;
+    attempt->doubted_for_s += MIN(elapsed_s, LONGEST_COUNTED_GAP_S);
+    return !job_all_signalled(&attempt->job) && attempt->doubted_for_s < STARTER_EXIT_WITHIN_S;
 }
 
 int attempt_open_signals(void)
 {
-    static const int numbers[] = {SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1};
-    return signals_open(numbers, COUNT_OF(numbers));
+    return signals_open_for_supervising();
 }
 
 bool attempt_pause(int signals, double seconds)
 {
     for (double until = clock_now() + seconds;;) {
-        for (int signal_number; (signal_number = signals_next(signals));)
-            if (signal_number != SIGCHLD)
+        for (int signal_number; (signal_number = signals_next(signals));) {
+            if (signal_number == SIGTSTP)
+                terminal_suspend(false);
+            if (signal_asks_for_stop(signal_number)) {
+                streams_hurry();
                 return false;
+            }
+        }
         if (clock_now() >= until)
             return true;
         poll(&(struct pollfd){signals, POLLIN, 0}, 1, (int)((until - clock_now()) * 1000) + 1);
@@ -115,16 +135,26 @@ bool attempt_pause(int signals, double seconds)
 
 static void take_signal(attempt_t *attempt, int signal_number)
 {
-    if (signal_number == SIGCHLD)
+    if (signal_number == SIGTSTP) {
+        double suspended_s = terminal_suspend(false);
+        attempt->stage_began += suspended_s;
+        attempt->last_turn += suspended_s;
+        job_settle(&attempt->job);
+    }
+    if (!signal_asks_for_stop(signal_number))
         return;
     attempt->signalled_here = true;
+    streams_hurry();
     bool at_once = signal_number == SIGQUIT || (signal_number == SIGINT && attempt->interrupts++);
     if (at_once && attempt->stage <= STAGE_STOPPING) {
         end_as_preempted(attempt, "ending the job now");
     } else if (attempt->stage == STAGE_RUNNING) {
         terminal_say("%s: asking the job to stop%s", signal_name(signal_number).text,
                      signal_number == SIGINT ? "; Ctrl-C again ends it at once" : "");
-        begin_stopping(attempt, signal_number);
+        if (signal_number != control_signal(attempt))
+            begin_stopping(attempt, signal_number);
+        else if (attempt->stop_due == 0)
+            attempt->stop_due = clock_now() + ANSWER_WITHIN_S;
     }
 }
 
@@ -133,7 +163,14 @@ static void watch_running(attempt_t *attempt, double elapsed_s)
     job_t *job = &attempt->job;
     stall_level_t level = job_watch(job, elapsed_s);
     if (job->stop_signal) {
-        begin_stopping(attempt, job->stop_signal);
+        if (job->started == job->size || !doubts_stop(attempt, elapsed_s))
+            begin_stopping(attempt, job->stop_signal);
+    } else if (attempt->stop_due > 0) {
+        if (clock_now() >= attempt->stop_due)
+            begin_stopping(attempt, SIGTERM);
+    } else if (job->deserter >= 0) {
+        attempt->outcome = outcome_of_desertion(job);
+        begin_ending(attempt);
     } else if (level == STALL_TIMEOUT) {
         attempt->outcome = outcome_of_hang(job);
         begin_ending(attempt);
@@ -142,9 +179,11 @@ static void watch_running(attempt_t *attempt, double elapsed_s)
     }
 }
 
-static void watch_stopping(attempt_t *attempt)
+static void watch_stopping(attempt_t *attempt, double elapsed_s)
 {
     double grace_s = attempt->plan->settings->grace;
+    if (doubts_stop(attempt, elapsed_s))
+        return;
     if (attempt->job.polls || !isnan(grace_s)) {
         if (in_stage_s(attempt) >= (isnan(grace_s) ? DEFAULT_GRACE_S : grace_s))
             end_as_preempted(attempt, "the grace period is over; ending the job");
@@ -183,7 +222,7 @@ static void watch(attempt_t *attempt, double elapsed_s)
     } else if (attempt->stage == STAGE_RUNNING) {
         watch_running(attempt, elapsed_s);
     } else {
-        watch_stopping(attempt);
+        watch_stopping(attempt, elapsed_s);
     }
 }
 
@@ -262,8 +301,10 @@ static outcome_t decide(attempt_t *attempt)
         starter_process_show_messages(process);
         return outcome_of_clean_end(job->stop_reason);
     }
-    /* A scheduler signals the starter as well as us. */
-    if (attempt->signalled_here)
+    /* A scheduler signals the starter as well as us, and wrappers that are not yet ready for it. */
+    if (attempt->signalled_here
+        || (job->stop_signal && job->started < job->size
+            && process->exit_status == EXIT_SIGNAL_BASE + job->stop_signal))
         return outcome_of_clean_end(TRAIN_STOP_SIGNAL);
     buffer_auto_t hosts = {0};
     list_unreached_hosts(attempt, messages, &hosts);
@@ -297,7 +338,11 @@ outcome_t attempt_run(const attempt_plan_t *plan, bool *was_stopped)
     }
     live_view_end(&attempt.view);
     outcome_t outcome = decide(&attempt);
-    *was_stopped = attempt.signalled_here || attempt.job.stop_reason;
+    /* Programs also stop for the SIGTERM of a starter that has lost a rank. */
+    bool lost_rank = outcome.failure && attempt.job.failed_rank < 0;
+    *was_stopped = attempt.signalled_here
+                   || (attempt.job.stop_reason
+                       && !(lost_rank && attempt.job.stop_reason == TRAIN_STOP_SIGNAL));
     starter_process_free(&attempt.process);
     job_free(&attempt.job);
     if (attempt.scratch_dir.text[0])

@@ -21,8 +21,12 @@ train_status_t starter_process_start(starter_process_t *process, const strings_t
     if ((isatty(STDIN_FILENO) && pipe2(input, O_CLOEXEC) != 0) || pipe2(out, O_CLOEXEC) != 0
         || pipe2(error, O_CLOEXEC) != 0)
         return FAIL(TRAIN_ERR_IO, "cannot make a pipe: %s", strerror(errno));
-    process->pid = spawn(&(spawn_t){
-        command->all, variables->all, {input[0], out[1], error[1]}, SPAWN_NEW_SESSION, SIGTERM});
+    process->pid = spawn(&(spawn_t){command->all,
+                                    variables->all,
+                                    {input[0], out[1], error[1]},
+                                    SPAWN_NEW_SESSION,
+                                    SIGTERM,
+                                    true});
     if (input[0] != STDIN_FILENO)
         close(input[0]);
     close(out[1]);

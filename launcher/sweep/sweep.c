@@ -6,6 +6,7 @@
 #include "supervisor/supervisor.h"
 #include "sweep/trial_slots.h"
 #include "tools/memory.h"
+#include "ui/streams.h"
 #include "ui/terminal.h"
 
 #include <poll.h>
@@ -89,10 +90,13 @@ static void start_trial(driver_t *self, trial_slot_t *slot, int64_t index)
         words_add(&command, "%s", *word);
 
     int ends[2] = {-1, -1}, nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    pid_t pid =
-        pipe2(ends, O_CLOEXEC) == 0 ? spawn(&(spawn_t){
-            command.all, variables.all, {nothing, ends[1], ends[1]}, SPAWN_NEW_SESSION, SIGKILL})
-                                    : -1;
+    pid_t pid = pipe2(ends, O_CLOEXEC) == 0 ? spawn(&(spawn_t){command.all,
+                                                               variables.all,
+                                                               {nothing, ends[1], ends[1]},
+                                                               SPAWN_NEW_SESSION,
+                                                               SIGKILL,
+                                                               false})
+                                            : -1;
     if (pid > 0) {
         slot->pid = pid;
         slot->trial = index;
@@ -152,7 +156,12 @@ static void take_turn(driver_t *self, int signals, struct pollfd *sources)
     sources[self->slots.count] = (struct pollfd){signals, POLLIN, 0};
     poll(sources, self->slots.count + 1, DRAW_INTERVAL_MS);
     for (int signal_number; (signal_number = signals_next(signals));) {
+        if (signal_number == SIGTSTP)
+            terminal_suspend(true);
+        if (!signal_asks_for_stop(signal_number))
+            continue;
         self->stopping = true;
+        streams_hurry();
         for (size_t i = 0; i < self->slots.count; i++)
             if (self->slots.all[i].pid)
                 kill(self->slots.all[i].pid, signal_number);
@@ -240,7 +249,6 @@ static int prepare(driver_t *self)
 
 int run_sweep(settings_t *settings, char **command)
 {
-    static const int numbers[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1};
     double limit_s = settings->time_limit > 0 ? settings->time_limit : INFINITY, now = clock_now();
     driver_t self = {
         .settings = settings,
@@ -254,7 +262,7 @@ int run_sweep(settings_t *settings, char **command)
     else if (settings->dry_run)
         print_plan(&self);
     else
-        exit_status = drive(&self, signals_open(numbers, COUNT_OF(numbers)));
+        exit_status = drive(&self, signals_open_for_supervising());
     sweep_close(&self.sweep);
     trial_slots_free(&self.slots);
     return exit_status;

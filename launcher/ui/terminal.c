@@ -1,7 +1,8 @@
 #include "ui/terminal.h"
 
-#include "process/spawn.h"
+#include "process/suspend.h"
 #include "tools/memory.h"
+#include "ui/streams.h"
 
 #include <sys/ioctl.h>
 
@@ -13,21 +14,11 @@ enum {
 };
 
 static buffer_t held;
-static int held_descriptor;
+static int held_descriptor = STDERR_FILENO;
 static int line_owners[STDERR_FILENO + 1] = {NOBODY, NOBODY, NOBODY};
 
 static buffer_t status;
 static bool status_drawn;
-
-static bool streams_are_one(void)
-{
-    static int are_one = -1;
-    struct stat out, error;
-    if (are_one < 0)
-        are_one = fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &error) == 0
-                  && out.st_dev == error.st_dev && out.st_ino == error.st_ino;
-    return are_one;
-}
 
 static int *line_owner(int descriptor)
 {
@@ -59,7 +50,8 @@ terminal_room_t terminal_room(void)
 static void draw_status(void)
 {
     bool is_ours = tcgetpgrp(STDERR_FILENO) == getpgrp();
-    bool can_draw = status.size && is_ours && *line_owner(STDERR_FILENO) == NOBODY;
+    bool can_draw = status.size && is_ours && *line_owner(STDERR_FILENO) == NOBODY
+                    && !stream_is_backed_up(STDERR_FILENO);
     buffer_auto_t codes = {0};
     if (status_drawn && is_ours)
         buffer_append_text(&codes, ERASE_BELOW);
@@ -72,21 +64,26 @@ static void draw_status(void)
                                '\n'); /* any scrolling must come before the cursor is saved */
         buffer_printf(&codes, "\033[%dA\0337\033[0m%s\0338", lines, buffer_text(&status));
     }
-    write_fully(STDERR_FILENO, codes.data, codes.size);
+    stream_write(STDERR_FILENO, codes.data, codes.size, true);
     status_drawn = can_draw;
 }
 
-void terminal_flush(void)
+static void flush(bool urgent)
 {
     bool disturbs = held.size && (held_descriptor == STDERR_FILENO || streams_are_one());
     if (disturbs && status_drawn)
-        write_fully(STDERR_FILENO, ERASE_BELOW, strlen(ERASE_BELOW));
-    write_fully(held_descriptor, held.data, held.size);
+        stream_write(STDERR_FILENO, ERASE_BELOW, strlen(ERASE_BELOW), true);
+    stream_write(held_descriptor, held.data, held.size, urgent);
     buffer_clear(&held);
     if (disturbs && status.size) {
         status_drawn = false;
         draw_status();
     }
+}
+
+void terminal_flush(void)
+{
+    flush(false);
 }
 
 void terminal_set_status(const char *lines)
@@ -129,6 +126,16 @@ void terminal_say(const char *format, ...)
     buffer_auto_t safe = {0};
     buffer_append_text(&safe, "trainrun: ");
     buffer_append_printable_lines(&safe, text);
-    terminal_write(STDERR_FILENO, TRAINRUN, "", safe.data, safe.size);
     terminal_flush();
+    terminal_write(STDERR_FILENO, TRAINRUN, "", safe.data, safe.size);
+    flush(true);
+}
+
+double terminal_suspend(bool children_too)
+{
+    double began = clock_now();
+    terminal_set_status("");
+    streams_settle();
+    suspend_with_ranks(children_too);
+    return clock_now() - began;
 }

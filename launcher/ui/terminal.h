@@ -1,4 +1,5 @@
-/* trainrun's stdout and stderr, which the ranks' lines and its own messages share. */
+/* trainrun's stdout and stderr, which the ranks' lines and its own messages share. Nothing here
+ * waits for a reader. */
 #pragma once
 
 #include "base/base.h"
@@ -21,3 +22,6 @@ void terminal_set_status(const char *lines);
 
 /* Lines of trainrun's own, on stderr. Control characters other than newlines are made visible. */
 void terminal_say(const char *format, ...) PRINTF_LIKE(1);
+
+/* For Ctrl-Z: leaves the screen to the shell, and does suspend_with_ranks. Returns how long for. */
+double terminal_suspend(bool children_too);

@@ -1,5 +1,6 @@
 #include "watchdog/job.h"
 
+#include "rank/collective_counts.h"
 #include "tools/memory.h"
 
 void job_init(job_t *job, int size, const settings_t *settings)
@@ -7,7 +8,8 @@ void job_init(job_t *job, int size, const settings_t *settings)
     *job = (job_t){.size = size,
                    .hang_timeout_s = settings->hang_timeout,
                    .ranks = or_die(memory_zeroed((size_t)size, sizeof(job_rank_t))),
-                   .failed_rank = -1};
+                   .failed_rank = -1,
+                   .deserter = -1};
     for (int rank = 0; rank < size; rank++)
         job->ranks[rank].step = -1;
 }
@@ -17,6 +19,7 @@ void job_free(job_t *job)
     for (int rank = 0; rank < job->size; rank++) {
         free(job->ranks[rank].host);
         schema_destroy(&report_schema, job->ranks[rank].stall);
+        schema_destroy(&report_schema, job->ranks[rank].wait);
     }
     free(job->ranks);
     free(job->trial_dir);
@@ -48,10 +51,43 @@ static void take_ending(job_t *job, int index, const report_t *report)
         job->stop_reason = report->stop_reason;
 }
 
+static collective_counts_t counts_of(const report_t *wait)
+{
+    return (collective_counts_t){(uint16_t)wait->library_collectives,
+                                 (uint32_t)wait->mpi_collectives};
+}
+
+/* An old report does no harm here: a collective that it tells of has been made by every rank. */
+static void check_desertion(job_t *job, int finalizing, int waiting)
+{
+    const report_t *gone = job->ranks[finalizing].wait, *left = job->ranks[waiting].wait;
+    if (job->deserter < 0 && gone && left && gone->finalizing && !left->finalizing
+        && collective_is_deserted(counts_of(left), counts_of(gone))
+        && text_equals(gone->directory, left->directory)) {
+        job->deserter = finalizing;
+        job->deserted = waiting;
+    }
+}
+
+static void take_wait(job_t *job, int index, const report_t *report)
+{
+    schema_destroy(&report_schema, job->ranks[index].wait);
+    job->ranks[index].wait = schema_copy(&report_schema, report);
+    for (int other = 0; other < job->size && !job->is_ending; other++)
+        check_desertion(job, report->finalizing ? index : other,
+                        report->finalizing ? other : index);
+}
+
+void job_settle(job_t *job)
+{
+    job->unsettled_until = job->clock + REPORT_DELAY_S;
+}
+
 static void take(job_t *job, int index, const report_t *report)
 {
     job_rank_t *rank = &job->ranks[index];
     report_event_t event = report->event;
+    job->warned = job->warned && !job_rank_is_silent(job, index);
     rank->heard = job->clock;
     if (!job->is_ending && report->step >= 0)
         rank->step = report->step;
@@ -63,7 +99,10 @@ static void take(job_t *job, int index, const report_t *report)
         string_assign(&job->trial_dir, report->directory);
     } else if (event == REPORT_ALIVE || event == REPORT_STALLED) {
         set_stall(job, rank, event == REPORT_STALLED ? report : NULL);
+    } else if (event == REPORT_WAITING) {
+        take_wait(job, index, report);
     } else if (event == REPORT_SIGNALLED) {
+        job->had_control_signal |= report->control_signals > 0;
         job->polls |= report->polls;
         rank->signalled |= report->control_signals > 0;
         job->stop_signal = job->stop_signal ? job->stop_signal : report->signal;
@@ -74,7 +113,8 @@ static void take(job_t *job, int index, const report_t *report)
         set_stall(job, rank, NULL);
         rank->ended = true;
         job->ended++;
-        job->last_exit = job->clock;
+        /* The rank that the others were waiting for may end before they can report having moved. */
+        job_settle(job);
     }
     rank->drained |= event == REPORT_DRAINED;
 }
@@ -119,20 +159,37 @@ bool job_rank_is_silent(const job_t *job, int index)
            && job->clock - rank->heard > allowed_s + (rank->stall ? job->hang_timeout_s : 0);
 }
 
+/* What its silence would amount to, were it a stall. */
+static stall_level_t silence_level(const job_t *job, const job_rank_t *rank)
+{
+    double silent_s = job->clock - rank->heard
+                      - heartbeat_interval_s(job->hang_timeout_s, job->size) - REPORT_DELAY_S;
+    if (job->hang_timeout_s > 0 && silent_s >= job->hang_timeout_s)
+        return STALL_TIMEOUT;
+    return silent_s >= LEAST_STALL_WARNING_S ? STALL_WARNING : STALL_NONE;
+}
+
 stall_level_t job_watch(job_t *job, double elapsed_s)
 {
     job->clock += MIN(elapsed_s, LONGEST_COUNTED_GAP_S);
-    /* The rank that the others were waiting for may end before they can report having moved. */
-    bool is_settling = job->ended && job->clock - job->last_exit < REPORT_DELAY_S;
-    if (!job->stalled || job->is_ending || is_settling)
+    if (job->is_ending || job->clock < job->unsettled_until)
         return STALL_NONE;
-    int64_t least = STALL_TIMEOUT;
-    bool any_overdue = false;
+    int64_t least = STALL_TIMEOUT, least_silence = STALL_TIMEOUT;
+    bool any_overdue = false, any_silent = false;
     for (int index = 0; index < job->size; index++) {
         const job_rank_t *rank = &job->ranks[index];
         any_overdue |= rank->stall && rank->stall->overdue;
-        if (!rank->ended && !job_rank_is_silent(job, index))
+        if (job_rank_is_silent(job, index)) {
+            any_silent = true;
+            least_silence = MIN(least_silence, silence_level(job, rank));
+        } else if (!rank->ended) {
             least = MIN(least, rank->stall ? rank->stall->level : STALL_NONE);
+        }
+    }
+    /* With no rank left to say that it is overdue, the silence itself must have lasted. */
+    if (!any_overdue && any_silent) {
+        any_overdue = true;
+        least = MIN(least, least_silence);
     }
     if (!any_overdue || least == STALL_NONE)
         return STALL_NONE;

@@ -10,23 +10,26 @@ typedef struct job_rank {
     int64_t step;
     double heard;
     report_t *stall; /* its latest such report, until it advances */
+    report_t *wait;  /* its latest such report */
     bool ended, signalled, drained;
 } job_rank_t;
 
 typedef struct job {
     int size;
     double hang_timeout_s;
-    double clock; /* it leaves out any time for which we were not listening */
-    double last_exit;
+    double clock;           /* it leaves out any time for which we were not listening */
+    double unsettled_until; /* reports may be out of date until then */
     job_rank_t *ranks;
     int started, ended, stalled;
 
     char *trial_dir;
     int failed_rank;   /* the first; -1 for none */
     report_t *failure; /* its first report of that, with the backtrace of a later one */
-    bool is_ending;    /* we are ending the job, so nothing more is anybody's fault */
+    /* A rank that has finalized while another needs it, and that other; -1 for none. */
+    int deserter, deserted;
+    bool is_ending; /* we are ending the job, so nothing more is anybody's fault */
     int stop_signal, stop_reason;
-    bool polls, warned;
+    bool polls, warned, had_control_signal;
     bool is_traced; /* the failed rank's backtrace has been read, or found unreadable */
 } job_t;
 
@@ -50,6 +53,9 @@ bool job_all_drained(const job_t *job);
 
 /* Its wrapper has stopped reporting: it, or its host, is frozen or cut off. */
 bool job_rank_is_silent(const job_t *job, int rank);
+
+/* Judges no stall until fresh reports have had time to come. */
+void job_settle(job_t *job);
 
 /* Advances the clock. Gives STALL_WARNING once for each stall, and STALL_TIMEOUT for a hang. */
 stall_level_t job_watch(job_t *job, double elapsed_s);

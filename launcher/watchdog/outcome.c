@@ -70,7 +70,10 @@ outcome_t outcome_of_failed_rank(const job_t *job)
 {
     const report_t *report = job->failure;
     failure_t *failure = failure_of_rank(job, job->failed_rank, report, report->step);
-    failure_set_ending(failure, report->aborted && !report->exit_status ? -1 : report->exit_status,
+    failure_set_ending(failure,
+                       !report->exit_status && (report->aborted || report->circumstances->message)
+                           ? -1
+                           : report->exit_status,
                        report->signal);
     failure->kind = report->oom ? FAILURE_OOM : failure->kind;
     outcome_t outcome = {.status = TRIAL_FAILED,
@@ -101,6 +104,23 @@ outcome_t outcome_of_hang(const job_t *job)
     outcome.failure->kind = FAILURE_HANG;
     append_circumstances(&outcome.summary, outcome.failure, "stack");
     stall_report_stacks(job, &outcome.details);
+    return outcome;
+}
+
+outcome_t outcome_of_desertion(const job_t *job)
+{
+    const report_t *gone = job->ranks[job->deserter].wait;
+    failure_t *failure = failure_of_rank(job, job->deserter, gone, gone->step);
+    failure->kind = FAILURE_EXIT;
+    string_assign(
+        &failure->message,
+        failure_describe_desertion(job->deserted, job->ranks[job->deserted].wait->call).text);
+    outcome_t outcome = {.status = TRIAL_FAILED, .exit_status = EXIT_FAILURE, .failure = failure};
+    append_culprit(&outcome.summary, job, job->deserter);
+    if (failure->step >= 0)
+        buffer_printf(&outcome.summary, ", in step %" PRId64, failure->step);
+    buffer_printf(&outcome.summary, ": %s\n", failure->message);
+    append_circumstances(&outcome.summary, failure, "stack");
     return outcome;
 }
 

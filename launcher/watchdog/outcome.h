@@ -17,6 +17,7 @@ typedef struct outcome {
 outcome_t outcome_of_clean_end(int stop_reason);
 outcome_t outcome_of_failed_rank(const job_t *job);
 outcome_t outcome_of_hang(const job_t *job);
+outcome_t outcome_of_desertion(const job_t *job);
 /* For a job that the starter ended or could not begin. `messages` are its own. */
 outcome_t outcome_of_starter(const job_t *job, const char *starter, int exit_status,
                              const char *messages, const char *unreached_hosts);

@@ -114,7 +114,7 @@ static void append_heading(const job_t *job, buffer_t *out)
     for (int rank = 0; rank < job->size; rank++) {
         const job_rank_t *state = &job->ranks[rank];
         double own_s = (state->stall ? state->stall->still_s : 0) + job->clock - state->heard;
-        if (state->stall && (still_s == 0 || own_s < still_s))
+        if ((state->stall || job_rank_is_silent(job, rank)) && (still_s == 0 || own_s < still_s))
             still_s = own_s;
     }
     buffer_printf(out, "no rank has advanced for %.0f s\n", still_s);

@@ -4,6 +4,7 @@
 #include "tools/memory.h"
 #include "ui/live_view.h"
 #include "ui/output.h"
+#include "ui/streams.h"
 #include "ui/terminal.h"
 #include "watchdog/outcome.h"
 #include "wrapper/wrapper.h"
@@ -101,7 +102,8 @@ static bool follower_is_done(independent_t *self)
     if (!self->channel.text[0])
         return true;
     /* After a failure, leaving would get the lead killed before it had finished. */
-    if (wrapper->failed || wrapper->program.exit_status)
+    if (wrapper->failed || wrapper->program.exit_status
+        || atomic_load(&wrapper->program.shared->phase) == PHASE_RUNNING)
         return lead_has_left(self, 0) || since_end(self) > OUTCOME_WAIT_S;
     return !json_array_size(self->unsent) || since_end(self) > UNHEARD_RANK_WAIT_S;
 }
@@ -145,6 +147,9 @@ static outcome_t await_outcome(independent_t *self)
             && job->clock - job->ranks[job->failed_rank].heard < UNHEARD_RANK_WAIT_S;
         if (job->failed_rank >= 0 && !has_stack_to_come)
             return outcome_of_failed_rank(job);
+        if (job->deserter >= 0 && job->failed_rank < 0)
+            return job->stop_signal ? outcome_of_clean_end(TRAIN_STOP_SIGNAL)
+                                    : outcome_of_desertion(job);
         bool all_heard = job->started == job->size || since_end(self) > UNHEARD_RANK_WAIT_S;
         if (self->wrapper.orphaned)
             return outcome_of_clean_end(TRAIN_STOP_SIGNAL);
@@ -225,6 +230,9 @@ int run_independent_wrapper(const arguments_t *arguments, const launched_rank_t 
         turn(&self, has_unsent || self.wrapper.told_of_end ? BUSY_TURN_S : INFINITY);
     }
     int exit_status = self.is_lead ? serve_as_lead(&self) : serve_as_follower(&self);
+    /* mpirun ends the other ranks only once a wrapper has gone. */
+    if (exit_status || self.wrapper.stop_signal || self.job.stop_reason || self.wrapper.orphaned)
+        streams_hurry();
     output_destroy(self.output);
     job_free(&self.job);
     json_decref(self.unsent);

@@ -82,8 +82,8 @@ train_status_t program_start(program_t *program, char *const *command, bool supe
         || pipe2(error, O_CLOEXEC) != 0)
         return FAIL(TRAIN_ERR_IO, "cannot run %s: %s", command[0], strerror(errno));
 
-    program->pid =
-        spawn(&(spawn_t){command, NULL, {STDIN_FILENO, out[1], error[1]}, program->group, SIGKILL});
+    program->pid = spawn(&(spawn_t){
+        command, NULL, {STDIN_FILENO, out[1], error[1]}, program->group, SIGKILL, false});
     program->ended = program->pid < 0;
     program->exit_status = program->ended ? exit_status_for_errno(errno) : 0;
     close(out[1]);
@@ -108,6 +108,22 @@ void program_signal(const program_t *program, int signal_number)
     /* A script around the program would die of the signal while the program was still saving. */
     bool uses_library = atomic_load(&program->shared->pid) == program_main_process(program);
     kill(uses_library ? program_main_process(program) : -program->group, signal_number);
+}
+
+bool program_would_die_of(const program_t *program, int signal_number)
+{
+    static const char *const masks[] = {"\nSigCgt:", "\nSigIgn:"};
+    char status[8192];
+    pid_t pid = program_main_process(program);
+    if (program->ended || atomic_load(&program->shared->pid) != pid
+        || !kernel_file_read(path_format("/proc/%d/status", (int)pid).text, status, sizeof status))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(masks); i++) {
+        const char *line = strstr(status, masks[i]);
+        if (line && strtoull(line + strlen(masks[i]), NULL, 16) >> (signal_number - 1) & 1)
+            return false;
+    }
+    return true;
 }
 
 void program_read_output(program_t *program, output_f on_output, void *data)

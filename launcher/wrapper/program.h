@@ -28,6 +28,8 @@ train_status_t program_start(program_t *program, char *const *command, bool supe
 /* The process that uses the library, which a script may have started; else the one we started. */
 pid_t program_main_process(const program_t *program);
 void program_signal(const program_t *program, int signal_number);
+/* It uses the library, and neither handles nor ignores the signal. */
+bool program_would_die_of(const program_t *program, int signal_number);
 
 /* Passes on what can be read without waiting. */
 void program_read_output(program_t *program, output_f on_output, void *data);

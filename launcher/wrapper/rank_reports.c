@@ -11,6 +11,8 @@ static failure_t *describe_circumstances(const program_t *program, stacks_t *sta
     string_assign(&facts->span, spans.text[0] ? spans.text : NULL);
     facts->memory_bytes = (int64_t)program->resident_bytes;
     facts->peak_memory_bytes = (int64_t)program->peak_bytes;
+    if (atomic_load(&program->shared->has_failed))
+        string_assign(&facts->message, shared_status_failure(program->shared).text);
     program_last_lines(program, &facts->last_lines);
     if (stacks && stacks->text.size)
         facts->backtrace = buffer_take(&stacks->text);
@@ -51,18 +53,50 @@ report_t describe_abort(program_t *program)
                       .circumstances = describe_circumstances(program, &stacks)};
 }
 
+report_t describe_lingering_failure(const program_t *program)
+{
+    return (report_t){.event = REPORT_CRASHED,
+                      .failed = true,
+                      .circumstances = describe_circumstances(program, NULL)};
+}
+
+/* The program's own MPI call is the innermost of its spans. */
+static const char *innermost_mpi_span(const open_spans_t *spans)
+{
+    const char *last = strrchr(spans->text, ' ');
+    last = last ? last + 1 : spans->text;
+    return text_starts_with(last, "MPI_") ? last : NULL;
+}
+
+report_t describe_wait(const program_t *program, collective_counts_t counts, bool finalizing)
+{
+    const shared_status_t *shared = program->shared;
+    open_spans_t spans = span_table_describe(&shared->spans, true);
+    const char *call = waiting_call_name(atomic_load(&shared->call));
+    report_t report = {.event = REPORT_WAITING,
+                       .library_collectives = counts.library,
+                       .mpi_collectives = counts.mpi,
+                       .finalizing = finalizing,
+                       .directory = or_die(string_copy(shared->trial_dir.text)),
+                       .circumstances = finalizing ? describe_circumstances(program, NULL) : NULL};
+    string_assign(&report.call, call ? call : innermost_mpi_span(&spans));
+    return report;
+}
+
 /* Was its end the answer to a request to stop, and not a failure or the end of its work? */
 static bool ended_as_asked(const program_t *program, int stop_signal)
 {
     const shared_status_t *shared = program->shared;
     int status = program->exit_status;
+    if (atomic_load(&shared->has_failed))
+        return false;
     if (atomic_load(&shared->stop_reason))
-        return status == 0 || status == EXIT_PREEMPTED || status == EXIT_SIGNAL_BASE + stop_signal;
+        return status == 0 || exit_status_answers_stop(status, stop_signal);
     if (!stop_signal)
         return false;
     if (status == 0) /* its own handler may have cut the work short */
         return !atomic_load(&shared->polls) && !atomic_load(&shared->stop_unnoticed);
-    return status == EXIT_PREEMPTED || status == EXIT_SIGNAL_BASE + stop_signal;
+    return exit_status_answers_stop(status, stop_signal);
 }
 
 report_t describe_end(const program_t *program, int stop_signal)

@@ -52,6 +52,7 @@ int run_supervised_wrapper(void)
                                      host_name().text, strerror(errno));
         send_output(&wrapper, CHANNEL_STDERR, warning.text, strlen(warning.text));
     }
+    wrapper.ignores_interrupt = input.ignores_interrupt;
     wrapper.starter = starter_kind_named(input.starter);
     if (wrapper.starter->prepare_wrapper)
         wrapper.starter->prepare_wrapper(wrapper.place.rank);

@@ -32,7 +32,15 @@ void wrapper_start(wrapper_t *wrapper, char *const *command)
                            SIGUSR2,
                            SHARED_STATUS_SIGNAL,
                            wrapper->starter ? wrapper->starter->control_signal : SIGUSR2};
+    /* These may be a supervisor's orders, whatever the way to this host has done with them. */
+    if (wrapper->starter) {
+        signal(SIGINT, SIG_DFL);
+        signal(SIGQUIT, SIG_DFL);
+    }
     wrapper->signals = signals_open(numbers, COUNT_OF(numbers));
+    /* For the program to inherit. We still get it, being blocked: one starter ends jobs with it. */
+    if (wrapper->ignores_interrupt)
+        signal(SIGINT, SIG_IGN);
     wrapper->parent = getppid();
     wrapper->pace = (pace_t){.timeout_s = wrapper->settings->hang_timeout, .step = -1};
     wrapper->last_turn = wrapper->last_heartbeat = clock_now();
@@ -68,8 +76,13 @@ static void ask_to_stop(wrapper_t *wrapper, int signal_number)
     shared_status_t *shared = wrapper->program.shared;
     /* Through the shared status too, since the program may have replaced the library's handler. */
     bool had_it = shared && atomic_exchange(&shared->stop_signal, signal_number) == signal_number;
-    if (!had_it)
+    if (shared && atomic_load(&shared->stops_unguarded)
+        && program_would_die_of(&wrapper->program, signal_number)) {
+        atomic_store(&shared->stop_unnoticed, true);
+        condition_signal(&shared->wake_service);
+    } else if (!had_it) {
         program_signal(&wrapper->program, signal_number);
+    }
     wrapper->stop_signal = signal_number;
     wrapper->told_of_stop = false;
 }
@@ -100,7 +113,8 @@ static void take_signal(wrapper_t *wrapper, int signal_number)
     else if (signal_number == (starter ? starter->end_signal : SIGTERM)
              && (wrapper->told_of_drain || (starter && starter->end_signal_is_only_ours)))
         wrapper->dismissed = true;
-    else if (signal_number != SIGCHLD && signal_number != SHARED_STATUS_SIGNAL)
+    else if (signal_number != SIGCHLD && signal_number != SHARED_STATUS_SIGNAL
+             && (signal_number != SIGINT || !wrapper->ignores_interrupt))
         ask_to_stop(wrapper, SIGTERM);
 }
 
@@ -182,6 +196,33 @@ static void watch_pace(wrapper_t *wrapper, double now)
     wrapper->last_turn = now;
 }
 
+static void watch_waiting(wrapper_t *wrapper, double elapsed_s)
+{
+    program_t *program = &wrapper->program;
+    const shared_status_t *shared = program->shared;
+    if (atomic_load(&shared->has_failed) && atomic_load(&shared->drained) && !wrapper->failed) {
+        wrapper->failed_for_s += elapsed_s;
+        if (wrapper->failed_for_s >= FAILED_RANK_EXIT_S)
+            send_report(wrapper, describe_lingering_failure(program));
+        return;
+    }
+    /* In this order, since its counts are final once it is finalizing. */
+    bool finalizing = atomic_load(&shared->call) == CALL_FINALIZE;
+    collective_counts_t counts = shared_status_collectives(shared);
+    bool is_same =
+        finalizing == wrapper->finalizing && collective_counts_equal(counts, wrapper->collectives);
+    wrapper->finalizing = finalizing;
+    wrapper->collectives = counts;
+    wrapper->waiting_s = is_same ? wrapper->waiting_s + elapsed_s : 0;
+    wrapper->told_of_wait &= is_same;
+    if (wrapper->told_of_wait || wrapper->waiting_s < DESERTED_COLLECTIVE_S
+        || !wrapper->told_of_trial || atomic_load(&shared->phase) != PHASE_RUNNING
+        || !(finalizing || collective_is_open(counts)))
+        return;
+    wrapper->told_of_wait = true;
+    send_report(wrapper, describe_wait(program, counts, finalizing));
+}
+
 void wrapper_turn(wrapper_t *wrapper, double longest_s)
 {
     program_t *program = &wrapper->program;
@@ -203,8 +244,10 @@ void wrapper_turn(wrapper_t *wrapper, double longest_s)
     /* Not by PR_SET_PDEATHSIG, which fires when the starter's forking thread ends. */
     wrapper->orphaned = getppid() != wrapper->parent;
     program_measure(program);
-    if (!program->ended)
-        watch_pace(wrapper, now);
+    if (program->ended)
+        return;
+    watch_waiting(wrapper, MIN(now - wrapper->last_turn, LONGEST_COUNTED_GAP_S));
+    watch_pace(wrapper, now);
 }
 
 void wrapper_finish(wrapper_t *wrapper)

@@ -16,6 +16,7 @@ typedef struct wrapper {
     const launch_spec_t *spec;
     launched_rank_t place;
     const starter_kind_t *starter; /* the supervisor's; NULL if there is none */
+    bool ignores_interrupt;        /* the supervisor does */
     output_f on_output;
     void (*on_report)(void *data, json_t *report); /* a report_t */
     void *data;
@@ -30,6 +31,11 @@ typedef struct wrapper {
     pace_t pace;
     stall_level_t stall_level;
     double last_turn, last_tick, last_heartbeat;
+
+    /* The call that the rank was last seen in, and for how long it has been. */
+    collective_counts_t collectives;
+    bool finalizing, told_of_wait;
+    double waiting_s, failed_for_s;
 
     int stop_signal, control_signals;
     bool told_of_trial, told_of_crash, told_of_end, told_of_drain, told_of_stop;
@@ -59,6 +65,9 @@ int run_independent_wrapper(const arguments_t *arguments, const launched_rank_t 
 report_t describe_crash(program_t *program);
 report_t trace_crash(const program_t *program);
 report_t describe_abort(program_t *program);
+/* For one that has called train_fail, and finalized, but does not exit. */
+report_t describe_lingering_failure(const program_t *program);
+report_t describe_wait(const program_t *program, collective_counts_t counts, bool finalizing);
 /* `stop_signal` is the one that the program has had, or 0. */
 report_t describe_end(const program_t *program, int stop_signal);
 report_t describe_stall(const program_t *program, const pace_t *pace, stall_level_t level);
