@@ -88,7 +88,7 @@ def wait_until(condition, timeout=30):
 class Job:
     """A command that runs in the background. A marker in the environment identifies all that it starts."""
 
-    def __init__(self, *command, env=None, stdin=subprocess.DEVNULL, cwd=None):
+    def __init__(self, *command, env=None, stdin=subprocess.DEVNULL, cwd=None, stdout=None, stderr=None):
         self.marker = f"TEST_JOB_MARKER={uuid.uuid4().hex}"
         self._out, self._err = tempfile.TemporaryFile("ab+"), tempfile.TemporaryFile("ab+")
         environment = {**os.environ, **dict([self.marker.split("=")]), **(env or {})}
@@ -96,7 +96,7 @@ class Job:
         self.process = subprocess.Popen(
             [word if isinstance(word, bytes) else str(word) for word in command],
             env={name: str(value) for name, value in environment.items()},
-            cwd=cwd, stdin=stdin, stdout=self._out, stderr=self._err, start_new_session=True)
+            cwd=cwd, stdin=stdin, stdout=stdout or self._out, stderr=stderr or self._err, start_new_session=True)
         _jobs.append(self)
 
     @staticmethod
@@ -165,8 +165,8 @@ def trainrun(ranks, script, *flags, status=0, **options):
     return start(ranks, script, *flags, **options).wait(status)
 
 
-def start_mpirun(ranks, script, *before, env=None, program=SCRIPT, cwd=None):
-    return Job(MPIRUN, "-n", ranks, *before, program, *lines_of(script), cwd=cwd,
+def start_mpirun(ranks, script, *before, env=None, program=SCRIPT, **options):
+    return Job(MPIRUN, "-n", ranks, *before, program, *lines_of(script), **options,
                env={**MPIRUN_SETTINGS, "OMPI_MCA_orte_tmpdir_base": tempfile.mkdtemp(dir=Path.cwd().parent), **(env or {})})
 
 
@@ -180,6 +180,28 @@ def wait_for_mpirun(job, status):
 
 def mpirun(ranks, script, *before, status=0, **options):
     return wait_for_mpirun(start_mpirun(ranks, script, *before, **options), status)
+
+
+def start_in(way, ranks, script, *flags, **options):
+    """Under trainrun, under mpirun with wrappers or without, or alone. Only the first two take flags."""
+    if way == "trainrun":
+        return start(ranks, script, *flags, **options)
+    if way == "alone":
+        return Job(SCRIPT, *lines_of(script), **options)
+    return start_mpirun(ranks, script, *([TRAINRUN, *flags] if way == "wrapped" else []), **options)
+
+
+def wait_in(way, job, status):
+    return wait_for_mpirun(job, status) if way in ("wrapped", "mpirun") else job.wait(status)
+
+
+def process_stat(pid):
+    """The fields of /proc/PID/stat after the name: the state, the parent..."""
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+
+
+def parent_of(pid):
+    return int(process_stat(pid)[1])
 
 
 def alone(script, program=SCRIPT, **options):

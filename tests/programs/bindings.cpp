@@ -32,6 +32,8 @@ try {
     } catch (const std::runtime_error &error) {
         std::cout << error.what() << std::endl;
     }
+    if (getenv("FAIL"))
+        ctx.fail(std::string("as asked"));
     train_metric_t *made;
     train_metric_create_builtin(TRAIN_METRIC_CPU_MEMORY, nullptr, &made);
     train::Metric memory(made);

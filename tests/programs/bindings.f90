@@ -7,7 +7,7 @@ program bindings
 
     type(train_context) :: ctx
     type(MPI_Comm) :: comm
-    character(:), allocatable :: dir
+    character(:), allocatable :: dir, any_length
     character(12) :: optimizer = "sgd", padded = "padded"
     character(2) :: short = "ab"
     real(real32) :: rate = 0.1, grid(2, 3)
@@ -60,6 +60,7 @@ contains
         call check(train_get_stop_reason(ctx) == TRAIN_STOP_NONE)
         call train_log(ctx, repeat("x", 256), one, status)
         call check(status == TRAIN_ERR_ARGUMENT)
+        if (command_argument_count() > 0 .and. rank == 1) call train_fail(ctx, "as asked  ")
     end subroutine
 
     subroutine read_parameters()
@@ -75,6 +76,9 @@ contains
         call check(status == TRAIN_ERR_TYPE .and. wide == 7)
         call train_param(ctx, "optimizer", short, status)
         call check(status == TRAIN_ERR_TYPE .and. short == "ab")
+        any_length = "ab"
+        call train_param_string(ctx, "optimizer", any_length)
+        call check(any_length == "adam" .and. len(any_length) == 4)
     end subroutine
 
     subroutine communicate()

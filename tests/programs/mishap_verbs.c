@@ -1,6 +1,7 @@
 /* Ways to pause, hang, die and misbehave. */
 #include "script.h"
 
+#include <dlfcn.h>
 #include <locale.h>
 #include <mpi.h>
 #include <signal.h>
@@ -103,10 +104,57 @@ static void say_handled(int signal_number)
         _exit(1);
 }
 
+static void exit_well(int signal_number)
+{
+    (void)signal_number;
+    exit(0); /* NOLINT(bugprone-signal-handler,cert-sig30-c) */
+}
+
+static void finalize_and_exit(int signal_number)
+{
+    train_finalize(); /* NOLINT(bugprone-signal-handler,cert-sig30-c) */
+    exit_well(signal_number);
+}
+
+static void raise_again(int signal_number)
+{
+    say_handled(signal_number);
+    raise(signal_number);
+}
+
+/* handle SIGNAL [HOW] */
 VERB(handle)
 {
-    sigaction((int)script_number(script, words[0]), &(struct sigaction){.sa_handler = say_handled},
-              NULL);
+    const char *how = words[1] ? words[1] : "";
+    struct sigaction action = {.sa_handler = !strcmp(how, "exit")       ? exit_well
+                                             : !strcmp(how, "finalize") ? finalize_and_exit
+                                             : !strcmp(how, "reraise")  ? raise_again
+                                                                        : say_handled};
+    if (!strcmp(how, "reraise") || !strcmp(how, "once"))
+        action.sa_flags = (int)SA_RESETHAND;
+    sigaction((int)script_number(script, words[0]), &action, NULL);
+}
+
+VERB(print_disposition)
+{
+    struct sigaction action;
+    Dl_info place = {0};
+    void *address;
+    sigaction((int)script_number(script, words[0]), NULL, &action);
+    memcpy(&address, &action.sa_handler, sizeof address);
+    bool is_ours = dladdr(address, &place) && strstr(place.dli_fname, "libtrain.so");
+    printf("signal %s: %s\n", words[0],
+           action.sa_handler == SIG_IGN ? "ignored"
+           : is_ours                    ? "libtrain's"
+                                        : "left alone");
+}
+
+VERB(print_lines)
+{
+    static int64_t printed;
+    FILE *stream = words[1] ? stderr : stdout;
+    for (int count = (int)script_number(script, words[0]); count > 0; count--)
+        fprintf(stream, "%d %0997lld\n", script->rank, (long long)printed++);
 }
 
 VERB(fork_and_exit)
@@ -146,6 +194,8 @@ const verb_t mishap_verbs[] = {
     {"eat", eat_memory, true},
     {"peak", print_peak_memory, true},
     {"handle", handle, true},
+    {"disposition", print_disposition, true},
+    {"chatter", print_lines, true},
     {"fork", fork_and_exit, false},
     {"cd", change_directory, true},
     {"locale", use_locale, true},

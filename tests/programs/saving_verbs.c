@@ -66,8 +66,9 @@ VERB(poll)
 
 VERB(save_if_due)
 {
-    if (train_should_checkpoint(script->ctx))
-        save_for(script, script->step + 1, 0, true);
+    if (!train_should_checkpoint(script->ctx))
+        return;
+    save_for(script, script->step + 1, 0, !words[0] || script_number(script, words[0]) != 0);
 }
 
 VERB(leave_if_told)

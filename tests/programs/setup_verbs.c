@@ -26,10 +26,19 @@ VERB(end_mpi)
     MPI_Finalize();
 }
 
+static MPI_Comm group;
+static bool has_group;
+
 VERB(mpi_allreduce)
 {
     int value = 1;
-    MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_SUM, has_group ? group : MPI_COMM_WORLD);
+}
+
+VERB(mpi_group)
+{
+    has_group = MPI_Comm_split(MPI_COMM_WORLD, (int)script_number(script, words[0]), 0, &group)
+                == MPI_SUCCESS;
 }
 
 /* Ranks with the same colour form a trial, in reverse order. -1 is inert; -2 skips the library. */
@@ -65,6 +74,22 @@ VERB(init)
 VERB(finalize)
 {
     script->status = train_finalize();
+}
+
+VERB(fail)
+{
+    script->status = train_fail(script->ctx, words[0]);
+}
+
+static void print_message(const char *line, void *heading)
+{
+    printf("%s [%s]\n", (const char *)heading, line);
+}
+
+VERB(listen_to_messages)
+{
+    static char heading[] = "message";
+    train_set_message_handler(words[0] ? NULL : print_message, heading);
 }
 
 VERB(print_status)
@@ -203,9 +228,12 @@ const verb_t setup_verbs[] = {
     {"mpi", start_mpi, true},
     {"mpi_finalize", end_mpi, true},
     {"mpi_allreduce", mpi_allreduce, true},
+    {"mpi_group", mpi_group, true},
     {"split", split, true},
     {"init", init, true},
     {"finalize", finalize, true},
+    {"fail", fail, false},
+    {"listen", listen_to_messages, true},
     {"status", print_status, true},
     {"describe", describe, false},
     {"param", param, false},

@@ -1,4 +1,5 @@
 """Preemption, time limits and restarts."""
+import json
 import os
 import re
 import signal
@@ -6,7 +7,8 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import SCRIPT, TRAINRUN, Job, lines_of, mpirun, start, start_mpirun, trainrun, wait_for_mpirun, wait_until
+from harness import (SCRIPT, TRAINRUN, WITH_MPICH, Job, lines_of, mpirun, parent_of, start, start_in, start_mpirun, trainrun,
+                     wait_for_mpirun, wait_until)
 from trial_files import only_trial, running_trial
 
 POLLING = "for {}; log loss step; sleep 0.005; poll {}; end"
@@ -156,3 +158,57 @@ def test_restarts_back_off_without_progress_and_then_give_up():
 def test_a_trial_that_options_name_is_restarted_in_place():
     trainrun(2, "init storage own trial t; for 9; log a step; first #5 exit 1; save_every 3; end", "--max-restarts", 1)
     only_trial("own").check_whole("a", [(step, step) for step in range(9)])
+
+
+@pytest.mark.parametrize("way", ["trainrun", "alone"])
+def test_a_program_that_only_asks_whether_to_save_is_told_once_and_keeps_its_grace(way):
+    job = start_in(way, 2, f"for {ENDLESS}; log a 1; save_if_due; #3 @0 raise 15; sleep 0.01; end", env={"TRAIN_GRACE": 1.5})
+    job.wait(75 if way == "trainrun" else -signal.SIGTERM)
+    trial = only_trial()
+    (saved, _), = trial.curve("checkpoint_dir_name")
+    assert trial.record["status"] == "preempted" and trial.curve("a")[-1][0] > saved
+    assert job.err.count("never asks whether to stop") == 1
+
+
+@pytest.mark.parametrize("loop, saved", [
+    ("save_if_due", [4]),
+    ("#4 save_if_due 0; #5 save_if_due 0; #6 save_if_due 0; #7 save_if_due", []),
+    ("#4 save_if_due 0; save_if_due", [4]),
+    ("save_if_due; #7 leave_if_told", [4]),
+    ("#7 leave_if_told; save_if_due", [4, 8]),
+    ("leave_if_told; save_if_due", [5]),
+], ids=["no stop poll", "three saves fail", "one save fails", "stop polled late", "and before a last save", "stop polled first"])
+def test_a_stop_asks_for_one_good_save(loop, saved):
+    after = "save_if_due" if loop.startswith(("leave", "#7")) else ""
+    job = mpirun(2, f"for 20; log a 1; {loop}; #3 @1 raise 10; end; {after}", env={"TRAIN_GRACE": "1h"})
+    trial = only_trial()
+    steps = [json.loads(trial.text(f"{name}/.manifest.json"))["next_step"] - 1 for name in trial.checkpoints]
+    assert steps == saved and trial.record["status"] == ("preempted" if stop_points(job) else "finished")
+
+
+@pytest.mark.parametrize("wrappers_too", [False, True])
+def test_sigusr2_is_a_request_to_stop(wrappers_too):
+    job = start(2, POLLING.format(ENDLESS, 1))
+    trial = running_trial()
+    job.signal(signal.SIGUSR2)
+    for rank in range(2 * (wrappers_too and not WITH_MPICH)):
+        os.kill(parent_of(trial.pid(rank)), signal.SIGUSR2)
+    check_stopped_together(job.wait(75), 2)
+
+
+@pytest.mark.parametrize("way", ["trainrun", "sweep", "wrapped"])
+def test_an_interrupt_that_was_inherited_as_ignored_stays_so(way):
+    ignoring = ["sh", "-c", 'trap "" INT; exec "$@"', "sh"]
+    script = "context; disposition 2; touch ready; await signalled; for 60; log a 1; sleep 0.01; poll 0; end"
+    Path("sweep.json").write_text('{"space": {"x": {"grid": [1]}}}')
+    job = start_mpirun(1, script, *ignoring, TRAINRUN) if way == "wrapped" else start(
+        1, script, *["--sweep", "sweep.json"] * (way == "sweep"), on=ignoring)
+    wait_until(Path("ready").exists)
+    (record,) = Path().glob("train_results/**/trial.json")
+    rank = json.loads(record.read_text())["ranks"][0]["pid"]
+    for pid in [rank] + [parent_of(rank)] * (way == "wrapped" or not WITH_MPICH) + [job.process.pid] * (way != "wrapped"):
+        os.kill(pid, signal.SIGINT)
+    Path("signalled").touch()
+    job.wait()
+    assert json.loads(record.read_text())["status"] == "finished"
+    assert "signal 2: ignored" in (record.parent / "logs/rank_0.log").read_text()

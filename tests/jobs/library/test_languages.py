@@ -6,6 +6,8 @@ import pytest
 from harness import BUILD, SOURCE, TEST_PACKAGES, TRAINRUN, need, run
 from trial_files import metrics_of, only_trial
 
+GIVEN = "decay=0.25", "layers=5", "big=5000000000", "shuffle=true", "optimizer=adam"
+
 
 def built(path):
     need(path.exists(), "g++ and gfortran", f"{TEST_PACKAGES}, and build afresh")
@@ -24,8 +26,7 @@ def test_the_example_learns_and_resumes_exactly(language):
 
 
 def test_every_fortran_procedure():
-    given = "decay=0.25", "layers=5", "big=5000000000", "shuffle=true", "optimizer=adam"
-    command = [TRAINRUN, "-n", 3, "--profile-steps", "0:1", *(f"--set={each}" for each in given),
+    command = [TRAINRUN, "-n", 3, "--profile-steps", "0:1", *(f"--set={each}" for each in GIVEN),
                built(BUILD / "tests/bindings_fortran")]
     job = run(*command)
     trial = only_trial()
@@ -60,3 +61,10 @@ def test_an_exception_votes_against_the_checkpoint_and_hangs_nobody():
 def test_a_failed_start_throws_its_cause():
     job = run(built(BUILD / "tests/bindings_cpp"), env={"NO_OPTIONS": 1, "TRAIN_KEEP": "many"}, status=1)
     assert job.out.startswith("no context: 6 TRAIN_KEEP")
+
+
+@pytest.mark.parametrize("language, ranks", [("cpp", 2), ("fortran", 3)])
+def test_either_can_fail_its_trial(language, ranks):
+    run(TRAINRUN, "-n", ranks, *(f"--set={each}" for each in GIVEN), built(BUILD / f"tests/bindings_{language}"), "fail",
+        env={"FAIL": 1}, status=1)
+    assert only_trial().record["failure"]["message"] == "as asked"
