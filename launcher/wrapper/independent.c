@@ -126,6 +126,11 @@ static int serve_as_follower(independent_t *self)
     return exit_status;
 }
 
+static double cut_short_wait_s(const independent_t *self)
+{
+    return fmax(self->wrapper.settings->grace, OUTCOME_WAIT_S);
+}
+
 static outcome_t await_outcome(independent_t *self)
 {
     job_t *job = &self->job;
@@ -151,7 +156,11 @@ static outcome_t await_outcome(independent_t *self)
             return job->stop_signal ? outcome_of_clean_end(TRAIN_STOP_SIGNAL)
                                     : outcome_of_desertion(job);
         bool all_heard = job->started == job->size || since_end(self) > UNHEARD_RANK_WAIT_S;
-        if (self->wrapper.orphaned)
+        /* A stop has ended our program before it finalized. Ranks that did not get the signal would
+         * wait for it for ever. */
+        bool was_cut_short = since_end(self) > cut_short_wait_s(self)
+                             && atomic_load(&self->wrapper.program.shared->phase) == PHASE_RUNNING;
+        if (self->wrapper.orphaned || was_cut_short)
             return outcome_of_clean_end(TRAIN_STOP_SIGNAL);
         if (job->ended == job->started && all_heard)
             return outcome_of_clean_end(job->stop_reason);

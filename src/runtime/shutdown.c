@@ -51,8 +51,10 @@ train_status_t shutdown_finish(train_context_t *ctx, trial_status_t status)
     loop_t *loop = &ctx->loop;
     const tree_control_t *control = &ctx->stream.links.control;
     closing_t closing = {.status = status};
+    double give_up = INFINITY;
     for (waiter_t waiter = {loop, 0};; waiter_pause(&waiter)) {
-        if (atomic_load(&ctx->shared->drain_requested)) {
+        if (atomic_load(&ctx->shared->drain_requested)
+            || (clock_now() > give_up && !closing.asked)) {
             shutdown_drain(ctx, DRIVER_PROGRAM, NULL, TRIAL_UNKNOWN);
             return FAIL(TRAIN_ERR_STATE, "the job was ended before every rank had finished");
         }
@@ -61,6 +63,9 @@ train_status_t shutdown_finish(train_context_t *ctx, trial_status_t status)
         waiter.pause_s = fmin(waiter.pause_s, loop_run_locked(loop, DRIVER_PROGRAM));
         if (ctx->stream.writer && !control->closed)
             close_writer_when_due(ctx, &closing);
+        /* A rank that has failed may never answer, and yet not exit: it can be in MPI_Finalize. */
+        if (loop->is_dying)
+            give_up = fmin(give_up, clock_now() + DRAIN_WRITE_S);
         bool done = tree_links_are_done(&ctx->stream.links);
         pthread_mutex_unlock(&loop->mutex);
         if (done)

@@ -41,6 +41,15 @@ def test_a_rank_that_gives_up_waits_for_nobody(way, ending, status):
     assert only_trial().curve("a")[:5] == [(step, step) for step in range(5)]
 
 
+@pytest.mark.parametrize("level, culprit, others, status", [
+    ("multiple", 0, "", 0), ("funneled", 1, "@2 for 50; sleep 0.02; end;", 0), ("multiple", 1, "barrier;", 1)])
+def test_nor_does_its_own_mpi_finalize_hang_a_job_without_trainrun(level, culprit, others, status):
+    job = start_in("mpirun", 3, f"mpi {level}; log a 1; @{culprit} sleep 0.3; @{culprit} fail why; @{culprit} mpi_finalize;"
+                                f"@{culprit} exit 0; {others} mpi_finalize")
+    wait_in("mpirun", job, status)
+    assert failure_of_trial()["message"] == "why"
+
+
 def test_a_program_that_goes_on_after_giving_up_keeps_its_work():
     alone("for 4; log a step; #1 fail first; #2 fail second; end; save")
     assert failure_of_trial()["message"] == "first" and only_trial().checkpoints
@@ -105,3 +114,9 @@ def test_a_wrapper_that_is_killed_as_it_starts_is_a_failure_and_is_restarted():
                    env={"OMPI_MCA_odls_base_sigkill_timeout": 1})
     first, second = only_trial().record["attempts"]
     assert (first["status"], first["failure"]["rank"], second["status"]) == ("failed", 1, "finished"), job.err
+
+
+def test_a_stop_that_kills_only_rank_0_ends_the_job_under_the_user_s_mpirun():
+    job = start_in("wrapped", 2, "for 9; log a 1; #5 @0 raise 15; #5 @0 sleep 999; barrier; end")
+    wait_in("wrapped", job, 75)
+    assert only_trial().record["status"] == "preempted"

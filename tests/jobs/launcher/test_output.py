@@ -24,7 +24,7 @@ def numbers(text, rank):
 
 @pytest.mark.parametrize("way", ["trainrun", "sweep", "wrapped"])
 def test_a_job_that_nobody_reads_trains_on_and_saves_when_preempted(way, pipe):
-    script = "chatter 1500; chatter 1500 stderr; barrier; touch ready; for 100000; log a 1; sleep 0.01; poll 0; end"
+    script = "chatter 1500; chatter 1500 stderr; for 100000; log a 1; sleep 0.01; poll 0; #1 touch ready; end"
     Path("sweep.json").write_text(ONE_TRIAL_SWEEP)
     os.mkfifo("unread")
     with open(os.open("unread", os.O_RDONLY | os.O_NONBLOCK), "rb"):
