@@ -13,11 +13,12 @@ set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
-# No library names these two: one is run, and the other is loaded when it is needed.
+# No library names these: the first is run, and the others are loaded when they are needed.
 if(MPI_C_LIBRARIES MATCHES mpich)
   set(CPACK_DEBIAN_PACKAGE_DEPENDS mpich)
 else()
   set(CPACK_DEBIAN_PACKAGE_DEPENDS openmpi-bin)
 endif()
+string(APPEND CPACK_DEBIAN_PACKAGE_DEPENDS ", libjansson4 (>= 2.11), zlib1g")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libnghttp2-14)
 include(CPack)

@@ -1,7 +1,21 @@
 # The core builds without MPI, and is all that the tools link.
 set(core_parts base formats config platform site aggregate store tune metrics profiler rank remote api/reader)
 set(mpi_parts comm runtime api)
-set(dependencies PkgConfig::TRAIN_JANSSON PkgConfig::TRAIN_HWLOC ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS} m)
+set(dependencies PkgConfig::TRAIN_HWLOC Threads::Threads ${CMAKE_DL_LIBS} m)
+
+# jansson and zlib are loaded, not linked, so that their names and a program's never meet.
+list(GET TRAIN_JANSSON_LINK_LIBRARIES 0 jansson_library)
+list(GET ZLIB_LIBRARIES -1 zlib_library)
+get_filename_component(jansson_directory ${jansson_library} DIRECTORY)
+get_filename_component(zlib_directory ${zlib_library} DIRECTORY)
+set_source_files_properties(formats/gzip.c PROPERTIES COMPILE_DEFINITIONS TRAIN_ZLIB_DIRECTORY="${zlib_directory}")
+if(jansson_library MATCHES "\\.a$")
+  list(APPEND dependencies PkgConfig::TRAIN_JANSSON)
+  set(TRAIN_JANSSON_FLAG -ljansson PARENT_SCOPE)
+else()
+  set_source_files_properties(base/jansson_calls.c PROPERTIES COMPILE_DEFINITIONS
+                              TRAIN_JANSSON_DIRECTORY="${jansson_directory}")
+endif()
 
 function(train_object_library name)
   list(TRANSFORM ARGN APPEND "/*.c")
@@ -16,6 +30,10 @@ function(train_object_library name)
   # Fused multiply-adds would make merged digits depend on the compiler and the CPU.
   target_compile_options(${name} PRIVATE -ffp-contract=off -fno-math-errno -fno-plt
                                          -fno-semantic-interposition)
+  # objcopy cannot make a name local in an object that was built for link-time optimisation.
+  set_target_properties(${name} PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
+  target_compile_options(${name} PRIVATE -fno-lto)
+  target_include_directories(${name} SYSTEM PUBLIC ${TRAIN_JANSSON_INCLUDE_DIRS} PRIVATE ${ZLIB_INCLUDE_DIRS})
   target_link_libraries(${name} PUBLIC ${dependencies})
 endfunction()
 

@@ -1,0 +1,24 @@
+#include "base/private_library.h"
+
+#include <dlfcn.h>
+
+static bool find_all(const char *path, const library_function_t *functions, size_t count)
+{
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    for (size_t i = 0; i < count; i++)
+        if (!function_find(library, functions[i].name, functions[i].pointer))
+            return false;
+    return true;
+}
+
+bool private_library_load(const char *name, const char *directory,
+                          const library_function_t *functions, size_t count)
+{
+    int saved_errno = errno;
+    bool found = find_all(name, functions, count)
+                 || find_all(path_join(directory, name).text, functions, count);
+    if (!found)
+        say("cannot load %s: %s", name, dlerror());
+    errno = saved_errno;
+    return found;
+}

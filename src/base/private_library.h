@@ -1,0 +1,14 @@
+/* Calling a library without linking it. A program that links one shares its names with it, and a
+ * function of the program's then takes the place of the library's. */
+#pragma once
+
+#include "base/base.h"
+
+typedef struct library_function {
+    const char *name;
+    void *pointer; /* the address of a function pointer */
+} library_function_t;
+
+/* Looks where the loader does, and then in `directory`. Sets every pointer, or says why not. */
+bool private_library_load(const char *name, const char *directory,
+                          const library_function_t *functions, size_t count);

@@ -1,0 +1,28 @@
+"""Builds the programs and shims of tests/intruders, with the compiler that built the library."""
+import re
+from pathlib import Path
+
+from harness import BUILD, SANITIZERS, SOURCE, run
+
+INTRUDERS = SOURCE / "tests/intruders"
+_CACHE = (BUILD / "CMakeCache.txt").read_text()
+SHARED = [f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib"]
+
+
+def cached(name):
+    return re.search(rf"^{name}:\w+=(.*)", _CACHE, re.M)[1]
+
+
+def compile_c(output, *words):
+    run(cached("CMAKE_C_COMPILER"), "-D_GNU_SOURCE", f"-I{SOURCE}/include", *words, "-o", output)
+    return Path(output).resolve()
+
+
+def program(name, *words):
+    sanitize = [f"-fsanitize={SANITIZERS}"] if SANITIZERS else []
+    return compile_c(name, *sanitize, INTRUDERS / f"{name}.c", *(words or [*SHARED, "-ltrain"]))
+
+
+def preload(name):
+    """The variables that put a shim into every process of a job."""
+    return {"LD_PRELOAD": compile_c(f"{name}.so", "-shared", "-fPIC", INTRUDERS / f"{name}.c", "-ldl")}
