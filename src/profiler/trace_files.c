@@ -1,20 +1,17 @@
 #include "profiler/trace_files.h"
 
+#include "formats/gzip.h"
 #include "store/file_names.h"
 #include "store/record/trial.h"
 
-#include <zlib.h>
-
 enum {
-    PIECE_BYTES = 256 << 10,
-    GZIP_WINDOW_BITS = 15 + 16,
-    GZIP_MEMORY_LEVEL = 8
+    PIECE_BYTES = 256 << 10
 };
 
 struct trace_files {
     path_t logdir, scratch;
     file_t merged;
-    z_stream zipper;
+    gzip_t *zipper;
     chrome_trace_t chrome;
     trace_summary_t summary;
 };
@@ -34,11 +31,7 @@ session_name_t session_name(const char *wanted)
 train_status_t trace_files_open(const char *logdir, trace_files_t **out)
 {
     trace_files_t *files = *out = memory_zeroed(1, sizeof *files);
-    if (!files
-        || deflateInit2(&files->zipper, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS,
-                        GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY)
-               != Z_OK)
-        return FAIL_MEMORY();
+    TRY(files ? gzip_create(&files->zipper) : FAIL_MEMORY());
     files->logdir = path_format("%s", logdir);
     path_t scratch = path_format("%s/" SCRATCH_PREFIX "%s", logdir, hex_id_random().text);
     TRY(directory_create(scratch.text, true));
@@ -47,24 +40,12 @@ train_status_t trace_files_open(const char *logdir, trace_files_t **out)
                      O_WRONLY | O_CREAT);
 }
 
-static train_status_t write_chrome_text(trace_files_t *files, int flush)
+static train_status_t write_chrome_text(trace_files_t *files, bool is_last)
 {
-    buffer_t *text = &files->chrome.text;
-    z_stream *zipper = &files->zipper;
-    if (text->failed)
-        return FAIL_MEMORY();
-    zipper->next_in = (Bytef *)text->data;
-    zipper->avail_in = (uInt)text->size;
-    do {
-        Bytef block[16 << 10];
-        zipper->next_out = block;
-        zipper->avail_out = sizeof block;
-        deflate(zipper, flush);
-        zipper->next_out = NULL;
-        TRY(file_write(&files->merged, block, sizeof block - zipper->avail_out));
-    } while (!zipper->avail_out);
-    buffer_clear(text);
-    return TRAIN_OK;
+    buffer_auto_t packed = {0};
+    TRY(gzip_add(files->zipper, &files->chrome.text, is_last, &packed));
+    buffer_clear(&files->chrome.text);
+    return file_write(&files->merged, packed.data, packed.size);
 }
 
 static train_status_t write_xspace(const trace_files_t *files, const timeline_t *timeline)
@@ -89,10 +70,10 @@ train_status_t trace_files_add(trace_files_t *files, const timeline_t *timeline)
         for (size_t event = line->first; event < line->end; event++) {
             chrome_trace_add_event(&files->chrome, timeline, line, &timeline->events[event]);
             if (files->chrome.text.size >= PIECE_BYTES)
-                TRY(write_chrome_text(files, Z_NO_FLUSH));
+                TRY(write_chrome_text(files, false));
         }
     }
-    return write_chrome_text(files, Z_NO_FLUSH);
+    return write_chrome_text(files, false);
 }
 
 const trace_summary_t *trace_files_summary(const trace_files_t *files)
@@ -120,7 +101,7 @@ static train_status_t publish(trace_files_t *files, const char *name, json_t *no
         || json_object_set(summary, "notes", notes))
         return FAIL_MEMORY();
     chrome_trace_end(&files->chrome);
-    TRY(file_close(&files->merged, write_chrome_text(files, Z_FINISH)));
+    TRY(file_close(&files->merged, write_chrome_text(files, true)));
     TRY(json_store(path_join(files->scratch.text, TRACE_SUMMARY_FILE).text, summary, false));
 
     path_t parent = path_join(files->logdir.text, PROFILES_DIRECTORY);
@@ -150,7 +131,7 @@ void trace_files_close(trace_files_t *files)
     file_close(&files->merged, TRAIN_ERR_IO);
     if (files->scratch.text[0])
         path_discard(files->scratch.text);
-    deflateEnd(&files->zipper);
+    gzip_destroy(files->zipper);
     buffer_free(&files->chrome.text);
     json_decref(files->summary.spans);
     free(files);
