@@ -13,6 +13,14 @@ enum {
     MAX_DOCUMENT_BYTES = 64 << 20
 };
 
+static void append_escape(buffer_t *out, uint32_t code)
+{
+    char escape[] = "\\u0000";
+    for (char *digit = escape + 5; code; code >>= 4)
+        *digit-- = "0123456789abcdef"[code & 15];
+    buffer_append(out, escape, sizeof escape - 1);
+}
+
 void buffer_append_json_string(buffer_t *out, const char *text, size_t size)
 {
     buffer_append_char(out, '"');
@@ -26,7 +34,7 @@ void buffer_append_json_string(buffer_t *out, const char *text, size_t size)
         else if (code == '\n')
             buffer_append_text(out, "\\n");
         else if (is_control_code(code) || code == 0x2028 || code == 0x2029)
-            buffer_printf(out, "\\u%04x", code); /* some readers end a line at those two */
+            append_escape(out, code); /* some readers end a line at those two */
         else
             buffer_append(out, text + at, length);
         at += length ? length : 1;
@@ -178,11 +186,25 @@ train_status_t json_parse_object(const char *text, size_t size, const char *orig
     return TRAIN_OK;
 }
 
-train_status_t json_load_object(const char *path, json_t **out)
+static train_status_t load_up_to(const char *path, size_t limit, json_t **out)
 {
     buffer_auto_t text = {0};
-    TRY(text_load(path, MAX_DOCUMENT_BYTES, &text));
+    TRY(text_load(path, limit, &text));
     return json_parse_object(text.data, text.size, path, out);
+}
+
+train_status_t json_load_input(const char *path, json_t **out)
+{
+    return load_up_to(path, MAX_DOCUMENT_BYTES, out);
+}
+
+/* Some limit must stay, for a link to a device. The margin is for a file that is replaced
+ * meanwhile. */
+train_status_t json_load_object(const char *path, json_t **out)
+{
+    struct stat facts;
+    return load_up_to(
+        path, MAX_DOCUMENT_BYTES + (stat(path, &facts) == 0 ? (size_t)facts.st_size : 0), out);
 }
 
 train_status_t json_store(const char *path, const json_t *value, bool durable)

@@ -37,7 +37,9 @@ train_status_t json_read(const char *text, size_t size, size_t flags, json_error
 /* `origin` names the text in an error, which also gives the line and column. */
 train_status_t json_parse_object(const char *text, size_t size, const char *origin, json_t **out);
 
-/* Accepts a byte-order mark and UTF-16. */
+/* Both accept a byte-order mark and UTF-16. The first is for a user's file, and refuses one of over
+ * 64 MiB. The second is for what we have stored, which may have any size. */
+train_status_t json_load_input(const char *path, json_t **out);
 train_status_t json_load_object(const char *path, json_t **out);
 train_status_t json_store(const char *path, const json_t *value, bool durable);
 
