@@ -129,7 +129,7 @@ static train_status_t read_config_keys(json_t *layer, json_t *config, const char
 static train_status_t read_config(json_t *layer, const char *path)
 {
     json_auto_t *config = NULL;
-    if (json_load_object(path_absolute(path).text, &config) != TRAIN_OK)
+    if (json_load_input(path_absolute(path).text, &config) != TRAIN_OK)
         return TRAIN_ERR_SETTING;
     buffer_auto_t ignored = {0};
     train_status_t status = read_config_keys(layer, config, path, &ignored);
@@ -146,7 +146,7 @@ static train_status_t read_params(json_t *settings)
     json_auto_t *params = NULL;
     if (!path || json_object_get(settings, "given_params"))
         return TRAIN_OK;
-    if (json_load_object(path_absolute(path).text, &params) != TRAIN_OK)
+    if (json_load_input(path_absolute(path).text, &params) != TRAIN_OK)
         return TRAIN_ERR_SETTING;
     return put_params(settings, params);
 }

@@ -91,7 +91,7 @@ static train_status_t read_metric(const char *path, sweep_file_t *file)
 train_status_t sweep_file_load(const char *path, sweep_file_t *file)
 {
     *file = (sweep_file_t){0};
-    TRY(json_load_object(path_absolute(path).text, &file->source));
+    TRY(json_load_input(path_absolute(path).text, &file->source));
     path_t known = path_format(" space samples seed search metric mode ");
     for (const pruner_t *const *each = pruners; *each; each++) {
         known = path_format("%s%s ", known.text, (*each)->name);
