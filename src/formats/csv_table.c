@@ -18,6 +18,16 @@ void csv_append_text(buffer_t *out, const char *text)
         buffer_append_char(out, '"');
 }
 
+bool csv_table_has_room(const csv_table_t *table, const row_t *row)
+{
+    return table->count < CSV_ASSURED_COLUMNS || table->count < CSV_COLUMNS_PER_VALUE * row->count;
+}
+
+bool csv_table_has_column(const csv_table_t *table, const name_t *name)
+{
+    return name->id < table->id_capacity && table->has_column[name->id];
+}
+
 bool csv_table_add_column(csv_table_t *table, const name_t *name)
 {
     if (!ARRAY_RESERVE(table->has_column, table->id_capacity, (size_t)name->id + 1))

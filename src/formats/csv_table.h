@@ -11,6 +11,14 @@ typedef struct csv_table {
     size_t id_capacity;
 } csv_table_t;
 
+/* A table takes rows times columns, so names that keep coming cannot all have one. It may always
+ * grow to the first number, and beyond that to a multiple of the values in one row. */
+enum {
+    CSV_ASSURED_COLUMNS = 2000,
+    CSV_COLUMNS_PER_VALUE = 16
+};
+bool csv_table_has_room(const csv_table_t *table, const row_t *row);
+bool csv_table_has_column(const csv_table_t *table, const name_t *name);
 /* Does nothing for a name that has a column. False if memory ran out. */
 bool csv_table_add_column(csv_table_t *table, const name_t *name);
 void csv_table_append_header(const csv_table_t *table, buffer_t *out);

@@ -73,7 +73,7 @@ static train_status_t check_csv_row(check_t *check, const row_t *row)
     csv_table_append_row(&check->table, row, &check->expected);
     check->csv_agrees = line.text && line.size + 1 == check->expected.size
                         && !memcmp(line.text, check->expected.data, line.size);
-    for (size_t i = 0; i < row->count; i++)
+    for (size_t i = 0; i < row->count && csv_table_has_room(&check->table, row); i++)
         check->csv_agrees &= row->values[i].name->id < check->table.count;
     return check->csv_agrees
                ? TRAIN_OK
