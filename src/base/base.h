@@ -8,6 +8,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/number/number.h"
+#include "base/ownership.h"
 #include "base/schema.h"
 #include "base/strings.h"
 #include "base/text.h"

@@ -1,5 +1,6 @@
 #include "base/file.h"
 
+#include "base/ownership.h"
 #include "base/text.h"
 
 #include <dirent.h>
@@ -14,6 +15,10 @@ static train_status_t cannot(const char *verb, const char *path)
 train_status_t file_open(file_t *file, const char *path, int flags)
 {
     *file = (file_t){0};
+    if ((flags & O_ACCMODE) != O_RDONLY && (flags & (O_APPEND | O_NOFOLLOW))) {
+        TRY(file_make_own(path, !(flags & O_TRUNC)));
+        flags |= O_NOFOLLOW;
+    }
     char *name = string_copy(path);
     if (!name)
         return FAIL_MEMORY();
@@ -22,7 +27,8 @@ train_status_t file_open(file_t *file, const char *path, int flags)
         free(name);
         return cannot(flags & O_CREAT ? "create" : "open", path);
     }
-    *file = (file_t){descriptor, name};
+    off_t end = flags & O_APPEND ? lseek(descriptor, 0, SEEK_END) : 0;
+    *file = (file_t){descriptor, name, end > 0 ? (uint64_t)end : 0};
     return TRAIN_OK;
 }
 
@@ -37,6 +43,7 @@ train_status_t file_write(file_t *file, const void *data, size_t size)
         if (written < 0)
             return cannot("write", file->path);
         next += written;
+        file->size += (uint64_t)written;
         size -= (size_t)written;
     }
     return TRAIN_OK;
@@ -71,6 +78,7 @@ train_status_t file_truncate(file_t *file, uint64_t size)
 {
     if (fault_fires("truncate", file->path) || ftruncate(file->descriptor, (off_t)size) != 0)
         return cannot("truncate", file->path);
+    file->size = size;
     return TRAIN_OK;
 }
 
@@ -134,7 +142,7 @@ train_status_t file_store(const char *path, int flags, const void *data, size_t 
 train_status_t file_replace(const char *path, const void *data, size_t size, bool durable)
 {
     path_t partial = path_format("%s/.%s.partial", path_parent(path).text, path_base_name(path));
-    train_status_t status = file_store(partial.text, O_TRUNC, data, size, durable);
+    train_status_t status = file_store(partial.text, O_TRUNC | O_NOFOLLOW, data, size, durable);
     if (status == TRAIN_OK)
         status = path_rename(partial.text, path);
     if (status != TRAIN_OK) {
@@ -222,6 +230,11 @@ train_status_t directory_create(const char *path, bool exclusive)
     if (result == 0 || (errno == EEXIST && !exclusive && path_is_directory(path)))
         return TRAIN_OK;
     return cannot("create the directory", path);
+}
+
+train_status_t directory_create_alone(const char *path)
+{
+    return make_directory(path) == 0 ? TRAIN_OK : cannot("create the directory", path);
 }
 
 static int compare_names(const void *a, const void *b)

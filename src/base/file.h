@@ -22,11 +22,13 @@ const char *path_base_name(const char *path);
 train_status_t path_refuse_url(const char *path, const char *origin);
 bool path_exists(const char *path);
 bool path_is_directory(const char *path);
+bool path_is_link(const char *path);
 
 /* Closed when zeroed. */
 typedef struct file {
     int descriptor;
     char *path;
+    uint64_t size; /* as this handle left it, if it was opened with O_APPEND */
 } file_t;
 
 static inline bool file_is_open(const file_t *file)
@@ -34,6 +36,7 @@ static inline bool file_is_open(const file_t *file)
     return file->path != NULL;
 }
 
+/* Writing with O_APPEND or O_NOFOLLOW goes to a file that has no other name: see file_make_own. */
 train_status_t file_open(file_t *file, const char *path, int flags);
 train_status_t file_write(file_t *file, const void *data, size_t size);
 /* Falls short of `size` only at the end of the file. */
@@ -67,5 +70,7 @@ void directory_remove_prefixed(const char *path, const char *prefix);
 /* With its parents. If `exclusive`, one that exists is a failure, with errno at EEXIST. */
 train_status_t directory_create(const char *path, bool exclusive);
 
+/* A new one, without its parents: a trial that has been moved must not reappear at its old path. */
+train_status_t directory_create_alone(const char *path);
 /* The names that start with `prefix`, in byte order. Free it whether or not this fails. */
 train_status_t directory_list(const char *path, const char *prefix, strings_t *listing);

@@ -110,12 +110,24 @@ static train_status_t checksum_contents(file_t *file, uint32_t *checksum, uint64
     return status;
 }
 
+/* A manifest may have come from anywhere. */
+static bool stays_inside(const char *relative)
+{
+    return relative && *relative != '/' && !strstr(path_format("/%s/", relative).text, "/../");
+}
+
 /* A link counts as the text that it holds. The sync comes after the read, which is what makes a
  * parallel file system fetch the pages that another host wrote. */
 static train_status_t checksum_file(const char *directory, const manifest_file_t *entry, bool sync,
                                     uint32_t *checksum)
 {
-    path_t path = path_join(directory, entry->path ? entry->path : ""), target;
+    if (!stays_inside(entry->path))
+        return FAIL(TRAIN_ERR_FORMAT, "the manifest of %s lists a file outside it", directory);
+    path_t path = path_join(directory, entry->path), target;
+    struct stat facts;
+    /* Reading a pipe or a device might never end. */
+    if (lstat(path.text, &facts) == 0 && !S_ISREG(facts.st_mode) && !S_ISLNK(facts.st_mode))
+        return FAIL(TRAIN_ERR_FORMAT, "%s is not a plain file", path.text);
     ssize_t link_size = readlink(path.text, target.text, sizeof target.text);
     uint64_t size = link_size > 0 ? (uint64_t)link_size : 0;
     *checksum = crc32c(0, target.text, size);

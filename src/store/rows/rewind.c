@@ -43,13 +43,37 @@ static bool ends_line_at(file_t *file, uint64_t offset)
            || (file_read_at(file, offset - 1, &last, 1, &got) == TRAIN_OK && got && last == '\n');
 }
 
+/* After an edit, an offset that was recorded may still fall between two lines, but later ones. */
+static bool follows_earlier_step(rewind_t *rewind, uint64_t offset)
+{
+    char block[4096];
+    size_t got;
+    uint64_t start = offset - 1;
+    for (const char *newline = NULL; start && !newline;) {
+        size_t wanted = (size_t)MIN(start, sizeof block);
+        start -= wanted;
+        if (file_read_at(&rewind->results, start, block, wanted, &got) != TRAIN_OK)
+            return false;
+        if ((newline = memrchr(block, '\n', got)))
+            start += (uint64_t)(newline + 1 - block);
+    }
+    line_t line;
+    row_head_t head;
+    rewind->lines.end = offset;
+    line_reader_seek(&rewind->lines, start);
+    return line_reader_next(&rewind->lines, &line) == TRAIN_OK && line.text
+           && row_parse_head(&head, line.text, line.size) == TRAIN_OK
+           && head.at_step < rewind->next_step;
+}
+
 static bool trust_known_tail(rewind_t *rewind, const json_t *known, results_tail_t *tail)
 {
     int64_t size = json_get_int(known, "size", -1),
             last_step = json_get_int(known, "last_step", -1);
     *tail = (results_tail_t){.last.at_step = -1};
     if (size < 0 || last_step >= rewind->next_step
-        || !ends_line_at(&rewind->results, (uint64_t)size))
+        || !ends_line_at(&rewind->results, (uint64_t)size)
+        || (size && !follows_earlier_step(rewind, (uint64_t)size)))
         return false;
     tail->size = (uint64_t)size;
     tail->last.at_step = last_step;
@@ -181,7 +205,7 @@ static train_status_t move_lines(rewind_t *rewind)
     path_t draft = path_join(rewind->directory, SCRATCH_PREFIX "lines");
     train_status_t status = open_side_file(rewind->directory, &side);
     if (status == TRAIN_OK && rewind->interleaved)
-        status = file_open(&kept.file, draft.text, O_WRONLY | O_CREAT | O_TRUNC);
+        status = file_open(&kept.file, draft.text, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW);
     if (status == TRAIN_OK)
         status = sort_lines(rewind, &side, &kept);
     TRY(sink_close(&kept, sink_close(&side, status)));
@@ -244,5 +268,15 @@ train_status_t results_rewind(const char *directory, int64_t next_step, const js
     tail->summaries_size = summaries.size;
     tail->summaries_step = summaries.last.at_step;
     *unchanged = *unchanged && summaries_unchanged;
+    return TRAIN_OK;
+}
+
+train_status_t lines_mend(const char *path, uint64_t *size)
+{
+    results_tail_t tail = {0};
+    bool unchanged;
+    TRY(rewind_named(path_parent(path).text, path_base_name(path), INT64_MAX, NULL, &tail,
+                     &unchanged));
+    *size = tail.size;
     return TRAIN_OK;
 }

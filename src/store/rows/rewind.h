@@ -19,3 +19,5 @@ json_t *results_tail_to_json(const results_tail_t *tail);
  * Safe to kill and repeat. With INT64_MAX it only removes what is damaged or torn. */
 train_status_t results_rewind(const char *directory, int64_t next_step, const json_t *known,
                               results_tail_t *tail, bool *unchanged);
+/* Only sets the damaged or torn lines of one of the two files aside, and gives its new size. */
+train_status_t lines_mend(const char *path, uint64_t *size);
