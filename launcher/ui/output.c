@@ -91,7 +91,7 @@ void output_set_trial(output_t *output, const char *trial_dir, bool move_existin
     /* Where the storage cannot be seen, making a look-alike would only confuse. */
     output->trial_dir = path_format("%s", path_is_directory(trial_dir) ? trial_dir : "");
     if (output->trial_dir.text[0])
-        directory_create(path_join(trial_dir, LOGS_DIRECTORY).text, false);
+        directory_make_own(path_join(trial_dir, LOGS_DIRECTORY).text);
     for (int i = 0; i < output->count; i++)
         write_log(output, i);
 }

@@ -56,7 +56,7 @@ train_status_t checkpoint_save_begin(train_context_t *ctx, int64_t next_step,
     checkpoint_save_t fresh = {
         ctx, true, path_format("%s/" SCRATCH_PREFIX "%s", ctx->storage.trial_dir, id.text),
         .manifest.next_step = next_step};
-    TRY(comm_agree(ctx->layout.rank ? TRAIN_OK : directory_create(fresh.staging_dir.text, true)));
+    TRY(comm_agree(ctx->layout.rank ? TRAIN_OK : directory_create_alone(fresh.staging_dir.text)));
     checkpoint_save_t *save = memory_zeroed(1, sizeof *save);
     train_status_t status = comm_agree(save ? check_visible(&fresh) : FAIL_MEMORY());
     if (status == TRAIN_OK && save) {

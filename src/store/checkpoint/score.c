@@ -158,7 +158,7 @@ train_status_t score_checkpoints(const scoring_t *scoring, const strings_t *name
         TRY(search.names ? TRAIN_OK : search_open(&search, scoring));
         TRY(find_in_rows(&search, &manifest, closing_step, &scores[i].value));
         scores[i].is_final = scoring->trial_has_ended || closing_step < INT64_MAX;
-        if (scores[i].is_final && scoring->stores)
+        if (scores[i].is_final && scoring->stores && !path_is_link(path_parent(path.text).text))
             store(path.text, stored, scoring->metric, &scores[i], search.merged.count);
     }
     return TRAIN_OK;
@@ -166,7 +166,7 @@ train_status_t score_checkpoints(const scoring_t *scoring, const strings_t *name
 
 train_status_t score_forget_if_repeated(const char *directory, const manifest_t *manifest)
 {
-    return manifest->next_step <= manifest->step
+    return manifest->next_step <= manifest->step && !path_is_link(directory)
                ? path_remove(path_join(directory, SCORE_FILE).text)
                : TRAIN_OK;
 }

@@ -78,6 +78,8 @@ train_status_t trial_set_ranks(trial_t *trial, json_t *ranks)
 static void reserve_space(const trial_t *trial)
 {
     size_t ranks = json_array_size(trial->record.ranks);
+    if (file_make_own(path_join(trial->directory, RESERVE_FILE).text, false) != TRAIN_OK)
+        return;
     int descriptor =
         open(path_join(trial->directory, RESERVE_FILE).text, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
     if (descriptor >= 0) {
@@ -89,7 +91,7 @@ static void reserve_space(const trial_t *trial)
 train_status_t trial_check_held(const trial_t *trial)
 {
     if (lock_was_lost(trial->lock))
-        return FAIL(TRAIN_ERR_BUSY, "%s was removed, or taken over by another job",
+        return FAIL(TRAIN_ERR_BUSY, "%s was removed, unmounted, or taken over by another job",
                     trial->directory);
     return TRAIN_OK;
 }
