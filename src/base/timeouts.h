@@ -61,8 +61,6 @@
 
 #define LOCK_HEARTBEAT_S 1.0
 #define LOCK_SILENT_UNTIL_DEAD_S (10 * LOCK_HEARTBEAT_S)
-/* Hosts' clocks may differ by this much, so a younger file is watched before it is judged. */
-#define LOCK_CLOCK_DOUBT_S 300.0
 
 /* ---- Requests ---- */
 

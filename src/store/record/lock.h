@@ -11,7 +11,11 @@ typedef struct lock lock_t;
 train_status_t lock_acquire(const char *directory, const char *job, lock_t **lock);
 void lock_release(lock_t *lock);
 
-/* True once another job has taken this one for dead, after it was suspended, say. */
+/* Looks now whether the lock is still held, as happens every second. If the directory has been
+ * moved, that leaves a link at its old path until the last holder lets go. */
+void lock_confirm(lock_t *lock);
+/* True once another job has taken this one for dead, after it was suspended, say; and for as long
+ * as the directory cannot be reached. */
 bool lock_was_lost(lock_t *lock);
 
 /* Does any holder seem to be alive? Never waits. */

@@ -23,7 +23,6 @@ TEST(others_are_given_their_time)
         {REPORT_DELAY_S, LEAST_STALL_WARNING_S},
         {WRITER_RETRY_S, WRITER_STALL_S},
         {WRITER_STALL_S, WRITER_HUNG_S},
-        {LOCK_SILENT_UNTIL_DEAD_S, LOCK_CLOCK_DOUBT_S},
     };
     for (size_t i = 0; i < COUNT_OF(shorter_and_longer); i++)
         assert_true(shorter_and_longer[i][0] < shorter_and_longer[i][1]);
