@@ -45,8 +45,8 @@ enum {
 typedef struct segment_head {
     position_t position;
     int64_t own_step; /* for events on another axis; else ON_RANK_AXIS */
-    int64_t time_ms;
-    int32_t rank; /* whose, if it has items of one value */
+    int64_t time_ms;  /* since the ranks started: no host's own clock means anything to another */
+    int32_t rank;     /* whose, if it has items of one value */
     uint32_t late;
 } segment_head_t;
 

@@ -27,9 +27,10 @@ row_head_t row_builder_head(const row_builder_t *builder, const frame_t *frame)
     segment_head_t segment = segment_head(frame);
     row_head_t head = {.at_step = segment.position.step, .late = segment.late};
     head.step = segment.own_step == ON_RANK_AXIS ? head.at_step : segment.own_step;
-    /* Ranks' clocks differ and may be set back; a trial's does not go back. */
-    head.timestamp_ms = MAX(segment.time_ms, builder->last.timestamp_ms);
-    head.time_total_ms = MAX(head.timestamp_ms - builder->start_ms, builder->last.time_total_ms);
+    /* A slower rank's value may be older than the line before; a trial's time does not go back. */
+    head.time_total_ms =
+        MAX(builder->origin_total_ms + segment.time_ms, builder->last.time_total_ms);
+    head.timestamp_ms = builder->origin_unix_ms + head.time_total_ms - builder->origin_total_ms;
     bool new_step = !head.late && head.at_step > builder->last.at_step;
     head.iteration = MAX(builder->last.iteration + new_step, 1);
     return head;
@@ -100,7 +101,7 @@ row_t *row_builder_blank(row_builder_t *builder, int64_t step)
     row->count = builder->row_values = 0;
     row->head = builder->last;
     row->head.step = row->head.at_step = step;
-    row->head.timestamp_ms = MAX(row->head.timestamp_ms, builder->start_ms);
+    row->head.timestamp_ms = MAX(row->head.timestamp_ms, builder->origin_unix_ms);
     return row;
 }
 

@@ -6,8 +6,9 @@
 /* Zero what is not set. */
 typedef struct row_builder {
     names_t *names;
-    int64_t start_ms; /* the Unix time at which time_total_s would have been 0 */
-    row_head_t last;  /* of the latest line that was on time; iteration 0 before there is one */
+    int64_t origin_unix_ms,
+        origin_total_ms; /* the timestamp and time_total of a segment's time 0 */
+    row_head_t last;     /* of the latest line that was on time; iteration 0 before there is one */
     row_t row;
     struct rule {
         choice_t choice;

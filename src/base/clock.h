@@ -33,12 +33,23 @@ static inline double clock_now(void)
     return clock_seconds(CLOCK_MONOTONIC);
 }
 
-/* Unix time as of the kernel's last tick: a few milliseconds behind, and nearly free to read. */
-static inline int64_t clock_unix_ms(void)
+static inline int64_t clock_coarse_ms(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_REALTIME_COARSE, &now);
+    clock_gettime(clock, &now);
     return (int64_t)now.tv_sec * 1000 + (int64_t)((uint32_t)now.tv_nsec / 1000000);
+}
+
+/* clock_now as of the kernel's last tick: a few milliseconds behind, and nearly free to read. */
+static inline int64_t clock_now_ms(void)
+{
+    return clock_coarse_ms(CLOCK_MONOTONIC_COARSE);
+}
+
+/* The same for Unix time, which may jump either way. */
+static inline int64_t clock_unix_ms(void)
+{
+    return clock_coarse_ms(CLOCK_REALTIME_COARSE);
 }
 
 static inline double clock_unix(void)

@@ -106,7 +106,8 @@ static void emit(collector_t *collector, int64_t own_step, buffer_t *out)
     for (size_t i = 0; i < cells->count; i++)
         cell_seal(&cells->entries[i].cell, collector->rank,
                   reduction_of(collector, cells->entries[i].id));
-    segment_head_t head = {collector->position, own_step, collector->time_ms, collector->rank, 0};
+    segment_head_t head = {collector->position, own_step,
+                           collector->time_ms - collector->recorder->origin_ms, collector->rank, 0};
     if ((cells->count || cells->attachments.count)
         && !frame_append_cells(out, FRAME_SEGMENT, &head, cells))
         collector->dropped += cell_table_value_count(cells);
@@ -161,7 +162,7 @@ static position_t next_position(ring_t **busy, int64_t now_ms)
 /* Returns true if all that was logged up to `target` has been gathered. */
 static bool gather_until(collector_t *collector, ring_t *busy, position_t target, source_t *source)
 {
-    int64_t now_ms = clock_unix_ms();
+    int64_t now_ms = clock_now_ms();
     size_t size_limit = source->inbox.size + SOURCE_WINDOW_BYTES / 2;
     for (;;) {
         position_t position = next_position(&busy, now_ms);

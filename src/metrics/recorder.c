@@ -25,6 +25,7 @@ train_status_t recorder_open(recorder_t *recorder, names_t *names, int64_t first
 {
     if (pthread_key_create(&recorder->ring_key, release_ring) != 0)
         return FAIL(TRAIN_ERR_LIMIT, "the process has no thread-specific keys left");
+    recorder->origin_ms = clock_now_ms();
     recorder->names = names;
     recorder->on_full = on_full;
     recorder->on_full_data = on_full_data;

@@ -13,6 +13,7 @@ typedef struct recorder {
     atomic_bool open;
     atomic_bool stepped;   /* by the program, so events no longer advance the rank */
     const name_t *watched; /* if set, its reports are counted */
+    int64_t origin_ms;     /* clock_now_ms when it was opened, which all ranks do together */
     names_t *names;
     ring_full_f on_full;
     void *on_full_data;

@@ -33,7 +33,7 @@ enum {
 
 typedef struct record {
     uint32_t tag;     /* the kind, above the number */
-    uint32_t time_ms; /* of a position: the low bits of Unix time */
+    uint32_t time_ms; /* of a position: the low bits of clock_now_ms */
     union {
         double value;
         int64_t integer;
@@ -87,7 +87,7 @@ static inline uint64_t ring_note_position(ring_t *ring, uint64_t next, position_
     ring->axis_values = 0;
     ring->records[next % RING_RECORDS] =
         (record_t){.tag = record_tag(RECORD_POSITION, (uint32_t)position.part),
-                   .time_ms = (uint32_t)clock_unix_ms(),
+                   .time_ms = (uint32_t)clock_now_ms(),
                    .integer = position.step};
     return next + 1;
 }

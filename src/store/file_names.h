@@ -28,6 +28,7 @@ enum {
 #define JOINED_FILE ".joined" /* a rank 0 has taken up the trial that trainrun claimed */
 #define REPORTS_PREFIX ".reports-"
 #define RESERVE_FILE ".reserve"
+#define OWNER_FILE ".trial"        /* beside views that lie outside their trial */
 #define SCRATCH_PREFIX ".scratch-" /* safe to delete once its writer is gone */
 
 /* A trial is in EXPERIMENT/NAME_ID, with each name cut to this size. */

@@ -8,13 +8,22 @@ static train_status_t mend(line_writer_t *lines)
     return TRAIN_OK;
 }
 
+/* For reading too: if the file loses its name, this is the only way to its lines. */
+train_status_t line_writer_open(line_writer_t *lines)
+{
+    if (file_is_open(&lines->file))
+        return TRAIN_OK;
+    TRY(file_open(&lines->file, lines->path.text, O_RDWR | O_CREAT | O_APPEND));
+    lines->file.size = lines->size; /* so that any difference shows as a change */
+    return TRAIN_OK;
+}
+
 train_status_t line_writer_flush(line_writer_t *lines)
 {
     TRY(mend(lines));
     if (!lines->pending.size)
         return TRAIN_OK;
-    if (!file_is_open(&lines->file))
-        TRY(file_open(&lines->file, lines->path.text, O_WRONLY | O_CREAT | O_APPEND));
+    TRY(line_writer_open(lines));
     train_status_t status = file_write(&lines->file, lines->pending.data, lines->pending.size);
     if (status != TRAIN_OK) {
         lines->torn = true;
@@ -22,7 +31,7 @@ train_status_t line_writer_flush(line_writer_t *lines)
         return status;
     }
     lines->size += lines->pending.size;
-    line_writer_discard(lines);
+    lines->written_values += line_writer_discard(lines);
     return TRAIN_OK;
 }
 

@@ -3,7 +3,8 @@
 
 #include "base/base.h"
 
-/* Zero all but the first two fields. The file is created with its first line. */
+/* Zero all but the first two fields. The file is created when it is opened, or with its first line.
+ */
 typedef struct line_writer {
     path_t path;
     uint64_t size; /* of the whole lines in it */
@@ -11,7 +12,10 @@ typedef struct line_writer {
     bool torn; /* a failed write may have left more */
     buffer_t pending;
     uint64_t pending_values; /* the caller's count of what those lines hold */
+    uint64_t written_values; /* the sum of those counts, for the lines that have been written */
 } line_writer_t;
+
+train_status_t line_writer_open(line_writer_t *lines);
 
 /* After a failure the lines stay pending, and what reached the file of them is taken back. */
 train_status_t line_writer_flush(line_writer_t *lines);

@@ -18,7 +18,7 @@ typedef struct csv {
     file_t file;
     buffer_t pending;
     csv_table_t table; /* it outlives a restart, which is how the header gets every name */
-    bool has_header;
+    bool has_header, warned;
     int64_t last_step;
     uint64_t widened_bytes;
 } csv_t;
@@ -72,8 +72,8 @@ static bool widen(csv_t *csv, size_t added)
 {
     file_t old = csv->file;
     line_reader_t lines = {.file = &old};
-    if (csv->view.rebuilding || view_write(&old, &csv->pending) != TRAIN_OK
-        || file_size(&old, &lines.end) != TRAIN_OK)
+    if (csv->view.rebuilding || file_find_change(&old) != FILE_UNCHANGED
+        || view_write(&old, &csv->pending) != TRAIN_OK || file_size(&old, &lines.end) != TRAIN_OK)
         return false;
     csv->widened_bytes += LEAST_WIDENING_COST_BYTES + lines.end;
     if (csv->widened_bytes > WIDENING_BUDGET_BYTES || added > LEAST_WIDENING_COST_BYTES / 1024)
@@ -88,12 +88,28 @@ static bool widen(csv_t *csv, size_t added)
     return file_close(&old, status) == TRAIN_OK;
 }
 
+static void add_columns(csv_t *csv, const row_t *row)
+{
+    bool has_room = csv_table_has_room(&csv->table, row);
+    for (size_t i = 0; i < row->count; i++) {
+        const name_t *name = row->values[i].name;
+        if (has_room) {
+            csv->view.broken |= !csv_table_add_column(&csv->table, name);
+        } else if (!csv->warned && !csv_table_has_column(&csv->table, name)) {
+            say("new metric names keep coming, and " CSV_FILE
+                " has %zu columns already. It gets none "
+                "for \"%s\" and others like it; " RESULTS_FILE " has them all",
+                csv->table.count, name->text);
+            csv->warned = true;
+        }
+    }
+}
+
 static void add(view_t *view, const row_t *row)
 {
     csv_t *csv = (csv_t *)view;
     size_t columns = csv->table.count;
-    for (size_t i = 0; i < row->count; i++)
-        view->broken |= !csv_table_add_column(&csv->table, row->values[i].name);
+    add_columns(csv, row);
     if (!view->broken && csv->has_header && csv->table.count > columns)
         view->broken = !widen(csv, csv->table.count - columns);
     if (view->broken)
@@ -148,6 +164,12 @@ static bool restore(view_t *view, const json_t *saved, int64_t next_step)
                                json_object_get(saved, "file"));
 }
 
+static bool is_intact(view_t *view, bool thorough)
+{
+    (void)thorough;
+    return file_find_change(&((csv_t *)view)->file) == FILE_UNCHANGED;
+}
+
 static void release(view_t *view)
 {
     csv_t *csv = (csv_t *)view;
@@ -165,4 +187,5 @@ const view_class_t csv_view = {.size = sizeof(csv_t),
                                .finish = finish,
                                .save = save,
                                .restore = restore,
+                               .is_intact = is_intact,
                                .release = release};

@@ -13,6 +13,7 @@ typedef struct tag {
     char *file_name; /* NULL before its first value */
     buffer_t pending;
     int64_t last_step;
+    uint64_t size; /* of its file */
 } tag_t;
 
 typedef struct tag_csv {
@@ -101,6 +102,7 @@ static train_status_t flush(view_t *view)
         if (tag->pending.size)
             TRY(file_store(path_join(directory.text, tag->file_name).text, O_APPEND,
                            tag->pending.data, tag->pending.size, false));
+        tag->size += tag->pending.size;
         buffer_clear(&tag->pending);
     }
     return TRAIN_OK;
@@ -125,6 +127,20 @@ static train_status_t publish(view_t *view)
     return status;
 }
 
+static bool is_intact(view_t *view, bool thorough)
+{
+    const tag_csv_t *csv = (tag_csv_t *)view;
+    for (size_t id = 0; thorough && id < csv->tag_capacity; id++) {
+        const tag_t *tag = &csv->tags[id];
+        struct stat facts;
+        if (tag->size
+            && (stat(path_join(view->directory.text, tag->file_name).text, &facts) != 0
+                || (uint64_t)facts.st_size != tag->size))
+            return false;
+    }
+    return true;
+}
+
 static void release(view_t *view)
 {
     tag_csv_t *csv = (tag_csv_t *)view;
@@ -138,4 +154,5 @@ const view_class_t tag_csv_view = {.size = sizeof(tag_csv_t),
                                    .add = add,
                                    .flush = flush,
                                    .publish = publish,
+                                   .is_intact = is_intact,
                                    .release = release};

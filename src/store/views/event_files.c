@@ -27,7 +27,7 @@ static train_status_t retire(const char *directory, const char *name)
     struct stat facts;
     if (stat(path.text, &facts) == 0 && facts.st_size == 0)
         return time(NULL) - facts.st_mtime > KEEP_EMPTY_FILES_S ? path_remove(path.text) : TRAIN_OK;
-    TRY(file_store(empty.text, O_TRUNC, "", 0, false));
+    TRY(file_store(empty.text, O_TRUNC | O_NOFOLLOW, "", 0, false));
     return path_rename(empty.text, path.text);
 }
 
@@ -43,4 +43,17 @@ train_status_t event_files_add(const char *directory, file_t *draft, const char 
             status = retire(directory, existing.all[i]);
     TRY(file_close(draft, status));
     return file_open(draft, path.text, O_RDWR | O_APPEND);
+}
+
+uint64_t event_files_size(const char *directory)
+{
+    strings_auto_t names = {0};
+    uint64_t size = 0;
+    directory_list(directory, EVENTS_PREFIX, &names);
+    for (size_t i = 0; i < names.count; i++) {
+        struct stat facts;
+        if (stat(path_join(directory, names.all[i]).text, &facts) == 0)
+            size += (uint64_t)facts.st_size;
+    }
+    return size;
 }

@@ -129,7 +129,7 @@ static train_status_t flush(view_t *view)
 
 static void finish(view_t *view)
 {
-    view->flush_due = MIN(view->flush_due, clock_now());
+    view->flush_due = clock_now(); /* with no new row too, in case the file has been changed */
 }
 
 static json_t *save(view_t *view)

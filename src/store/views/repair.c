@@ -12,6 +12,7 @@ train_status_t trial_repair(trial_t *trial)
     results_tail_t tail;
     bool unchanged;
     TRY(results_rewind(trial->directory, INT64_MAX, NULL, &tail, &unchanged));
+    TRY(views_claim(trial->directory, &trial->record));
     TRY(views_repair(trial->directory, &trial->record));
     trial->record.views_complete = true;
     return trial_save(trial);

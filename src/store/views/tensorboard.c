@@ -26,6 +26,7 @@ typedef struct curve {
 typedef struct events {
     view_t view;
     file_t file;
+    uint64_t earlier_bytes; /* in the files before that one */
     buffer_t pending;
     curve_t *curves; /* by id */
     size_t curve_capacity;
@@ -43,7 +44,7 @@ static train_status_t start_draft(events_t *events, int64_t first_step)
     events_append_version(&events->pending, clock_unix());
     events_append_start(&events->pending, clock_unix(), first_step);
     const char *directory = events->view.directory.text;
-    TRY(directory_create(directory, false));
+    TRY(events->view.is_outside ? directory_create(directory, false) : TRAIN_OK);
     return file_open(&events->file, path_join(directory, DRAFT_FILE).text,
                      O_RDWR | O_CREAT | O_TRUNC | O_APPEND);
 }
@@ -184,7 +185,9 @@ static train_status_t flush(view_t *view)
 
 static train_status_t publish(view_t *view)
 {
-    return event_files_add(view->directory.text, &((events_t *)view)->file, "");
+    events_t *events = (events_t *)view;
+    events->earlier_bytes = 0;
+    return event_files_add(view->directory.text, &events->file, "");
 }
 
 static bool lacks_a_description(const events_t *events)
@@ -247,11 +250,24 @@ static bool restore(view_t *view, const json_t *saved, int64_t next_step)
     const char *name = path_base_name(json_get_text(saved, "name", ""));
     events->params = json_deep_copy(json_object_get(saved, "params"));
     events->layout_step = json_get_int(saved, "layout_step", 0);
-    return events->params && restore_bands(events, json_object_get(saved, "bands"))
-           && view_return_to_mark(&events->file, path_join(view->directory.text, name).text,
-                                  json_object_get(saved, "file"))
-           && start_draft(events, next_step) == TRAIN_OK && flush(view) == TRAIN_OK
-           && event_files_add(view->directory.text, &events->file, name) == TRAIN_OK;
+    bool restored =
+        text_starts_with(name, EVENTS_PREFIX) && events->params
+        && restore_bands(events, json_object_get(saved, "bands"))
+        && view_return_to_mark(&events->file, path_join(view->directory.text, name).text,
+                               json_object_get(saved, "file"))
+        && start_draft(events, next_step) == TRAIN_OK && flush(view) == TRAIN_OK
+        && event_files_add(view->directory.text, &events->file, name) == TRAIN_OK;
+    events->earlier_bytes = event_files_size(view->directory.text) - events->file.size;
+    return restored;
+}
+
+static bool is_intact(view_t *view, bool thorough)
+{
+    const events_t *events = (events_t *)view;
+    return file_find_change(&events->file) == FILE_UNCHANGED
+           && (!thorough
+               || event_files_size(view->directory.text)
+                      == events->earlier_bytes + events->file.size);
 }
 
 static void release(view_t *view)
@@ -273,4 +289,5 @@ const view_class_t events_view = {.size = sizeof(events_t),
                                   .finish = finish,
                                   .save = save,
                                   .restore = restore,
+                                  .is_intact = is_intact,
                                   .release = release};

@@ -33,6 +33,9 @@ typedef struct view_class {
      * point, ready for `next_step`. That fails if the files have been replaced or damaged since. */
     json_t *(*save)(view_t *view);
     bool (*restore)(view_t *view, const json_t *saved, int64_t next_step);
+    /* Optional. False if something else has changed its files. It is asked every second, and for a
+     * thorough answer once, at the end. */
+    bool (*is_intact)(view_t *view, bool thorough);
     void (*release)(view_t *view);
 } view_class_t;
 
@@ -40,8 +43,9 @@ struct view {
     const view_class_t *class;
     const view_facts_t *facts;
     path_t directory;
-    bool untidy; /* it has a step twice, or lacks a late value: rebuild it at the end */
-    bool broken; /* it cannot follow any more: rebuild it soon */
+    bool is_outside; /* that is not the trial's directory, so the view may create it */
+    bool untidy;     /* it has a step twice, or lacks a late value: rebuild it at the end */
+    bool broken;     /* it cannot follow any more: rebuild it soon */
     bool rebuilding;
     double flush_due; /* if not 0, it wants a flush at this time, rows or no rows */
 };
@@ -63,3 +67,5 @@ train_status_t view_write(file_t *file, buffer_t *pending);
 /* Renames `draft` to sort after every event file, and opens it for appending. The files that sort
  * after `keep_through` (a name; "" for all) are emptied. */
 train_status_t event_files_add(const char *directory, file_t *draft, const char *keep_through);
+/* The bytes in all of them. */
+uint64_t event_files_size(const char *directory);

@@ -34,35 +34,17 @@ struct views {
     train_status_t failure; /* the latest, until views_work reports it */
 };
 
-/* Two writers in one directory would erase each other's curves, so each gets one of its own. */
-static train_status_t locate(char **place, const char *parent, const char *directory)
-{
-    return string_assign(place, parent && *parent == '/'
-                                    ? path_join(parent, path_base_name(directory)).text
-                                    : parent);
-}
-
-train_status_t views_locate(const char *directory, const json_t *monitors, trial_record_t *record)
-{
-    if (!record->views && !(record->views = schema_create(&view_places_schema, NULL)))
-        return FAIL_MEMORY();
-    TRY(locate(&record->views->tensorboard, deepspeed_tensorboard_directory(monitors, "."),
-               directory));
-    return locate(&record->views->csv_monitor, deepspeed_csv_directory(monitors), directory);
-}
-
 static bool add_view(views_t *views, const char *key, const view_class_t *class, const char *place)
 {
-    /* A record may have come from anywhere, and a rebuild deletes files. */
-    const char *id = place ? strrchr(place, '_') : NULL;
-    if (!place || (*place == '/' && !text_equals(id ? id + 1 : NULL, views->facts->record->id)))
+    if (!place)
         return true;
     view_t *view = memory_zeroed(1, class->size);
     if (!view)
         return false;
     view->class = class;
     view->facts = views->facts;
-    view->directory = *place == '/' ? path_format("%s", place) : views->directory;
+    view->is_outside = *place == '/';
+    view->directory = view->is_outside ? path_format("%s", place) : views->directory;
     view->broken = true;
     views->keys[views->count] = key;
     views->all[views->count++] = view;
@@ -172,6 +154,21 @@ void views_invalidate(views_t *views)
 {
     for (size_t i = 0; i < views->count; i++)
         views->all[i]->broken |= !views->all[i]->rebuilding;
+}
+
+void views_inspect(views_t *views, bool thorough)
+{
+    for (size_t i = 0; i < views->count; i++) {
+        view_t *view = views->all[i];
+        if (view->class->is_intact && !view->broken && !view->rebuilding)
+            view->broken = !view->class->is_intact(view, thorough);
+    }
+}
+
+void views_start_over(views_t *views)
+{
+    for (size_t i = 0; i < views->count; i++)
+        views->all[i]->broken = true;
 }
 
 static bool needs_rebuild(const views_t *views, const view_t *view)

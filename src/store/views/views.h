@@ -10,6 +10,10 @@ typedef struct views views_t;
 /* Sets where the record's views go. `monitors` is that setting, or NULL. */
 train_status_t views_locate(const char *directory, const json_t *monitors, trial_record_t *record);
 
+/* Marks the places that lie outside the trial as its own, and takes out of the record those that
+ * are not. It must come before views_create or views_repair. */
+train_status_t views_claim(const char *directory, trial_record_t *record);
+
 /* Every view starts out in need of a rebuild. `facts` must outlive the result. */
 views_t *views_create(const char *directory, const view_facts_t *facts);
 void views_destroy(views_t *views);
@@ -25,6 +29,11 @@ void views_attach(views_t *views, const row_head_t *head, const attachment_t *at
 void views_flush(views_t *views);
 /* For when lines that were added did not reach result.json after all. */
 void views_invalidate(views_t *views);
+/* For when result.json has changed in other ways, which spoils a rebuild that is under way too. */
+void views_start_over(views_t *views);
+
+/* Has those rebuilt whose files something else has changed. */
+void views_inspect(views_t *views, bool thorough);
 
 /* Does a little of any rebuild that is due. Returns the time until more is: 0, or up to `idle_s`.
  * Everything that was added must be in result.json. */

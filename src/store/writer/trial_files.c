@@ -4,23 +4,31 @@
 #include "aggregate/row_builder.h"
 #include "store/file_names.h"
 #include "store/rows/history.h"
-#include "store/rows/line_writer.h"
+#include "store/rows/line_watch.h"
 #include "store/rows/rewind.h"
 #include "store/views/views.h"
 
 #define RECORD_INTERVAL_S 1.0
-#define IDLE_S 60.0
+#define WATCH_INTERVAL_S 1.0
+enum {
+    LEAST_CLOCK_JUMP_MS = 1000
+};
 
 struct trial_files {
     trial_t *trial;
     int world_size;
     row_builder_t builder;
+    int64_t origin_ms;
     void (*observe_row)(void *observer, const row_t *row);
     void *observer;
     view_facts_t facts;
     views_t *views;
 
     line_writer_t results, summaries;
+    line_watch_t results_watch, summaries_watch;
+    double next_watch;
+    bool is_finishing;
+    saved_error_t last_check;
     int64_t summaries_step;
 
     char checkpoint[32]; /* a name that a line of this step has yet to carry */
@@ -92,12 +100,21 @@ static train_status_t show_earlier_rows(const trial_files_setup_t *setup)
     return status;
 }
 
+/* Timestamps follow the wall clock when it is set, but not a tick between two readings. */
+static void follow_wall_clock(trial_files_t *files)
+{
+    int64_t origin_unix_ms = clock_unix_ms() - (clock_now_ms() - files->origin_ms);
+    if (imaxabs(origin_unix_ms - files->builder.origin_unix_ms) > LEAST_CLOCK_JUMP_MS)
+        files->builder.origin_unix_ms = origin_unix_ms;
+}
+
 static train_status_t open_files(trial_files_t *files, const trial_files_setup_t *setup)
 {
     trial_t *trial = setup->trial;
     directory_remove_prefixed(trial->directory, SCRATCH_PREFIX);
     if (setup->settings->monitors || !trial->record.views)
         TRY(views_locate(trial->directory, setup->settings->monitors, &trial->record));
+    TRY(views_claim(trial->directory, &trial->record));
     trial->record.views_complete = false;
     TRY(open_params(files, setup));
 
@@ -110,10 +127,18 @@ static train_status_t open_files(trial_files_t *files, const trial_files_setup_t
     files->summaries =
         (line_writer_t){path_join(trial->directory, SUMMARIES_FILE), .size = tail.summaries_size};
     files->summaries_step = tail.summaries_step;
+    TRY(line_writer_open(&files->results));
+    TRY(tail.summaries_size ? line_writer_open(&files->summaries) : TRAIN_OK);
+    files->results_watch = (line_watch_t){&files->results, setup->world_size, setup->first_step,
+                                          .earlier_steps = (uint64_t)tail.last.iteration};
+    files->summaries_watch = (line_watch_t){&files->summaries, .first_step = setup->first_step};
     if (setup->observe_row)
         TRY(show_earlier_rows(setup));
     files->builder.last = tail.last;
-    files->builder.start_ms = clock_unix_ms() - tail.last.time_total_ms;
+    /* The time that the rewind has taken was not spent on training. */
+    files->builder.origin_total_ms = tail.last.time_total_ms - (clock_now_ms() - setup->origin_ms);
+    files->origin_ms = setup->origin_ms;
+    follow_wall_clock(files);
 
     files->facts = (view_facts_t){setup->names, &trial->record, files->params.own, false};
     if (!(files->views = views_create(trial->directory, &files->facts)))
@@ -256,6 +281,24 @@ static bool has_pending(const trial_files_t *files)
     return files->results.pending.size || files->summaries.pending.size;
 }
 
+/* Not before each write: on a network file system, a look at a file waits for its pages. A later
+ * look is as good, since the open file keeps what was written to it. */
+static train_status_t watch_files(trial_files_t *files, bool thorough)
+{
+    bool edited = false;
+    files->next_watch = clock_now() + WATCH_INTERVAL_S;
+    lock_confirm(files->trial->lock);
+    TRY(trial_check_held(files->trial));
+    train_status_t status = line_watch_check(&files->results_watch, &edited);
+    if (status == TRAIN_OK)
+        status = line_watch_check(&files->summaries_watch, &edited);
+    if (edited)
+        views_start_over(files->views);
+    if (!has_pending(files))
+        views_inspect(files->views, thorough);
+    return status;
+}
+
 train_status_t trial_files_flush(trial_files_t *files)
 {
     if (!has_pending(files))
@@ -291,6 +334,7 @@ static void sync_parents(const char *directory)
 
 train_status_t trial_files_sync(trial_files_t *files, json_t **state)
 {
+    TRY(watch_files(files, false));
     TRY(sync_files(files));
     if (!files->has_durable_path)
         sync_parents(files->trial->directory);
@@ -305,7 +349,8 @@ train_status_t trial_files_sync(trial_files_t *files, json_t **state)
 
 static uint64_t dropped_in_attempt(const trial_files_t *files)
 {
-    return files->dropped_by_ranks + files->dropped_here + files->builder.dropped;
+    return files->dropped_by_ranks + files->dropped_here + files->builder.dropped
+           + files->results_watch.lost_values + files->summaries_watch.lost_values;
 }
 
 static void record_dropped(trial_files_t *files)
@@ -318,6 +363,9 @@ static void record_dropped(trial_files_t *files)
 double trial_files_maintain(trial_files_t *files)
 {
     double now = clock_now();
+    follow_wall_clock(files);
+    if (now >= files->next_watch)
+        warn_once(files, watch_files(files, false));
     record_dropped(files);
     watch_for_step(files, false);
     if (now >= files->next_record_save && (files->params.is_unsaved || files->record_changed)) {
@@ -326,7 +374,7 @@ double trial_files_maintain(trial_files_t *files)
     }
     double idle_s = files->params.is_unsaved || files->record_changed
                         ? MAX(files->next_record_save - now, 0)
-                        : IDLE_S;
+                        : WATCH_INTERVAL_S;
     if (has_pending(files) || lock_was_lost(files->trial->lock))
         return idle_s;
     train_status_t status;
@@ -335,10 +383,27 @@ double trial_files_maintain(trial_files_t *files)
     return idle_s;
 }
 
+/* Rows that are in no file which can be found are lost, however well they were written. */
+static train_status_t check_at_end(trial_files_t *files)
+{
+    train_status_t status = watch_files(files, true);
+    if (status == TRAIN_ERR_BUSY)
+        say("%s, so this job's end is not recorded, and %" PRIu64 " logged values were dropped",
+            train_last_error(), dropped_in_attempt(files));
+    if (status == TRAIN_OK || status == TRAIN_ERR_BUSY)
+        return status;
+    line_watch_give_up(&files->results_watch);
+    line_watch_give_up(&files->summaries_watch);
+    return status;
+}
+
 train_status_t trial_files_finish(trial_files_t *files, trial_status_t state,
                                   const failure_t *failure, bool *done)
 {
     *done = true;
+    if (!files->is_finishing)
+        files->last_check = error_save(check_at_end(files));
+    files->is_finishing = true;
     TRY(trial_check_held(files->trial));
     watch_for_step(files, false);
     files->facts.succeeded = trial_status_is_success(state);
@@ -357,5 +422,6 @@ train_status_t trial_files_finish(trial_files_t *files, trial_status_t state,
     train_status_t status = sync_files(files);
     TRY(state ? trial_end_attempt(files->trial, state, failure) : trial_save(files->trial));
     TRY(status);
-    return trial_params_save(&files->params);
+    TRY(trial_params_save(&files->params));
+    return error_restore(&files->last_check);
 }

@@ -20,6 +20,7 @@ typedef struct trial_files_setup {
     /* Optional. It is shown the rows that the trial has already, and then each new one. */
     void (*observe_row)(void *observer, const row_t *row);
     void *observer;
+    int64_t origin_ms; /* the clock_now_ms from which rank 0's segments count their time */
 } trial_files_setup_t;
 
 /* Rewinds the rows to the first step, and saves trial.json. */

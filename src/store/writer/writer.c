@@ -102,7 +102,7 @@ static void finish(writer_t *writer)
     trial_close(writer->trial);
 
     pthread_mutex_lock(&writer->mutex);
-    if (writer->outcome.status == TRAIN_OK)
+    if (writer->outcome.status == TRAIN_OK || status == TRAIN_ERR_BUSY)
         writer->outcome = outcome;
     writer->state.closed = true;
     pthread_mutex_unlock(&writer->mutex);
