@@ -130,7 +130,9 @@ static void conclude(train_context_t *ctx)
     }
     if (writer_state(ctx->stream.writer).closed) {
         writer_join(ctx->stream.writer);
-        error_report(retention_apply(&ctx->retention, ctx->storage.trial_dir, true));
+        if (writer_outcome(ctx->stream.writer)
+            != TRAIN_ERR_BUSY) /* or it is another job's by now */
+            error_report(retention_apply(&ctx->retention, ctx->storage.trial_dir, true));
     }
 }
 

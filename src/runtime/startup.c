@@ -152,7 +152,8 @@ static train_status_t start_writer(startup_t *startup)
                                  startup->has_own_checkpoint ? &startup->manifest : NULL,
                                  &ctx->recorder.stepped,
                                  ctx->pruning.pruner ? pruner_run_observe : NULL,
-                                 &ctx->pruning};
+                                 &ctx->pruning,
+                                 ctx->recorder.origin_ms};
     if (startup->has_own_checkpoint) {
         ctx->retention.since_step = startup->manifest.step + 1;
         TRY(score_forget_if_repeated(ctx->storage.checkpoint_dir, &startup->manifest));
