@@ -13,7 +13,7 @@ if(jansson_library MATCHES "\\.a$")
   list(APPEND dependencies PkgConfig::TRAIN_JANSSON)
   set(TRAIN_JANSSON_FLAG -ljansson PARENT_SCOPE)
 else()
-  set_source_files_properties(base/jansson_calls.c PROPERTIES COMPILE_DEFINITIONS
+  set_source_files_properties(base/libraries/jansson_calls.c PROPERTIES COMPILE_DEFINITIONS
                               TRAIN_JANSSON_DIRECTORY="${jansson_directory}")
 endif()
 

@@ -1,6 +1,6 @@
 #include "base/file.h"
 
-#include "base/ownership.h"
+#include "base/files/ownership.h"
 #include "base/text.h"
 
 #include <dirent.h>

@@ -3,7 +3,7 @@
  */
 #include "formats/gzip.h"
 
-#include "base/private_library.h"
+#include "base/libraries/private_library.h"
 
 #include <dlfcn.h>
 #include <zlib.h>

@@ -1,7 +1,7 @@
 /* jansson's functions, as hidden ones of ours that pass each call on to the real library. Other
  * JSON libraries use the same names for other things, and a program may have one. To call a further
  * function of jansson's, add it to the list. */
-#include "base/private_library.h"
+#include "base/libraries/private_library.h"
 
 /* It is not defined where jansson is a static library, which is then simply linked. */
 #ifdef TRAIN_JANSSON_DIRECTORY

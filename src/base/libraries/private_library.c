@@ -1,4 +1,4 @@
-#include "base/private_library.h"
+#include "base/libraries/private_library.h"
 
 #include <dlfcn.h>
 
