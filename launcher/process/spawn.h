@@ -13,8 +13,7 @@ typedef struct spawn {
     int streams[3];         /* stdin, stdout and stderr */
     pid_t group;            /* the process group to join, or SPAWN_NEW_SESSION */
     int orphan_signal;      /* what it gets when this process dies */
-    bool
-        takes_orders; /* it gets SIGINT and SIGQUIT from us, so it must not inherit ignoring them */
+    bool takes_orders;      /* we send it SIGINT and SIGQUIT, so it must not ignore them */
 } spawn_t;
 
 /* Returns its id; or -1, with errno and the error text set, if it cannot run. */
