@@ -1,6 +1,6 @@
 #include "base/json.h"
 
-#include "base/file.h"
+#include "base/files/file.h"
 #include "base/number/number.h"
 #include "base/text.h"
 

@@ -1,6 +1,6 @@
 #include "base/text.h"
 
-#include "base/file.h"
+#include "base/files/file.h"
 
 #include <iconv.h>
 #include <locale.h>

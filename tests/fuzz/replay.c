@@ -1,5 +1,5 @@
 /* Runs a harness on the files that it is given, for a build without libFuzzer. */
-#include "base/file.h"
+#include "base/files/file.h"
 #include "support.h"
 
 int main(int argc, char **argv)

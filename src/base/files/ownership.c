@@ -22,18 +22,10 @@ static train_status_t copy_contents(file_t *from, file_t *to)
 
 train_status_t file_copy_to(file_t *file, const char *path)
 {
-    path_t partial = path_format("%s/.%s.partial", path_parent(path).text, path_base_name(path));
+    path_t partial = path_of_partial(path);
     file_t copy;
     TRY(file_open(&copy, partial.text, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW));
-    train_status_t status = file_close(&copy, copy_contents(file, &copy));
-    if (status == TRAIN_OK)
-        status = path_rename(partial.text, path);
-    if (status != TRAIN_OK) {
-        int saved_errno = errno;
-        unlink(partial.text);
-        errno = saved_errno;
-    }
-    return status;
+    return partial_commit(path, file_close(&copy, copy_contents(file, &copy)));
 }
 
 train_status_t file_renew(const char *path)

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "base/file.h"
+#include "base/files/file.h"
 
 /* Sees to it that writing to `path` changes nothing under another name. A symbolic or hard link
  * gives way to a copy of its contents, or to nothing if they are not wanted. */

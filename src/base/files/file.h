@@ -53,6 +53,10 @@ train_status_t file_load(const char *path, size_t limit, buffer_t *contents);
 train_status_t file_store(const char *path, int flags, const void *data, size_t size, bool durable);
 /* Readers see the old contents or the new. If `durable`, that holds through a power cut too. */
 train_status_t file_replace(const char *path, const void *data, size_t size, bool durable);
+/* The two ends of that: where the new contents are written, and the rename that puts them at
+ * `path`. If they were not `written`, they are removed. */
+path_t path_of_partial(const char *path);
+train_status_t partial_commit(const char *path, train_status_t written);
 
 train_status_t path_rename(const char *from, const char *to);
 /* For a file or a directory. */

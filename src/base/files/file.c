@@ -1,4 +1,4 @@
-#include "base/file.h"
+#include "base/files/file.h"
 
 #include "base/files/ownership.h"
 #include "base/text.h"
@@ -139,18 +139,27 @@ train_status_t file_store(const char *path, int flags, const void *data, size_t 
     return file_close(&file, status);
 }
 
-train_status_t file_replace(const char *path, const void *data, size_t size, bool durable)
+path_t path_of_partial(const char *path)
 {
-    path_t partial = path_format("%s/.%s.partial", path_parent(path).text, path_base_name(path));
-    train_status_t status = file_store(partial.text, O_TRUNC | O_NOFOLLOW, data, size, durable);
-    if (status == TRAIN_OK)
-        status = path_rename(partial.text, path);
+    return path_format("%s/.%s.partial", path_parent(path).text, path_base_name(path));
+}
+
+train_status_t partial_commit(const char *path, train_status_t written)
+{
+    path_t partial = path_of_partial(path);
+    train_status_t status = written == TRAIN_OK ? path_rename(partial.text, path) : written;
     if (status != TRAIN_OK) {
         int saved_errno = errno;
         unlink(partial.text);
         errno = saved_errno;
     }
     return status;
+}
+
+train_status_t file_replace(const char *path, const void *data, size_t size, bool durable)
+{
+    return partial_commit(
+        path, file_store(path_of_partial(path).text, O_TRUNC | O_NOFOLLOW, data, size, durable));
 }
 
 train_status_t path_rename(const char *from, const char *to)
