@@ -32,10 +32,8 @@ train_status_t collective_begin(train_context_t *ctx, waiting_call_t call)
     return TRAIN_OK;
 }
 
-static void leave(train_context_t *ctx, train_status_t status)
+static void leave(train_context_t *ctx)
 {
-    if (status != TRAIN_OK && atomic_load(&ctx->shared->call) == CALL_CHECKPOINT)
-        stopping_note_failed_save(ctx);
     shared_status_count_collective(ctx->shared);
     atomic_store_explicit(&ctx->shared->call, CALL_NONE, memory_order_relaxed);
     shared_status_note_progress(ctx->shared);
@@ -44,12 +42,12 @@ static void leave(train_context_t *ctx, train_status_t status)
 
 train_status_t collective_end(train_context_t *ctx, train_status_t status)
 {
-    leave(ctx, status);
+    leave(ctx);
     return status == TRAIN_OK ? status : error_report(status);
 }
 
 train_status_t collective_end_agreed(train_context_t *ctx, train_status_t status)
 {
-    leave(ctx, status);
+    leave(ctx);
     return ctx->layout.rank == 0 ? error_report(status) : status;
 }

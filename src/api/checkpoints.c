@@ -17,6 +17,8 @@ static train_status_t check_begin(const train_context_t *ctx, int64_t next_step,
 static train_status_t end_call(train_context_t *ctx, train_status_t status)
 {
     saved_error_t outcome = error_save(status);
+    if (status != TRAIN_OK)
+        stopping_note_failed_save(ctx);
     if (status != TRAIN_OK && ctx->layout.rank == 0) {
         say("%s", outcome.text);
         error_report(loop_tell_writer(&ctx->loop, json_pack("{sb}", NOTE_FAILED_CHECKPOINT, true)));

@@ -23,8 +23,8 @@ static int compare_candidates(const void *left, const void *right)
 static void warn_unranked(retention_t *retention, const ranking_t *ranking, bool trial_has_ended)
 {
     if (trial_has_ended || !retention->warned)
-        say("--keep-by %s: %s, so %s", retention->keep_by,
-            ranking->direction ? "no checkpoint has a score"
+        say("--keep-by %s: checkpoints cannot be ranked, as %s; %s", retention->keep_by,
+            ranking->direction ? "none has a score"
                                : "there is no :min, :max or described direction",
             trial_has_ended ? "none is deleted" : "all are kept until that changes");
     retention->warned = true;

@@ -52,7 +52,7 @@ def check_saved_then_finished():
 def test_a_save_outlives_scancel():
     in_slurm(f"""{BATCH} --trial t {SLOW_SAVE}
         await '[ -e ready ]'; scancel 1; touch signalled; await '[ -z "$(squeue -h)" ]'
-        grep 'preempted; --resume' slurm-1.out
+        grep 'preempted; to continue: trainrun --resume-from' slurm-1.out
         {BATCH} --trial t {SLOW_SAVE}; await '[ -z "$(squeue -h)" ]'""")
     check_saved_then_finished()
 
