@@ -3,11 +3,12 @@ import gzip
 import json
 
 import pytest
-from harness import BUILD, SANITIZERS, SOURCE, TRAINRUN, need, run, trainrun
+from harness import BUILD, SANITIZERS, SOURCE, TRAINRUN, run, trainrun
 from intruders import INTRUDERS, SHARED, cached, compile_c, program
 from trial_files import only_trial
 
 OWN = INTRUDERS / "own_names.c"
+WITH_LTO = pytest.param("-flto", marks=pytest.mark.skipif(bool(SANITIZERS), reason="clang's needs another linker"))
 
 
 def static_line(archive=BUILD / "lib/libtrain.a"):
@@ -24,10 +25,9 @@ def check_trains(path):
     assert json.loads(gzip.decompress(trace.read_bytes()))["traceEvents"]
 
 
-@pytest.mark.parametrize("optimise", ["-O0", "-flto"])
+@pytest.mark.parametrize("optimise", ["-O0", WITH_LTO])
 @pytest.mark.parametrize("library", ["shared", "static"])
 def test_a_program_keeps_its_functions_and_the_library_its_own(library, optimise):
-    need(optimise != "-flto" or not SANITIZERS, "a linker that optimises", "test a build without sanitizers")
     check_trains(program("namesakes", OWN, optimise, *(static_line() if library == "static" else [*SHARED, "-ltrain"])))
 
 

@@ -2,15 +2,16 @@
 import json
 from pathlib import Path
 
-from harness import SANITIZERS, TRAINCTL, TRAINRUN, need, run, trainrun
+import pytest
+from harness import SANITIZERS, TRAINCTL, TRAINRUN, run, trainrun
 from intruders import program
 from trial_files import only_trial
 
 LIMIT = 64 << 20
 
 
+@pytest.mark.skipif(bool(SANITIZERS), reason="parsing it would take minutes")
 def test_a_manifest_of_any_size_is_read_back():
-    need(not SANITIZERS, "a fast parser", "test a build without sanitizers")
     command = [TRAINRUN, "-n", 1, "--resume", program("long_manifest")]
     run(*command, status=3)
     assert (only_trial().path / "checkpoint_000000/.manifest.json").stat().st_size > LIMIT
