@@ -159,7 +159,7 @@ def test_a_stuck_disk_costs_values_but_not_the_job():
     Path("stuck").touch()
     job = start(2, "for 80000; log_many 10; end; barrier; touch trained; await go; step 90000; log after 1; peak", program=FAULTY,
                 env={"FAULT_ON": "write", "FAULT_PATH": "result.json", "FAULT_MODE": "stall", "FAULT_WHILE": "stuck"})
-    wait_until(Path("trained").exists)
+    wait_until(Path("trained").exists, timeout=150)  # ThreadSanitizer needs 20 s of a core
     Path("stuck").unlink()
     trial = running_trial(rows=15000)
     Path("go").touch()

@@ -24,8 +24,10 @@ def check_preempted(steps):
     ("wrapped", "handle 15 exit; context", "leave_if_told")])
 def test_a_handler_that_exits_with_0_has_not_finished(way, setup, poll):
     if "thread" in SANITIZERS and setup.startswith("context"):
-        pytest.skip("ThreadSanitizer runs handlers without a signal frame")
-    job = start_in(way, 2, f"{setup}; for 5; log a step; {poll}; end; barrier; raise 15; sleep 999", env=CARELESS)
+        pytest.skip("needs a signal frame, which ThreadSanitizer does not give")
+    # One rank's signal soon reaches the other, and nothing can be saved if it finds that one inside MPI.
+    out_of_mpi = "barrier" if way == "alone" else "barrier; @0 touch out0; @1 touch out1; await out0; await out1"
+    job = start_in(way, 2, f"{setup}; for 5; log a step; {poll}; end; {out_of_mpi}; raise 15; sleep 999", env=CARELESS)
     wait_in(way, job, 0 if way == "alone" else 75)
     check_preempted(5)
 

@@ -8,7 +8,7 @@ from intruders import INTRUDERS, SHARED, cached, compile_c, program
 from trial_files import only_trial
 
 OWN = INTRUDERS / "own_names.c"
-WITH_LTO = pytest.param("-flto", marks=pytest.mark.skipif(bool(SANITIZERS), reason="clang's needs another linker"))
+WITH_LTO = pytest.param("-flto", marks=pytest.mark.skipif(bool(SANITIZERS), reason="needs a build without sanitizers"))
 
 
 def static_line(archive=BUILD / "lib/libtrain.a"):

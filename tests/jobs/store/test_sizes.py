@@ -10,7 +10,7 @@ from trial_files import only_trial
 LIMIT = 64 << 20
 
 
-@pytest.mark.skipif(bool(SANITIZERS), reason="parsing it would take minutes")
+@pytest.mark.skipif(bool(SANITIZERS), reason="needs a build without sanitizers, to parse it in time")
 def test_a_manifest_of_any_size_is_read_back():
     command = [TRAINRUN, "-n", 1, "--resume", program("long_manifest")]
     run(*command, status=3)
