@@ -1,6 +1,5 @@
 /* The context's life, as one state machine. Every transition is made in this file. */
 #include "comm/comm.h"
-#include "config/values.h"
 #include "rank/signals.h"
 #include "runtime/context.h"
 #include "site/launched_rank.h"
@@ -263,18 +262,6 @@ static void start(train_context_t *ctx, const void *parent, const train_options_
         comm_combine_bits(&(unsigned){0});
 }
 
-/* The settings come from rank 0, once MPI has started. Until then this rank's variables must do. */
-static bool expects_handlers(void)
-{
-    const char *launch = getenv(LAUNCH_VARIABLE);
-    const char *variable = getenv(setting_variable(setting_find("no_signal_handlers")).text);
-    json_auto_t *settings = NULL;
-    bool unwanted = false;
-    if (launch && json_read(launch, strlen(launch), 0, NULL, &settings) == TRAIN_OK)
-        return !json_is_true(json_object_get(settings, "no_signal_handlers"));
-    return !(variable && switch_parse(variable, &unwanted) && unwanted);
-}
-
 static train_status_t create(train_context_t *ctx, const void *parent, bool inert,
                              const train_options_t *options)
 {
@@ -283,7 +270,7 @@ static train_status_t create(train_context_t *ctx, const void *parent, bool iner
     ctx->owner = getpid();
     ctx->shared = shared_status_attach();
     move_to(ctx, CONTEXT_STARTING);
-    bool had_handlers = expects_handlers();
+    bool had_handlers = !launch_forbids_signal_handlers();
     signals_allow_handlers(ctx->shared, had_handlers);
     signals_catch_stops();
     pthread_atfork(NULL, NULL, in_forked_child);
