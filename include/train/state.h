@@ -1,0 +1,114 @@
+/* Training state: the program says once what its tensors are, and the library saves them in the
+ * background and restores them on any number of ranks. Also the rest of a data-parallel loop.
+ *
+ * The rules at the top of train.h hold here too. */
+#ifndef TRAIN_STATE_H
+#define TRAIN_STATE_H
+
+#include <train/train.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Tensors ---- */
+
+/** They start at 1, so that a forgotten type is an error. */
+typedef enum train_dtype {
+    TRAIN_F32 = 1,
+    TRAIN_F64 = 2,
+    TRAIN_F16 = 3,
+    TRAIN_BF16 = 4,
+    TRAIN_I8 = 5,
+    TRAIN_I16 = 6,
+    TRAIN_I32 = 7,
+    TRAIN_I64 = 8,
+    TRAIN_U8 = 9,
+    TRAIN_U16 = 10,
+    TRAIN_U32 = 11,
+    TRAIN_U64 = 12,
+    TRAIN_BOOL = 13,
+    TRAIN_F8_E4M3 = 14,
+    TRAIN_F8_E5M2 = 15,
+} train_dtype_t;
+
+typedef enum train_layout {
+    TRAIN_REPLICATED = 0, /**< each rank that adds it holds all of it, with the same contents */
+    TRAIN_SHARDED = 1,    /**< each holds a box of it; several may hold the same box */
+    TRAIN_PER_RANK = 2,   /**< each has its own, of any shape, stored as NAME/rank_R */
+} train_layout_t;
+
+#define TRAIN_MAX_DIMS 8
+
+typedef struct train_tensor {
+    size_t size;      /**< set by TRAIN_TENSOR_HEAD, or by starting from TRAIN_TENSOR_INIT */
+    const char *name; /**< 1 to 1024 bytes of UTF-8 with no control character */
+    void *data;       /**< this rank's part: contiguous, row-major. NULL only if that is empty */
+    train_dtype_t dtype;
+    train_layout_t layout;
+    int ndim;                      /**< 0, for a single value, to TRAIN_MAX_DIMS */
+    int64_t shape[TRAIN_MAX_DIMS]; /**< of the whole tensor */
+    /** For TRAIN_SHARDED alone: this rank's box, which may be empty. */
+    int64_t offset[TRAIN_MAX_DIMS], extent[TRAIN_MAX_DIMS];
+    bool optional; /**< a checkpoint may lack it, and it then stays as it is */
+    bool fenced;   /**< the program calls train_state_fence before it changes or frees this */
+    /** For memory that the library may not touch, such as a GPU's. It is given ranges of `data`,
+     *  may run on a thread of ours, and has finished when it returns. 0 is success. */
+    int (*copy)(void *to, const void *from, size_t bytes, bool to_host, void *user);
+    void *user; /**< passed to `copy` */
+} train_tensor_t;
+
+/** The first member of a C initializer: &(train_tensor_t){TRAIN_TENSOR_HEAD, .name = ...} */
+#define TRAIN_TENSOR_HEAD .size = sizeof(train_tensor_t)
+
+/* clang-format off */
+#ifdef __cplusplus
+#define TRAIN_TENSOR_INIT [] { train_tensor_t t{}; t.size = sizeof t; return t; }()
+#else
+#define TRAIN_TENSOR_INIT { TRAIN_TENSOR_HEAD }
+#endif
+/* clang-format on */
+
+/** Make a tensor part of the state, in place of any of that name. Its memory must stay valid for as
+ *  long as the state is saved or restored. A failure also fails the next restore or save, on every
+ *  rank. */
+TRAIN_API train_status_t train_state_add(train_context_t *ctx, const train_tensor_t *tensor);
+
+/** Does the checkpoint that this run starts from have this tensor? If so, and `found` is not NULL,
+ *  it becomes a tensor with that name, type and shape, and no data. It is TRAIN_PER_RANK if it was
+ *  saved so, and otherwise TRAIN_REPLICATED. */
+TRAIN_API bool train_state_find(train_context_t *ctx, const char *name, train_tensor_t *found);
+
+/** Fill the added tensors from the checkpoint that this run starts from, and set *next_step, unless
+ *  that is NULL. With no checkpoint they stay as they are, and the step is 0. Collective, and may
+ * be repeated. After a failure their contents are undefined, so saves are refused until a restore
+ *  succeeds. */
+TRAIN_API train_status_t train_state_restore(train_context_t *ctx, int64_t *next_step);
+
+/** Save the state as a checkpoint. Collective. It returns once the state has been copied, but for
+ *  fenced tensors, and the rest goes on in the background. It first waits for the save before, and
+ *  returns the failure of that one, if it has none of its own. A save for a stop returns when it
+ *  is on disk. */
+TRAIN_API train_status_t train_state_save(train_context_t *ctx, int64_t next_step);
+
+/** Save if a checkpoint is due or the job is to stop, which train_get_stop_reason then tells.
+ *  Collective. It stands for both train_should_checkpoint and train_should_stop. */
+TRAIN_API train_status_t train_state_save_if_due(train_context_t *ctx, int64_t next_step);
+
+/** Wait until the latest save has copied this rank's fenced tensors. */
+TRAIN_API train_status_t train_state_fence(train_context_t *ctx);
+
+/** Wait until the latest save is on disk, or return its failure on every rank. Collective. */
+TRAIN_API train_status_t train_state_wait(train_context_t *ctx);
+
+/** Check that ranks which hold the same part of a tensor hold the same bytes. Collective. If not,
+ *  every rank gets TRAIN_ERR_STATE, with a text that names the tensor and the odd rank. */
+TRAIN_API train_status_t train_state_check_replicas(train_context_t *ctx);
+
+/* ---- The rest of a data-parallel loop ---- */
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
