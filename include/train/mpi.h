@@ -17,6 +17,15 @@ TRAIN_API train_status_t train_init_comm(MPI_Comm comm, const train_options_t *o
 /** The same, for a communicator's Fortran handle. MPI must have been started. */
 TRAIN_API train_status_t train_init_fortran_comm(MPI_Fint comm, const train_options_t *options);
 
+/** The trial's ranks, in the trial's order, for the program's own MPI calls: the library sends
+ *  nothing on it. Local. It is MPI_COMM_WORLD, or else a duplicate of the communicator that
+ *  train_init_comm was given. It lasts until MPI ends, and must not be freed. An inert or NULL
+ *  context gives MPI_COMM_SELF. */
+TRAIN_API MPI_Comm train_get_comm(const train_context_t *ctx);
+
+/** The same, as a Fortran handle, or -1 if MPI is not running. */
+TRAIN_API MPI_Fint train_get_fortran_comm(const train_context_t *ctx);
+
 #ifdef __cplusplus
 }
 #endif

@@ -107,6 +107,36 @@ TRAIN_API train_status_t train_state_check_replicas(train_context_t *ctx);
 
 /* ---- The rest of a data-parallel loop ---- */
 
+/** Share `part` of `parts`, of `count` things. Shares are contiguous and in order, and the first
+ *  count % parts of them are larger by one. Either pointer may be NULL. A negative count, or a part
+ *  that is not one of `parts`, is reported as an error and gives an offset and extent of 0. */
+TRAIN_API void train_shard(int64_t count, int part, int parts, int64_t *offset, int64_t *extent);
+
+/** The sample, from 0, at `position` (from 0, across epochs) of a shuffle of `count` samples that
+ *  is new in each epoch. It is a pure function in constant memory, with the same values on every
+ *  machine and in every version, so a data order needs no saving and suits any rank count.
+ *  A count below 1 or a negative position is reported as an error, and gives -1. */
+TRAIN_API int64_t train_sample_at(uint64_t seed, int64_t count, int64_t position);
+
+/* The next two are collective, and work in place on an array of `count` items in host memory, of
+ * which each rank's share is the one that train_shard gives it. If an argument is bad on any rank,
+ * or differs between ranks, they fail on all and change nothing. */
+
+/** Fill in the other ranks' shares. */
+TRAIN_API train_status_t train_allgather(train_context_t *ctx, void *data, int64_t count,
+                                         size_t item_bytes);
+
+/** Reduce across ranks as train_allreduce_float does, but into this rank's share alone, which stays
+ *  at its offset. The rest of the array is then undefined. */
+TRAIN_API train_status_t train_reduce_scatter_float(train_context_t *ctx, float *data,
+                                                    int64_t count, train_reduction_t how);
+
+/** Merge what all ranks and threads have logged under `name` so far in this step, flushed or not,
+ *  by its reduction and weights. Collective: every rank gets the same bits, which are NaN if none
+ *  logged it or if the call fails. The ranks that logged it must be in the same step. */
+TRAIN_API train_status_t train_allreduce_metric(train_context_t *ctx, const char *name,
+                                                double *value);
+
 #ifdef __cplusplus
 }
 #endif

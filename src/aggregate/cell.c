@@ -49,6 +49,26 @@ void cell_add(cell_t *cell, double value, double weight, train_reduction_t how)
     cell->ranks = 1;
 }
 
+static void add_totals(cell_t *into, const cell_t *other)
+{
+    into->weighted_sum += other->weighted_sum;
+    into->weighted_logs += other->weighted_logs;
+    into->weight += other->weight;
+    into->sum += other->sum;
+    into->lowest = lower_of(into->lowest, other->lowest);
+    into->highest = higher_of(into->highest, other->highest);
+}
+
+void cell_append(cell_t *cell, const cell_t *later)
+{
+    if (!cell->ranks) {
+        *cell = *later;
+    } else if (later->ranks) {
+        add_totals(cell, later);
+        cell->last = later->last;
+    }
+}
+
 double cell_reduce(const cell_t *cell, train_reduction_t how)
 {
     switch (how) {
@@ -115,12 +135,7 @@ void cell_merge(cell_t *into, const cell_t *other)
     if (!into->ranks) {
         *into = *other;
     } else if (other->ranks) {
-        into->weighted_sum += other->weighted_sum;
-        into->weighted_logs += other->weighted_logs;
-        into->weight += other->weight;
-        into->sum += other->sum;
-        into->lowest = lower_of(into->lowest, other->lowest);
-        into->highest = higher_of(into->highest, other->highest);
+        add_totals(into, other);
         if (other->first_rank < into->first_rank) {
             into->first_rank = other->first_rank;
             into->last = other->last;
@@ -143,6 +158,13 @@ void cell_finish(const cell_t *cell, train_reduction_t how, row_value_t *value)
     value->nan_rank = cell->nan_rank;
     value->last_rank = cell->first_rank;
     value->reduction = how;
+}
+
+const cell_t *cell_table_find(const cell_table_t *table, uint32_t id)
+{
+    size_t place = id < table->place_capacity ? table->place_by_id[id] : table->count;
+    return place < table->count && table->entries[place].id == id ? &table->entries[place].cell
+                                                                  : NULL;
 }
 
 cell_t *cell_table_get(cell_table_t *table, uint32_t id)

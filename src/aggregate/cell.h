@@ -23,6 +23,12 @@ typedef struct cell {
 
 void choice_merge(choice_t *into, const choice_t *other);
 
+/* A mean leaves out a value of no weight. */
+static inline bool reduction_takes_weight(train_reduction_t how, double weight)
+{
+    return weight != 0 || (how != TRAIN_REDUCE_MEAN && how != TRAIN_REDUCE_GEOMETRIC_MEAN);
+}
+
 /* One rank's cell: clear it, add its values, then seal it. */
 static inline void cell_clear(cell_t *cell)
 {
@@ -34,6 +40,8 @@ static inline void cell_clear(cell_t *cell)
 }
 
 void cell_add(cell_t *cell, double value, double weight, train_reduction_t how);
+/* Adds the values of a later cell of the same rank. Neither is sealed. */
+void cell_append(cell_t *cell, const cell_t *later);
 void cell_seal(cell_t *cell, int rank, train_reduction_t how);
 
 /* The same as all three, for one value of weight 1. */
@@ -84,6 +92,7 @@ typedef struct cell_table {
     attachments_t attachments;
 } cell_table_t;
 
+const cell_t *cell_table_find(const cell_table_t *table, uint32_t id); /* or NULL */
 /* Adds a cleared cell if there is none. NULL if memory ran out. */
 cell_t *cell_table_get(cell_table_t *table, uint32_t id);
 /* How many ranks' values and attachments it holds. */

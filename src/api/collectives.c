@@ -49,30 +49,13 @@ static size_t size_of(element_t element)
     return element == ELEMENT_FLOAT ? sizeof(float) : sizeof(double);
 }
 
-static train_status_t reduce(void *data, size_t count, element_t element, train_reduction_t how,
-                             int ranks)
-{
-    if (how == TRAIN_REDUCE_LAST)
-        return comm_broadcast(data, count * size_of(element), 0);
-    TRY(comm_allreduce(data, count, element, how));
-    if (how != TRAIN_REDUCE_MEAN)
-        return TRAIN_OK;
-    if (element == ELEMENT_FLOAT)
-        for (size_t i = 0; i < count; i++)
-            ((float *)data)[i] /= (float)ranks;
-    else
-        for (size_t i = 0; i < count; i++)
-            ((double *)data)[i] /= ranks;
-    return TRAIN_OK;
-}
-
 /* Agreeing first would double the latency of every call. So a rank with no buffer still takes
  * part, lest the others hang, and gives them NaNs, lest they trust the result. */
 static train_status_t reduce_without_data(size_t count, element_t element, train_reduction_t how)
 {
     AUTO_FREE void *stand_in = memory_zeroed(count, size_of(element));
     if (stand_in)
-        reduce(memset(stand_in, 0xff, count * size_of(element)), count, element, how, 1);
+        comm_allreduce(memset(stand_in, 0xff, count * size_of(element)), count, element, how);
     return FAIL(TRAIN_ERR_ARGUMENT, "train_allreduce: the data is NULL");
 }
 
@@ -85,7 +68,7 @@ static train_status_t allreduce(train_context_t *ctx, void *data, size_t count, 
     if (context_is(ctx, CONTEXT_INERT))
         return TRAIN_OK;
     TRY(collective_begin(ctx, CALL_ALLREDUCE));
-    return collective_end(ctx, data || !count ? reduce(data, count, element, how, ctx->layout.size)
+    return collective_end(ctx, data || !count ? comm_allreduce(data, count, element, how)
                                               : reduce_without_data(count, element, how));
 }
 

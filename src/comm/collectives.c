@@ -1,10 +1,6 @@
+#include "base/number/divide.h"
 #include "comm/comm.h"
 #include "comm/private.h"
-
-/* MPI counts in ints. */
-enum {
-    CHUNK_BYTES = 1 << 30
-};
 
 train_status_t comm_agree(train_status_t status)
 {
@@ -32,14 +28,20 @@ train_status_t comm_allreduce(void *data, size_t count, element_t element, train
     MPI_Datatype type = element == ELEMENT_FLOAT    ? MPI_FLOAT
                         : element == ELEMENT_DOUBLE ? MPI_DOUBLE
                                                     : MPI_INT64_T;
-    MPI_Op operation = how == TRAIN_REDUCE_MIN   ? MPI_MIN
-                       : how == TRAIN_REDUCE_MAX ? MPI_MAX
-                                                 : MPI_SUM;
     size_t size = element == ELEMENT_FLOAT ? sizeof(float) : sizeof(double);
+    if (how == TRAIN_REDUCE_LAST)
+        return comm_broadcast(data, count * size, 0);
     size_t chunk = CHUNK_BYTES / size;
-    for (size_t done = 0; done < count; done += chunk)
-        TRY_MPI(PMPI_Allreduce(MPI_IN_PLACE, (char *)data + done * size,
-                               (int)MIN(count - done, chunk), type, operation, connection.comm));
+    for (size_t done = 0; done < count; done += chunk) {
+        void *some = (char *)data + done * size;
+        size_t length = MIN(count - done, chunk);
+        TRY_MPI(PMPI_Allreduce(MPI_IN_PLACE, some, (int)length, type, mpi_operation(how),
+                               connection.comm));
+        if (how == TRAIN_REDUCE_MEAN && element == ELEMENT_FLOAT)
+            floats_divide(some, length, connection.size);
+        else if (how == TRAIN_REDUCE_MEAN)
+            doubles_divide(some, length, connection.size);
+    }
     return TRAIN_OK;
 }
 
@@ -51,11 +53,24 @@ train_status_t comm_combine_bits(unsigned *bits)
     int rank = connection.rank, size = connection.size;
     for (int64_t distance = 1; distance < size; distance *= 2) {
         unsigned heard;
-        TRY_MPI(PMPI_Sendrecv(bits, 1, MPI_UNSIGNED, (int)((rank + distance) % size), 0, &heard, 1,
-                              MPI_UNSIGNED, (int)((rank + size - distance) % size), 0,
-                              connection.comm, MPI_STATUS_IGNORE));
+        TRY_MPI(PMPI_Sendrecv(bits, 1, MPI_UNSIGNED, (int)((rank + distance) % size), TAG_BITS,
+                              &heard, 1, MPI_UNSIGNED, (int)((rank + size - distance) % size),
+                              TAG_BITS, connection.comm, MPI_STATUS_IGNORE));
         *bits |= heard;
     }
+    return TRAIN_OK;
+}
+
+train_status_t comm_fold_up_tree(const layout_t *layout, void *data, void *heard, size_t bytes,
+                                 void (*merge)(void *into, const void *from))
+{
+    for (int i = 0; i < layout->child_count; i++) {
+        TRY_MPI(PMPI_Recv(heard, (int)bytes, MPI_BYTE, layout->children[i], TAG_FOLD,
+                          connection.comm, MPI_STATUS_IGNORE));
+        merge(data, heard);
+    }
+    if (layout->parent >= 0)
+        TRY_MPI(PMPI_Send(data, (int)bytes, MPI_BYTE, layout->parent, TAG_FOLD, connection.comm));
     return TRAIN_OK;
 }
 

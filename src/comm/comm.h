@@ -14,9 +14,10 @@ train_status_t comm_start(const void *parent, void (*on_finalize)(void), layout_
 /* Ends MPI too, if it was started here and is not ending already. */
 void comm_stop(void);
 
-/* These four are local. */
-bool comm_has_own_gpus(void); /* the ranks of this node see different GPUs */
-bool comm_is_threaded(void);  /* any thread may call MPI at any time */
+/* These five are local. */
+const void *comm_for_program(void); /* points to an MPI_Comm, or is NULL before a start */
+bool comm_has_own_gpus(void);       /* the ranks of this node see different GPUs */
+bool comm_is_threaded(void);        /* any thread may call MPI at any time */
 /* Is this the thread whose calls of the library may turn into MPI calls? With `unannounced`, also
  * in a call that the program would not think of as one. */
 bool comm_is_mpi_thread(bool unannounced);
@@ -36,10 +37,21 @@ typedef enum element {
     ELEMENT_INT64,
 } element_t;
 
-/* In place. `how` is TRAIN_REDUCE_SUM, _MIN or _MAX. */
+/* In place. `how` is any up to TRAIN_REDUCE_LAST, but integers have no mean. */
 train_status_t comm_allreduce(void *data, size_t count, element_t element, train_reduction_t how);
 /* In place: the bits that any rank has set. */
 train_status_t comm_combine_bits(unsigned *bits);
+
+/* In place, over the ranks' shares by shard_of. `scratch` has comm_share_scratch_bytes. */
+train_status_t comm_allgather(void *data, int64_t count, size_t item_bytes, void *scratch);
+train_status_t comm_reduce_scatter(float *data, int64_t count, train_reduction_t how,
+                                   void *scratch);
+size_t comm_share_scratch_bytes(void); /* local */
+
+/* Merges each child's `data` into this rank's, in order, so that rank 0's comes to stand for all.
+ * `heard` is room for one more. */
+train_status_t comm_fold_up_tree(const layout_t *layout, void *data, void *heard, size_t bytes,
+                                 void (*merge)(void *into, const void *from));
 
 /* A barrier that runs `work` while it waits. */
 train_status_t comm_barrier_while(void (*work)(void *), void *data);

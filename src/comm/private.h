@@ -6,6 +6,18 @@
 
 #include <mpi.h>
 
+/* MPI counts in ints. */
+enum {
+    CHUNK_BYTES = 1 << 30
+};
+
+/* Of the messages from one rank to another on `comm`. */
+enum {
+    TAG_BITS,
+    TAG_RING,
+    TAG_FOLD
+};
+
 typedef struct connection {
     MPI_Comm comm;
     MPI_Comm links; /* for the tree, whose probes take any message */
@@ -19,6 +31,11 @@ train_status_t mpi_failure(int code);
 static inline train_status_t mpi_checked(int code)
 {
     return code == MPI_SUCCESS ? TRAIN_OK : mpi_failure(code);
+}
+
+static inline MPI_Op mpi_operation(train_reduction_t how)
+{
+    return how == TRAIN_REDUCE_MIN ? MPI_MIN : how == TRAIN_REDUCE_MAX ? MPI_MAX : MPI_SUM;
 }
 
 #define TRY_MPI(call) TRY(mpi_checked(call))

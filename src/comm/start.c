@@ -13,6 +13,7 @@ connection_t connection;
 
 static struct {
     bool started_mpi, connected, mpi_is_ending, has_own_gpus;
+    const MPI_Comm *for_program;
     int thread_level;
     pthread_t thread;
     void (*on_finalize)(void);
@@ -118,6 +119,18 @@ static train_status_t check_starter(void)
                 launched.size);
 }
 
+/* It cannot wait until it is asked for, since a duplicate takes every rank. The program may free
+ * any communicator but the world, so only that one can be handed back as it is. */
+static train_status_t keep_for_program(MPI_Comm source)
+{
+    static MPI_Comm kept;
+    kept = source;
+    if (source != MPI_COMM_WORLD)
+        TRY_MPI(MPI_Comm_dup(source, &kept));
+    state.for_program = &kept;
+    return TRAIN_OK;
+}
+
 train_status_t comm_start(const void *parent, void (*on_finalize)(void), layout_t *layout)
 {
     int started, key, is_inter;
@@ -137,6 +150,7 @@ train_status_t comm_start(const void *parent, void (*on_finalize)(void), layout_
     TRY_MPI(MPI_Comm_test_inter(source, &is_inter));
     if (is_inter)
         return FAIL(TRAIN_ERR_ARGUMENT, "a trial cannot run on an intercommunicator");
+    TRY(keep_for_program(source));
     TRY_MPI(MPI_Comm_dup(source, &connection.comm));
     MPI_Comm_set_errhandler(connection.comm, MPI_ERRORS_RETURN);
     TRY_MPI(MPI_Comm_dup(connection.comm, &connection.links));
@@ -160,6 +174,11 @@ void comm_stop(void)
         mpi_hasten_goodbye();
         MPI_Finalize();
     }
+}
+
+const void *comm_for_program(void)
+{
+    return state.for_program;
 }
 
 bool comm_has_own_gpus(void)

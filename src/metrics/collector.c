@@ -1,24 +1,21 @@
 #include "metrics/collector.h"
 
-static record_kind_t kind_of(const record_t *record)
+choice_t collector_choice(const collector_t *collector, uint32_t id)
 {
-    return record->tag >> RECORD_NUMBER_BITS;
-}
-
-static uint32_t number_of(const record_t *record)
-{
-    return record->tag & RECORD_NUMBER_MAX;
+    int chosen = id < collector->reduction_capacity ? collector->reductions[id] : 0;
+    return chosen ? (choice_t){collector->rank, chosen - 1, NO_RANK}
+                  : (choice_t){NO_RANK, TRAIN_REDUCE_MEAN, NO_RANK};
 }
 
 static train_reduction_t reduction_of(const collector_t *collector, uint32_t id)
 {
-    return id < collector->reduction_capacity ? collector->reductions[id] : TRAIN_REDUCE_MEAN;
+    return (train_reduction_t)collector_choice(collector, id).reduction;
 }
 
 static void add_value(collector_t *collector, uint32_t id, double value, double weight)
 {
     train_reduction_t how = reduction_of(collector, id);
-    if (weight == 0 && (how == TRAIN_REDUCE_MEAN || how == TRAIN_REDUCE_GEOMETRIC_MEAN))
+    if (!reduction_takes_weight(how, weight))
         return;
     cell_t *cell = cell_table_get(&collector->cells, id);
     if (cell)
@@ -53,8 +50,8 @@ static void set_reduction(collector_t *collector, uint32_t id, train_reduction_t
         error_report(FAIL_MEMORY());
         return;
     }
-    collector->reductions[id] = (uint8_t)how;
-    cell->choice = (choice_t){collector->rank, how, NO_RANK};
+    collector->reductions[id] = (uint8_t)(how + 1);
+    cell->choice = collector_choice(collector, id);
 }
 
 /* Reads a ring up to its next position. */
@@ -65,21 +62,21 @@ static void gather(collector_t *collector, ring_t *ring)
         collector->time_ms = ring->read_time_ms;
     for (; next < ring->readable; next++) {
         const record_t *record = &ring->records[next % RING_RECORDS];
-        record_kind_t kind = kind_of(record);
+        record_kind_t kind = record_kind(record);
         if (kind == RECORD_POSITION)
             break;
         if (kind == RECORD_VALUE) {
-            add_value(collector, number_of(record), record->value, 1);
+            add_value(collector, record_number(record), record->value, 1);
         } else if (kind == RECORD_ATTACHMENT) {
-            add_attachment(collector, number_of(record), record->attachment);
+            add_attachment(collector, record_number(record), record->attachment);
         } else if (kind == RECORD_REDUCTION) {
-            set_reduction(collector, number_of(record), (train_reduction_t)record->integer);
+            set_reduction(collector, record_number(record), (train_reduction_t)record->integer);
         } else {
             const record_t *value = &ring->records[++next % RING_RECORDS];
             if (kind == RECORD_WEIGHT)
-                add_value(collector, number_of(value), value->value, record->value);
+                add_value(collector, record_number(value), value->value, record->value);
             else
-                add_axis_value(collector, record->integer, number_of(value), value->value);
+                add_axis_value(collector, record->integer, record_number(value), value->value);
         }
     }
     atomic_store_explicit(&ring->read, next, memory_order_release);
@@ -92,8 +89,8 @@ static bool read_position(ring_t *ring, int64_t now_ms)
     if (next == ring->readable)
         return false;
     const record_t *record = &ring->records[next % RING_RECORDS];
-    if (kind_of(record) == RECORD_POSITION) {
-        ring->read_position = (position_t){record->integer, number_of(record)};
+    if (record_kind(record) == RECORD_POSITION) {
+        ring->read_position = (position_t){record->integer, record_number(record)};
         ring->read_time_ms = now_ms + (int32_t)(record->time_ms - (uint32_t)now_ms);
         atomic_store_explicit(&ring->read, next + 1, memory_order_release);
     }
@@ -122,11 +119,28 @@ static int compare_axis_values(const void *left, const void *right)
     return a->order < b->order ? -1 : 1;
 }
 
+static void keep_flushed(collector_t *collector)
+{
+    const cell_table_t *cells = &collector->cells;
+    for (size_t i = 0; i < cells->count; i++) {
+        cell_t *kept = cell_table_get(&collector->flushed, cells->entries[i].id);
+        if (kept)
+            cell_append(kept, &cells->entries[i].cell);
+        collector->lacks_flushed |= !kept;
+    }
+}
+
 /* Passes on what was gathered, if `position` is a later one. */
 static void move_to(collector_t *collector, position_t position, buffer_t *out)
 {
     if (!position_before(collector->position, position))
         return;
+    if (position.step == collector->position.step) {
+        keep_flushed(collector);
+    } else {
+        cell_table_clear(&collector->flushed);
+        collector->lacks_flushed = false;
+    }
     emit(collector, ON_RANK_AXIS, out);
     const struct axis_value *values = collector->axis_values;
     size_t count = collector->axis_count;
@@ -230,6 +244,7 @@ size_t collector_run(collector_t *collector, source_t *source)
 void collector_free(collector_t *collector)
 {
     cell_table_free(&collector->cells);
+    cell_table_free(&collector->flushed);
     free(collector->axis_values);
     free(collector->reductions);
 }

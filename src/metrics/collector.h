@@ -16,6 +16,8 @@ typedef struct collector {
     position_t position; /* of what is being gathered */
     int64_t time_ms;
     cell_table_t cells;
+    cell_table_t flushed; /* this step's earlier parts, for train_allreduce_metric */
+    bool lacks_flushed;   /* some of them, for want of memory */
     struct axis_value {
         int64_t own_step;
         size_t order;
@@ -23,7 +25,7 @@ typedef struct collector {
         double value;
     } * axis_values;
     size_t axis_count, axis_capacity;
-    uint8_t *reductions; /* by id */
+    uint8_t *reductions; /* by id: the one that this rank chose, plus 1; else 0 */
     size_t reduction_capacity;
     uint64_t dropped;
     progress_t reported;
@@ -31,5 +33,7 @@ typedef struct collector {
 
 /* Appends frames to the source while it has room. Returns the most records that one ring held. */
 size_t collector_run(collector_t *collector, source_t *source);
+
+choice_t collector_choice(const collector_t *collector, uint32_t id);
 
 void collector_free(collector_t *collector);

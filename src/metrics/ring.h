@@ -46,6 +46,16 @@ static inline uint32_t record_tag(record_kind_t kind, uint32_t number)
     return (uint32_t)kind << RECORD_NUMBER_BITS | number;
 }
 
+static inline record_kind_t record_kind(const record_t *record)
+{
+    return record->tag >> RECORD_NUMBER_BITS;
+}
+
+static inline uint32_t record_number(const record_t *record)
+{
+    return record->tag & RECORD_NUMBER_MAX;
+}
+
 typedef struct ring {
     /* The writing thread's. Counts only grow; they wrap when used as an index. */
     _Atomic uint64_t written;
@@ -66,6 +76,11 @@ typedef struct ring {
     position_t read_position;
     int64_t read_time_ms;
     struct ring *next_busy;
+    /* For reading ahead, without taking the records. */
+    struct ring_look {
+        uint64_t next, end;
+        position_t position;
+    } look;
     char apart_from_records[CACHE_LINE];
 
     struct ring *next;

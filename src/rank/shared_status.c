@@ -105,10 +105,16 @@ path_t shared_status_failure(const shared_status_t *shared)
 const char *waiting_call_name(int call)
 {
     static const char *const names[] = {
-        [CALL_BARRIER] = "train_barrier",        [CALL_BROADCAST] = "train_broadcast",
-        [CALL_ALLREDUCE] = "train_allreduce",    [CALL_CHECKPOINT] = "train_checkpoint",
-        [CALL_POLL] = "train_should_stop",       [CALL_FINALIZE] = "train_finalize",
+        [CALL_BARRIER] = "train_barrier",
+        [CALL_BROADCAST] = "train_broadcast",
+        [CALL_ALLREDUCE] = "train_allreduce",
+        [CALL_CHECKPOINT] = "train_checkpoint",
+        [CALL_POLL] = "train_should_stop",
+        [CALL_FINALIZE] = "train_finalize",
         [CALL_EXPORT] = "train_profiler_export",
+        [CALL_ALLGATHER] = "train_allgather",
+        [CALL_REDUCE_SCATTER] = "train_reduce_scatter",
+        [CALL_ALLREDUCE_METRIC] = "train_allreduce_metric",
     };
     return call > 0 && (size_t)call < COUNT_OF(names) ? names[call] : NULL;
 }

@@ -38,6 +38,9 @@ typedef enum waiting_call {
     CALL_POLL,
     CALL_FINALIZE,
     CALL_EXPORT,
+    CALL_ALLGATHER,
+    CALL_REDUCE_SCATTER,
+    CALL_ALLREDUCE_METRIC,
 } waiting_call_t;
 
 typedef struct shared_status {

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <train/mpi.h>
+#include <train/state.h>
 
 VERB(nothing)
 {
@@ -49,6 +50,8 @@ VERB(split)
     MPI_Comm_split(MPI_COMM_WORLD, colour < 0 ? MPI_UNDEFINED : colour, -script->rank, &comm);
     if (colour != -2)
         script->status = train_init_comm(comm, NULL);
+    if (comm != MPI_COMM_NULL)
+        MPI_Comm_free(&comm);
 }
 
 VERB(init)
@@ -207,6 +210,9 @@ VERB(null_context)
         train_barrier(NULL),
         train_broadcast(NULL, &number, 1, 0),
         train_allreduce_double(NULL, &number, 1, TRAIN_REDUCE_SUM),
+        train_allgather(NULL, &number, 1, sizeof number),
+        train_reduce_scatter_float(NULL, NULL, 0, TRAIN_REDUCE_SUM),
+        train_allreduce_metric(NULL, "a", &number),
         train_checkpoint_begin(NULL, 1, &directory),
         train_checkpoint_commit(NULL, true)};
     int right = !train_should_stop(NULL) + !train_should_checkpoint(NULL)

@@ -56,7 +56,7 @@ def test_two_groups_get_two_trials():
 
 def test_every_call_takes_a_null_context():
     job = alone("null")
-    assert job.out.startswith("21 right") and job.objects()[0]["dir"] == "" and not all_trials()
+    assert job.out.startswith("24 right") and job.objects()[0]["dir"] == "" and not all_trials()
 
 
 def test_collectives_reduce_and_broadcast():
