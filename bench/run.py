@@ -135,6 +135,15 @@ class Benchmarks:
         poll = medians(5, lambda: self.trainrun("polling"))
         yield Row("train_should_stop", "ns", poll["poll_ns"], "MPI_Allreduce of one int", poll["allreduce_ns"], 1)
 
+    def allreduce(self) -> Iterator[Row]:
+        cost = medians(3, lambda: self.trainrun("allreduce"))
+        yield Row("train_allreduce_float, mean of 64 MB", "ms", cost["mean_ms"], "MPI_Allreduce of a sum", cost["mpi_ms"], 1.1)
+        yield Row("the same by reduce_scatter and allgather", "ms", cost["shares_ms"], "MPI_Allreduce of a sum", cost["mpi_ms"])
+
+    def histogram(self) -> Iterator[Row]:
+        cost = medians(5, lambda: run(self.build / "bench/bench_histogram"))
+        yield Row("train_log_histogram_float, a value", "ns", cost["value_ns"], "a plain loop", cost["plain_ns"], 1 / 3)
+
     def restart(self) -> Iterator[Row]:
         def downtime(figures: Figures) -> Figures:
             return {"ms": (figures["first_step_at"] - figures["killed_at"]) * 1e3}

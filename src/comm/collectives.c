@@ -2,6 +2,12 @@
 #include "comm/comm.h"
 #include "comm/private.h"
 
+/* A piece of an array stays in the cache from its reduction to its division, and so do MPI's own
+ * copies. It grows with the ranks, since MPI cuts it into a message for each. */
+enum {
+    REDUCED_BYTES_PER_RANK = 1 << 20
+};
+
 train_status_t comm_agree(train_status_t status)
 {
     int failed_rank = status == TRAIN_OK ? connection.size : connection.rank;
@@ -31,7 +37,7 @@ train_status_t comm_allreduce(void *data, size_t count, element_t element, train
     size_t size = element == ELEMENT_FLOAT ? sizeof(float) : sizeof(double);
     if (how == TRAIN_REDUCE_LAST)
         return comm_broadcast(data, count * size, 0);
-    size_t chunk = CHUNK_BYTES / size;
+    size_t chunk = MIN((size_t)connection.size * REDUCED_BYTES_PER_RANK, CHUNK_BYTES) / size;
     for (size_t done = 0; done < count; done += chunk) {
         void *some = (char *)data + done * size;
         size_t length = MIN(count - done, chunk);

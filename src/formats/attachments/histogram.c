@@ -1,5 +1,6 @@
 #include "formats/attachments/histogram.h"
 
+#include "formats/attachments/float_tally.h"
 #include "formats/attachments/kind.h"
 
 /* An index is a double's leading bits. Bucket 0 holds all below 2^-64; the last, all above 2^64. */
@@ -10,6 +11,11 @@ enum {
 enum {
     FIRST_LEADING = (1023 - 64) << FRACTION_BITS,
     LAST_INDEX = 128 << FRACTION_BITS
+};
+
+/* For fewer floats, setting up a tally and reading it out costs more than it saves. */
+enum {
+    LEAST_TALLIED = 32 * FLOAT_TALLY_BLOCK
 };
 
 static int64_t index_of(double value)
@@ -30,23 +36,46 @@ double bucket_lower_edge(int64_t index)
     return index > 0 ? magnitude : -magnitude;
 }
 
+static void add_tally(uint64_t *counts, const float_tally_t *tally)
+{
+    for (uint32_t leading = 0; leading < FLOAT_LEADINGS; leading++) {
+        uint32_t count = tally->counts[leading][0] + tally->counts[leading][1];
+        uint32_t bits = leading << FLOAT_TRAILING_BITS;
+        float value;
+        memcpy(&value, &bits, sizeof value);
+        if (count && isfinite(value))
+            counts[LAST_INDEX + index_of(value)] += count;
+    }
+}
+
+/* Takes as many floats as go faster this way, and adds their number to *done. */
+static bool add_most_floats(uint64_t *counts, histogram_totals_t *totals, const float *floats,
+                            size_t count, size_t *done)
+{
+    while (count - *done >= LEAST_TALLIED) {
+        size_t some = MIN(count - *done - count % FLOAT_TALLY_BLOCK, FLOAT_TALLY_MOST);
+        AUTO_FREE float_tally_t *tally = memory_zeroed(1, sizeof *tally);
+        if (!tally)
+            return false;
+        float_tally_add(tally, totals, floats + *done, some);
+        add_tally(counts, tally);
+        *done += some;
+    }
+    return true;
+}
+
 bool histogram_make(buffer_t *out, const float *floats, const double *doubles, size_t count)
 {
     AUTO_FREE uint64_t *counts = memory_zeroed(2 * LAST_INDEX + 1, sizeof *counts);
-    histogram_totals_t totals = {.min = INFINITY, .max = -INFINITY};
-    if (!counts)
+    histogram_totals_t so_far = {.min = INFINITY, .max = -INFINITY};
+    size_t done = 0;
+    if (!counts || (floats && !add_most_floats(counts, &so_far, floats, count, &done)))
         return false;
-    for (size_t i = 0; i < count; i++) {
+    histogram_totals_t totals = so_far;
+    for (size_t i = done; i < count; i++) {
         double value = floats ? floats[i] : doubles[i];
-        if (!isfinite(value)) {
-            totals.non_finite++;
-            continue;
-        }
-        counts[LAST_INDEX + index_of(value)]++;
-        totals.min = MIN(totals.min, value);
-        totals.max = MAX(totals.max, value);
-        totals.sum += value;
-        totals.sum_squares += value * value;
+        if (histogram_totals_add(&totals, value))
+            counts[LAST_INDEX + index_of(value)]++;
     }
     totals.count = (double)count - totals.non_finite;
     buffer_append(out, &totals, sizeof totals);

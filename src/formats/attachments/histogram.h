@@ -10,6 +10,20 @@ typedef struct histogram_totals {
     double non_finite;
 } histogram_totals_t;
 
+/* All but the count. Returns whether the value is finite. */
+static inline bool histogram_totals_add(histogram_totals_t *totals, double value)
+{
+    if (!isfinite(value)) {
+        totals->non_finite++;
+        return false;
+    }
+    totals->min = MIN(totals->min, value);
+    totals->max = MAX(totals->max, value);
+    totals->sum += value;
+    totals->sum_squares += value * value;
+    return true;
+}
+
 typedef struct bucket {
     int64_t index;
     double count;

@@ -52,7 +52,7 @@ def test_arrays_of_every_size_are_gathered_and_reduced(ranks):
     counts = [0, 1, 3, 4096, 4099, 5 * 2**16 + 2]
     lines = [f"allgather {count} {item}" for count in counts for item in (1, 12)]
     lines += [f"reduce_scatter {how} {count}" for count in counts for how in (MEAN, SUM, MIN, MAX, LAST)]
-    lines += [f"mean {count}" for count in (0, 7, 2**20 + 3)]
+    lines += [f"mean {count}" for count in (0, 7, 2**21 + 3)]
     job = trainrun(ranks, ";".join(lines) + "; allgather 0 4 1; reduce_scatter 0 0 1")
     assert job.out.count(" right\n") == ranks * (len(lines) + 2), job.out + job.err
 
