@@ -84,10 +84,10 @@ static train_status_t seal_files(checkpoint_save_t *save)
     const layout_t *layout = &save->ctx->layout;
     size_t count = save->manifest.files.count;
     save->checksums = memory_zeroed(count, sizeof *save->checksums);
-    TRY(comm_agree(save->checksums
-                       ? checkpoint_read_share(save->staging_dir.text, &save->manifest,
-                                               layout->rank, layout->size, save->checksums)
-                       : FAIL_MEMORY()));
+    TRY(comm_agree(save->checksums ? checkpoint_read_share(
+                       save->staging_dir.text, &save->manifest,
+                       (file_share_t){layout->rank, layout->size, false}, save->checksums)
+                                   : FAIL_MEMORY()));
     TRY(comm_allreduce(save->checksums, count, ELEMENT_INT64, TRAIN_REDUCE_MAX));
     for (size_t i = 0; i < count; i++)
         save->manifest.files.all[i].crc32c = save->checksums[i];

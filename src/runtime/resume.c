@@ -107,8 +107,8 @@ static train_status_t try_offer(train_context_t *ctx, const json_t *offer, manif
     /* A rank that cannot see the storage would find every file missing. */
     unsigned some_are_blind = !path_is_directory(directory);
     TRY(comm_combine_bits(&some_are_blind));
-    TRY(comm_agree(checkpoint_read_share(directory, manifest, ctx->layout.rank,
-                                         some_are_blind ? 1 : ctx->layout.size, NULL)));
+    file_share_t share = {ctx->layout.rank, some_are_blind ? 1 : ctx->layout.size, false};
+    TRY(comm_agree(checkpoint_read_share(directory, manifest, share, NULL)));
     ctx->first_step = json_get_bool(offer, "restarts_steps") ? 0 : manifest->next_step;
     ctx->checkpoint_world_size = manifest->world_size;
     return comm_agree((ctx->storage.checkpoint_dir = string_copy(directory)) ? TRAIN_OK

@@ -23,6 +23,7 @@ enum {
 #define DAMAGED_PREFIX "damaged_"
 #define MANIFEST_FILE ".manifest.json"
 #define SCORE_FILE ".score.json"
+#define STATE_FILE_FORMAT "state-%05d-of-%05d.safetensors" /* the rank, and how many there are */
 
 #define LOCK_PREFIX ".lock-"
 #define JOINED_FILE ".joined" /* a rank 0 has taken up the trial that trainrun claimed */

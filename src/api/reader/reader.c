@@ -157,5 +157,5 @@ train_status_t train_checkpoint_verify(const char *directory)
     if (!directory)
         return FAIL(TRAIN_ERR_ARGUMENT, "train_checkpoint_verify: the directory is NULL");
     TRY(manifest_load(directory, &manifest));
-    return checkpoint_read_share(directory, &manifest, 0, 1, NULL);
+    return checkpoint_read_share(directory, &manifest, (file_share_t){.size = 1}, NULL);
 }

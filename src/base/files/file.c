@@ -49,6 +49,13 @@ train_status_t file_write(file_t *file, const void *data, size_t size)
     return TRAIN_OK;
 }
 
+train_status_t file_write_at(file_t *file, uint64_t offset, const void *data, size_t size)
+{
+    if (lseek(file->descriptor, (off_t)offset, SEEK_SET) < 0)
+        return cannot("write", file->path);
+    return file_write(file, data, size);
+}
+
 train_status_t file_read_at(file_t *file, uint64_t offset, void *data, size_t size, size_t *got)
 {
     for (*got = 0; *got < size;) {
@@ -88,6 +95,11 @@ train_status_t file_sync(file_t *file)
     if (fault_fires("sync", file->path) || (fsync(file->descriptor) != 0 && errno != EINVAL))
         return cannot("sync", file->path);
     return TRAIN_OK;
+}
+
+void file_start_sync(file_t *file)
+{
+    sync_file_range(file->descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
 }
 
 train_status_t file_close(file_t *file, train_status_t status)

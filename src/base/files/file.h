@@ -39,11 +39,14 @@ static inline bool file_is_open(const file_t *file)
 /* Writing with O_APPEND or O_NOFOLLOW goes to a file that has no other name: see file_make_own. */
 train_status_t file_open(file_t *file, const char *path, int flags);
 train_status_t file_write(file_t *file, const void *data, size_t size);
+train_status_t file_write_at(file_t *file, uint64_t offset, const void *data, size_t size);
 /* Falls short of `size` only at the end of the file. */
 train_status_t file_read_at(file_t *file, uint64_t offset, void *data, size_t size, size_t *got);
 train_status_t file_size(file_t *file, uint64_t *size);
 train_status_t file_truncate(file_t *file, uint64_t size);
 train_status_t file_sync(file_t *file);
+/* Sets the disk to work on what has been written so far, so that a sync finds less to do. */
+void file_start_sync(file_t *file);
 /* Returns `status` if that is a failure, keeping its text; else how closing went. */
 train_status_t file_close(file_t *file, train_status_t status);
 

@@ -4,7 +4,7 @@
 #include "store/file_names.h"
 
 enum {
-    READ_BYTES = 1 << 20
+    READ_BYTES = 256 << 10 /* still in the CPU's cache when it is summed */
 };
 
 /* Opening and syncing a file costs about as much as reading this many bytes. */
@@ -78,11 +78,8 @@ static train_status_t find_entry(const char *top, const char *relative, manifest
                     "%s: a name in a checkpoint must be UTF-8, and neither " MANIFEST_FILE
                     " nor " SCORE_FILE,
                     path.text);
-    if (!ARRAY_RESERVE(manifest->files.all, manifest->files.capacity, manifest->files.count + 1))
-        return FAIL_MEMORY();
-    manifest_file_t *file = &manifest->files.all[manifest->files.count++];
-    file->size = facts.st_size;
-    return string_assign(&file->path, relative);
+    return manifest_add_file(manifest,
+                             &(manifest_file_t){NULL, (char *)relative, facts.st_size, 0, -1});
 }
 
 static train_status_t find_below(const char *top, const char *relative, manifest_t *manifest)
@@ -110,10 +107,25 @@ static train_status_t checksum_contents(file_t *file, uint32_t *checksum, uint64
     return status;
 }
 
-/* A manifest may have come from anywhere. */
-static bool stays_inside(const char *relative)
+train_status_t checkpoint_locate_file(const char *directory, const manifest_file_t *entry,
+                                      path_t *path)
 {
-    return relative && *relative != '/' && !strstr(path_format("/%s/", relative).text, "/../");
+    const char *relative = entry->path;
+    if (!relative || *relative == '/' || strstr(path_format("/%s/", relative).text, "/../"))
+        return FAIL(TRAIN_ERR_FORMAT, "the manifest of %s lists a file outside it", directory);
+    *path = path_join(directory, relative);
+    return TRAIN_OK;
+}
+
+train_status_t checkpoint_open_file(file_t *file, const char *path)
+{
+    train_status_t status = file_open(file, path, O_RDONLY | O_NONBLOCK);
+    if (status == TRAIN_ERR_IO && errno == ENOENT)
+        return FAIL(TRAIN_ERR_FORMAT, "%s is missing", path);
+    struct stat facts;
+    if (status == TRAIN_OK && fstat(file->descriptor, &facts) == 0 && !S_ISREG(facts.st_mode))
+        return file_close(file, FAIL(TRAIN_ERR_FORMAT, "%s is not a plain file", path));
+    return status;
 }
 
 /* A link counts as the text that it holds. The sync comes after the read, which is what makes a
@@ -121,21 +133,16 @@ static bool stays_inside(const char *relative)
 static train_status_t checksum_file(const char *directory, const manifest_file_t *entry, bool sync,
                                     uint32_t *checksum)
 {
-    if (!stays_inside(entry->path))
-        return FAIL(TRAIN_ERR_FORMAT, "the manifest of %s lists a file outside it", directory);
-    path_t path = path_join(directory, entry->path), target;
-    struct stat facts;
-    /* Reading a pipe or a device might never end. */
-    if (lstat(path.text, &facts) == 0 && !S_ISREG(facts.st_mode) && !S_ISLNK(facts.st_mode))
-        return FAIL(TRAIN_ERR_FORMAT, "%s is not a plain file", path.text);
+    path_t path, target;
+    TRY(checkpoint_locate_file(directory, entry, &path));
     ssize_t link_size = readlink(path.text, target.text, sizeof target.text);
     uint64_t size = link_size > 0 ? (uint64_t)link_size : 0;
     *checksum = crc32c(0, target.text, size);
-    if (link_size < 0 && errno == ENOENT)
-        return FAIL(TRAIN_ERR_FORMAT, "%s is missing", path.text);
     if (link_size < 0) {
         file_t file;
-        TRY(file_open(&file, path.text, O_RDONLY));
+        TRY(checkpoint_open_file(&file, path.text));
+        if (sync)
+            file_start_sync(&file);
         train_status_t status = checksum_contents(&file, checksum, &size);
         TRY(file_close(&file, status == TRAIN_OK && sync ? file_sync(&file) : status));
     }
@@ -145,23 +152,26 @@ static train_status_t checksum_file(const char *directory, const manifest_file_t
     return TRAIN_OK;
 }
 
-static double cost_of(const manifest_file_t *entry)
+static double cost_of(const manifest_file_t *entry, file_share_t share)
 {
-    return BYTES_PER_FILE + (double)entry->size;
+    bool is_skipped = share.skips_state && manifest_file_is_state(entry);
+    return is_skipped ? 0 : BYTES_PER_FILE + (double)entry->size;
 }
 
 /* Lays the files end to end, and gives each to the rank whose stretch holds its middle. */
-train_status_t checkpoint_read_share(const char *directory, const manifest_t *manifest, int rank,
-                                     int size, int64_t *checksums)
+train_status_t checkpoint_read_share(const char *directory, const manifest_t *manifest,
+                                     file_share_t share, int64_t *checksums)
 {
     double total = 0, before = 0;
     for (size_t index = 0; index < manifest->files.count; index++)
-        total += cost_of(&manifest->files.all[index]);
+        total += cost_of(&manifest->files.all[index], share);
     for (size_t index = 0; index < manifest->files.count; index++) {
         const manifest_file_t *entry = &manifest->files.all[index];
-        double place = (before + cost_of(entry) / 2) / total * size;
-        before += cost_of(entry);
-        if ((place > 0 && place < size ? (int)place : 0) != rank)
+        if (share.skips_state && manifest_file_is_state(entry))
+            continue;
+        double place = (before + cost_of(entry, share) / 2) / total * share.size;
+        before += cost_of(entry, share);
+        if ((place > 0 && place < share.size ? (int)place : 0) != share.rank)
             continue;
         uint32_t checksum;
         TRY(checksum_file(directory, entry, checksums != NULL, &checksum));

@@ -14,11 +14,23 @@ train_status_t checkpoint_next_name(const char *trial_dir, path_t *name);
 /* Adds the files below `directory`, without checksums, and syncs its subdirectories. */
 train_status_t checkpoint_find_files(const char *directory, manifest_t *manifest);
 
-/* Ranks split a list of files, by size, without talking: each passes its rank and their number.
- * With `checksums`, it syncs this rank's share and sets checksums[i] for each file in it. Without,
+/* Ranks split a list of files, by size, without talking. */
+typedef struct file_share {
+    int rank, size;
+    bool skips_state; /* its files are verified as they are restored */
+} file_share_t;
+
+/* With `checksums`, it syncs this rank's share and sets checksums[i] for each file in it. Without,
  * it gives TRAIN_ERR_FORMAT if one is missing or has changed. */
-train_status_t checkpoint_read_share(const char *directory, const manifest_t *manifest, int rank,
-                                     int size, int64_t *checksums);
+train_status_t checkpoint_read_share(const char *directory, const manifest_t *manifest,
+                                     file_share_t share, int64_t *checksums);
+/* TRAIN_ERR_FORMAT if the manifest, which may have come from anywhere, puts it elsewhere. */
+train_status_t checkpoint_locate_file(const char *directory, const manifest_file_t *entry,
+                                      path_t *path);
+
+/* For reading. TRAIN_ERR_FORMAT if it is missing, or is a pipe or a device, which might never end.
+ */
+train_status_t checkpoint_open_file(file_t *file, const char *path);
 
 /* Stores the manifest, then gives the directory its name in one rename. */
 train_status_t checkpoint_publish(const char *staging_dir, const manifest_t *manifest,

@@ -10,6 +10,7 @@ enum {
 static const field_t file_fields[] = {{FIELD(manifest_file_t, path)},
                                       {FIELD(manifest_file_t, size), .unset = -1},
                                       {FIELD(manifest_file_t, crc32c), .unset = -1},
+                                      {FIELD(manifest_file_t, header_crc32c), .unset = -1},
                                       {0}};
 static const schema_t file_schema = {sizeof(manifest_file_t), file_fields};
 
@@ -21,9 +22,27 @@ static const field_t manifest_fields[] = {
     {FIELD(manifest_t, created)},
     {NESTED(FIELD_LIST, manifest_t, files, file_schema), .always = true},
     {FIELD(manifest_t, rows)},
+    {FIELD(manifest_t, restore_verifies)},
     {0},
 };
 const schema_t manifest_schema = {sizeof(manifest_t), manifest_fields};
+
+size_t manifest_count_state_files(const manifest_t *manifest)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < manifest->files.count; i++)
+        count += manifest_file_is_state(&manifest->files.all[i]);
+    return count;
+}
+
+train_status_t manifest_add_file(manifest_t *manifest, const manifest_file_t *file)
+{
+    if (!ARRAY_RESERVE(manifest->files.all, manifest->files.capacity, manifest->files.count + 1))
+        return FAIL_MEMORY();
+    manifest_file_t *added = &manifest->files.all[manifest->files.count++];
+    *added = (manifest_file_t){NULL, NULL, file->size, file->crc32c, file->header_crc32c};
+    return string_assign(&added->path, file->path);
+}
 
 /* Over the object's one-line form, without the member that holds the result. */
 static train_status_t compute_checksum(json_t *object, uint32_t *checksum)

@@ -7,6 +7,7 @@ typedef struct manifest_file {
     json_t *source;
     char *path; /* relative to the checkpoint */
     int64_t size, crc32c;
+    int64_t header_crc32c; /* of a file of the training state; else -1 */
 } manifest_file_t;
 
 typedef struct manifest {
@@ -16,10 +17,21 @@ typedef struct manifest {
     int world_size;
     double created;
     LIST_OF(manifest_file_t) files;
-    json_t *rows; /* where the rows and the views ended; see store/rows/rewind.h */
+    json_t *rows;          /* where the rows and the views ended; see store/rows/rewind.h */
+    bool restore_verifies; /* the program that saved it restores before it asks for a directory */
 } manifest_t;
 
 extern const schema_t manifest_schema;
+
+static inline bool manifest_file_is_state(const manifest_file_t *file)
+{
+    return file->header_crc32c >= 0;
+}
+
+size_t manifest_count_state_files(const manifest_t *manifest);
+
+/* Adds a copy of `file`. */
+train_status_t manifest_add_file(manifest_t *manifest, const manifest_file_t *file);
 
 /* Adds its format and its checksum. */
 train_status_t manifest_store(const char *directory, const manifest_t *manifest);

@@ -1,0 +1,109 @@
+#include "formats/tensors/dtype.h"
+
+static const struct {
+    const char *name;
+    size_t size;
+} types[] = {
+    [0] = {"an unknown type", 0},     [TRAIN_F32] = {"F32", 4},   [TRAIN_F64] = {"F64", 8},
+    [TRAIN_F16] = {"F16", 2},         [TRAIN_BF16] = {"BF16", 2}, [TRAIN_I8] = {"I8", 1},
+    [TRAIN_I16] = {"I16", 2},         [TRAIN_I32] = {"I32", 4},   [TRAIN_I64] = {"I64", 8},
+    [TRAIN_U8] = {"U8", 1},           [TRAIN_U16] = {"U16", 2},   [TRAIN_U32] = {"U32", 4},
+    [TRAIN_U64] = {"U64", 8},         [TRAIN_BOOL] = {"BOOL", 1}, [TRAIN_F8_E4M3] = {"F8_E4M3", 1},
+    [TRAIN_F8_E5M2] = {"F8_E5M2", 1},
+};
+
+size_t dtype_size(train_dtype_t dtype)
+{
+    return (size_t)dtype < COUNT_OF(types) ? types[dtype].size : 0;
+}
+
+const char *dtype_name(train_dtype_t dtype)
+{
+    return types[dtype_size(dtype) ? dtype : 0].name;
+}
+
+train_dtype_t dtype_from_name(const char *name)
+{
+    size_t dtype = COUNT_OF(types) - 1;
+    while (dtype && !text_equals(name, types[dtype].name))
+        dtype--;
+    return (train_dtype_t)dtype;
+}
+
+static bool is_convertible(train_dtype_t dtype)
+{
+    return dtype == TRAIN_F32 || dtype == TRAIN_F16 || dtype == TRAIN_BF16;
+}
+
+bool dtype_converts(train_dtype_t from, train_dtype_t to)
+{
+    return is_convertible(from) && is_convertible(to);
+}
+
+/* All in whole numbers, since a program may have told the CPU to flush small values to zero. */
+
+#define F32_INFINITY 0x7f800000U
+#define F16_INFINITY 0x7c00U
+/* The exponent of an F32, less that of an F16 of the same value. */
+#define BIAS_GAP 112U
+
+static uint32_t shift_rounding(uint32_t bits, uint32_t places)
+{
+    return (bits + (1U << (places - 1)) - 1 + (bits >> places & 1)) >> places;
+}
+
+static uint32_t widen_f16(uint32_t size)
+{
+    if (size >= F16_INFINITY)
+        return F32_INFINITY | size << 13;
+    if (!size)
+        return 0;
+    uint32_t places = size < 0x400 ? (uint32_t)__builtin_clz(size) - 21 : 0;
+    return (size << places << 13) + ((BIAS_GAP - places) << 23);
+}
+
+static uint32_t narrow_to_f16(uint32_t size)
+{
+    uint32_t exponent = size >> 23;
+    if (size > F32_INFINITY)
+        return F16_INFINITY | 0x200;
+    if (exponent > BIAS_GAP)
+        return MIN(shift_rounding(size - (BIAS_GAP << 23), 13), F16_INFINITY);
+    return shift_rounding((size & 0x7fffff) | 0x800000, MIN(BIAS_GAP + 14 - exponent, 25));
+}
+
+static uint32_t load_as_f32(const char *from, train_dtype_t dtype)
+{
+    uint32_t bits;
+    uint16_t half;
+    if (dtype == TRAIN_F32) {
+        memcpy(&bits, from, sizeof bits);
+        return bits;
+    }
+    memcpy(&half, from, sizeof half);
+    bits = half;
+    return dtype == TRAIN_BF16 ? bits << 16 : (bits & 0x8000) << 16 | widen_f16(bits & 0x7fff);
+}
+
+static void store_f32_as(char *to, train_dtype_t dtype, uint32_t bits)
+{
+    if (dtype == TRAIN_F32) {
+        memcpy(to, &bits, sizeof bits);
+        return;
+    }
+    uint32_t size = bits & 0x7fffffff;
+    uint32_t narrow = dtype == TRAIN_F16    ? narrow_to_f16(size)
+                      : size > F32_INFINITY ? size >> 16 | 0x40
+                                            : shift_rounding(size, 16);
+    uint16_t half = (uint16_t)((bits >> 16 & 0x8000) | narrow);
+    memcpy(to, &half, sizeof half);
+}
+
+void dtype_convert(void *to, train_dtype_t to_type, const void *from, train_dtype_t from_type,
+                   size_t count)
+{
+    size_t to_size = dtype_size(to_type), from_size = dtype_size(from_type);
+    for (size_t i = 0; i < count; i++)
+        store_f32_as((char *)to + i * to_size, to_type,
+                     load_as_f32((const char *)from + i * from_size, from_type));
+}

@@ -1,0 +1,17 @@
+/* The types of tensors' elements. */
+#pragma once
+
+#include "base/base.h"
+
+#include <train/state.h>
+
+/* 0 for a value that is no type. */
+size_t dtype_size(train_dtype_t dtype);
+/* As safetensors spells them. The second gives 0 for one that we lack. */
+const char *dtype_name(train_dtype_t dtype);
+train_dtype_t dtype_from_name(const char *name);
+
+/* F32, F16 and BF16 convert to each other, rounding to the nearest and then to even. */
+bool dtype_converts(train_dtype_t from, train_dtype_t to);
+void dtype_convert(void *to, train_dtype_t to_type, const void *from, train_dtype_t from_type,
+                   size_t count);

@@ -1,0 +1,212 @@
+#include "formats/tensors/safetensors.h"
+
+#define SHARDING_KEY "DCP_SHARDING_INFO"
+
+/* The data starts on a page, so that no write or read of a block splits one. */
+enum {
+    HEADER_ALIGNMENT = 4096
+};
+
+static const tensor_entry_t *entry_at(const void *entries, size_t index, size_t stride)
+{
+    return (const tensor_entry_t *)((const char *)entries + index * stride);
+}
+
+static int compare_widest_first(const void *left, const void *right)
+{
+    const tensor_entry_t *a = left, *b = right;
+    int wider = (int)dtype_size(b->dtype) - (int)dtype_size(a->dtype);
+    return wider ? wider : strcmp(a->name, b->name);
+}
+
+uint64_t safetensors_arrange(void *entries, size_t count, size_t stride)
+{
+    if (count)
+        qsort(entries, count, stride, compare_widest_first);
+    uint64_t total = 0;
+    for (size_t i = 0; i < count; i++) {
+        tensor_entry_t *entry = (tensor_entry_t *)entry_at(entries, i, stride);
+        entry->at = total;
+        total += entry->bytes = (uint64_t)box_volume(&entry->box) * dtype_size(entry->dtype);
+    }
+    return total;
+}
+
+static void append_numbers(buffer_t *out, const char *opening, const int64_t *numbers,
+                           int64_t count)
+{
+    buffer_append_text(out, opening);
+    for (int i = 0; i < count; i++)
+        buffer_printf(out, "%s%" PRId64, i ? "," : "", numbers[i]);
+    buffer_append_char(out, ']');
+}
+
+static void append_shard_metadata(buffer_t *out, const void *entries, size_t count, size_t stride)
+{
+    buffer_auto_t places = {0};
+    uint64_t data_bytes = 0;
+    buffer_append_char(&places, '{');
+    for (size_t i = 0; i < count; i++) {
+        const tensor_entry_t *entry = entry_at(entries, i, stride);
+        buffer_append_text(&places, i ? "," : "");
+        buffer_append_json_string(&places, entry->name, strlen(entry->name));
+        append_numbers(&places, ":{\"saved_offsets\":[", entry->box.offset, entry->box.ndim);
+        append_numbers(&places, ",\"global_shape\":[", entry->whole.extent, entry->whole.ndim);
+        buffer_append_text(&places, entry->is_per_rank ? ",\"per_rank\":true}" : "}");
+        data_bytes += entry->bytes;
+    }
+    buffer_append_char(&places, '}');
+    int digits = (int)MIN(checked_blocks_in(data_bytes) * CHECKSUM_DIGITS, MOST_HEADER_BYTES);
+    buffer_printf(out, CHECKSUMS_OPENING "%*s\",\"" SHARDING_KEY "\":", digits, "");
+    buffer_append_json_string(out, places.data, places.size);
+    buffer_append_char(out, ',');
+    out->failed |= places.failed;
+}
+
+train_status_t safetensors_format(buffer_t *header, const void *entries, size_t count,
+                                  size_t stride, bool is_shard)
+{
+    uint64_t length = 0;
+    buffer_append(header, &length, sizeof length);
+    if (is_shard)
+        append_shard_metadata(header, entries, count, stride);
+    else
+        buffer_append_text(header, "{\"" METADATA_KEY "\":{");
+    buffer_append_text(header, "\"format\":\"pt\"}");
+    for (size_t i = 0; i < count; i++) {
+        const tensor_entry_t *entry = entry_at(entries, i, stride);
+        buffer_append_char(header, ',');
+        buffer_append_json_string(header, entry->name, strlen(entry->name));
+        buffer_printf(header, ":{\"dtype\":\"%s\"", dtype_name(entry->dtype));
+        append_numbers(header, ",\"shape\":[", entry->box.extent, entry->box.ndim);
+        buffer_printf(header, ",\"data_offsets\":[%" PRIu64 ",%" PRIu64 "]}", entry->at,
+                      entry->at + entry->bytes);
+    }
+    buffer_printf(header, "}%*s", (int)(-(header->size + 1) % HEADER_ALIGNMENT), "");
+    if (header->failed)
+        return FAIL_MEMORY();
+    if ((length = header->size - sizeof length) > MOST_HEADER_BYTES)
+        return FAIL(TRAIN_ERR_LIMIT,
+                    "the tensors need a header of over %d bytes, which is the "
+                    "most that safetensors allows",
+                    MOST_HEADER_BYTES);
+    memcpy(header->data, &length, sizeof length);
+    return TRAIN_OK;
+}
+
+static bool read_numbers(const json_t *list, int64_t count, int64_t *numbers)
+{
+    if (!json_is_array(list) || json_array_size(list) != (size_t)count)
+        return false;
+    FOR_EACH_ITEM (list, index, item)
+        if (!json_is_integer(item) || (numbers[index] = json_integer_value(item)) < 0)
+            return false;
+    return true;
+}
+
+/* These return what is wrong, or NULL. */
+
+static const char *read_place(tensor_entry_t *entry, const json_t *place)
+{
+    const json_t *shape = json_object_get(place, "global_shape");
+    entry->is_placed = true;
+    entry->knows_whole = shape;
+    entry->is_per_rank = json_get_bool(place, "per_rank");
+    entry->whole.ndim = entry->box.ndim;
+    if (!read_numbers(json_object_get(place, "saved_offsets"), entry->box.ndim, entry->box.offset)
+        || !box_is_sane(&entry->box))
+        return "has no valid saved_offsets in " SHARDING_KEY;
+    if (shape
+        && !(read_numbers(shape, entry->box.ndim, entry->whole.extent) && box_is_sane(&entry->whole)
+             && box_contains(&entry->whole, &entry->box)))
+        return "does not lie within its global_shape";
+    return NULL;
+}
+
+static const char *read_entry(tensor_entry_t *entry, const json_t *value, const json_t *places)
+{
+    int64_t range[2] = {0};
+    if (!read_numbers(json_object_get(value, "data_offsets"), 2, range) || range[1] < range[0])
+        return "has no valid data_offsets";
+    entry->at = (uint64_t)range[0];
+    entry->bytes = (uint64_t)(range[1] - range[0]);
+    const json_t *shape = json_object_get(value, "shape");
+    train_dtype_t dtype = dtype_from_name(json_get_text(value, "dtype", ""));
+    if (!dtype || json_array_size(shape) > TRAIN_MAX_DIMS)
+        return NULL;
+    entry->dtype = dtype;
+    entry->box.ndim = (int64_t)json_array_size(shape);
+    if (!read_numbers(shape, entry->box.ndim, entry->box.extent) || !box_is_sane(&entry->box))
+        return "has no valid shape";
+    if ((uint64_t)box_volume(&entry->box) * dtype_size(dtype) != entry->bytes)
+        return "has a type and shape that do not match its data_offsets";
+    return places ? read_place(entry, json_object_get(places, entry->name)) : NULL;
+}
+
+static int compare_positions(const void *left, const void *right)
+{
+    const tensor_entry_t *a = left, *b = right;
+    return a->at != b->at ? (a->at < b->at ? -1 : 1)
+                          : (a->bytes > b->bytes) - (a->bytes < b->bytes);
+}
+
+static train_status_t check_filled(safetensors_t *file, uint64_t data_bytes, const char *path)
+{
+    ARRAY_SORT(file->entries.all, file->entries.count, compare_positions);
+    uint64_t end = 0;
+    for (size_t i = 0; i < file->entries.count; end += file->entries.all[i++].bytes)
+        if (file->entries.all[i].at != end)
+            return FAIL(TRAIN_ERR_FORMAT,
+                        "%s: \"%.200s\" overlaps the tensor before it, or leaves a gap", path,
+                        file->entries.all[i].name);
+    if (end != data_bytes)
+        return FAIL(TRAIN_ERR_FORMAT,
+                    "%s has %" PRIu64 " bytes of data, but its header says %" PRIu64, path,
+                    data_bytes, end);
+    return TRAIN_OK;
+}
+
+static train_status_t parse_object(const char *text, size_t size, const char *path,
+                                   const char *what, json_t **object)
+{
+    json_error_t error = {0};
+    train_status_t status = json_read(text, size, JSON_REJECT_DUPLICATES, &error, object);
+    if (status == TRAIN_ERR_FORMAT || (status == TRAIN_OK && !json_is_object(*object)))
+        return FAIL(TRAIN_ERR_FORMAT, "%s: its %s is not a JSON object%s%s", path, what,
+                    status ? ": " : "", status ? error.text : "");
+    return status;
+}
+
+train_status_t safetensors_parse(safetensors_t *file, const char *text, size_t size,
+                                 uint64_t data_bytes, const char *path)
+{
+    TRY(parse_object(text, size, path, "header", &file->source));
+    const char *sharding =
+        json_get_text(json_object_get(file->source, METADATA_KEY), SHARDING_KEY, NULL);
+    json_auto_t *places = NULL;
+    TRY(sharding ? parse_object(sharding, strlen(sharding), path, SHARDING_KEY, &places)
+                 : TRAIN_OK);
+    if (!ARRAY_RESERVE(file->entries.all, file->entries.capacity, json_object_size(file->source)))
+        return FAIL_MEMORY();
+    FOR_EACH_MEMBER (file->source, name, value) {
+        if (text_equals(name, METADATA_KEY))
+            continue;
+        tensor_entry_t *entry = &file->entries.all[file->entries.count++];
+        entry->name = name;
+        const char *fault = read_entry(entry, value, places);
+        if (fault)
+            return FAIL(TRAIN_ERR_FORMAT, "%s: \"%.200s\" %s", path, name, fault);
+    }
+    TRY(check_filled(file, data_bytes, path));
+    size_t opening = sizeof CHECKSUMS_OPENING - 1;
+    file->has_checksums = size > opening + checked_blocks_in(data_bytes) * CHECKSUM_DIGITS
+                          && memcmp(text, CHECKSUMS_OPENING, opening) == 0;
+    return TRAIN_OK;
+}
+
+void safetensors_free(safetensors_t *file)
+{
+    json_decref(file->source);
+    free(file->entries.all);
+    *file = (safetensors_t){0};
+}

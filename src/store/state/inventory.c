@@ -1,0 +1,182 @@
+#include "store/state/inventory.h"
+
+#include "store/state/survey.h"
+
+typedef struct packing {
+    const survey_t *survey;
+    const char *path;
+    buffer_t tensors, pieces, text;
+} packing_t;
+
+static const char *file_of(const packing_t *packing, const found_entry_t *found)
+{
+    return packing->survey->paths.all[found->file];
+}
+
+static int compare_found(const void *left, const void *right)
+{
+    const found_entry_t *a = left, *b = right;
+    int order = strcmp(a->entry.name, b->entry.name);
+    order = order ? order : box_compare(&a->entry.box, &b->entry.box);
+    return order ? order : (a->file > b->file) - (a->file < b->file);
+}
+
+static train_status_t check_agree(const packing_t *packing, const found_entry_t *first,
+                                  const found_entry_t *other)
+{
+    const tensor_entry_t *a = &first->entry, *b = &other->entry;
+    if (a->dtype && !(a->is_placed && b->is_placed))
+        return FAIL(
+            TRAIN_ERR_FORMAT,
+            "\"%.200s\" is in both %s and %s, with nothing to say which counts; name one file",
+            a->name, file_of(packing, first), file_of(packing, other));
+    if (a->dtype != b->dtype || a->box.ndim != b->box.ndim || box_compare(&a->whole, &b->whole))
+        return FAIL(TRAIN_ERR_FORMAT, "%s and %s differ in the type or the shape of \"%.200s\"",
+                    file_of(packing, first), file_of(packing, other), a->name);
+    return TRAIN_OK;
+}
+
+/* Torch stores no shape, and puts its empty shards anywhere. */
+static box_t infer_whole(const found_entry_t *found, size_t count)
+{
+    bool has_data = false;
+    for (size_t i = 0; i < count; i++)
+        has_data |= found[i].entry.bytes > 0;
+    box_t whole = {.ndim = found->entry.box.ndim};
+    for (size_t i = 0; i < count; i++) {
+        const box_t *box = &found[i].entry.box;
+        for (int axis = 0; axis < whole.ndim && (found[i].entry.bytes || !has_data); axis++)
+            whole.extent[axis] = MAX(whole.extent[axis], box->offset[axis] + box->extent[axis]);
+    }
+    return whole;
+}
+
+static const found_entry_t *owner_of(const box_t *box)
+{
+    return (const found_entry_t *)((const char *)box - offsetof(found_entry_t, entry.box));
+}
+
+static train_status_t pack_pieces(packing_t *packing, const found_entry_t *found, size_t count,
+                                  stored_tensor_t *tensor)
+{
+    AUTO_FREE const box_t **boxes = memory_zeroed(count, sizeof(const box_t *));
+    if (!boxes)
+        return FAIL_MEMORY();
+    for (size_t i = 0; i < count; i++) {
+        const tensor_entry_t *entry = &found[i].entry;
+        if (!entry->bytes || (i && box_compare(&entry->box, &found[i - 1].entry.box) == 0))
+            continue;
+        boxes[tensor->piece_count++] = &entry->box;
+        buffer_append(&packing->pieces, &(stored_piece_t){found[i].file, entry->at, entry->box},
+                      sizeof(stored_piece_t));
+    }
+    const box_t *overlap[2] = {NULL, NULL};
+    if (box_is_sane(&tensor->whole)
+        && boxes_tile(&tensor->whole, boxes, tensor->piece_count, overlap))
+        return TRAIN_OK;
+    if (overlap[0])
+        return FAIL(TRAIN_ERR_FORMAT, "the parts of \"%.200s\" in %s and %s overlap",
+                    found->entry.name, file_of(packing, owner_of(overlap[0])),
+                    file_of(packing, owner_of(overlap[1])));
+    return FAIL(TRAIN_ERR_FORMAT, "%s lacks a part of \"%.200s\", of shape %s: a shard is missing",
+                packing->path, found->entry.name, box_shape_text(&tensor->whole).text);
+}
+
+static size_t pack_text(packing_t *packing, const char *text)
+{
+    size_t offset = packing->text.size;
+    buffer_append(&packing->text, text, strlen(text) + 1);
+    return offset;
+}
+
+static train_status_t pack_tensor(packing_t *packing, const found_entry_t *found, size_t count)
+{
+    for (size_t i = 1; i < count; i++)
+        TRY(check_agree(packing, found, &found[i]));
+    const tensor_entry_t *entry = &found->entry;
+    stored_tensor_t tensor = {pack_text(packing, entry->name),
+                              entry->dtype,
+                              entry->is_per_rank,
+                              entry->knows_whole ? entry->whole : infer_whole(found, count),
+                              packing->pieces.size / sizeof(stored_piece_t),
+                              0};
+    TRY(tensor.dtype ? pack_pieces(packing, found, count, &tensor) : TRAIN_OK);
+    buffer_append(&packing->tensors, &tensor, sizeof tensor);
+    return TRAIN_OK;
+}
+
+static train_status_t pack(packing_t *packing, buffer_t *out)
+{
+    const survey_t *survey = packing->survey;
+    const found_entry_t *found = survey->entries.all;
+    for (size_t first = 0, end = 0; first < survey->entries.count; first = end) {
+        while (end < survey->entries.count
+               && text_equals(found[end].entry.name, found[first].entry.name))
+            end++;
+        TRY(pack_tensor(packing, &found[first], end - first));
+    }
+    struct inventory_counts count = {survey->files.count,
+                                     packing->tensors.size / sizeof(stored_tensor_t),
+                                     packing->pieces.size / sizeof(stored_piece_t), survey->blocks};
+    buffer_append(out, &count, sizeof count);
+    for (size_t i = 0; i < count.files; i++) {
+        stored_file_t file = survey->files.all[i];
+        file.path = pack_text(packing, survey->paths.all[i]);
+        buffer_append(out, &file, sizeof file);
+    }
+    const buffer_t *parts[] = {&packing->tensors, &packing->pieces, &packing->text};
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        buffer_append(out, parts[i]->data, parts[i]->size);
+        out->failed |= parts[i]->failed;
+    }
+    return out->failed ? FAIL_MEMORY() : TRAIN_OK;
+}
+
+train_status_t inventory_load(const char *path, const manifest_t *manifest, inventory_t *inventory)
+{
+    AUTO(survey_free) survey_t survey = {0};
+    TRY(survey_make(path, manifest, &survey));
+    ARRAY_SORT(survey.entries.all, survey.entries.count, compare_found);
+    packing_t packing = {.survey = &survey, .path = path};
+    train_status_t status = pack(&packing, &inventory->packed);
+    buffer_free(&packing.tensors);
+    buffer_free(&packing.pieces);
+    buffer_free(&packing.text);
+    if (status == TRAIN_OK)
+        inventory_unpack(inventory);
+    else
+        inventory_free(inventory);
+    return status;
+}
+
+void inventory_unpack(inventory_t *inventory)
+{
+    if (!inventory->packed.size)
+        return;
+    memcpy(&inventory->count, inventory->packed.data, sizeof inventory->count);
+    inventory->files = (const stored_file_t *)(inventory->packed.data + sizeof inventory->count);
+    inventory->tensors = (const stored_tensor_t *)(inventory->files + inventory->count.files);
+    inventory->pieces = (const stored_piece_t *)(inventory->tensors + inventory->count.tensors);
+    inventory->text = (const char *)(inventory->pieces + inventory->count.pieces);
+}
+
+void inventory_free(inventory_t *inventory)
+{
+    buffer_free(&inventory->packed);
+    *inventory = (inventory_t){0};
+}
+
+const stored_tensor_t *inventory_find(const inventory_t *inventory, const char *name)
+{
+    for (size_t low = 0, high = inventory->count.tensors; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        int order = strcmp(name, inventory_text(inventory, inventory->tensors[middle].name));
+        if (!order)
+            return &inventory->tensors[middle];
+        if (order < 0)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return NULL;
+}

@@ -1,0 +1,57 @@
+/* What tensors a checkpoint, a folder or a file holds, and where each part of each one lies. */
+#pragma once
+
+#include "formats/tensors/safetensors.h"
+#include "store/checkpoint/manifest.h"
+
+typedef struct stored_file {
+    size_t path; /* see inventory_text */
+    uint64_t data_at, data_bytes;
+    uint64_t first_block; /* among the checked blocks of all the files */
+    bool is_checked;
+} stored_file_t;
+
+/* None is empty, and those of a tensor cover it exactly once. */
+typedef struct stored_piece {
+    size_t file;
+    uint64_t at; /* within that file's data */
+    box_t box;
+} stored_piece_t;
+
+typedef struct stored_tensor {
+    size_t name;         /* see inventory_text */
+    train_dtype_t dtype; /* 0 if we lack its type or it has too many axes: it cannot be read */
+    bool is_per_rank;
+    box_t whole;
+    size_t first_piece, piece_count;
+} stored_tensor_t;
+
+/* A zeroed one is empty. All that it points to lies in `packed`, which can be sent to a rank. */
+typedef struct inventory {
+    buffer_t packed;
+    struct inventory_counts {
+        size_t files, tensors, pieces;
+        uint64_t blocks;
+    } count;
+    const stored_file_t *files;
+    const stored_tensor_t *tensors; /* in the order of their names */
+    const stored_piece_t *pieces;
+    const char *text;
+} inventory_t;
+
+/* Reads and checks the headers, but no data, into a zeroed inventory. If `manifest`, which may be
+ * NULL, lists a training state, it is that. Otherwise `path` is a safetensors file, or a folder of
+ * any number of them. TRAIN_ERR_FORMAT names a file that is missing or damaged. */
+train_status_t inventory_load(const char *path, const manifest_t *manifest, inventory_t *inventory);
+/* Sets the rest from `packed`, which may be empty. */
+void inventory_unpack(inventory_t *inventory);
+void inventory_free(inventory_t *inventory);
+#define inventory_auto_t AUTO(inventory_free) inventory_t
+
+static inline const char *inventory_text(const inventory_t *inventory, size_t offset)
+{
+    return inventory->text + offset;
+}
+
+/* NULL if there is none. */
+const stored_tensor_t *inventory_find(const inventory_t *inventory, const char *name);

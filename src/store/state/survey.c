@@ -1,0 +1,183 @@
+#include "store/state/survey.h"
+
+#include "formats/crc32c.h"
+#include "store/checkpoint/checkpoint.h"
+#include "store/file_names.h"
+
+/* Hugging Face's list of which file has which tensor. */
+#define INDEX_SUFFIX SAFETENSORS_SUFFIX ".index.json"
+
+typedef struct file_to_read {
+    const char *path;
+    const manifest_file_t *listed; /* or NULL */
+    const json_t *weight_map;      /* or NULL */
+} file_to_read_t;
+
+static train_status_t load_header(file_t *file, const manifest_file_t *listed, buffer_t *header,
+                                  uint64_t *size)
+{
+    uint64_t length = 0;
+    size_t got;
+    TRY(file_size(file, size));
+    if (listed && (int64_t)*size != listed->size)
+        return FAIL(TRAIN_ERR_FORMAT, "%s has %" PRIu64 " bytes, not %" PRId64, file->path, *size,
+                    listed->size);
+    TRY(file_read_at(file, 0, &length, sizeof length, &got));
+    if (*size < sizeof length || length > MIN(*size - sizeof length, MOST_HEADER_BYTES))
+        return FAIL(TRAIN_ERR_FORMAT,
+                    "%s is cut short, or is no safetensors file: it has %" PRIu64
+                    " bytes, and says that its header has %" PRIu64,
+                    file->path, *size, length);
+    size_t wanted = (size_t)length + sizeof length;
+    if (!buffer_room(header, wanted))
+        return FAIL_MEMORY();
+    TRY(file_read_at(file, 0, header->data, wanted, &header->size));
+    if (header->size != wanted
+        || (listed && crc32c(0, header->data, wanted) != listed->header_crc32c))
+        return FAIL(TRAIN_ERR_FORMAT, "the header of %s does not match its checksum", file->path);
+    return TRAIN_OK;
+}
+
+static train_status_t add_entries(survey_t *survey, const safetensors_t *parsed,
+                                  const file_to_read_t *source)
+{
+    if (!ARRAY_RESERVE(survey->entries.all, survey->entries.capacity,
+                       survey->entries.count + parsed->entries.count))
+        return FAIL_MEMORY();
+    for (size_t i = 0; i < parsed->entries.count; i++) {
+        found_entry_t found = {parsed->entries.all[i], survey->files.count};
+        const char *home = json_get_text(source->weight_map, found.entry.name, NULL);
+        if (home && !text_equals(home, path_base_name(source->path)))
+            continue;
+        if (!strings_add(&survey->names, "%s", found.entry.name))
+            return FAIL_MEMORY();
+        found.entry.name = survey->names.all[survey->names.count - 1];
+        survey->entries.all[survey->entries.count++] = found;
+    }
+    return TRAIN_OK;
+}
+
+static train_status_t add_file(survey_t *survey, const file_to_read_t *source)
+{
+    file_t file;
+    buffer_auto_t header = {0};
+    uint64_t size = 0;
+    TRY(checkpoint_open_file(&file, source->path));
+    TRY(file_close(&file, load_header(&file, source->listed, &header, &size)));
+    AUTO(safetensors_free) safetensors_t parsed = {0};
+    stored_file_t stored = {0, header.size, size - header.size, survey->blocks, false};
+    TRY(safetensors_parse(&parsed, header.data + HEADER_LENGTH_BYTES,
+                          header.size - HEADER_LENGTH_BYTES, stored.data_bytes, source->path));
+    /* Outside a checkpoint, another tool may have changed the data and kept the metadata. */
+    stored.is_checked = source->listed;
+    if (stored.is_checked && !parsed.has_checksums)
+        return FAIL(TRAIN_ERR_FORMAT, "%s has no checksums", source->path);
+    TRY(add_entries(survey, &parsed, source));
+    if (!ARRAY_RESERVE(survey->files.all, survey->files.capacity, survey->files.count + 1)
+        || !strings_add(&survey->paths, "%s", source->path))
+        return FAIL_MEMORY();
+    survey->files.all[survey->files.count++] = stored;
+    survey->blocks += stored.is_checked ? checked_blocks_in(stored.data_bytes) : 0;
+    return TRAIN_OK;
+}
+
+static train_status_t add_state(survey_t *survey, const char *directory, const manifest_t *manifest)
+{
+    for (size_t i = 0; i < manifest->files.count; i++) {
+        const manifest_file_t *listed = &manifest->files.all[i];
+        path_t path;
+        if (!manifest_file_is_state(listed))
+            continue;
+        TRY(checkpoint_locate_file(directory, listed, &path));
+        TRY(add_file(survey, &(file_to_read_t){path.text, listed, NULL}));
+    }
+    return TRAIN_OK;
+}
+
+static train_status_t add_indexed(survey_t *survey, const char *directory, const char *index_name)
+{
+    path_t index_path = path_join(directory, index_name);
+    json_auto_t *index = NULL, *done = json_object();
+    TRY(json_load_input(index_path.text, &index));
+    json_t *weight_map = json_object_get(index, "weight_map");
+    if (!json_object_size(weight_map))
+        return FAIL(TRAIN_ERR_FORMAT, "%s has no weight_map", index_path.text);
+    FOR_EACH_MEMBER (weight_map, tensor, home) {
+        const char *name = json_string_value(home);
+        if (!name || strchr(name, '/'))
+            return FAIL(TRAIN_ERR_FORMAT, "%s does not put \"%.200s\" in a file of its own folder",
+                        index_path.text, tensor);
+        if (json_object_get(done, name))
+            continue;
+        if (json_object_set_new(done, name, json_true()))
+            return FAIL_MEMORY();
+        TRY(add_file(survey, &(file_to_read_t){path_join(directory, name).text, NULL, weight_map}));
+    }
+    return TRAIN_OK;
+}
+
+/* Hidden files are what editors and other systems leave beside the real ones. */
+static bool has_suffix(const char *name, const char *suffix)
+{
+    size_t size = strlen(name), suffix_size = strlen(suffix);
+    return *name != '.' && size > suffix_size && strcasecmp(name + size - suffix_size, suffix) == 0;
+}
+
+/* A name such as model-00001-of-00004.safetensors tells which others there must be. Ours count
+ * from 0. Torch's shard-00001-model-00001-of-00004 need not all exist. */
+static train_status_t check_set_is_whole(const char *directory, const char *name)
+{
+    const char *of = strstr(name, "-of-");
+    int64_t count = 0;
+    if (!of || of - name < 6 || of[-6] != '-' || text_starts_with(name, "shard-")
+        || !number_parse_int(of + 4, of + strlen(of), &count))
+        return TRAIN_OK;
+    int first = text_starts_with(name, "state-") ? 0 : 1;
+    for (int64_t i = 0; i < count; i++) {
+        path_t path = path_format("%s/%.*s%05" PRId64 "%s", directory, (int)(of - 5 - name), name,
+                                  first + i, of);
+        if (!path_exists(path.text))
+            return FAIL(TRAIN_ERR_FORMAT, "%s is missing", path.text);
+    }
+    return TRAIN_OK;
+}
+
+static train_status_t add_folder(survey_t *survey, const char *directory)
+{
+    strings_auto_t names = {0};
+    TRY(directory_list(directory, "", &names));
+    const char *index = NULL;
+    for (size_t i = 0; i < names.count; i++) {
+        if (!has_suffix(names.all[i], INDEX_SUFFIX))
+            continue;
+        if (index)
+            return FAIL(TRAIN_ERR_FORMAT, "%s has two indexes, %s and %s", directory, index,
+                        names.all[i]);
+        index = names.all[i];
+    }
+    if (index)
+        return add_indexed(survey, directory, index);
+    for (size_t i = 0; i < names.count; i++) {
+        if (!has_suffix(names.all[i], SAFETENSORS_SUFFIX))
+            continue;
+        TRY(survey->files.count ? TRAIN_OK : check_set_is_whole(directory, names.all[i]));
+        TRY(add_file(survey, &(file_to_read_t){.path = path_join(directory, names.all[i]).text}));
+    }
+    return TRAIN_OK;
+}
+
+train_status_t survey_make(const char *path, const manifest_t *manifest, survey_t *survey)
+{
+    if (manifest && manifest_count_state_files(manifest))
+        return add_state(survey, path, manifest);
+    return path_is_directory(path) ? add_folder(survey, path)
+                                   : add_file(survey, &(file_to_read_t){.path = path});
+}
+
+void survey_free(survey_t *survey)
+{
+    free(survey->files.all);
+    free(survey->entries.all);
+    strings_free(&survey->paths);
+    strings_free(&survey->names);
+}

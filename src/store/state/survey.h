@@ -1,0 +1,21 @@
+/* The first half of making an inventory: choosing the files, and reading their headers. */
+#pragma once
+
+#include "store/state/inventory.h"
+
+typedef struct found_entry {
+    tensor_entry_t entry;
+    size_t file;
+} found_entry_t;
+
+typedef struct survey {
+    LIST_OF(stored_file_t) files;
+    strings_t paths; /* of those */
+    LIST_OF(found_entry_t) entries;
+    strings_t names; /* of those */
+    uint64_t blocks;
+} survey_t;
+
+/* Into a zeroed one, which must be freed whatever happens. The rest is as for inventory_load. */
+train_status_t survey_make(const char *path, const manifest_t *manifest, survey_t *survey);
+void survey_free(survey_t *survey);

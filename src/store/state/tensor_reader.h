@@ -1,0 +1,17 @@
+/* Fills boxes of tensors from the pieces that were stored, whatever boxes those were. */
+#pragma once
+
+#include "store/state/inventory.h"
+#include "store/state/tensor_memory.h"
+
+typedef struct wanted_box {
+    const stored_tensor_t *tensor;
+    box_t box;           /* within it */
+    train_dtype_t dtype; /* the tensor's own, or one that it converts to */
+    tensor_memory_t memory;
+} wanted_box_t;
+
+/* Reads each file once, from front to back, and only the blocks that hold something wanted.
+ * `verified` and the errors are those of block_reader.h. */
+train_status_t tensors_read(const inventory_t *inventory, const wanted_box_t *wanted, size_t count,
+                            uint8_t *verified);
