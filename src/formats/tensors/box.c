@@ -70,6 +70,19 @@ int box_leading_axis(const box_t *box)
     return -1;
 }
 
+box_t box_stretch(const box_t *whole, int64_t first, int64_t most)
+{
+    box_t box = {.ndim = whole->ndim};
+    for (int axis = (int)whole->ndim; axis-- > 0;) {
+        int64_t length = whole->extent[axis], start = first % length;
+        box.offset[axis] = whole->offset[axis] + start;
+        box.extent[axis] = MIN(length - start, most);
+        most = box.extent[axis] == length ? most / length : 1;
+        first /= length;
+    }
+    return box;
+}
+
 box_walk_t box_walk_start(const box_t *box, const box_t *first, const box_t *second)
 {
     box_walk_t walk = {.length = 1, .left = 1};

@@ -25,6 +25,10 @@ int box_compare(const box_t *a, const box_t *b);
 /* The first axis that is longer than 1, or -1. A slice along it is contiguous. */
 int box_leading_axis(const box_t *box);
 
+/* The largest box of at most `most` elements, which is 1 or more, that is contiguous in `whole` and
+ * starts with its element number `first`. */
+box_t box_stretch(const box_t *whole, int64_t first, int64_t most);
+
 /* Walks through a box in the longest runs that are contiguous in each of two boxes around it. */
 typedef struct box_walk {
     int64_t length;  /* of every run */

@@ -7,6 +7,22 @@ enum {
     HEADER_ALIGNMENT = 4096
 };
 
+static bool has_suffix(const char *name, const char *suffix)
+{
+    size_t size = strlen(name), suffix_size = strlen(suffix);
+    return *name != '.' && size > suffix_size && strcasecmp(name + size - suffix_size, suffix) == 0;
+}
+
+bool safetensors_is_file_name(const char *name)
+{
+    return has_suffix(name, SAFETENSORS_SUFFIX);
+}
+
+bool safetensors_is_index_name(const char *name)
+{
+    return has_suffix(name, SAFETENSORS_SUFFIX ".index.json");
+}
+
 static const tensor_entry_t *entry_at(const void *entries, size_t index, size_t stride)
 {
     return (const tensor_entry_t *)((const char *)entries + index * stride);

@@ -29,15 +29,20 @@ static inline void checksum_to_digits(char digits[CHECKSUM_DIGITS], uint32_t che
         digits[i] = "0123456789abcdef"[checksum & 15];
 }
 
+/* Of a file of tensors, and of Hugging Face's list of which file has which. A hidden one is
+ * neither: editors and other systems leave those beside the real ones. */
+bool safetensors_is_file_name(const char *name);
+bool safetensors_is_index_name(const char *name);
+
 /* The part of a tensor that one file holds. */
 typedef struct tensor_entry {
     const char *name;
-    train_dtype_t dtype; /* 0 if we lack its type or it has too many axes; it then has no box */
     box_t box, whole;
-    bool is_placed;   /* the file says where the box lies */
-    bool knows_whole; /* and what shape the tensor has */
+    uint64_t at, bytes;  /* within the data */
+    train_dtype_t dtype; /* 0 if we lack its type or it has too many axes; it then has no box */
+    bool is_placed;      /* the file says where the box lies */
+    bool knows_whole;    /* and what shape the tensor has */
     bool is_per_rank;
-    uint64_t at, bytes; /* within the data */
 } tensor_entry_t;
 
 /* Sorts structs that start with an entry so that each is aligned to its type, and sets their `at`

@@ -25,12 +25,13 @@ static train_status_t check_agree(const packing_t *packing, const found_entry_t 
                                   const found_entry_t *other)
 {
     const tensor_entry_t *a = &first->entry, *b = &other->entry;
-    if (a->dtype && !(a->is_placed && b->is_placed))
+    if (a->dtype && b->dtype && !(a->is_placed && b->is_placed))
         return FAIL(
             TRAIN_ERR_FORMAT,
             "\"%.200s\" is in both %s and %s, with nothing to say which counts; name one file",
             a->name, file_of(packing, first), file_of(packing, other));
-    if (a->dtype != b->dtype || a->box.ndim != b->box.ndim || box_compare(&a->whole, &b->whole))
+    if (a->dtype != b->dtype || a->box.ndim != b->box.ndim || a->knows_whole != b->knows_whole
+        || box_compare(&a->whole, &b->whole))
         return FAIL(TRAIN_ERR_FORMAT, "%s and %s differ in the type or the shape of \"%.200s\"",
                     file_of(packing, first), file_of(packing, other), a->name);
     return TRAIN_OK;
@@ -78,8 +79,9 @@ static train_status_t pack_pieces(packing_t *packing, const found_entry_t *found
         return FAIL(TRAIN_ERR_FORMAT, "the parts of \"%.200s\" in %s and %s overlap",
                     found->entry.name, file_of(packing, owner_of(overlap[0])),
                     file_of(packing, owner_of(overlap[1])));
-    return FAIL(TRAIN_ERR_FORMAT, "%s lacks a part of \"%.200s\", of shape %s: a shard is missing",
-                packing->path, found->entry.name, box_shape_text(&tensor->whole).text);
+    return FAIL(TRAIN_ERR_FORMAT, "%s lacks a part of \"%.200s\", of shape %s: %s is missing",
+                packing->path, found->entry.name, box_shape_text(&tensor->whole).text,
+                survey_missing_shard(packing->survey).text);
 }
 
 static size_t pack_text(packing_t *packing, const char *text)

@@ -4,8 +4,8 @@
 #include "store/checkpoint/checkpoint.h"
 #include "store/file_names.h"
 
-/* Hugging Face's list of which file has which tensor. */
-#define INDEX_SUFFIX SAFETENSORS_SUFFIX ".index.json"
+/* The rank that wrote it follows, counted from 1. */
+#define TORCH_SHARD_PREFIX "shard-"
 
 typedef struct file_to_read {
     const char *path;
@@ -94,6 +94,18 @@ static train_status_t add_state(survey_t *survey, const char *directory, const m
     return TRAIN_OK;
 }
 
+/* Takes what was found out of the map. */
+static train_status_t check_none_lacks(const survey_t *survey, const char *directory,
+                                       json_t *weight_map)
+{
+    for (size_t i = 0; i < survey->names.count; i++)
+        json_object_del(weight_map, survey->names.all[i]);
+    FOR_EACH_MEMBER (weight_map, tensor, home)
+        return FAIL(TRAIN_ERR_FORMAT, "%s/%s lacks \"%.200s\", which the index puts in it",
+                    directory, json_string_value(home), tensor);
+    return TRAIN_OK;
+}
+
 static train_status_t add_indexed(survey_t *survey, const char *directory, const char *index_name)
 {
     path_t index_path = path_join(directory, index_name);
@@ -113,29 +125,25 @@ static train_status_t add_indexed(survey_t *survey, const char *directory, const
             return FAIL_MEMORY();
         TRY(add_file(survey, &(file_to_read_t){path_join(directory, name).text, NULL, weight_map}));
     }
-    return TRAIN_OK;
+    return check_none_lacks(survey, directory, weight_map);
 }
 
-/* Hidden files are what editors and other systems leave beside the real ones. */
-static bool has_suffix(const char *name, const char *suffix)
-{
-    size_t size = strlen(name), suffix_size = strlen(suffix);
-    return *name != '.' && size > suffix_size && strcasecmp(name + size - suffix_size, suffix) == 0;
-}
-
-/* A name such as model-00001-of-00004.safetensors tells which others there must be. Ours count
- * from 0. Torch's shard-00001-model-00001-of-00004 need not all exist. */
+/* A name such as model-00002-of-00004.safetensors tells that there are a first and a next. Ours
+ * count from 0, as a few others do. Torch's shard-00001-model-00001-of-00004 need not all exist. */
 static train_status_t check_set_is_whole(const char *directory, const char *name)
 {
     const char *of = strstr(name, "-of-");
-    int64_t count = 0;
-    if (!of || of - name < 6 || of[-6] != '-' || text_starts_with(name, "shard-")
+    int64_t number, count;
+    if (!of || of - name < 6 || of[-6] != '-' || strspn(of - 5, "0123456789") != 5
+        || text_starts_with(name, TORCH_SHARD_PREFIX) || !number_parse_int(of - 5, of, &number)
         || !number_parse_int(of + 4, of + strlen(of), &count))
         return TRAIN_OK;
-    int first = text_starts_with(name, "state-") ? 0 : 1;
-    for (int64_t i = 0; i < count; i++) {
-        path_t path = path_format("%s/%.*s%05" PRId64 "%s", directory, (int)(of - 5 - name), name,
-                                  first + i, of);
+    path_t stem = path_format("%s/%.*s", directory, (int)(of - 5 - name), name);
+    bool is_from_0 = text_starts_with(name, "state-")
+                     || path_exists(path_format("%s00000%s", stem.text, of).text);
+    const int64_t needed[] = {!is_from_0, number + 1 + is_from_0 <= count ? number + 1 : number};
+    for (size_t i = 0; i < COUNT_OF(needed); i++) {
+        path_t path = path_format("%s%05" PRId64 "%s", stem.text, needed[i], of);
         if (!path_exists(path.text))
             return FAIL(TRAIN_ERR_FORMAT, "%s is missing", path.text);
     }
@@ -146,32 +154,64 @@ static train_status_t add_folder(survey_t *survey, const char *directory)
 {
     strings_auto_t names = {0};
     TRY(directory_list(directory, "", &names));
-    const char *index = NULL;
+    size_t index = names.count;
     for (size_t i = 0; i < names.count; i++) {
-        if (!has_suffix(names.all[i], INDEX_SUFFIX))
+        if (!safetensors_is_index_name(names.all[i]))
             continue;
-        if (index)
-            return FAIL(TRAIN_ERR_FORMAT, "%s has two indexes, %s and %s", directory, index,
-                        names.all[i]);
-        index = names.all[i];
+        if (index < names.count)
+            return FAIL(TRAIN_ERR_FORMAT, "%s has two indexes, %s and %s", directory,
+                        names.all[index], names.all[i]);
+        index = i;
     }
-    if (index)
-        return add_indexed(survey, directory, index);
+    if (index < names.count)
+        return add_indexed(survey, directory, names.all[index]);
     for (size_t i = 0; i < names.count; i++) {
-        if (!has_suffix(names.all[i], SAFETENSORS_SUFFIX))
+        if (!safetensors_is_file_name(names.all[i]))
             continue;
-        TRY(survey->files.count ? TRAIN_OK : check_set_is_whole(directory, names.all[i]));
+        TRY(check_set_is_whole(directory, names.all[i]));
         TRY(add_file(survey, &(file_to_read_t){.path = path_join(directory, names.all[i]).text}));
     }
     return TRAIN_OK;
+}
+
+/* One file of a checkpoint is verified too, for as long as its manifest can be read. */
+static train_status_t add_lone_file(survey_t *survey, const char *path)
+{
+    manifest_auto_t manifest = {0};
+    path_t directory = path_parent(path);
+    bool has_manifest = path_exists(path_join(directory.text, MANIFEST_FILE).text);
+    train_status_t status = has_manifest ? manifest_load(directory.text, &manifest) : TRAIN_OK;
+    TRY(status == TRAIN_ERR_FORMAT ? TRAIN_OK : status);
+    file_to_read_t source = {.path = path};
+    for (size_t i = 0; i < manifest.files.count; i++) {
+        const manifest_file_t *listed = &manifest.files.all[i];
+        if (manifest_file_is_state(listed) && text_equals(listed->path, path_base_name(path)))
+            source.listed = listed;
+    }
+    return add_file(survey, &source);
 }
 
 train_status_t survey_make(const char *path, const manifest_t *manifest, survey_t *survey)
 {
     if (manifest && manifest_count_state_files(manifest))
         return add_state(survey, path, manifest);
-    return path_is_directory(path) ? add_folder(survey, path)
-                                   : add_file(survey, &(file_to_read_t){.path = path});
+    return path_is_directory(path) ? add_folder(survey, path) : add_lone_file(survey, path);
+}
+
+path_t survey_missing_shard(const survey_t *survey)
+{
+    int64_t next = 1, rank;
+    for (size_t i = 0; i < survey->paths.count; i++) {
+        const char *name = path_base_name(survey->paths.all[i]);
+        if (!text_starts_with(name, TORCH_SHARD_PREFIX))
+            continue;
+        const char *rest =
+            number_parse_int(name + strlen(TORCH_SHARD_PREFIX), name + strlen(name), &rank);
+        if (rest && rank > next)
+            return path_format(TORCH_SHARD_PREFIX "%05" PRId64 "%s", next, rest);
+        next += rest && rank == next;
+    }
+    return path_format("a shard");
 }
 
 void survey_free(survey_t *survey)

@@ -19,3 +19,6 @@ typedef struct survey {
 /* Into a zeroed one, which must be freed whatever happens. The rest is as for inventory_load. */
 train_status_t survey_make(const char *path, const manifest_t *manifest, survey_t *survey);
 void survey_free(survey_t *survey);
+
+/* For an error about a gap: the first file that torch's numbering skips, or else "a shard". */
+path_t survey_missing_shard(const survey_t *survey);

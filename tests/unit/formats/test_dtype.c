@@ -1,0 +1,125 @@
+#include "formats/tensors/dtype.h"
+#include "unit.h"
+
+#include <float.h>
+
+static const struct half {
+    train_dtype_t dtype;
+    int fraction_bits, bias;
+    uint16_t infinity;
+} halves[] = {{TRAIN_F16, 10, 15, 0x7c00}, {TRAIN_BF16, 7, 127, 0x7f80}};
+
+/* By the definition. Infinity's bits give the power of two after the largest number. */
+static double value_of(const struct half *half, unsigned bits)
+{
+    unsigned one = 1U << half->fraction_bits, exponent = bits / one;
+    return ldexp(bits % one + (exponent ? one : 0),
+                 (int)MAX(exponent, 1) - half->bias - half->fraction_bits);
+}
+
+static float widen(const struct half *half, unsigned bits)
+{
+    float wide;
+    dtype_convert(&wide, TRAIN_F32, &(uint16_t){(uint16_t)bits}, half->dtype, 1);
+    return wide;
+}
+
+static uint16_t narrow(const struct half *half, float value)
+{
+    uint16_t bits;
+    dtype_convert(&bits, half->dtype, &value, TRAIN_F32, 1);
+    return bits;
+}
+
+TEST(every_number_widens_exactly_and_comes_back)
+{
+    for (const struct half *half = halves; half < halves + COUNT_OF(halves); half++)
+        for (unsigned bits = 0; bits <= half->infinity; bits++) {
+            float value = widen(half, bits), negative = widen(half, bits | 0x8000);
+            assert_true(value == (bits < half->infinity ? value_of(half, bits) : INFINITY));
+            assert_true(negative == -value && signbit(negative) && !signbit(value));
+            assert_int_equal(narrow(half, value), bits);
+            assert_int_equal(narrow(half, negative), bits | 0x8000);
+        }
+}
+
+TEST(narrowing_rounds_to_the_nearest_and_a_tie_to_even)
+{
+    for (const struct half *half = halves; half < halves + COUNT_OF(halves); half++)
+        for (unsigned below = 0; below < half->infinity; below++) {
+            float middle = (float)((value_of(half, below) + value_of(half, below + 1)) / 2);
+            assert_int_equal(narrow(half, nextafterf(middle, 0)), below);
+            assert_int_equal(narrow(half, middle), below + below % 2);
+            assert_int_equal(narrow(half, -middle), (below + below % 2) | 0x8000);
+            assert_int_equal(narrow(half, nextafterf(middle, INFINITY)), below + 1);
+        }
+}
+
+TEST(what_is_out_of_range_becomes_zero_or_infinity)
+{
+    for (int exponent = -149; exponent < -25; exponent++)
+        assert_int_equal(narrow(halves, ldexpf(-1.25F, exponent)), 0x8000);
+    for (int exponent = 16; exponent < 128; exponent++)
+        assert_int_equal(narrow(halves, ldexpf(1.25F, exponent)), 0x7c00);
+    for (const struct half *half = halves; half < halves + COUNT_OF(halves); half++)
+        assert_int_equal(narrow(half, FLT_MAX), half->infinity);
+}
+
+TEST(a_nan_stays_one_whichever_of_its_bits_are_set)
+{
+    const uint32_t nans[] = {0x7f800001, 0x7fc00000, 0x7fffffff, 0xff800001, 0xffffffff};
+    for (const struct half *half = halves; half < halves + COUNT_OF(halves); half++) {
+        for (unsigned bits = half->infinity + 1U; bits < 0x8000; bits++)
+            assert_true(isnan(widen(half, bits)) && isnan(widen(half, bits | 0x8000)));
+        uint16_t narrowed[COUNT_OF(nans)];
+        dtype_convert(narrowed, half->dtype, nans, TRAIN_F32, COUNT_OF(nans));
+        for (size_t i = 0; i < COUNT_OF(nans); i++)
+            assert_true(isnan(widen(half, narrowed[i])));
+    }
+}
+
+TEST(the_two_halves_convert_to_each_other_at_any_alignment)
+{
+    static uint16_t all[1 << 16];
+    static char from[sizeof all + 1], to[sizeof all + 1];
+    for (const struct half *half = halves; half < halves + COUNT_OF(halves); half++) {
+        const struct half *other = half == halves ? half + 1 : halves;
+        for (size_t i = 0; i < COUNT_OF(all); i++)
+            all[i] = (uint16_t)i;
+        memcpy(from + 1, all, sizeof all);
+        dtype_convert(to + 1, other->dtype, from + 1, half->dtype, COUNT_OF(all));
+        memcpy(all, to + 1, sizeof all);
+        for (unsigned i = 0; i < COUNT_OF(all); i++)
+            assert_int_equal(all[i], narrow(other, widen(half, i)));
+    }
+}
+
+TEST(each_type_has_its_name_and_size_and_others_have_none)
+{
+    const char *names[] = {"F32", "F64", "F16", "BF16", "I8",   "I16",     "I32",    "I64",
+                           "U8",  "U16", "U32", "U64",  "BOOL", "F8_E4M3", "F8_E5M2"};
+    const size_t sizes[] = {4, 8, 2, 2, 1, 2, 4, 8, 1, 2, 4, 8, 1, 1, 1};
+    for (train_dtype_t dtype = TRAIN_F32; dtype <= TRAIN_F8_E5M2; dtype++) {
+        assert_string_equal(dtype_name(dtype), names[dtype - 1]);
+        assert_int_equal(dtype_from_name(names[dtype - 1]), dtype);
+        assert_int_equal(dtype_size(dtype), sizes[dtype - 1]);
+        assert_int_equal(dtype_converts(dtype, TRAIN_F16),
+                         dtype == TRAIN_F32 || dtype == TRAIN_F16 || dtype == TRAIN_BF16);
+    }
+    assert_false(dtype_from_name("C64") || dtype_from_name("f32") || dtype_from_name(""));
+    assert_false(dtype_size(0) || dtype_size(16) || dtype_size((train_dtype_t)-1));
+    assert_string_equal(dtype_name(99), "an unknown type");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_number_widens_exactly_and_comes_back),
+        cmocka_unit_test(narrowing_rounds_to_the_nearest_and_a_tie_to_even),
+        cmocka_unit_test(what_is_out_of_range_becomes_zero_or_infinity),
+        cmocka_unit_test(a_nan_stays_one_whichever_of_its_bits_are_set),
+        cmocka_unit_test(the_two_halves_convert_to_each_other_at_any_alignment),
+        cmocka_unit_test(each_type_has_its_name_and_size_and_others_have_none),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
