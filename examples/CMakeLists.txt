@@ -8,6 +8,9 @@ target_link_libraries(fashion_mnist PRIVATE train::train ZLIB::ZLIB m)
 add_executable(read_trial read_trial.c)
 target_link_libraries(read_trial PRIVATE train::reader)
 
+add_executable(read_tensors read_tensors.c)
+target_link_libraries(read_tensors PRIVATE train::reader)
+
 if(CMAKE_CXX_COMPILER_LOADED)
   add_executable(line_fit_cpp line_fit.cpp)
   target_compile_features(line_fit_cpp PRIVATE cxx_std_11)

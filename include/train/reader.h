@@ -1,9 +1,10 @@
 /* Reading trials, finished or still running. It needs no MPI: link train_reader, or train, which
- * has these calls too. One thread at a time may use a trial, together with its rows. */
+ * has these calls too. One thread at a time may use a trial, together with its rows, or one set
+ * of tensors. */
 #ifndef TRAIN_READER_H
 #define TRAIN_READER_H
 
-#include <train/train.h>
+#include <train/state.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -84,6 +85,40 @@ TRAIN_API const train_value_t *train_rows_find(train_rows_t *rows, const char *n
 
 /** How many damaged lines have been skipped so far. */
 TRAIN_API uint64_t train_rows_damaged(const train_rows_t *rows);
+
+typedef struct train_tensors train_tensors_t;
+
+/** Find the tensors of a checkpoint, of a trial's newest checkpoint, of a .safetensors file, or of
+ *  a folder of such files that Hugging Face's libraries or torch wrote. It reads only their
+ *  headers. TRAIN_ERR_FORMAT names a file that is missing or damaged. */
+TRAIN_API train_status_t train_tensors_open(const char *path, train_tensors_t **tensors);
+TRAIN_API void train_tensors_close(train_tensors_t *tensors);
+
+/** A whole tensor, however it was split among files. */
+typedef struct train_tensor_info {
+    const char *name; /**< NAME/rank_R for one that was TRAIN_PER_RANK */
+    /** 0 if it cannot be read, being of another type or having more axes. The rest is then 0. */
+    train_dtype_t dtype;
+    int ndim;
+    int64_t shape[TRAIN_MAX_DIMS];
+    int64_t count;  /**< of its elements */
+    uint64_t bytes; /**< as it is stored */
+} train_tensor_info_t;
+
+/** A tensor, which lasts until they are closed, or NULL. They count from 0, in order of name. */
+TRAIN_API const train_tensor_info_t *train_tensors_info(const train_tensors_t *tensors,
+                                                        size_t index);
+TRAIN_API const train_tensor_info_t *train_tensors_find(const train_tensors_t *tensors,
+                                                        const char *name);
+
+/** Read a box of a tensor into `data`, row-major. `offset` and `extent` have a number for each
+ *  axis, or are both NULL for all of it. `size` must be exactly the box's bytes in `dtype`. That
+ *  must be the stored type, but that F32, F16 and BF16 convert to each other; else TRAIN_ERR_TYPE.
+ *  What comes from a checkpoint is verified, and TRAIN_ERR_FORMAT names a file that has changed.
+ *  After a failure the contents of `data` are undefined. */
+TRAIN_API train_status_t train_tensors_read(train_tensors_t *tensors, const char *name,
+                                            const int64_t *offset, const int64_t *extent,
+                                            train_dtype_t dtype, void *data, size_t size);
 
 #ifdef __cplusplus
 }

@@ -1,5 +1,6 @@
 #include "cli/catalog.h"
 
+#include "api/reader/tensors.h"
 #include "store/file_names.h"
 #include "store/record/claim.h"
 #include "store/views/views.h"
@@ -209,6 +210,32 @@ catalog_t catalog_open(const command_line_t *given, bool only_newest)
     }
     catalog.count = kept;
     return catalog;
+}
+
+/* An experiment is named after its program, so a word may well name a file or a folder too. */
+const char *target_with_tensors(const command_line_t *given)
+{
+    const char *target = json_string_value(json_array_get(given->targets, 0));
+    if (!target || !*target)
+        return NULL;
+    if (!path_is_directory(target))
+        return safetensors_is_file_name(path_base_name(target))
+                       || (strchr(target, '/') && path_exists(target))
+                   ? target
+                   : NULL;
+    path_t folder = path_absolute(target);
+    if (path_is_checkpoint(folder.text))
+        return target;
+    json_auto_t *trials = or_die(json_array());
+    find_below(folder.text, 2, trials);
+    FOR_EACH_ITEM (trials, index, trial)
+        if (path_exists(path_join(json_string_value(trial), TRIAL_FILE).text))
+            return NULL;
+    strings_auto_t names = {0};
+    bool has_tensors = directory_list(folder.text, "", &names) != TRAIN_OK || strchr(target, '/');
+    for (size_t i = 0; i < names.count; i++)
+        has_tensors |= safetensors_is_file_name(names.all[i]);
+    return has_tensors ? target : NULL;
 }
 
 void entry_close(entry_t *entry)

@@ -23,6 +23,10 @@ void catalog_close(catalog_t *catalog);
 #define catalog_auto_t AUTO(catalog_close) catalog_t
 void entry_close(entry_t *entry);
 
+/* The target, if it is the path of a checkpoint, a safetensors file or a folder of those. Else
+ * NULL, and it is to be looked for among trials. */
+const char *target_with_tensors(const command_line_t *given);
+
 /* One of "last", "min", "max" or their steps; NULL if the trial lacks the metric. */
 json_t *entry_metric(const entry_t *entry, const char *name, const char *key);
 /* A column of `ls`, a parameter, or a metric's last value, as a new reference; or NULL. */

@@ -2,10 +2,10 @@
 #include "cli/cli.h"
 #include "tools/memory.h"
 
-static const command_t *const commands[] = {&ls_command,     &show_command,      &compare_command,
-                                            &export_command, &report_command,    &verify_command,
-                                            &repair_command, &monitor_command,   &trace_command,
-                                            &stop_command,   &checkpoint_command};
+static const command_t *const commands[] = {
+    &ls_command,          &show_command,  &compare_command,   &export_command, &report_command,
+    &checkpoints_command, &merge_command, &verify_command,    &repair_command, &monitor_command,
+    &trace_command,       &stop_command,  &checkpoint_command};
 
 enum {
     HELP_COLUMN = 26,
@@ -26,11 +26,12 @@ static int print_help(void)
     } else {
         puts("Usage: trainctl COMMAND [FLAG]... [TRIAL]...\n");
         for (size_t i = 0; i < COUNT_OF(commands); i++)
-            printf("  %-12s%s\n", commands[i]->name, commands[i]->summary);
+            printf("  %-13s%s\n", commands[i]->name, commands[i]->summary);
         puts("\ntrainctl COMMAND --help lists a command's flags.");
     }
     puts("\nA TRIAL is a path, an id or a name; an experiment's name or directory stands for\n"
          "its trials. Where one trial is wanted, the newest is taken.\n"
+         "A CHECKPOINT is the path of one, of a .safetensors file, or of a folder of those.\n"
          "Exit status: 0 good, 1 a bad trial or a failed request, 2 bad usage.");
     return 0;
 }

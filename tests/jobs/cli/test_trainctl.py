@@ -147,6 +147,6 @@ def test_terminal_escapes_stay_text():
 def test_the_man_page_names_every_command_and_flag():
     page = (SOURCE / "docs/man/trainctl.1").read_text().replace("\\-", "-")
     commands = re.findall(r"^  ([a-z]+) ", ctl("--help").out, re.MULTILINE)
-    assert len(commands) == 11
+    assert len(commands) == 13
     for command in commands:
         assert all(word in page for word in [command, *re.findall(r"^  (--[a-z]+)", ctl(command, "--help").out, re.MULTILINE)])

@@ -1,0 +1,153 @@
+#include "api/reader/tensors.h"
+
+#include "store/checkpoint/checkpoint.h"
+#include "store/file_names.h"
+
+static train_status_t choose_source(const char *path, path_t *source)
+{
+    TRY(path_refuse_url(path, "cannot read tensors"));
+    *source = path_absolute(path);
+    if (!path_exists(path_join(source->text, TRIAL_FILE).text))
+        return TRAIN_OK;
+    strings_auto_t names = {0};
+    TRY(checkpoint_list(source->text, &names));
+    if (!names.count)
+        return FAIL(TRAIN_ERR_ARGUMENT, "the trial %s has no checkpoint", source->text);
+    *source = path_join(source->text, names.all[names.count - 1]);
+    return TRAIN_OK;
+}
+
+/* One that has lost its manifest must not pass for a folder with nothing to verify. */
+bool path_is_checkpoint(const char *path)
+{
+    return path_exists(path_join(path, MANIFEST_FILE).text)
+           || (text_starts_with(path_base_name(path), CHECKPOINT_PREFIX) && path_is_directory(path)
+               && path_exists(path_join(path_parent(path).text, TRIAL_FILE).text));
+}
+
+static train_status_t describe_all(train_tensors_t *tensors)
+{
+    const inventory_t *inventory = &tensors->inventory;
+    if (!(tensors->infos = memory_zeroed(inventory->count.tensors, sizeof *tensors->infos)))
+        return FAIL_MEMORY();
+    for (size_t i = 0; i < inventory->count.tensors; i++) {
+        const stored_tensor_t *stored = &inventory->tensors[i];
+        train_tensor_info_t *info = &tensors->infos[i];
+        info->name = inventory_text(inventory, stored->name);
+        info->dtype = stored->dtype;
+        info->ndim = (int)stored->whole.ndim;
+        memcpy(info->shape, stored->whole.extent, sizeof info->shape);
+        info->count = stored->dtype ? box_volume(&stored->whole) : 0;
+        info->bytes = (uint64_t)info->count * dtype_size(stored->dtype);
+    }
+    return TRAIN_OK;
+}
+
+static train_status_t load(train_tensors_t *tensors, const char *path)
+{
+    TRY(choose_source(path, &tensors->source));
+    const char *source = tensors->source.text;
+    tensors->is_checkpoint = path_is_checkpoint(source);
+    TRY(tensors->is_checkpoint ? manifest_load(source, &tensors->manifest) : TRAIN_OK);
+    TRY(inventory_load(source, &tensors->manifest, &tensors->inventory));
+    if (!tensors->is_checkpoint && !tensors->inventory.count.files)
+        return FAIL(TRAIN_ERR_ARGUMENT,
+                    "%s is neither a trial nor a checkpoint, and has no " SAFETENSORS_SUFFIX
+                    " file",
+                    source);
+    tensors->needs_verifying =
+        tensors->is_checkpoint && !manifest_count_state_files(&tensors->manifest);
+    return describe_all(tensors);
+}
+
+train_status_t train_tensors_open(const char *path, train_tensors_t **out)
+{
+    if (out)
+        *out = NULL;
+    if (!path || !*path || !out)
+        return FAIL(TRAIN_ERR_ARGUMENT, "train_tensors_open: an argument is NULL or empty");
+    train_tensors_t *tensors = memory_zeroed(1, sizeof *tensors);
+    train_status_t status = tensors ? load(tensors, path) : FAIL_MEMORY();
+    if (status == TRAIN_OK)
+        *out = tensors;
+    else
+        train_tensors_close(tensors);
+    return status;
+}
+
+void train_tensors_close(train_tensors_t *tensors)
+{
+    if (!tensors)
+        return;
+    manifest_clear(&tensors->manifest);
+    inventory_free(&tensors->inventory);
+    free(tensors->infos);
+    free(tensors);
+}
+
+const train_tensor_info_t *train_tensors_info(const train_tensors_t *tensors, size_t index)
+{
+    return tensors && index < tensors->inventory.count.tensors ? &tensors->infos[index] : NULL;
+}
+
+const train_tensor_info_t *train_tensors_find(const train_tensors_t *tensors, const char *name)
+{
+    const stored_tensor_t *found =
+        tensors && name ? inventory_find(&tensors->inventory, name) : NULL;
+    return found ? &tensors->infos[found - tensors->inventory.tensors] : NULL;
+}
+
+train_status_t tensors_find_readable(const train_tensors_t *tensors, const char *name,
+                                     const stored_tensor_t **stored)
+{
+    if (!(*stored = inventory_find(&tensors->inventory, name)))
+        return FAIL(TRAIN_ERR_ARGUMENT, "%s has no tensor \"%.200s\"", tensors->source.text, name);
+    if (!(*stored)->dtype)
+        return FAIL(TRAIN_ERR_TYPE,
+                    "\"%.200s\" in %s has a type that libtrain lacks, or more than %d axes", name,
+                    tensors->source.text, TRAIN_MAX_DIMS);
+    return TRAIN_OK;
+}
+
+train_status_t tensors_read_boxes(train_tensors_t *tensors, const wanted_box_t *wanted,
+                                  size_t count)
+{
+    if (tensors->needs_verifying)
+        TRY(checkpoint_read_share(tensors->source.text, &tensors->manifest,
+                                  (file_share_t){.size = 1}, NULL));
+    tensors->needs_verifying = false;
+    return tensors_read(&tensors->inventory, wanted, count, NULL);
+}
+
+static train_status_t check_wanted(const wanted_box_t *wanted, const char *name, size_t size)
+{
+    const stored_tensor_t *stored = wanted->tensor;
+    if (wanted->dtype != stored->dtype && !dtype_converts(stored->dtype, wanted->dtype))
+        return FAIL(TRAIN_ERR_TYPE, "\"%.200s\" is stored as %s, and cannot be read as %s", name,
+                    dtype_name(stored->dtype), dtype_name(wanted->dtype));
+    if (!box_is_sane(&wanted->box) || !box_contains(&stored->whole, &wanted->box))
+        return FAIL(TRAIN_ERR_ARGUMENT, "the box %s does not lie within \"%.200s\", of shape %s",
+                    box_range_text(&wanted->box).text, name, box_shape_text(&stored->whole).text);
+    uint64_t bytes = (uint64_t)box_volume(&wanted->box) * dtype_size(wanted->dtype);
+    if (bytes != size)
+        return FAIL(TRAIN_ERR_ARGUMENT, "\"%.200s\"%s takes %" PRIu64 " bytes as %s, not %zu", name,
+                    box_range_text(&wanted->box).text, bytes, dtype_name(wanted->dtype), size);
+    return TRAIN_OK;
+}
+
+train_status_t train_tensors_read(train_tensors_t *tensors, const char *name, const int64_t *offset,
+                                  const int64_t *extent, train_dtype_t dtype, void *data,
+                                  size_t size)
+{
+    if (!tensors || !name || (size && !data))
+        return FAIL(TRAIN_ERR_ARGUMENT, "train_tensors_read: an argument is NULL");
+    if (!offset != !extent)
+        return FAIL(TRAIN_ERR_ARGUMENT,
+                    "train_tensors_read: give both an offset and an extent, or neither");
+    wanted_box_t wanted = {.dtype = dtype, .memory = {.data = data}};
+    TRY(tensors_find_readable(tensors, name, &wanted.tensor));
+    const box_t *whole = &wanted.tensor->whole;
+    wanted.box = extent ? box_of((int)whole->ndim, offset, extent) : *whole;
+    TRY(check_wanted(&wanted, name, size));
+    return tensors_read_boxes(tensors, &wanted, 1);
+}

@@ -1,0 +1,193 @@
+/* Writes tensors whole into one file, a batch at a time. */
+#include "api/reader/tensors.h"
+#include "cli/catalog.h"
+#include "store/record/trial.h"
+#include "tools/memory.h"
+
+#include <fnmatch.h>
+
+enum {
+    BATCH_BYTES = 16 << 20
+};
+
+typedef struct merging {
+    train_tensors_t *tensors;
+    LIST_OF(tensor_entry_t) entries; /* of the new file, in its order */
+    uint64_t bytes;
+    file_t file;
+    char *batch;
+    size_t batch_size;
+    LIST_OF(wanted_box_t) boxes; /* that will fill the batch */
+} merging_t;
+
+static void merging_close(merging_t *merging)
+{
+    train_tensors_close(merging->tensors);
+    free(merging->entries.all);
+    free(merging->batch);
+    free(merging->boxes.all);
+}
+
+/* A name may itself hold brackets. */
+static bool matches(const char *pattern, const char *name)
+{
+    return text_equals(pattern, name) || fnmatch(pattern, name, 0) == 0;
+}
+
+static train_status_t choose_tensors(merging_t *merging, const json_t *patterns)
+{
+    const char *source = merging->tensors->source.text;
+    AUTO_FREE bool *is_used = or_die(memory_zeroed(json_array_size(patterns), sizeof *is_used));
+    const train_tensor_info_t *info;
+    for (size_t i = 0; (info = train_tensors_info(merging->tensors, i)); i++) {
+        bool is_chosen = !patterns;
+        FOR_EACH_ITEM (patterns, index, pattern)
+            if (matches(json_string_value(pattern), info->name))
+                is_chosen = is_used[index] = true;
+        if (!is_chosen)
+            continue;
+        const stored_tensor_t *stored;
+        TRY(tensors_find_readable(merging->tensors, info->name, &stored));
+        ARRAY_NEED(merging->entries.all, merging->entries.capacity, merging->entries.count + 1);
+        merging->entries.all[merging->entries.count++] =
+            (tensor_entry_t){.name = info->name, .dtype = stored->dtype, .box = stored->whole};
+    }
+    FOR_EACH_ITEM (patterns, index, pattern)
+        if (!is_used[index])
+            return FAIL(TRAIN_ERR_ARGUMENT, "no tensor of %s matches '%s'", source,
+                        json_string_value(pattern));
+    if (!merging->entries.count)
+        return FAIL(TRAIN_ERR_ARGUMENT, "%s has no tensors", source);
+    merging->bytes =
+        safetensors_arrange(merging->entries.all, merging->entries.count, sizeof(tensor_entry_t));
+    return TRAIN_OK;
+}
+
+static train_status_t write_batch(merging_t *merging)
+{
+    TRY(tensors_read_boxes(merging->tensors, merging->boxes.all, merging->boxes.count));
+    TRY(file_write(&merging->file, merging->batch, merging->batch_size));
+    file_start_sync(&merging->file);
+    merging->batch_size = merging->boxes.count = 0;
+    return TRAIN_OK;
+}
+
+static train_status_t add_tensor(merging_t *merging, const tensor_entry_t *entry)
+{
+    const stored_tensor_t *stored = inventory_find(&merging->tensors->inventory, entry->name);
+    size_t item_bytes = dtype_size(entry->dtype);
+    for (int64_t done = 0; done < box_volume(&entry->box);) {
+        if (BATCH_BYTES - merging->batch_size < item_bytes)
+            TRY(write_batch(merging));
+        int64_t room = (int64_t)((BATCH_BYTES - merging->batch_size) / item_bytes);
+        box_t box = box_stretch(&entry->box, done, room);
+        ARRAY_NEED(merging->boxes.all, merging->boxes.capacity, merging->boxes.count + 1);
+        merging->boxes.all[merging->boxes.count++] = (wanted_box_t){
+            stored, box, entry->dtype, {.data = merging->batch + merging->batch_size}};
+        merging->batch_size += (size_t)box_volume(&box) * item_bytes;
+        done += box_volume(&box);
+    }
+    return TRAIN_OK;
+}
+
+static train_status_t write_contents(merging_t *merging)
+{
+    buffer_auto_t header = {0};
+    TRY(safetensors_format(&header, merging->entries.all, merging->entries.count,
+                           sizeof(tensor_entry_t), false));
+    TRY(file_write(&merging->file, header.data, header.size));
+    merging->batch = or_die(memory_resize(NULL, BATCH_BYTES));
+    for (size_t i = 0; i < merging->entries.count; i++)
+        TRY(add_tensor(merging, &merging->entries.all[i]));
+    TRY(write_batch(merging));
+    return file_sync(&merging->file);
+}
+
+/* It is hidden and may be huge, so an interrupt must not leave it behind. */
+static path_t partial;
+
+static void remove_partial_and_die(int signal_number)
+{
+    unlink(partial.text);
+    raise(signal_number);
+}
+
+static void remove_partial_on_signals(void)
+{
+    static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGXFSZ};
+    struct sigaction old,
+        action = {.sa_handler = remove_partial_and_die, .sa_flags = (int)SA_RESETHAND};
+    for (size_t i = 0; i < COUNT_OF(signals); i++)
+        if (sigaction(signals[i], NULL, &old) == 0 && old.sa_handler != SIG_IGN)
+            sigaction(signals[i], &action, NULL);
+}
+
+static train_status_t write_file(merging_t *merging, const char *path)
+{
+    /* Two merges to one path must not share it. */
+    partial = path_of_partial(path_join(path_parent(path).text, hex_id_random().text).text);
+    remove_partial_on_signals();
+    if (file_open(&merging->file, partial.text, O_WRONLY | O_CREAT | O_EXCL) != TRAIN_OK)
+        return FAIL(TRAIN_ERR_IO, "cannot create %s: %s", path, strerror(errno));
+    train_status_t status = file_close(&merging->file, write_contents(merging));
+    if (status == TRAIN_OK)
+        status = path_rename(partial.text, path);
+    if (status != TRAIN_OK)
+        path_discard(partial.text);
+    return status;
+}
+
+static train_status_t check_output(const train_tensors_t *tensors, const char *path)
+{
+    struct stat facts;
+    if (lstat(path, &facts) == 0 && !S_ISREG(facts.st_mode))
+        return FAIL(TRAIN_ERR_ARGUMENT, "%s exists, and is not a plain file", path);
+    path_t output = path_absolute(path), folder = path_parent(output.text);
+    if (text_equals(output.text, tensors->source.text))
+        return FAIL(TRAIN_ERR_ARGUMENT, "%s is the file that is being read", path);
+    /* Torch takes every safetensors file of a folder for a part of it. */
+    if (text_equals(folder.text, tensors->source.text) || path_is_checkpoint(folder.text))
+        return FAIL(TRAIN_ERR_ARGUMENT, "%s would be taken for a part of %s; put it elsewhere",
+                    path, folder.text);
+    return TRAIN_OK;
+}
+
+static int run(const command_line_t *given)
+{
+    const char *output = flag_text(given, "output", "");
+    if (!*output) {
+        say("merge needs a file to write, such as -o model" SAFETENSORS_SUFFIX);
+        return EXIT_USAGE;
+    }
+    const char *source = target_with_tensors(given);
+    catalog_auto_t catalog = {0};
+    if (!source)
+        catalog = catalog_open(given, true);
+    if (!source && !catalog.count)
+        return EXIT_BAD_TRIAL;
+    AUTO(merging_close) merging_t merging = {0};
+    if (train_tensors_open(source ? source : catalog.entries->trial->info.directory,
+                           &merging.tensors)
+        != TRAIN_OK)
+        return complain(EXIT_BAD_TRIAL);
+    if (path_refuse_url(output, "--output") != TRAIN_OK
+        || check_output(merging.tensors, output) != TRAIN_OK)
+        return complain(EXIT_USAGE);
+    if (choose_tensors(&merging, flag_values(given, "tensor")) != TRAIN_OK
+        || write_file(&merging, output) != TRAIN_OK)
+        return complain(EXIT_BAD_TRIAL);
+    say("wrote %s, with %zu tensor%s (%s MB) from %s", output, merging.entries.count,
+        merging.entries.count == 1 ? "" : "s", number_brief((double)merging.bytes / 1e6).text,
+        merging.tensors->source.text);
+    return 0;
+}
+
+static const flag_t flags[] = {
+    {"output", "FILE", "Where to write it. Required", 'o'},
+    {"tensor", "PATTERN", "Only tensors with such a name, as in 'model.*'. Repeats", 0},
+    {0},
+};
+
+const command_t merge_command = {"merge", "[TRIAL|CHECKPOINT]",
+                                 "Write a checkpoint's tensors, whole, into one .safetensors file",
+                                 flags, run};
