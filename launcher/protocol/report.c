@@ -18,6 +18,7 @@ static const field_t report_fields[] = {
     {FIELD(report_t, mpi_collectives)},
     {FIELD(report_t, finalizing)},
     {FIELD(report_t, polls)},
+    {FIELD(report_t, is_saving)},
     {FIELD(report_t, control_signals)},
     {FIELD(report_t, signal)},
     {FIELD(report_t, exit_status)},

@@ -33,8 +33,8 @@ typedef struct report {
     bool finalizing;
 
     /* Of a request to stop. */
-    bool polls;
-    int control_signals; /* how many of the supervisor's it has had */
+    bool polls, is_saving; /* it is sent again when the second changes */
+    int control_signals;   /* how many of the supervisor's it has had */
 
     /* Of a crash or an end. */
     int signal, exit_status, stop_reason;

@@ -181,11 +181,11 @@ static void watch_running(attempt_t *attempt, double elapsed_s)
 
 static void watch_stopping(attempt_t *attempt, double elapsed_s)
 {
-    double grace_s = attempt->plan->settings->grace;
+    const settings_t *settings = attempt->plan->settings;
     if (doubts_stop(attempt, elapsed_s))
         return;
-    if (attempt->job.polls || !isnan(grace_s)) {
-        if (in_stage_s(attempt) >= (isnan(grace_s) ? DEFAULT_GRACE_S : grace_s))
+    if (attempt->job.polls || attempt->job.saving || !isnan(settings->grace)) {
+        if (in_stage_s(attempt) >= settings_grace_s(settings))
             end_as_preempted(attempt, "the grace period is over; ending the job");
     } else if (in_stage_s(attempt) >= PROMPT_END_S
                && (attempt->job.stop_signal || in_stage_s(attempt) >= 4 * PROMPT_END_S)) {

@@ -104,6 +104,8 @@ static void take(job_t *job, int index, const report_t *report)
     } else if (event == REPORT_SIGNALLED) {
         job->had_control_signal |= report->control_signals > 0;
         job->polls |= report->polls;
+        job->saving += report->is_saving - rank->is_saving;
+        rank->is_saving = report->is_saving;
         rank->signalled |= report->control_signals > 0;
         job->stop_signal = job->stop_signal ? job->stop_signal : report->signal;
     } else if (event == REPORT_CRASHED || event == REPORT_TRACED) {

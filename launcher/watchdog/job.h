@@ -11,7 +11,7 @@ typedef struct job_rank {
     double heard;
     report_t *stall; /* its latest such report, until it advances */
     report_t *wait;  /* its latest such report */
-    bool ended, signalled, drained;
+    bool ended, signalled, is_saving, drained;
 } job_rank_t;
 
 typedef struct job {
@@ -29,6 +29,7 @@ typedef struct job {
     int deserter, deserted;
     bool is_ending; /* we are ending the job, so nothing more is anybody's fault */
     int stop_signal, stop_reason;
+    int saving; /* ranks, once they have been signalled */
     bool polls, warned, had_control_signal;
     bool is_traced; /* the failed rank's backtrace has been read, or found unreadable */
 } job_t;

@@ -156,12 +156,15 @@ static void report_news(wrapper_t *wrapper)
         wrapper->told_of_crash = true;
         send_report(wrapper, describe_abort(program));
     }
-    if (wrapper->stop_signal && !wrapper->told_of_stop) {
+    bool is_saving = program->shared && !program->ended && atomic_load(&program->shared->is_saving);
+    if (wrapper->stop_signal && (!wrapper->told_of_stop || is_saving != wrapper->told_is_saving)) {
+        wrapper->told_is_saving = is_saving;
         wrapper->told_of_stop = true;
         send_report(wrapper,
                     (report_t){.event = REPORT_SIGNALLED,
                                .signal = wrapper->stop_signal,
                                .control_signals = wrapper->control_signals,
+                               .is_saving = is_saving,
                                .polls = program->shared && atomic_load(&program->shared->polls)});
     }
     if (program->ended && !wrapper->told_of_end) {

@@ -38,7 +38,7 @@ typedef struct wrapper {
     double waiting_s, failed_for_s;
 
     int stop_signal, control_signals;
-    bool told_of_trial, told_of_crash, told_of_end, told_of_drain, told_of_stop;
+    bool told_of_trial, told_of_crash, told_of_end, told_of_drain, told_of_stop, told_is_saving;
     double drain_deadline;
 } wrapper_t;
 

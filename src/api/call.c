@@ -51,3 +51,12 @@ train_status_t collective_end_agreed(train_context_t *ctx, train_status_t status
     leave(ctx);
     return ctx->layout.rank == 0 ? error_report(status) : status;
 }
+
+train_status_t collective_end_save(train_context_t *ctx, train_status_t status)
+{
+    saved_error_t outcome = error_save(status);
+    if (status != TRAIN_OK)
+        stopping_note_failed_save(ctx);
+    leave(ctx);
+    return error_restore(&outcome);
+}

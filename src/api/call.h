@@ -11,3 +11,5 @@ train_status_t collective_begin(train_context_t *ctx, waiting_call_t call);
 train_status_t collective_end(train_context_t *ctx, train_status_t status);
 /* For an outcome that every rank shares: only rank 0 prints it. */
 train_status_t collective_end_agreed(train_context_t *ctx, train_status_t status);
+/* For a save, which has reported its own failure. */
+train_status_t collective_end_save(train_context_t *ctx, train_status_t status);

@@ -84,7 +84,7 @@ const char *train_get_trial_id(const train_context_t *ctx)
 
 const char *train_get_trial_dir(const train_context_t *ctx)
 {
-    return train_get_storage(ctx)->trial_dir;
+    return has_trial(ctx) ? ctx->storage.trial_dir : "";
 }
 
 const char *train_get_metadata(const train_context_t *ctx)
@@ -101,5 +101,8 @@ const train_resources_t *train_get_trial_resources(const train_context_t *ctx)
 const train_storage_t *train_get_storage(const train_context_t *ctx)
 {
     static const train_storage_t none = {"", "", "", NULL};
-    return has_trial(ctx) ? &ctx->storage : &none;
+    if (!has_trial(ctx))
+        return &none;
+    origin_verify((train_context_t *)ctx);
+    return &ctx->storage;
 }

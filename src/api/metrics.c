@@ -7,10 +7,23 @@ static inline train_status_t reported(train_status_t status)
     return status == TRAIN_OK ? status : error_report(status);
 }
 
+/* A program that begins before the checkpoint's step has heard, from a rank that has asked for the
+ * directory, that it is damaged. */
+COLD static void settle_origin(train_context_t *ctx, int64_t step)
+{
+    pthread_mutex_lock(&ctx->origin.mutex);
+    if (step < ctx->first_step)
+        origin_verify(ctx);
+    origin_settle(ctx);
+    pthread_mutex_unlock(&ctx->origin.mutex);
+}
+
 train_status_t train_step(train_context_t *ctx, int64_t step)
 {
     if (!context_is_recording(ctx))
         return call_refusal(ctx, __func__);
+    if (UNLIKELY(recorder_is_provisional(&ctx->recorder)))
+        settle_origin(ctx, step);
     atomic_store_explicit(&ctx->recorder.stepped, true, memory_order_relaxed);
     int64_t current = recorder_advance(&ctx->recorder, step);
     if (UNLIKELY(current != step))
@@ -70,6 +83,8 @@ train_status_t train_write_events(train_context_t *ctx, const train_event_t *eve
         return call_refusal(ctx, __func__);
     if (!events && count)
         return error_report(FAIL(TRAIN_ERR_ARGUMENT, "the list of events is NULL"));
+    if (UNLIKELY(recorder_is_provisional(&ctx->recorder)))
+        origin_settle(ctx);
     train_status_t status = TRAIN_OK;
     for (size_t i = 0; i < count; i++) {
         train_status_t logged = reported(recorder_log_event(&ctx->recorder, &events[i]));
@@ -83,6 +98,7 @@ train_status_t train_flush(train_context_t *ctx)
 {
     if (!context_is_recording(ctx))
         return call_refusal(ctx, __func__);
+    origin_settle(ctx);
     recorder_flush(&ctx->recorder);
     /* The writer has warned of a failure already. */
     if (ctx->layout.size == 1)

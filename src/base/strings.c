@@ -19,6 +19,13 @@ bool strings_add_all(strings_t *strings, char *const *words)
     return !words || !*words;
 }
 
+char *strings_take_last(strings_t *strings)
+{
+    char *last = strings->all[--strings->count];
+    strings->all[strings->count] = NULL;
+    return last;
+}
+
 void strings_free(strings_t *strings)
 {
     for (size_t i = 0; i < strings->count; i++)

@@ -13,5 +13,7 @@ bool strings_add(strings_t *strings, const char *format, ...) PRINTF_LIKE(2);
 
 /* `words` ends with NULL. */
 bool strings_add_all(strings_t *strings, char *const *words);
+/* Of a list that is not empty. The caller then owns it. */
+char *strings_take_last(strings_t *strings);
 void strings_free(strings_t *strings);
 #define strings_auto_t AUTO(strings_free) strings_t

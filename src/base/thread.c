@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <linux/futex.h>
 #include <math.h>
+#include <sched.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -28,6 +29,11 @@ train_status_t thread_start(pthread_t *thread, const char *name, void *(*run)(vo
     snprintf(full_name, sizeof full_name, THREAD_NAME_PREFIX "%s", name);
     pthread_setname_np(*thread, full_name);
     return TRAIN_OK;
+}
+
+void thread_run_behind(void)
+{
+    pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){0});
 }
 
 void condition_signal(condition_t *condition)

@@ -11,6 +11,9 @@
 /* The thread takes none of the program's signals. `name` has at most six letters. */
 train_status_t thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *data);
 
+/* From now on, this thread does not interrupt the one that wakes it. It still gets its share. */
+void thread_run_behind(void);
+
 /* Read the count, test what you wait for, then wait with that count: a signal in between is not
  * lost. Unlike pthread's, this condition works in a signal handler, and in shared memory. */
 typedef struct condition {

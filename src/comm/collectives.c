@@ -103,12 +103,9 @@ train_status_t comm_broadcast_json(json_t **value)
     buffer_auto_t text = {0};
     if (connection.rank == 0)
         buffer_append_json(&text, *value, false);
-    size_t size = text.size;
-    TRY(comm_broadcast(&size, sizeof size, 0));
-    bool ready = connection.rank == 0 ? *value && !text.failed : buffer_room(&text, size) != NULL;
-    TRY(comm_agree(ready ? TRAIN_OK : FAIL_MEMORY()));
-    TRY(comm_broadcast(text.data, size, 0));
-    return comm_agree(connection.rank == 0 ? TRAIN_OK : parse(text.data, size, value));
+    text.failed |= connection.rank == 0 && !*value;
+    TRY(comm_broadcast_bytes(&text));
+    return comm_agree(connection.rank == 0 ? TRAIN_OK : parse(text.data, text.size, value));
 }
 
 /* Every rank pads its text with spaces to the longest, so that one plain gather does it. */

@@ -41,6 +41,7 @@ typedef enum element {
 train_status_t comm_allreduce(void *data, size_t count, element_t element, train_reduction_t how);
 /* In place: the bits that any rank has set. */
 train_status_t comm_combine_bits(unsigned *bits);
+train_status_t comm_combine_bitmap(uint8_t *bits, size_t bytes);
 
 /* In place, over the ranks' shares by shard_of. `scratch` has comm_share_scratch_bytes. */
 train_status_t comm_allgather(void *data, int64_t count, size_t item_bytes, void *scratch);
@@ -55,6 +56,12 @@ train_status_t comm_fold_up_tree(const layout_t *layout, void *data, void *heard
 
 /* A barrier that runs `work` while it waits. */
 train_status_t comm_barrier_while(void (*work)(void *), void *data);
+
+/* From or to rank 0, into empty buffers. The ranks' bytes lie end to end, in order. A buffer that
+ * has failed stands for having run out of memory. These agree on their outcome. */
+train_status_t comm_broadcast_bytes(buffer_t *bytes);
+train_status_t comm_gather_bytes(const buffer_t *own, buffer_t *all);
+train_status_t comm_scatter_bytes(const buffer_t *all, size_t size, buffer_t *own);
 
 /* From rank 0, whose NULL stands for having run out of memory. These agree on their outcome. */
 train_status_t comm_broadcast_json(json_t **value);

@@ -14,6 +14,8 @@ typedef enum link_tag {
     LINK_END,     /* up: its last message */
     LINK_CONTROL, /* down */
     LINK_REQUEST, /* to any rank: a message of remote/messages.h */
+    LINK_BALLOT,  /* to rank 0: how its part of a checkpoint went */
+    LINK_VERDICT, /* from rank 0: how the whole went */
 } link_tag_t;
 
 typedef struct link_message {

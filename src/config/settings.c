@@ -261,6 +261,11 @@ json_t *settings_given_params(const settings_t *settings)
     return params;
 }
 
+double settings_grace_s(const settings_t *settings)
+{
+    return isnan(settings->grace) ? DEFAULT_GRACE_S : settings->grace;
+}
+
 double settings_stop_after(const settings_t *settings, double left_s)
 {
     return left_s - (settings->grace < left_s ? settings->grace : MIN(DEFAULT_GRACE_S, left_s / 2));

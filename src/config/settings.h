@@ -36,6 +36,7 @@ typedef struct settings {
     bool resume, resume_same;
     char *resume_from, *from_checkpoint, *init_from, *keep_by;
     double checkpoint_every;
+    int64_t checkpoint_memory; /* -1 for no limit */
     int keep;
 
     char *profile_steps, *listen;
@@ -72,6 +73,7 @@ train_status_t settings_check_size(const char *text, size_t most_bytes);
 void settings_warn(settings_t *settings);
 /* The absolute path of the directory that holds experiments. */
 path_t settings_storage(const settings_t *settings);
+double settings_grace_s(const settings_t *settings);
 /* When to start stopping, given the time that is left: the grace period before its end. */
 double settings_stop_after(const settings_t *settings, double left_s);
 /* Every parameter that was given, with the likeliest type for those that came as text. */

@@ -11,6 +11,7 @@ typedef enum setting_type {
     TYPE_SWITCH,
     TYPE_COUNT,       /* a whole number, `least` or more */
     TYPE_DURATION,    /* kept in seconds */
+    TYPE_SIZE,        /* kept in bytes */
     TYPE_CHOICE,      /* one of the words in `value_name`, which "|" divides */
     TYPE_OBJECT,      /* JSON */
     TYPE_ASSIGNMENTS, /* KEY=VALUE; repeats. Kept as an object */

@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #define MAX_DURATION_S 1e9
+#define MAX_SIZE_BYTES 1e18
 
 static const char *read_unit(const char *at, double *factor)
 {
@@ -48,6 +49,26 @@ bool duration_parse(const char *text, double *seconds)
         } while (at < end);
     }
     return *seconds >= 0 && *seconds <= MAX_DURATION_S;
+}
+
+/* As in Slurm's --mem, every unit is a power of 1024. */
+static bool size_parse(const char *text, int64_t *bytes)
+{
+    static const char prefixes[] = "kmgt";
+    double number;
+    const char *unit = number_parse(text, text + strlen(text), &number);
+    if (!unit)
+        return false;
+    unit += *unit == ' ';
+    const char *prefix = *unit ? strchr(prefixes, *unit | ('a' - 'A')) : NULL;
+    if (prefix) {
+        number = ldexp(number, 10 * (int)(prefix - prefixes + 1));
+        unit += strncasecmp(unit + 1, "i", 1) == 0 ? 2 : 1;
+    }
+    if (!(number >= 0 && number <= MAX_SIZE_BYTES) || (*unit && strcasecmp(unit, "b") != 0))
+        return false;
+    *bytes = (int64_t)number;
+    return prefix || (double)*bytes == number;
 }
 
 bool switch_parse(const char *text, bool *on)
@@ -131,10 +152,11 @@ static train_status_t refuse(const setting_t *setting, const char *origin, const
 {
     static const char *const expected[] = {
         [TYPE_TEXT] = "a name",
-        [TYPE_FILE] = "a file's path",
+        [TYPE_FILE] = "a path",
         [TYPE_DIRECTORY] = "a directory's path",
         [TYPE_SWITCH] = "true or false",
         [TYPE_DURATION] = "a time such as 90, 90s, 5m or 2h",
+        [TYPE_SIZE] = "a size such as 512M or 2G",
         [TYPE_OBJECT] = "a JSON object",
         [TYPE_ASSIGNMENTS] = "KEY=VALUE",
         [TYPE_LIST] = "text",
@@ -220,6 +242,10 @@ train_status_t setting_put_text(json_t *settings, const setting_t *setting, cons
     case TYPE_DURATION:
         if (duration_parse(text, &seconds))
             return put(settings, setting->field.key, json_real(seconds));
+        break;
+    case TYPE_SIZE:
+        if (size_parse(text, &count))
+            return put(settings, setting->field.key, json_integer(count));
         break;
     case TYPE_OBJECT:
         if (json_parse_object(text, strlen(text), origin, &object) != TRAIN_OK)

@@ -206,9 +206,20 @@ static void report_progress(collector_t *collector, buffer_t *out)
         collector->reported = progress;
 }
 
+void collector_settle(collector_t *collector)
+{
+    recorder_t *recorder = collector->recorder;
+    if (!recorder_is_provisional(recorder))
+        return;
+    atomic_store(&recorder->step, collector->position.step);
+    atomic_store(&recorder->is_provisional, false);
+}
+
 size_t collector_run(collector_t *collector, source_t *source)
 {
     recorder_t *recorder = collector->recorder;
+    if (collector->ending)
+        collector_settle(collector);
     if (!source_has_room(source) || position_is_end(collector->reported.position))
         return 0;
 
@@ -233,7 +244,8 @@ size_t collector_run(collector_t *collector, source_t *source)
         move_to(collector, target, &source->inbox);
     while (caught_up && collector->syncs_due && frame_append(&source->inbox, FRAME_SYNC, NULL, 0))
         collector->syncs_due--;
-    report_progress(collector, &source->inbox);
+    if (!recorder_is_provisional(recorder))
+        report_progress(collector, &source->inbox);
 
     atomic_fetch_add(&recorder->collections, 1);
     if (atomic_load(&recorder->waiters))

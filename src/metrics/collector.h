@@ -34,6 +34,9 @@ typedef struct collector {
 /* Appends frames to the source while it has room. Returns the most records that one ring held. */
 size_t collector_run(collector_t *collector, source_t *source);
 
+/* Ends a recorder's provisional time, if it is in that. What it has logged joins `position`. */
+void collector_settle(collector_t *collector);
+
 choice_t collector_choice(const collector_t *collector, uint32_t id);
 
 void collector_free(collector_t *collector);

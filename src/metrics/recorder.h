@@ -11,7 +11,9 @@ typedef struct recorder {
     _Atomic int64_t step, part;
     _Atomic int64_t finished_step; /* the one before `step`, or -1 */
     atomic_bool open;
-    atomic_bool stepped;   /* by the program, so events no longer advance the rank */
+    atomic_bool stepped; /* by the program, so events no longer advance the rank */
+    /* The step that the run starts in may yet change. Meanwhile `step` is 0, and must not move. */
+    atomic_bool is_provisional;
     const name_t *watched; /* if set, its reports are counted */
     int64_t origin_ms;     /* clock_now_ms when it was opened, which all ranks do together */
     names_t *names;
@@ -38,6 +40,11 @@ train_status_t recorder_open(recorder_t *recorder, names_t *names, int64_t first
 static inline bool recorder_is_open(recorder_t *recorder)
 {
     return atomic_load_explicit(&recorder->open, memory_order_relaxed);
+}
+
+static inline bool recorder_is_provisional(recorder_t *recorder)
+{
+    return atomic_load_explicit(&recorder->is_provisional, memory_order_acquire);
 }
 
 /* The part is reset before the step moves, so a racing reader errs only backwards. */

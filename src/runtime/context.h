@@ -1,9 +1,11 @@
 /* The process's one context, as runtime/ and api/ see it. */
 #pragma once
 
-#include "runtime/checkpoint_save.h"
+#include "runtime/checkpoint/origin.h"
+#include "runtime/checkpoint/saves.h"
+#include "runtime/checkpoint/training_state.h"
 #include "runtime/loop/parts.h"
-#include "store/checkpoint/checkpoint.h"
+
 #include "tune/pruner.h"
 
 /* lifecycle.c has the transitions. From INERT on, the program has been given the context. */
@@ -59,24 +61,29 @@ struct train_context {
     launch_spec_t launch;
     json_t *own_resources;
     train_resources_t resources;
+    names_t *names;
+
+    /* Nor do these, once the origin is settled. The checkpoint's path needs it verified too. */
     train_storage_t storage;
     int64_t first_step;
     int checkpoint_world_size;
-    names_t *names;
+    origin_t origin;
 
     requests_part_t requests;
     metrics_part_t metrics;
     params_part_t params_part;
     readings_part_t readings;
     failure_part_t failure;
+    vote_part_t vote;
     stream_part_t stream;
 
     worker_t service;
     params_t params;
     _Atomic int64_t total_steps;
     stopping_t stopping;
-    pruner_run_t pruning;    /* every rank has the rule; only rank 0's writer applies it */
-    checkpoint_save_t *save; /* the latest that was begun, or NULL */
+    pruner_run_t pruning; /* every rank has the rule; only rank 0's writer applies it */
+    training_state_t training;
+    saves_t saves;
     retention_t retention;
 
     /* On rank 0. */
@@ -94,6 +101,13 @@ static inline bool context_is_recording(train_context_t *ctx)
     return ctx && recorder_is_open(&ctx->recorder);
 }
 
+static inline trial_start_t context_trial_start(const train_context_t *ctx)
+{
+    bool is_own = ctx->origin.is_own && ctx->storage.checkpoint_dir;
+    return (trial_start_t){ctx->first_step, ctx->storage.checkpoint_dir,
+                           is_own ? &ctx->origin.preview.manifest : NULL};
+}
+
 /* lifecycle.c. Each is the inside of a public call. `parent` is as for comm_start. */
 train_status_t context_init(const void *parent, bool inert, const train_options_t *options);
 train_context_t *context_get(void);
@@ -105,11 +119,6 @@ void context_die_of(train_context_t *ctx, loop_driver_t driver, const failure_t 
 
 /* startup.c. Collective, and agrees on its outcome. */
 train_status_t context_start(train_context_t *ctx, const train_options_t *options);
-
-/* resume.c. Collective: picks and verifies the checkpoint to start from. `trial` is rank 0's, where
- * *is_own says that the checkpoint is the trial's own. `manifest` starts zeroed. */
-train_status_t context_find_checkpoint(train_context_t *ctx, trial_t *trial, manifest_t *manifest,
-                                       bool *is_own);
 
 /* requests.c. The first is for rank 0; the second, for every rank, follows it. */
 train_status_t requests_start_server(train_context_t *ctx, trial_t *trial, json_t *ranks);
@@ -127,6 +136,8 @@ void service_stop(train_context_t *ctx);
 void stopping_init(train_context_t *ctx);
 bool stopping_poll_for_stop(train_context_t *ctx);
 bool stopping_poll_for_checkpoint(train_context_t *ctx);
+/* Both in one, for a save that the library then makes itself. */
+bool stopping_poll_for_state_save(train_context_t *ctx);
 /* A program that has been told of a reason is taken to have ended for it. */
 train_stop_reason_t stopping_tell_reason(const train_context_t *ctx);
 void stopping_note_failed_save(train_context_t *ctx);
@@ -140,19 +151,28 @@ void stopping_warn_if_unpolled(train_context_t *ctx, bool at_end);
 
 /* For a rank alone: until what was flushed is in the file. */
 train_status_t flush_until_written(train_context_t *ctx);
-/* Collective: until all that any rank has logged is on disk. Only rank 0 learns how it went, and
- * gets the rows' state for a manifest. */
-train_status_t flush_until_durable(train_context_t *ctx, json_t **state);
+/* Collective: until all that any rank has logged is on disk, or cannot be put there. */
+train_status_t flush_until_durable(train_context_t *ctx);
 train_status_t writer_has_hung(void);
+
+#define WAITER_LONGEST_PAUSE_S 0.005
 
 /* Runs the loop, with pauses that grow, while this thread waits for something. */
 typedef struct waiter {
     loop_t *loop;
     double pause_s; /* start it at 0 */
+    bool is_in_background;
 } waiter_t;
 
+void waiter_run_round(const waiter_t *waiter);
 void waiter_pause(waiter_t *waiter);
-void waiter_run_loop(void *waiter);
+void waiter_run_loop(void *waiter); /* both */
+
+/* The same in two halves. Every rank asks, with no wait. Rank 0 then awaits the sync of that
+ * number, and gets the rows' state for a manifest. */
+unsigned flush_ask_for_sync(train_context_t *ctx);
+train_status_t flush_await_sync(train_context_t *ctx, unsigned sync, waiter_t *waiter,
+                                json_t **state);
 
 /* shutdown.c */
 

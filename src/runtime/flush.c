@@ -3,18 +3,22 @@
 #include "runtime/context.h"
 
 #define FIRST_POLL_S 0.00005
-#define LONGEST_POLL_S 0.005
 
 void waiter_pause(waiter_t *waiter)
 {
     waiter->pause_s =
-        waiter->pause_s > 0 ? MIN(waiter->pause_s * 1.25, LONGEST_POLL_S) : FIRST_POLL_S;
+        waiter->pause_s > 0 ? MIN(waiter->pause_s * 1.25, WAITER_LONGEST_PAUSE_S) : FIRST_POLL_S;
     clock_sleep(waiter->pause_s);
+}
+
+void waiter_run_round(const waiter_t *waiter)
+{
+    loop_run(waiter->loop, waiter->is_in_background ? DRIVER_BACKGROUND : DRIVER_PROGRAM);
 }
 
 void waiter_run_loop(void *waiter)
 {
-    loop_run(((waiter_t *)waiter)->loop, DRIVER_PROGRAM);
+    waiter_run_round(waiter);
     waiter_pause(waiter);
 }
 
@@ -57,37 +61,47 @@ train_status_t flush_until_written(train_context_t *ctx)
             atomic_store(&stalled_at, state.turns + 1);
             return FAIL(TRAIN_ERR_IO, "the metric writer has made no progress for 1 s");
         }
-        condition_wait(&ctx->writer_changed, seen, LONGEST_POLL_S);
+        condition_wait(&ctx->writer_changed, seen, WAITER_LONGEST_PAUSE_S);
     }
 }
 
-static train_status_t await_writer_sync(train_context_t *ctx, unsigned syncs, json_t **state)
+unsigned flush_ask_for_sync(train_context_t *ctx)
+{
+    recorder_flush(&ctx->recorder);
+    sigset_t mask = loop_lock(&ctx->loop);
+    ctx->metrics.collector.syncs_due++;
+    unsigned sync = ++ctx->syncs;
+    /* Now, so that the sync comes before the rows of later steps. */
+    loop_run_locked(&ctx->loop, DRIVER_PROGRAM);
+    loop_unlock(&ctx->loop, &mask);
+    return sync;
+}
+
+train_status_t flush_await_sync(train_context_t *ctx, unsigned sync, waiter_t *waiter,
+                                json_t **state)
 {
     writer_t *writer = ctx->stream.writer;
-    stall_watch_t watch = {0};
-    for (waiter_t waiter = {&ctx->loop, 0};;) {
-        waiter_run_loop(&waiter);
+    for (stall_watch_t watch = {0};; waiter_run_loop(waiter)) {
         writer_state_t now = writer_state(writer);
-        if (now.syncs >= syncs)
+        if (now.syncs >= sync)
             return writer_sync_outcome(writer, state);
         if (now.failing && writer_outcome(writer) != TRAIN_OK)
             return writer_outcome(writer);
-        if (now.closed)
+        if (now.closed || !context_is(ctx, CONTEXT_RUNNING))
             return FAIL(TRAIN_ERR_STATE, "the job is ending");
+        /* With nothing to write, it is waiting for a rank whose step is long. */
+        if (now.written == now.submitted)
+            watch = (stall_watch_t){0};
         if (stall_watch_expired(&watch, now.turns, WRITER_HUNG_S))
             return writer_has_hung();
     }
 }
 
-train_status_t flush_until_durable(train_context_t *ctx, json_t **state)
+train_status_t flush_until_durable(train_context_t *ctx)
 {
-    recorder_flush(&ctx->recorder);
-    sigset_t mask = loop_lock(&ctx->loop);
-    ctx->metrics.collector.syncs_due++;
-    unsigned syncs = ++ctx->syncs;
-    loop_unlock(&ctx->loop, &mask);
-
-    train_status_t status = ctx->stream.writer ? await_writer_sync(ctx, syncs, state) : TRAIN_OK;
-    TRY(comm_barrier_while(waiter_run_loop, &(waiter_t){&ctx->loop, 0}));
-    return status;
+    unsigned sync = flush_ask_for_sync(ctx);
+    json_auto_t *unused = NULL;
+    if (ctx->stream.writer)
+        flush_await_sync(ctx, sync, &(waiter_t){.loop = &ctx->loop}, &unused);
+    return comm_barrier_while(waiter_run_loop, &(waiter_t){.loop = &ctx->loop});
 }

@@ -123,9 +123,9 @@ static void conclude(train_context_t *ctx)
     params_warn_of_unread(&ctx->params);
     if (tracer_status().owner == OWNER_PROGRAM)
         say("a profiling session was never stopped or exported; it is discarded");
-    if (ctx->save && ctx->save->is_open) {
+    if (ctx->saves.is_open) {
         say("a checkpoint was begun but never committed; it is discarded");
-        checkpoint_save_discard(ctx->save);
+        path_discard(ctx->saves.open_dir.text);
     }
     if (writer_state(ctx->stream.writer).closed) {
         writer_join(ctx->stream.writer);
@@ -135,9 +135,21 @@ static void conclude(train_context_t *ctx)
     }
 }
 
+/* For a rank that leaves while the others may go on. Below MPI_THREAD_MULTIPLE they may then never
+ * vote, unless they are stopping too. */
+static void let_save_finish(train_context_t *ctx, bool may_call_mpi, bool is_stopping)
+{
+    if (comm_is_threaded() || ctx->layout.size == 1 || (is_stopping && may_call_mpi))
+        saver_await(ctx, may_call_mpi, settings_grace_s(&ctx->settings));
+}
+
 static void close_trial(train_context_t *ctx)
 {
     tracer_stop(tracer_status().owner, true); /* the last step ends here */
+    if (atomic_load(&ctx->shared->has_failed))
+        let_save_finish(ctx, true, false);
+    saved_error_t saved =
+        error_save(atomic_load(&ctx->shared->has_failed) ? TRAIN_OK : saves_collect(ctx));
     service_stop(ctx);
     stopping_warn_if_unpolled(ctx, true);
     pthread_mutex_lock(&ctx->loop.mutex);
@@ -152,10 +164,13 @@ static void close_trial(train_context_t *ctx)
         loop_close(&ctx->loop);
         if (ctx->layout.rank == 0)
             conclude(ctx);
+        if (outcome.status == TRAIN_OK)
+            outcome = saved;
     } else {
         outcome = error_save(
             FAIL(TRAIN_ERR_STATE, "the trial has already been ended by a failure or a signal"));
     }
+    saver_stop(ctx);
     move_to(ctx, CONTEXT_FINISHED);
 }
 
@@ -231,6 +246,9 @@ static void on_process_exit(int status, void *unused)
         context_finalize();
     } else {
         /* The other ranks may be in a collective, so finalizing would hang them all. */
+        let_save_finish(
+            &instance, may_call_mpi,
+            exit_status_answers_stop(status & 0xff, atomic_load(&instance.shared->stop_signal)));
         service_stop(&instance);
         context_die(&instance, may_call_mpi ? DRIVER_PROGRAM : DRIVER_BACKGROUND, status & 0xff, 0);
     }

@@ -37,7 +37,7 @@ train_status_t requests_start_server(train_context_t *ctx, trial_t *trial, json_
 
 train_status_t requests_await(train_context_t *ctx, request_t *request)
 {
-    waiter_t waiter = {&ctx->loop, 0};
+    waiter_t waiter = {.loop = &ctx->loop};
     stall_watch_t watch = {0};
     while (request && !atomic_load(&request->is_done)
            && !requests_part_has_hung(&ctx->requests, &watch))

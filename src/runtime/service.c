@@ -4,24 +4,25 @@
 #include "runtime/context.h"
 
 typedef struct service {
-    double signal_deadline;
+    double signalled;                /* when a stop signal was first seen */
     collective_counts_t collectives; /* as last seen */
     double deserted_s, last_look;
 } service_t;
 
 /* With no trainrun on the outside, a signal that would have ended a program which never asks
  * whether to stop still must. Returns the signal once its time has come. */
-static int overdue_signal(const train_context_t *ctx, double *deadline)
+static int overdue_signal(const train_context_t *ctx, double *signalled)
 {
     shared_status_t *shared = ctx->shared;
     int signal_number = atomic_load(&shared->stop_signal);
     if (!signal_number || shared->supervised || stopping_is_heeded(ctx)
         || !signal_would_have_killed(signal_number))
         return 0;
-    double usual_s = atomic_load(&shared->polls) ? DEFAULT_GRACE_S : 0;
-    if (isinf(*deadline))
-        *deadline = clock_now() + (isnan(ctx->settings.grace) ? usual_s : ctx->settings.grace);
-    return clock_now() >= *deadline ? signal_number : 0;
+    *signalled = fmin(*signalled, clock_now());
+    bool has_cause = atomic_load(&shared->polls) || atomic_load(&shared->is_saving)
+                     || !isnan(ctx->settings.grace);
+    double grace_s = has_cause ? settings_grace_s(&ctx->settings) : 0;
+    return clock_now() >= *signalled + grace_s ? signal_number : 0;
 }
 
 static bool is_deserted(const train_context_t *ctx, service_t *service,
@@ -59,7 +60,7 @@ static double serve_once(train_context_t *ctx, service_t *service)
     if (context_is(ctx, CONTEXT_STARTING))
         return LOOP_LONGEST_PAUSE_S;
     int crash = atomic_load(&shared->crash_signal);
-    int overdue = overdue_signal(ctx, &service->signal_deadline);
+    int overdue = overdue_signal(ctx, &service->signalled);
     int exit_status = signals_exit_status_from_handler();
     double pause_s = context_is(ctx, CONTEXT_RUNNING) ? loop_run(&ctx->loop, DRIVER_BACKGROUND)
                                                       : LOOP_LONGEST_PAUSE_S;
@@ -80,7 +81,7 @@ static double serve_once(train_context_t *ctx, service_t *service)
 static void *serve(void *data)
 {
     train_context_t *ctx = data;
-    service_t service = {.signal_deadline = INFINITY};
+    service_t service = {.signalled = INFINITY};
     for (;;) {
         unsigned seen = condition_count(&ctx->shared->wake_service);
         if (!worker_sleep(&ctx->service, 0))

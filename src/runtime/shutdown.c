@@ -52,7 +52,7 @@ train_status_t shutdown_finish(train_context_t *ctx, trial_status_t status)
     const tree_control_t *control = &ctx->stream.links.control;
     closing_t closing = {.status = status};
     double give_up = INFINITY;
-    for (waiter_t waiter = {loop, 0};; waiter_pause(&waiter)) {
+    for (waiter_t waiter = {.loop = loop};; waiter_pause(&waiter)) {
         if (atomic_load(&ctx->shared->drain_requested)
             || (clock_now() > give_up && !closing.asked)) {
             shutdown_drain(ctx, DRIVER_PROGRAM, NULL, TRIAL_UNKNOWN);

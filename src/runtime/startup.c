@@ -8,15 +8,14 @@
 #define WAIT_FOR_SERVICE_S 0.02
 #define WAIT_WHILE_RUNNING_LOOP_S 0.0005
 
-/* Only `ctx` and `manifest` are set on ranks other than 0. */
+/* Only `ctx` is set on ranks other than 0. */
 typedef struct startup {
     train_context_t *ctx;
     settings_t settings;
     launch_spec_t launch;
     json_t *ranks;
     trial_t *trial;
-    manifest_t manifest;
-    bool has_attempt, has_own_checkpoint;
+    bool has_attempt;
 } startup_t;
 
 static const field_t facts_fields[] = {
@@ -148,16 +147,12 @@ static train_status_t start_writer(startup_t *startup)
                                  ctx->names,
                                  &ctx->settings,
                                  ctx->layout.size,
-                                 ctx->first_step,
-                                 startup->has_own_checkpoint ? &startup->manifest : NULL,
+                                 context_trial_start(ctx),
                                  &ctx->recorder.stepped,
                                  ctx->pruning.pruner ? pruner_run_observe : NULL,
                                  &ctx->pruning,
                                  ctx->recorder.origin_ms};
-    if (startup->has_own_checkpoint) {
-        ctx->retention.since_step = startup->manifest.step + 1;
-        TRY(score_forget_if_repeated(ctx->storage.checkpoint_dir, &startup->manifest));
-    }
+    TRY(origin_prepare_retention(ctx));
     TRY(writer_start(&setup, &ctx->writer_changed, &ctx->stream.writer));
     ctx->pruning.earlier_reports = ctx->pruning.reports;
     startup->trial = NULL;
@@ -179,7 +174,10 @@ static train_status_t open_metric_path(train_context_t *ctx)
 {
     if (!(ctx->names = names_create()))
         return FAIL_MEMORY();
-    TRY(recorder_open(&ctx->recorder, ctx->names, ctx->first_step, on_ring_full, ctx));
+    bool is_provisional = !atomic_load(&ctx->origin.is_verified);
+    int64_t earliest_step = is_provisional ? 0 : ctx->first_step;
+    atomic_store(&ctx->recorder.is_provisional, is_provisional);
+    TRY(recorder_open(&ctx->recorder, ctx->names, earliest_step, on_ring_full, ctx));
     TRY(pruner_run_open(&ctx->pruning, ctx->launch.pruning, ctx->names));
     ctx->recorder.watched = ctx->pruning.metric;
 
@@ -190,7 +188,8 @@ static train_status_t open_metric_path(train_context_t *ctx)
     params_part_add(loop, &ctx->params_part, &ctx->params);
     readings_part_add(loop, &ctx->readings, ctx->names);
     failure_part_add(loop, &ctx->failure);
-    TRY(stream_part_add(loop, &ctx->stream, ctx->names, ctx->first_step));
+    TRY(vote_part_add(loop, &ctx->vote));
+    TRY(stream_part_add(loop, &ctx->stream, ctx->names, earliest_step));
     ctx->requests.responder.status.gpu_percent = &ctx->readings.sampler.gpu_percent;
     return service_start(ctx);
 }
@@ -214,8 +213,7 @@ static train_status_t run_stages(startup_t *startup, const train_options_t *opti
     TRY(share_facts(startup));
     tell_wrapper_of_trial(ctx);
 
-    TRY(context_find_checkpoint(ctx, startup->trial, &startup->manifest,
-                                &startup->has_own_checkpoint));
+    TRY(origin_choose(ctx, startup->trial));
     TRY(comm_agree(open_metric_path(ctx)));
     /* Last, so that no later failure has a writer to stop. */
     TRY(comm_agree(is_root ? start_writer(startup) : TRAIN_OK));
@@ -241,6 +239,7 @@ static void record_failed_start(const startup_t *startup, train_status_t status)
 train_status_t context_start(train_context_t *ctx, const train_options_t *options)
 {
     startup_t startup = {.ctx = ctx};
+    training_state_init(&ctx->training);
     train_status_t status = run_stages(&startup, options);
     if (status == TRAIN_OK) {
         stopping_init(ctx);
@@ -256,6 +255,6 @@ train_status_t context_start(train_context_t *ctx, const train_options_t *option
     trial_close(startup.trial);
     launch_clear(&startup.settings, &startup.launch);
     json_decref(startup.ranks);
-    manifest_clear(&startup.manifest);
+
     return status;
 }

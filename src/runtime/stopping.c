@@ -34,7 +34,8 @@ void stopping_init(train_context_t *ctx)
     stopping->next_decision = pruner_run_next_decision(&ctx->pruning, ctx->pruning.earlier_reports);
 }
 
-static unsigned timers_due(stopping_t *stopping)
+/* While a save is being written, another would only wait for it. */
+static unsigned timers_due(stopping_t *stopping, const saves_t *saves)
 {
     if (isinf(stopping->deadline) && stopping->checkpoint_every_s == 0)
         return 0;
@@ -45,7 +46,8 @@ static unsigned timers_due(stopping_t *stopping)
     stopping->last_poll = now;
     bool limit_near = now + stopping->longest_gap_s >= stopping->deadline;
     bool checkpoint_due = stopping->checkpoint_every_s > 0
-                          && now - stopping->last_checkpoint >= stopping->checkpoint_every_s;
+                          && now - stopping->last_checkpoint >= stopping->checkpoint_every_s
+                          && !saves_are_busy(saves);
     return (limit_near ? 1U << TRAIN_STOP_TIME_LIMIT : 0) | (checkpoint_due ? CHECKPOINT_DUE : 0);
 }
 
@@ -64,8 +66,7 @@ static unsigned decision_bit(const train_context_t *ctx)
  * what stops a poor trial now, and not after another epoch. */
 static train_status_t await_decision(train_context_t *ctx, unsigned *bits)
 {
-    json_auto_t *unused = NULL;
-    flush_until_durable(ctx, &unused);
+    TRY(flush_until_durable(ctx));
     ctx->stopping.next_decision = pruner_run_next_decision(&ctx->pruning, reports_so_far(ctx));
     *bits |= decision_bit(ctx);
     return comm_combine_bits(bits);
@@ -79,7 +80,7 @@ static unsigned poll_ranks(train_context_t *ctx, unsigned own)
         signals_catch_stops();
         atomic_store(&shared->polls, true);
     }
-    unsigned bits = own | timers_due(&ctx->stopping);
+    unsigned bits = own | timers_due(&ctx->stopping, &ctx->saves);
     if (atomic_load_explicit(&shared->stop_signal, memory_order_relaxed))
         bits |= 1U << TRAIN_STOP_SIGNAL;
     if (atomic_load_explicit(&ctx->stopping.pending.stop, memory_order_relaxed))
@@ -165,6 +166,12 @@ bool stopping_poll_for_checkpoint(train_context_t *ctx)
     return due;
 }
 
+bool stopping_poll_for_state_save(train_context_t *ctx)
+{
+    atomic_store_explicit(&ctx->stopping.pending.polls_for_stop, true, memory_order_relaxed);
+    return stopping_poll_for_checkpoint(ctx);
+}
+
 void stopping_note_failed_save(train_context_t *ctx)
 {
     if (ctx->stopping.saves_asked < MOST_SAVES_FOR_A_STOP)
@@ -193,5 +200,6 @@ void stopping_warn_if_unpolled(train_context_t *ctx, bool at_end)
     if (!at_end && clock_now() - stopping->began < patience_s)
         return;
     if (!atomic_exchange(&stopping->warned_of_no_polls, true))
-        say("--checkpoint-every has no effect: the program has not called train_should_checkpoint");
+        say("--checkpoint-every has no effect: the program has not called train_should_checkpoint "
+            "or train_state_save_if_due");
 }

@@ -10,8 +10,7 @@ static void resume(const char *directory, const manifest_t *manifest)
     trial_files_setup_t setup = {.names = names_create(),
                                  .settings = &(settings_t){0},
                                  .world_size = 2,
-                                 .first_step = 6,
-                                 .manifest = manifest};
+                                 .start = {.step = 6, .manifest = manifest}};
     trial_files_t *files;
     REQUIRE(!trial_open(directory, "job", &setup.trial));
     if (trial_files_open(&setup, &files) == TRAIN_OK) {

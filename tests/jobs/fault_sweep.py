@@ -43,16 +43,16 @@ class Run:
     def ctl(self, *arguments, status=0):
         return run(TRAINCTL, *arguments, "--storage", self.storage, status=status)
 
-    def resume(self, script):
-        return alone(script, env=RESUME, cwd=self.directory)
+    def resume(self, script, status=0):
+        return alone(script, env=RESUME, cwd=self.directory, status=status)
 
 
-def sweep(ranks, script, faults, check, seed=None, main=False):
+def sweep(ranks, script, faults, check, seed=None, main=False, points=4):
     """Calls `check` with each Run. A first run, with no fault, counts the points."""
     whole = Run(ranks, script, {**faults, "FAULT_AT": 1 << 30}, seed)
     assert whole.job.status == 0, whole.job.err
     (count,) = whole.counts()
-    wanted = {"few": 4, "ci": count if main and faults["FAULT_ON"] != "json" else 15, "all": count}[POINTS]
+    wanted = {"few": points, "ci": count if main and faults["FAULT_ON"] != "json" else 15, "all": count}[POINTS]
     stride = max(1, count // wanted)
 
     def attempt(point):
@@ -70,3 +70,19 @@ def sweep(ranks, script, faults, check, seed=None, main=False):
     assert not failures, f"{len(failures)} failed:\n" + "\n".join(failures[:8])
     print(f"{len(outcomes)} of {count} points")
     assert sum(outcomes) > len(outcomes) / 2, "most faults did not fire"
+
+
+def lose_unsynced(one, loss):
+    """The log has a line for each sync: the inode, its size, and for a directory its names."""
+    log = one.directory / "fault-syncs"
+    syncs = [line.split("/") for line in log.read_text().splitlines()] if log.exists() else []
+    sizes = {int(inode): int(size) for inode, size, *_ in syncs}
+    names = {(int(inode), name) for inode, _, *entries in syncs for name in entries}
+    for path in sorted([one.storage, *one.storage.rglob("*")], reverse=True) if one.storage.exists() else []:
+        facts = path.stat()
+        if loss == "names" and (path.parent.stat().st_ino, path.name) not in names:
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+        elif path.is_file():
+            os.truncate(path, min(sizes.get(facts.st_ino, 0), facts.st_size))
+            if loss == "zeros":
+                os.truncate(path, facts.st_size)

@@ -44,8 +44,8 @@ static void unescape(char *word)
 
 static const verb_t *find_verb(const char *name)
 {
-    const verb_t *tables[] = {setup_verbs,  metric_verbs, object_verbs, saving_verbs,
-                              mishap_verbs, span_verbs,   random_verbs, parallel_verbs};
+    const verb_t *tables[] = {setup_verbs, metric_verbs, object_verbs,   saving_verbs, mishap_verbs,
+                              span_verbs,  random_verbs, parallel_verbs, state_verbs};
     for (size_t i = 0; i < sizeof tables / sizeof tables[0]; i++)
         for (const verb_t *verb = tables[i]; name && verb->name; verb++)
             if (!strcmp(verb->name, name))
@@ -68,7 +68,8 @@ static const char *pass_guards(script_t *script, const char *line)
     for (;; line += strcspn(line, " ") + 1) {
         if (!strncmp(line, "first ", 6)) {
             need_context(script);
-            if (train_get_checkpoint(script->ctx, NULL))
+            if (script->has_restored ? script->restored_step > 0
+                                     : !!train_get_checkpoint(script->ctx, NULL))
                 return NULL;
         } else if (*line != '@' && *line != '#') {
             return line;
@@ -103,7 +104,8 @@ static char **run_loop(script_t *script, char **lines)
         return end;
     need_context(script);
     int64_t limit = (int64_t)script_number(script, strchr(head, ' ') + 1);
-    train_get_checkpoint(script->ctx, &script->step);
+    if (!script->has_restored)
+        train_get_checkpoint(script->ctx, &script->step);
     for (script->leaving = false; script->step < limit && !script->leaving; script->step++) {
         if (*head == 'f')
             train_step(script->ctx, script->step);

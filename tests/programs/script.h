@@ -11,6 +11,8 @@ typedef struct script {
     train_context_t *ctx; /* made by the first verb that needs it */
     int rank;
     int64_t step;
+    bool has_restored; /* so train_get_checkpoint is not asked for the first step */
+    int64_t restored_step;
     bool leaving;          /* the loop */
     train_status_t status; /* of the latest call */
 } script_t;
@@ -23,7 +25,7 @@ typedef struct verb {
 
 /* Each ends with a NULL name. */
 extern const verb_t setup_verbs[], metric_verbs[], object_verbs[], saving_verbs[], mishap_verbs[],
-    span_verbs[], random_verbs[], parallel_verbs[];
+    span_verbs[], random_verbs[], parallel_verbs[], state_verbs[];
 
 /* Also "nan", "inf", "step", and "mix": a value that differs for every rank and step. */
 double script_number(const script_t *script, const char *word);

@@ -58,12 +58,12 @@ static train_status_t handle_checkpoint(job_facts_t *job, const task_t *task, js
 {
     pending_requests_t *pending = job->pending;
     TRY(await_poll(job, task, &pending->polls_for_checkpoint, "train_should_checkpoint"));
-    unsigned commits = atomic_load(&pending->commits);
+    /* A save that is under way holds an earlier state than the one that is asked for. */
+    unsigned begun = atomic_load(&pending->begun);
     atomic_store(&pending->checkpoint, true);
     if (!json_get_bool(task->request, "wait"))
         return (*answer = json_object()) ? TRAIN_OK : FAIL_MEMORY();
-    for (bool is_over = false; atomic_load(&pending->commits) == commits;
-         clock_sleep(LOOK_EVERY_S)) {
+    for (bool is_over = false; atomic_load(&pending->commits) <= begun; clock_sleep(LOOK_EVERY_S)) {
         if (is_over)
             return FAIL(TRAIN_ERR_STATE, "the job ended without saving a checkpoint");
         is_over = task_is_over(job, task);

@@ -8,13 +8,18 @@
 typedef struct pending_requests {
     atomic_bool stop, checkpoint;
     atomic_bool polls_for_stop, polls_for_checkpoint;
-    atomic_uint commits; /* that were tried */
+    atomic_uint begun, commits; /* of saves; the second counts failures too */
     atomic_bool commit_failed;
 } pending_requests_t;
 
-static inline void pending_requests_note_commit(pending_requests_t *pending, train_status_t status)
+static inline void pending_requests_note_begin(pending_requests_t *pending)
 {
     atomic_store(&pending->checkpoint, false);
+    atomic_fetch_add(&pending->begun, 1);
+}
+
+static inline void pending_requests_note_commit(pending_requests_t *pending, train_status_t status)
+{
     atomic_store(&pending->commit_failed, status != TRAIN_OK);
     atomic_fetch_add(&pending->commits, 1);
 }

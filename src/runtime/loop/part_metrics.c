@@ -13,7 +13,7 @@ static void run(loop_part_t *part, round_t *round)
         return;
     shared_status_note_progress(loop->shared);
     int64_t step = recorder_position(recorder).step;
-    if (!atomic_load(&recorder->stepped))
+    if (!atomic_load(&recorder->stepped) && !recorder_is_provisional(recorder))
         shared_status_set_step(loop->shared, step);
 }
 

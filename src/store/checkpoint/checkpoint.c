@@ -17,6 +17,11 @@ int64_t checkpoint_number(const char *name)
     return is_digit(*digits) && text_to_int(digits, &index) && index < INT32_MAX ? index : -1;
 }
 
+path_t checkpoint_name(int64_t number)
+{
+    return path_format(CHECKPOINT_PREFIX "%06" PRId64, number);
+}
+
 static int compare_indexes(const void *left, const void *right)
 {
     int64_t a = checkpoint_number(*(char *const *)left),
@@ -54,7 +59,7 @@ train_status_t checkpoint_next_name(const char *trial_dir, path_t *name)
         TRY(list_numbered(trial_dir, prefixes[i], &names));
         next = MAX(next, names.count ? checkpoint_number(names.all[names.count - 1]) + 1 : 0);
     }
-    *name = path_format(CHECKPOINT_PREFIX "%06" PRId64, next);
+    *name = checkpoint_name(next);
     return TRAIN_OK;
 }
 

@@ -7,6 +7,7 @@
 train_status_t checkpoint_list(const char *trial_dir, strings_t *names);
 /* From such a name. */
 int64_t checkpoint_number(const char *name);
+path_t checkpoint_name(int64_t number);
 
 /* One that no checkpoint of the trial has, damaged ones included. */
 train_status_t checkpoint_next_name(const char *trial_dir, path_t *name);

@@ -4,7 +4,7 @@
 #include "formats/tensors/safetensors.h"
 
 /* As it travels. The whole's shape, the box's offsets and extents, and the name come after it. */
-typedef struct claim {
+typedef struct box_claim {
     uint32_t size, checksum;
     int32_t rank;
     uint8_t dtype, ndim;

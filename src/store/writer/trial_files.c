@@ -35,9 +35,10 @@ struct trial_files {
     int64_t checkpoint_step;
 
     trial_params_t params;
-    const atomic_bool *stepped; /* NULL if that would be no proof of a step */
-    int64_t proving_step;       /* a row or a checkpoint from this step on proves one */
-    bool labels_due;            /* no row may be written until the parameters are */
+    const atomic_bool *stepped;
+    bool stepping_proves; /* a step */
+    int64_t proving_step; /* a row or a checkpoint from this step on proves one */
+    bool labels_due;      /* no row may be written until the parameters are */
     bool record_changed;
     double next_record_save;
     uint64_t dropped_earlier, dropped_by_ranks, dropped_here;
@@ -57,21 +58,18 @@ static train_status_t warn_once(trial_files_t *files, train_status_t status)
 
 /* A program that has nothing left to train may still log its results, in the step that it starts
  * in, and may even begin that step, as it did when it finished. */
-static train_status_t open_params(trial_files_t *files, const trial_files_setup_t *setup)
+static void choose_proof_of_step(trial_files_t *files, const trial_start_t *start)
 {
-    TRY(trial_params_open(&files->params, setup->trial));
     bool had_finished =
-        setup->manifest && files->params.before && files->params.before->status == TRIAL_FINISHED;
-    json_auto_t *overview = had_finished ? overview_load(setup->trial->directory) : NULL;
-    files->stepped =
-        json_get_int(overview, "last_step", -1) == setup->first_step ? NULL : setup->stepped;
-    files->proving_step = setup->first_step + (setup->manifest != NULL);
-    return TRAIN_OK;
+        start->manifest && files->params.before && files->params.before->status == TRIAL_FINISHED;
+    json_auto_t *overview = had_finished ? overview_load(files->trial->directory) : NULL;
+    files->stepping_proves = json_get_int(overview, "last_step", -1) != start->step;
+    files->proving_step = start->step + (start->manifest != NULL);
 }
 
 static void watch_for_step(trial_files_t *files, bool is_proven)
 {
-    if ((is_proven || (files->stepped && atomic_load(files->stepped)))
+    if ((is_proven || (files->stepping_proves && atomic_load(files->stepped)))
         && trial_params_note_step(&files->params))
         files->labels_due = files->record_changed = true;
 }
@@ -88,14 +86,15 @@ static train_status_t save_labels(trial_files_t *files)
     return TRAIN_OK;
 }
 
-static train_status_t show_earlier_rows(const trial_files_setup_t *setup)
+static train_status_t show_earlier_rows(const trial_files_t *files)
 {
     history_t *history;
     const row_t *row;
-    TRY(history_open(setup->trial->directory, &setup->trial->record, setup->names, &history));
+    TRY(history_open(files->trial->directory, &files->trial->record, files->builder.names,
+                     &history));
     train_status_t status;
     while ((status = history_next(history, &row)) == TRAIN_OK && row)
-        setup->observe_row(setup->observer, row);
+        files->observe_row(files->observer, row);
     history_close(history);
     return status;
 }
@@ -108,6 +107,55 @@ static void follow_wall_clock(trial_files_t *files)
         files->builder.origin_unix_ms = origin_unix_ms;
 }
 
+static train_status_t open_lines(trial_files_t *files, const results_tail_t *tail, int64_t step)
+{
+    const char *directory = files->trial->directory;
+    line_writer_close(&files->results);
+    line_writer_close(&files->summaries);
+    files->results = (line_writer_t){path_join(directory, RESULTS_FILE), .size = tail->size};
+    files->summaries =
+        (line_writer_t){path_join(directory, SUMMARIES_FILE), .size = tail->summaries_size};
+    files->summaries_step = tail->summaries_step;
+    files->results_watch = (line_watch_t){&files->results, files->world_size, step,
+                                          .earlier_steps = (uint64_t)tail->last.iteration};
+    files->summaries_watch = (line_watch_t){&files->summaries, .first_step = step};
+    TRY(line_writer_open(&files->results));
+    return tail->summaries_size ? line_writer_open(&files->summaries) : TRAIN_OK;
+}
+
+train_status_t trial_files_restart(trial_files_t *files, const trial_start_t *start)
+{
+    trial_t *trial = files->trial;
+    files->params.attempt->first_step = start->step;
+    TRY(string_assign(&files->params.attempt->checkpoint, start->checkpoint));
+    choose_proof_of_step(files, start);
+
+    const json_t *saved = start->manifest ? start->manifest->rows : NULL;
+    results_tail_t tail;
+    bool unchanged;
+    TRY(results_rewind(trial->directory, start->step, saved, &tail, &unchanged));
+    TRY(trial_save(trial));
+    TRY(open_lines(files, &tail, start->step));
+    TRY(files->observe_row ? show_earlier_rows(files) : TRAIN_OK);
+    files->builder.last = tail.last;
+    /* The time that the rewind has taken was not spent on training. */
+    files->builder.origin_total_ms = tail.last.time_total_ms - (clock_now_ms() - files->origin_ms);
+    follow_wall_clock(files);
+
+    views_t *views = views_create(trial->directory, &files->facts);
+    if (!views)
+        return FAIL_MEMORY();
+    views_destroy(files->views);
+    files->views = views;
+    if (unchanged)
+        views_restore(views, json_object_get(saved, "views"), start->step);
+    /* A new trial's views are made now, so that a bad place for them fails the start. */
+    train_status_t status = TRAIN_OK;
+    if (!tail.size)
+        views_work(views, 0, &status);
+    return status;
+}
+
 static train_status_t open_files(trial_files_t *files, const trial_files_setup_t *setup)
 {
     trial_t *trial = setup->trial;
@@ -116,40 +164,9 @@ static train_status_t open_files(trial_files_t *files, const trial_files_setup_t
         TRY(views_locate(trial->directory, setup->settings->monitors, &trial->record));
     TRY(views_claim(trial->directory, &trial->record));
     trial->record.views_complete = false;
-    TRY(open_params(files, setup));
-
-    const json_t *saved = setup->manifest ? setup->manifest->rows : NULL;
-    results_tail_t tail;
-    bool unchanged;
-    TRY(results_rewind(trial->directory, setup->first_step, saved, &tail, &unchanged));
-    TRY(trial_save(trial));
-    files->results = (line_writer_t){path_join(trial->directory, RESULTS_FILE), .size = tail.size};
-    files->summaries =
-        (line_writer_t){path_join(trial->directory, SUMMARIES_FILE), .size = tail.summaries_size};
-    files->summaries_step = tail.summaries_step;
-    TRY(line_writer_open(&files->results));
-    TRY(tail.summaries_size ? line_writer_open(&files->summaries) : TRAIN_OK);
-    files->results_watch = (line_watch_t){&files->results, setup->world_size, setup->first_step,
-                                          .earlier_steps = (uint64_t)tail.last.iteration};
-    files->summaries_watch = (line_watch_t){&files->summaries, .first_step = setup->first_step};
-    if (setup->observe_row)
-        TRY(show_earlier_rows(setup));
-    files->builder.last = tail.last;
-    /* The time that the rewind has taken was not spent on training. */
-    files->builder.origin_total_ms = tail.last.time_total_ms - (clock_now_ms() - setup->origin_ms);
-    files->origin_ms = setup->origin_ms;
-    follow_wall_clock(files);
-
+    TRY(trial_params_open(&files->params, trial));
     files->facts = (view_facts_t){setup->names, &trial->record, files->params.own, false};
-    if (!(files->views = views_create(trial->directory, &files->facts)))
-        return FAIL_MEMORY();
-    if (unchanged)
-        views_restore(files->views, json_object_get(saved, "views"), setup->first_step);
-    /* A new trial's views are made now, so that a bad place for them fails the start. */
-    train_status_t status = TRAIN_OK;
-    if (!tail.size)
-        views_work(files->views, 0, &status);
-    return status;
+    return trial_files_restart(files, &setup->start);
 }
 
 train_status_t trial_files_open(const trial_files_setup_t *setup, trial_files_t **out)
@@ -161,6 +178,8 @@ train_status_t trial_files_open(const trial_files_setup_t *setup, trial_files_t 
     files->world_size = setup->world_size;
     files->observe_row = setup->observe_row;
     files->observer = setup->observer;
+    files->stepped = setup->stepped;
+    files->origin_ms = setup->origin_ms;
     files->builder.names = setup->names;
     files->dropped_earlier = (uint64_t)setup->trial->record.dropped;
     train_status_t status = open_files(files, setup);

@@ -8,14 +8,18 @@
 
 typedef struct trial_files trial_files_t;
 
+typedef struct trial_start {
+    int64_t step;
+    const char *checkpoint;     /* or NULL */
+    const manifest_t *manifest; /* if that is one of this trial's own; else NULL */
+} trial_start_t;
+
 typedef struct trial_files_setup {
     trial_t *trial; /* with its attempt begun. It must outlive the files */
     names_t *names;
     const settings_t *settings;
     int world_size;
-    int64_t first_step;
-    const manifest_t
-        *manifest; /* of this trial's own checkpoint that the run starts from, or NULL */
+    trial_start_t start;
     const atomic_bool *stepped; /* rank 0 has called train_step */
     /* Optional. It is shown the rows that the trial has already, and then each new one. */
     void (*observe_row)(void *observer, const row_t *row);
@@ -25,6 +29,8 @@ typedef struct trial_files_setup {
 
 /* Rewinds the rows to the first step, and saves trial.json. */
 train_status_t trial_files_open(const trial_files_setup_t *setup, trial_files_t **files);
+/* The same again, further back, for an attempt that has had no row so far. */
+train_status_t trial_files_restart(trial_files_t *files, const trial_start_t *start);
 void trial_files_destroy(trial_files_t *files);
 
 /* The members of a note that count here. The first three are objects, by name. */

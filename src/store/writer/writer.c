@@ -7,7 +7,8 @@ enum {
 
 struct writer {
     trial_t *trial;
-    trial_files_t *files;
+    pthread_mutex_t files_mutex; /* the thread holds it while it works */
+    trial_files_t *files;        /* NULL once they are finished */
     pthread_t thread;
     condition_t work, *changed;
     atomic_bool retries;
@@ -99,6 +100,7 @@ static void finish(writer_t *writer)
         status = trial_files_finish(writer->files, writer->closing_status, writer->failure, &done);
     saved_error_t outcome = error_save(status);
     trial_files_destroy(writer->files);
+    writer->files = NULL;
     trial_close(writer->trial);
 
     pthread_mutex_lock(&writer->mutex);
@@ -114,14 +116,17 @@ static void *run(void *data)
     writer_t *writer = data;
     for (;;) {
         unsigned seen = condition_count(&writer->work);
+        pthread_mutex_lock(&writer->files_mutex);
         if (writer->worked == writer->working.size && refill(writer)) {
             finish(writer);
+            pthread_mutex_unlock(&writer->files_mutex);
             return NULL;
         }
         bool busy = writer->worked < writer->working.size;
         if (busy)
             write_slice(writer);
         double idle_s = trial_files_maintain(writer->files);
+        pthread_mutex_unlock(&writer->files_mutex);
         if (!busy && idle_s > 0)
             condition_wait(&writer->work, seen, idle_s);
     }
@@ -136,6 +141,7 @@ train_status_t writer_start(const trial_files_setup_t *setup, condition_t *chang
     writer->changed = changed;
     atomic_store(&writer->retries, true);
     pthread_mutex_init(&writer->mutex, NULL);
+    pthread_mutex_init(&writer->files_mutex, NULL);
     /* Either may change places with the loop's, which must always have room for its last frame. */
     bool has_room =
         buffer_room(&writer->incoming, SPARE_BYTES) && buffer_room(&writer->working, SPARE_BYTES);
@@ -150,6 +156,16 @@ train_status_t writer_start(const trial_files_setup_t *setup, condition_t *chang
     buffer_free(&writer->incoming);
     buffer_free(&writer->working);
     free(writer);
+    return status;
+}
+
+train_status_t writer_restart(writer_t *writer, const trial_start_t *start)
+{
+    pthread_mutex_lock(&writer->files_mutex);
+    train_status_t status = writer->files ? trial_files_restart(writer->files, start)
+                                          : FAIL(TRAIN_ERR_STATE, "the job is ending");
+    pthread_mutex_unlock(&writer->files_mutex);
+    condition_signal(&writer->work);
     return status;
 }
 
@@ -184,10 +200,9 @@ train_status_t writer_sync_outcome(writer_t *writer, json_t **state)
 {
     pthread_mutex_lock(&writer->mutex);
     train_status_t status = error_restore(&writer->sync_outcome);
-    *state = writer->sync_state;
-    writer->sync_state = NULL;
+    *state = json_deep_copy(writer->sync_state);
     pthread_mutex_unlock(&writer->mutex);
-    return status;
+    return status == TRAIN_OK && !*state ? FAIL_MEMORY() : status;
 }
 
 train_status_t writer_outcome(writer_t *writer)

@@ -19,6 +19,9 @@ typedef struct writer writer_t;
 train_status_t writer_start(const trial_files_setup_t *setup, condition_t *changed,
                             writer_t **writer);
 
+/* trial_files_restart, from another thread. */
+train_status_t writer_restart(writer_t *writer, const trial_start_t *start);
+
 /* Empties `frames`, unless the queue is full. */
 void writer_submit(writer_t *writer, buffer_t *frames);
 
@@ -32,7 +35,7 @@ typedef struct writer_state {
 
 writer_state_t writer_state(writer_t *writer);
 
-/* How the latest sync went, and its state for a manifest, which the caller then owns. */
+/* How the latest sync went, and its state for a manifest, of which the caller gets a copy. */
 train_status_t writer_sync_outcome(writer_t *writer, json_t **state);
 /* Why it is failing; or, once it has closed, how that went. */
 train_status_t writer_outcome(writer_t *writer);

@@ -1,10 +1,8 @@
 """Every allocation and file operation fails in turn, and the power is cut before each."""
-import os
 import re
-import shutil
 
 import pytest
-from fault_sweep import RESUME, sweep
+from fault_sweep import RESUME, lose_unsynced, sweep
 from harness import alone
 from trial_files import only_trial
 
@@ -63,22 +61,6 @@ def test_one_rank_of_two(rank, what, mode):
 def test_a_trace(what, mode):
     sweep(1, TRACED, {"FAULT_ON": what, "FAULT_MODE": mode},
           lambda one: check_nothing_is_lost_in_silence(one, script=TRACED))
-
-
-def lose_unsynced(one, loss):
-    """The log has a line for each sync: the inode, its size, and for a directory its names."""
-    log = one.directory / "fault-syncs"
-    syncs = [line.split("/") for line in log.read_text().splitlines()] if log.exists() else []
-    sizes = {int(inode): int(size) for inode, size, *_ in syncs}
-    names = {(int(inode), name) for inode, _, *entries in syncs for name in entries}
-    for path in sorted([one.storage, *one.storage.rglob("*")], reverse=True) if one.storage.exists() else []:
-        facts = path.stat()
-        if loss == "names" and (path.parent.stat().st_ino, path.name) not in names:
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
-        elif path.is_file():
-            os.truncate(path, min(sizes.get(facts.st_ino, 0), facts.st_size))
-            if loss == "zeros":
-                os.truncate(path, facts.st_size)
 
 
 @pytest.mark.parametrize("loss", ["cut", "zeros", "names"])

@@ -1,0 +1,58 @@
+/* Rank 0 turns the ranks' files into a checkpoint, and deletes those that it makes needless. */
+#include "runtime/context.h"
+#include "store/file_names.h"
+
+static train_status_t add_state_files(const train_context_t *ctx, checkpoint_save_t *save,
+                                      const file_seal_t *seals)
+{
+    for (int rank = 0; rank < ctx->layout.size; rank++) {
+        path_t name = path_format(STATE_FILE_FORMAT, rank, ctx->layout.size);
+        /* Its host may have a directory of its own at the same path. */
+        if (!path_exists(path_join(save->scratch_dir.text, name.text).text))
+            return storage_is_not_shared(ctx, path_format("rank %d", rank).text);
+        const file_seal_t *seal = &seals[rank];
+        TRY(manifest_add_file(
+            &save->manifest,
+            &(manifest_file_t){NULL, name.text, seal->size, seal->crc32c, seal->header_crc32c}));
+    }
+    return TRAIN_OK;
+}
+
+/* The newest checkpoint gives way if it is of the same step, and has nothing that this one lacks a
+ * place for: no files of the program's, and no claim to be spared by retention. */
+static bool find_replaced(const char *trial_dir, manifest_t *replacement, path_t *name)
+{
+    strings_auto_t names = {0};
+    manifest_auto_t manifest = {0};
+    record_auto_t record = {0};
+    if (checkpoint_list(trial_dir, &names) != TRAIN_OK || !names.count)
+        return false;
+    *name = path_format("%s", names.all[names.count - 1]);
+    if (manifest_load(path_join(trial_dir, name->text).text, &manifest) != TRAIN_OK
+        || manifest.next_step != replacement->next_step || !manifest.files.count
+        || manifest_count_state_files(&manifest) != manifest.files.count
+        || record_load(trial_dir, &record) != TRAIN_OK
+        || checkpoint_number(name->text) < record.protected_checkpoints)
+        return false;
+    replacement->since_step = manifest.since_step;
+    return true;
+}
+
+train_status_t save_publish(train_context_t *ctx, checkpoint_save_t *save, const file_seal_t *seals)
+{
+    const char *trial_dir = ctx->storage.trial_dir;
+    manifest_t *manifest = &save->manifest;
+    TRY(save->has_state ? add_state_files(ctx, save, seals) : TRAIN_OK);
+    manifest->since_step = ctx->retention.since_step;
+    manifest->world_size = ctx->layout.size;
+    manifest->created = clock_unix();
+    path_t replaced;
+    bool replaces = save->has_only_state && find_replaced(trial_dir, manifest, &replaced);
+    TRY(checkpoint_publish(save->scratch_dir.text, manifest,
+                           path_join(trial_dir, save->name.text).text));
+    ctx->retention.since_step = manifest->step + 1;
+    if (replaces)
+        error_report(checkpoint_delete(trial_dir, replaced.text));
+    error_report(retention_apply(&ctx->retention, trial_dir, false));
+    return TRAIN_OK;
+}

@@ -1,0 +1,88 @@
+/* Saving a checkpoint. The ranks first agree on it, in the program's call. What follows needs no
+ * collective, so it can go on in the background: each rank writes its file and sends a ballot, and
+ * rank 0 publishes the checkpoint. Until that one rename, nothing that a resume reads changes. */
+#pragma once
+
+#include "store/checkpoint/retention.h"
+#include "store/state/snapshot.h"
+
+typedef struct checkpoint_save {
+    path_t scratch_dir;
+    manifest_t manifest; /* so far, of the program's own files */
+    bool has_state, has_only_state, is_in_background;
+    snapshot_t snapshot;
+    saved_error_t outcome; /* this rank's so far, and in the end the verdict */
+    /* On rank 0. */
+    path_t name;
+    unsigned sync; /* of the rows, that it waits for */
+} checkpoint_save_t;
+
+typedef enum save_phase {
+    SAVE_OVER,
+    SAVE_COPYING, /* fenced tensors */
+    SAVE_WRITING,
+} save_phase_t;
+
+typedef struct saves {
+    /* From train_checkpoint_begin until the commit. */
+    bool is_open;
+    int64_t open_step;
+    path_t open_dir;
+
+    atomic_bool has_begun;
+    checkpoint_save_t latest; /* the saver's, until it is over */
+    atomic_int phase;
+    condition_t changed;
+    worker_t saver;
+    bool is_uncollected;   /* `latest` is a save of the state, and its verdict has yet to be read */
+    saved_error_t outcome; /* of the latest save of the state */
+    bool is_told;          /* the program has been given that */
+    int64_t next_number;   /* on rank 0: no row names this or a later one */
+    bool warned_of_memory;
+} saves_t;
+
+/* program_files.c and saves.c. All are collective, and agree on their outcome. Rank 0 has reported
+ * any failure. */
+train_status_t saves_open(train_context_t *ctx, int64_t next_step, train_status_t status);
+train_status_t saves_commit(train_context_t *ctx, bool ok);
+train_status_t saves_save_state(train_context_t *ctx, int64_t next_step);
+train_status_t saves_wait(train_context_t *ctx);
+
+/* For program_files.c. The first waits for the save before, and agrees on this one, of which only
+ * `next_step` and any `scratch_dir` are set. `status` is this rank's own. The second takes the save
+ * and finishes it, unless `status`, which is agreed on, is a failure. */
+train_status_t saves_begin(train_context_t *ctx, checkpoint_save_t *save, train_status_t status);
+train_status_t saves_finish(train_context_t *ctx, checkpoint_save_t *save, train_status_t status);
+
+/* The rest are local. */
+
+/* For a program that is ending. Gives how the latest save of the state went. */
+train_status_t saves_collect(train_context_t *ctx);
+/* Rank 0 tells the user and trial.json of a failure. */
+train_status_t saves_report(train_context_t *ctx, train_status_t status);
+
+/* saver.c. It finishes `latest`, at once or on a thread that must have been started. */
+train_status_t saver_start(train_context_t *ctx);
+void saver_finish(train_context_t *ctx);
+/* Clears up after a save that has failed, and reports that. */
+train_status_t saver_give_up(train_context_t *ctx, const checkpoint_save_t *save,
+                             train_status_t status);
+/* A snapshot's go_on. */
+train_status_t saver_go_on(void *ctx);
+void saver_fence(saves_t *saves);
+/* False if the job began to die first, or the time ran out. */
+bool saver_await(train_context_t *ctx, bool may_call_mpi, double longest_s);
+void saver_stop(train_context_t *ctx);
+
+/* publish.c, for rank 0. `seals` are those of the ranks' state files. */
+
+train_status_t save_publish(train_context_t *ctx, checkpoint_save_t *save,
+                            const file_seal_t *seals);
+
+static inline bool saves_are_busy(const saves_t *saves)
+{
+    return atomic_load(&saves->phase) != SAVE_OVER;
+}
+
+/* For a host that finds no trial where the others do. */
+train_status_t storage_is_not_shared(const train_context_t *ctx, const char *host);
