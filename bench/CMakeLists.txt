@@ -1,6 +1,6 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 
-foreach(name allreduce failure footprint histogram logging polling recovery spans)
+foreach(name allreduce failure footprint histogram logging polling recovery spans state)
   add_executable(bench_${name} ${name}.c)
   target_link_libraries(bench_${name} PRIVATE train::train MPI::MPI_C Threads::Threads)
 endforeach()

@@ -144,6 +144,38 @@ class Benchmarks:
         cost = medians(5, lambda: run(self.build / "bench/bench_histogram"))
         yield Row("train_log_histogram_float, a value", "ns", cost["value_ns"], "a plain loop", cost["plain_ns"], 1 / 3)
 
+    def state(self) -> Iterator[Row]:
+        def afresh(mode: str, *flags: object) -> Figures:
+            forget_trials()
+            return self.trainrun("state", mode, flags=flags)
+
+        def restore(mode: str) -> Figures:
+            return self.trainrun("state", mode, flags=("--from-checkpoint", only_trial(), "--storage", "restored"))
+
+        theirs: Figures = {}
+        if self.with_peers:
+            theirs = run(*ISOLATED, torch_python(), PEERS / "torch_checkpoint.py", env={"GLOO_SOCKET_IFNAME": "lo"})
+        save, fenced, commit = afresh("save"), afresh("fenced"), afresh("commit")
+        yield Row("training blocked by a save of 1 GiB", "s", save["blocked_s"], "memcpy", save["memcpy_s"], 1.25)
+        yield Row("the same", "s", save["blocked_s"], "torch's async_save, at best", theirs.get("blocked_s"), 1)
+        yield Row("the same with fenced tensors", "s", fenced["blocked_s"], "memcpy", fenced["memcpy_s"], 0.1)
+        yield Row("from the call until durable", "s", save["durable_s"],
+                  "memcpy, write and fsync", save["memcpy_s"] + save["write_s"], 1.15)
+        yield Row("the same", "s", save["durable_s"], "torch's async_save", theirs.get("durable_s"))
+        yield Row("the program's own files: write and commit", "s", commit["commit_s"], "write and fsync", commit["write_s"])
+        cold, warm = afresh("first"), afresh("first", "--checkpoint-every", "1h")
+        yield Row("blocked by the first save", "s", warm["blocked_s"], "memcpy", warm["memcpy_s"])
+        yield Row("the same with no --checkpoint-every", "s", cold["blocked_s"], "memcpy", cold["memcpy_s"])
+        yield Row("peak memory that saves add to a rank", "MiB", warm["added_mib"], "its share and 16 MiB", warm["share_mib"] + 16, 1)
+
+        same, columns = restore("restore"), restore("columns")
+        yield Row("a verified restore, from the page cache", "s", same["restore_s"], "a plain read", same["read_s"], 1.5)
+        yield Row("the same", "s", same["restore_s"], "torch's load", theirs.get("restore_s"))
+        yield Row("the same, split by columns instead", "s", columns["restore_s"], "a plain read", columns["read_s"])
+        afresh("first", "-n", 3)
+        other = restore("restore")
+        yield Row("the same of what 3 ranks saved", "s", other["restore_s"], "a plain read", other["read_s"], 2)
+
     def restart(self) -> Iterator[Row]:
         def downtime(figures: Figures) -> Figures:
             return {"ms": (figures["first_step_at"] - figures["killed_at"]) * 1e3}

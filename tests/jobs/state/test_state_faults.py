@@ -20,7 +20,7 @@ def resume_and_check(one, least_step):
     job = one.resume(f"{TENSORS}; restore; check {step - 1}; {SAVES}")
     assert checks(job) == ["right"] or step == 0
     trial = only_trial(one.storage)
-    assert not list(trial.path.glob(".tmp*")) and trial.record["status"] == "finished"
+    assert not list(trial.path.glob(".scratch-*")) and trial.record["status"] == "finished"
     one.ctl("verify")
     return trial
 
@@ -37,7 +37,7 @@ def test_a_kill_at_any_stage_leaves_the_earlier_checkpoints_whole(rank):
         assert not list(trial.path.glob("damaged*"))
 
     begin_trial()
-    sweep(2, WORK, {"FAULT_ON": "file", "FAULT_MODE": "kill", "FAULT_RANK": rank, "FAULT_PATH": "/.tmp"}, check,
+    sweep(2, WORK, {"FAULT_ON": "file", "FAULT_MODE": "kill", "FAULT_RANK": rank, "FAULT_PATH": ".scratch-"}, check,
           seed="train_results", main=True)
 
 
