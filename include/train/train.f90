@@ -1,4 +1,4 @@
-! libtrain for Fortran 2018. Compile this file with your program. train.h states each contract.
+! libtrain for Fortran 2018. Compile this file with your program. The C headers state each contract.
 !
 ! A call that returns a status in C is a subroutine here, whose last argument is an optional
 ! `status`. Reals and steps may have 32 or 64 bits. Trailing blanks are not part of any text.
@@ -19,6 +19,10 @@ module train
     public :: train_log_text, train_log_weighted, train_param, train_set_reduction
     public :: train_set_total_steps, train_should_checkpoint, train_should_stop, train_span_begin
     public :: train_span_end, train_step, train_fail, train_param_string
+    public :: train_state_add, train_state_find, train_state_restore, train_state_save, train_copy
+    public :: train_state_save_if_due, train_state_fence, train_state_wait
+    public :: train_state_check_replicas, train_shard, train_sample_at, train_allgather
+    public :: train_reduce_scatter, train_allreduce_metric, train_get_comm
 
     integer, parameter, public :: TRAIN_OK = 0
     integer, parameter, public :: TRAIN_ERR_ARGUMENT = 1
@@ -57,6 +61,26 @@ module train
     integer, parameter, public :: TRAIN_SPAN_INPUT = 1
     integer, parameter, public :: TRAIN_SPAN_COMMUNICATION = 2
 
+    integer, parameter, public :: TRAIN_F32 = 1
+    integer, parameter, public :: TRAIN_F64 = 2
+    integer, parameter, public :: TRAIN_F16 = 3
+    integer, parameter, public :: TRAIN_BF16 = 4
+    integer, parameter, public :: TRAIN_I8 = 5
+    integer, parameter, public :: TRAIN_I16 = 6
+    integer, parameter, public :: TRAIN_I32 = 7
+    integer, parameter, public :: TRAIN_I64 = 8
+    integer, parameter, public :: TRAIN_U8 = 9
+    integer, parameter, public :: TRAIN_U16 = 10
+    integer, parameter, public :: TRAIN_U32 = 11
+    integer, parameter, public :: TRAIN_U64 = 12
+    integer, parameter, public :: TRAIN_BOOL = 13
+    integer, parameter, public :: TRAIN_F8_E4M3 = 14
+    integer, parameter, public :: TRAIN_F8_E5M2 = 15
+
+    integer, parameter, public :: TRAIN_REPLICATED = 0
+    integer, parameter, public :: TRAIN_SHARDED = 1
+    integer, parameter, public :: TRAIN_PER_RANK = 2
+
     ! train_is_valid says whether train_get_context succeeded.
     type, public :: train_context
         private
@@ -94,6 +118,42 @@ module train
     interface train_get_checkpoint
         module procedure get_checkpoint_int32, get_checkpoint_int64
     end interface
+    interface train_state_add
+        module procedure add_real32, add_real64, add_int8, add_int16, add_int32, add_int64
+        module procedure add_complex32, add_complex64, add_bool, add_logical
+    end interface
+    interface train_state_restore
+        module procedure restore_int32, restore_int64
+    end interface
+    interface train_state_save
+        module procedure save_int32, save_int64
+    end interface
+    interface train_state_save_if_due
+        module procedure save_if_due_int32, save_if_due_int64
+    end interface
+    interface train_shard
+        module procedure shard_int32, shard_int64
+    end interface
+    interface train_sample_at
+        module procedure sample_at_int32, sample_at_int64, sample_at_wide_position
+    end interface
+    interface train_allgather
+        module procedure allgather_real32, allgather_real64, allgather_int8, allgather_int16
+        module procedure allgather_int32, allgather_int64
+    end interface
+    interface train_allreduce_metric
+        module procedure allreduce_metric_real32, allreduce_metric_real64
+    end interface
+
+    ! For memory that the library may not touch, such as a GPU's. 0 is success.
+    abstract interface
+        integer(c_int) function train_copy(to, from, bytes, to_host, user) bind(c)
+            import
+            type(c_ptr), value :: to, from, user
+            integer(c_size_t), value :: bytes
+            logical(c_bool), value :: to_host
+        end function
+    end interface
 
     ! The longest name, one byte more to show that a name is too long, and a NUL.
     integer, parameter :: name_room = 257
@@ -103,6 +163,26 @@ module train
         type(c_ptr) :: texts(8) = c_null_ptr
         real(c_double) :: checkpoint_every_s = 0, time_limit_s = 0
         integer(c_int32_t) :: keep = 0, resume = 0
+    end type
+
+    integer, parameter :: most_dims = 8
+
+    type, bind(c) :: tensor
+        integer(c_size_t) :: size = 0
+        type(c_ptr) :: name = c_null_ptr, data = c_null_ptr
+        integer(c_int) :: dtype = 0, layout = 0, ndim = 0
+        integer(c_int64_t), dimension(most_dims) :: shape = 0, offset = 0, extent = 0
+        logical(c_bool) :: optional = .false., fenced = .false.
+        type(c_funptr) :: copy = c_null_funptr
+        type(c_ptr) :: user = c_null_ptr
+    end type
+
+    ! An array of any type and rank. Its dtype is 0 if it is not allocated.
+    type :: array_view
+        type(c_ptr) :: address = c_null_ptr
+        integer :: dtype = 0, numbers_per_element = 1, ndim = 0
+        integer(c_int64_t) :: lengths(15) = 0
+        logical :: is_contiguous = .false.
     end type
 
     type :: held_text
@@ -342,6 +422,82 @@ module train
             type(c_ptr), value :: ctx
         end function
         logical(c_bool) function c_should_checkpoint(ctx) bind(c, name="train_should_checkpoint")
+            import
+            type(c_ptr), value :: ctx
+        end function
+        integer(c_int) function c_state_add(ctx, described) bind(c, name="train_state_add")
+            import
+            type(c_ptr), value :: ctx
+            type(tensor), intent(in) :: described
+        end function
+        logical(c_bool) function c_state_find(ctx, name, found) bind(c, name="train_state_find")
+            import
+            type(c_ptr), value :: ctx
+            character(kind=c_char), intent(in) :: name(*)
+            type(tensor), intent(inout) :: found
+        end function
+        integer(c_int) function c_state_restore(ctx, next_step) bind(c, name="train_state_restore")
+            import
+            type(c_ptr), value :: ctx
+            integer(c_int64_t), intent(inout) :: next_step
+        end function
+        integer(c_int) function c_state_save(ctx, next_step) bind(c, name="train_state_save")
+            import
+            type(c_ptr), value :: ctx
+            integer(c_int64_t), value :: next_step
+        end function
+        integer(c_int) function c_state_save_if_due(ctx, next_step) &
+            bind(c, name="train_state_save_if_due")
+            import
+            type(c_ptr), value :: ctx
+            integer(c_int64_t), value :: next_step
+        end function
+        integer(c_int) function c_state_fence(ctx) bind(c, name="train_state_fence")
+            import
+            type(c_ptr), value :: ctx
+        end function
+        integer(c_int) function c_state_wait(ctx) bind(c, name="train_state_wait")
+            import
+            type(c_ptr), value :: ctx
+        end function
+        integer(c_int) function c_state_check_replicas(ctx) &
+            bind(c, name="train_state_check_replicas")
+            import
+            type(c_ptr), value :: ctx
+        end function
+        subroutine c_shard(count, part, parts, offset, extent) bind(c, name="train_shard")
+            import
+            integer(c_int64_t), value :: count
+            integer(c_int), value :: part, parts
+            integer(c_int64_t), intent(out) :: offset, extent
+        end subroutine
+        integer(c_int64_t) function c_sample_at(seed, count, position) &
+            bind(c, name="train_sample_at")
+            import
+            integer(c_int64_t), value :: seed, count, position
+        end function
+        integer(c_int) function c_allgather(ctx, data, count, item_bytes) &
+            bind(c, name="train_allgather")
+            import
+            type(c_ptr), value :: ctx, data
+            integer(c_int64_t), value :: count
+            integer(c_size_t), value :: item_bytes
+        end function
+        integer(c_int) function c_reduce_scatter_float(ctx, data, count, how) &
+            bind(c, name="train_reduce_scatter_float")
+            import
+            type(c_ptr), value :: ctx, data
+            integer(c_int64_t), value :: count
+            integer(c_int), value :: how
+        end function
+        integer(c_int) function c_allreduce_metric(ctx, name, value) &
+            bind(c, name="train_allreduce_metric")
+            import
+            type(c_ptr), value :: ctx
+            character(kind=c_char), intent(in) :: name(*)
+            real(c_double), intent(out) :: value
+        end function
+        integer(c_int) function c_get_fortran_comm(ctx) bind(c, name="train_get_fortran_comm")
             import
             type(c_ptr), value :: ctx
         end function
@@ -769,6 +925,553 @@ contains
     logical function train_should_checkpoint(ctx)
         type(train_context), intent(in) :: ctx
         train_should_checkpoint = c_should_checkpoint(ctx%handle)
+    end function
+
+    ! ---- Training state ----
+
+    ! An array is taken as a pointer, so that the compiler refuses one which is not a target, and
+    ! never passes a copy. With `whole_shape` and `offset` it is a shard. Those are integers of 32
+    ! or 64 bits, in the order of the array's own dimensions, and offsets count from 0.
+
+    subroutine add_real32(ctx, name, data, whole_shape, offset, layout, dtype, optional, &
+                          fenced, copy, user, status)
+        type(train_context), intent(in) :: ctx
+        character(*), intent(in) :: name
+        real(c_float), pointer, intent(in) :: data(..)
+        class(*), intent(in), optional :: whole_shape(:), offset(:)
+        integer, intent(in), optional :: layout, dtype
+        logical, intent(in), optional :: optional, fenced
+        procedure(train_copy), optional :: copy
+        type(c_ptr), intent(in), optional :: user
+        integer, intent(out), optional :: status
+        type(array_view) :: array
+        if (associated(data)) &
+            array = view_of(data, storage_size(data), TRAIN_F32, is_contiguous_for_c(data))
+        call add_array(ctx, name, array, whole_shape, offset, layout, dtype, optional, fenced, &
+                       copy, user, status)
+    end subroutine
+
+    subroutine add_real64(ctx, name, data, whole_shape, offset, layout, dtype, optional, &
+                          fenced, copy, user, status)
+        type(train_context), intent(in) :: ctx
+        character(*), intent(in) :: name
+        real(c_double), pointer, intent(in) :: data(..)
+        class(*), intent(in), optional :: whole_shape(:), offset(:)
+        integer, intent(in), optional :: layout, dtype
+        logical, intent(in), optional :: optional, fenced
+        procedure(train_copy), optional :: copy
+        type(c_ptr), intent(in), optional :: user
+        integer, intent(out), optional :: status
+        type(array_view) :: array
+        if (associated(data)) &
+            array = view_of(data, storage_size(data), TRAIN_F64, is_contiguous_for_c(data))
+        call add_array(ctx, name, array, whole_shape, offset, layout, dtype, optional, fenced, &
+                       copy, user, status)
+    end subroutine
+
+    subroutine add_int8(ctx, name, data, whole_shape, offset, layout, dtype, optional, &
+                        fenced, copy, user, status)
+        type(train_context), intent(in) :: ctx
+        character(*), intent(in) :: name
+        integer(c_int8_t), pointer, intent(in) :: data(..)
+        class(*), intent(in), optional :: whole_shape(:), offset(:)
+        integer, intent(in), optional :: layout, dtype
+        logical, intent(in), optional :: optional, fenced
+        procedure(train_copy), optional :: copy
+        type(c_ptr), intent(in), optional :: user
+        integer, intent(out), optional :: status
+        type(array_view) :: array
+        if (associated(data)) &
+            array = view_of(data, storage_size(data), TRAIN_I8, is_contiguous_for_c(data))
+        call add_array(ctx, name, array, whole_shape, offset, layout, dtype, optional, fenced, &
+                       copy, user, status)
+    end subroutine
+
+    subroutine add_int16(ctx, name, data, whole_shape, offset, layout, dtype, optional, &
+                         fenced, copy, user, status)
+        type(train_context), intent(in) :: ctx
+        character(*), intent(in) :: name
+        integer(c_int16_t), pointer, intent(in) :: data(..)
+        class(*), intent(in), optional :: whole_shape(:), offset(:)
+        integer, intent(in), optional :: layout, dtype
+        logical, intent(in), optional :: optional, fenced
+        procedure(train_copy), optional :: copy
+        type(c_ptr), intent(in), optional :: user
+        integer, intent(out), optional :: status
+        type(array_view) :: array
+        if (associated(data)) &
+            array = view_of(data, storage_size(data), TRAIN_I16, is_contiguous_for_c(data))
+        call add_array(ctx, name, array, whole_shape, offset, layout, dtype, optional, fenced, &
+                       copy, user, status)
+    end subroutine
+
+    subroutine add_int32(ctx, name, data, whole_shape, offset, layout, dtype, optional, &
+                         fenced, copy, user, status)
+        type(train_context), intent(in) :: ctx
+        character(*), intent(in) :: name
+        integer(c_int32_t), pointer, intent(in) :: data(..)
+        class(*), intent(in), optional :: whole_shape(:), offset(:)
+        integer, intent(in), optional :: layout, dtype
+        logical, intent(in), optional :: optional, fenced
+        procedure(train_copy), optional :: copy
+        type(c_ptr), intent(in), optional :: user
+        integer, intent(out), optional :: status
+        type(array_view) :: array
+        if (associated(data)) &
+            array = view_of(data, storage_size(data), TRAIN_I32, is_contiguous_for_c(data))
+        call add_array(ctx, name, array, whole_shape, offset, layout, dtype, optional, fenced, &
+                       copy, user, status)
+    end subroutine
+
+    subroutine add_int64(ctx, name, data, whole_shape, offset, layout, dtype, optional, &
+                         fenced, copy, user, status)
+        type(train_context), intent(in) :: ctx
+        character(*), intent(in) :: name
+        integer(c_int64_t), pointer, intent(in) :: data(..)
+        class(*), intent(in), optional :: whole_shape(:), offset(:)
+        integer, intent(in), optional :: layout, dtype
+        logical, intent(in), optional :: optional, fenced
+        procedure(train_copy), optional :: copy
+        type(c_ptr), intent(in), optional :: user
+        integer, intent(out), optional :: status
+        type(array_view) :: array
+        if (associated(data)) &
+            array = view_of(data, storage_size(data), TRAIN_I64, is_contiguous_for_c(data))
+        call add_array(ctx, name, array, whole_shape, offset, layout, dtype, optional, fenced, &
+                       copy, user, status)
+    end subroutine
+
+    subroutine add_complex32(ctx, name, data, whole_shape, offset, layout, dtype, optional, &
+                             fenced, copy, user, status)
+        type(train_context), intent(in) :: ctx
+        character(*), intent(in) :: name
+        complex(c_float_complex), pointer, intent(in) :: data(..)
+        class(*), intent(in), optional :: whole_shape(:), offset(:)
+        integer, intent(in), optional :: layout, dtype
+        logical, intent(in), optional :: optional, fenced
+        procedure(train_copy), optional :: copy
+        type(c_ptr), intent(in), optional :: user
+        integer, intent(out), optional :: status
+        type(array_view) :: array
+        complex(c_float_complex), pointer :: line(:)
+        if (associated(data)) &
+            array = view_of(data, storage_size(data), TRAIN_F32, is_contiguous_for_c(data))
+        if (array%is_contiguous .and. array%lengths(1) > 1) then
+            select rank (data)
+            rank (1)
+                line(1:) => data
+                array%is_contiguous = are_adjacent(c_loc(line(1)), c_loc(line(2)), &
+                                                   storage_size(line))
+            end select
+        end if
+        call add_array(ctx, name, array, whole_shape, offset, layout, dtype, optional, fenced, &
+                       copy, user, status)
+    end subroutine
+
+    subroutine add_complex64(ctx, name, data, whole_shape, offset, layout, dtype, optional, &
+                             fenced, copy, user, status)
+        type(train_context), intent(in) :: ctx
+        character(*), intent(in) :: name
+        complex(c_double_complex), pointer, intent(in) :: data(..)
+        class(*), intent(in), optional :: whole_shape(:), offset(:)
+        integer, intent(in), optional :: layout, dtype
+        logical, intent(in), optional :: optional, fenced
+        procedure(train_copy), optional :: copy
+        type(c_ptr), intent(in), optional :: user
+        integer, intent(out), optional :: status
+        type(array_view) :: array
+        complex(c_double_complex), pointer :: line(:)
+        if (associated(data)) &
+            array = view_of(data, storage_size(data), TRAIN_F64, is_contiguous_for_c(data))
+        if (array%is_contiguous .and. array%lengths(1) > 1) then
+            select rank (data)
+            rank (1)
+                line(1:) => data
+                array%is_contiguous = are_adjacent(c_loc(line(1)), c_loc(line(2)), &
+                                                   storage_size(line))
+            end select
+        end if
+        call add_array(ctx, name, array, whole_shape, offset, layout, dtype, optional, fenced, &
+                       copy, user, status)
+    end subroutine
+
+    subroutine add_bool(ctx, name, data, whole_shape, offset, layout, dtype, optional, &
+                        fenced, copy, user, status)
+        type(train_context), intent(in) :: ctx
+        character(*), intent(in) :: name
+        logical(c_bool), pointer, intent(in) :: data(..)
+        class(*), intent(in), optional :: whole_shape(:), offset(:)
+        integer, intent(in), optional :: layout, dtype
+        logical, intent(in), optional :: optional, fenced
+        procedure(train_copy), optional :: copy
+        type(c_ptr), intent(in), optional :: user
+        integer, intent(out), optional :: status
+        type(array_view) :: array
+        if (associated(data)) &
+            array = view_of(data, storage_size(data), TRAIN_BOOL, is_contiguous_for_c(data))
+        call add_array(ctx, name, array, whole_shape, offset, layout, dtype, optional, fenced, &
+                       copy, user, status)
+    end subroutine
+
+    subroutine add_logical(ctx, name, data, whole_shape, offset, layout, dtype, optional, &
+                           fenced, copy, user, status)
+        type(train_context), intent(in) :: ctx
+        character(*), intent(in) :: name
+        logical, pointer, intent(in) :: data(..)
+        class(*), intent(in), optional :: whole_shape(:), offset(:)
+        integer, intent(in), optional :: layout, dtype
+        logical, intent(in), optional :: optional, fenced
+        procedure(train_copy), optional :: copy
+        type(c_ptr), intent(in), optional :: user
+        integer, intent(out), optional :: status
+        type(array_view) :: array
+        if (associated(data)) &
+            array = view_of(data, storage_size(data), TRAIN_I32, is_contiguous_for_c(data))
+        call add_array(ctx, name, array, whole_shape, offset, layout, dtype, optional, fenced, &
+                       copy, user, status)
+    end subroutine
+
+    type(array_view) function view_of(data, bits, dtype, has_no_gaps) result(array)
+        type(*), intent(in), target :: data(..)
+        integer, intent(in) :: bits, dtype
+        logical(c_bool), intent(in) :: has_no_gaps
+        array%dtype = dtype
+        array%numbers_per_element = bits / 8 / dtype_bytes(dtype)
+        array%ndim = rank(data)
+        array%lengths(:rank(data)) = shape(data, c_int64_t)
+        array%is_contiguous = size(data, kind=c_int64_t) <= 1 .or. has_no_gaps
+        if (array%is_contiguous .and. size(data, kind=c_int64_t) > 0) array%address = c_loc(data)
+    end function
+
+    ! gfortran calls points%x contiguous, unless it has had to describe that array for C.
+    logical(c_bool) function is_contiguous_for_c(data) bind(c, name="")
+        type(*), intent(in), target :: data(..)
+        is_contiguous_for_c = is_contiguous(data)
+    end function
+
+    ! Even then it misses a gap of half an element, which only complex numbers can have.
+    logical function are_adjacent(first, second, bits)
+        type(c_ptr), intent(in) :: first, second
+        integer, intent(in) :: bits
+        are_adjacent = transfer(second, 0_c_intptr_t) - transfer(first, 0_c_intptr_t) == bits / 8
+    end function
+
+    subroutine add_array(ctx, name, array, whole_shape, offset, layout, dtype, optional, fenced, &
+                         copy, user, status)
+        type(train_context), intent(in) :: ctx
+        character(*), intent(in) :: name
+        type(array_view), intent(in) :: array
+        class(*), intent(in), optional :: whole_shape(:), offset(:)
+        integer, intent(in), optional :: layout, dtype
+        logical, intent(in), optional :: optional, fenced
+        procedure(train_copy), optional :: copy
+        type(c_ptr), intent(in), optional :: user
+        integer, intent(out), optional :: status
+        type(tensor) :: described
+        type(held_text), target :: held
+        character(:), allocatable :: mistake
+        described%size = c_sizeof(described)
+        described%dtype = given_or(dtype, array%dtype)
+        described%layout = given_or(layout, merge(TRAIN_SHARDED, TRAIN_REPLICATED, present(offset)))
+        if (present(optional)) described%optional = optional
+        if (present(fenced)) described%fenced = fenced
+        if (present(copy)) described%copy = c_funloc(copy)
+        if (present(user)) described%user = user
+        call find_mistake(array, described, whole_shape, offset, mistake)
+        if (mistake /= "") then
+            ! With no data the add fails, and so does the next save or restore, on every rank.
+            call give(c_state_add(ctx%handle, tensor(size=described%size, dtype=TRAIN_U8, &
+                      name=hold(held, trim(name)//" ("//mistake//")"))), status)
+            return
+        end if
+        described%name = hold(held, name)
+        described%data = array%address
+        described%ndim = array%ndim + merge(1, 0, array%numbers_per_element > 1)
+        described%shape = row_major(array%lengths(:array%ndim), array%numbers_per_element)
+        if (described%layout == TRAIN_SHARDED) then
+            described%extent = described%shape
+            described%shape = row_major(widened(whole_shape), array%numbers_per_element)
+            described%offset = row_major(widened(offset), 0)
+        end if
+        call give(c_state_add(ctx%handle, described), status)
+    end subroutine
+
+    ! What the C call could not notice, or "".
+    subroutine find_mistake(array, described, whole_shape, offset, mistake)
+        type(array_view), intent(in) :: array
+        type(tensor), intent(in) :: described
+        class(*), intent(in), optional :: whole_shape(:), offset(:)
+        character(:), allocatable, intent(out) :: mistake
+        logical :: is_shard
+        is_shard = described%layout == TRAIN_SHARDED
+        mistake = ""
+        if (array%dtype == 0) then
+            mistake = "its array is not allocated"
+        else if (.not. array%is_contiguous) then
+            mistake = "its array is not contiguous"
+        else if (dtype_bytes(described%dtype) /= dtype_bytes(array%dtype)) then
+            mistake = "its type does not have the size of its numbers"
+        else if (any([present(whole_shape), present(offset)] .neqv. is_shard)) then
+            mistake = "a shard needs both whole_shape and offset, and other layouts take neither"
+        else if (is_shard) then
+            if (any([size(widened(whole_shape)), size(widened(offset))] /= array%ndim)) &
+                mistake = "whole_shape and offset need an integer for each dimension of its array"
+        end if
+    end subroutine
+
+    pure integer function dtype_bytes(dtype)
+        integer, intent(in) :: dtype
+        select case (dtype)
+        case (TRAIN_F64, TRAIN_I64, TRAIN_U64)
+            dtype_bytes = 8
+        case (TRAIN_F32, TRAIN_I32, TRAIN_U32)
+            dtype_bytes = 4
+        case (TRAIN_F16, TRAIN_BF16, TRAIN_I16, TRAIN_U16)
+            dtype_bytes = 2
+        case default
+            dtype_bytes = 1
+        end select
+    end function
+
+    ! The same memory has its dimensions the other way round in C, and then a complex number's two.
+    pure function row_major(dims, innermost)
+        integer(c_int64_t), intent(in) :: dims(:)
+        integer, intent(in) :: innermost
+        integer(c_int64_t) :: row_major(most_dims)
+        integer(c_int64_t) :: last
+        last = merge(innermost, 0, innermost > 1)
+        row_major = reshape([dims(size(dims):1:-1), last], [most_dims], pad=[0_c_int64_t])
+    end function
+
+    ! Empty if they are not integers of 32 or 64 bits.
+    pure function widened(dims)
+        class(*), intent(in) :: dims(:)
+        integer(c_int64_t), allocatable :: widened(:)
+        select type (dims)
+        type is (integer(c_int32_t))
+            widened = dims
+        type is (integer(c_int64_t))
+            widened = dims
+        class default
+            allocate (widened(0))
+        end select
+    end function
+
+    ! The shape is in Fortran's order, and is empty if the tensor is not found.
+    logical function train_state_find(ctx, name, whole_shape, dtype, layout)
+        type(train_context), intent(in) :: ctx
+        character(*), intent(in) :: name
+        integer(c_int64_t), allocatable, intent(out), optional :: whole_shape(:)
+        integer, intent(out), optional :: dtype, layout
+        type(tensor) :: found
+        found%size = c_sizeof(found)
+        train_state_find = c_state_find(ctx%handle, c_text(name), found)
+        if (present(whole_shape)) whole_shape = found%shape(found%ndim:1:-1)
+        if (present(dtype)) dtype = found%dtype
+        if (present(layout)) layout = found%layout
+    end function
+
+    subroutine restore_int64(ctx, next_step, status)
+        type(train_context), intent(in) :: ctx
+        integer(c_int64_t), intent(out), optional :: next_step
+        integer, intent(out), optional :: status
+        integer(c_int64_t) :: step
+        step = 0
+        call give(c_state_restore(ctx%handle, step), status)
+        if (present(next_step)) next_step = step
+    end subroutine
+
+    subroutine restore_int32(ctx, next_step, status)
+        type(train_context), intent(in) :: ctx
+        integer(c_int32_t), intent(out) :: next_step
+        integer, intent(out), optional :: status
+        integer(c_int64_t) :: wide
+        call restore_int64(ctx, wide, status)
+        next_step = int(min(wide, int(huge(next_step), c_int64_t)), c_int32_t)
+    end subroutine
+
+    subroutine save_int32(ctx, next_step, status)
+        type(train_context), intent(in) :: ctx
+        integer(c_int32_t), intent(in) :: next_step
+        integer, intent(out), optional :: status
+        call give(c_state_save(ctx%handle, int(next_step, c_int64_t)), status)
+    end subroutine
+
+    subroutine save_int64(ctx, next_step, status)
+        type(train_context), intent(in) :: ctx
+        integer(c_int64_t), intent(in) :: next_step
+        integer, intent(out), optional :: status
+        call give(c_state_save(ctx%handle, next_step), status)
+    end subroutine
+
+    subroutine save_if_due_int32(ctx, next_step, status)
+        type(train_context), intent(in) :: ctx
+        integer(c_int32_t), intent(in) :: next_step
+        integer, intent(out), optional :: status
+        call give(c_state_save_if_due(ctx%handle, int(next_step, c_int64_t)), status)
+    end subroutine
+
+    subroutine save_if_due_int64(ctx, next_step, status)
+        type(train_context), intent(in) :: ctx
+        integer(c_int64_t), intent(in) :: next_step
+        integer, intent(out), optional :: status
+        call give(c_state_save_if_due(ctx%handle, next_step), status)
+    end subroutine
+
+    subroutine train_state_fence(ctx, status)
+        type(train_context), intent(in) :: ctx
+        integer, intent(out), optional :: status
+        call give(c_state_fence(ctx%handle), status)
+    end subroutine
+
+    subroutine train_state_wait(ctx, status)
+        type(train_context), intent(in) :: ctx
+        integer, intent(out), optional :: status
+        call give(c_state_wait(ctx%handle), status)
+    end subroutine
+
+    subroutine train_state_check_replicas(ctx, status)
+        type(train_context), intent(in) :: ctx
+        integer, intent(out), optional :: status
+        call give(c_state_check_replicas(ctx%handle), status)
+    end subroutine
+
+    ! ---- The rest of a data-parallel loop. Parts, offsets, positions and samples count from 0 ----
+
+    subroutine shard_int64(count, part, parts, offset, extent)
+        integer(c_int64_t), intent(in) :: count
+        integer, intent(in) :: part, parts
+        integer(c_int64_t), intent(out) :: offset, extent
+        call c_shard(count, int(part, c_int), int(parts, c_int), offset, extent)
+    end subroutine
+
+    subroutine shard_int32(count, part, parts, offset, extent)
+        integer(c_int32_t), intent(in) :: count
+        integer, intent(in) :: part, parts
+        integer(c_int32_t), intent(out) :: offset, extent
+        integer(c_int64_t) :: wide_offset, wide_extent
+        call shard_int64(int(count, c_int64_t), part, parts, wide_offset, wide_extent)
+        offset = int(wide_offset, c_int32_t)
+        extent = int(wide_extent, c_int32_t)
+    end subroutine
+
+    integer(c_int64_t) function sample_at_int64(seed, count, position) result(sample)
+        integer(c_int64_t), intent(in) :: seed, count, position
+        sample = c_sample_at(seed, count, position)
+    end function
+
+    ! Positions outgrow 32 bits long before counts do.
+    integer(c_int32_t) function sample_at_wide_position(seed, count, position) result(sample)
+        integer(c_int32_t), intent(in) :: seed, count
+        integer(c_int64_t), intent(in) :: position
+        sample = int(c_sample_at(int(seed, c_int64_t), int(count, c_int64_t), position), c_int32_t)
+    end function
+
+    integer(c_int32_t) function sample_at_int32(seed, count, position) result(sample)
+        integer(c_int32_t), intent(in) :: seed, count, position
+        sample = sample_at_wide_position(seed, count, int(position, c_int64_t))
+    end function
+
+    ! The shares are of items of `item_size` elements, 1 by default: size(a, 1) for a's columns.
+    subroutine allgather_any(ctx, data, bits, item_size, status)
+        type(train_context), intent(in) :: ctx
+        type(*), intent(inout), contiguous, target :: data(..)
+        integer, intent(in) :: bits
+        integer, intent(in), optional :: item_size
+        integer, intent(out), optional :: status
+        integer(c_int64_t) :: elements, each, items
+        elements = size(data, kind=c_int64_t)
+        each = max(given_or(item_size, 1), 0)
+        items = elements / max(each, 1_c_int64_t)
+        if (items * each /= elements) then
+            write (error_unit, '(a)') "libtrain: train_allgather: item_size does not divide data"
+            items = -1 ! which fails the call on every rank
+        end if
+        call give(c_allgather(ctx%handle, c_loc(data), items, int(each * bits / 8, c_size_t)), &
+                  status)
+    end subroutine
+
+    subroutine allgather_real32(ctx, data, item_size, status)
+        type(train_context), intent(in) :: ctx
+        real(c_float), intent(inout), contiguous, target :: data(..)
+        integer, intent(in), optional :: item_size
+        integer, intent(out), optional :: status
+        call allgather_any(ctx, data, storage_size(data), item_size, status)
+    end subroutine
+
+    subroutine allgather_real64(ctx, data, item_size, status)
+        type(train_context), intent(in) :: ctx
+        real(c_double), intent(inout), contiguous, target :: data(..)
+        integer, intent(in), optional :: item_size
+        integer, intent(out), optional :: status
+        call allgather_any(ctx, data, storage_size(data), item_size, status)
+    end subroutine
+
+    subroutine allgather_int8(ctx, data, item_size, status)
+        type(train_context), intent(in) :: ctx
+        integer(c_int8_t), intent(inout), contiguous, target :: data(..)
+        integer, intent(in), optional :: item_size
+        integer, intent(out), optional :: status
+        call allgather_any(ctx, data, storage_size(data), item_size, status)
+    end subroutine
+
+    subroutine allgather_int16(ctx, data, item_size, status)
+        type(train_context), intent(in) :: ctx
+        integer(c_int16_t), intent(inout), contiguous, target :: data(..)
+        integer, intent(in), optional :: item_size
+        integer, intent(out), optional :: status
+        call allgather_any(ctx, data, storage_size(data), item_size, status)
+    end subroutine
+
+    subroutine allgather_int32(ctx, data, item_size, status)
+        type(train_context), intent(in) :: ctx
+        integer(c_int32_t), intent(inout), contiguous, target :: data(..)
+        integer, intent(in), optional :: item_size
+        integer, intent(out), optional :: status
+        call allgather_any(ctx, data, storage_size(data), item_size, status)
+    end subroutine
+
+    subroutine allgather_int64(ctx, data, item_size, status)
+        type(train_context), intent(in) :: ctx
+        integer(c_int64_t), intent(inout), contiguous, target :: data(..)
+        integer, intent(in), optional :: item_size
+        integer, intent(out), optional :: status
+        call allgather_any(ctx, data, storage_size(data), item_size, status)
+    end subroutine
+
+    subroutine train_reduce_scatter(ctx, data, how, status)
+        type(train_context), intent(in) :: ctx
+        real(c_float), intent(inout), contiguous, target :: data(..)
+        integer, intent(in) :: how
+        integer, intent(out), optional :: status
+        call give(c_reduce_scatter_float(ctx%handle, c_loc(data), size(data, kind=c_int64_t), &
+                                         int(how, c_int)), status)
+    end subroutine
+
+    subroutine allreduce_metric_real64(ctx, name, value, status)
+        type(train_context), intent(in) :: ctx
+        character(*), intent(in) :: name
+        real(c_double), intent(out) :: value
+        integer, intent(out), optional :: status
+        character(name_room, c_char) :: ended
+        call end_name(name, ended)
+        call give(c_allreduce_metric(ctx%handle, ended, value), status)
+    end subroutine
+
+    subroutine allreduce_metric_real32(ctx, name, value, status)
+        type(train_context), intent(in) :: ctx
+        character(*), intent(in) :: name
+        real(c_float), intent(out) :: value
+        integer, intent(out), optional :: status
+        real(c_double) :: wide
+        call allreduce_metric_real64(ctx, name, wide, status)
+        value = real(wide, c_float)
+    end subroutine
+
+    ! An integer handle: with mpi_f08, assign it to comm%mpi_val.
+    integer function train_get_comm(ctx)
+        type(train_context), intent(in) :: ctx
+        train_get_comm = c_get_fortran_comm(ctx%handle)
     end function
 
     ! ---- Spans ----

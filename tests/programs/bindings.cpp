@@ -5,6 +5,46 @@
 
 #include <iostream>
 
+/* What may be a tensor, and what must not compile. */
+struct Half {
+    uint16_t bits;
+};
+struct Wrong {
+    char bits;
+};
+template <> struct train::Dtype<Half> : train::DtypeIs<TRAIN_F16> {
+};
+template <> struct train::Dtype<Wrong> : train::DtypeIs<TRAIN_F16> {
+};
+struct View {
+    using element_type = float;
+    float *data() const;
+    size_t size() const;
+};
+
+template <typename Memory, typename = train_status_t> struct CanAdd : std::false_type {
+};
+template <typename Memory>
+struct CanAdd<Memory, decltype(std::declval<train::State>().add("a", std::declval<Memory>()))>
+    : std::true_type {
+};
+template <typename Memory, bool expected>
+using Check = typename std::enable_if<CanAdd<Memory>::value == expected>::type;
+using Floats = std::vector<float>;
+template <typename...> struct All {
+};
+using Accepted =
+    All<Check<Floats &, true>, Check<std::vector<Half> &, true>, Check<std::array<int, 2> &, true>,
+        Check<double (&)[2][3], true>, Check<long &, true>, Check<bool &, true>, Check<View, true>,
+        Check<const View &, true>>;
+using Temporaries = All<Check<Floats, false>, Check<std::array<int, 2>, false>, Check<long, false>,
+                        Check<float[2], false>>;
+using Constants =
+    All<Check<const Floats &, false>, Check<const long &, false>, Check<const float (&)[2], false>>;
+using NotNumbers = All<Check<float *&, false>, Check<std::vector<bool> &, false>,
+                       Check<std::vector<Floats> &, false>, Check<std::vector<Wrong> &, false>,
+                       Check<long double &, false>>;
+
 static void save_or_throw(const train::Context &ctx)
 {
     train::Span span(ctx, std::string("save"), TRAIN_SPAN_INPUT);

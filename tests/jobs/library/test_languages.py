@@ -1,9 +1,12 @@
 """The C++ header and the Fortran module."""
 import json
 import re
+import struct
+from pathlib import Path
 
 import pytest
 from harness import BUILD, SOURCE, TEST_PACKAGES, TRAINRUN, need, run
+from intruders import cached
 from trial_files import metrics_of, only_trial
 
 GIVEN = "decay=0.25", "layers=5", "big=5000000000", "shuffle=true", "optimizer=adam"
@@ -46,9 +49,9 @@ def test_every_fortran_procedure():
 
 def test_the_fortran_constants_are_those_of_the_header():
     def constants(name):
-        return dict(re.findall(r"(TRAIN_[A-Z_]+) =\s+(\d+)", (SOURCE / "include/train" / name).read_text()))
+        return dict(re.findall(r"(TRAIN_[A-Z_0-9]+) =\s+(\d+)", (SOURCE / "include/train" / name).read_text()))
 
-    assert constants("train.f90") == constants("train.h") != {}
+    assert constants("train.f90") == {**constants("train.h"), **constants("state.h")} != {}
 
 
 def test_an_exception_votes_against_the_checkpoint_and_hangs_nobody():
@@ -68,3 +71,51 @@ def test_either_can_fail_its_trial(language, ranks):
     run(TRAINRUN, "-n", ranks, *(f"--set={each}" for each in GIVEN), built(BUILD / f"tests/bindings_{language}"), "fail",
         env={"FAIL": 1}, status=1)
     assert only_trial().record["failure"]["message"] == "as asked"
+
+
+def saved_tensors(checkpoint):
+    """By name: the type, and the shape and bytes of each piece, in the order of the files."""
+    tensors = {}
+    for path in sorted(checkpoint.glob("*.safetensors")):
+        data = path.read_bytes()
+        start = 8 + int.from_bytes(data[:8], "little")
+        for name, entry in json.loads(data[8:start]).items():
+            if name != "__metadata__":
+                begin, end = entry["data_offsets"]
+                tensors.setdefault(name, []).append((entry["dtype"], entry["shape"], data[start + begin:start + end]))
+    return tensors
+
+
+def test_either_language_resumes_the_other_s_state_on_any_number_of_ranks():
+    checkpoint = None
+    for step, (language, ranks) in enumerate([("fortran", 2), ("cpp", 6), ("fortran", 6), ("cpp", 1), ("fortran", 1)]):
+        job = run(TRAINRUN, "-n", ranks, "--storage", step, *(["--from-checkpoint", checkpoint] if checkpoint else []),
+                  built(BUILD / f"tests/state_bindings_{language}"))
+        same_ranks = step in (2, 4)
+        assert sorted(job.out.splitlines()) == [f"step {step} own {100 + rank if same_ranks else -1}" for rank in range(ranks)]
+        (checkpoint,) = only_trial(str(step)).path.glob("checkpoint_*")
+    tensors = saved_tensors(checkpoint)
+    assert tensors["rows"] == [("F32", [5, 3], struct.pack("<15f", *range(0, 75, 5)))]
+    assert tensors["halves"] == [("BF16", [2], struct.pack("<2H", 0x3f80, 5))]
+    assert tensors["device"] == [("I32", [], struct.pack("<i", 5))]
+    assert tensors["bytes"] == [("I8", [2, 2, 2], bytes(range(5, 13)))]
+    assert tensors["field"] == [("F64", [5, 2], struct.pack("<10d", *(part for i in range(1, 6) for part in (i, -i))))]
+    assert tensors["switches"] == [("I32", [2], struct.pack("<2i", 1, 0))]
+
+
+@pytest.mark.parametrize("language, causes", [
+    ("cpp", ["does not fit its 6 numbers", "size of its numbers", "differ in their dimensions", "both a shard and", "ndim"]),
+    ("fortran", ["not contiguous"] * 4 + ["not allocated", "size of its numbers", "needs both whole_shape and offset"]
+     + ["an integer for each dimension"] * 2 + ["ndim"])])
+def test_a_mistaken_tensor_is_refused_and_fails_the_save_on_every_rank(language, causes):
+    lines = run(TRAINRUN, "-n", 2, built(BUILD / f"tests/state_bindings_{language}"), "mistakes").out.splitlines()
+    assert len(lines) == len(causes) and all(cause in line for cause, line in zip(causes, lines)), lines
+    assert only_trial().checkpoints == []
+
+
+@pytest.mark.parametrize("data, compiles", [("kept", True), ("plain", False), ("2 * kept", False), ("(kept)", False)])
+def test_only_a_target_can_be_a_fortran_tensor(data, compiles):
+    Path("add.f90").write_text("use train\ntype(train_context) :: ctx\nreal, target :: kept(3)\nreal :: plain(3)\n"
+                               f'call train_state_add(ctx, "a", {data})\nend\n')
+    job = run(cached("CMAKE_Fortran_COMPILER"), "-fsyntax-only", "-I", built(BUILD / "train_modules"), "add.f90", status=None)
+    assert (job.status == 0, "no specific subroutine" in job.err) == (compiles, not compiles)
