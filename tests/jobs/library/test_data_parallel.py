@@ -92,7 +92,8 @@ def test_a_mean_with_no_data_on_one_rank_hangs_nobody():
 def test_a_merged_value_has_the_digits_of_the_row_on_every_rank(ranks, level):
     hows = [MEAN, SUM, MIN, MAX, LAST, GEOMETRIC_MEAN]
     job = trainrun(ranks, f"mpi {level};" + "".join(f"reduce m{how} {how};" for how in hows) + "for 20;"
-                   + "".join(f"log m{how} mix 1,2.5,3; log m{how} 0.3,0.7; merged m{how};" for how in hows) + "end; mpi_finalize")
+                   + "".join(f"log m{how} mix 1,2.5,3; log m{how} 0.3,0.7; merged m{how};" for how in hows)
+                   + "end; finalize; mpi_finalize")
     rows = [row[f"m{how}"] for row in only_trial().lines() for how in hows]
     assert len(rows) == 120 and all(merged(job, rank) == rows for rank in range(ranks))
 
@@ -114,7 +115,7 @@ def test_the_program_s_communicator_is_its_own():
 
 def test_a_part_of_the_ranks_and_an_inert_one():
     job = trainrun(3, "mpi multiple; split -1,0,0; own_comm; allgather 7 2; reduce_scatter 0 9000;"
-                      "log a 9,1,2; merged a; mpi_finalize")
+                      "log a 9,1,2; merged a; finalize; mpi_finalize")
     assert sorted(re.findall("launched.*", job.out)) == [
         "launched 0 is 0 of 1 and heard 0", "launched 1 is 1 of 2 and heard 0", "launched 2 is 0 of 2 and heard 1"]
     assert job.out.count(" right\n") == 6
