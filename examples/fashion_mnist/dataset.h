@@ -21,7 +21,7 @@ typedef struct dataset {
 bool dataset_load(dataset_t *dataset, const char *directory, const char *part);
 void dataset_free(dataset_t *dataset);
 
-static inline const uint8_t *dataset_image(const dataset_t *dataset, int index)
+static inline const uint8_t *dataset_image(const dataset_t *dataset, int64_t index)
 {
     return dataset->images + (size_t)index * PIXELS;
 }

@@ -8,9 +8,9 @@
 #include "network.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <train/metric.h>
+#include <train/state.h>
 
 typedef struct trainer {
     train_context_t *ctx;
@@ -22,7 +22,6 @@ typedef struct trainer {
 
     dataset_t training, test;
     int64_t steps_per_epoch, steps;
-    int *order; /* of this epoch's pictures */
     train_metric_t *loss, *throughput, *accuracy, *top_3;
     network_t network;
     float gradient[WEIGHTS];
@@ -63,18 +62,7 @@ static bool load_data(trainer_t *t)
     t->batch = t->batch < t->samples ? t->batch : t->samples;
     t->steps_per_epoch = t->samples / t->batch;
     t->steps = t->epochs * t->steps_per_epoch;
-    return (t->order = calloc((size_t)t->samples, sizeof *t->order)) != NULL;
-}
-
-/* Every rank computes the same order, so none has to be told. */
-static void shuffle(trainer_t *t, int64_t epoch)
-{
-    uint64_t state = (uint64_t)t->seed * 1000003 + (uint64_t)epoch;
-    for (int i = 0; i < t->samples; i++) {
-        int other = (int)(random_next(&state) % ((uint64_t)i + 1));
-        t->order[i] = t->order[other];
-        t->order[other] = i;
-    }
+    return true;
 }
 
 /* A metric object knows its unit, which way is better, and how ranks' values add up. Memory and
@@ -95,13 +83,15 @@ static bool make_metrics(trainer_t *t)
 static void learn_from_batch(trainer_t *t, int64_t step)
 {
     TRAIN_SPAN(t->ctx, "learn"); /* for `trainctl trace`, and reports of hangs */
-    const int *batch = t->order + step % t->steps_per_epoch * t->batch;
+    int64_t first, count;
+    train_shard(t->batch, t->rank, t->ranks, &first, &count);
     double loss = 0;
-    size_t seen = 0;
     memset(t->gradient, 0, sizeof t->gradient);
-    for (int64_t i = t->rank; i < t->batch; i += t->ranks, seen++)
-        loss += network_learn(&t->network, dataset_image(&t->training, batch[i]),
-                              t->training.labels[batch[i]], t->gradient);
+    for (int64_t i = first; i < first + count; i++) {
+        int64_t picture = train_sample_at((uint64_t)t->seed, t->samples, step * t->batch + i);
+        loss += network_learn(&t->network, dataset_image(&t->training, picture),
+                              t->training.labels[picture], t->gradient);
+    }
     if (step % 100 == 0)
         train_log_histogram_float(t->ctx, "gradient", t->gradient, WEIGHTS);
 
@@ -111,7 +101,8 @@ static void learn_from_batch(trainer_t *t, int64_t step)
     network_update(&t->network, t->gradient, (float)(rate / (double)t->batch), (float)t->momentum);
 
     /* Each rank logs only what it knows. The library merges that, off this thread. */
-    train_metric_input_t share = {sizeof share, .value = loss / (double)seen, .count = seen};
+    train_metric_input_t share = {sizeof share, .value = loss / (double)count,
+                                  .count = (size_t)count};
     train_metric_update(t->loss, &share, NULL);
     train_metric_update(t->throughput, &share, NULL);
     train_log(t->ctx, "train/lr", rate);
@@ -120,9 +111,9 @@ static void learn_from_batch(trainer_t *t, int64_t step)
 static void evaluate(trainer_t *t, int64_t epoch)
 {
     TRAIN_SPAN(t->ctx, "evaluate");
-    size_t seen = 0;
-    train_metric_clear(t->accuracy);
-    for (int i = t->rank; i < t->test.count; i += t->ranks, seen++) {
+    int64_t first, count;
+    train_shard(t->test.count, t->rank, t->ranks, &first, &count);
+    for (int64_t i = first; i < first + count; i++) {
         float scores[CLASSES];
         int32_t label = t->test.labels[i];
         network_predict(&t->network, dataset_image(&t->test, i), scores);
@@ -133,75 +124,40 @@ static void evaluate(trainer_t *t, int64_t epoch)
     }
 
     /* Logging never waits for other ranks, so printing the total takes a collective. */
-    double right = seen ? train_metric_running_value(t->accuracy) * (double)seen : 0;
-    train_allreduce_double(t->ctx, &right, 1, TRAIN_REDUCE_SUM);
-    if (t->rank != 0)
+    double accuracy;
+    if (train_allreduce_metric(t->ctx, "test/accuracy", &accuracy) != TRAIN_OK || t->rank != 0)
         return;
     char line[80];
-    snprintf(line, sizeof line, "epoch %d: test accuracy %.2f%%", (int)epoch + 1,
-             100 * right / t->test.count);
+    snprintf(line, sizeof line, "epoch %d: test accuracy %.2f%%", (int)epoch, 100 * accuracy);
     puts(line);
     train_log_text(t->ctx, "notes", line);
 }
 
-static FILE *open_network_file(const char *directory, const char *mode)
+static void add_to_state(train_context_t *ctx, const char *name, float *values)
 {
-    char path[4200];
-    snprintf(path, sizeof path, "%s/network.bin", directory);
-    return fopen(path, mode);
-}
-
-/* All ranks have the same network, so rank 0 alone writes it; but every rank votes. */
-static void save(trainer_t *t, int64_t next_step)
-{
-    const char *directory;
-    if (train_checkpoint_begin(t->ctx, next_step, &directory) != TRAIN_OK)
-        return;
-    bool ok = true;
-    if (t->rank == 0) {
-        FILE *file = open_network_file(directory, "wb");
-        ok = file && fwrite(&t->network, sizeof t->network, 1, file) == 1;
-        ok = file && fclose(file) == 0 && ok;
-    }
-    train_checkpoint_commit(t->ctx, ok);
-}
-
-static bool restore(trainer_t *t, const char *directory)
-{
-    FILE *file = open_network_file(directory, "rb");
-    bool ok = file && fread(&t->network, sizeof t->network, 1, file) == 1;
-    if (file)
-        fclose(file);
-    if (!ok)
-        fprintf(stderr, "cannot read the network in %s\n", directory);
-    return ok;
+    train_state_add(ctx, &(train_tensor_t){TRAIN_TENSOR_HEAD, .name = name, .data = values,
+                                           .dtype = TRAIN_F32, .ndim = 1, .shape = {WEIGHTS}});
 }
 
 static bool train(trainer_t *t)
 {
-    int64_t first_step;
-    const char *checkpoint = train_get_checkpoint(t->ctx, &first_step);
+    int64_t step;
     network_init(&t->network, (uint64_t)t->seed);
-    if (checkpoint && !restore(t, checkpoint))
+    add_to_state(t->ctx, "weights", t->network.weights);
+    add_to_state(t->ctx, "velocity", t->network.velocity);
+    if (train_state_restore(t->ctx, &step) != TRAIN_OK)
         return false;
     train_set_total_steps(t->ctx, t->steps);
 
-    for (int64_t step = first_step; step < t->steps; step++) {
-        int64_t epoch = step / t->steps_per_epoch, in_epoch = step % t->steps_per_epoch;
-        bool ends_epoch = in_epoch == t->steps_per_epoch - 1;
+    for (; step < t->steps && !train_get_stop_reason(t->ctx); step++) {
+        bool ends_epoch = (step + 1) % t->steps_per_epoch == 0;
         train_step(t->ctx, step);
-        if (in_epoch == 0 || step == first_step)
-            shuffle(t, epoch);
         learn_from_batch(t, step);
         if (ends_epoch)
-            evaluate(t, epoch);
-
-        /* Every rank gets the same answers, so all save and leave together. */
-        bool stop = train_should_stop(t->ctx);
-        if (train_should_checkpoint(t->ctx) || ends_epoch || stop)
-            save(t, step + 1);
-        if (stop)
-            break;
+            evaluate(t, (step + 1) / t->steps_per_epoch);
+        train_state_save_if_due(t->ctx, step + 1); /* which it also is before a stop */
+        if (ends_epoch && !train_get_stop_reason(t->ctx))
+            train_state_save(t->ctx, step + 1);
     }
     return true;
 }
@@ -221,7 +177,6 @@ int main(void)
     train_metric_destroy(t.top_3);
     dataset_free(&t.training);
     dataset_free(&t.test);
-    free(t.order);
     /* After a failure, do not finalize: that would wait for ranks which may be waiting for us. */
     return !ok || train_finalize() != TRAIN_OK;
 }

@@ -12,7 +12,7 @@ enum {
     OUTPUT_BIAS = OUTPUT + HIDDEN * CLASSES
 };
 
-uint64_t random_next(uint64_t *state)
+static uint64_t random_next(uint64_t *state)
 {
     *state = *state * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
     return *state >> 33;

@@ -14,8 +14,6 @@ typedef struct network {
     float weights[WEIGHTS], velocity[WEIGHTS];
 } network_t;
 
-uint64_t random_next(uint64_t *state);
-
 void network_init(network_t *network, uint64_t seed);
 
 /* Sets a score for each class; the highest is the network's answer. */

@@ -7,7 +7,8 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import EXAMPLE, SOURCE, TEST_PACKAGES, TRAINRUN, Job, need, run, wait_until
+from harness import EXAMPLE, SOURCE, TEST_PACKAGES, TRAINRUN, Job, need, run, trainrun, wait_until
+from state_files import read_state
 from trial_files import all_trials, only_trial, running_trial
 
 DATA = Path("/usr/share/datasets/fashion-mnist")
@@ -56,11 +57,22 @@ def test_killed_at_random_instants_it_ends_bit_for_bit_the_same():
     run(*command)
 
     untouched = only_trial("untouched")
-    weights = [(t.path / t.checkpoints[-1] / "network.bin").read_bytes() for t in (untouched, trial)]
-    assert weights[0] == weights[1] and len(trial.record["attempts"]) == 7
+    states = [read_state(t.path / t.checkpoints[-1]) for t in (untouched, trial)]
+    assert states[0] == states[1] and set(states[0]) == {"weights", "velocity"}
+    assert len(trial.record["attempts"]) == 7
     assert [step for step, _ in untouched.curve("train/loss")] == list(range(210))
     for name in "train/loss", "test/accuracy":
         trial.check_whole(name, untouched.curve(name))
+
+
+@pytest.mark.parametrize("flag", ["--resume-from", "--from-checkpoint", "--init-from"])
+def test_a_checkpoint_of_a_program_s_own_files_is_refused_and_kept(flag):
+    trainrun(2, "for 3; log train/loss 1; end; save")
+    earlier = only_trial()
+    job = run(TRAINRUN, "-n", 2, flag, earlier.path, EXAMPLE, status=1)
+    assert "checkpoint_000000" in job.err and "tensor" in job.err
+    assert earlier.checkpoints == ["checkpoint_000000"]
+    assert [point for trial in all_trials() for point in trial.curve("train/loss")] == [(0, 1), (1, 1), (2, 1)]
 
 
 def test_its_sweep_finds_a_good_trial():
