@@ -5,6 +5,14 @@ add_executable(fashion_mnist fashion_mnist/main.c fashion_mnist/dataset.c fashio
 target_compile_options(fashion_mnist PRIVATE -O3)
 target_link_libraries(fashion_mnist PRIVATE train::train ZLIB::ZLIB m)
 
+# The transformer's arithmetic needs nothing of libtrain.
+add_library(transformer_model STATIC transformer/adam.c transformer/generate.c transformer/layers.c
+                                     transformer/model.c transformer/text.c)
+target_compile_options(transformer_model PRIVATE -O3)
+target_link_libraries(transformer_model PUBLIC m)
+add_executable(transformer transformer/main.c transformer/parameters.c)
+target_link_libraries(transformer PRIVATE transformer_model train::train)
+
 add_executable(read_trial read_trial.c)
 target_link_libraries(read_trial PRIVATE train::reader)
 

@@ -11,6 +11,8 @@ foreach(source ${unit_tests})
   add_test(NAME ${test_name} COMMAND ${name})
   set_tests_properties(${test_name} PROPERTIES TIMEOUT 120)
 endforeach()
+target_include_directories(unit_examples_transformer PRIVATE ${PROJECT_SOURCE_DIR}/examples)
+target_link_libraries(unit_examples_transformer PRIVATE transformer_model)
 
 add_subdirectory(fuzz)
 
@@ -52,9 +54,11 @@ if(MPI_Fortran_HAVE_F08_MODULE)
   target_link_libraries(state_bindings_fortran PRIVATE train::fortran MPI::MPI_Fortran)
 endif()
 
-# Its arithmetic is not what is being tested, and would take minutes.
+# The examples' arithmetic is not what is being tested, and would take minutes.
 if(TRAIN_SANITIZE)
   set_source_files_properties(../examples/fashion_mnist/network.c TARGET_DIRECTORY fashion_mnist
+                              PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
+  set_source_files_properties(../examples/transformer/layers.c TARGET_DIRECTORY transformer_model
                               PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
 endif()
 
