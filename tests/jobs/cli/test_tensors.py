@@ -8,7 +8,8 @@ import struct
 from pathlib import Path
 
 import pytest
-from harness import BUILD, SANITIZERS, TRAINCTL, alone, run
+from harness import BUILD, SANITIZERS, TRAINCTL, alone, run, trainrun
+from state_files import flip_bit, pattern, state_files
 from tensor_files import floats, put_tensors, tensors_in
 from trial_files import only_trial
 
@@ -145,3 +146,49 @@ def test_a_tensor_s_name_stays_text_in_a_terminal():
     assert all(not re.search("[\x1b\u009b]|\nw", text) and re.search(r"\\(x|u00)1b\[2J", text) for text in texts)
     ctl("merge", "w.safetensors", "-o", "out")
     assert list(tensors_in("out")) == [name]
+
+
+@pytest.fixture
+def trial():
+    trainrun(3, "tensor w F32 7x5 columns; tensor step I64 -; tensor rng U8 2 own;"
+                "for 3; fill step; log loss 2; #1 log loss 0; state_save; end")
+    return only_trial()
+
+
+def test_a_trial_s_checkpoints_are_listed_and_the_newest_or_any_other_is_merged(trial):
+    rows = [re.split(r"  +", line.strip()) for line in ctl("checkpoints").out.splitlines()]
+    assert [row[:3] + row[4:] for row in rows[:4]] == [
+        ["checkpoint", "next step", "ranks", "tensors", "loss"], ["checkpoint_000000", "1", "3", "5", "2"],
+        ["checkpoint_000001", "2", "3", "5", "1", "best"], ["checkpoint_000002", "3", "3", "5", "2"]]
+    assert "checkpoint_000002 has 5 tensors" in rows[5][0] and rows[-1] == ["w", "F32", "[7, 5]", "140", "3"]
+    listed = json.loads(ctl("checkpoints", "--json").out)
+    assert [(each["next_step"], each["best"], each["problem"]) for each in listed] == [
+        (1, False, None), (2, True, None), (3, False, None)]
+    assert [tensor["name"] for tensor in listed[0]["tensors"] if tensor["per_rank"]] == [f"rng/rank_{n}" for n in range(3)]
+    (alone_listed,) = json.loads(ctl("checkpoints", "--json", listed[1]["directory"]).out)
+    assert alone_listed.items() <= listed[1].items()
+    for target, version in ([], 2), ([trial.record["id"]], 2), ([listed[1]["directory"] + "/"], 1):
+        ctl("merge", *target, "-o", "out")
+        assert tensors_in("out") == {"w": ("F32", [7, 5], pattern("w", version, 140)),
+                                     "step": ("I64", [], pattern("step", version, 8)),
+                                     **{f"rng/rank_{n}": ("U8", [2], pattern("rng", version, 2, n)) for n in range(3)}}
+    assert run(READER, trial.path).out.startswith("w: 35 values")
+
+
+@pytest.mark.parametrize("damage, message, shows_in_headers", [
+    (Path.unlink, "is missing", True),
+    (lambda path: os.truncate(path, path.stat().st_size - 1), "bytes, not", True),
+    (lambda path: rewrite(path, b'"shape":[7,2]', b'"shape":[9,2]'), "the header of", True),
+    (lambda path: flip_bit(path, -9), "does not match its checksum", False),
+])
+def test_a_damaged_checkpoint_is_named_and_no_earlier_one_is_passed_off_for_it(trial, damage, message, shows_in_headers):
+    file = state_files(trial.path / "checkpoint_000002")[1]
+    damage(file)
+    for command in [TRAINCTL, "merge", "-o", "out"], [READER, trial.path]:
+        error = run(*command, status=1).err
+        assert str(file) in error and message in error
+    assert os.listdir() == ["train_results"]
+    if shows_in_headers:
+        text = ctl("checkpoints", status=1).out
+        assert "checkpoint_000002  unreadable\n" in text and "checkpoint_000001 has 5 tensors" in text
+        assert str(file) in json.loads(ctl("checkpoints", "--json", status=1).out)[2]["problem"]
