@@ -23,6 +23,16 @@ static train_status_t check_name(const char *name)
     return TRAIN_OK;
 }
 
+/* train.hpp and train.f90 find mistakes that a train_tensor_t cannot show. They pass one on as a
+ * tensor with no dtype, named NAME, a newline and the mistake. Programs have this compiled in. */
+static train_status_t check_refused_by_binding(const train_tensor_t *tensor)
+{
+    const char *end = tensor->name && !tensor->dtype ? strrchr(tensor->name, '\n') : NULL;
+    return end ? FAIL(TRAIN_ERR_ARGUMENT, "the tensor \"%.*s\" cannot be added: %.200s",
+                      (int)MIN(end - tensor->name, 200), tensor->name, end + 1)
+               : TRAIN_OK;
+}
+
 static bool any_is_set(const int64_t numbers[TRAIN_MAX_DIMS], int first)
 {
     for (int axis = first; axis < TRAIN_MAX_DIMS; axis++)
@@ -54,6 +64,7 @@ static const char *find_fault(const train_tensor_t *tensor)
 
 static train_status_t describe(const train_tensor_t *tensor, added_tensor_t *added)
 {
+    TRY(check_refused_by_binding(tensor));
     TRY(check_name(tensor->name));
     const char *fault = find_fault(tensor);
     if (fault)
