@@ -1053,17 +1053,9 @@ contains
         type(c_ptr), intent(in), optional :: user
         integer, intent(out), optional :: status
         type(array_view) :: array
-        complex(c_float_complex), pointer :: line(:)
         if (associated(data)) &
             array = view_of(data, storage_size(data), TRAIN_F32, is_contiguous_for_c(data))
-        if (array%is_contiguous .and. array%lengths(1) > 1) then
-            select rank (data)
-            rank (1)
-                line(1:) => data
-                array%is_contiguous = are_adjacent(c_loc(line(1)), c_loc(line(2)), &
-                                                   storage_size(line))
-            end select
-        end if
+        if (may_hide_gaps(array)) array%is_contiguous = has_no_gaps_complex32(data)
         call add_array(ctx, name, array, whole_shape, offset, layout, dtype, optional, fenced, &
                        copy, user, status)
     end subroutine
@@ -1080,17 +1072,9 @@ contains
         type(c_ptr), intent(in), optional :: user
         integer, intent(out), optional :: status
         type(array_view) :: array
-        complex(c_double_complex), pointer :: line(:)
         if (associated(data)) &
             array = view_of(data, storage_size(data), TRAIN_F64, is_contiguous_for_c(data))
-        if (array%is_contiguous .and. array%lengths(1) > 1) then
-            select rank (data)
-            rank (1)
-                line(1:) => data
-                array%is_contiguous = are_adjacent(c_loc(line(1)), c_loc(line(2)), &
-                                                   storage_size(line))
-            end select
-        end if
+        if (may_hide_gaps(array)) array%is_contiguous = has_no_gaps_complex64(data)
         call add_array(ctx, name, array, whole_shape, offset, layout, dtype, optional, fenced, &
                        copy, user, status)
     end subroutine
@@ -1149,7 +1133,82 @@ contains
         is_contiguous_for_c = is_contiguous(data)
     end function
 
-    ! Even then it misses a gap of half an element, which only complex numbers can have.
+    ! Even then it misses gaps of half an element, which only complex numbers can have, unless
+    ! they add up along another dimension.
+    logical function may_hide_gaps(array)
+        type(array_view), intent(in) :: array
+        may_hide_gaps = array%is_contiguous .and. array%ndim > 0 .and. array%ndim < most_dims
+        if (may_hide_gaps) may_hide_gaps = all(array%lengths(:array%ndim - 1) == 1) &
+                                           .and. array%lengths(array%ndim) > 1
+    end function
+
+    ! Only a pointer of the same rank keeps the gaps: gfortran forgets them when it indexes `data`.
+    logical function has_no_gaps_complex32(data) result(has_no_gaps)
+        complex(c_float_complex), pointer, intent(in) :: data(..)
+        complex(c_float_complex), pointer :: a(:), b(:, :), c(:, :, :), d(:, :, :, :)
+        complex(c_float_complex), pointer :: e(:, :, :, :, :), f(:, :, :, :, :, :)
+        complex(c_float_complex), pointer :: g(:, :, :, :, :, :, :)
+        type(c_ptr) :: second
+        second = c_null_ptr
+        select rank (data)
+        rank (1)
+            a(1:) => data
+            second = c_loc(a(2))
+        rank (2)
+            b(1:, 1:) => data
+            second = c_loc(b(1, 2))
+        rank (3)
+            c(1:, 1:, 1:) => data
+            second = c_loc(c(1, 1, 2))
+        rank (4)
+            d(1:, 1:, 1:, 1:) => data
+            second = c_loc(d(1, 1, 1, 2))
+        rank (5)
+            e(1:, 1:, 1:, 1:, 1:) => data
+            second = c_loc(e(1, 1, 1, 1, 2))
+        rank (6)
+            f(1:, 1:, 1:, 1:, 1:, 1:) => data
+            second = c_loc(f(1, 1, 1, 1, 1, 2))
+        rank (7)
+            g(1:, 1:, 1:, 1:, 1:, 1:, 1:) => data
+            second = c_loc(g(1, 1, 1, 1, 1, 1, 2))
+        end select
+        has_no_gaps = are_adjacent(c_loc(data), second, storage_size(data))
+    end function
+
+    logical function has_no_gaps_complex64(data) result(has_no_gaps)
+        complex(c_double_complex), pointer, intent(in) :: data(..)
+        complex(c_double_complex), pointer :: a(:), b(:, :), c(:, :, :), d(:, :, :, :)
+        complex(c_double_complex), pointer :: e(:, :, :, :, :), f(:, :, :, :, :, :)
+        complex(c_double_complex), pointer :: g(:, :, :, :, :, :, :)
+        type(c_ptr) :: second
+        second = c_null_ptr
+        select rank (data)
+        rank (1)
+            a(1:) => data
+            second = c_loc(a(2))
+        rank (2)
+            b(1:, 1:) => data
+            second = c_loc(b(1, 2))
+        rank (3)
+            c(1:, 1:, 1:) => data
+            second = c_loc(c(1, 1, 2))
+        rank (4)
+            d(1:, 1:, 1:, 1:) => data
+            second = c_loc(d(1, 1, 1, 2))
+        rank (5)
+            e(1:, 1:, 1:, 1:, 1:) => data
+            second = c_loc(e(1, 1, 1, 1, 2))
+        rank (6)
+            f(1:, 1:, 1:, 1:, 1:, 1:) => data
+            second = c_loc(f(1, 1, 1, 1, 1, 2))
+        rank (7)
+            g(1:, 1:, 1:, 1:, 1:, 1:, 1:) => data
+            second = c_loc(g(1, 1, 1, 1, 1, 1, 2))
+        end select
+        has_no_gaps = are_adjacent(c_loc(data), second, storage_size(data))
+    end function
+
     logical function are_adjacent(first, second, bits)
         type(c_ptr), intent(in) :: first, second
         integer, intent(in) :: bits
@@ -1179,9 +1238,9 @@ contains
         if (present(user)) described%user = user
         call find_mistake(array, described, whole_shape, offset, mistake)
         if (mistake /= "") then
-            ! With no data the add fails, and so does the next save or restore, on every rank.
-            call give(c_state_add(ctx%handle, tensor(size=described%size, dtype=TRAIN_U8, &
-                      name=hold(held, trim(name)//" ("//mistake//")"))), status)
+            ! The library reports what follows the name, and fails the next save or restore too.
+            call give(c_state_add(ctx%handle, tensor(size=described%size, &
+                      name=hold(held, trim(name)//c_new_line//mistake))), status)
             return
         end if
         described%name = hold(held, name)
@@ -1209,6 +1268,8 @@ contains
             mistake = "its array is not allocated"
         else if (.not. array%is_contiguous) then
             mistake = "its array is not contiguous"
+        else if (array%ndim + array%numbers_per_element - 1 > most_dims) then
+            mistake = "it has more than 8 dimensions"
         else if (dtype_bytes(described%dtype) /= dtype_bytes(array%dtype)) then
             mistake = "its type does not have the size of its numbers"
         else if (any([present(whole_shape), present(offset)] .neqv. is_shard)) then

@@ -232,6 +232,8 @@ private:
             numbers *= static_cast<double>(length);
         if (numbers < static_cast<double>(numbers_) || numbers > static_cast<double>(numbers_))
             return "its shape does not fit its " + std::to_string(numbers_) + " numbers";
+        if (shape_.size() > TRAIN_MAX_DIMS)
+            return "it has more than 8 dimensions";
         if (detail::bytes_of(tensor_.dtype) != number_bytes_)
             return "its type does not have the size of its numbers";
         if (!whole_shape_.empty() && tensor_.layout != TRAIN_SHARDED)
@@ -242,13 +244,14 @@ private:
         return "";
     }
 
+    /* It must have no mistake. */
     train_tensor_t described() const noexcept
     {
         train_tensor_t tensor = tensor_;
         const bool is_shard = tensor.layout == TRAIN_SHARDED;
         tensor.name = name_.c_str();
         tensor.ndim = static_cast<int>(shape_.size());
-        for (size_t i = 0; i < shape_.size() && i < TRAIN_MAX_DIMS; i++) {
+        for (size_t i = 0; i < shape_.size(); i++) {
             tensor.shape[i] = is_shard ? whole_shape_[i] : shape_[i];
             tensor.offset[i] = is_shard ? offset_[i] : 0;
             tensor.extent[i] = is_shard ? shape_[i] : 0;
@@ -272,10 +275,14 @@ public:
     train_status_t add(const Tensor &tensor) const
     {
         const std::string mistake = tensor.mistake();
-        if (!mistake.empty()) /* with no data it fails, and so does the next save or restore */
-            return add_described(
-                Tensor(tensor.name_ + " (" + mistake + ")", static_cast<char *>(nullptr), 1));
-        return add_described(tensor);
+        /* The library reports what follows the name, and fails the next save or restore too. */
+        const std::string refusal = tensor.name_ + "\n" + mistake;
+        train_tensor_t described = TRAIN_TENSOR_INIT;
+        if (mistake.empty())
+            described = tensor.described();
+        else
+            described.name = refusal.c_str();
+        return train_state_add(ctx_, &described);
     }
     template <typename Memory,
               typename = detail::If<std::is_constructible<Tensor, Name, Memory>::value>>
@@ -318,12 +325,6 @@ public:
     train_status_t check_replicas() const noexcept { return train_state_check_replicas(ctx_); }
 
 private:
-    train_status_t add_described(const Tensor &tensor) const noexcept
-    {
-        const train_tensor_t described = tensor.described();
-        return train_state_add(ctx_, &described);
-    }
-
     train_context_t *ctx_;
 };
 

@@ -87,7 +87,9 @@ static void resume_and_save(const train::Context &ctx)
     model = model_at(ctx, static_cast<int>(++step));
     model.own = 100 + ctx.rank();
     add(ctx, model);
-    CHECK(state.check_replicas() == TRAIN_OK && state.save_if_due(step + 50) == TRAIN_OK);
+    CHECK(state.check_replicas() == TRAIN_OK);
+    CHECK(state.save_if_due(step + 49) == TRAIN_OK && state.wait() == TRAIN_OK);
+    CHECK(state.save_if_due(step + 50) == TRAIN_OK);
     CHECK(state.save(step) == TRAIN_OK && state.fence() == TRAIN_OK);
     model.cube[1][2][3] = ctx.rank();
     CHECK(state.wait() == TRAIN_OK);

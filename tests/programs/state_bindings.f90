@@ -89,6 +89,18 @@ contains
         integer(int8), target, save :: bytes(2, 2, 3) = reshape([(int(i, int8), i=1, 12)], [2, 2, 3])
         complex(real64), target, save :: field(5) = [(cmplx(i, -i, real64), i=1, 5)]
         logical, target, save :: switches(2) = [.true., .false.]
+        integer(int16), target, save :: deep(4, 1, 3, 1, 1, 1, 1, 2)
+        complex, target, save :: thin(0:0, 1, 1, 1, 1, 5:5, -1:0)
+        integer, allocatable, target, save :: across(:, :) ! this rank's rows, of 5 rows of 2
+        deep = reshape([(int(i, int16), i=0, 23)], shape(deep))
+        thin = reshape([cmplx(1, 2), cmplx(3, 4)], shape(thin))
+        allocate (across(first + 1:first + width, 2))
+        do i = first + 1, first + width
+            across(i, :) = 10 * i + [1, 2]
+        end do
+        call train_state_add(ctx, "deep", deep)
+        call train_state_add(ctx, "thin", thin)
+        call train_state_add(ctx, "across", across, [5, 2], [first, 0])
         call train_state_add(ctx, "bytes", bytes(:, :, 2:3))
         call train_state_add(ctx, "field", field(first + 1:first + width), [5], [first])
         call train_state_add(ctx, "switches", switches)
@@ -127,7 +139,8 @@ contains
         call train_state_check_replicas(ctx, status)
         call check(status == TRAIN_OK)
         call train_state_save_if_due(ctx, step + 50)
-        call train_state_save_if_due(ctx, wide_step + 50)
+        call train_state_wait(ctx)
+        call train_state_save_if_due(ctx, wide_step + 51)
         call train_state_save(ctx, wide_step + 1)
         call train_state_fence(ctx)
         state%cube(4, 3, 2) = rank
@@ -188,7 +201,13 @@ contains
             complex :: wave
             real :: mass
         end type
-        type(particle), target, save :: particles(3)
+        type wide_particle
+            complex(real64) :: wave
+            real(real64) :: mass
+        end type
+        type(particle), target, save :: particles(3), thin(1, 3)
+        type(wide_particle), target, save :: wide(1, 1, 1, 1, 1, 1, 2)
+        complex, target, save :: pairs(3)
         if (rank == 1) then
             call train_state_add(ctx, "row", six(1, :), status=status)
             call tell()
@@ -197,6 +216,12 @@ contains
             call train_state_add(ctx, "members", models%count, status=status)
             call tell()
             call train_state_add(ctx, "waves", particles%wave, status=status)
+            call tell()
+            call train_state_add(ctx, "thin", thin%wave, status=status)
+            call tell()
+            call train_state_add(ctx, "wide", wide%wave, status=status)
+            call tell()
+            call train_state_add(ctx, "parts", pairs%re, status=status)
             call tell()
             call train_state_add(ctx, "absent", absent, status=status)
             call tell()

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from harness import BUILD, SOURCE, TEST_PACKAGES, TRAINRUN, need, run
 from intruders import cached
+from state_files import manifest_of, read_state
 from trial_files import metrics_of, only_trial
 
 GIVEN = "decay=0.25", "layers=5", "big=5000000000", "shuffle=true", "optimizer=adam"
@@ -73,47 +74,70 @@ def test_either_can_fail_its_trial(language, ranks):
     assert only_trial().record["failure"]["message"] == "as asked"
 
 
-def saved_tensors(checkpoint):
-    """By name: the type, and the shape and bytes of each piece, in the order of the files."""
-    tensors = {}
-    for path in sorted(checkpoint.glob("*.safetensors")):
-        data = path.read_bytes()
-        start = 8 + int.from_bytes(data[:8], "little")
-        for name, entry in json.loads(data[8:start]).items():
-            if name != "__metadata__":
-                begin, end = entry["data_offsets"]
-                tensors.setdefault(name, []).append((entry["dtype"], entry["shape"], data[start + begin:start + end]))
-    return tensors
+def packed(code, numbers):
+    numbers = list(numbers)
+    return struct.pack(f"<{len(numbers)}{code}", *numbers)
+
+
+def expected_state(language, ranks, step):
+    """Row-major, as PyTorch would see it."""
+    state = {"rows": ("F32", [5, 3], packed("f", range(0, 15 * step, step))),
+             "cube": ("F64", [2, 3, 4], packed("d", range(0, 24 * step, step))),
+             "waves": ("F32", [2, 2], packed("f", [1, step, 3, 4])),
+             "halves": ("BF16", [2], packed("H", [0x3f80, step])),
+             "history": ("I32", [step], packed("i", [step] * step)),
+             "count": ("I64", [], packed("q", [step * 5 * 10**9])),
+             "flag": ("BOOL", [], b"\1"),
+             "device": ("I32", [], packed("i", [step])),
+             **{f"own/rank_{rank}": ("I32", [], packed("i", [100 + rank])) for rank in range(ranks)}}
+    if language == "fortran":
+        state.update(bytes=("I8", [2, 2, 2], bytes(range(5, 13))),
+                     field=("F64", [5, 2], packed("d", (part for i in range(1, 6) for part in (i, -i)))),
+                     switches=("I32", [2], packed("i", [1, 0])),
+                     deep=("I16", [2, 1, 1, 1, 1, 3, 1, 4], packed("h", range(24))),
+                     thin=("F32", [2, 1, 1, 1, 1, 1, 1, 2], packed("f", [1, 2, 3, 4])),
+                     across=("I32", [2, 5], packed("i", [11, 21, 31, 41, 51, 12, 22, 32, 42, 52])))
+    return state
 
 
 def test_either_language_resumes_the_other_s_state_on_any_number_of_ranks():
     checkpoint = None
-    for step, (language, ranks) in enumerate([("fortran", 2), ("cpp", 6), ("fortran", 6), ("cpp", 1), ("fortran", 1)]):
+    for step, (language, ranks) in enumerate([("fortran", 2), ("cpp", 6), ("fortran", 6), ("cpp", 1), ("fortran", 3)]):
         job = run(TRAINRUN, "-n", ranks, "--storage", step, *(["--from-checkpoint", checkpoint] if checkpoint else []),
                   built(BUILD / f"tests/state_bindings_{language}"))
-        same_ranks = step in (2, 4)
+        same_ranks = step == 2
         assert sorted(job.out.splitlines()) == [f"step {step} own {100 + rank if same_ranks else -1}" for rank in range(ranks)]
         (checkpoint,) = only_trial(str(step)).path.glob("checkpoint_*")
-    tensors = saved_tensors(checkpoint)
-    assert tensors["rows"] == [("F32", [5, 3], struct.pack("<15f", *range(0, 75, 5)))]
-    assert tensors["halves"] == [("BF16", [2], struct.pack("<2H", 0x3f80, 5))]
-    assert tensors["device"] == [("I32", [], struct.pack("<i", 5))]
-    assert tensors["bytes"] == [("I8", [2, 2, 2], bytes(range(5, 13)))]
-    assert tensors["field"] == [("F64", [5, 2], struct.pack("<10d", *(part for i in range(1, 6) for part in (i, -i))))]
-    assert tensors["switches"] == [("I32", [2], struct.pack("<2i", 1, 0))]
+        assert read_state(checkpoint) == expected_state(language, ranks, step + 1)
 
 
-@pytest.mark.parametrize("language, causes", [
-    ("cpp", ["does not fit its 6 numbers", "size of its numbers", "differ in their dimensions", "both a shard and", "ndim"]),
-    ("fortran", ["not contiguous"] * 4 + ["not allocated", "size of its numbers", "needs both whole_shape and offset"]
-     + ["an integer for each dimension"] * 2 + ["ndim"])])
-def test_a_mistaken_tensor_is_refused_and_fails_the_save_on_every_rank(language, causes):
-    lines = run(TRAINRUN, "-n", 2, built(BUILD / f"tests/state_bindings_{language}"), "mistakes").out.splitlines()
-    assert len(lines) == len(causes) and all(cause in line for cause, line in zip(causes, lines)), lines
+@pytest.mark.parametrize("language", ["cpp", "fortran"])
+def test_either_saves_when_a_checkpoint_is_due(language):
+    run(TRAINRUN, "-n", 2, built(BUILD / f"tests/state_bindings_{language}"), env={"TRAIN_CHECKPOINT_EVERY": "1e-9"})
+    assert sorted(manifest_of(path)["next_step"] for path in only_trial().path.glob("checkpoint_*")) == [1, 50, 51]
+
+
+NOT_CONTIGUOUS = "its array is not contiguous"
+WRONG_SIZE, TOO_DEEP = "its type does not have the size of its numbers", "it has more than 8 dimensions"
+NO_INTEGERS = "whole_shape and offset need an integer for each dimension of its array"
+
+
+@pytest.mark.parametrize("language, mistakes", [
+    ("cpp", [("six", cause) for cause in (
+        "its shape does not fit its 6 numbers", WRONG_SIZE, "its shape, whole shape and offset differ in their dimensions",
+        "it cannot be both a shard and per rank", TOO_DEEP)]),
+    ("fortran", [*((name, NOT_CONTIGUOUS) for name in "row backwards members waves thin wide parts".split()),
+                 ("absent", "its array is not allocated"), ("six", WRONG_SIZE),
+                 ("six", "a shard needs both whole_shape and offset, and other layouts take neither"),
+                 ("six", NO_INTEGERS), ("six", NO_INTEGERS), ("deep", TOO_DEEP)])])
+def test_a_mistaken_tensor_is_refused_and_fails_the_save_on_every_rank(language, mistakes):
+    job = run(TRAINRUN, "-n", 2, built(BUILD / f"tests/state_bindings_{language}"), "mistakes")
+    assert job.out.splitlines() == [f'refused: the tensor "{name}" cannot be added: {cause}' for name, cause in mistakes]
     assert only_trial().checkpoints == []
 
 
-@pytest.mark.parametrize("data, compiles", [("kept", True), ("plain", False), ("2 * kept", False), ("(kept)", False)])
+@pytest.mark.parametrize("data, compiles", [("kept", True), ("plain", False), ("2 * kept", False), ("(kept)", False),
+                                            ("reshape(kept, [1, 3])", False), ("[1.0, 2.0]", False)])
 def test_only_a_target_can_be_a_fortran_tensor(data, compiles):
     Path("add.f90").write_text("use train\ntype(train_context) :: ctx\nreal, target :: kept(3)\nreal :: plain(3)\n"
                                f'call train_state_add(ctx, "a", {data})\nend\n')
