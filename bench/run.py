@@ -163,9 +163,9 @@ class Benchmarks:
                   "memcpy, write and fsync", save["memcpy_s"] + save["write_s"], 1.15)
         yield Row("the same", "s", save["durable_s"], "torch's async_save", theirs.get("durable_s"))
         yield Row("the program's own files: write and commit", "s", commit["commit_s"], "write and fsync", commit["write_s"])
-        cold, warm = afresh("first"), afresh("first", "--checkpoint-every", "1h")
+        cold, warm = afresh("cold"), afresh("first")
         yield Row("blocked by the first save", "s", warm["blocked_s"], "memcpy", warm["memcpy_s"])
-        yield Row("the same with no --checkpoint-every", "s", cold["blocked_s"], "memcpy", cold["memcpy_s"])
+        yield Row("the same with no restore before it", "s", cold["blocked_s"], "memcpy", cold["memcpy_s"])
         yield Row("peak memory that saves add to a rank", "MiB", warm["added_mib"], "its share and 16 MiB", warm["share_mib"] + 16, 1)
 
         same, columns = restore("restore"), restore("columns")

@@ -1,5 +1,5 @@
 /* Saving and restoring 1 GiB of floats, beside copying, writing and reading them by hand.
- * Usage: first | save | fenced | commit | restore | columns */
+ * Usage: first | cold | save | fenced | commit | restore | columns */
 #include "timing.h"
 
 #include <fcntl.h>
@@ -158,11 +158,11 @@ static void report(const char *name, double value)
 }
 
 /* It leaves a checkpoint to restore. */
-static void measure_first_save(void)
+static void measure_first_save(bool restores)
 {
     double before = peak_mib();
-    require(train_state_restore(ctx, NULL) == TRAIN_OK);
-    rest(4L * GPU_STEP_US);
+    require(!restores || train_state_restore(ctx, NULL) == TRAIN_OK);
+    rest(10L * GPU_STEP_US);
     report("blocked_s", time_save(false).blocked);
     time_save(false);
     report("added_mib", greatest(peak_mib() - before));
@@ -248,8 +248,8 @@ int main(int argc, char **argv)
         add_tensors(by_columns, fenced);
     if (!strcmp(mode, "commit"))
         measure_commits();
-    else if (!strcmp(mode, "first"))
-        measure_first_save();
+    else if (!strcmp(mode, "first") || !strcmp(mode, "cold"))
+        measure_first_save(!strcmp(mode, "first"));
     else if (fenced || !strcmp(mode, "save"))
         measure_saves(fenced);
     else

@@ -76,7 +76,7 @@ typedef struct train_options {
     const char *config;     /**< the path of a JSON file of settings */
     const char *keep_by;    /**< "NAME", "NAME:min" or "NAME:max": which checkpoints are the best */
     const char *from_checkpoint; /**< a checkpoint, or a trial, for a new trial to start from */
-    double checkpoint_every_s;   /**< how often train_should_checkpoint is true */
+    double checkpoint_every_s;   /**< how often a checkpoint is due */
     double time_limit_s;         /**< train_should_stop turns true in time to save before this */
     int32_t keep;                /**< how many checkpoints to keep */
     int32_t resume;              /**< not 0: continue the newest trial of this name */
@@ -263,7 +263,8 @@ TRAIN_API train_status_t train_checkpoint_begin(train_context_t *ctx, int64_t ne
 
 /** Vote on the checkpoint, after closing its files. Collective. If every rank passes true, the
  *  checkpoint and the metrics before it are on disk when this returns TRAIN_OK. Otherwise it fails
- *  on every rank, and earlier checkpoints are untouched. */
+ *  on every rank, and earlier checkpoints are untouched. It also holds any training state
+ * (state.h). */
 TRAIN_API train_status_t train_checkpoint_commit(train_context_t *ctx, bool ok);
 
 /** The verified checkpoint that this run starts from, or NULL. Sets *next_step, unless that is

@@ -1,4 +1,4 @@
-/* The training state. A rank that is not in the trial has none to save or restore. */
+/* The training state. To a rank that is not in the trial, it is new and never due. */
 #include "api/call.h"
 #include "runtime/context.h"
 
@@ -25,6 +25,8 @@ train_status_t train_state_restore(train_context_t *ctx, int64_t *next_step)
 {
     if (next_step)
         *next_step = 0;
+    if (context_is(ctx, CONTEXT_INERT))
+        return TRAIN_OK;
     TRY(collective_begin(ctx, CALL_CHECKPOINT));
     train_status_t status = training_state_restore(ctx);
     if (next_step)

@@ -240,12 +240,12 @@ static train_status_t restore_from_newest_whole(restore_t *restore)
     return account_for_lacking(restore);
 }
 
-/* Spares the first save its plan and its page faults, where one is sure to come. */
+/* Spares the first save its plan and its page faults. A run from borrowed weights may only be
+ * evaluating them. */
 static void prepare_for_saves(train_context_t *ctx)
 {
-    bool has_saved_before = ctx->origin.is_own && ctx->storage.checkpoint_dir;
-    if (atomic_load(&ctx->saves.has_begun)
-        || !(ctx->settings.checkpoint_every > 0 || has_saved_before))
+    bool will_save = ctx->origin.is_own || ctx->settings.checkpoint_every > 0;
+    if (!will_save || atomic_load(&ctx->saves.has_begun))
         return;
     /* The save reports any failure, unless more tensors have mended it by then. */
     if (training_state_plan(ctx) == TRAIN_OK && training_state_reserve(ctx) == TRAIN_OK)

@@ -97,7 +97,8 @@ def test_a_failure_reaches_every_rank_once_and_the_next_save_goes_ahead(level):
 
 
 def test_a_wait_and_finalize_fail_unless_the_latest_save_was_committed():
-    job = trainrun(2, "tensor w F32 9; state_save 1; @1 tensor x F32 4 broken; state_save 2; state_wait; status; finalize; status")
+    job = trainrun(2, "tensor w F32 9; state_save 1; @1 tensor x F32 4 broken; state_save 2; state_wait; status; "
+                      "finalize; status")
     assert [status for status, _ in outcomes(job)] == [IO, IO]
     assert only_trial().checkpoints == ["checkpoint_000000"]
 
@@ -126,8 +127,8 @@ def test_a_step_that_is_negative_or_differs_between_ranks_is_refused():
 
 
 def test_saving_a_step_again_replaces_its_checkpoint_and_retention_applies():
-    trainrun(2, f"{TENSORS}; restore; for 4; log loss 1; #1 log loss -99; fill step; state_save; fence; end; fill 9; state_save 4",
-             "--keep", 1, "--keep-by", "loss:min")
+    trainrun(2, f"{TENSORS}; restore; for 4; log loss 1; #1 log loss -99; fill step; state_save; fence; end; "
+                "fill 9; state_save 4", "--keep", 1, "--keep-by", "loss:min")
     trial = only_trial()
     assert [version_in(trial.path / name) for name in trial.checkpoints] == [1, 9]
 
@@ -193,6 +194,12 @@ def test_the_end_of_the_program_waits_for_the_save(ending, status):
     Job("sh", "-c", "until [ -e returned ]; do sleep 0.05; done; sleep 0.3; touch copy-may-go")
     trainrun(2, f"tensor w F32 50x50 rows fenced slow; fill 1; state_save; barrier; touch returned; {ending}", status=status)
     assert version_in(only_trial().path / "checkpoint_000000") == 1
+
+
+def test_a_rank_outside_the_trial_can_run_the_same_loop():
+    job = trainrun(2, "mpi multiple; split 0,-1; tensor w F32 4; status; restore; status; state_save_if_due; status; "
+                      "@0 state_save; finalize; mpi_finalize")
+    assert outcomes(job) == [(0, "")] * 3 and len(state_files(only_trial().path / "checkpoint_000000")) == 1
 
 
 def test_calls_after_finalize_are_refused():

@@ -49,7 +49,8 @@ def test_a_power_cut_keeps_every_save_that_was_waited_for_and_its_rows(loss):
         trial.check_whole("loss", [(step, step) for step in range(3)])
         assert not list(trial.path.glob("damaged*"))
 
-    sweep(1, WORK.replace("end; state_wait; status", "state_wait; status; end"), {"FAULT_ON": "file", "FAULT_MODE": "power"}, check)
+    script = WORK.replace("end; state_wait; status", "state_wait; status; end")
+    sweep(1, script, {"FAULT_ON": "file", "FAULT_MODE": "power"}, check)
 
 
 @pytest.mark.parametrize("mode", ["once", "always"])

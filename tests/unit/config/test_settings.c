@@ -24,6 +24,27 @@ TEST(durations_have_units_and_are_never_guessed)
     assert_true(isinf(slurm_parse_time("UNLIMITED\n")) && isinf(slurm_parse_time("")));
 }
 
+TEST(sizes_have_units_of_1024_in_any_spelling)
+{
+    static const struct {
+        const char *text;
+        int64_t bytes;
+    } cases[] = {{"0", 0},          {"100", 100},        {"100B", 100},
+                 {"2k", 2048},      {"512M", 512 << 20}, {"512 MB", 512 << 20},
+                 {"1.5g", 3 << 29}, {"1GiB", 1 << 30},   {"3T", INT64_C(3) << 40},
+                 {"", -1},          {"-1", -1},          {"0.5", -1},
+                 {"G", -1},         {"2X", -1},          {"2GBs", -1},
+                 {"2iB", -1},       {"1,5G", -1},        {"NaN", -1},
+                 {"1e9T", -1}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        json_auto_t *settings = json_object();
+        train_status_t status =
+            setting_put_text(settings, setting_find("checkpoint_memory"), cases[i].text, "it");
+        assert_int_equal(status, cases[i].bytes < 0 ? TRAIN_ERR_SETTING : TRAIN_OK);
+        assert_int_equal(json_get_int(settings, "checkpoint_memory", -1), cases[i].bytes);
+    }
+}
+
 TEST(options_of_other_versions_are_read_as_far_as_they_are_known)
 {
     settings_t settings = {0};
@@ -48,6 +69,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(durations_have_units_and_are_never_guessed),
+        cmocka_unit_test(sizes_have_units_of_1024_in_any_spelling),
         cmocka_unit_test(options_of_other_versions_are_read_as_far_as_they_are_known),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
