@@ -1,4 +1,4 @@
-/* What train_log_histogram_float costs for each value, beside a plain loop with its results. */
+/* What train_log_histogram_float costs for each value, beside a plain loop that does the same. */
 #include "timing.h"
 
 #include <math.h>

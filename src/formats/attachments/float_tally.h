@@ -17,7 +17,7 @@ typedef struct float_tally {
     uint32_t counts[FLOAT_LEADINGS][2];
 } float_tally_t;
 
-/* Counts every value, and gives the totals the very bits that histogram_totals_add would. `count`
- * is a multiple of FLOAT_TALLY_BLOCK. */
+/* Counts every value, and adds it to the totals as histogram_totals_add would, but for rounding.
+ * `count` is a multiple of FLOAT_TALLY_BLOCK. */
 void float_tally_add(float_tally_t *tally, histogram_totals_t *totals, const float *values,
                      size_t count);

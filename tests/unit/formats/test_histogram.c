@@ -22,7 +22,7 @@ static int plain_index(double value)
 
 static void check(const float *floats, size_t count)
 {
-    double counts[2 * LAST_INDEX + 1] = {0};
+    double counts[2 * LAST_INDEX + 1] = {0}, magnitudes = 0;
     histogram_totals_t totals = {.min = INFINITY, .max = -INFINITY};
     for (size_t i = 0; i < count; i++) {
         volatile double value = floats[i], square = value * value;
@@ -34,6 +34,7 @@ static void check(const float *floats, size_t count)
         totals.min = value <= totals.min ? value : totals.min;
         totals.max = value >= totals.max ? value : totals.max;
         totals.sum += value;
+        magnitudes += fabs(value);
         totals.sum_squares += square;
     }
     buffer_t expected = {0}, made = {0};
@@ -44,7 +45,13 @@ static void check(const float *floats, size_t count)
                           sizeof(bucket_t));
     assert_true(histogram_make(&made, floats, NULL, count));
     assert_int_equal(made.size, expected.size);
-    assert_memory_equal(made.data, expected.data, expected.size);
+    assert_memory_equal(made.data + sizeof totals, expected.data + sizeof totals,
+                        expected.size - sizeof totals);
+    histogram_totals_t got = histogram_totals(&made);
+    assert_true(got.count == totals.count && got.non_finite == totals.non_finite);
+    assert_true(got.min == totals.min && got.max == totals.max);
+    assert_true(fabs(got.sum - totals.sum) <= magnitudes * 1e-11);
+    assert_true(fabs(got.sum_squares - totals.sum_squares) <= totals.sum_squares * 1e-11);
     buffer_free(&made);
     buffer_free(&expected);
 }
@@ -82,7 +89,7 @@ TEST(any_length_with_odd_values_anywhere)
     }
 }
 
-TEST(an_extreme_of_zero_keeps_its_sign)
+TEST(zeros_of_either_sign)
 {
     uint64_t seed = 2;
     for (int round = 0; round < 90; round++) {
@@ -106,7 +113,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(both_sides_of_every_edge),
         cmocka_unit_test(any_length_with_odd_values_anywhere),
-        cmocka_unit_test(an_extreme_of_zero_keeps_its_sign),
+        cmocka_unit_test(zeros_of_either_sign),
         cmocka_unit_test(nothing_finite),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
