@@ -123,6 +123,7 @@ def test_without_a_launcher_a_failing_rank_is_recorded_and_hangs_nobody(ending, 
 def test_the_short_example_runs():
     run(TRAINRUN, "-n", 2, BUILD / "bin/minimal")
     assert only_trial().curve("loss")[0] == (0, 10.05) and len(only_trial().table()) == 1000
+    assert only_trial().checkpoints == ["checkpoint_000000"]
 
 
 @pytest.mark.parametrize("before", [[], [TRAINRUN, "-n", 2]])

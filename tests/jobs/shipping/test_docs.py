@@ -26,6 +26,12 @@ def test_every_link_has_a_target_and_every_page_a_link():
     assert set(PAGES[1:]) <= linked
 
 
+def test_the_readme_s_program_is_the_short_example():
+    include, main = re.search(r"```c\n(.*?\n)\n(.*?)```", PAGES[0].read_text(), re.DOTALL).groups()
+    example = (SOURCE / "examples/minimal.c").read_text()
+    assert include in example and main == example[example.index("int main"):]
+
+
 def test_the_tests_page_lists_exactly_the_script_s_verbs():
     sources = "".join(path.read_text() for path in (SOURCE / "tests/programs").glob("*_verbs.c"))
     tables = "".join(re.findall(r"const verb_t \w+\[\] = \{(.*?)\};", sources, re.DOTALL))

@@ -2,6 +2,7 @@
 import os
 import re
 import signal
+import struct
 from pathlib import Path
 
 import pytest
@@ -69,6 +70,8 @@ def test_the_tutorial_leads_to_metrics_a_kill_a_resume_and_a_sweep():
     assert failed["failure"]["rank"] == 1 and "rank 1" in killed.err
     assert finished["status"] == "finished" and finished["first_step"] > 0
     assert re.search(r"^libtrain: .*delay_ms", printed, re.MULTILINE)
+    (merged_slope,) = struct.unpack("<d", Path("fit.safetensors").read_bytes()[-8:])
+    assert plain.startswith(f"slope {merged_slope:.9f},")
 
     rates = {trial.params["lr"]: trial for trial in all_trials() if trial.record["experiment"] == "rates"}
     assert len(rates) == 4 and rates[0.01].record["status"] == "finished"
