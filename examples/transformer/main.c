@@ -141,8 +141,7 @@ static bool update_weights(trainer_t *t, int64_t step)
     double rate = learning_rate(&t->parameters, step);
     train_log(t->ctx, "train/lr", rate);
 
-    /* Each rank gets the batch's gradient for its own share. Adam does not mind that it is a sum.
-     */
+    /* Each rank gets the batch's gradient for its own share. A sum suits Adam as a mean would. */
     if (train_reduce_scatter_float(t->ctx, weights.gradient, count, TRAIN_REDUCE_SUM) != TRAIN_OK)
         return false;
     train_state_fence(t->ctx);

@@ -89,11 +89,12 @@ def test_resumed_on_other_numbers_of_ranks_it_sees_the_same_samples_and_agrees_t
     assert values(trial, "train/mean_window") == pytest.approx(values(untouched, "train/mean_window"), rel=1e-12)
     assert len(set(values(trial, "train/mean_window"))) > 30
     for name in "train/loss", "test/loss":
-        assert values(trial, name) == pytest.approx(values(untouched, name), rel=1e-4)
+        assert values(trial, name) == pytest.approx(values(untouched, name), rel=1e-5)
     resumed, expected = last_state(trial), last_state(untouched)
-    for name in "adam.mean", "adam.mean_square", "blocks.1.to_qkv":
+    assert resumed.pop("adam.updates") == expected.pop("adam.updates") and len(resumed) == len(expected) == 13
+    for name in expected:
         got, want = array("f", resumed[name]), array("f", expected[name])
-        assert math.dist(got, want) < 1e-3 * math.hypot(*want), name
+        assert math.dist(got, want) < 1e-4 * math.hypot(*want), name
 
 
 def test_an_epoch_has_every_training_window_once_and_the_next_has_another_order():
