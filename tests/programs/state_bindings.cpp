@@ -33,7 +33,7 @@ struct Model {
     int32_t device = 0, own = -1;
     bool flag = false;
 
-    bool operator==(const Model &) const = default;
+    friend bool operator==(const Model &, const Model &) = default;
 };
 
 static Model model_at(const train::Context &ctx, int step)
