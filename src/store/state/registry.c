@@ -116,11 +116,15 @@ train_status_t registry_add(registry_t *registry, const train_tensor_t *given, i
         return FAIL(TRAIN_ERR_ARGUMENT, "the tensor is NULL");
     TRY(sized_copy(&tensor, sizeof tensor, given, "train_tensor_t"));
     TRY(describe(&tensor, &added));
-    AUTO_FREE char *name =
+    char *name =
         string_copy(added.entry.is_per_rank ? per_rank_name(tensor.name, rank).text : tensor.name);
-    TRY(name ? find_place(registry, tensor.name, &place) : FAIL_MEMORY());
+    train_status_t status = name ? find_place(registry, tensor.name, &place) : FAIL_MEMORY();
+    if (status != TRAIN_OK) {
+        free(name);
+        return status;
+    }
     added.entry.name = name;
-    name = (char *)registry->tensors.all[place].entry.name;
+    free((char *)registry->tensors.all[place].entry.name);
     registry->tensors.all[place] = added;
     return TRAIN_OK;
 }
