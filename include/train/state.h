@@ -80,9 +80,10 @@ TRAIN_API train_status_t train_state_add(train_context_t *ctx, const train_tenso
 TRAIN_API bool train_state_find(train_context_t *ctx, const char *name, train_tensor_t *found);
 
 /** Fill the added tensors from the checkpoint that this run starts from, and set *next_step, unless
- *  that is NULL. With no checkpoint they stay as they are, and the step is 0. Collective, and may
- * be repeated. After a failure their contents are undefined, so saves are refused until a restore
- *  succeeds. */
+ *  that is NULL. With no checkpoint they stay as they are, and the step is 0. Collective. It may
+ *  be repeated until a later checkpoint has taken that one's place, and then changes nothing and
+ *  gives TRAIN_ERR_STATE. After any other failure the tensors' contents are undefined, so saves are
+ *  refused until a restore succeeds. */
 TRAIN_API train_status_t train_state_restore(train_context_t *ctx, int64_t *next_step);
 
 /** Save the state as a checkpoint. Collective. It returns once the state has been copied, but for

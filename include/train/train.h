@@ -263,13 +263,13 @@ TRAIN_API train_status_t train_checkpoint_begin(train_context_t *ctx, int64_t ne
 
 /** Vote on the checkpoint, after closing its files. Collective. If every rank passes true, the
  *  checkpoint and the metrics before it are on disk when this returns TRAIN_OK. Otherwise it fails
- *  on every rank, and earlier checkpoints are untouched. It also holds any training state
- * (state.h). */
+ *  on every rank, and earlier checkpoints are untouched. It also holds any training state of
+ *  state.h. */
 TRAIN_API train_status_t train_checkpoint_commit(train_context_t *ctx, bool ok);
 
 /** The verified checkpoint that this run starts from, or NULL. Sets *next_step, unless that is
  *  NULL, to the step to go on with, or 0. Commits do not change the answer, but retention may
- *  delete the directory, so load it first. */
+ *  delete the directory, so ask for it and load it first. */
 TRAIN_API const char *train_get_checkpoint(const train_context_t *ctx, int64_t *next_step);
 
 /** How many ranks wrote that checkpoint, or 0. */

@@ -106,13 +106,15 @@ report_t describe_end(const program_t *program, int stop_signal)
     bool unfinished = phase == PHASE_STARTING || phase == PHASE_RUNNING;
     bool as_asked = ended_as_asked(program, stop_signal);
     int reason = atomic_load(&shared->stop_reason);
-    report_t report = {.event = REPORT_ENDED,
-                       .signal = program->signal_number,
-                       .exit_status = program->exit_status,
-                       .stop_reason = !as_asked ? 0
-                                      : reason  ? reason
-                                                : TRAIN_STOP_SIGNAL,
-                       .failed = !as_asked && (program->exit_status || unfinished)};
+    report_t report = {
+        .event = REPORT_ENDED,
+        .signal = program->signal_number,
+        .exit_status = program->exit_status,
+        .stop_reason = !as_asked ? 0
+                       : reason  ? reason
+                                 : TRAIN_STOP_SIGNAL,
+        .failed =
+            !as_asked && (program->exit_status || unfinished || atomic_load(&shared->has_failed))};
     if (report.failed) {
         report.circumstances = describe_circumstances(program, NULL);
         report.oom = program_was_killed_for_memory(program);

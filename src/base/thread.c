@@ -36,6 +36,15 @@ void thread_run_behind(void)
     pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){0});
 }
 
+void thread_take_faults(void)
+{
+    sigset_t faults;
+    sigemptyset(&faults);
+    for (const int *fault = (const int[]){SIGSEGV, SIGBUS, SIGFPE, SIGILL, 0}; *fault; fault++)
+        sigaddset(&faults, *fault);
+    pthread_sigmask(SIG_UNBLOCK, &faults, NULL);
+}
+
 void condition_signal(condition_t *condition)
 {
     int saved_errno = errno;

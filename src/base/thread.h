@@ -13,6 +13,9 @@ train_status_t thread_start(pthread_t *thread, const char *name, void *(*run)(vo
 
 /* From now on, this thread does not interrupt the one that wakes it. It still gets its share. */
 void thread_run_behind(void);
+/* For one that touches the program's memory or runs its code. A fault that is blocked kills the
+ * process with no handler run. */
+void thread_take_faults(void);
 
 /* Read the count, test what you wait for, then wait with that count: a signal in between is not
  * lost. Unlike pthread's, this condition works in a signal handler, and in shared memory. */

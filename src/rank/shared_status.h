@@ -64,7 +64,7 @@ typedef struct shared_status {
     _Atomic uint64_t progress;   /* grows with any other sign of progress */
     atomic_bool polls;           /* it has asked whether to stop, or to save */
     atomic_bool stops_unguarded; /* the library catches no signal, and the program blocks no stop */
-    atomic_bool has_failed;      /* by train_fail */
+    atomic_bool has_failed;      /* whatever its exit status, as by train_fail */
     atomic_bool is_saving;       /* a checkpoint, which a stop should wait for */
     atomic_int stop_reason;      /* that the program was told of */
     atomic_bool stop_unnoticed;  /* a stop signal came, and no handler of the program's ran */

@@ -36,7 +36,7 @@ typedef struct stopping {
     double checkpoint_every_s, last_checkpoint;
     double last_poll, longest_gap_s;
     int64_t checkpoint_poll_step; /* if the latest poll said not to save; else -1 */
-    atomic_bool warned_of_no_polls;
+    atomic_bool warned_of_no_polls, has_called_should_stop;
     /* The save for a stop. */
     bool is_save_asked; /* train_should_checkpoint has been true for it, and that still stands */
     int saves_asked;

@@ -143,6 +143,26 @@ static void let_save_finish(train_context_t *ctx, bool may_call_mpi, bool is_sto
         saver_await(ctx, may_call_mpi, settings_grace_s(&ctx->settings));
 }
 
+/* A program that has not heard that its last save failed takes its work for safe. */
+static bool has_lost_work_unawares(const train_context_t *ctx)
+{
+    return ctx->layout.rank == 0 && ctx->saves.outcome.status != TRAIN_OK && !ctx->saves.is_told
+           && stopping_final_status(ctx) == TRIAL_FINISHED;
+}
+
+static void record_lost_work(train_context_t *ctx)
+{
+    failure_t *failure =
+        failure_create(FAILURE_EXIT, 0, ctx->resources.host, atomic_load(&ctx->shared->step));
+    if (failure)
+        string_assign(&failure->message, ctx->saves.outcome.text);
+    pthread_mutex_lock(&ctx->loop.mutex);
+    if (!ctx->failure.first)
+        SWAP(ctx->failure.first, failure);
+    pthread_mutex_unlock(&ctx->loop.mutex);
+    failure_destroy(failure);
+}
+
 static void close_trial(train_context_t *ctx)
 {
     tracer_stop(tracer_status().owner, true); /* the last step ends here */
@@ -160,6 +180,8 @@ static void close_trial(train_context_t *ctx)
         outcome = error_save(FAIL(TRAIN_ERR_STATE, "the trial has failed: %s",
                                   shared_status_failure(ctx->shared).text));
     } else if (move_to(ctx, CONTEXT_FINISHING)) {
+        if (has_lost_work_unawares(ctx))
+            record_lost_work(ctx);
         outcome = error_save(shutdown_finish(ctx, stopping_final_status(ctx)));
         loop_close(&ctx->loop);
         if (ctx->layout.rank == 0)
@@ -186,6 +208,9 @@ static void end(train_context_t *ctx)
     /* MPI_Finalize would wait for the other ranks. */
     if (!atomic_load(&ctx->shared->has_failed) || ctx->layout.size == 1)
         comm_stop();
+    /* For trainrun. Any sooner, this rank would leave without the others. */
+    if (has_lost_work_unawares(ctx))
+        shared_status_fail(ctx->shared, ctx->saves.outcome.text);
     atomic_store(&ctx->shared->call, CALL_NONE);
     worker_stop(&reminder.worker, INFINITY);
 }
@@ -258,6 +283,8 @@ static void in_forked_child(void)
 {
     move_to(&instance, CONTEXT_FORKED);
     threads_forget();
+    /* A thread that the child lacks may have held it. */
+    instance.origin.mutex = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 }
 
 static void start(train_context_t *ctx, const void *parent, const train_options_t *options)

@@ -108,9 +108,20 @@ train_stop_reason_t stopping_tell_reason(const train_context_t *ctx)
     return (train_stop_reason_t)reason;
 }
 
+/* A program that asks only now and then has trained on since the stop's save. */
+static void note_stop_said(train_context_t *ctx)
+{
+    stopping_t *stopping = &ctx->stopping;
+    if (!stopping->has_said_stop
+        && stopping->save_asked_step != recorder_position(&ctx->recorder).step)
+        stopping->is_save_asked = false;
+    stopping->has_said_stop = true;
+}
+
 bool stopping_poll_for_stop(train_context_t *ctx)
 {
     stopping_t *stopping = &ctx->stopping;
+    atomic_store_explicit(&stopping->has_called_should_stop, true, memory_order_relaxed);
     atomic_store_explicit(&stopping->pending.polls_for_stop, true, memory_order_relaxed);
     bool known = atomic_load_explicit(&stopping->reason, memory_order_relaxed);
     bool stepped = stopping->checkpoint_poll_step != recorder_position(&ctx->recorder).step;
@@ -125,17 +136,13 @@ bool stopping_poll_for_stop(train_context_t *ctx)
         return false;
     if (stopping_tell_reason(ctx) == TRAIN_STOP_NONE)
         return false;
-    /* A program that asks this only now and then has trained on since the stop's save. */
-    if (!stopping->has_said_stop
-        && stopping->save_asked_step != recorder_position(&ctx->recorder).step)
-        stopping->is_save_asked = false;
-    stopping->has_said_stop = true;
+    note_stop_said(ctx);
     return true;
 }
 
 bool stopping_is_heeded(const train_context_t *ctx)
 {
-    return atomic_load_explicit(&ctx->stopping.pending.polls_for_stop, memory_order_relaxed)
+    return atomic_load_explicit(&ctx->stopping.has_called_should_stop, memory_order_relaxed)
            || atomic_load_explicit(&ctx->shared->stop_reason, memory_order_relaxed);
 }
 
@@ -143,7 +150,7 @@ static void warn_of_unheeded_stop(train_context_t *ctx)
 {
     if (ctx->layout.rank == 0 && !ctx->stopping.warned_of_no_stop_polls)
         say("the job was asked to stop, but the program never asks whether to stop: it calls "
-            "train_should_checkpoint, and not train_should_stop");
+            "neither train_should_stop nor train_get_stop_reason");
     ctx->stopping.warned_of_no_stop_polls = true;
 }
 
@@ -169,6 +176,8 @@ bool stopping_poll_for_checkpoint(train_context_t *ctx)
 bool stopping_poll_for_state_save(train_context_t *ctx)
 {
     atomic_store_explicit(&ctx->stopping.pending.polls_for_stop, true, memory_order_relaxed);
+    if (atomic_load_explicit(&ctx->shared->stop_reason, memory_order_relaxed))
+        note_stop_said(ctx);
     return stopping_poll_for_checkpoint(ctx);
 }
 

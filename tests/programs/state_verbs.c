@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <train/state.h>
 #include <unistd.h>
 
@@ -18,7 +19,7 @@ typedef struct held {
     train_tensor_t tensor;
     unsigned char *bytes; /* where it really is */
     size_t item_bytes, size;
-    bool is_broken, is_slow;
+    bool is_broken, is_slow, crashes;
 } held_t;
 
 static held_t *held[MOST_TENSORS];
@@ -47,6 +48,8 @@ static int copy_for_device(void *to, const void *from, size_t bytes, bool to_hos
         abort();
     while (one->is_slow && access("copy-may-go", F_OK) != 0)
         script_sleep(0.01);
+    if (one->crashes)
+        memcpy(to, from, bytes);
     memcpy(to_host ? to : one->bytes + offset, to_host ? one->bytes + offset : from, bytes);
     return one->is_broken ? 700 : 0;
 }
@@ -76,7 +79,8 @@ static void take_option(const script_t *script, held_t *one, const char *word)
     tensor->fenced |= !strcmp(word, "fenced");
     one->is_broken |= !strcmp(word, "broken");
     one->is_slow |= !strcmp(word, "slow");
-    if (!strcmp(word, "device") || one->is_broken || one->is_slow)
+    one->crashes |= !strcmp(word, "crashing");
+    if (!strcmp(word, "device") || one->is_broken || one->is_slow || one->crashes)
         tensor->copy = copy_for_device;
 }
 
@@ -93,7 +97,7 @@ static size_t place_of(const char *name)
     return place;
 }
 
-VERB(tensor)
+static void add_at(script_t *script, char **words, size_t place)
 {
     held_t *one = calloc(1, sizeof *one);
     train_tensor_t *tensor = &one->tensor;
@@ -111,10 +115,15 @@ VERB(tensor)
     tensor->data = tensor->copy
                        ? mmap(NULL, one->size + 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
                        : one->bytes;
-    size_t place = place_of(tensor->name);
+
     held[place] = one;
     held_count += place == held_count;
     script->status = train_state_add(script->ctx, tensor);
+}
+
+VERB(tensor)
+{
+    add_at(script, words, place_of(words[0]));
 }
 
 VERB(tensors)
@@ -122,7 +131,7 @@ VERB(tensors)
     for (int i = 0; i < (int)script_number(script, words[0]); i++) {
         char name[32];
         snprintf(name, sizeof name, "layer.%d", i);
-        tensor(script, (char *[]){name, "F32", "5x3", i % 2 ? "rows" : NULL, NULL});
+        add_at(script, (char *[]){name, "F32", "5x3", i % 2 ? "rows" : NULL, NULL}, held_count);
     }
 }
 
@@ -216,6 +225,16 @@ VERB(directory)
     printf("directory %s\n", path ? path : "none");
 }
 
+VERB(directory_in_child)
+{
+    fflush(stdout);
+    if (fork() == 0) {
+        directory(script, words);
+        _exit(fflush(stdout));
+    }
+    wait(NULL);
+}
+
 VERB(bytes_read)
 {
     char line[64];
@@ -249,8 +268,13 @@ VERB(state_save_every)
 VERB(state_save_if_due)
 {
     script->status = train_state_save_if_due(script->ctx, script->step + 1);
-    if ((script->leaving = train_get_stop_reason(script->ctx)))
+    if (!words[0] && (script->leaving = train_get_stop_reason(script->ctx)))
         printf("stop %d after step %" PRId64 "\n", script->rank, script->step);
+}
+
+VERB(reason)
+{
+    printf("reason %d\n", train_get_stop_reason(script->ctx));
 }
 
 VERB(fence)
@@ -276,6 +300,8 @@ const verb_t state_verbs[] = {{"tensor", tensor, false},
                               {"dump", dump, false},
                               {"find", find, false},
                               {"directory", directory, false},
+                              {"directory_in_child", directory_in_child, false},
+                              {"reason", reason, false},
                               {"bytes_read", bytes_read, false},
                               {"restore", restore, false},
                               {"state_save", state_save, false},

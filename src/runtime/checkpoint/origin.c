@@ -91,7 +91,8 @@ static train_status_t fall_back(train_context_t *ctx, bool may_start_afresh)
     origin_t *origin = &ctx->origin;
     saved_error_t damage = error_save(TRAIN_ERR_FORMAT);
     path_t path = path_format("%s", ctx->storage.checkpoint_dir);
-    bool may_move = recorder_is_provisional(&ctx->recorder);
+    /* The trial is the parent's, and so is the choice of where it goes on from. */
+    bool may_move = recorder_is_provisional(&ctx->recorder) && !context_is(ctx, CONTEXT_FORKED);
     for (;;) {
         AUTO(preview_clear) preview_t preview = {0};
         TRY(reject(ctx, path.text));

@@ -18,9 +18,25 @@ static train_status_t add_state_files(const train_context_t *ctx, checkpoint_sav
     return TRAIN_OK;
 }
 
-/* The newest checkpoint gives way if it is of the same step, and has nothing that this one lacks a
- * place for: no files of the program's, and no claim to be spared by retention. */
-static bool find_replaced(const char *trial_dir, manifest_t *replacement, path_t *name)
+static bool has_all_tensors_of(const checkpoint_save_t *save, const char *path,
+                               const manifest_t *manifest)
+{
+    inventory_auto_t old = {0}, new = {0};
+    if (inventory_load(path, manifest, &old) != TRAIN_OK
+        || inventory_load(save->scratch_dir.text, &save->manifest, &new) != TRAIN_OK)
+        return false;
+    for (const stored_tensor_t *tensor = old.tensors; tensor < old.tensors + old.count.tensors;
+         tensor++)
+        /* Another count of ranks has not restored a per-rank tensor. */
+        if (!inventory_find(&new, inventory_text(&old, tensor->name))
+            || (tensor->is_per_rank && manifest->world_size != save->manifest.world_size))
+            return false;
+    return true;
+}
+
+/* The newest checkpoint gives way if it is of the same step, and has nothing that this one lacks:
+ * no other tensors, no files of the program's, and no claim to be spared by retention. */
+static bool find_replaced(const char *trial_dir, checkpoint_save_t *save, path_t *name)
 {
     strings_auto_t names = {0};
     manifest_auto_t manifest = {0};
@@ -28,13 +44,15 @@ static bool find_replaced(const char *trial_dir, manifest_t *replacement, path_t
     if (checkpoint_list(trial_dir, &names) != TRAIN_OK || !names.count)
         return false;
     *name = path_format("%s", names.all[names.count - 1]);
-    if (manifest_load(path_join(trial_dir, name->text).text, &manifest) != TRAIN_OK
-        || manifest.next_step != replacement->next_step || !manifest.files.count
+    path_t path = path_join(trial_dir, name->text);
+    if (manifest_load(path.text, &manifest) != TRAIN_OK
+        || manifest.next_step != save->manifest.next_step || !manifest.files.count
         || manifest_count_state_files(&manifest) != manifest.files.count
         || record_load(trial_dir, &record) != TRAIN_OK
-        || checkpoint_number(name->text) < record.protected_checkpoints)
+        || checkpoint_number(name->text) < record.protected_checkpoints
+        || !has_all_tensors_of(save, path.text, &manifest))
         return false;
-    replacement->since_step = manifest.since_step;
+    save->manifest.since_step = manifest.since_step;
     return true;
 }
 
@@ -47,7 +65,7 @@ train_status_t save_publish(train_context_t *ctx, checkpoint_save_t *save, const
     manifest->world_size = ctx->layout.size;
     manifest->created = clock_unix();
     path_t replaced;
-    bool replaces = save->has_only_state && find_replaced(trial_dir, manifest, &replaced);
+    bool replaces = save->has_only_state && find_replaced(trial_dir, save, &replaced);
     TRY(checkpoint_publish(save->scratch_dir.text, manifest,
                            path_join(trial_dir, save->name.text).text));
     ctx->retention.since_step = manifest->step + 1;

@@ -252,11 +252,30 @@ static void prepare_for_saves(train_context_t *ctx)
         staging_warm(&ctx->training.staging);
 }
 
+/* Retention, or a save of the same step, may have deleted it. That is no damage. */
+static train_status_t check_origin_remains(train_context_t *ctx)
+{
+    if (!atomic_load(&ctx->saves.has_begun))
+        return TRAIN_OK;
+    saves_collect(ctx);
+    pthread_mutex_lock(&ctx->origin.mutex);
+    const char *path = ctx->storage.checkpoint_dir;
+    train_status_t status = !path || path_exists(path)
+                                ? TRAIN_OK
+                                : FAIL(TRAIN_ERR_STATE,
+                                       "nothing was restored: this run started from %s, which has "
+                                       "given way to a later checkpoint",
+                                       path);
+    pthread_mutex_unlock(&ctx->origin.mutex);
+    return comm_agree(status);
+}
+
 train_status_t training_state_restore(train_context_t *ctx)
 {
     training_state_t *state = &ctx->training;
     AUTO(restore_free) restore_t restore = {.ctx = ctx, .registry = &state->registry};
     saver_fence(&ctx->saves);
+    TRY(check_origin_remains(ctx));
     pthread_mutex_lock(&ctx->origin.mutex);
     pthread_mutex_lock(&state->mutex);
     train_status_t status = restore_from_newest_whole(&restore);

@@ -99,6 +99,7 @@ static void *serve(void *data)
     train_context_t *ctx = data;
     saves_t *saves = &ctx->saves;
     thread_run_behind();
+    thread_take_faults();
     for (;;) {
         unsigned seen = condition_count(&saves->changed);
         if (atomic_load(&saves->phase) == SAVE_COPYING)

@@ -146,6 +146,25 @@ def test_a_directory_that_is_damaged_where_no_restore_has_looked_fails_the_trial
     assert "checkpoint_000002" in trial.record["failure"]["message"]
 
 
+def test_a_forked_child_gets_a_verified_directory_or_none_and_leaves_the_trial_alone():
+    trial, files = train()
+    assert directories(resume(1, "context; directory_in_child")) == [str(files[2].parent)]
+    DAMAGE["flipped"](files[2])
+    job = resume(1, "context; directory_in_child")
+    assert directories(job) == ["none"] and len(trial.checkpoints) == 3
+    trial.check_whole("loss", [(step, step) for step in range(6)])
+
+
+def test_a_restore_from_a_checkpoint_that_retention_has_deleted_changes_nothing():
+    script = f"{TENSORS}; restore; first state_save 1; first state_wait; first exit 1; fill 7; state_save 2; restore; " \
+             "status; check 7; state_save 3; state_wait; status"
+    trainrun(2, script, "--keep", 1, status=1)
+    job = trainrun(2, script, "--keep", 1, "--resume")
+    (status, message), saved = outcomes(job)
+    assert status == STATE and "checkpoint_000000, which has given way" in message and saved == (0, "")
+    assert checks(job) == ["right"] * 2 and only_trial().checkpoints == ["checkpoint_000002"]
+
+
 def megabytes_read(script):
     return int(resume(1, f"{script}; bytes_read").out.split()[-1]) / 2**20
 

@@ -10,6 +10,8 @@ from trial_files import only_trial, running_trial
 
 TENSORS = "tensor w F32 300x700; tensor m F32 300x700 rows fenced; tensor g BF16 9x5 columns device; tensor r U64 2 own"
 LEVELS = ["multiple", "single"]
+# One command for several scripts, since a change of command protects the earlier checkpoints.
+FROM_FILE = f"IFS=';'; exec {SCRIPT} $(sed 's/; /;/g' script)"
 # Each rank's state file stalls before its first write, for as long as the file `stall` exists.
 STALL = {"FAULT_ON": "write", "FAULT_PATH": "state-0", "FAULT_MODE": "stall", "FAULT_WHILE": "stall"}
 
@@ -103,6 +105,24 @@ def test_a_wait_and_finalize_fail_unless_the_latest_save_was_committed():
     assert only_trial().checkpoints == ["checkpoint_000000"]
 
 
+@pytest.mark.parametrize("way, ending", [("trainrun", "finalize; sleep 4; print alive"), ("trainrun", ""), ("wrapped", ""),
+                                         ("mpirun", "")])
+def test_a_trial_is_not_finished_if_its_last_save_failed_unseen(way, ending):
+    job = start_in(way, 2, f"tensor w F32 9; @1 tensor x F32 4 broken; step 0; log loss 1; state_save; {ending}")
+    wait_in(way, job, 1 if way == "trainrun" else None)
+    trial = only_trial()
+    assert trial.record["status"] == "failed" and 'copy function of "x" failed' in trial.record["failure"]["message"]
+    assert job.out.count("alive") == 2 * ("alive" in ending)
+    trial.check_whole("loss", [(0, 1)])
+
+
+def test_a_crash_in_the_background_copy_is_a_crash_like_any_other():
+    if SANITIZERS:
+        pytest.skip("a sanitizer takes the crash for itself")
+    trainrun(2, "tensor w F32 9; @1 tensor x F32 4 fenced crashing; step 0; log loss 1; state_save; sleep 100", status=139)
+    assert "copy_for_device" in only_trial().record["failure"]["backtrace"]
+
+
 @pytest.mark.parametrize("tensors, status, cause", [
     ("@1 tensor w none 4", ARGUMENT, 'rank 1: train_state_add has failed: the tensor "w" has no dtype'),
     ("tensor w F32 4 extent=2", ARGUMENT, "has an offset or an extent, but its layout is not TRAIN_SHARDED"),
@@ -131,6 +151,19 @@ def test_saving_a_step_again_replaces_its_checkpoint_and_retention_applies():
                 "fill 9; state_save 4", "--keep", 1, "--keep-by", "loss:min")
     trial = only_trial()
     assert [version_in(trial.path / name) for name in trial.checkpoints] == [1, 9]
+
+
+@pytest.mark.parametrize("saved, ranks, tensors, kept", [
+    ("tensor w F32 9; tensor m F32 9", 3, "tensor w F32 9; tensor m F32 9; tensor x F32 9 optional", 1),
+    ("tensor w F32 9; tensor m F32 9", 2, "tensor w F32 9", 2),
+    ("tensor r F32 9 own", 3, "tensor r F32 9 own optional", 2),
+])
+def test_a_checkpoint_is_not_replaced_by_one_that_holds_less(saved, ranks, tensors, kept):
+    Path("script").write_text(f"{saved}; restore; state_save 1; state_wait; exit 1")
+    run(TRAINRUN, "-n", 2, "sh", "-c", FROM_FILE, status=1)
+    Path("script").write_text(f"{tensors}; restore; state_save 1")
+    run(TRAINRUN, "-n", ranks, "--resume", "sh", "-c", FROM_FILE)
+    assert only_trial().checkpoints == ["checkpoint_000000", "checkpoint_000001"][-kept:]
 
 
 def test_a_plain_commit_holds_the_state_beside_the_programs_files():
@@ -173,6 +206,26 @@ def test_save_if_due_follows_the_clock_a_request_and_a_stop(level):
     assert manifest_of(trial.path / trial.checkpoints[-1])["next_step"] == last_step + 1
     assert trial.record["status"] == "preempted"
     trial.check_whole("loss", [(step, step) for step in range(last_step + 1)])
+
+
+def test_a_program_that_never_asks_for_the_reason_is_ended_after_its_save():
+    job = start_in("alone", 1, POLLING.replace("if_due", "if_due deaf"), env={"TRAIN_GRACE": "2"})
+    trial = running_trial()
+    job.signal(signal.SIGTERM)
+    job.wait(-signal.SIGTERM)
+    assert len(trial.checkpoints) == 1 and trial.record["status"] == "preempted" and "never asks whether to stop" in job.err
+
+
+def test_a_program_that_asks_for_the_reason_late_gets_one_more_save():
+    job = start(2, "tensor w F32 4; restore; state_save_if_due deaf; touch polled; await asked; "
+                   "for 4; state_save_if_due deaf; end; step 50; reason; state_save_if_due deaf; "
+                   "step 51; state_save_if_due deaf")
+    wait_until(Path("polled").exists)
+    trial = only_trial()
+    run(TRAINCTL, "stop")
+    Path("asked").touch()
+    job.wait()
+    assert [manifest_of(trial.path / name)["next_step"] for name in trial.checkpoints] == [1, 51]
 
 
 @pytest.mark.parametrize("way", ["trainrun", "wrapped", "alone"])
