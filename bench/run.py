@@ -166,7 +166,8 @@ class Benchmarks:
         cold, warm = afresh("cold"), afresh("first")
         yield Row("blocked by the first save", "s", warm["blocked_s"], "memcpy", warm["memcpy_s"])
         yield Row("the same with no restore before it", "s", cold["blocked_s"], "memcpy", cold["memcpy_s"])
-        yield Row("peak memory that saves add to a rank", "MiB", warm["added_mib"], "its share and 16 MiB", warm["share_mib"] + 16, 1)
+        yield Row("peak memory that saves add to a rank", "MiB", warm["added_mib"],
+                  "its share and 16 MiB", warm["share_mib"] + 16, 1)
 
         same, columns = restore("restore"), restore("columns")
         yield Row("a verified restore, from the page cache", "s", same["restore_s"], "a plain read", same["read_s"], 1.5)

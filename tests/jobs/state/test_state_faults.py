@@ -17,7 +17,7 @@ def resume_and_check(one, least_step):
     """The trial must go on from a whole checkpoint, which is no earlier than that."""
     step = int(re.search(r"restored 0 at (\d+)", one.resume(f"{TENSORS}; restore; exit 1", status=1).out)[1])
     assert step >= least_step
-    job = one.resume(f"{TENSORS}; restore; check {step - 1}; {SAVES}")
+    job = one.resume(f"{TENSORS}; restore; check {max(step - 1, 0)}; {SAVES}")
     assert checks(job) == ["right"] or step == 0
     trial = only_trial(one.storage)
     assert not list(trial.path.glob(".scratch-*")) and trial.record["status"] == "finished"
