@@ -15,8 +15,12 @@ trap : TERM USR1
 trainrun --resume-same --checkpoint-every 10m --keep 2 --max-restarts 3 "$@"
 status=$?
 
-# A job that was cancelled, or that Slurm is requeueing itself, is no longer RUNNING.
-if ((status == 75)) && [[ $(squeue --noheader --format=%T --jobs "$SLURM_JOB_ID") == RUNNING ]]; then
-    scontrol requeue "$SLURM_JOB_ID"
+# The id of an array's last task is also that of the whole array.
+job=${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}
+
+# Any other status is an end, or a failure that another slot would only repeat. A job that was
+# cancelled, or that Slurm is requeueing itself, is no longer RUNNING.
+if ((status == 75)) && [[ $(squeue --noheader --format=%T --jobs "$job") == RUNNING ]]; then
+    scontrol requeue "$job"
 fi
 exit "$status"

@@ -47,6 +47,14 @@ static int run(const arguments_t *arguments, const launched_rank_t *place)
                                 : "--resume-from with no program is");
         return bad_usage(place->rank == 0);
     }
+    const char *stray = launched_rank_stray_variable();
+    if (!place && stray && !says_where_ranks_run(arguments)) {
+        error_format("%s says that this is one of several ranks, but their launcher does not say "
+                     "how many there are. Have it start the program without trainrun",
+                     stray);
+        return bad_usage(variable_as_int(stray) == 0);
+    }
+    allocation_leave_step();
     settings_t settings = {0};
     launch_spec_t spec = {0};
     if (settings_resolve(arguments->flags.source, NULL, true, &settings) != TRAIN_OK)

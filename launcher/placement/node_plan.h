@@ -8,7 +8,8 @@
 typedef struct node_plan {
     hwloc_topology_t topology;
     int ranks;
-    hwloc_cpuset_t *shares;
+    hwloc_cpuset_t allowed, *shares;
+    int cores; /* that the job can keep busy, which a quota may make fewer than the allowed ones */
     bool binds, crowded; /* more ranks than cores */
     gpu_t gpus[MAX_GPUS];
     int gpu_count;
@@ -19,9 +20,12 @@ train_status_t node_plan_make(const settings_t *settings, int ranks, pid_t holde
                               node_plan_t *plan);
 void node_plan_free(node_plan_t *plan);
 
-/* "CPUs 0-3 (4 cores), GPUs 1". */
+int node_plan_threads(const node_plan_t *plan, int local_rank);
+/* "0,1". */
+void node_plan_list_gpus(const node_plan_t *plan, int local_rank, buffer_t *out);
+/* "CPUs 0-3, 4 threads, GPUs 1". */
 void node_plan_describe(const node_plan_t *plan, int local_rank, buffer_t *out);
 
-/* Binds this process, and sets the variables that its program inherits. */
+/* own_place.c. Binds this process, and sets the variables that its program inherits. */
 train_status_t node_plan_apply(const settings_t *settings, const launch_spec_t *spec,
                                const launched_rank_t *place, bool supervised);

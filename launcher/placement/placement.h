@@ -1,7 +1,7 @@
 /* Which cores and GPUs each rank of a node gets: pure functions of a topology. */
 #pragma once
 
-#include "base/base.h"
+#include "platform/gpu/vendor.h"
 
 #include <hwloc.h>
 
@@ -14,7 +14,7 @@ train_status_t placement_split_cpus(hwloc_topology_t topology, hwloc_const_cpuse
                                     int ranks, int cores_per_rank, hwloc_cpuset_t *shares);
 
 typedef struct gpu {
-    char name[64];         /* as CUDA_VISIBLE_DEVICES would have it */
+    char name[64];         /* as its vendor's variable would have it */
     hwloc_cpuset_t nearby; /* NULL if that is not known */
     int rank;              /* whose it is, or -1 */
 } gpu_t;
@@ -23,12 +23,7 @@ typedef struct gpu {
 train_status_t placement_assign_gpus(gpu_t *gpus, int gpu_count, hwloc_cpuset_t const *shares,
                                      int ranks, int gpus_per_rank);
 
-/* The GPUs that this process may hand out. */
-enum {
-    MAX_GPUS = 64
-};
-
-/* Those in `visible` (the value of their vendor's variable), or else all. Indexes count in PCI
- * order. The topology must hold PCI devices; `nearby` points into it. Returns how many there are.
- */
+/* The GPUs that this process may hand out: those in `visible` (the value of their vendor's
+ * variable), or else all. The topology must hold PCI devices; `nearby` points into it. Returns how
+ * many there are. */
 int gpus_find(hwloc_topology_t topology, const char *visible, gpu_t gpus[MAX_GPUS]);

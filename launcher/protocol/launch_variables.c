@@ -43,7 +43,8 @@ static bool add_variable(buffer_t *out, const char *request)
 
 static train_status_t add_variables(buffer_t *out, const settings_t *settings)
 {
-    static const char *const always[] = {"PATH", "LD_LIBRARY_PATH", "OMP_NUM_THREADS"};
+    static const char *const always[] = {"PATH", "LD_LIBRARY_PATH", "OMP_NUM_THREADS",
+                                         "MASTER_ADDR", "MASTER_PORT"};
     for (size_t i = 0; i < COUNT_OF(always); i++)
         add_variable(out, always[i]);
     for (size_t i = 0; i < settings->export.count; i++) {

@@ -1,17 +1,62 @@
-/* MPICH's mpiexec. It forwards every variable, would die of SIGUSR2, and only passes SIGTERM on. */
+/* Hydra, the mpiexec of MPICH and of Intel MPI. It forwards every variable, would die of SIGUSR2,
+ * and only passes SIGTERM on. */
 #include "starters/starter.h"
+#include "tools/memory.h"
 
-static bool is_suitable(const starter_t *starter, const settings_t *settings)
+static path_t beside_mpirun(const starter_t *starter, const char *name)
+{
+    return path_join(path_parent(path_absolute(starter->program.text).text).text, name);
+}
+
+static bool is_mpich(const starter_t *starter, const settings_t *settings)
 {
     (void)settings;
     return *starter->program.text
            && strstr(path_base_name(path_absolute(starter->program.text).text), "hydra");
 }
 
-static void add_arguments(const starter_t *starter, strings_t *command, strings_t *variables)
+static bool is_intel(const starter_t *starter, const settings_t *settings)
+{
+    (void)settings;
+    return *starter->program.text && path_exists(beside_mpirun(starter, "hydra_bstrap_proxy").text);
+}
+
+static train_status_t check_hosts(starter_t *starter)
+{
+    const hosts_t *lists[] = {&starter->hosts, &starter->spares};
+    for (size_t list = 0; list < COUNT_OF(lists); list++)
+        for (size_t i = 0; i < lists[list]->count; i++)
+            if (strchr(lists[list]->all[i].name, ':'))
+                return FAIL(TRAIN_ERR_SETTING,
+                            "this MPI's mpiexec takes no IPv6 address; give a name in place of %s",
+                            lists[list]->all[i].name);
+    return TRAIN_OK;
+}
+
+/* Its mpirun is a script, which would pass no signal on. */
+static train_status_t set_up_intel(starter_t *starter)
+{
+    starter->program = beside_mpirun(starter, "mpiexec.hydra");
+    return check_hosts(starter);
+}
+
+static path_t line_of(const host_t *host)
+{
+    return path_format("%s:%d%s%s", host->name, host->slots, host->user ? " user=" : "",
+                       host->user ? host->user : "");
+}
+
+static void add_mpich_arguments(const starter_t *starter, strings_t *command, strings_t *variables)
 {
     (void)variables;
-    starter_add_ranks_and_hosts(starter, "-hosts", command);
+    starter_add_ranks_and_hosts(starter, "-hosts", "-f", line_of, command);
+}
+
+static void add_intel_arguments(const starter_t *starter, strings_t *command, strings_t *variables)
+{
+    /* With its other flags for hosts, it ignores their slots. */
+    starter_add_ranks_and_hosts(starter, NULL, "-machinefile", line_of, command);
+    words_add(variables, "I_MPI_PIN=0"); /* the wrappers do the binding */
 }
 
 /* It gives the other ranks an input that never ends. */
@@ -23,10 +68,21 @@ static void prepare_wrapper(int rank)
 
 const starter_kind_t hydra_starter = {"hydra",
                                       NULL,
-                                      is_suitable,
-                                      add_arguments,
+                                      is_mpich,
+                                      check_hosts,
+                                      add_mpich_arguments,
                                       .prepare_wrapper = prepare_wrapper,
                                       .control_signal = SIGQUIT,
                                       .end_signal = SIGINT,
                                       .end_signal_is_only_ours = true,
                                       .hangs_on_unreached_host = true};
+
+const starter_kind_t intel_starter = {"intel",
+                                      NULL,
+                                      is_intel,
+                                      set_up_intel,
+                                      add_intel_arguments,
+                                      .prepare_wrapper = prepare_wrapper,
+                                      .control_signal = SIGQUIT,
+                                      .end_signal = SIGINT,
+                                      .end_signal_is_only_ours = true};

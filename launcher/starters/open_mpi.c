@@ -9,6 +9,26 @@ static bool is_suitable(const starter_t *starter, const settings_t *settings)
     return true;
 }
 
+/* Version 4 gives the first ranks to the host that it runs on, wherever that is in the list. */
+static train_status_t set_up(starter_t *starter)
+{
+    hosts_t *hosts = &starter->hosts;
+    size_t own = 0;
+    while (own < hosts->count && !host_is_this_one(&hosts->all[own]))
+        own++;
+    if (own < hosts->count
+        && text_equals(path_base_name(path_absolute(starter->program.text).text), "orterun"))
+        for (; own > 0; own--)
+            SWAP(hosts->all[own], hosts->all[own - 1]);
+    return TRAIN_OK;
+}
+
+static path_t line_of(const host_t *host)
+{
+    return path_format("%s slots=%d%s%s", host->name, host->slots, host->user ? " username=" : "",
+                       host->user ? host->user : "");
+}
+
 static void add_default(strings_t *variables, const char *name, const char *value)
 {
     if (!getenv(name))
@@ -30,6 +50,13 @@ static void add_parameters(const starter_t *starter, strings_t *variables)
     /* The grace period is ours, and is over by the time mpirun is told to end the job. */
     add_default(variables, "OMPI_MCA_odls_base_sigkill_timeout", "0");
 
+    /* Version 4 cannot shorten a list that has an IPv6 address. */
+    for (size_t i = 0; i < starter->hosts.count; i++)
+        if (strchr(starter->hosts.all[i].name, ':')) {
+            add_default(variables, "OMPI_MCA_regx", "naive");
+            break;
+        }
+
     path_t prefix = path_parent(path_parent(starter->program.text).text);
     if (!starter->on_this_host || !mpi_may_skip_fabrics(prefix.text))
         return;
@@ -40,7 +67,7 @@ static void add_parameters(const starter_t *starter, strings_t *variables)
 
 static void add_arguments(const starter_t *starter, strings_t *command, strings_t *variables)
 {
-    starter_add_ranks_and_hosts(starter, "--host", command);
+    starter_add_ranks_and_hosts(starter, "--host", "--hostfile", line_of, command);
     for (size_t i = 0; i < variables->count; i++) {
         words_add(command, "-x");
         words_add(command, "%.*s", (int)strcspn(variables->all[i], "="), variables->all[i]);
@@ -60,6 +87,11 @@ static void prepare_run(const starter_t *starter, strings_t *variables, path_t *
     }
 }
 
-const starter_kind_t open_mpi_starter = {
-    "open-mpi",           NULL, is_suitable, add_arguments, prepare_run, .control_signal = SIGUSR2,
-    .end_signal = SIGTERM};
+const starter_kind_t open_mpi_starter = {"open-mpi",
+                                         NULL,
+                                         is_suitable,
+                                         set_up,
+                                         add_arguments,
+                                         prepare_run,
+                                         .control_signal = SIGUSR2,
+                                         .end_signal = SIGTERM};

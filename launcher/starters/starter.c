@@ -3,9 +3,19 @@
 #include "process/spawn.h"
 #include "protocol/launch_variables.h"
 #include "site/open_mpi_parameters.h"
+#include "site/scheduler.h"
+#include "site/slurm.h"
 #include "tools/memory.h"
 
-static const starter_kind_t *const kinds[] = {&srun_starter, &hydra_starter, &open_mpi_starter};
+#include <sys/mman.h>
+
+/* Linux refuses an argument of over 128 KiB. */
+enum {
+    LONGEST_LIST_BYTES = 100000
+};
+
+static const starter_kind_t *const kinds[] = {&srun_starter, &intel_starter, &hydra_starter,
+                                              &open_mpi_starter};
 
 const starter_kind_t *starter_kind_named(const char *name)
 {
@@ -28,24 +38,67 @@ train_status_t starter_read_hosts(const settings_t *settings, hosts_t *hosts)
 /* mpirun also takes hosts from schedulers, and from arguments that we do not interpret. */
 static bool is_on_this_host(const starter_t *starter, const settings_t *settings)
 {
-    if (settings->mpi_arg.count)
+    if (settings->mpi_arg.count || starter->follows_slurm)
         return false;
     if (starter->hosts.count)
         return starter->hosts.count == 1 && host_is_this_one(&starter->hosts.all[0]);
     return !scheduler_find() && !mpi_parameter_is_set(NULL, "orte_default_hostfile");
 }
 
+static train_status_t set_spares_aside(starter_t *starter, int count)
+{
+    if ((size_t)count >= starter->hosts.count)
+        return FAIL(TRAIN_ERR_SETTING,
+                    "--spare-hosts %d needs a host list or an allocation with more hosts than that",
+                    count);
+    hosts_split_off(&starter->hosts, (size_t)count, &starter->spares);
+    return TRAIN_OK;
+}
+
+static train_status_t find_hosts(const settings_t *settings, const launch_spec_t *spec,
+                                 starter_t *starter)
+{
+    hosts_t *hosts = &starter->hosts;
+    TRY(starter_read_hosts(settings, hosts));
+    bool is_given = hosts->count;
+    starter->follows_slurm = allocation_is_slurm() && (!is_given || spec->hosts_from_scheduler);
+    starter->shares_nodes = spec->hosts_from_scheduler;
+    starter->gpus_from_slurm = spec->gpus_from_slurm;
+    if (!is_given && (!starter->follows_slurm || settings->spare_hosts))
+        TRY(allocation_hosts(hosts));
+    TRY(settings->spare_hosts ? set_spares_aside(starter, settings->spare_hosts) : TRAIN_OK);
+    int slots = hosts->count ? hosts->slots : starter->follows_slurm ? slurm_task_count(0) : 1;
+    starter->ranks = settings->ranks ? settings->ranks : slots;
+    /* Those arguments may spread the ranks over the allocation in another way. */
+    if (!is_given && !settings->spare_hosts && settings->mpi_arg.count)
+        hosts_free(hosts);
+    return hosts_fit(hosts, starter->ranks);
+}
+
+/* srun can span the components of a heterogeneous job, with the tasks that each has asked for. */
+static void span_components(starter_t *starter, const settings_t *settings)
+{
+    int tasks = 0;
+    for (int component = 0; component < slurm_component_count(); component++)
+        tasks += slurm_task_count(component);
+    bool is_srun = starter->kind == &srun_starter;
+    starter->spans_components = slurm_component_count() > 1 && is_srun && !starter->hosts.count
+                                && (!settings->ranks || settings->ranks == tasks);
+    if (starter->spans_components)
+        starter->ranks = tasks;
+    else if (!starter->shares_nodes)
+        allocation_warn_of_components(settings->sweep ? "as this is a sweep"
+                                      : !is_srun      ? "as the starter is not srun"
+                                      : starter->hosts.count
+                                          ? "as there are spare hosts"
+                                          : path_format("as -n is not their %d tasks", tasks).text);
+}
+
 train_status_t starter_choose(const settings_t *settings, const launch_spec_t *spec,
                               starter_t *starter)
 {
-    *starter = (starter_t){0};
-    TRY(starter_read_hosts(settings, &starter->hosts));
-    starter->scheduler =
-        !starter->hosts.count || spec->hosts_from_scheduler ? allocation_scheduler() : NULL;
-    int slots =
-        starter->scheduler ? starter->scheduler->task_count() : MAX(starter->hosts.slots, 1);
-    starter->ranks = settings->ranks ? settings->ranks : slots;
-    hosts_fit(&starter->hosts, starter->ranks);
+    *starter = (starter_t){.own_arguments = &settings->mpi_arg};
+    TRY(find_hosts(settings, spec, starter));
     starter->on_this_host = is_on_this_host(starter, settings);
 
     const char *mpirun = settings->mpirun ? settings->mpirun : DEFAULT_MPIRUN;
@@ -55,37 +108,64 @@ train_status_t starter_choose(const settings_t *settings, const launch_spec_t *s
     while (chosen + 1 < COUNT_OF(kinds) && !kinds[chosen]->is_suitable(starter, settings))
         chosen++;
     starter->kind = kinds[chosen];
-    if (starter->kind->program && !starter->scheduler)
-        return FAIL(TRAIN_ERR_SETTING, "--starter %s needs a Slurm allocation, and no host list",
-                    starter->kind->name);
-    return program_find(starter->kind->program ? starter->kind->program : mpirun,
-                        &starter->program);
+    TRY(starter->kind->set_up ? starter->kind->set_up(starter) : TRAIN_OK);
+    if (starter->follows_slurm)
+        span_components(starter, settings);
+    if (starter->kind->program || !*starter->program.text)
+        return program_find(starter->kind->program ? starter->kind->program : mpirun,
+                            &starter->program);
+    return TRAIN_OK;
 }
 
-void starter_add_ranks_and_hosts(const starter_t *starter, const char *hosts_flag,
+void starter_free(starter_t *starter)
+{
+    hosts_free(&starter->hosts);
+    hosts_free(&starter->spares);
+}
+
+/* It has no name to leave behind, and lasts until the next one. */
+static path_t host_file_of(const buffer_t *lines)
+{
+    static int descriptor = -1;
+    close(descriptor);
+    descriptor = memfd_create("trainrun-hosts", MFD_CLOEXEC);
+    write_fully(descriptor, lines->data, lines->size);
+    return path_format("/proc/%d/fd/%d", (int)getpid(), descriptor);
+}
+
+void starter_add_ranks_and_hosts(const starter_t *starter, const char *list_flag,
+                                 const char *file_flag, path_t (*line_of)(const host_t *host),
                                  strings_t *command)
 {
+    const hosts_t *hosts = &starter->hosts;
+    buffer_auto_t list = {0}, lines = {0};
+    bool needs_file = !list_flag;
+    for (const host_t *host = hosts->all; host < hosts->all + hosts->count; host++) {
+        buffer_printf(&list, "%s%s:%d", list.size ? "," : "", host->name, host->slots);
+        buffer_printf(&lines, "%s\n", line_of(host).text);
+        needs_file |= host->user || strchr(host->name, ':') || list.size > LONGEST_LIST_BYTES;
+    }
     words_add(command, "-n");
     words_add(command, "%d", starter->ranks);
-    if (starter->hosts.count) {
-        buffer_auto_t list = {0};
-        for (size_t i = 0; i < starter->hosts.count; i++)
-            buffer_printf(&list, "%s%s:%d", i ? "," : "", starter->hosts.all[i].name,
-                          starter->hosts.all[i].slots);
-        words_add(command, "%s", hosts_flag);
-        words_add(command, "%s", buffer_text(&list));
+    if (hosts->count) {
+        words_add(command, "%s", needs_file ? file_flag : list_flag);
+        words_add(command, "%s", needs_file ? host_file_of(&lines).text : buffer_text(&list));
     }
 }
 
-void starter_command(const starter_t *starter, const settings_t *settings, strings_t *command,
-                     strings_t *variables)
+void starter_add_wrapper(const starter_t *starter, strings_t *command)
+{
+    for (size_t i = 0; i < starter->own_arguments->count; i++)
+        words_add(command, "%s", starter->own_arguments->all[i]);
+    words_add(command, "%s", path_absolute("/proc/self/exe").text);
+    words_add(command, WRAPPER_FLAG);
+}
+
+void starter_command(const starter_t *starter, strings_t *command, strings_t *variables)
 {
     words_add(command, "%s", starter->program.text);
     starter->kind->add_arguments(starter, command, variables);
-    for (size_t i = 0; i < settings->mpi_arg.count; i++)
-        words_add(command, "%s", settings->mpi_arg.all[i]);
-    words_add(command, "%s", path_absolute("/proc/self/exe").text);
-    words_add(command, WRAPPER_FLAG);
+    starter_add_wrapper(starter, command);
 }
 
 int starter_blamed_rank(const char *messages, bool *called_abort)
@@ -101,4 +181,19 @@ int starter_blamed_rank(const char *messages, bool *called_abort)
             return (int)rank;
     }
     return -1;
+}
+
+path_t starter_lost_host(const char *messages)
+{
+    static const char *const leads[][2] = {
+        {"Node failure on ", ""}, {"Remote daemon:", "on node "}, {"daemon", "Remote host:"}};
+    for (size_t i = 0; i < COUNT_OF(leads); i++) {
+        const char *at = strstr(messages, leads[i][0]);
+        if (!at || !(at = strstr(at + strlen(leads[i][0]), leads[i][1])))
+            continue;
+        at += strlen(leads[i][1]);
+        at += strspn(at, " ");
+        return path_format("%.*s", (int)strcspn(at, " \r\n"), at);
+    }
+    return (path_t){""};
 }

@@ -3,16 +3,21 @@
 #pragma once
 
 #include "config/launch_spec.h"
-#include "placement/hosts.h"
-#include "site/scheduler.h"
+#include "starters/allocation.h"
 
 typedef struct starter {
     const struct starter_kind *kind;
     path_t program;
     int ranks;
-    hosts_t hosts;                /* none if the scheduler, or this host alone, decides */
-    const scheduler_t *scheduler; /* if the ranks go where it says */
+    hosts_t hosts, spares;          /* none if Slurm, mpirun or this host alone decides */
+    const strings_t *own_arguments; /* the user's */
     bool on_this_host;
+    /* In Slurm, unless the user has given hosts. */
+    bool follows_slurm;
+    bool shares_nodes; /* with the other trials of a sweep */
+    bool spans_components;
+    int gpus_from_slurm; /* for each rank, where only Slurm can share them out */
+    char mpi_type[32];   /* for srun */
 } starter_t;
 
 typedef struct starter_kind {
@@ -20,6 +25,8 @@ typedef struct starter_kind {
     const char *program; /* NULL for the setting `mpirun` */
     /* The first kind that says yes is used. `program` is then mpirun's path, or empty. */
     bool (*is_suitable)(const starter_t *starter, const settings_t *settings);
+    /* Optional, once it is chosen. It may put the hosts in the order in which it will use them. */
+    train_status_t (*set_up)(starter_t *starter);
     /* `variables` comes in with those that must reach the wrappers, and gains the starter's own. */
     void (*add_arguments)(const starter_t *starter, strings_t *command, strings_t *variables);
     /* Optional. Sets *scratch_dir to a directory that it made for one run, to be removed after it.
@@ -35,7 +42,7 @@ typedef struct starter_kind {
     bool hangs_on_unreached_host;
 } starter_kind_t;
 
-extern const starter_kind_t srun_starter, hydra_starter, open_mpi_starter;
+extern const starter_kind_t srun_starter, intel_starter, hydra_starter, open_mpi_starter;
 
 /* The last kind, if none has that name. */
 const starter_kind_t *starter_kind_named(const char *name);
@@ -46,23 +53,20 @@ train_status_t starter_read_hosts(const settings_t *settings, hosts_t *hosts);
 train_status_t starter_choose(const settings_t *settings, const launch_spec_t *spec,
                               starter_t *starter);
 
-void starter_command(const starter_t *starter, const settings_t *settings, strings_t *command,
-                     strings_t *variables);
-/* For the kinds that take "-n N" and "HOSTS_FLAG a:2,b:1". */
-void starter_add_ranks_and_hosts(const starter_t *starter, const char *hosts_flag,
+void starter_free(starter_t *starter);
+
+void starter_command(const starter_t *starter, strings_t *command, strings_t *variables);
+/* For the kinds. The first adds the user's arguments and the wrapper's command. */
+void starter_add_wrapper(const starter_t *starter, strings_t *command);
+/* Adds "-n N", and the hosts as "LIST_FLAG a:2,b:1" if that can say it all. If not, or if there is
+ * no such flag, they go in a file for `file_flag`. */
+void starter_add_ranks_and_hosts(const starter_t *starter, const char *list_flag,
+                                 const char *file_flag, path_t (*line_of)(const host_t *host),
                                  strings_t *command);
 
 /* When the starter itself ends a job, its words are the only record of why. Finds the rank that
  * they blame, or returns -1. */
 int starter_blamed_rank(const char *messages, bool *called_abort);
 
-/* Asking the scheduler about the allocation that trainrun is inside. No command of a scheduler's is
- * run outside one. */
-#define SCHEDULER_COMMAND_TIMEOUT_S 10.0
-
-/* NULL outside an allocation, and in one whose hosts are left for mpirun to find. */
-const scheduler_t *allocation_scheduler(void);
-/* With a slot for each task that was asked for. */
-train_status_t allocation_hosts(const scheduler_t *scheduler, hosts_t *hosts);
-/* Infinite if there is no limit, or no allocation. */
-double allocation_seconds_left(void);
+/* Likewise the host that they say was lost, or an empty name. */
+path_t starter_lost_host(const char *messages);

@@ -318,7 +318,7 @@ static train_status_t launch(attempt_t *attempt)
     strings_auto_t command = {0}, variables = {0};
     TRY(launch_variables_make(plan->settings, plan->spec, plan->starter->kind->name, plan->command,
                               &variables));
-    starter_command(plan->starter, plan->settings, &command, &variables);
+    starter_command(plan->starter, &command, &variables);
     if (plan->starter->kind->prepare_run)
         plan->starter->kind->prepare_run(plan->starter, &variables, &attempt->scratch_dir);
     return starter_process_start(&attempt->process, &command, &variables);

@@ -8,7 +8,7 @@ static void append_commands(buffer_t *out, const settings_t *settings, char **co
     strings_auto_t line = {0}, variables = {0};
     launch_variables_make(settings, &(launch_spec_t){0}, starter->kind->name, command, &variables);
     size_t own_count = variables.count;
-    starter_command(starter, settings, &line, &variables);
+    starter_command(starter, &line, &variables);
     buffer_append_text(out, "command: ");
     buffer_append_command(out, line.all);
     if (variables.count > own_count) {
@@ -48,10 +48,12 @@ void dry_run_print(const settings_t *settings, char **command, const starter_t *
         append_host(&text, settings, &starter->hosts.all[i], first_rank);
     host_name_t here = host_name();
     if (!starter->hosts.count && starter->on_this_host)
-        append_host(&text, settings, &(host_t){here.text, starter->ranks}, 0);
+        append_host(&text, settings, &(host_t){here.text, .slots = starter->ranks}, 0);
     else if (!starter->hosts.count)
         buffer_printf(&text, "%d ranks, on the hosts that %s chooses\n", starter->ranks,
                       path_base_name(starter->program.text));
+    for (size_t i = 0; i < starter->spares.count; i++)
+        buffer_printf(&text, "spare: %s\n", starter->spares.all[i].name);
     buffer_append_printable_lines(&safe, buffer_text(&text));
     fputs(buffer_text(&safe), stdout);
 }

@@ -2,6 +2,7 @@
  * so that it exists, and has logs, whatever the program does. */
 #include "supervisor/supervisor.h"
 
+#include "placement/torch_variables.h"
 #include "process/spawn.h"
 #include "store/checkpoint/checkpoint.h"
 #include "store/file_names.h"
@@ -112,6 +113,10 @@ static train_status_t prepare_attempt(supervisor_t *self)
     TRY(string_assign(&spec->attempt_id, hex_id_random().text));
     spec->stop_after = settings_stop_after(
         self->settings, fmin(self->plan.time_limit, self->scheduler_limit) - clock_now());
+    /* The user's arguments may map the ranks in another way, but rank 0 stays on the first host. */
+    torch_variables_plan(&self->starter.hosts, spec);
+    if (self->settings->mpi_arg.count)
+        string_assign(&spec->ranks_by_host, NULL);
     trial_t *trial = self->trial;
     if (!trial)
         return TRAIN_OK;
@@ -186,6 +191,7 @@ static void say_outcome(const supervisor_t *self, const outcome_t *outcome)
 static int run_attempts(supervisor_t *self)
 {
     for (int restarts = 0;; restarts++) {
+        self->spec->restarts = restarts;
         /* With the disk full, the job can still train, and the writer will catch up if it can. */
         if (prepare_attempt(self) != TRAIN_OK) {
             terminal_say("%s", train_last_error());
@@ -264,7 +270,7 @@ int run_supervisor(const settings_t *settings, launch_spec_t *spec, char **comma
     int exit_status = supervise(&self);
     output_destroy(self.plan.output);
     trial_close(self.trial);
-    hosts_free(&self.starter.hosts);
+    starter_free(&self.starter);
     schema_destroy(&record_schema, self.before);
     return exit_status;
 }

@@ -237,9 +237,11 @@ static int prepare(driver_t *self)
 
     starter_t starter;
     int exit_status = check_launch(settings, &(launch_spec_t){0}, self->command, &starter);
-    hosts_free(&starter.hosts);
+    bool uses_srun = starter.kind == &srun_starter;
+    starter_free(&starter);
     if (!exit_status
-        && trial_slots_plan(settings, self->sweep.file.trial_count, &self->slots) != TRAIN_OK)
+        && trial_slots_plan(settings, uses_srun, self->sweep.file.trial_count, &self->slots)
+               != TRAIN_OK)
         return EXIT_USAGE;
     if (exit_status || settings->dry_run)
         return exit_status;

@@ -20,5 +20,6 @@ typedef struct trial_slots {
 } trial_slots_t;
 
 /* For trials of settings->ranks ranks. Free them whether or not this fails. */
-train_status_t trial_slots_plan(const settings_t *settings, int64_t trials, trial_slots_t *slots);
+train_status_t trial_slots_plan(const settings_t *settings, bool uses_srun, int64_t trials,
+                                trial_slots_t *slots);
 void trial_slots_free(trial_slots_t *slots);

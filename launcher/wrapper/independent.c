@@ -118,7 +118,8 @@ static int serve_as_follower(independent_t *self)
     outcome_t outcome = outcome_of_failed_rank(&self->job);
     int exit_status = outcome.exit_status;
     /* A failure to start is every rank's, so one speaks for all, and the rest give it time to. */
-    if (outcome.is_permanent && wrapper->place.local_rank != 0)
+    if (outcome.is_permanent
+        && (wrapper->place.local_rank < 0 ? wrapper->place.rank : wrapper->place.local_rank) != 0)
         clock_sleep(UNHEARD_RANK_WAIT_S);
     else if (!self->reached_lead)
         terminal_say("%s", buffer_text(&outcome.summary));

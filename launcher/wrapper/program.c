@@ -116,7 +116,8 @@ bool program_would_die_of(const program_t *program, int signal_number)
     char status[8192];
     pid_t pid = program_main_process(program);
     if (program->ended || atomic_load(&program->shared->pid) != pid
-        || !kernel_file_read(path_format("/proc/%d/status", (int)pid).text, status, sizeof status))
+        || !kernel_file_read_heads(path_format("/proc/%d/status", (int)pid).text, status,
+                                   sizeof status))
         return false;
     for (size_t i = 0; i < COUNT_OF(masks); i++) {
         const char *line = strstr(status, masks[i]);

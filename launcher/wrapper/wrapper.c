@@ -44,10 +44,7 @@ void wrapper_start(wrapper_t *wrapper, char *const *command)
     wrapper->parent = getppid();
     wrapper->pace = (pace_t){.timeout_s = wrapper->settings->hang_timeout, .step = -1};
     wrapper->last_turn = wrapper->last_heartbeat = clock_now();
-    if (wrapper->place.local_rank < 0 || wrapper->place.local_rank >= wrapper->place.local_size) {
-        wrapper->place.local_rank = 0;
-        wrapper->place.local_size = 1;
-    }
+
     AUTO_FREE char *settings = or_die(launch_to_text(wrapper->settings, wrapper->spec));
     setenv(LAUNCH_VARIABLE, settings, true);
     if (!wrapper->settings->no_mpi_spans)

@@ -1,7 +1,7 @@
 /* Starting and ending MPI, and finding out which ranks share a node. */
 #include "comm/comm.h"
 #include "comm/private.h"
-#include "formats/crc32c.h"
+
 #include "platform/gpu/vendor.h"
 #include "rank/shared_status.h"
 #include "site/launched_rank.h"
@@ -86,8 +86,7 @@ static int before_mpi_ends(MPI_Comm comm, int key, void *value, void *data)
 static train_status_t find_layout(layout_t *layout)
 {
     MPI_Comm node;
-    const char *gpus = getenv(gpu_vendor()->visible_variable);
-    int gpus_id = gpus ? (int)(crc32c(0, gpus, strlen(gpus)) >> 1) : 0;
+    int gpus_id = (int)(gpu_view_id() >> 1);
     int least[] = {connection.rank, gpus_id, -gpus_id};
     TRY_MPI(MPI_Comm_split_type(connection.comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node));
     int code = PMPI_Allreduce(MPI_IN_PLACE, least, COUNT_OF(least), MPI_INT, MPI_MIN, node);

@@ -28,6 +28,12 @@ static const field_t launch_spec_fields[] = {
     {FIELD(launch_spec_t, stop_after), .unset = INFINITY},
     {NESTED(FIELD_LIST, launch_spec_t, slots, slot_schema)},
     {FIELD(launch_spec_t, hosts_from_scheduler)},
+    {FIELD(launch_spec_t, gpus_from_slurm)},
+    {FIELD(launch_spec_t, first_host)},
+    {FIELD(launch_spec_t, ranks_by_host)},
+    {FIELD(launch_spec_t, port)},
+    {FIELD(launch_spec_t, restarts)},
+    {FIELD(launch_spec_t, survivors_dir)},
     {"asha", offsetof(launch_spec_t, pruning), FIELD_OBJECT, .schema = &pruning_schema},
     {0},
 };

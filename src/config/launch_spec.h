@@ -31,7 +31,15 @@ typedef struct launch_spec {
     double stop_after;         /* seconds from the launch until a time limit is near, or infinite */
     LIST_OF(rank_slot_t) slots;
     bool hosts_from_scheduler; /* the list of hosts is a part of the allocation */
+    int gpus_from_slurm; /* for each rank: Slurm picks them, and the hosts and CPUs with them */
     pruning_t *pruning;
+
+    /* For torch.distributed. */
+    char *first_host;    /* rank 0's, if it is known */
+    char *ranks_by_host; /* as Slurm writes it, "4(x3),2", if the hosts fill in order */
+    int port, restarts;
+
+    char *survivors_dir; /* where a host that outlives the starter says so */
 } launch_spec_t;
 
 extern const schema_t launch_spec_schema, trial_address_schema, pruning_schema;

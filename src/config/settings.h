@@ -23,7 +23,7 @@ typedef struct settings {
     json_t *metadata;
     json_t *set; /* parameters as text, by name */
 
-    int ranks, cpus_per_rank, gpus_per_rank;
+    int ranks, cpus_per_rank, gpus_per_rank, spare_hosts;
     char *host, *hostfile, *starter, *mpirun;
     strings_t export, mpi_arg;
     binding_t bind;

@@ -20,19 +20,25 @@ static const char *read_unit(const char *at, double *factor)
     return NULL;
 }
 
-/* Only with all three fields: "1:30" could be an hour and a half, or a minute and a half. */
+/* As Slurm's H:M:S, D-H, D-H:M and D-H:M:S. "1:30" could be an hour and a half, or a minute and a
+ * half. */
 static bool clock_time_parse(const char *text, double *seconds)
 {
+    static const double units[] = {86400, 3600, 60, 1};
     const char *end = text + strlen(text);
+    bool has_days = strchr(text, '-');
     *seconds = 0;
-    for (int field = 0; field < 3; field++) {
+    for (size_t field = !has_days; field < COUNT_OF(units); field++) {
         int64_t number;
-        text = is_digit(*text) ? number_parse_int(text, end, &number) : NULL;
-        if (!text || *text++ != (field < 2 ? ':' : '\0'))
+        if (!is_digit(*text) || !(text = number_parse_int(text, end, &number)))
             return false;
-        *seconds = *seconds * 60 + (double)number;
+        *seconds += (double)number * units[field];
+        if (text == end)
+            return has_days || field + 1 == COUNT_OF(units);
+        if (*text++ != (field ? ':' : '-'))
+            return false;
     }
-    return true;
+    return false;
 }
 
 bool duration_parse(const char *text, double *seconds)

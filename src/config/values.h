@@ -12,7 +12,7 @@ train_status_t setting_put_json(json_t *settings, const setting_t *setting, json
 train_status_t setting_put_variable(json_t *settings, const setting_t *setting, const char *text,
                                     const char *origin);
 
-/* "90", "90s", "500ms", "5m", "2h", "1d", "1h30m" or "1:30:00". */
+/* "90", "90s", "500ms", "5m", "2h", "1d", "1h30m", "1:30:00" or "1-00:00:00". */
 bool duration_parse(const char *text, double *seconds);
 
 /* True for "yes", "off", "1" and the like, which it stores in *on. */

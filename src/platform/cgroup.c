@@ -15,19 +15,20 @@ static const char *next_line(const char *line)
     return line + (*line == '\n');
 }
 
-static bool list_has_memory(const char *list, size_t length)
+static bool list_has(const char *list, size_t length, const char *controller)
 {
-    return strstr(path_format(",%.*s,", (int)length, list).text, ",memory,");
+    return strstr(path_format(",%.*s,", (int)length, list).text,
+                  path_format(",%s,", controller).text);
 }
 
-/* A hybrid host has a version 2 line as well, although memory is under version 1. */
-static int find_membership(const char *table, path_t *group)
+/* A hybrid host has a version 2 line as well, although the controller is under version 1. */
+static int find_membership(const char *table, const char *controller, path_t *group)
 {
     int version = 0;
     for (const char *line = table; *line && version != 1; line = next_line(line)) {
         const char *controllers = line + strcspn(line, ":\n");
         size_t length = *controllers == ':' ? strcspn(++controllers, ":\n") : 0;
-        if (controllers[length] != ':' || (length && !list_has_memory(controllers, length)))
+        if (controllers[length] != ':' || (length && !list_has(controllers, length, controller)))
             continue;
         const char *path = controllers + length + 1;
         *group = path_format("%.*s", (int)strcspn(path, "\n"), path);
@@ -44,31 +45,33 @@ static path_t field_of(const char *text, int index)
 }
 
 /* In a container, the mount may show only a part of the hierarchy: that below `*shown`. */
-static void find_mount(const char *table, int version, path_t *mount_point, path_t *shown)
+static void find_mount(const char *table, const char *controller, int version, path_t *mount_point,
+                       path_t *shown)
 {
-    *mount_point = path_format("/sys/fs/cgroup%s", version == 1 ? "/memory" : "");
+    *mount_point =
+        path_format("/sys/fs/cgroup%s%s", version == 1 ? "/" : "", version == 1 ? controller : "");
     *shown = path_format("/");
     for (const char *line = table; *line; line = next_line(line)) {
         const char *kind = memmem(line, strcspn(line, "\n"), " - cgroup", strlen(" - cgroup"));
         if (!kind || !text_equals(field_of(kind + 3, 0).text, version == 1 ? "cgroup" : "cgroup2"))
             continue;
         path_t options = field_of(kind + 3, 2);
-        if (version == 2 || list_has_memory(options.text, strlen(options.text))) {
+        if (version == 2 || list_has(options.text, strlen(options.text), controller)) {
             *shown = field_of(line, 3);
             *mount_point = field_of(line, 4);
         }
     }
 }
 
-cgroup_t cgroup_find(const char *root)
+static cgroup_t find_group(const char *root, const char *controller)
 {
     cgroup_t cgroup = {0};
     buffer_auto_t groups = {0}, mounts = {0};
     path_t group = {""}, mount_point, shown;
     file_load(path_format("%s/proc/self/cgroup", root).text, MAX_TABLE_BYTES, &groups);
     file_load(path_format("%s/proc/self/mountinfo", root).text, MAX_TABLE_BYTES, &mounts);
-    cgroup.version = find_membership(buffer_text(&groups), &group);
-    find_mount(buffer_text(&mounts), cgroup.version, &mount_point, &shown);
+    cgroup.version = find_membership(buffer_text(&groups), controller, &group);
+    find_mount(buffer_text(&mounts), controller, cgroup.version, &mount_point, &shown);
 
     size_t hidden =
         strlen(shown.text) > 1 && text_starts_with(group.text, shown.text) ? strlen(shown.text) : 0;
@@ -78,6 +81,11 @@ cgroup_t cgroup_find(const char *root)
     if (strlen(group.text + hidden) <= 1 || !path_is_directory(cgroup.directory.text))
         cgroup.directory = top;
     return cgroup;
+}
+
+cgroup_t cgroup_find(const char *root)
+{
+    return find_group(root, "memory");
 }
 
 static bool read_number(const char *directory, const char *file, const char *key, uint64_t *value)
@@ -123,4 +131,31 @@ bool cgroup_read_oom_kills(const cgroup_t *cgroup, uint64_t *kills)
            && read_number(cgroup->directory.text,
                           cgroup->version == 1 ? "memory.oom_control" : "memory.events",
                           "oom_kill ", kills);
+}
+
+static double quota_of(const char *directory, int version)
+{
+    char text[64] = "";
+    uint64_t quota, period = 0;
+    kernel_file_read(path_join(directory, version == 1 ? "cpu.cfs_quota_us" : "cpu.max").text, text,
+                     sizeof text);
+    if (version == 1)
+        read_number(directory, "cpu.cfs_period_us", "", &period);
+    else
+        kernel_text_number(text + strcspn(text, " "), "", &period);
+    /* No quota is "max", or -1. */
+    return period && kernel_text_number(text, "", &quota) ? (double)quota / (double)period
+                                                          : INFINITY;
+}
+
+double cgroup_cpu_quota(const char *root)
+{
+    cgroup_t cgroup = find_group(root, "cpu");
+    double least = INFINITY;
+    for (path_t group = cgroup.directory; cgroup.version; group = path_parent(group.text)) {
+        least = fmin(least, quota_of(group.text, cgroup.version));
+        if (strlen(group.text) <= MAX(cgroup.top_length, 1))
+            break;
+    }
+    return least;
 }

@@ -1,4 +1,4 @@
-/* The memory controller of this process's control group, version 1 or 2. */
+/* The memory and CPU controllers of this process's control group, version 1 or 2. */
 #pragma once
 
 #include "base/base.h"
@@ -9,7 +9,7 @@ typedef struct cgroup {
     size_t top_length; /* of the mount point, with which that path starts */
 } cgroup_t;
 
-/* `root` goes before /proc and /sys: "" for the real ones. */
+/* That of memory. `root` goes before /proc and /sys: "" for the real ones. */
 cgroup_t cgroup_find(const char *root);
 
 typedef struct cgroup_memory {
@@ -24,3 +24,6 @@ cgroup_memory_t cgroup_read_memory(const cgroup_t *cgroup);
 
 /* How many of the group's processes the kernel has killed for want of memory. */
 bool cgroup_read_oom_kills(const cgroup_t *cgroup, uint64_t *kills);
+
+/* How many CPUs' time the tightest quota allows, which may be an ancestor's. Infinite for none. */
+double cgroup_cpu_quota(const char *root);

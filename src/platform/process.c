@@ -27,6 +27,28 @@ bool kernel_file_read(const char *path, char *text, size_t size)
     return length > 0;
 }
 
+bool kernel_file_read_heads(const char *path, char *text, size_t size)
+{
+    enum {
+        HEAD_BYTES = 64
+    };
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return false;
+    char block[4096];
+    size_t length = 0, column = 0;
+    for (ssize_t count; length + 1 < size && (count = read(descriptor, block, sizeof block)) > 0;) {
+        for (ssize_t i = 0; i < count && length + 1 < size; i++) {
+            column = block[i] == '\n' ? 0 : column + 1;
+            if (column <= HEAD_BYTES)
+                text[length++] = block[i];
+        }
+    }
+    close(descriptor);
+    text[length] = '\0';
+    return length > 0;
+}
+
 bool kernel_text_number(const char *text, const char *key, uint64_t *value)
 {
     const char *line = text;

@@ -40,6 +40,9 @@ uint32_t process_space_id(void);
 
 /* Reads the start of a file of the kernel's as a C string, without allocating. */
 bool kernel_file_read(const char *path, char *text, size_t size);
+/* The same with each line cut short, for a file in which one may be of any length, as the groups
+ * are in a process's status. */
+bool kernel_file_read_heads(const char *path, char *text, size_t size);
 /* The number that follows `key` at the start of a line. */
 bool kernel_text_number(const char *text, const char *key, uint64_t *value);
 

@@ -103,7 +103,8 @@ static void read_temperature(readings_t *readings)
 static void read_process(readings_t *readings)
 {
     char text[4096] = "";
-    read_below_root(readings, "/proc/self/status", text, sizeof text);
+    kernel_file_read_heads(path_format("%s/proc/self/status", readings->root).text, text,
+                           sizeof text);
     readings->values[READING_PROCESS_GB] = gigabytes(text, "VmRSS:");
     readings->values[READING_PROCESS_PEAK_GB] = gigabytes(text, "VmHWM:");
     double cpu_s = clock_seconds(CLOCK_PROCESS_CPUTIME_ID), now = clock_now();
@@ -115,6 +116,8 @@ static void read_process(readings_t *readings)
 
 static void read_gpus(readings_t *readings)
 {
+    if (!gpu_vendor()->read)
+        return;
     gpu_readings_t gpus = gpu_vendor()->read();
     readings->values[READING_GPU_PERCENT] = gpus.busy_percent;
     readings->values[READING_GPU_GB] = gpus.used_bytes / BYTES_PER_GB;

@@ -40,9 +40,7 @@ json_t *resources_describe(void)
     int numa_node = read_binding(cpus);
     hwloc_bitmap_list_asprintf(&cpu_list, cpus);
     buffer_auto_t gpus = {0};
-    const gpu_vendor_t *vendor = gpu_vendor();
-    int gpu_count =
-        gpu_list_visible(vendor, getenv(vendor->visible_variable), vendor->device_count(), &gpus);
+    int gpu_count = gpu_list_own(&gpus);
     json_t *resources = json_pack("{so si ss si si so si}", "host", json_text(host_name().text),
                                   "pid", (int)getpid(), "cpus", cpu_list, "cpu_count",
                                   hwloc_bitmap_weight(cpus), "numa_node", numa_node, "gpus",

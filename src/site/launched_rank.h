@@ -9,10 +9,11 @@
 
 typedef struct mpi_launcher {
     const char *rank_variable, *size_variable, *local_rank_variable, *local_size_variable;
-    const char *shell_variable; /* if it is set, this is a person's shell, and no rank */
-    bool means_one_job;         /* else its tasks may be separate trials */
-    bool refuses_nesting;       /* it will not start inside one of its own ranks */
-    bool is_slow_to_kill;       /* the other ranks live on for a second after one has failed */
+    bool needs_local_rank; /* another launcher sets the same rank and size */
+    bool may_be_srun;
+    bool means_one_job;   /* else its tasks may be separate trials */
+    bool refuses_nesting; /* it will not start inside one of its own ranks */
+    bool is_slow_to_kill; /* the other ranks live on for a second after one has failed */
     /* Optional: has it bound the ranks with nobody having asked? */
     bool (*binds_by_default)(void);
 } mpi_launcher_t;
@@ -21,7 +22,11 @@ typedef struct launched_rank {
     int rank, size;
     int local_rank, local_size; /* -1 if the launcher does not say */
     const mpi_launcher_t *launcher;
+    bool is_srun_task;
 } launched_rank_t;
 
 /* False if none started it. */
 bool launched_rank_read(launched_rank_t *launched);
+/* Where that is false: a variable that gives this process a rank, but of no job whose size is
+ * told. NULL if there is none. */
+const char *launched_rank_stray_variable(void);

@@ -1,43 +1,28 @@
 #include "site/scheduler.h"
 
-static const scheduler_t *const schedulers[] = {
-    &slurm_scheduler,
-    &(const scheduler_t){.allocation_variable = "PBS_NODEFILE"},
-    &(const scheduler_t){.allocation_variable = "LSB_JOBID"},
-    &(const scheduler_t){.allocation_variable = "PE_HOSTFILE"},
-    NULL,
-};
-
-static const char *value_of(const char *variable)
-{
-    return variable ? getenv(variable) : NULL;
-}
+#include "site/slurm.h"
 
 const scheduler_t *scheduler_find(void)
 {
-    const scheduler_t *const *each = schedulers;
-    while (*each
-           && !(getenv((*each)->allocation_variable)
-                && (!(*each)->job_variable || getenv((*each)->job_variable))))
-        each++;
-    return *each;
+    static const scheduler_t *const others[] = {&pbs_scheduler, &lsf_scheduler,
+                                                &grid_engine_scheduler};
+    if (scheduler_job_id() && slurm_variable("JOB_NODELIST", 0))
+        return &slurm_scheduler;
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        if (getenv(others[i]->allocation_variable))
+            return others[i];
+    return NULL;
 }
 
 const char *scheduler_job_id(void)
 {
-    const char *id = NULL;
-    for (const scheduler_t *const *each = schedulers; *each && !id; each++)
-        id = value_of((*each)->job_variable);
-    return id;
+    return getenv(slurm_scheduler.allocation_variable);
 }
 
+/* Slurm sets the variable only from version 23.02. */
 double scheduler_seconds_left(void)
 {
-    for (const scheduler_t *const *each = schedulers; *each; each++) {
-        const char *text = value_of((*each)->end_variable);
-        double end;
-        if (text && text_to_number(text, &end) && end > 0)
-            return end - clock_unix();
-    }
-    return INFINITY;
+    const char *text = getenv("SLURM_JOB_END_TIME");
+    double end;
+    return text && text_to_number(text, &end) && end > 0 ? end - clock_unix() : INFINITY;
 }

@@ -18,8 +18,7 @@ static bool is_entry(const char *text)
 
 static bool driver_describes(pci_address_t device, char *text, size_t size)
 {
-    path_t path = path_format("/proc/driver/nvidia/gpus/%04x:%02x:%02x.%x/information",
-                              device.domain, device.bus, device.device, device.function);
+    path_t path = path_format("/proc/driver/nvidia/gpus/%s/information", pci_name(device).text);
     return kernel_file_read(path.text, text, size);
 }
 
@@ -44,6 +43,7 @@ static bool has_name(pci_address_t device, const char *name)
 }
 
 const gpu_vendor_t nvidia_vendor = {
-    0x10de,       0x03,     "CUDA_VISIBLE_DEVICES", {"CUDA_DEVICE_ORDER", "PCI_BUS_ID"},
-    device_count, is_entry, is_accessible,          has_name,
-    nvml_read};
+    "CUDA_VISIBLE_DEVICES",       .bus_order = {"CUDA_DEVICE_ORDER", "PCI_BUS_ID"},
+    .device_count = device_count, .is_entry = is_entry,
+    .pci_vendor = 0x10de,         .is_accessible = is_accessible,
+    .has_name = has_name,         .read = nvml_read};

@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 
 enum {
-    MOST_DEVICES = 64,
+
     SENSOR_GPU = 0
 };
 
@@ -25,7 +25,7 @@ static struct {
     int (*memory)(void *, device_memory_t *);
     int (*power)(void *, unsigned *);
     int (*temperature)(void *, int, unsigned *);
-    void *devices[MOST_DEVICES];
+    void *devices[MAX_GPUS];
     int device_count;
 } nvml;
 
@@ -34,7 +34,7 @@ static void find_devices(unsigned count)
 {
     buffer_auto_t list = {0};
     gpu_list_visible(&nvidia_vendor, getenv(nvidia_vendor.visible_variable), (int)count, &list);
-    for (const char *at = buffer_text(&list); *at && nvml.device_count < MOST_DEVICES;) {
+    for (const char *at = buffer_text(&list); *at && nvml.device_count < MAX_GPUS;) {
         int length = (int)strcspn(at, ",");
         path_t name = path_format("%.*s", length, at);
         void **device = &nvml.devices[nvml.device_count];

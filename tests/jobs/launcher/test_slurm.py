@@ -1,4 +1,5 @@
 """Under a real Slurm, on simulated hosts."""
+import json
 import os
 import shlex
 from pathlib import Path
@@ -13,9 +14,9 @@ UNTIL = ('await() { for _ in $(seq 900); do eval "$1" && return; sleep 0.1; done
          'echo "timed out: $1"; cat slurm-*.out; exit 1; }\n')
 
 
-def in_slurm(text, **options):
-    return run(*slurm(2), "bash", "-ec", UNTIL + text, env={"PATH": f"{TRAINRUN.parent}:{os.environ['PATH']}"},
-               timeout=200, **options)
+def in_slurm(text, env=None, hosts=2, **options):
+    return run(*slurm(hosts), "bash", "-ec", UNTIL + text, timeout=200, **options,
+               env={"PATH": f"{TRAINRUN.parent}:{os.environ['PATH']}", **(env or {})})
 
 
 def script(text):
@@ -80,3 +81,73 @@ def test_a_sweep_spreads_over_the_allocation():
     in_slurm("salloc -Q -N 2 --ntasks-per-node 2 trainrun --sweep sweep.json -n 2 " + script("report score"))
     assert [trial.curve("score") for trial in all_trials()] == [[(0, x + 0.5)] for x in (1, 2, 3, 4)]
     assert [[rank["host"] for rank in trial.record["ranks"]] for trial in all_trials()[:2]] == [["node0"] * 2, ["node1"] * 2]
+
+
+def executable(name, text):
+    Path(name).write_text("#!/bin/bash\n" + text + "\n")
+    Path(name).chmod(0o755)
+
+
+def described(job):
+    lines = [json.loads(line[line.index("{"):]) for line in job.out.splitlines() if '{"launched"' in line]
+    return [(o["rank"], o["size"], o["host"], o["local_rank"]) for o in sorted(lines, key=lambda o: o["rank"])]
+
+
+FOUR = [(0, 4, "node0", 0), (1, 4, "node0", 1), (2, 4, "node1", 0), (3, 4, "node1", 1)]
+
+
+@pytest.mark.parametrize("shell, launch", [
+    ("", "trainrun"), ("", f"{SRUN} trainrun"),
+    ("srun -n1 -N1 --pty ./shell", "trainrun"), ("srun -n1 -N1 --mpi=pmi2 --pty ./shell", "trainrun -n 4 --starter srun"),
+])
+def test_a_job_starts_from_an_interactive_shell(shell, launch):
+    executable("shell", f"{launch} {script('describe')}; echo status $?")
+    job = in_slurm(f"script -qec 'SHELL=$PWD/shell salloc -Q -N2 -n4 {shell}' /dev/null", env={"SHELL": "/bin/sh"})
+    assert described(job) == FOUR and "status 0" in job.out and only_trial().record["status"] == "finished"
+
+
+def test_a_heterogeneous_job_is_used_whole_or_says_that_it_is_not():
+    executable("both", f"trainrun --starter srun {script('describe')} && trainrun --starter srun -n 1 true")
+    # Only the backfill scheduler starts such a job.
+    job = in_slurm("salloc -Q -N1 -n1 : -N1 -n2 ./both", env={"FAKESLURM_CONF": "SchedulerParameters=bf_interval=1"})
+    assert described(job) == [(0, 3, "node0", 0), (1, 3, "node1", 0), (2, 3, "node1", 1)]
+    assert job.err.count("only the first of this job's 2 components is used, as -n is not their 3 tasks") == 1
+
+
+@pytest.mark.parametrize("default, flags, chosen", [
+    ("none", "--starter srun", "--mpi=pmi2" if WITH_MPICH else "--mpi=pmix"),
+    ("none", "--mpi-arg=--mpi=pmi2", "--mpi=pmi2"),
+    ("none", "--starter srun --mpirun mpirun.mpich", "--mpi=pmi2"),
+    ("cray_shasta", "--starter srun --mpirun absent", ""),
+    ("pmi2", "--starter srun --mpirun mpirun.openmpi", "--mpi=pmix"),
+])
+def test_srun_is_given_the_interface_that_the_mpi_or_the_site_wants(default, flags, chosen):
+    job = in_slurm(f"salloc -Q -n2 trainrun --dry-run {flags} true", env={"FAKESLURM_CONF": f"MpiDefault={default}"})
+    command = job.out.splitlines()[0].split()
+    assert command[1].endswith("/srun") and " ".join(word for word in command if "--mpi=" in word) == chosen
+
+
+GPUS = {"FAKESLURM_GPUS": 2}
+
+
+@pytest.mark.parametrize("request_, flags", [("--gpus-per-task=1", ""), ("--gpus=4", "--gpus-per-rank 1"),
+                                             ("--gres=gpu:2", "--gpus-per-rank 1")])
+def test_four_concurrent_trials_get_four_gpus(request_, flags):
+    Path("sweep.json").write_text('{"space": {"x": {"grid": [1, 2, 3, 4]}}}')
+    executable("trial", 'mktemp "has.$(hostname).$CUDA_VISIBLE_DEVICES.XXX"; until [ $(ls has.* | wc -l) = 4 ]; do sleep 0.1; done')
+    in_slurm(f"salloc -Q -N2 -n4 {request_} trainrun --starter srun --sweep sweep.json {flags} ./trial", env=GPUS)
+    assert sorted(path.stem for path in Path().glob("has.*")) == ["has.node0.0", "has.node0.1", "has.node1.0", "has.node1.1"]
+
+
+def test_gpus_that_slurm_has_given_to_each_task_are_kept():
+    job = in_slurm("salloc -Q -N2 -n4 --gpus-per-task=1 trainrun --starter srun --gpus-per-rank 1 "
+                   "sh -c 'echo $RANK $CUDA_VISIBLE_DEVICES $GROUP_RANK $MASTER_ADDR'", env=GPUS)
+    assert sorted(job.out.splitlines()) == ["0 0 0 node0", "1 1 0 node0", "2 0 1 node0", "3 1 1 node0"]
+
+
+def test_the_last_task_of_an_array_requeues_only_itself():
+    executable("trainrun", 'echo >>"runs.$SLURM_ARRAY_TASK_ID"; [ "$SLURM_ARRAY_TASK_ID" = 1 ] || exit 75; sleep 100')
+    job = in_slurm(f"""PATH=$PWD:$PATH sbatch -Q -n1 --array=1-2 {SOURCE}/examples/requeue.sbatch
+        await '[ -e runs.1 ] && [ -e runs.2 ] && [ "$(squeue -h -j 1_2 -o %T)" != RUNNING ]'
+        await '[ "$(squeue -h -j 1_2 -o %T)" != COMPLETING ]'; squeue -h -r -o '%i %T'""")
+    assert sorted(job.out.splitlines()) == ["1_1 RUNNING", "1_2 PENDING"]

@@ -2,7 +2,7 @@
 #include "base/memory.h"
 #include "config/settings.h"
 #include "config/values.h"
-#include "site/scheduler.h"
+#include "site/slurm.h"
 #include "unit.h"
 
 #include <math.h>
@@ -12,10 +12,12 @@ TEST(durations_have_units_and_are_never_guessed)
     static const struct {
         const char *text;
         double seconds;
-    } cases[] = {{"90", 90},      {"90s", 90},       {"5m", 300},     {"2h", 7200},
-                 {"1h30m", 5400}, {"1:30:00", 5400}, {"250ms", 0.25}, {"1.5d", 129600},
-                 {"1:30", -1},    {"", -1},          {"-1", -1},      {"5x", -1},
-                 {"1h30", -1},    {"NaN", -1},       {"1,5h", -1}};
+    } cases[] = {{"90", 90},        {"90s", 90},       {"5m", 300},     {"2h", 7200},
+                 {"1h30m", 5400},   {"1:30:00", 5400}, {"250ms", 0.25}, {"1.5d", 129600},
+                 {"1:30", -1},      {"", -1},          {"-1", -1},      {"5x", -1},
+                 {"1h30", -1},      {"NaN", -1},       {"1,5h", -1},    {"1-00:00:00", 86400},
+                 {"2-12", 216000},  {"1-0:30", 88200}, {"1-", -1},      {"1-2-3", -1},
+                 {"1-1:1:1:1", -1}, {"1e-3", 0.001}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         double seconds;
         assert_true((duration_parse(cases[i].text, &seconds) ? seconds : -1) == cases[i].seconds);

@@ -118,6 +118,33 @@ TEST(cpu_use_is_the_busy_share_between_two_readings)
     assert_close(readings.values[READING_CPU_TEMPERATURE_C], 61.5);
 }
 
+TEST(the_tightest_cpu_quota_above_counts)
+{
+    put_file(*state, "proc/self/cgroup", "0::/pod/job\n");
+    put_file(*state, V2 "pod/job/cpu.max", "max 100000\n");
+    assert_true(isinf(cgroup_cpu_quota(*state)));
+    put_file(*state, V2 "pod/cpu.max", "250000 100000\n");
+    assert_close(cgroup_cpu_quota(*state), 2.5);
+
+    put_file(*state, "proc/self/cgroup", "5:cpuset:/other\n4:cpu,cpuacct:/job\n0::/pod/job\n");
+    put_file(*state, V2 "cpu/cpu.cfs_quota_us", "-1\n");
+    put_file(*state, V2 "cpu/cpu.cfs_period_us", "100000\n");
+    put_file(*state, V2 "cpu/job/cpu.cfs_quota_us", "200000\n");
+    put_file(*state, V2 "cpu/job/cpu.cfs_period_us", "50000\n");
+    assert_close(cgroup_cpu_quota(*state), 4);
+}
+
+TEST(memory_is_read_past_any_number_of_groups)
+{
+    buffer_auto_t status = {0};
+    buffer_append_text(&status, "Name:\tprog\nGroups:\t");
+    for (int group = 0; group < 65536; group++)
+        buffer_printf(&status, "%d ", 1000000000 + group);
+    buffer_append_text(&status, "\nVmHWM:\t 2000000 kB\nVmRSS:\t 1000000 kB\n");
+    put_file(*state, "proc/self/status", buffer_text(&status));
+    assert_close(take(*state).values[READING_PROCESS_GB], 1.024);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -125,6 +152,8 @@ int main(void)
         test_in_directory(used_memory_is_what_is_not_available),
         test_in_directory(version_2_takes_the_tightest_limit_above),
         test_in_directory(so_does_version_1),
+        test_in_directory(the_tightest_cpu_quota_above_counts),
+        test_in_directory(memory_is_read_past_any_number_of_groups),
         test_in_directory(a_hybrid_host_is_read_as_version_1),
         test_in_directory(a_container_sees_only_its_part_of_the_tree),
         test_in_directory(cpu_use_is_the_busy_share_between_two_readings),
