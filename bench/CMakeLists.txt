@@ -1,9 +1,12 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 
-foreach(name allreduce failure footprint histogram logging polling recovery spans state)
+foreach(name allreduce failure flight_recorder footprint histogram logging polling recovery spans state)
   add_executable(bench_${name} ${name}.c)
   target_link_libraries(bench_${name} PRIVATE train::train MPI::MPI_C Threads::Threads)
 endforeach()
+
+target_include_directories(bench_flight_recorder PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(bench_flight_recorder PRIVATE ${CMAKE_DL_LIBS})
 
 add_executable(bench_empty_mpi empty_mpi.c)
 target_include_directories(bench_empty_mpi PRIVATE ${PROJECT_SOURCE_DIR}/include)

@@ -135,6 +135,11 @@ class Benchmarks:
         poll = medians(5, lambda: self.trainrun("polling"))
         yield Row("train_should_stop", "ns", poll["poll_ns"], "MPI_Allreduce of one int", poll["allreduce_ns"], 1)
 
+    def recorder(self) -> Iterator[Row]:
+        cost = medians(3, lambda: self.trainrun("flight_recorder"))
+        yield Row("recording a collective", "ns", cost["record_ns"], "the goal", 20, 1)
+        yield Row("the same", "ns", cost["record_ns"], "MPI_Allreduce of one int", cost["allreduce_ns"])
+
     def allreduce(self) -> Iterator[Row]:
         cost = medians(3, lambda: self.trainrun("allreduce"))
         yield Row("train_allreduce_float, mean of 64 MB", "ms", cost["mean_ms"], "MPI_Allreduce of a sum", cost["mpi_ms"], 1.1)

@@ -15,7 +15,7 @@ target_compile_definitions(trainrun_parts PRIVATE INSTALLED_LIBRARY_DIR="${bin_t
 add_executable(trainrun main.c)
 add_executable(train::trainrun ALIAS trainrun)
 target_link_libraries(trainrun PRIVATE trainrun_parts)
-add_dependencies(trainrun train_mpi)
+add_dependencies(trainrun train_mpi train_check)
 install(TARGETS trainrun)
 
 add_executable(describe_settings describe/describe.c)

@@ -19,7 +19,7 @@ static bool says_where_ranks_run(const arguments_t *arguments)
 {
     const settings_t *flags = &arguments->flags;
     return flags->ranks || flags->host || flags->hostfile || flags->dry_run || flags->sweep
-           || !*arguments->command;
+           || flags->check || !*arguments->command;
 }
 
 /* Every rank has the same slip, so one reports it, and the rest give it time to. */
@@ -43,8 +43,9 @@ static int run(const arguments_t *arguments, const launched_rank_t *place)
     if (place && (place->size > 1 || place->launcher->refuses_nesting)) {
         error_format(
             "%s for when trainrun starts the ranks, but mpirun or srun has started it as one",
-            *arguments->command ? "-n, --host, --hostfile, --sweep and --dry-run are"
-                                : "--resume-from with no program is");
+            arguments->flags.check ? "--check is"
+            : *arguments->command  ? "-n, --host, --hostfile, --sweep and --dry-run are"
+                                   : "--resume-from with no program is");
         return bad_usage(place->rank == 0);
     }
     const char *stray = launched_rank_stray_variable();
@@ -65,8 +66,9 @@ static int run(const arguments_t *arguments, const launched_rank_t *place)
         or_die(NULL);
     if (settings.resume_from && recorded_launch_prepare(&settings, &command) != TRAIN_OK)
         return bad_usage(true);
-    int exit_status = settings.sweep ? run_sweep(&settings, command.all)
-                                     : run_supervisor(&settings, &spec, command.all);
+    int exit_status = settings.check   ? run_check(&settings, &spec, command.all)
+                      : settings.sweep ? run_sweep(&settings, command.all)
+                                       : run_supervisor(&settings, &spec, command.all);
     launch_clear(&settings, &spec);
     return exit_status;
 }

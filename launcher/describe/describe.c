@@ -17,7 +17,8 @@ static void print_man(const setting_t *setting, bool starts_group)
     print_escaped(setting_flag(setting).text, "-");
     printf("\\fR \\fI%s\\fR\n", setting->value_name ? setting->value_name : "");
     print_escaped(setting->help, "-");
-    printf(".\nVariable: \\fB%s\\fR.\n", setting_variable(setting).text);
+    printf(setting->flag_only ? ".\n" : ".\nVariable: \\fB%s\\fR.\n",
+           setting_variable(setting).text);
 }
 
 static void print_choices(const setting_t *setting)

@@ -1,14 +1,16 @@
 #include "protocol/report.h"
 
-static const char *const events[] = {"",        "started",   "trial",   "alive",
-                                     "stalled", "signalled", "crashed", "traced",
-                                     "ended",   "drained",   "waiting", NULL};
+static const char *const events[] = {"",          "started", "trial",  "alive", "stalled",
+                                     "signalled", "crashed", "traced", "ended", "drained",
+                                     "waiting",   "paused",  NULL};
 
 static const field_t report_fields[] = {
     {FIELD(report_t, event), .choices = events},
     {FIELD(report_t, step), .unset = -1},
     {FIELD(report_t, host)},
     {FIELD(report_t, directory)},
+    {NESTED(FIELD_OBJECT, report_t, flight, flight_report_schema)},
+    {FIELD(report_t, marks_survival)},
     {FIELD(report_t, level)},
     {FIELD(report_t, overdue)},
     {FIELD(report_t, still_s)},
@@ -27,6 +29,7 @@ static const field_t report_fields[] = {
     {FIELD(report_t, oom)},
     {FIELD(report_t, aborted)},
     {FIELD(report_t, is_permanent)},
+    {FIELD(report_t, failed_to_start)},
     {NESTED(FIELD_OBJECT, report_t, circumstances, failure_schema)},
     {0},
 };

@@ -1,6 +1,7 @@
 /* What a wrapper tells whoever watches the job. */
 #pragma once
 
+#include "protocol/flight_report.h"
 #include "store/record/failure.h"
 
 typedef enum report_event {
@@ -14,6 +15,7 @@ typedef enum report_event {
     REPORT_ENDED,
     REPORT_DRAINED,
     REPORT_WAITING, /* it has been in one collective, or in its finalize, for a while */
+    REPORT_PAUSED,  /* it has made no new collective for a moment */
 } report_event_t;
 
 typedef struct report {
@@ -21,6 +23,8 @@ typedef struct report {
     report_event_t event;
     int64_t step; /* -1 until the rank has begun one */
     char *host, *directory;
+    flight_report_t *flight; /* where the collectives may explain what has happened */
+    bool marks_survival;     /* of a start: see protocol/survivors.h */
 
     /* Of a stall. */
     int level;    /* a stall_level_t */
@@ -39,7 +43,8 @@ typedef struct report {
     /* Of a crash or an end. */
     int signal, exit_status, stop_reason;
     bool failed, oom, aborted;
-    bool is_permanent; /* a restart cannot help */
+    bool is_permanent;    /* a restart cannot help */
+    bool failed_to_start; /* and has said why */
 
     /* Of a stall or a failure: the span, memory, last lines, message and backtrace. */
     failure_t *circumstances;

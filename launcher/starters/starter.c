@@ -123,6 +123,31 @@ void starter_free(starter_t *starter)
     hosts_free(&starter->spares);
 }
 
+/* The list may have an address or an alias, where a wrapper gives the host's own name. */
+static host_t *find_host(const starter_t *starter, const char *name, int rank)
+{
+    const hosts_t *hosts = &starter->hosts;
+    for (size_t i = 0; i < hosts->count; i++)
+        if (host_names_match(hosts->all[i].name, name))
+            return &hosts->all[i];
+    for (size_t i = 0; rank >= 0 && !starter->own_arguments->count && i < hosts->count; i++)
+        if ((rank -= hosts->all[i].slots) < 0)
+            return &hosts->all[i];
+    return NULL;
+}
+
+path_t starter_replace_host(starter_t *starter, const char *name, int rank)
+{
+    host_t *host = find_host(starter, name, rank);
+    if (!host || !hosts_replace(host, &starter->spares))
+        return (path_t){""};
+    path_t spare = path_format("%s", host->name);
+    starter->on_this_host = false;
+    if (starter->kind->set_up)
+        starter->kind->set_up(starter);
+    return spare;
+}
+
 /* It has no name to leave behind, and lasts until the next one. */
 static path_t host_file_of(const buffer_t *lines)
 {

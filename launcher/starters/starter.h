@@ -55,6 +55,10 @@ train_status_t starter_choose(const settings_t *settings, const launch_spec_t *s
 
 void starter_free(starter_t *starter);
 
+/* Has a spare stand in for the host of that name, or else of that rank, which may be -1. Gives the
+ * spare's name, or an empty one if there is no such host or no spare for it. */
+path_t starter_replace_host(starter_t *starter, const char *name, int rank);
+
 void starter_command(const starter_t *starter, strings_t *command, strings_t *variables);
 /* For the kinds. The first adds the user's arguments and the wrapper's command. */
 void starter_add_wrapper(const starter_t *starter, strings_t *command);

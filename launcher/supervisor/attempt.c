@@ -4,11 +4,13 @@
  * alone. */
 #include "process/spawn.h"
 #include "protocol/launch_variables.h"
+#include "supervisor/starter_failure.h"
 #include "supervisor/starter_process.h"
 #include "supervisor/supervisor.h"
 #include "ui/live_view.h"
 #include "ui/streams.h"
 #include "ui/terminal.h"
+#include "watchdog/lost_host.h"
 
 #include <poll.h>
 
@@ -18,6 +20,7 @@
 #define PROMPT_END_S 0.4
 #define ANSWER_WITHIN_S 0.5
 #define UNREACHED_FOR_S 1.0
+#define SILENT_HOST_S 30.0
 #define STARTER_EXIT_WITHIN_S 3.0
 /* The starter's words wait this long, in case they turn out to be about a failure that we explain.
  */
@@ -171,7 +174,9 @@ static void watch_running(attempt_t *attempt, double elapsed_s)
     } else if (job->deserter >= 0) {
         attempt->outcome = outcome_of_desertion(job);
         begin_ending(attempt);
-    } else if (level == STALL_TIMEOUT) {
+    } else if (level == STALL_TIMEOUT
+               || (attempt->plan->may_restart && job->hang_timeout_s == 0
+                   && job_silent_host(job, SILENT_HOST_S))) {
         attempt->outcome = outcome_of_hang(job);
         begin_ending(attempt);
     } else if (level == STALL_WARNING) {
@@ -259,7 +264,7 @@ static void take_turn(attempt_t *attempt)
                     && clock_now() > attempt->process.last_heard + 2 * TICK_S
                     && clock_now() + QUIET_TICK_S < plan->time_limit;
     starter_process_poll(&attempt->process, plan->signals, is_quiet ? QUIET_TICK_S : TICK_S);
-    if (attempt->job.trial_dir && !attempt->told_of_trial) {
+    if (attempt->job.trial_dir && !attempt->told_of_trial && plan->on_trial) {
         attempt->told_of_trial = true;
         plan->on_trial(plan->data, attempt->job.trial_dir);
     }
@@ -275,17 +280,6 @@ static void take_turn(attempt_t *attempt)
     attempt->last_turn = now;
 }
 
-/* The hosts that the starter's complaint names, or else all those that may be the trouble. */
-static void list_unreached_hosts(const attempt_t *attempt, const char *messages, buffer_t *out)
-{
-    const hosts_t *hosts = &attempt->plan->starter->hosts;
-    for (int only_named = 1; only_named >= 0 && !out->size; only_named--)
-        for (size_t i = 0; i < hosts->count && out->size < 200; i++)
-            if (!host_is_this_one(&hosts->all[i])
-                && (!only_named || strstr(messages, hosts->all[i].name)))
-                buffer_printf(out, "%s%s", out->size ? ", " : "", hosts->all[i].name);
-}
-
 static outcome_t decide(attempt_t *attempt)
 {
     const job_t *job = &attempt->job;
@@ -299,6 +293,7 @@ static outcome_t decide(attempt_t *attempt)
         return attempt->outcome;
     if (job->ended == job->size && (process->exit_status == 0 || job->stop_reason)) {
         starter_process_show_messages(process);
+        mismatch_warn(job);
         return outcome_of_clean_end(job->stop_reason);
     }
     /* A scheduler signals the starter as well as us, and wrappers that are not yet ready for it. */
@@ -306,10 +301,7 @@ static outcome_t decide(attempt_t *attempt)
         || (job->stop_signal && job->started < job->size
             && process->exit_status == EXIT_SIGNAL_BASE + job->stop_signal))
         return outcome_of_clean_end(TRAIN_STOP_SIGNAL);
-    buffer_auto_t hosts = {0};
-    list_unreached_hosts(attempt, messages, &hosts);
-    return outcome_of_starter(job, path_base_name(attempt->plan->starter->program.text),
-                              process->exit_status, messages, buffer_text(&hosts));
+    return outcome_of_starter_exit(attempt->plan->starter, job, process->exit_status, messages);
 }
 
 static train_status_t launch(attempt_t *attempt)
@@ -338,8 +330,11 @@ outcome_t attempt_run(const attempt_plan_t *plan, bool *was_stopped)
     }
     live_view_end(&attempt.view);
     outcome_t outcome = decide(&attempt);
+    if (!attempt.signalled_here)
+        look_for_lost_host(&outcome, plan, &attempt.job, buffer_text(&attempt.process.messages));
     /* Programs also stop for the SIGTERM of a starter that has lost a rank. */
-    bool lost_rank = outcome.failure && attempt.job.failed_rank < 0;
+    bool lost_rank =
+        outcome.failure && (attempt.job.failed_rank < 0 || outcome.failure->kind == FAILURE_HOST);
     *was_stopped = attempt.signalled_here
                    || (attempt.job.stop_reason
                        && !(lost_rank && attempt.job.stop_reason == TRAIN_STOP_SIGNAL));

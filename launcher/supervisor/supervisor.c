@@ -4,6 +4,8 @@
 
 #include "placement/torch_variables.h"
 #include "process/spawn.h"
+#include "protocol/survivors.h"
+#include "site/scheduler.h"
 #include "store/checkpoint/checkpoint.h"
 #include "store/file_names.h"
 #include "store/record/attempts.h"
@@ -26,6 +28,8 @@ typedef struct supervisor {
     bool provisional;       /* we made it, and the program's options may ask for another */
     trial_record_t *before; /* the record as we found it, if we did not */
     int attempts_without_checkpoint; /* in a row, that saved no checkpoint */
+    int restarts;                    /* that count against --max-restarts */
+    path_t last_blamed;              /* the host of the attempt before, or empty */
 } supervisor_t;
 
 static bool is_repeat_of(const supervisor_t *self, const attempt_record_t *attempt)
@@ -121,6 +125,11 @@ static train_status_t prepare_attempt(supervisor_t *self)
     if (!trial)
         return TRAIN_OK;
 
+    /* A scheduler kills a job's processes all at once, and leaves them no time for a mark. */
+    if (!self->starter.on_this_host && !scheduler_find()) {
+        path_t directory = survivors_open(trial->directory, spec->attempt_id);
+        TRY(string_assign(&spec->survivors_dir, *directory.text ? directory.text : NULL));
+    }
     trial_address_t address = trial_address(trial);
     schema_destroy(&trial_address_schema, spec->claimed);
     spec->claimed = or_die(schema_copy(&trial_address_schema, &address));
@@ -153,7 +162,7 @@ static path_t next_checkpoint_name(const supervisor_t *self)
 }
 
 /* Returns false if a signal asks us to stop instead. */
-static bool back_off(supervisor_t *self, int restart, bool made_progress)
+static bool back_off(supervisor_t *self, bool made_progress)
 {
     self->attempts_without_checkpoint = made_progress ? 0 : self->attempts_without_checkpoint + 1;
     double delay_s = self->attempts_without_checkpoint < 2
@@ -162,7 +171,7 @@ static bool back_off(supervisor_t *self, int restart, bool made_progress)
                                 LONGEST_BACKOFF_S);
     path_t when = delay_s > 0 ? path_format(" in %.0f s, as no checkpoint is being saved", delay_s)
                               : path_format("%s", "");
-    terminal_say("restart %d of %d%s", restart, self->settings->max_restarts, when.text);
+    terminal_say("restart %d of %d%s", ++self->restarts, self->settings->max_restarts, when.text);
     return attempt_pause(self->plan.signals, delay_s);
 }
 
@@ -188,35 +197,74 @@ static void say_outcome(const supervisor_t *self, const outcome_t *outcome)
         terminal_say("%s: %s", trial_status_name(outcome->status), self->trial->directory);
 }
 
+/* For a host that is lost, or to blame twice running. Gives what to say, if a spare stands in. */
+static path_t avoid_host(supervisor_t *self, const failure_t *failure)
+{
+    bool is_of_program = failure->kind == FAILURE_NAN || failure->kind == FAILURE_MISMATCH;
+    path_t host = path_format("%s", failure->host && !is_of_program ? failure->host : "");
+    bool is_again = *host.text && text_equals(host.text, self->last_blamed.text);
+    self->last_blamed = host;
+    path_t spare = failure->kind == FAILURE_HOST || is_again
+                       ? starter_replace_host(&self->starter, host.text, failure->rank)
+                       : (path_t){""};
+    if (!*spare.text)
+        return spare;
+    return path_format("restarting with %s in place of %s%s", spare.text, host.text,
+                       failure->kind == FAILURE_HOST ? "" : ", which has failed twice running");
+}
+
+static outcome_t run_attempt(supervisor_t *self, bool *was_stopped)
+{
+    self->plan.may_restart =
+        self->starter.spares.count || self->restarts < self->settings->max_restarts;
+    outcome_t outcome = attempt_run(&self->plan, was_stopped);
+    if (self->spec->survivors_dir)
+        path_remove(self->spec->survivors_dir);
+    if (self->trial)
+        outcome_take_divergence(&outcome, self->trial->directory);
+    if (outcome.failure)
+        terminal_say("%s", buffer_text(&outcome.summary));
+    return outcome;
+}
+
+/* Records the outcome, and returns true if there is to be another attempt. */
+static bool conclude(supervisor_t *self, outcome_t *outcome, bool was_stopped, bool made_progress)
+{
+    bool may_go_on = outcome->failure && !outcome->is_permanent && !was_stopped
+                     && clock_now() < self->plan.time_limit;
+    path_t replacement = may_go_on ? avoid_host(self, outcome->failure) : (path_t){""};
+    bool again = *replacement.text || (may_go_on && self->restarts < self->settings->max_restarts);
+    train_status_t status = record_attempt(self, outcome, !again);
+    if (*replacement.text)
+        terminal_say("%s", replacement.text);
+    if (again
+        && !(*replacement.text ? attempt_pause(self->plan.signals, 0)
+                               : back_off(self, made_progress))) {
+        again = false;
+        status = record_attempt(self, outcome, true);
+    }
+    if (status != TRAIN_OK)
+        terminal_say("%s", train_last_error());
+    if (!again)
+        say_outcome(self, outcome);
+    return again;
+}
+
 static int run_attempts(supervisor_t *self)
 {
-    for (int restarts = 0;; restarts++) {
-        self->spec->restarts = restarts;
+    for (self->spec->restarts = 0;; self->spec->restarts++) {
         /* With the disk full, the job can still train, and the writer will catch up if it can. */
         if (prepare_attempt(self) != TRAIN_OK) {
             terminal_say("%s", train_last_error());
-            if (!restarts)
+            if (!self->spec->restarts)
                 return EXIT_FAILURE;
         }
         path_t checkpoint_before = next_checkpoint_name(self);
         bool was_stopped;
-        outcome_t outcome = attempt_run(&self->plan, &was_stopped);
-        if (outcome.failure)
-            terminal_say("%s", buffer_text(&outcome.summary));
-        bool again = outcome.failure && !outcome.is_permanent && !was_stopped
-                     && restarts < self->settings->max_restarts
-                     && clock_now() < self->plan.time_limit;
-        train_status_t status = record_attempt(self, &outcome, !again);
-        if (again
-            && !back_off(self, restarts + 1,
-                         !text_equals(checkpoint_before.text, next_checkpoint_name(self).text))) {
-            again = false;
-            status = record_attempt(self, &outcome, true);
-        }
-        if (status != TRAIN_OK)
-            terminal_say("%s", train_last_error());
-        if (!again)
-            say_outcome(self, &outcome);
+        outcome_t outcome = run_attempt(self, &was_stopped);
+        bool again =
+            conclude(self, &outcome, was_stopped,
+                     !text_equals(checkpoint_before.text, next_checkpoint_name(self).text));
         int exit_status = outcome.exit_status;
         outcome_free(&outcome);
         if (!again)

@@ -9,6 +9,9 @@
 /* Returns the exit status. It fills in the spec, which must be its to clear. */
 int run_supervisor(const settings_t *settings, launch_spec_t *spec, char **command);
 
+/* --check. `command` is NULL or empty if no program was given. */
+int run_check(settings_t *settings, launch_spec_t *spec, char **command);
+
 /* Chooses the starter, and refuses what can be refused before there is a trial, so that a slip
  * leaves nothing behind. Returns 0, or an exit status with the error text set. */
 int check_launch(const settings_t *settings, const launch_spec_t *spec, char **command,
@@ -26,6 +29,7 @@ typedef struct attempt_plan {
     output_t *output;
     int signals;       /* from attempt_open_signals */
     double time_limit; /* on clock_now; infinite for none */
+    bool may_restart;  /* so a host that has fallen silent is not waited for */
     /* Called when the program says where its trial is. */
     void (*on_trial)(void *data, const char *directory);
     void *data;

@@ -232,6 +232,10 @@ static int prepare(driver_t *self)
     if (!settings->experiment)
         settings->experiment = or_die(string_copy(path_base_name(self->command[0])));
     settings->ranks = MAX(settings->ranks, 1);
+    if (settings->spare_hosts) {
+        error_format("--spare-hosts is for one trial, not for a sweep");
+        return EXIT_USAGE;
+    }
     if (sweep_file_load(settings->sweep, &self->sweep.file) != TRAIN_OK)
         return EXIT_USAGE;
 

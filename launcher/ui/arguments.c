@@ -17,6 +17,7 @@ static void print_help(void)
 {
     puts("Usage: trainrun [FLAG]... PROGRAM [ARGUMENT]...\n"
          "       trainrun --resume-from TRIAL [FLAG]...\n"
+         "       trainrun --check [FLAG]... [PROGRAM]\n"
          "       mpirun -n N trainrun [FLAG]... PROGRAM [ARGUMENT]...\n\n"
          "Runs PROGRAM on MPI ranks as one trial, and keeps its metrics, output and fate\n"
          "in the trial's directory.");
@@ -31,7 +32,7 @@ static void print_help(void)
     puts("\nA flag such as --max-restarts is also the variable TRAIN_MAX_RESTARTS and the\n"
          "config key max_restarts. They win in that order. TIME is 90, 90s, 5m or 2h.\n\n"
          "Exit status: 0, or that of the rank that failed first (128 + its signal);\n"
-         "75 preempted; 124 hung; 126 or 127 the program cannot run; 2 bad usage.");
+         "65 not finite; 75 preempted; 124 hung; 126 or 127 cannot run; 2 bad usage.");
 }
 
 static void refuse(flag_parser_t *parser, const char *spelling, const flag_t *nearest)
@@ -84,7 +85,8 @@ train_status_t arguments_parse(char **argv, arguments_t *arguments)
     train_status_t status = settings_from_json(&arguments->flags, layer);
     TRY(status);
     arguments->command = parser.rest;
-    if (!*arguments->command && !arguments->is_answered && !arguments->flags.resume_from)
+    if (!*arguments->command && !arguments->is_answered && !arguments->flags.resume_from
+        && !arguments->flags.check)
         return FAIL(TRAIN_ERR_SETTING, "no program was given; see trainrun --help");
     return TRAIN_OK;
 }

@@ -210,8 +210,11 @@ void summary_print(const char *trial_dir, const trial_record_t *record)
     buffer_auto_t table = {0};
     overview_append_table(&table, overview, record, METRICS_SUMMED_UP, false);
     int64_t steps = json_get_int(overview, "steps", 0);
-    if (table.size)
-        terminal_say("%" PRId64 " step%s in %s\n%s", steps, steps == 1 ? "" : "s",
-                     duration_brief(json_get_number(overview, "time_total_s", 0)).text,
-                     buffer_text(&table));
+    if (!table.size)
+        return;
+    terminal_say("%" PRId64 " step%s in %s\n%s", steps, steps == 1 ? "" : "s",
+                 duration_brief(json_get_number(overview, "time_total_s", 0)).text,
+                 buffer_text(&table));
+    if (record->goodput)
+        terminal_say("%s", goodput_describe(record->goodput).text);
 }

@@ -20,6 +20,7 @@ void job_free(job_t *job)
         free(job->ranks[rank].host);
         schema_destroy(&report_schema, job->ranks[rank].stall);
         schema_destroy(&report_schema, job->ranks[rank].wait);
+        schema_destroy(&flight_report_schema, job->ranks[rank].flight);
     }
     free(job->ranks);
     free(job->trial_dir);
@@ -94,6 +95,7 @@ static void take(job_t *job, int index, const report_t *report)
 
     if (event == REPORT_STARTED && !rank->host) {
         rank->host = or_die(string_copy(report->host ? report->host : ""));
+        rank->marks_survival = report->marks_survival;
         job->started++;
     } else if (event == REPORT_TRIAL && !job->trial_dir) {
         string_assign(&job->trial_dir, report->directory);
@@ -121,13 +123,26 @@ static void take(job_t *job, int index, const report_t *report)
     rank->drained |= event == REPORT_DRAINED;
 }
 
+/* Copies of the report are kept, and need none. Its source is the caller's. */
+static void drop_flight_record(report_t *report)
+{
+    schema_destroy(&flight_report_schema, report->flight);
+    report->flight = NULL;
+    json_decref(report->source);
+    report->source = NULL;
+}
+
 void job_take_report(void *job, int rank, const json_t *object)
 {
     report_t *report = or_die(schema_create(&report_schema, object));
     if (!report->circumstances)
         report->circumstances = or_die(schema_create(&failure_schema, NULL));
-    if (rank >= 0 && rank < ((job_t *)job)->size)
+    if (rank >= 0 && rank < ((job_t *)job)->size) {
+        if (report->flight)
+            SWAP(((job_t *)job)->ranks[rank].flight, report->flight);
+        drop_flight_record(report);
         take(job, rank, report);
+    }
     schema_destroy(&report_schema, report);
 }
 

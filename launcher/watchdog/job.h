@@ -9,8 +9,10 @@ typedef struct job_rank {
     char *host; /* NULL until it has started */
     int64_t step;
     double heard;
-    report_t *stall; /* its latest such report, until it advances */
-    report_t *wait;  /* its latest such report */
+    report_t *stall;         /* its latest such report, until it advances */
+    report_t *wait;          /* its latest such report */
+    flight_report_t *flight; /* its latest */
+    bool marks_survival;
     bool ended, signalled, is_saving, drained;
 } job_rank_t;
 

@@ -1,10 +1,15 @@
 #include "watchdog/outcome.h"
 
+#include "placement/hosts.h"
 #include "process/spawn.h"
 #include "starters/starter.h"
 #include "store/file_names.h"
+#include "store/rows/last_row.h"
 #include "store/views/views.h"
+#include "store/writer/guard.h"
 #include "tools/memory.h"
+#include "watchdog/lost_host.h"
+#include "watchdog/rank_groups.h"
 
 outcome_t outcome_of_clean_end(int stop_reason)
 {
@@ -66,6 +71,32 @@ static void append_cause(buffer_t *out, const report_t *report)
                            " exited with status 0, but without train_finalize or MPI_Finalize");
 }
 
+/* Whatever else the failure was taken for. */
+static void blame_mismatch(outcome_t *outcome, const job_t *job, finding_t *finding)
+{
+    failure_t *failure = outcome->failure;
+    const char *text = buffer_text(&finding->text);
+    if (failure->rank != finding->rank) {
+        outcome->failure = failure_of_rank(job, finding->rank, NULL, failure->step);
+        outcome->failure->exit_status = failure->exit_status;
+        failure_destroy(failure);
+        failure = outcome->failure;
+    }
+    failure->kind = FAILURE_MISMATCH;
+    failure->step = finding->step >= 0 ? finding->step : failure->step;
+    string_assign(&failure->message, path_format("%.*s", (int)strlen(text) - 1, text).text);
+    collectives_append_latest(job, MAX(finding->rank, 0), &outcome->details);
+    collectives_append_latest(job, finding->rank <= 0, &outcome->details);
+}
+
+static bool is_in_collective(const job_rank_t *rank)
+{
+    for (size_t i = 0; rank->flight && i < rank->flight->groups.count; i++)
+        if (rank->flight->groups.all[i].is_open)
+            return true;
+    return false;
+}
+
 outcome_t outcome_of_failed_rank(const job_t *job)
 {
     const report_t *report = job->failure;
@@ -89,8 +120,14 @@ outcome_t outcome_of_failed_rank(const job_t *job)
     if (failure->span)
         buffer_printf(out, ", in span \"%s\"", failure->span);
     buffer_append_char(out, '\n');
+    finding_auto_t finding = {0};
+    collectives_find_mismatch(job, &finding);
+    buffer_append_indented(out, "  ", buffer_text(&finding.text));
     /* The library has just said why it could not start, and once is enough. */
-    append_circumstances(outcome.is_permanent ? &outcome.details : out, failure, "backtrace");
+    append_circumstances(report->failed_to_start ? &outcome.details : out, failure, "backtrace");
+    /* Outside a collective, the rank may have left the others' way because it had failed. */
+    if (finding.is_mismatch && !report->signal && is_in_collective(&job->ranks[job->failed_rank]))
+        blame_mismatch(&outcome, job, &finding);
     return outcome;
 }
 
@@ -98,12 +135,20 @@ outcome_t outcome_of_hang(const job_t *job)
 {
     outcome_t outcome = {.status = TRIAL_FAILED, .exit_status = EXIT_HUNG};
     buffer_append_text(&outcome.summary, "the job has hung: ");
-    int suspect = stall_report(job, &outcome.summary);
+    finding_auto_t finding = {0};
+    int suspect = stall_report(job, &finding, &outcome.summary);
     const job_rank_t *rank = &job->ranks[MAX(suspect, 0)];
     outcome.failure = failure_of_rank(job, suspect, suspect < 0 ? NULL : rank->stall, rank->step);
     outcome.failure->kind = FAILURE_HANG;
     append_circumstances(&outcome.summary, outcome.failure, "stack");
+    if (finding.is_mismatch)
+        blame_mismatch(&outcome, job, &finding);
+    else if (suspect >= 0)
+        collectives_append_latest(job, suspect, &outcome.details);
     stall_report_stacks(job, &outcome.details);
+    const char *host = job_silent_host(job, 0);
+    if (host)
+        outcome_blame_host(&outcome, job, host, "it has fallen silent", true);
     return outcome;
 }
 
@@ -120,7 +165,12 @@ outcome_t outcome_of_desertion(const job_t *job)
     if (failure->step >= 0)
         buffer_printf(&outcome.summary, ", in step %" PRId64, failure->step);
     buffer_printf(&outcome.summary, ": %s\n", failure->message);
+    finding_auto_t finding = {0};
+    collectives_explain_stall(job, &finding);
+    buffer_append_indented(&outcome.summary, "  ", buffer_text(&finding.text));
     append_circumstances(&outcome.summary, failure, "stack");
+    if (finding.is_mismatch)
+        blame_mismatch(&outcome, job, &finding);
     return outcome;
 }
 
@@ -174,6 +224,60 @@ outcome_t outcome_of_starter(const job_t *job, const char *starter, int exit_sta
     return outcome;
 }
 
+void outcome_blame_host(outcome_t *outcome, const job_t *job, const char *host, const char *sign,
+                        bool is_useful)
+{
+    json_auto_t *ranks = or_die(json_array());
+    for (int rank = 0; rank < job->size; rank++)
+        if (job->ranks[rank].host && host_names_match(job->ranks[rank].host, host))
+            json_array_append_new(ranks, json_integer(rank));
+    int first = json_array_size(ranks) ? ranks_member(ranks, 0) : -1;
+    buffer_t summary = {0}, details = {0};
+    buffer_printf(&summary, "host %s was lost", host);
+    if (first >= 0) {
+        buffer_append_text(&summary, ", with ");
+        buffer_append_ranks(&summary, ranks);
+    }
+    buffer_printf(&summary, ": %s", sign);
+    failure_t *failure =
+        or_die(failure_create(FAILURE_HOST, first, host, first < 0 ? -1 : job->ranks[first].step));
+    string_assign(&failure->message, buffer_text(&summary));
+    buffer_append_char(&summary, '\n');
+    buffer_printf(is_useful ? &summary : &details, is_useful ? "%s" : "\n%s",
+                  buffer_text(&outcome->summary));
+    buffer_append_text(&details, buffer_text(&outcome->details));
+    outcome_free(outcome);
+    *outcome = (outcome_t){TRIAL_FAILED, outcome->exit_status, failure, false, summary, details};
+}
+
+static bool is_divergence(const attempt_record_t *attempt)
+{
+    return attempt->failure && attempt->failure->kind == FAILURE_NAN;
+}
+
+bool outcome_take_divergence(outcome_t *outcome, const char *trial_dir)
+{
+    record_auto_t record = {0};
+    if ((outcome->failure && outcome->failure->kind == FAILURE_NAN)
+        || record_load(trial_dir, &record) != TRAIN_OK || !record.attempts.count
+        || !is_divergence(record_last_attempt(&record)))
+        return false;
+    attempt_record_t *attempt = record_last_attempt(&record);
+    outcome_free(outcome);
+    *outcome = (outcome_t){.status = TRIAL_FAILED, .exit_status = EXIT_NOT_FINITE};
+    SWAP(outcome->failure, attempt->failure);
+    const failure_t *failure = outcome->failure;
+    for (const attempt_record_t *earlier = record.attempts.all; earlier < attempt; earlier++)
+        outcome->is_permanent |= is_divergence(earlier) && earlier->failure->step == failure->step;
+    buffer_printf(&outcome->summary, "%s\n",
+                  failure->message ? failure->message : "a metric is not finite");
+    if (outcome->is_permanent)
+        buffer_append_text(
+            &outcome->summary,
+            "  an earlier attempt failed in that step too, so a restart cannot help\n");
+    return true;
+}
+
 void outcome_free(outcome_t *outcome)
 {
     failure_destroy(outcome->failure);
@@ -191,6 +295,8 @@ static train_status_t write_error_file(outcome_t *outcome, const char *directory
 
 train_status_t outcome_record(outcome_t *outcome, trial_t *trial, bool is_last)
 {
+    if (trial->record.attempts.count)
+        attempt_complete_times(record_last_attempt(&trial->record), trial->directory);
     if (outcome->failure || trial->record.status != outcome->status)
         TRY(trial_end_attempt(trial, outcome->status, outcome->failure));
     if (outcome->failure)

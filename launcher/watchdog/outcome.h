@@ -2,7 +2,7 @@
 #pragma once
 
 #include "store/record/trial.h"
-#include "watchdog/job.h"
+#include "watchdog/collectives.h"
 
 typedef struct outcome {
     trial_status_t status;
@@ -22,6 +22,14 @@ outcome_t outcome_of_desertion(const job_t *job);
 outcome_t outcome_of_starter(const job_t *job, const char *starter, int exit_status,
                              const char *messages, const char *unreached_hosts);
 
+/* Makes a failure that of a lost host. What was said of it stays, as details, unless `is_useful`.
+ */
+void outcome_blame_host(outcome_t *outcome, const job_t *job, const char *host, const char *sign,
+                        bool is_useful);
+/* Makes any outcome that of the guard, if it has tripped in the trial's latest attempt. True if
+ * that is news. */
+bool outcome_take_divergence(outcome_t *outcome, const char *trial_dir);
+
 void outcome_free(outcome_t *outcome);
 
 /* Records it in a trial whose writer is gone. With `is_last`, also tidies what that left. */
@@ -30,11 +38,14 @@ train_status_t outcome_record(outcome_t *outcome, trial_t *trial, bool is_last);
 /* Describes a job in which nothing advances: ranks in the same state together, and the odd ones
  * out. */
 
-/* Returns the lowest suspect, or -1 if the ranks all look alike. */
-int stall_report(const job_t *job, buffer_t *out);
+/* Returns the lowest suspect, or -1 if the ranks all look alike. Sets what the flight records say.
+ */
+int stall_report(const job_t *job, finding_t *finding, buffer_t *out);
 
 /* Prints that report as a warning. */
 void stall_warn(const job_t *job);
+/* For a job that has ended well, though its ranks made different collectives. */
+void mismatch_warn(const job_t *job);
 
 /* Every distinct stack, with the ranks that have it. */
 void stall_report_stacks(const job_t *job, buffer_t *out);

@@ -1,10 +1,10 @@
 #include "tools/memory.h"
 #include "ui/terminal.h"
 #include "watchdog/outcome.h"
+#include "watchdog/rank_groups.h"
 
 enum {
-    MAX_GROUPS_SHOWN = 20,
-    MAX_RUNS_SHOWN = 12
+    MAX_GROUPS_SHOWN = 20
 };
 
 void buffer_append_indented(buffer_t *out, const char *indent, const char *text)
@@ -14,36 +14,6 @@ void buffer_append_indented(buffer_t *out, const char *indent, const char *text)
         buffer_printf(out, "%s%.*s\n", indent, length, text);
         text += length + (text[length] == '\n');
     }
-}
-
-/* A group is a member of a JSON object: its description, and the array of its ranks. */
-static void add_to_group(json_t *groups, const char *description, int rank)
-{
-    if (!json_object_get(groups, description))
-        json_object_set_new(groups, description, json_array());
-    json_array_append_new(json_object_get(groups, description), json_integer(rank));
-}
-
-static int member(const json_t *ranks, size_t index)
-{
-    return (int)json_integer_value(json_array_get(ranks, index));
-}
-
-static void append_ranks(buffer_t *out, const json_t *ranks)
-{
-    size_t count = json_array_size(ranks), first = 0;
-    buffer_append_text(out, count == 1 ? "rank " : "ranks ");
-    for (int runs = 0; first < count && runs < MAX_RUNS_SHOWN; runs++) {
-        size_t last = first;
-        while (last + 1 < count && member(ranks, last + 1) == member(ranks, last) + 1)
-            last++;
-        buffer_printf(out, "%s%d", first ? "," : "", member(ranks, first));
-        if (last > first)
-            buffer_printf(out, "-%d", member(ranks, last));
-        first = last + 1;
-    }
-    if (first < count)
-        buffer_printf(out, " and %zu more", count - first);
 }
 
 /* The higher, the likelier that the others wait for this rank. */
@@ -90,11 +60,11 @@ static const json_t *odd_group(const job_t *job, json_t *groups)
     bool tied = false;
     FOR_EACH_MEMBER (groups, key, ranks) {
         path_t unused;
-        suspicion_t suspicion = describe_state(job, member(ranks, 0), &unused);
+        suspicion_t suspicion = describe_state(job, ranks_member(ranks, 0), &unused);
         if (odd && suspicion == highest && json_array_size(ranks) == json_array_size(odd)) {
             /* Of two alike, the one that is behind holds the other up. */
-            int64_t step = job->ranks[member(ranks, 0)].step,
-                    odd_step = job->ranks[member(odd, 0)].step;
+            int64_t step = job->ranks[ranks_member(ranks, 0)].step,
+                    odd_step = job->ranks[ranks_member(odd, 0)].step;
             tied = step == odd_step && suspicion == WAITS_IN_MPI;
             odd = step < odd_step ? ranks : odd;
         } else if (!odd || suspicion > highest
@@ -120,13 +90,24 @@ static void append_heading(const job_t *job, buffer_t *out)
     buffer_printf(out, "no rank has advanced for %.0f s\n", still_s);
 }
 
-int stall_report(const job_t *job, buffer_t *out)
+/* The flight records know better, unless they only say that a rank is late which is held up too. */
+static bool finding_overrules(const job_t *job, const finding_t *finding, const json_t *odd)
+{
+    path_t unused;
+    if (finding->is_mismatch || finding->rank < 0)
+        return finding->is_mismatch;
+    return !odd
+           || describe_state(job, ranks_member(odd, 0), &unused)
+                  < MAX(describe_state(job, finding->rank, &unused), HAS_ENDED);
+}
+
+int stall_report(const job_t *job, finding_t *finding, buffer_t *out)
 {
     json_auto_t *groups = or_die(json_object());
     for (int rank = 0; rank < job->size; rank++) {
         path_t description;
         describe_state(job, rank, &description);
-        add_to_group(groups, description.text, rank);
+        rank_groups_add(groups, description.text, rank);
     }
     append_heading(job, out);
     const json_t *odd = odd_group(job, groups);
@@ -135,13 +116,17 @@ int stall_report(const job_t *job, buffer_t *out)
         if (shown++ >= MAX_GROUPS_SHOWN && ranks != odd)
             continue;
         buffer_append_text(out, "  ");
-        append_ranks(out, ranks);
+        buffer_append_ranks(out, ranks);
         buffer_printf(out, ": %s\n", description);
     }
-    int suspect = odd ? member(odd, 0) : -1;
+    collectives_explain_stall(job, finding);
+    buffer_append_indented(out, "  ", buffer_text(&finding->text));
+    json_auto_t *named = finding->rank < 0 ? NULL : json_pack("[i]", finding->rank);
+    odd = finding_overrules(job, finding, odd) ? named : odd;
+    int suspect = odd ? ranks_member(odd, 0) : -1;
     if (odd) {
         buffer_append_text(out, "  suspect: ");
-        append_ranks(out, odd);
+        buffer_append_ranks(out, odd);
         buffer_printf(out, "%s on %s\n", json_array_size(odd) > 1 ? ", the first" : "",
                       job->ranks[suspect].host ? job->ranks[suspect].host : "an unknown host");
     } else {
@@ -153,8 +138,17 @@ int stall_report(const job_t *job, buffer_t *out)
 void stall_warn(const job_t *job)
 {
     buffer_auto_t text = {0};
-    stall_report(job, &text);
+    finding_auto_t finding = {0};
+    stall_report(job, &finding, &text);
     terminal_say("warning: %s", buffer_text(&text));
+}
+
+void mismatch_warn(const job_t *job)
+{
+    finding_auto_t finding = {0};
+    collectives_find_mismatch(job, &finding);
+    if (finding.is_mismatch)
+        terminal_say("warning: the results may be wrong: %s", buffer_text(&finding.text));
 }
 
 void stall_report_stacks(const job_t *job, buffer_t *out)
@@ -162,10 +156,10 @@ void stall_report_stacks(const job_t *job, buffer_t *out)
     json_auto_t *groups = or_die(json_object());
     for (int rank = 0; rank < job->size; rank++)
         if (job->ranks[rank].stall && job->ranks[rank].stall->circumstances->backtrace)
-            add_to_group(groups, job->ranks[rank].stall->circumstances->backtrace, rank);
+            rank_groups_add(groups, job->ranks[rank].stall->circumstances->backtrace, rank);
     FOR_EACH_MEMBER (groups, stack, ranks) {
         buffer_append_text(out, "\nstack of ");
-        append_ranks(out, ranks);
+        buffer_append_ranks(out, ranks);
         buffer_append_text(out, ":\n");
         buffer_append_indented(out, "  ", stack);
     }

@@ -118,7 +118,7 @@ static int serve_as_follower(independent_t *self)
     outcome_t outcome = outcome_of_failed_rank(&self->job);
     int exit_status = outcome.exit_status;
     /* A failure to start is every rank's, so one speaks for all, and the rest give it time to. */
-    if (outcome.is_permanent
+    if (self->job.failure->failed_to_start
         && (wrapper->place.local_rank < 0 ? wrapper->place.rank : wrapper->place.local_rank) != 0)
         clock_sleep(UNHEARD_RANK_WAIT_S);
     else if (!self->reached_lead)
@@ -163,8 +163,10 @@ static outcome_t await_outcome(independent_t *self)
                              && atomic_load(&self->wrapper.program.shared->phase) == PHASE_RUNNING;
         if (self->wrapper.orphaned || was_cut_short)
             return outcome_of_clean_end(TRAIN_STOP_SIGNAL);
-        if (job->ended == job->started && all_heard)
+        if (job->ended == job->started && all_heard) {
+            mismatch_warn(job);
             return outcome_of_clean_end(job->stop_reason);
+        }
     }
 }
 
@@ -173,11 +175,14 @@ static int serve_as_lead(independent_t *self)
     wrapper_t *wrapper = &self->wrapper;
     outcome_t outcome = await_outcome(self);
     self->job.is_ending = true;
+    outcome_take_divergence(&outcome, self->trial_dir.text);
     if (outcome.failure)
         terminal_say("%s", buffer_text(&outcome.summary));
     wrapper_drain(wrapper);
     while (!wrapper->program.ended && !wrapper->told_of_drain)
         turn(self, BUSY_TURN_S);
+    if (outcome_take_divergence(&outcome, self->trial_dir.text))
+        terminal_say("%s", buffer_text(&outcome.summary));
     bool aborting = job_is_aborting(&self->job);
     if (!wrapper->program.aborting)
         wrapper_finish(wrapper);

@@ -1,3 +1,4 @@
+#include "process/own_files.h"
 #include "tools/memory.h"
 #include "wrapper/program.h"
 
@@ -15,11 +16,7 @@ static void add_word(const char *variable, const char *word, bool in_front)
 
 void preload_mpi_spans(void)
 {
-    path_t own = path_parent(path_absolute("/proc/self/exe").text);
-    path_t library = path_format("%s/" INSTALLED_LIBRARY_DIR "/" MPI_SPANS_LIBRARY, own.text);
-    if (!path_exists(library.text))
-        library = path_format("%s/../lib/" MPI_SPANS_LIBRARY, own.text);
-    library = path_absolute(library.text);
+    path_t library = own_library_file(MPI_SPANS_LIBRARY);
     if (!path_exists(library.text))
         return;
     /* The variable has no way to quote these. The descriptor stays open for as long as we live. */

@@ -3,6 +3,8 @@
 #include "platform/process.h"
 #include "process/spawn.h"
 #include "profiler/mpi_hooks.h"
+#include "protocol/survivors.h"
+#include "rank/shared_page.h"
 #include "site/open_mpi_parameters.h"
 #include "tools/memory.h"
 
@@ -25,10 +27,22 @@ enum {
  * waits, which shows whose call it was, and leaves time for the last rows and lines to get out. */
 #define ABORT_DELAY_PARAMETER "opal_abort_delay"
 
+/* From outside the group, whose end must not wait for a disk. */
+static void leave_mark_from_child(const char *mark)
+{
+    pid_t child = *mark ? fork() : -1;
+    if (child == 0) {
+        survivor_leave_mark(mark);
+        _exit(0);
+    }
+    if (child > 0)
+        setpgid(child, child);
+}
+
 /* The program gets a process group of its own, so that the starter's signals reach only its
  * wrapper. This process leads that group, and kills it when the wrapper is gone, however that went.
  */
-static pid_t start_guard(int *lifeline)
+static pid_t start_guard(int *lifeline, const char *survivor_mark)
 {
     int ends[2];
     pid_t guard = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
@@ -41,8 +55,10 @@ static pid_t start_guard(int *lifeline)
         close(ends[1]);
         for (int stream = 0; stream < 3; stream++)
             close(stream);
-        if (setpgid(0, 0) == 0 && read(ends[0], &byte, 1) <= 0)
+        if (setpgid(0, 0) == 0 && read(ends[0], &byte, 1) <= 0) {
+            leave_mark_from_child(survivor_mark);
             kill(0, SIGKILL);
+        }
         _exit(0);
     }
     if (guard > 0) {
@@ -67,18 +83,20 @@ static bool open_stdout(int ends[2])
     return true;
 }
 
-train_status_t program_start(program_t *program, char *const *command, bool supervised)
+train_status_t program_start(program_t *program, char *const *command, bool supervised,
+                             const char *survivor_mark)
 {
     *program = (program_t){.streams = {-1, -1}, .ended = true, .exit_status = EXIT_NOT_EXECUTABLE};
     int out[2], error[2];
-    path_t address;
-    TRY(shared_status_create(supervised, &program->shared, &address));
-    setenv(SHARED_STATUS_VARIABLE, address.text, true);
+    void *flight;
+    TRY(shared_status_create(supervised, &program->shared));
+    TRY(shared_page_create(FLIGHT_RECORD_VARIABLE, sizeof *program->flight, &flight));
+    program->flight = flight;
     if (!mpi_parameter_is_set(NULL, ABORT_DELAY_PARAMETER))
         setenv("OMPI_MCA_" ABORT_DELAY_PARAMETER, "1", false);
     program->cgroup = cgroup_find("");
     cgroup_read_oom_kills(&program->cgroup, &program->oom_kills_before);
-    if ((program->group = start_guard(&program->lifeline)) < 0 || !open_stdout(out)
+    if ((program->group = start_guard(&program->lifeline, survivor_mark)) < 0 || !open_stdout(out)
         || pipe2(error, O_CLOEXEC) != 0)
         return FAIL(TRAIN_ERR_IO, "cannot run %s: %s", command[0], strerror(errno));
 

@@ -3,6 +3,7 @@
 
 #include "platform/cgroup.h"
 #include "protocol/stderr_channel.h"
+#include "rank/flight_record.h"
 #include "rank/shared_status.h"
 
 typedef void (*output_f)(void *data, channel_t channel, const char *bytes, size_t size);
@@ -10,6 +11,7 @@ typedef void (*output_f)(void *data, channel_t channel, const char *bytes, size_
 typedef struct program {
     pid_t pid, group;
     shared_status_t *shared;
+    const flight_record_t *flight;
     int streams[2]; /* by channel; -1 once closed */
     int lifeline;   /* when this closes, all of the group is killed */
     buffer_t tail;  /* of its output */
@@ -22,8 +24,10 @@ typedef struct program {
     uint64_t oom_kills_before;
 } program_t;
 
-/* On failure, exit_status is what trainrun should give for it. */
-train_status_t program_start(program_t *program, char *const *command, bool supervised);
+/* On failure, exit_status is what trainrun should give for it. The mark is left if this process is
+ * killed. */
+train_status_t program_start(program_t *program, char *const *command, bool supervised,
+                             const char *survivor_mark);
 
 /* The process that uses the library, which a script may have started; else the one we started. */
 pid_t program_main_process(const program_t *program);

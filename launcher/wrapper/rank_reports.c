@@ -118,7 +118,11 @@ report_t describe_end(const program_t *program, int stop_signal)
     if (report.failed) {
         report.circumstances = describe_circumstances(program, NULL);
         report.oom = program_was_killed_for_memory(program);
-        report.is_permanent = phase == PHASE_FAILED_TO_START;
+        report.failed_to_start = phase == PHASE_FAILED_TO_START;
+        /* A program that has trained has got over its bad parameter. */
+        report.is_permanent = report.failed_to_start
+                              || (atomic_load(&shared->is_misconfigured) && !program->signal_number
+                                  && !atomic_load(&shared->past_first_step));
     }
     return report;
 }

@@ -3,15 +3,27 @@
 #include "placement/node_plan.h"
 #include "platform/process.h"
 #include "process/spawn.h"
+#include "protocol/survivors.h"
 #include "tools/memory.h"
 
 #include <poll.h>
+
+#define PAUSE_REPORTS_PER_S 20.0 /* in the whole job */
+#define PAUSE_REPORTS_AT_ONCE 4
+
+static bool carries_flight_record(report_event_t event)
+{
+    return event == REPORT_STALLED || event == REPORT_WAITING || event == REPORT_PAUSED
+           || event == REPORT_CRASHED || event == REPORT_ENDED || event == REPORT_DRAINED;
+}
 
 /* Clears it. */
 static void send_report(wrapper_t *wrapper, report_t report)
 {
     report.step = wrapper->program.shared ? atomic_load(&wrapper->program.shared->step) : -1;
     wrapper->failed |= report.failed;
+    if (carries_flight_record(report.event))
+        report.flight = flight_read(&wrapper->program, wrapper->place.size);
     json_auto_t *object = or_die(schema_to_json(&report_schema, &report));
     wrapper->on_report(wrapper->data, object);
     schema_clear(&report_schema, &report);
@@ -50,20 +62,26 @@ void wrapper_start(wrapper_t *wrapper, char *const *command)
     if (!wrapper->settings->no_mpi_spans)
         preload_mpi_spans();
 
+    if (wrapper->place.local_rank <= 0)
+        wrapper->survivor_mark =
+            survivor_mark_path(wrapper->spec->survivors_dir, wrapper->place.rank);
     program_t *program = &wrapper->program;
     *program = (program_t){.streams = {-1, -1}, .ended = true, .exit_status = EXIT_USAGE};
     bool runs = node_plan_apply(wrapper->settings, wrapper->spec, &wrapper->place, wrapper->starter)
                     == TRAIN_OK
-                && program_start(program, command, wrapper->starter) == TRAIN_OK;
+                && program_start(program, command, wrapper->starter, wrapper->survivor_mark.text)
+                       == TRAIN_OK;
     failure_t *cause = runs ? NULL : or_die(schema_create(&failure_schema, NULL));
     if (cause)
         string_assign(&cause->message, train_last_error());
-    send_report(wrapper,
-                (report_t){.event = REPORT_STARTED, .host = or_die(string_copy(host_name().text))});
+    send_report(wrapper, (report_t){.event = REPORT_STARTED,
+                                    .host = or_die(string_copy(host_name().text)),
+                                    .marks_survival = *wrapper->survivor_mark.text});
     if ((wrapper->told_of_end = cause))
         send_report(wrapper, (report_t){.event = REPORT_ENDED,
                                         .failed = true,
                                         .is_permanent = true,
+                                        .failed_to_start = true,
                                         .exit_status = program->exit_status,
                                         .circumstances = cause});
 }
@@ -223,6 +241,21 @@ static void watch_waiting(wrapper_t *wrapper, double elapsed_s)
     send_report(wrapper, describe_wait(program, counts, finalizing));
 }
 
+/* After a fatal error of MPI's the starter kills every wrapper, with no time to ask them. */
+static void watch_for_pause(wrapper_t *wrapper, double now)
+{
+    uint64_t calls = flight_count_calls(&wrapper->program);
+    double interval_s = MAX(wrapper->place.size / PAUSE_REPORTS_PER_S, 2 * WRAPPER_TICK_S);
+    if (calls == wrapper->calls_seen && calls != wrapper->calls_told
+        && now >= wrapper->next_pause_report) {
+        wrapper->calls_told = calls;
+        wrapper->next_pause_report =
+            MAX(wrapper->next_pause_report, now - PAUSE_REPORTS_AT_ONCE * interval_s) + interval_s;
+        send_report(wrapper, (report_t){.event = REPORT_PAUSED});
+    }
+    wrapper->calls_seen = calls;
+}
+
 void wrapper_turn(wrapper_t *wrapper, double longest_s)
 {
     program_t *program = &wrapper->program;
@@ -248,10 +281,14 @@ void wrapper_turn(wrapper_t *wrapper, double longest_s)
         return;
     watch_waiting(wrapper, MIN(now - wrapper->last_turn, LONGEST_COUNTED_GAP_S));
     watch_pace(wrapper, now);
+    if (wrapper->starter)
+        watch_for_pause(wrapper, now);
 }
 
 void wrapper_finish(wrapper_t *wrapper)
 {
+    if (wrapper->orphaned || wrapper->dismissed)
+        survivor_leave_mark(wrapper->survivor_mark.text);
     program_kill(&wrapper->program);
     read_output(wrapper);
     buffer_free(&wrapper->program.tail);

@@ -22,6 +22,7 @@ typedef struct wrapper {
     void *data;
 
     program_t program;
+    path_t survivor_mark; /* empty unless this wrapper speaks for its host */
     int signals;
     pid_t parent;
     bool orphaned;  /* the starter is gone */
@@ -36,6 +37,10 @@ typedef struct wrapper {
     collective_counts_t collectives;
     bool finalizing, told_of_wait;
     double waiting_s, failed_for_s;
+
+    /* How many collectives it had made at the last tick, and in the last such report. */
+    uint64_t calls_seen, calls_told;
+    double next_pause_report;
 
     int stop_signal, control_signals;
     bool told_of_trial, told_of_crash, told_of_end, told_of_drain, told_of_stop, told_is_saving;
@@ -71,3 +76,7 @@ report_t describe_wait(const program_t *program, collective_counts_t counts, boo
 /* `stop_signal` is the one that the program has had, or 0. */
 report_t describe_end(const program_t *program, int stop_signal);
 report_t describe_stall(const program_t *program, const pace_t *pace, stall_level_t level);
+
+/* The first is NULL if the program keeps no flight record. A larger job's ranks tell less. */
+flight_report_t *flight_read(const program_t *program, int ranks);
+uint64_t flight_count_calls(const program_t *program);

@@ -1,5 +1,6 @@
 #include "api/call.h"
 
+#include "comm/flight_recorder.h"
 #include "runtime/context.h"
 
 train_status_t call_refusal(const train_context_t *ctx, const char *call)
@@ -16,6 +17,12 @@ train_status_t call_refusal(const train_context_t *ctx, const char *call)
 
 train_status_t collective_begin(train_context_t *ctx, waiting_call_t call)
 {
+    return collective_begin_sized(ctx, call, NULL, ELEMENT_FLOAT);
+}
+
+train_status_t collective_begin_sized(train_context_t *ctx, waiting_call_t call,
+                                      const size_t *count, element_t element)
+{
     if (context_is(ctx, CONTEXT_INERT))
         return error_report(
             FAIL(TRAIN_ERR_STATE, "%s: this rank is not in the trial", waiting_call_name(call)));
@@ -23,6 +30,7 @@ train_status_t collective_begin(train_context_t *ctx, waiting_call_t call)
         return call_refusal(ctx, waiting_call_name(call));
     atomic_store_explicit(&ctx->shared->call, call, memory_order_relaxed);
     shared_status_count_collective(ctx->shared);
+    ctx->open_collective = flight_recorder_note((int)call, count, element);
     /* A checkpoint is mostly work, and counting it as waiting would hide a slow disk. */
     train_span_begin_as(ctx, waiting_call_name(call),
                         call == CALL_CHECKPOINT ? TRAIN_SPAN_WORK : TRAIN_SPAN_COMMUNICATION,
@@ -34,6 +42,8 @@ train_status_t collective_begin(train_context_t *ctx, waiting_call_t call)
 
 static void leave(train_context_t *ctx)
 {
+    if (ctx->open_collective)
+        atomic_store_explicit(ctx->open_collective, false, memory_order_relaxed);
     shared_status_count_collective(ctx->shared);
     atomic_store_explicit(&ctx->shared->call, CALL_NONE, memory_order_relaxed);
     shared_status_note_progress(ctx->shared);

@@ -18,7 +18,11 @@ train_status_t train_checkpoint_begin(train_context_t *ctx, int64_t next_step, c
     if (dir)
         *dir = NULL;
     TRY(collective_begin(ctx, CALL_CHECKPOINT));
+    stopwatch_begin_saving(&ctx->stopwatch);
     train_status_t status = saves_open(ctx, next_step, check_begin(ctx, next_step, dir));
+    /* The program's own writing counts too, up to the commit. */
+    if (status != TRAIN_OK)
+        stopwatch_end_saving(&ctx->stopwatch);
     if (status == TRAIN_OK && dir)
         *dir = ctx->saves.open_dir.text;
     return collective_end_save(ctx, status);
@@ -27,7 +31,11 @@ train_status_t train_checkpoint_begin(train_context_t *ctx, int64_t next_step, c
 train_status_t train_checkpoint_commit(train_context_t *ctx, bool ok)
 {
     TRY(collective_begin(ctx, CALL_CHECKPOINT));
-    return collective_end_save(ctx, saves_commit(ctx, ok));
+    bool was_open = ctx->saves.is_open;
+    train_status_t status = saves_commit(ctx, ok);
+    if (was_open)
+        stopwatch_end_saving(&ctx->stopwatch);
+    return collective_end_save(ctx, status);
 }
 
 const char *train_get_checkpoint(const train_context_t *ctx, int64_t *next_step)

@@ -67,7 +67,7 @@ static train_status_t allreduce(train_context_t *ctx, void *data, size_t count, 
                                  "%d is not a reduction that train_allreduce can do", (int)how));
     if (context_is(ctx, CONTEXT_INERT))
         return TRAIN_OK;
-    TRY(collective_begin(ctx, CALL_ALLREDUCE));
+    TRY(collective_begin_sized(ctx, CALL_ALLREDUCE, &count, element));
     return collective_end(ctx, data || !count ? comm_allreduce(data, count, element, how)
                                               : reduce_without_data(count, element, how));
 }

@@ -24,7 +24,10 @@ train_status_t train_step(train_context_t *ctx, int64_t step)
         return call_refusal(ctx, __func__);
     if (UNLIKELY(recorder_is_provisional(&ctx->recorder)))
         settle_origin(ctx, step);
-    atomic_store_explicit(&ctx->recorder.stepped, true, memory_order_relaxed);
+    if (UNLIKELY(!atomic_load_explicit(&ctx->recorder.stepped, memory_order_relaxed))) {
+        stopwatch_begin_training(&ctx->stopwatch);
+        atomic_store_explicit(&ctx->recorder.stepped, true, memory_order_relaxed);
+    }
     int64_t current = recorder_advance(&ctx->recorder, step);
     if (UNLIKELY(current != step))
         return error_report(FAIL(TRAIN_ERR_ARGUMENT,

@@ -6,7 +6,10 @@ static train_status_t read_param(train_context_t *ctx, const char *name, param_t
 {
     if (!ctx || context_is(ctx, CONTEXT_FORKED))
         return call_refusal(ctx, "train_param");
-    return error_report(params_read(&ctx->params, name, type, value));
+    train_status_t status = params_read(&ctx->params, name, type, value);
+    if (status == TRAIN_ERR_TYPE)
+        atomic_store(&ctx->shared->is_misconfigured, true);
+    return error_report(status);
 }
 
 train_status_t train_param_double(train_context_t *ctx, const char *name, double *value)

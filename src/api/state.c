@@ -29,6 +29,8 @@ train_status_t train_state_restore(train_context_t *ctx, int64_t *next_step)
         return TRAIN_OK;
     TRY(collective_begin(ctx, CALL_CHECKPOINT));
     train_status_t status = training_state_restore(ctx);
+    if (!atomic_load(&ctx->recorder.stepped) && !atomic_load(&ctx->saves.has_begun))
+        stopwatch_begin_training(&ctx->stopwatch);
     if (next_step)
         *next_step = ctx->first_step;
     return collective_end_agreed(ctx, status);
@@ -37,7 +39,10 @@ train_status_t train_state_restore(train_context_t *ctx, int64_t *next_step)
 train_status_t train_state_save(train_context_t *ctx, int64_t next_step)
 {
     TRY(collective_begin(ctx, CALL_CHECKPOINT));
-    return collective_end_save(ctx, saves_save_state(ctx, next_step));
+    stopwatch_begin_saving(&ctx->stopwatch);
+    train_status_t status = saves_save_state(ctx, next_step);
+    stopwatch_end_saving(&ctx->stopwatch);
+    return collective_end_save(ctx, status);
 }
 
 train_status_t train_state_save_if_due(train_context_t *ctx, int64_t next_step)
@@ -56,7 +61,9 @@ train_status_t train_state_fence(train_context_t *ctx)
         return context_is(ctx, CONTEXT_FINISHED) ? TRAIN_OK : call_refusal(ctx, __func__);
     if (atomic_load(&ctx->saves.phase) == SAVE_COPYING) {
         train_span_begin(ctx, __func__);
+        stopwatch_begin_saving(&ctx->stopwatch);
         saver_fence(&ctx->saves);
+        stopwatch_end_saving(&ctx->stopwatch);
         train_span_end(ctx);
     }
     return TRAIN_OK;

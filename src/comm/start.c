@@ -3,6 +3,7 @@
 #include "comm/private.h"
 
 #include "platform/gpu/vendor.h"
+#include "profiler/mpi_hooks.h"
 #include "rank/shared_status.h"
 #include "site/launched_rank.h"
 #include "site/open_mpi_parameters.h"
@@ -83,12 +84,33 @@ static int before_mpi_ends(MPI_Comm comm, int key, void *value, void *data)
     return MPI_SUCCESS;
 }
 
+#ifdef MPICH_VERSION
+static void before_mpi_finalize(void)
+{
+    before_mpi_ends(MPI_COMM_SELF, 0, NULL, NULL);
+}
+#endif
+
+/* Attributes of MPI_COMM_SELF are deleted first thing in MPI_Finalize, while MPI still works. But
+ * by then MPICH has stopped locking, though a thread of ours may be inside it. */
+static train_status_t watch_for_finalize(void)
+{
+    int key;
+#ifdef MPICH_VERSION
+    _Atomic mpi_finalize_hook_f *slot = dlsym(RTLD_DEFAULT, MPI_FINALIZE_HOOK_SYMBOL);
+    if (slot)
+        atomic_store(slot, before_mpi_finalize);
+#endif
+    TRY_MPI(MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, before_mpi_ends, &key, NULL));
+    return mpi_checked(MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL));
+}
+
 static train_status_t find_layout(layout_t *layout)
 {
     MPI_Comm node;
     int gpus_id = (int)(gpu_view_id() >> 1);
     int least[] = {connection.rank, gpus_id, -gpus_id};
-    TRY_MPI(MPI_Comm_split_type(connection.comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node));
+    TRY_MPI(PMPI_Comm_split_type(connection.comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node));
     int code = PMPI_Allreduce(MPI_IN_PLACE, least, COUNT_OF(least), MPI_INT, MPI_MIN, node);
     int leader = least[0];
     state.has_own_gpus = least[1] != -least[2];
@@ -125,14 +147,14 @@ static train_status_t keep_for_program(MPI_Comm source)
     static MPI_Comm kept;
     kept = source;
     if (source != MPI_COMM_WORLD)
-        TRY_MPI(MPI_Comm_dup(source, &kept));
+        TRY_MPI(PMPI_Comm_dup(source, &kept));
     state.for_program = &kept;
     return TRAIN_OK;
 }
 
 train_status_t comm_start(const void *parent, void (*on_finalize)(void), layout_t *layout)
 {
-    int started, key, is_inter;
+    int started, is_inter;
     MPI_Initialized(&started);
     if (!started)
         TRY(start_mpi());
@@ -140,19 +162,16 @@ train_status_t comm_start(const void *parent, void (*on_finalize)(void), layout_
     MPI_Query_thread(&state.thread_level);
     state.thread = pthread_self();
     state.on_finalize = on_finalize;
-    /* Attributes of MPI_COMM_SELF are deleted first thing in MPI_Finalize, while MPI still works.
-     */
-    TRY_MPI(MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, before_mpi_ends, &key, NULL));
-    TRY_MPI(MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL));
+    TRY(watch_for_finalize());
 
     MPI_Comm source = parent ? *(const MPI_Comm *)parent : MPI_COMM_WORLD;
     TRY_MPI(MPI_Comm_test_inter(source, &is_inter));
     if (is_inter)
         return FAIL(TRAIN_ERR_ARGUMENT, "a trial cannot run on an intercommunicator");
     TRY(keep_for_program(source));
-    TRY_MPI(MPI_Comm_dup(source, &connection.comm));
+    TRY_MPI(PMPI_Comm_dup(source, &connection.comm));
     MPI_Comm_set_errhandler(connection.comm, MPI_ERRORS_RETURN);
-    TRY_MPI(MPI_Comm_dup(connection.comm, &connection.links));
+    TRY_MPI(PMPI_Comm_dup(connection.comm, &connection.links));
     state.connected = true;
     MPI_Comm_rank(connection.comm, &connection.rank);
     MPI_Comm_size(connection.comm, &connection.size);

@@ -19,19 +19,21 @@ train_status_t settings_from_json(settings_t *settings, const json_t *layer)
     for (const setting_t *setting = setting_table; setting->field.key; setting++)
         if (!field_read(&setting->field, settings, layer))
             return FAIL_MEMORY();
+    settings->checkpoint_every_is_auto =
+        text_equals(json_get_text(layer, "checkpoint_every", NULL), "auto");
     return schema_read(&file_schema, settings, layer);
 }
 
 json_t *settings_to_json(const settings_t *settings)
 {
-    json_t *layer = schema_to_json(&file_schema, settings);
-    for (const setting_t *setting = setting_table; layer && setting->field.key; setting++) {
-        if (!field_write(&setting->field, settings, layer)) {
-            json_decref(layer);
+    json_auto_t *layer = schema_to_json(&file_schema, settings);
+    for (const setting_t *setting = setting_table; layer && setting->field.key; setting++)
+        if (!field_write(&setting->field, settings, layer))
             return NULL;
-        }
-    }
-    return layer;
+    if (settings->checkpoint_every_is_auto
+        && json_object_set_new(layer, "checkpoint_every", json_string("auto")) != 0)
+        return NULL;
+    return json_incref(layer);
 }
 
 void settings_clear(settings_t *settings)
@@ -46,7 +48,7 @@ static train_status_t read_variables(json_t *layer, bool for_launcher)
     for (const setting_t *setting = setting_table; setting->field.key; setting++) {
         setting_name_t variable = setting_variable(setting);
         const char *text = getenv(variable.text);
-        if (text && *text && (for_launcher || !setting->launcher_only))
+        if (text && *text && !setting->flag_only && (for_launcher || !setting->launcher_only))
             TRY(setting_put_variable(layer, setting, text, variable.text));
     }
     return TRAIN_OK;
@@ -116,7 +118,7 @@ static train_status_t read_config_keys(json_t *layer, json_t *config, const char
             status = deepspeed_read_monitor(monitors, key, value, origin.text, ignored);
         else if (text_equals(key, "params") && json_is_object(value))
             status = put_params(layer, value);
-        else if (setting && !text_equals(key, "config"))
+        else if (setting && !setting->flag_only && !text_equals(key, "config"))
             status = setting_put_json(layer, setting, value, origin.text);
         else
             buffer_printf(ignored, ", %s", key);

@@ -27,7 +27,7 @@ typedef struct settings {
     char *host, *hostfile, *starter, *mpirun;
     strings_t export, mpi_arg;
     binding_t bind;
-    bool dry_run;
+    bool dry_run, check;
 
     double sample_every; /* it has a default */
     char *show_ranks;
@@ -36,6 +36,7 @@ typedef struct settings {
     bool resume, resume_same;
     char *resume_from, *from_checkpoint, *init_from, *keep_by;
     double checkpoint_every;
+    bool checkpoint_every_is_auto;
     int64_t checkpoint_memory; /* -1 for no limit */
     int keep;
 
@@ -44,6 +45,7 @@ typedef struct settings {
 
     char *sweep;
     int max_concurrent, max_restarts;
+    strings_t guard;
     bool no_signal_handlers;
     double time_limit, hang_timeout;
     double grace; /* NaN unless it was given */

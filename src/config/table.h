@@ -30,8 +30,10 @@ typedef struct setting {
     const char *value_name;
     const char *group;
     const char *help;
-    char letter;          /* of a short flag */
-    bool launcher_only;   /* the library ignores it */
+    char letter;        /* of a short flag */
+    bool launcher_only; /* the library ignores it */
+    bool flag_only;     /* it has no variable and no config key */
+    bool may_be_auto;
     int least, most;      /* the second is 0 for no limit of its own */
     size_t option_offset; /* in train_options_t; 0 for none */
 } setting_t;

@@ -174,9 +174,9 @@ static train_status_t refuse(const setting_t *setting, const char *origin, const
     if (setting->type == TYPE_COUNT)
         return FAIL(TRAIN_ERR_SETTING, "%s: expected a whole number from %d up, not '%s'", origin,
                     setting->least, given);
-    return FAIL(TRAIN_ERR_SETTING, "%s: expected %s, not '%s'", origin,
+    return FAIL(TRAIN_ERR_SETTING, "%s: expected %s%s, not '%s'", origin,
                 setting->type == TYPE_CHOICE ? setting->value_name : expected[setting->type],
-                given);
+                setting->may_be_auto ? ", or auto" : "", given);
 }
 
 static train_status_t put(json_t *object, const char *key, json_t *value)
@@ -231,6 +231,8 @@ train_status_t setting_put_text(json_t *settings, const setting_t *setting, cons
     json_t *object;
     if (!utf8_is_valid(text, strlen(text)))
         return FAIL(TRAIN_ERR_SETTING, "%s: '%s' is not valid UTF-8", origin, text);
+    if (setting->may_be_auto && strcasecmp(text, "auto") == 0)
+        return put(settings, setting->field.key, json_string("auto"));
     if (setting->type == TYPE_FILE || setting->type == TYPE_DIRECTORY)
         TRY(path_refuse_url(text, origin));
     switch (setting->type) {

@@ -15,6 +15,9 @@
 
 EXPORTED const mpi_hooks_t *_Atomic train_mpi_hooks_1;
 EXPORTED const mpi_collective_hooks_t *_Atomic train_mpi_collective_hooks_1;
+EXPORTED const mpi_poll_hooks_t *_Atomic train_mpi_poll_hooks_1;
+EXPORTED _Atomic mpi_recorder_hook_f train_mpi_recorder_hook_1;
+EXPORTED _Atomic mpi_finalize_hook_f train_mpi_finalize_hook_1;
 
 /* One MPI's Fortran calls go through its C ones. */
 static _Thread_local bool inside_call __attribute__((tls_model("initial-exec")));
@@ -79,12 +82,51 @@ static void leave(const mpi_hooks_t *hooks)
     }
 }
 
-/* `comm` is 0 for a call that is not a collective. */
-static const mpi_collective_hooks_t *enter_collective(uintptr_t comm, bool from_fortran)
+typedef struct inside_collective {
+    const mpi_collective_hooks_t *counter;
+    atomic_bool *is_open;
+    const mpi_hooks_t *span;
+} inside_collective_t;
+
+static ALWAYS_INLINE inside_collective_t enter_collective(const char *name,
+                                                          const mpi_collective_t *call)
 {
-    const mpi_collective_hooks_t *hooks =
-        comm && !inside_call ? atomic_load(&train_mpi_collective_hooks_1) : NULL;
-    return hooks && hooks->begin(comm, from_fortran) ? hooks : NULL;
+    inside_collective_t inside = {0};
+    if (inside_call)
+        return inside;
+    const mpi_collective_hooks_t *counter = atomic_load(&train_mpi_collective_hooks_1);
+    mpi_recorder_hook_f record = atomic_load(&train_mpi_recorder_hook_1);
+    if (counter && !call->is_nonblocking && counter->begin(call->comm, call->from_fortran))
+        inside.counter = counter;
+    inside.is_open = record ? record(call) : NULL;
+    inside.span = enter(name);
+    return inside;
+}
+
+static ALWAYS_INLINE void leave_collective(inside_collective_t inside)
+{
+    leave(inside.span);
+    if (inside.is_open)
+        atomic_store_explicit(inside.is_open, false, memory_order_relaxed);
+    if (inside.counter)
+        inside.counter->end();
+}
+
+static const mpi_poll_hooks_t *enter_poll(void)
+{
+    const mpi_poll_hooks_t *hooks = inside_call ? NULL : atomic_load(&train_mpi_poll_hooks_1);
+    if (!hooks || !hooks->begin())
+        return NULL;
+    inside_call = true;
+    return hooks;
+}
+
+static void leave_poll(const mpi_poll_hooks_t *hooks, uintptr_t found)
+{
+    if (hooks) {
+        hooks->end(!found || *(const int *)found); /* NOLINT(performance-no-int-to-ptr) */
+        inside_call = false;
+    }
 }
 
 /* MPICH has no setting to announce an abort and wait, so under trainrun this does it. */
@@ -102,6 +144,19 @@ int MPI_Abort(uintptr_t comm, uintptr_t code)
     return address ? next(comm, code) : -1;
 }
 
+EXPORTED int MPI_Finalize(void);
+int MPI_Finalize(void)
+{
+    static void *_Atomic known;
+    void *address = find_next(&known, "MPI_Finalize", "PMPI_Finalize");
+    int (*next)(void);
+    memcpy(&next, &address, sizeof next);
+    mpi_finalize_hook_f hook = atomic_load(&train_mpi_finalize_hook_1);
+    if (hook)
+        hook();
+    return address ? next() : -1;
+}
+
 #define LIST_1(each) each(a)
 #define LIST_2(each) LIST_1(each), each(b)
 #define LIST_3(each) LIST_2(each), each(c)
@@ -111,76 +166,57 @@ int MPI_Abort(uintptr_t comm, uintptr_t code)
 #define LIST_7(each) LIST_6(each), each(g)
 #define LIST_8(each) LIST_7(each), each(h)
 #define LIST_9(each) LIST_8(each), each(i)
-#define LIST_12(each) LIST_9(each), each(j), each(k), each(l)
-#define LAST_1 a
-#define LAST_5 e
-#define LAST_6 f
-#define LAST_7 g
-#define LAST_8 h
-#define LAST_9 i
+#define LIST_10(each) LIST_9(each), each(j)
+#define LIST_12(each) LIST_10(each), each(k), each(l)
 #define PARAMETER(name) uintptr_t name
 #define ARGUMENT(name) name
 #define UNPACK(...) __VA_ARGS__
 
-#define INTERPOSE(symbol, profiling_name, span, parameters, arguments, comm, from_fortran) \
+/* `before` and `after` are statements in brackets, which may use `from_fortran` and `code`. */
+#define INTERPOSE(symbol, profiling_name, parameters, arguments, is_fortran, before, after) \
     EXPORTED int symbol(UNPACK parameters); \
     int symbol(UNPACK parameters) \
     { \
         static void *_Atomic known; \
+        __attribute__((unused)) const bool from_fortran = is_fortran; \
         void *address = find_next(&known, #symbol, profiling_name); \
         int (*next)(UNPACK parameters); \
         memcpy(&next, &address, sizeof next); \
-        const mpi_collective_hooks_t *counter = enter_collective(comm, from_fortran); \
-        const mpi_hooks_t *hooks = enter(span); \
+        UNPACK before; \
         int code = address ? next(UNPACK arguments) : -1; \
-        leave(hooks); \
-        if (counter) \
-            counter->end(); \
+        UNPACK after; \
         return code; \
     }
 
 /* Fortran's bindings take one more argument, for the status, and in Open MPI skip the C ones. */
-#define FORTRAN(symbol, span, count, comm) \
-    INTERPOSE(symbol, "p" #symbol, span, (LIST_##count(PARAMETER), uintptr_t status), \
-              (LIST_##count(ARGUMENT), status), comm, true)
+#define FORTRAN(symbol, count, before, after) \
+    INTERPOSE(symbol, "p" #symbol, (LIST_##count(PARAMETER), uintptr_t status), \
+              (LIST_##count(ARGUMENT), status), true, before, after)
 
-#define BINDINGS(Name, name, count, comm) \
-    INTERPOSE(MPI_##Name, "PMPI_" #Name, "MPI_" #Name, (LIST_##count(PARAMETER)), \
-              (LIST_##count(ARGUMENT)), comm, false) \
-    FORTRAN(mpi_##name##_, "MPI_" #Name, count, comm) \
-    FORTRAN(mpi_##name##_f08_, "MPI_" #Name, count, comm)
+#define BINDINGS(Name, name, count, before, after) \
+    INTERPOSE(MPI_##Name, "PMPI_" #Name, (LIST_##count(PARAMETER)), (LIST_##count(ARGUMENT)), \
+              false, before, after) \
+    FORTRAN(mpi_##name##_, count, before, after) \
+    FORTRAN(mpi_##name##_f08_, count, before, after)
 
-#define CALL(Name, name, count) BINDINGS(Name, name, count, 0)
-/* Its last argument is the communicator. */
-#define COLLECTIVE(Name, name, count) BINDINGS(Name, name, count, LAST_##count)
+#define CALL(Name, name, count) \
+    BINDINGS(Name, name, count, (const mpi_hooks_t *hooks = enter("MPI_" #Name)), (leave(hooks)))
 
-COLLECTIVE(Barrier, barrier, 1)
-COLLECTIVE(Bcast, bcast, 5)
-COLLECTIVE(Reduce, reduce, 7)
-COLLECTIVE(Allreduce, allreduce, 6)
-COLLECTIVE(Reduce_scatter, reduce_scatter, 6)
-COLLECTIVE(Reduce_scatter_block, reduce_scatter_block, 6)
-COLLECTIVE(Scan, scan, 6)
-COLLECTIVE(Exscan, exscan, 6)
-COLLECTIVE(Gather, gather, 8)
-COLLECTIVE(Gatherv, gatherv, 9)
-COLLECTIVE(Scatter, scatter, 8)
-COLLECTIVE(Scatterv, scatterv, 9)
-COLLECTIVE(Allgather, allgather, 7)
-COLLECTIVE(Allgatherv, allgatherv, 8)
-COLLECTIVE(Alltoall, alltoall, 7)
-COLLECTIVE(Alltoallv, alltoallv, 9)
-COLLECTIVE(Alltoallw, alltoallw, 9)
-CALL(Send, send, 6)
-CALL(Ssend, ssend, 6)
-CALL(Bsend, bsend, 6)
-CALL(Rsend, rsend, 6)
-CALL(Recv, recv, 7)
-CALL(Sendrecv, sendrecv, 12)
-CALL(Sendrecv_replace, sendrecv_replace, 9)
-CALL(Probe, probe, 4)
-CALL(Wait, wait, 2)
-CALL(Waitall, waitall, 3)
-CALL(Waitany, waitany, 4)
-CALL(Waitsome, waitsome, 5)
-CALL(Win_fence, win_fence, 2)
+/* `found` is the argument that says whether it found anything. */
+#define POLL(Name, name, count, found) \
+    BINDINGS(Name, name, count, (const mpi_poll_hooks_t *hooks = enter_poll()), \
+             (leave_poll(hooks, found)))
+
+/* What follows `count` are members of an mpi_collective_t. */
+#define COLLECTIVE(Name, name, count, ...) \
+    BINDINGS(Name, name, count, \
+             (inside_collective_t inside = enter_collective( \
+                  "MPI_" #Name, &(mpi_collective_t){MPI_CALL_##Name, from_fortran, __VA_ARGS__})), \
+             (leave_collective(inside)))
+#define SIZED(items, of) .has_count = true, .count = (items), .type = (of)
+#define ROOTED(rank) .has_root = true, .root = (rank)
+#define SIZED_AT_ROOT(items, of) \
+    .root_has_own_count = true, .root_count = (items), .root_type = (of)
+#define NONBLOCKING .is_nonblocking = true
+
+#include "mpi_spans/wrapped_calls.h"

@@ -243,6 +243,11 @@ void wait_watch_end(void)
         atomic_store(&watched_since, 0);
 }
 
+uint64_t waits_watched_since(void)
+{
+    return atomic_load_explicit(&watched_since, RELAXED);
+}
+
 static uint64_t total_waited(struct wait *wait, uint64_t now)
 {
     uint64_t finished, began;

@@ -25,6 +25,13 @@ typedef struct span_thread {
         _Atomic uint64_t ticks; /* of finished waits, while somebody watched */
     } waits[WAIT_KINDS];
 
+    /* The latest MPI_Test or the like, while somebody watches. */
+    struct poll {
+        uint64_t began, failed; /* ticks; the second is 0 if it found something */
+        uint64_t waited;        /* the thread's total after it */
+        int64_t step, wall_ns, cpu_ns;
+    } poll;
+
     /* The rest changes only under threads_lock, but for the thread's own `cut`. */
     struct pool *pool; /* that it holds a reference to */
     bool cut;

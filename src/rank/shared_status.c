@@ -1,5 +1,7 @@
 #include "rank/shared_status.h"
 
+#include "rank/shared_page.h"
+
 #include <sys/mman.h>
 
 _Static_assert(offsetof(shared_status_t, progress) == 56
@@ -7,58 +9,33 @@ _Static_assert(offsetof(shared_status_t, progress) == 56
                    && offsetof(shared_status_t, trial_dir) == 102,
                "released programs expect this layout");
 
-static shared_status_t *map(int descriptor)
+train_status_t shared_status_create(bool supervised, shared_status_t **out)
 {
-    void *shared =
-        mmap(NULL, sizeof(shared_status_t), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
-    /* cppcheck-suppress memleak ; a failed map is nothing to free */
-    return shared == MAP_FAILED ? NULL : shared;
-}
-
-train_status_t shared_status_create(bool supervised, shared_status_t **out, path_t *address)
-{
-    /* It has no name to leave behind, and the path through /proc survives a script that closes
-     * descriptors on its way to the program. */
-    int descriptor = memfd_create("libtrain-status", MFD_CLOEXEC);
-    shared_status_t *shared = NULL;
-    if (descriptor < 0 || ftruncate(descriptor, sizeof *shared) != 0 || !(shared = map(descriptor)))
-        return FAIL(TRAIN_ERR_MEMORY, "cannot share memory with the program: %s", strerror(errno));
+    void *page;
+    TRY(shared_page_create(SHARED_STATUS_VARIABLE, sizeof **out, &page));
+    shared_status_t *shared = *out = page;
     shared->version = SHARED_STATUS_VERSION;
     shared->wrapper = getpid();
     shared->supervised = supervised;
     atomic_store(&shared->step, -1);
-    *address = path_format("/proc/%d/fd/%d", (int)getpid(), descriptor);
-    *out = shared;
     return TRAIN_OK;
-}
-
-static shared_status_t *attach_shared(const char *address)
-{
-    int descriptor = open(address, O_RDWR | O_CLOEXEC);
-    if (descriptor < 0)
-        return NULL;
-    bool fits = lseek(descriptor, 0, SEEK_END) == sizeof(shared_status_t);
-    shared_status_t *shared = fits ? map(descriptor) : NULL;
-    close(descriptor);
-    /* It belongs to the first process that asks, not to programs which that one starts. */
-    int nobody = 0;
-    if (shared && shared->version == SHARED_STATUS_VERSION
-        && atomic_compare_exchange_strong(&shared->pid, &nobody, getpid()))
-        return shared;
-    if (!shared || shared->version != SHARED_STATUS_VERSION)
-        say("trainrun and libtrain are of different versions; its reports will lack detail");
-    if (shared)
-        munmap(shared, sizeof *shared);
-    return NULL;
 }
 
 shared_status_t *shared_status_attach(void)
 {
     static shared_status_t own;
     atomic_store(&own.step, -1);
-    const char *address = getenv(SHARED_STATUS_VARIABLE);
-    shared_status_t *shared = address ? attach_shared(address) : NULL;
-    return shared ? shared : &own;
+    bool is_foreign;
+    shared_status_t *shared = shared_page_attach(SHARED_STATUS_VARIABLE, sizeof own, &is_foreign);
+    /* It belongs to the first process that asks, not to programs which that one starts. */
+    int nobody = 0;
+    if (is_foreign || (shared && shared->version != SHARED_STATUS_VERSION))
+        say("trainrun and libtrain are of different versions; its reports will lack detail");
+    else if (shared && atomic_compare_exchange_strong(&shared->pid, &nobody, getpid()))
+        return shared;
+    if (shared)
+        munmap(shared, sizeof *shared);
+    return &own;
 }
 
 void shared_status_notify(const shared_status_t *shared)

@@ -59,6 +59,8 @@ typedef struct shared_status {
     atomic_int pid, phase, call;
     _Atomic int64_t step; /* -1 until it begins one */
     atomic_bool past_first_step;
+    atomic_bool
+        is_misconfigured; /* a parameter that it read was not of the type that it asked for */
     _Atomic uint16_t library_collectives; /* these two make a collective_counts_t */
     _Atomic uint32_t mpi_collectives;
     _Atomic uint64_t progress;   /* grows with any other sign of progress */
@@ -78,8 +80,8 @@ typedef struct shared_status {
     span_table_t spans;
 } shared_status_t;
 
-/* For the wrapper. Sets `address` to the value for SHARED_STATUS_VARIABLE. */
-train_status_t shared_status_create(bool supervised, shared_status_t **shared, path_t *address);
+/* For the wrapper. */
+train_status_t shared_status_create(bool supervised, shared_status_t **shared);
 
 /* For the rank. Without a wrapper, the status is one of its own. */
 shared_status_t *shared_status_attach(void);

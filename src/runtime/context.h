@@ -34,6 +34,7 @@ typedef struct stopping {
     double began;
     double deadline; /* when a time limit is near; infinite for none */
     double checkpoint_every_s, last_checkpoint;
+    experience_t earlier; /* of the attempts before, for an automatic interval */
     double last_poll, longest_gap_s;
     int64_t checkpoint_poll_step; /* if the latest poll said not to save; else -1 */
     atomic_bool warned_of_no_polls, has_called_should_stop;
@@ -54,6 +55,7 @@ struct train_context {
     loop_t loop; /* near the above, as each step reads its first field */
     layout_t layout;
     pid_t owner;
+    atomic_bool *open_collective; /* the flight recorder's flag for the library's call, or NULL */
 
     /* These do not change once the context exists, and are never freed. */
     start_facts_t facts;
@@ -85,8 +87,10 @@ struct train_context {
     training_state_t training;
     saves_t saves;
     retention_t retention;
+    stopwatch_t stopwatch; /* only rank 0's counts */
 
     /* On rank 0. */
+    guard_t guard;
     condition_t writer_changed;
     unsigned syncs; /* asked for so far */
 };

@@ -1,5 +1,7 @@
 /* The context's life, as one state machine. Every transition is made in this file. */
 #include "comm/comm.h"
+#include "comm/flight_recorder.h"
+#include "profiler/polls.h"
 #include "rank/signals.h"
 #include "runtime/context.h"
 #include "site/launched_rank.h"
@@ -209,7 +211,9 @@ static void end(train_context_t *ctx)
     if (!atomic_load(&ctx->shared->has_failed) || ctx->layout.size == 1)
         comm_stop();
     /* For trainrun. Any sooner, this rank would leave without the others. */
-    if (has_lost_work_unawares(ctx))
+    if (atomic_load(&ctx->guard.has_tripped))
+        shared_status_fail(ctx->shared, ctx->guard.message);
+    else if (has_lost_work_unawares(ctx))
         shared_status_fail(ctx->shared, ctx->saves.outcome.text);
     atomic_store(&ctx->shared->call, CALL_NONE);
     worker_stop(&reminder.worker, INFINITY);
@@ -331,6 +335,9 @@ static train_status_t create(train_context_t *ctx, const void *parent, bool iner
         if (!had_handlers)
             signals_catch_stops();
         comm_count_program_collectives(&ctx->shared->mpi_collectives);
+        polls_attach_to_mpi(&ctx->shared->step);
+        if (ctx->shared->wrapper)
+            flight_recorder_start(&ctx->shared->step);
     }
     if (outcome.status == TRAIN_OK)
         signals_catch_crashes();

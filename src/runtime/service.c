@@ -7,6 +7,7 @@ typedef struct service {
     double signalled;                /* when a stop signal was first seen */
     collective_counts_t collectives; /* as last seen */
     double deserted_s, last_look;
+    double diverged; /* when the guard was first seen to have tripped */
 } service_t;
 
 /* With no trainrun on the outside, a signal that would have ended a program which never asks
@@ -54,6 +55,28 @@ static void leave_deserted_job(train_context_t *ctx, const finalizer_t *finalize
     _exit(EXIT_FAILURE);
 }
 
+/* A save from before the guard's step may still be on its way, and is the best to resume from. */
+static bool must_end_for_guard(const train_context_t *ctx, service_t *service)
+{
+    if (!atomic_load(&ctx->guard.has_tripped) || !context_is(ctx, CONTEXT_RUNNING))
+        return false;
+    service->diverged = fmin(service->diverged, clock_now());
+    return !saves_are_busy(&ctx->saves)
+           || clock_now() >= service->diverged + settings_grace_s(&ctx->settings);
+}
+
+static void leave_diverged_job(train_context_t *ctx)
+{
+    if (!ctx->shared->wrapper)
+        say("the trial has failed: %s", ctx->guard.message);
+    shared_status_fail(ctx->shared, ctx->guard.message);
+    failure_t *failure = guard_failure(&ctx->guard);
+    context_die_of(ctx, DRIVER_BACKGROUND, failure);
+    if (ftrylockfile(stdout) == 0)
+        fflush(stdout);
+    _exit(EXIT_NOT_FINITE);
+}
+
 static double serve_once(train_context_t *ctx, service_t *service)
 {
     shared_status_t *shared = ctx->shared;
@@ -73,6 +96,8 @@ static double serve_once(train_context_t *ctx, service_t *service)
     stopping_warn_if_unpolled(ctx, false);
     if (overdue)
         signal_die(overdue);
+    if (must_end_for_guard(ctx, service))
+        leave_diverged_job(ctx);
     if (is_deserted(ctx, service, &finalizer))
         leave_deserted_job(ctx, &finalizer);
     return pause_s;
@@ -81,7 +106,7 @@ static double serve_once(train_context_t *ctx, service_t *service)
 static void *serve(void *data)
 {
     train_context_t *ctx = data;
-    service_t service = {.signalled = INFINITY};
+    service_t service = {.signalled = INFINITY, .diverged = INFINITY};
     for (;;) {
         unsigned seen = condition_count(&ctx->shared->wake_service);
         if (!worker_sleep(&ctx->service, 0))

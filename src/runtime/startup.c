@@ -117,7 +117,9 @@ static train_status_t adopt(train_context_t *ctx, const json_t *from_root)
     };
     ctx->storage =
         (train_storage_t){facts->root, facts->experiment_dir, facts->trial->directory, NULL};
-    ctx->retention = (retention_t){.keep = ctx->settings.keep, .keep_by = ctx->settings.keep_by};
+    ctx->retention = (retention_t){.keep = ctx->settings.keep,
+                                   .keep_by = ctx->settings.keep_by,
+                                   .is_guarded = ctx->settings.guard.count};
     if (ctx->layout.rank == 0 && ctx->settings.keep_by && !ctx->settings.keep)
         say("--keep-by has no effect without --keep: every checkpoint is kept");
     return params_init(&ctx->params, &ctx->settings);
@@ -142,6 +144,7 @@ static train_status_t start_writer(startup_t *startup)
         TRY(string_assign(&trial->record.versions->mpi, comm_library_version().text));
     TRY(trial_set_ranks(trial, startup->ranks));
     TRY(requests_start_server(ctx, trial, startup->ranks));
+    ctx->stopping.earlier = experience_of(&trial->record);
 
     trial_files_setup_t setup = {trial,
                                  ctx->names,
@@ -151,7 +154,10 @@ static train_status_t start_writer(startup_t *startup)
                                  &ctx->recorder.stepped,
                                  ctx->pruning.pruner ? pruner_run_observe : NULL,
                                  &ctx->pruning,
-                                 ctx->recorder.origin_ms};
+                                 ctx->recorder.origin_ms,
+                                 &ctx->guard,
+                                 &ctx->stopwatch};
+    TRY(guard_open(&ctx->guard, &ctx->settings.guard, ctx->names));
     TRY(origin_prepare_retention(ctx));
     TRY(writer_start(&setup, &ctx->writer_changed, &ctx->stream.writer));
     ctx->pruning.earlier_reports = ctx->pruning.reports;
@@ -242,6 +248,7 @@ train_status_t context_start(train_context_t *ctx, const train_options_t *option
     training_state_init(&ctx->training);
     train_status_t status = run_stages(&startup, options);
     if (status == TRAIN_OK) {
+        stopwatch_begin_training(&ctx->stopwatch);
         stopping_init(ctx);
         requests_prepare(ctx);
         service_start_sampling(ctx);

@@ -28,15 +28,38 @@ void stopping_init(train_context_t *ctx)
     double after_s = fmin(settings_stop_after(settings, limit_s), ctx->launch.stop_after);
     bool keeps_time = ctx->layout.rank == 0;
     stopping->deadline = keeps_time ? stopping->began + after_s : INFINITY;
-    stopping->checkpoint_every_s = keeps_time ? settings->checkpoint_every : 0;
+    stopping->checkpoint_every_s = !keeps_time ? 0
+                                   : settings->checkpoint_every_is_auto
+                                       ? LEAST_CHECKPOINT_INTERVAL_S
+                                       : settings->checkpoint_every;
     stopping->last_checkpoint = clock_now();
     stopping->checkpoint_poll_step = -1;
     stopping->next_decision = pruner_run_next_decision(&ctx->pruning, ctx->pruning.earlier_reports);
 }
 
-/* While a save is being written, another would only wait for it. */
-static unsigned timers_due(stopping_t *stopping, const saves_t *saves)
+static double best_interval_s(train_context_t *ctx, double now)
 {
+    attempt_times_t times = stopwatch_read(&ctx->stopwatch, now, now);
+    experience_t all = ctx->stopping.earlier;
+    all.running_s += times.training + times.saving;
+    all.saving_s += times.saving;
+    all.saves += times.saves;
+    return experience_checkpoint_interval_s(all);
+}
+
+/* While a save is being written, another would only wait for it. */
+static bool is_checkpoint_due(train_context_t *ctx, double now)
+{
+    const stopping_t *stopping = &ctx->stopping;
+    double since_s = now - stopping->last_checkpoint;
+    return stopping->checkpoint_every_s > 0 && since_s >= stopping->checkpoint_every_s
+           && !saves_are_busy(&ctx->saves)
+           && (!ctx->settings.checkpoint_every_is_auto || since_s >= best_interval_s(ctx, now));
+}
+
+static unsigned timers_due(train_context_t *ctx)
+{
+    stopping_t *stopping = &ctx->stopping;
     if (isinf(stopping->deadline) && stopping->checkpoint_every_s == 0)
         return 0;
     double now = clock_now();
@@ -45,10 +68,8 @@ static unsigned timers_due(stopping_t *stopping, const saves_t *saves)
     stopping->longest_gap_s = MAX(stopping->longest_gap_s, gap_s);
     stopping->last_poll = now;
     bool limit_near = now + stopping->longest_gap_s >= stopping->deadline;
-    bool checkpoint_due = stopping->checkpoint_every_s > 0
-                          && now - stopping->last_checkpoint >= stopping->checkpoint_every_s
-                          && !saves_are_busy(saves);
-    return (limit_near ? 1U << TRAIN_STOP_TIME_LIMIT : 0) | (checkpoint_due ? CHECKPOINT_DUE : 0);
+    return (limit_near ? 1U << TRAIN_STOP_TIME_LIMIT : 0)
+           | (is_checkpoint_due(ctx, now) ? CHECKPOINT_DUE : 0);
 }
 
 static int64_t reports_so_far(const train_context_t *ctx)
@@ -80,7 +101,7 @@ static unsigned poll_ranks(train_context_t *ctx, unsigned own)
         signals_catch_stops();
         atomic_store(&shared->polls, true);
     }
-    unsigned bits = own | timers_due(&ctx->stopping, &ctx->saves);
+    unsigned bits = own | timers_due(ctx);
     if (atomic_load_explicit(&shared->stop_signal, memory_order_relaxed))
         bits |= 1U << TRAIN_STOP_SIGNAL;
     if (atomic_load_explicit(&ctx->stopping.pending.stop, memory_order_relaxed))

@@ -21,6 +21,7 @@ enum {
 /* Ray takes every directory that starts so for a checkpoint; no other may. */
 #define CHECKPOINT_PREFIX "checkpoint_"
 #define DAMAGED_PREFIX "damaged_"
+#define DIVERGED_PREFIX "diverged_"
 #define MANIFEST_FILE ".manifest.json"
 #define SCORE_FILE ".score.json"
 #define STATE_FILE_FORMAT "state-%05d-of-%05d.safetensors" /* the rank, and how many there are */
@@ -28,6 +29,7 @@ enum {
 #define LOCK_PREFIX ".lock-"
 #define JOINED_FILE ".joined" /* a rank 0 has taken up the trial that trainrun claimed */
 #define REPORTS_PREFIX ".reports-"
+#define SURVIVORS_PREFIX ".survivors-"
 #define RESERVE_FILE ".reserve"
 #define OWNER_FILE ".trial"        /* beside views that lie outside their trial */
 #define SCRATCH_PREFIX ".scratch-" /* safe to delete once its writer is gone */

@@ -68,7 +68,8 @@ VERB(save_if_due)
 {
     if (!train_should_checkpoint(script->ctx))
         return;
-    save_for(script, script->step + 1, 0, !words[0] || script_number(script, words[0]) != 0);
+    save_for(script, script->step + 1, words[0] && words[1] ? script_number(script, words[1]) : 0,
+             !words[0] || script_number(script, words[0]) != 0);
 }
 
 VERB(leave_if_told)

@@ -45,7 +45,7 @@ static void unescape(char *word)
 static const verb_t *find_verb(const char *name)
 {
     const verb_t *tables[] = {setup_verbs, metric_verbs, object_verbs,   saving_verbs, mishap_verbs,
-                              span_verbs,  random_verbs, parallel_verbs, state_verbs};
+                              span_verbs,  random_verbs, parallel_verbs, state_verbs,  mpi_verbs};
     for (size_t i = 0; i < sizeof tables / sizeof tables[0]; i++)
         for (const verb_t *verb = tables[i]; name && verb->name; verb++)
             if (!strcmp(verb->name, name))

@@ -25,7 +25,7 @@ typedef struct verb {
 
 /* Each ends with a NULL name. */
 extern const verb_t setup_verbs[], metric_verbs[], object_verbs[], saving_verbs[], mishap_verbs[],
-    span_verbs[], random_verbs[], parallel_verbs[], state_verbs[];
+    span_verbs[], random_verbs[], parallel_verbs[], state_verbs[], mpi_verbs[];
 
 /* Also "nan", "inf", "step", and "mix": a value that differs for every rank and step. */
 double script_number(const script_t *script, const char *word);

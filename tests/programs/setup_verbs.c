@@ -27,21 +27,6 @@ VERB(end_mpi)
     MPI_Finalize();
 }
 
-static MPI_Comm group;
-static bool has_group;
-
-VERB(mpi_allreduce)
-{
-    int value = 1;
-    MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_SUM, has_group ? group : MPI_COMM_WORLD);
-}
-
-VERB(mpi_group)
-{
-    has_group = MPI_Comm_split(MPI_COMM_WORLD, (int)script_number(script, words[0]), 0, &group)
-                == MPI_SUCCESS;
-}
-
 /* Ranks with the same colour form a trial, in reverse order. -1 is inert; -2 skips the library. */
 VERB(split)
 {
@@ -233,8 +218,6 @@ const verb_t setup_verbs[] = {
     {"context", nothing, false},
     {"mpi", start_mpi, true},
     {"mpi_finalize", end_mpi, true},
-    {"mpi_allreduce", mpi_allreduce, true},
-    {"mpi_group", mpi_group, true},
     {"split", split, true},
     {"init", init, true},
     {"finalize", finalize, true},

@@ -1,7 +1,6 @@
 /* Spans, profiling sessions, and asking other jobs. */
 #include "script.h"
 
-#include <mpi.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -81,27 +80,6 @@ VERB(span_threads)
 }
 
 /* Every kind of argument list that libtrain_mpi passes on, with results that show a slip. */
-VERB(mpi_ring)
-{
-    int rank, size, heard = -1, again = -1;
-    MPI_Request request;
-    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    MPI_Comm_size(MPI_COMM_WORLD, &size);
-    int next = (rank + 1) % size, previous = (rank + size - 1) % size;
-    MPI_Sendrecv(&rank, 1, MPI_INT, next, 5, &heard, 1, MPI_INT, previous, 5, MPI_COMM_WORLD,
-                 MPI_STATUS_IGNORE);
-    MPI_Irecv(&again, 1, MPI_INT, previous, 6, MPI_COMM_WORLD, &request);
-    MPI_Send(&rank, 1, MPI_INT, next, 6, MPI_COMM_WORLD);
-    MPI_Wait(&request, MPI_STATUS_IGNORE);
-    if (heard != previous || again != previous)
-        exit(1);
-}
-
-VERB(mpi_barrier)
-{
-    MPI_Barrier(MPI_COMM_WORLD);
-}
-
 /* Pairs of KEY VALUE. */
 static train_profiler_options_t read_options(const script_t *script, char **words)
 {
@@ -190,8 +168,6 @@ const verb_t span_verbs[] = {
     {"counter", counter, false},
     {"spans", many_spans, false},
     {"span_threads", span_threads, false},
-    {"mpi_ring", mpi_ring, true},
-    {"mpi_barrier", mpi_barrier, true},
     {"profile", profile, false},
     {"export", export_profile, false},
     {"profile_stop", stop_profile, false},

@@ -31,6 +31,8 @@ static void append_facts(buffer_t *out, const entry_t *entry)
     if (trial->record.failed_checkpoints)
         buffer_printf(out, "; %" PRId64 " checkpoint%s failed", trial->record.failed_checkpoints,
                       trial->record.failed_checkpoints == 1 ? "" : "s");
+    if (trial->record.goodput)
+        buffer_printf(out, "\n  %s", goodput_describe(trial->record.goodput).text);
     buffer_append_text(out, json_object_size(trial->params) ? "\n\nparameters\n" : "\n");
     FOR_EACH_MEMBER (trial->params, name, value) {
         buffer_append_text(out, "  ");

@@ -9,6 +9,16 @@ enum {
     MOST_STEPS = 1000000000
 };
 
+#define PATIENCE_S 3.0
+
+static void *explain_wait(void *worker)
+{
+    if (worker_sleep(worker, PATIENCE_S))
+        say("waiting for the job to end its step, and then the steps to record; --duration records "
+            "at once, and Ctrl-C keeps what there is");
+    return NULL;
+}
+
 static bool read_flags(const command_line_t *given, json_t *question)
 {
     const char *ranks = flag_text(given, "ranks", "all");
@@ -44,8 +54,13 @@ static int run(const command_line_t *given)
         return EXIT_USAGE;
     if (!live_begin(given, &trial_dir))
         return EXIT_BAD_TRIAL;
-    if (request_by_file(trial_dir.text, json_incref(question), &live_interrupted, &summary)
-        != TRAIN_OK) {
+    worker_t explainer = {0};
+    if (json_object_get(question, "steps"))
+        worker_start(&explainer, "remind", explain_wait, &explainer);
+    train_status_t status =
+        request_by_file(trial_dir.text, json_incref(question), &live_interrupted, &summary);
+    worker_stop(&explainer, INFINITY);
+    if (status != TRAIN_OK) {
         if (live_interrupted)
             error_format("interrupted; what was recorded goes to %s/plugins/profile",
                          trial_dir.text);

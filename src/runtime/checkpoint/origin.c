@@ -1,4 +1,5 @@
 #include "runtime/context.h"
+#include "store/file_names.h"
 
 train_status_t preview_load(preview_t *preview, const char *path, bool has_manifest)
 {
@@ -36,13 +37,15 @@ train_status_t origin_reject(const char *path, bool is_own)
 {
     const char *name = path_base_name(path);
     say("%s is damaged, and is not used: %s", name, train_last_error());
-    return is_own ? checkpoint_set_aside(path_parent(path).text, name) : TRAIN_OK;
+    return is_own ? checkpoint_set_aside(path_parent(path).text, name, DAMAGED_PREFIX) : TRAIN_OK;
 }
 
 train_status_t origin_prepare_retention(train_context_t *ctx)
 {
     const manifest_t *manifest = context_trial_start(ctx).manifest;
     ctx->retention.since_step = manifest ? manifest->step + 1 : 0;
+    atomic_store(&ctx->guard.finite_step, manifest ? manifest->finite_step : -1);
+    stopwatch_inherit(&ctx->stopwatch, manifest ? manifest_training_s(manifest) : 0);
     return manifest ? score_forget_if_repeated(ctx->storage.checkpoint_dir, manifest) : TRAIN_OK;
 }
 

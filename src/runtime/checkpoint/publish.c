@@ -36,8 +36,9 @@ static bool has_all_tensors_of(const checkpoint_save_t *save, const char *path,
 
 /* The newest checkpoint gives way if it is of the same step, and has nothing that this one lacks:
  * no other tensors, no files of the program's, and no claim to be spared by retention. */
-static bool find_replaced(const char *trial_dir, checkpoint_save_t *save, path_t *name)
+static bool find_replaced(const train_context_t *ctx, checkpoint_save_t *save, path_t *name)
 {
+    const char *trial_dir = ctx->storage.trial_dir;
     strings_auto_t names = {0};
     manifest_auto_t manifest = {0};
     record_auto_t record = {0};
@@ -47,6 +48,7 @@ static bool find_replaced(const char *trial_dir, checkpoint_save_t *save, path_t
     path_t path = path_join(trial_dir, name->text);
     if (manifest_load(path.text, &manifest) != TRAIN_OK
         || manifest.next_step != save->manifest.next_step || !manifest.files.count
+        || (ctx->guard.count && manifest.step != save->manifest.step) /* that may yet diverge */
         || manifest_count_state_files(&manifest) != manifest.files.count
         || record_load(trial_dir, &record) != TRAIN_OK
         || checkpoint_number(name->text) < record.protected_checkpoints
@@ -56,16 +58,19 @@ static bool find_replaced(const char *trial_dir, checkpoint_save_t *save, path_t
     return true;
 }
 
-train_status_t save_publish(train_context_t *ctx, checkpoint_save_t *save, const file_seal_t *seals)
+static train_status_t publish(train_context_t *ctx, checkpoint_save_t *save,
+                              const file_seal_t *seals)
 {
     const char *trial_dir = ctx->storage.trial_dir;
     manifest_t *manifest = &save->manifest;
+    TRY(guard_allow_checkpoint(&ctx->guard, manifest->step));
     TRY(save->has_state ? add_state_files(ctx, save, seals) : TRAIN_OK);
     manifest->since_step = ctx->retention.since_step;
     manifest->world_size = ctx->layout.size;
     manifest->created = clock_unix();
+    manifest->finite_step = atomic_load(&ctx->guard.finite_step);
     path_t replaced;
-    bool replaces = save->has_only_state && find_replaced(trial_dir, save, &replaced);
+    bool replaces = save->has_only_state && find_replaced(ctx, save, &replaced);
     TRY(checkpoint_publish(save->scratch_dir.text, manifest,
                            path_join(trial_dir, save->name.text).text));
     ctx->retention.since_step = manifest->step + 1;
@@ -73,4 +78,12 @@ train_status_t save_publish(train_context_t *ctx, checkpoint_save_t *save, const
         error_report(checkpoint_delete(trial_dir, replaced.text));
     error_report(retention_apply(&ctx->retention, trial_dir, false));
     return TRAIN_OK;
+}
+
+train_status_t save_publish(train_context_t *ctx, checkpoint_save_t *save, const file_seal_t *seals)
+{
+    pthread_mutex_lock(&ctx->guard.checkpoints);
+    train_status_t status = publish(ctx, save, seals);
+    pthread_mutex_unlock(&ctx->guard.checkpoints);
+    return status;
 }

@@ -32,7 +32,10 @@ train_status_t saves_report(train_context_t *ctx, train_status_t status)
 train_status_t saves_collect(train_context_t *ctx)
 {
     saves_t *saves = &ctx->saves;
-    if (!saver_await(ctx, true, INFINITY))
+    stopwatch_begin_saving(&ctx->stopwatch);
+    bool is_over = saver_await(ctx, true, INFINITY);
+    stopwatch_end_saving(&ctx->stopwatch);
+    if (!is_over)
         return FAIL(TRAIN_ERR_STATE, "the job is ending");
     if (saves->is_uncollected) {
         saves->outcome = saves->latest.outcome;
@@ -53,6 +56,7 @@ static train_status_t check_own_part(train_context_t *ctx, const checkpoint_save
     saves_collect(ctx);
     if (!context_is(ctx, CONTEXT_RUNNING))
         return FAIL(TRAIN_ERR_STATE, "the job is ending");
+    TRY(guard_allow_checkpoint(&ctx->guard, INT64_MAX));
     TRY(training_state_take_failure(&ctx->training));
     if (atomic_load(&ctx->training.is_undefined))
         return FAIL(TRAIN_ERR_STATE,
@@ -147,6 +151,9 @@ static train_status_t hand_over(train_context_t *ctx, const checkpoint_save_t *a
     checkpoint_save_t *save = &ctx->saves.latest;
     *save = *agreed;
     atomic_store(&ctx->shared->is_saving, true);
+    attempt_times_t times = stopwatch_read(&ctx->stopwatch, 0, clock_now());
+    save->manifest.training_s = seconds_rounded(times.inherited + times.training);
+    stopwatch_count_save(&ctx->stopwatch);
     train_status_t status = ctx->layout.rank == 0 ? choose_name(ctx, save) : TRAIN_OK;
     save->outcome = error_save(status);
     save->sync = flush_ask_for_sync(ctx);

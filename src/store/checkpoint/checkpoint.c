@@ -52,7 +52,8 @@ train_status_t checkpoint_list(const char *trial_dir, strings_t *names)
 
 train_status_t checkpoint_next_name(const char *trial_dir, path_t *name)
 {
-    static const char *const prefixes[] = {CHECKPOINT_PREFIX, DAMAGED_PREFIX CHECKPOINT_PREFIX};
+    static const char *const prefixes[] = {CHECKPOINT_PREFIX, DAMAGED_PREFIX CHECKPOINT_PREFIX,
+                                           DIVERGED_PREFIX CHECKPOINT_PREFIX};
     int64_t next = 0;
     for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
         strings_auto_t names = {0};
@@ -201,10 +202,10 @@ train_status_t checkpoint_publish(const char *staging_dir, const manifest_t *man
     return status;
 }
 
-train_status_t checkpoint_set_aside(const char *trial_dir, const char *name)
+train_status_t checkpoint_set_aside(const char *trial_dir, const char *name, const char *prefix)
 {
     return path_rename(path_join(trial_dir, name).text,
-                       path_format("%s/" DAMAGED_PREFIX "%s", trial_dir, name).text);
+                       path_format("%s/%s%s", trial_dir, prefix, name).text);
 }
 
 train_status_t checkpoint_delete(const char *trial_dir, const char *name)

@@ -9,7 +9,7 @@ train_status_t checkpoint_list(const char *trial_dir, strings_t *names);
 int64_t checkpoint_number(const char *name);
 path_t checkpoint_name(int64_t number);
 
-/* One that no checkpoint of the trial has, damaged ones included. */
+/* One that no checkpoint of the trial has, those set aside included. */
 train_status_t checkpoint_next_name(const char *trial_dir, path_t *name);
 
 /* Adds the files below `directory`, without checksums, and syncs its subdirectories. */
@@ -38,6 +38,6 @@ train_status_t checkpoint_publish(const char *staging_dir, const manifest_t *man
                                   const char *path);
 
 /* Renames a checkpoint so that nothing takes it for one again. */
-train_status_t checkpoint_set_aside(const char *trial_dir, const char *name);
+train_status_t checkpoint_set_aside(const char *trial_dir, const char *name, const char *prefix);
 /* A kill part of the way through leaves no incomplete checkpoint. */
 train_status_t checkpoint_delete(const char *trial_dir, const char *name);

@@ -23,6 +23,8 @@ static const field_t manifest_fields[] = {
     {NESTED(FIELD_LIST, manifest_t, files, file_schema), .always = true},
     {FIELD(manifest_t, rows)},
     {FIELD(manifest_t, restore_verifies)},
+    {FIELD(manifest_t, finite_step), .unset = -1},
+    {FIELD(manifest_t, training_s), .unset = -1},
     {0},
 };
 const schema_t manifest_schema = {sizeof(manifest_t), manifest_fields};
@@ -33,6 +35,13 @@ size_t manifest_count_state_files(const manifest_t *manifest)
     for (size_t i = 0; i < manifest->files.count; i++)
         count += manifest_file_is_state(&manifest->files.all[i]);
     return count;
+}
+
+double manifest_training_s(const manifest_t *manifest)
+{
+    return manifest->training_s >= 0
+               ? manifest->training_s
+               : (double)json_get_int(manifest->rows, "time_total_ms", 0) / 1000;
 }
 
 train_status_t manifest_add_file(manifest_t *manifest, const manifest_file_t *file)

@@ -13,9 +13,11 @@ typedef struct manifest_file {
 typedef struct manifest {
     json_t *source;
     int64_t next_step, step;
-    int64_t since_step; /* the first after that of the checkpoint before it; -1 if not known */
+    int64_t since_step;  /* the first after that of the checkpoint before it; -1 if not known */
+    int64_t finite_step; /* the latest in which a guarded metric was seen finite, or -1 */
     int world_size;
     double created;
+    double training_s; /* that led up to it, over all attempts */
     LIST_OF(manifest_file_t) files;
     json_t *rows;          /* where the rows and the views ended; see store/rows/rewind.h */
     bool restore_verifies; /* the program that saved it restores before it asks for a directory */
@@ -29,6 +31,8 @@ static inline bool manifest_file_is_state(const manifest_file_t *file)
 }
 
 size_t manifest_count_state_files(const manifest_t *manifest);
+/* For one that does not say, the time of its rows stands in. */
+double manifest_training_s(const manifest_t *manifest);
 
 /* Adds a copy of `file`. */
 train_status_t manifest_add_file(manifest_t *manifest, const manifest_file_t *file);

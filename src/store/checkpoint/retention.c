@@ -30,6 +30,31 @@ static void warn_unranked(retention_t *retention, const ranking_t *ranking, bool
     retention->warned = true;
 }
 
+/* Under a guard, a checkpoint is known to be good once a later step has been seen finite. These are
+ * places in the list of names. */
+typedef struct doubts {
+    size_t counted;   /* those of the latest step are not, as the guard has yet to see that */
+    size_t last_good; /* it is kept in any case; SIZE_MAX for none */
+} doubts_t;
+
+static doubts_t find_doubts(const char *trial_dir, const strings_t *names)
+{
+    doubts_t doubts = {names->count, SIZE_MAX};
+    int64_t finite_step = -1, latest_step = -1;
+    for (size_t i = names->count; i-- > 0 && doubts.last_good == SIZE_MAX;) {
+        manifest_auto_t manifest = {0};
+        if (manifest_load(path_join(trial_dir, names->all[i]).text, &manifest) != TRAIN_OK)
+            continue;
+        finite_step = MAX(finite_step, manifest.finite_step);
+        latest_step = MAX(latest_step, manifest.step);
+        if (manifest.step < finite_step)
+            doubts.last_good = i;
+        else if (manifest.step == latest_step)
+            doubts.counted = i;
+    }
+    return doubts;
+}
+
 train_status_t retention_apply(retention_t *retention, const char *trial_dir, bool trial_has_ended)
 {
     strings_auto_t names = {0};
@@ -54,7 +79,10 @@ train_status_t retention_apply(retention_t *retention, const char *trial_dir, bo
     double sign = !retention->keep_by || !ranking.direction    ? NAN
                   : ranking.direction == TRAIN_LOWER_IS_BETTER ? -1.0
                                                                : 1.0;
-    for (size_t i = 0; i < names.count; i++)
+    doubts_t doubts = retention->is_guarded && !trial_status_is_success(record.status)
+                          ? find_doubts(trial_dir, &names)
+                          : (doubts_t){names.count, SIZE_MAX};
+    for (size_t i = 0; i < doubts.counted; i++)
         if (checkpoint_number(names.all[i]) >= record.protected_checkpoints
             && (!retention->keep_by || scores[i].is_final))
             candidates[count++] = (candidate_t){i, sign * scores[i].value};
@@ -66,7 +94,8 @@ train_status_t retention_apply(retention_t *retention, const char *trial_dir, bo
         return TRAIN_OK;
     }
     for (size_t place = (size_t)retention->keep; place < count; place++)
-        if (candidates[place].age_order != names.count - 1)
+        if (candidates[place].age_order != names.count - 1
+            && candidates[place].age_order != doubts.last_good)
             TRY(checkpoint_delete(trial_dir, names.all[candidates[place].age_order]));
     return TRAIN_OK;
 }

@@ -26,7 +26,7 @@ typedef struct retention {
     int64_t keep;        /* 0 for all */
     const char *keep_by; /* NAME, NAME:min, NAME:max, or NULL for by age */
     int64_t since_step;  /* for the next manifest */
-    bool warned;
+    bool is_guarded, warned;
 } retention_t;
 
 train_status_t retention_apply(retention_t *retention, const char *trial_dir, bool trial_has_ended);

@@ -9,6 +9,9 @@ typedef enum failure_kind {
     FAILURE_SIGNAL,
     FAILURE_OOM,
     FAILURE_HANG,
+    FAILURE_HOST,
+    FAILURE_NAN,
+    FAILURE_MISMATCH,
 } failure_kind_t;
 
 /* What is not known is NULL, or -1. */

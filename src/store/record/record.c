@@ -19,6 +19,7 @@ static const field_t attempt_fields[] = {
     {FIELD(attempt_record_t, params)},
     {FIELD(attempt_record_t, settings)},
     {FIELD(attempt_record_t, took_no_step)},
+    {NESTED(FIELD_OBJECT, attempt_record_t, times, attempt_times_schema)},
     {0},
 };
 const schema_t attempt_schema = {sizeof(attempt_record_t), attempt_fields};
@@ -62,6 +63,7 @@ static const field_t record_fields[] = {
     {FIELD(trial_record_t, listen)},
     {FIELD(trial_record_t, failed_checkpoints)},
     {FIELD(trial_record_t, protected_checkpoints)},
+    {NESTED(FIELD_OBJECT, trial_record_t, goodput, goodput_schema)},
     {0},
 };
 const schema_t record_schema = {sizeof(trial_record_t), record_fields};

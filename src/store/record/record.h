@@ -3,6 +3,7 @@
 
 #include "platform/process.h"
 #include "store/record/failure.h"
+#include "store/record/goodput.h"
 
 typedef enum trial_status {
     TRIAL_UNKNOWN, /* a later version's; or, as an argument, no change */
@@ -31,6 +32,7 @@ typedef struct attempt_record {
     int world_size;
     int64_t first_step; /* -1 if it never got as far as writing */
     failure_t *failure;
+    attempt_times_t *times; /* NULL if it never got as far as writing */
     strings_t command;
     json_t *params, *settings; /* for the second, see config/recorded.h */
     bool took_no_step;         /* so far. Its parameters are then not the trial's */
@@ -60,6 +62,7 @@ typedef struct trial_record {
     LIST_OF(attempt_record_t) attempts;
     strings_t command;
     char *working_dir, *git_commit, *slurm_job_id, *from_checkpoint, *init_from, *listen;
+    goodput_t *goodput;
     versions_t *versions;
     view_places_t *views;
     bool views_complete;

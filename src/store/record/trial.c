@@ -102,6 +102,7 @@ train_status_t trial_save(trial_t *trial)
     path_t path = path_join(trial->directory, TRIAL_FILE);
     path_t reserve = path_join(trial->directory, RESERVE_FILE);
     trial->record.updated = clock_unix();
+    TRY(goodput_update(&trial->record));
     json_auto_t *object = schema_to_json(&record_schema, &trial->record);
     train_status_t status = json_store(path.text, object, true);
     if (status == TRAIN_ERR_IO && (errno == ENOSPC || errno == EDQUOT) && unlink(reserve.text) == 0)

@@ -4,12 +4,17 @@
 #include "aggregate/row_builder.h"
 #include "store/file_names.h"
 #include "store/rows/history.h"
+#include "store/rows/last_row.h"
 #include "store/rows/line_watch.h"
 #include "store/rows/rewind.h"
 #include "store/views/views.h"
 
 #define RECORD_INTERVAL_S 1.0
 #define WATCH_INTERVAL_S 1.0
+/* The recorded times are this far behind at most. Rows make up for the training. */
+#define TIMES_BEHIND_S 0.1
+#define TIMES_BEHIND_SHARE 0.005
+#define TRAINING_BEHIND_S 60.0
 enum {
     LEAST_CLOCK_JUMP_MS = 1000
 };
@@ -21,6 +26,9 @@ struct trial_files {
     int64_t origin_ms;
     void (*observe_row)(void *observer, const row_t *row);
     void *observer;
+    guard_t *guard;
+    stopwatch_t *stopwatch;
+    double attempt_began, last_step_began; /* on clock_now */
     view_facts_t facts;
     views_t *views;
 
@@ -72,6 +80,19 @@ static void watch_for_step(trial_files_t *files, bool is_proven)
     if ((is_proven || (files->stepping_proves && atomic_load(files->stepped)))
         && trial_params_note_step(&files->params))
         files->labels_due = files->record_changed = true;
+}
+
+static void record_times(trial_files_t *files, double until, bool even_if_close)
+{
+    attempt_times_t *recorded = files->params.attempt->times,
+                    now = stopwatch_read(files->stopwatch, files->attempt_began, until);
+    double behind_s = now.starting - recorded->starting + fabs(now.saving - recorded->saving);
+    if (!even_if_close && now.training - recorded->training < TRAINING_BEHIND_S
+        && behind_s < MAX(TIMES_BEHIND_S, TIMES_BEHIND_SHARE * now.training))
+        return;
+    now.source = recorded->source;
+    *recorded = now;
+    files->record_changed |= !even_if_close;
 }
 
 /* The record goes first: a later attempt takes the parameters of the one that it says has trained.
@@ -134,6 +155,7 @@ train_status_t trial_files_restart(trial_files_t *files, const trial_start_t *st
     results_tail_t tail;
     bool unchanged;
     TRY(results_rewind(trial->directory, start->step, saved, &tail, &unchanged));
+    record_times(files, 0, true);
     TRY(trial_save(trial));
     TRY(open_lines(files, &tail, start->step));
     TRY(files->observe_row ? show_earlier_rows(files) : TRAIN_OK);
@@ -165,6 +187,12 @@ static train_status_t open_files(trial_files_t *files, const trial_files_setup_t
     TRY(views_claim(trial->directory, &trial->record));
     trial->record.views_complete = false;
     TRY(trial_params_open(&files->params, trial));
+    attempt_record_t *attempt = files->params.attempt;
+    if (trial->record.attempts.count > 1 && attempt[-1].status == TRIAL_DEAD)
+        attempt_complete_times(attempt - 1, trial->directory);
+    if (!attempt->times && !(attempt->times = schema_create(&attempt_times_schema, NULL)))
+        return FAIL_MEMORY();
+    files->attempt_began = clock_now() - (clock_unix() - attempt->started);
     files->facts = (view_facts_t){setup->names, &trial->record, files->params.own, false};
     return trial_files_restart(files, &setup->start);
 }
@@ -179,6 +207,8 @@ train_status_t trial_files_open(const trial_files_setup_t *setup, trial_files_t 
     files->observe_row = setup->observe_row;
     files->observer = setup->observer;
     files->stepped = setup->stepped;
+    files->guard = setup->guard;
+    files->stopwatch = setup->stopwatch;
     files->origin_ms = setup->origin_ms;
     files->builder.names = setup->names;
     files->dropped_earlier = (uint64_t)setup->trial->record.dropped;
@@ -213,8 +243,20 @@ static bool keep_line(trial_files_t *files, line_writer_t *file, size_t start, u
     return whole;
 }
 
+/* At once, since the job may be killed before it can end, or end in another way. */
+static void record_divergence(trial_files_t *files)
+{
+    failure_destroy(files->params.attempt->failure);
+    files->params.attempt->failure = guard_failure(files->guard);
+    files->record_changed = true;
+    warn_once(files, save_labels(files));
+}
+
 static void append_row(trial_files_t *files, row_t *row)
 {
+    if (files->guard->count
+        && guard_check(files->guard, row, files->trial->directory, &files->trial->record))
+        record_divergence(files);
     if (files->checkpoint[0] && row->head.step == files->checkpoint_step
         && row->head.at_step == row->head.step) {
         memcpy(row->head.checkpoint, files->checkpoint, sizeof files->checkpoint);
@@ -248,8 +290,12 @@ static void take_segment(trial_files_t *files, const frame_t *frame)
     row_t *row = row_builder_take(&files->builder, frame);
     if (UNLIKELY(files->params.attempt->took_no_step))
         watch_for_step(files, segment_head(frame).position.step >= files->proving_step);
-    if (row)
+    if (row) {
+        int64_t since_origin_ms =
+            files->builder.last.time_total_ms - files->builder.origin_total_ms;
+        files->last_step_began = (double)(files->origin_ms + since_origin_ms) / 1000;
         append_row(files, row);
+    }
     take_attachments(files, frame);
 }
 
@@ -387,6 +433,7 @@ double trial_files_maintain(trial_files_t *files)
         warn_once(files, watch_files(files, false));
     record_dropped(files);
     watch_for_step(files, false);
+    record_times(files, files->last_step_began, false);
     if (now >= files->next_record_save && (files->params.is_unsaved || files->record_changed)) {
         files->next_record_save = now + RECORD_INTERVAL_S;
         warn_once(files, save_labels(files));
@@ -422,8 +469,14 @@ train_status_t trial_files_finish(trial_files_t *files, trial_status_t state,
     *done = true;
     if (!files->is_finishing)
         files->last_check = error_save(check_at_end(files));
+    /* A job that has failed may have stood still since its last step began. */
+    if (!files->is_finishing)
+        record_times(files, state && state != TRIAL_FAILED ? clock_now() : files->last_step_began,
+                     true);
     files->is_finishing = true;
     TRY(trial_check_held(files->trial));
+    bool has_diverged = atomic_load(&files->guard->has_tripped);
+    state = has_diverged ? TRIAL_FAILED : state;
     watch_for_step(files, false);
     files->facts.succeeded = trial_status_is_success(state);
     train_status_t views_status = views_finish(files->views, done);
@@ -438,9 +491,17 @@ train_status_t trial_files_finish(trial_files_t *files, trial_status_t state,
     if (dropped_in_attempt(files))
         say("%" PRIu64 " logged values were dropped", dropped_in_attempt(files));
     trial_params_warn_if_unused(&files->params);
+    if (files->facts.succeeded && !files->params.attempt->took_no_step)
+        guard_warn_of_unlogged(files->guard);
     train_status_t status = sync_files(files);
-    TRY(state ? trial_end_attempt(files->trial, state, failure) : trial_save(files->trial));
+    failure_t *divergence = guard_failure(files->guard);
+    train_status_t saved =
+        state ? trial_end_attempt(files->trial, state, divergence ? divergence : failure)
+              : trial_save(files->trial);
+    failure_destroy(divergence);
+    TRY(saved);
     TRY(status);
     TRY(trial_params_save(&files->params));
-    return error_restore(&files->last_check);
+    return has_diverged ? FAIL(TRAIN_ERR_STATE, "the trial has failed: %s", files->guard->message)
+                        : error_restore(&files->last_check);
 }

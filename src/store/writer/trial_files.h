@@ -5,6 +5,8 @@
 #include "aggregate/frames.h"
 #include "store/checkpoint/manifest.h"
 #include "store/record/trial.h"
+#include "store/writer/guard.h"
+#include "store/writer/stopwatch.h"
 
 typedef struct trial_files trial_files_t;
 
@@ -25,6 +27,8 @@ typedef struct trial_files_setup {
     void (*observe_row)(void *observer, const row_t *row);
     void *observer;
     int64_t origin_ms; /* the clock_now_ms from which rank 0's segments count their time */
+    guard_t *guard;
+    stopwatch_t *stopwatch;
 } trial_files_setup_t;
 
 /* Rewinds the rows to the first step, and saves trial.json. */

@@ -77,6 +77,31 @@ def test_the_monitor_names_a_rank_that_sleeps_before_an_allreduce(level, exchang
     assert re.match(r"step \d+, [\d.]+ steps/s, utilisation \d+%.*; straggler: rank 2 on ", ctl("monitor", "--level", 1).out)
 
 
+@pytest.mark.parametrize("wait", ["mpi_poll spin", "mpi_poll sleep", "mpi_dup"])
+def test_the_monitor_sees_ranks_wait_in_a_loop_of_tests_or_for_a_communicator(wait):
+    start(2, f"{FOREVER} sleep 0.001,0.1; {wait}; end")
+    listening_trial()
+    report = ctl_json("monitor", "--duration", 2)
+    fast, slow = (rank["waiting_share"] for rank in report["ranks"])
+    assert report["straggler"] == 1 and fast > slow + 0.5
+
+
+@pytest.mark.parametrize("body", ["@1 sleep 0.1; mpi_poll work", "sleep 0.01; mpi_iprobe"])
+def test_a_rank_that_works_between_its_tests_is_not_waiting(body):
+    start(2, f"{FOREVER} {body}; end")
+    listening_trial()
+    assert ctl_json("monitor")["ranks"][0]["waiting_share"] < 0.4
+
+
+def test_a_trace_that_waits_for_a_long_first_step_says_so():
+    start(2, "for 99; #0 await go; log a 1; sleep 0.02; barrier; end; await never")
+    listening_trial(rows=0)
+    trace = Job(TRAINCTL, "trace")
+    wait_until(lambda: "waiting for the job to end its step" in trace.err)
+    Path("go").touch()
+    trace.wait()
+
+
 @pytest.mark.parametrize("body", ["sleep 0.02; mpi_allreduce", "sleep 0.02", "sleep 0.02; #60 @2 sleep 0.3; mpi_allreduce"])
 def test_a_balanced_job_accuses_no_one(body):
     start(4, f"{FOREVER} {body}; end")

@@ -1,0 +1,76 @@
+#include "supervisor/starter_failure.h"
+
+#include "watchdog/lost_host.h"
+
+static bool is_in_name(char character)
+{
+    return is_alphanumeric(character) || character == '-' || character == '_';
+}
+
+static bool is_named_in(const char *text, const char *name)
+{
+    for (const char *at = text; (at = strstr(at, name)); at++)
+        if ((at == text || !is_in_name(at[-1])) && !is_in_name(at[strlen(name)]))
+            return true;
+    return false;
+}
+
+outcome_t outcome_of_starter_exit(const starter_t *starter, const job_t *job, int exit_status,
+                                  const char *messages)
+{
+    /* The hosts that the complaint names, or else all those that may be the trouble. */
+    const hosts_t *hosts = &starter->hosts;
+    buffer_auto_t list = {0};
+    for (int only_named = 1; only_named >= 0 && !list.size; only_named--)
+        for (size_t i = 0; i < hosts->count && list.size < 200; i++)
+            if (!host_is_this_one(&hosts->all[i])
+                && (!only_named || is_named_in(messages, hosts->all[i].name)))
+                buffer_printf(&list, "%s%s", list.size ? ", " : "", hosts->all[i].name);
+    return outcome_of_starter(job, path_base_name(starter->program.text), exit_status, messages,
+                              buffer_text(&list));
+}
+
+static bool has_started_on(const job_t *job, const host_t *host)
+{
+    for (int rank = 0; rank < job->size; rank++)
+        if (job->ranks[rank].host && host_names_match(job->ranks[rank].host, host->name))
+            return true;
+    return false;
+}
+
+/* By the first complaint that names one, which is ssh's. What Open MPI then says between rules also
+ * names hosts that were only slower to answer. */
+static const char *unreached_host(const hosts_t *hosts, const job_t *job, const char *messages)
+{
+    bool is_framed = false;
+    for (const char *at = messages; *at; at += *at == '\n') {
+        path_t line = path_format("%.*s", (int)MIN(strcspn(at, "\n"), 1000), at);
+        at += strcspn(at, "\n");
+        is_framed ^= text_starts_with(line.text, "-----");
+        if (is_framed || text_starts_with(line.text, "Warning:"))
+            continue;
+        for (const host_t *host = hosts->all; host < hosts->all + hosts->count; host++)
+            if (is_named_in(line.text, host->name) && !host_is_this_one(host)
+                && !has_started_on(job, host))
+                return host->name;
+    }
+    return NULL;
+}
+
+void look_for_lost_host(outcome_t *outcome, const attempt_plan_t *plan, const job_t *job,
+                        const char *messages)
+{
+    const failure_t *failure = outcome->failure;
+    if (!failure || failure->kind == FAILURE_HOST || plan->starter->on_this_host)
+        return;
+    path_t named = starter_lost_host(messages);
+    const char *host = job->started < job->size && failure->rank < 0
+                           ? unreached_host(&plan->starter->hosts, job, messages)
+                           : NULL;
+    if (host)
+        outcome_blame_host(outcome, job, host, "no rank could be started on it", true);
+    else if (*named.text)
+        outcome_blame_host(outcome, job, named.text, "the starter has lost touch with it", false);
+    else if ((host = job_vanished_host(job, plan->spec->survivors_dir)))
+        outcome_blame_host(outcome, job, host, "all its processes are gone", false);
+}

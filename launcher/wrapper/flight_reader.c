@@ -1,0 +1,98 @@
+/* Reads the flight record, which the rank may be writing, or may have written over. */
+#include "profiler/mpi_hooks.h"
+#include "tools/memory.h"
+#include "wrapper/wrapper.h"
+
+/* Of all ranks' reports together, as far as each still gives its last few. */
+enum {
+    CALLS_PER_JOB = 1 << 14,
+    CALLS_PER_RANK = 128,
+    LEAST_CALLS_PER_GROUP = 3
+};
+
+#define MPI_CALL_NAME(Name) "MPI_" #Name,
+
+static const char *call_name(int call)
+{
+    static const char *const names[] = {RECORDED_MPI_CALLS(MPI_CALL_NAME)};
+    size_t index = (size_t)call - LAST_LIBRARY_CALL - 1;
+    const char *name = index < COUNT_OF(names) ? names[index] : waiting_call_name(call);
+    return name ? name : "another collective";
+}
+
+static char *printable_copy(const char *text, size_t most_bytes)
+{
+    buffer_t copy = {0};
+    buffer_append_printable(&copy, text, strnlen(text, most_bytes));
+    return or_die(buffer_take(&copy));
+}
+
+static reported_call_t read_call(const program_t *program, const flight_call_t *call)
+{
+    const span_table_t *spans = &program->shared->spans;
+    reported_call_t read = {.call = or_die(string_copy(call_name(call->call))),
+                            .step = call->step,
+                            .bytes = call->bytes,
+                            .digest = call->digest,
+                            .count = call->count,
+                            .root = call->root};
+    if (call->type && call->type < FLIGHT_TYPES)
+        read.type = printable_copy(program->flight->types[call->type], FLIGHT_TYPE_NAME_BYTES);
+    uint32_t offset =
+        call->span && call->span < SPAN_NAMES_MAX ? spans->offsets[call->span] : UINT32_MAX;
+    if (offset < SPAN_TEXT_BYTES)
+        read.span = printable_copy(spans->text + offset,
+                                   MIN(SPAN_TEXT_BYTES - offset, (size_t)SPAN_NAME_MAX_BYTES));
+    return read;
+}
+
+static reported_group_t read_group(const program_t *program, const flight_group_t *group, int depth)
+{
+    flight_call_t calls[FLIGHT_CALLS];
+    int64_t count = (int64_t)(atomic_load(&group->count) % INT64_MAX);
+    reported_group_t read = {.id = (int64_t)(group->id >> 2 << 1 | group->is_nonblocking),
+                             .count = count,
+                             .size = group->size,
+                             .first = group->first,
+                             .stride = group->stride,
+                             .is_open = atomic_load(&group->is_open),
+                             .is_unordered = atomic_load(&group->is_unordered),
+                             .is_nonblocking = group->is_nonblocking};
+    memcpy(calls, group->calls, sizeof calls);
+#ifndef __SANITIZE_THREAD__ /* which cannot compile it */
+    atomic_thread_fence(memory_order_acquire);
+#endif
+    int64_t overwritten = (int64_t)(atomic_load(&group->count) % INT64_MAX) - FLIGHT_CALLS + 1;
+    ARRAY_NEED(read.calls.all, read.calls.capacity, FLIGHT_CALLS);
+    int64_t whole = count - MAX(overwritten, 0);
+    for (int64_t back = MIN(whole, depth) - 1; back >= 0; back--)
+        read.calls.all[read.calls.count++] =
+            read_call(program, &calls[(count - back) % FLIGHT_CALLS]);
+    return read;
+}
+
+flight_report_t *flight_read(const program_t *program, int ranks)
+{
+    const flight_record_t *record = program->flight;
+    if (!record || !atomic_load(&record->is_kept))
+        return NULL;
+    int groups = (int)MIN(atomic_load(&record->group_count), (uint32_t)FLIGHT_GROUPS);
+    int depth = MIN(CALLS_PER_JOB / ranks, CALLS_PER_RANK) / MAX(groups, 1);
+    flight_report_t *report = or_die(schema_create(&flight_report_schema, NULL));
+    report->is_full = atomic_load(&record->is_full);
+    report->sees_mpi = atomic_load(&record->sees_mpi);
+    ARRAY_NEED(report->groups.all, report->groups.capacity, FLIGHT_GROUPS);
+    for (int i = 0; i < groups; i++)
+        report->groups.all[report->groups.count++] = read_group(
+            program, &record->groups[i], MIN(MAX(depth, LEAST_CALLS_PER_GROUP), FLIGHT_CALLS));
+    return report;
+}
+
+uint64_t flight_count_calls(const program_t *program)
+{
+    uint64_t calls = 0;
+    uint32_t groups = MIN(atomic_load(&program->flight->group_count), (uint32_t)FLIGHT_GROUPS);
+    for (uint32_t i = 0; i < groups; i++)
+        calls += atomic_load(&program->flight->groups[i].count);
+    return calls;
+}
