@@ -138,6 +138,23 @@ static train_status_t clear_others(const char *directory, const char *own_name)
     return status;
 }
 
+void lock_take_from_own_job(const lock_t *lock)
+{
+    path_t directory = path_parent(lock->file.path);
+    const char *own_name = path_base_name(lock->file.path);
+    uint64_t job = holder_from_name(directory.text, own_name).fields[JOB];
+    strings_auto_t listing = {0};
+    bool any_may_wake = false;
+    directory_list(directory.text, LOCK_PREFIX, &listing);
+    for (size_t i = 0; i < listing.count; i++) {
+        holder_t holder = holder_from_name(directory.text, listing.all[i]);
+        if (holder.fields[JOB] == job && !text_equals(listing.all[i], own_name))
+            any_may_wake |= unlink(holder.path.text) == 0;
+    }
+    if (any_may_wake)
+        shut_out_writers(directory.text);
+}
+
 /* The links that follow_move leaves end in "/.", which tells them from a user's. */
 static bool is_forwarding_link(const char *path)
 {

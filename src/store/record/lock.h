@@ -10,6 +10,8 @@ typedef struct lock lock_t;
  * by themselves. TRAIN_ERR_BUSY if another job is alive. Takes up to 10 s if another host's was. */
 train_status_t lock_acquire(const char *directory, const char *job, lock_t **lock);
 void lock_release(lock_t *lock);
+/* Takes it from the job's other holders, which may live on where nobody can end them. */
+void lock_take_from_own_job(const lock_t *lock);
 
 /* Looks now whether the lock is still held, as happens every second. If the directory has been
  * moved, that leaves a link at its old path until the last holder lets go. */

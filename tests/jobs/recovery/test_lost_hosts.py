@@ -129,6 +129,26 @@ def test_a_host_that_falls_silent_is_replaced(mishap):
     trial.check_whole("a", [(step, step) for step in range(9)])
 
 
+def test_a_lost_rank_0_that_comes_back_cannot_write_the_trial():
+    hosts = Cluster(4)
+    script = "for 9; log a step; save_every 2; #4 touch ready; first #4 await thawed; first #4 log a 99; first #4 exit 3; #6 await go; end"
+    # Simulated hosts share a kernel, which would end the program when mpirun goes.
+    out_of_reach = "sh", "-c", 'setsid "$@" >/dev/null 2>&1 & wait', "sh"
+    job = hosts.start(TRAINRUN, "--host", "node[1-3]", "--spare-hosts", 1, "--hang-timeout", 4, *out_of_reach, SCRIPT,
+                      *lines_of(script))
+    wait_until(Path("ready").exists)
+    trial = only_trial()
+    old = trial.pid(0)
+    hosts.freeze("node1")
+    wait_until(lambda: "first_step" in trial.record["attempts"][-1] and hosts_of(trial)[0] == "node3")
+    Path("thawed").touch()
+    hosts.order(f"kill -CONT {old} && touch woken; while grep -q 'State:.[^Z]' /proc/{old}/status; do sleep 0.05; done")
+    assert Path("woken").exists() and (trial.record["status"], len(trial.record["attempts"])) == ("running", 2)
+    Path("go").touch()
+    job.wait()
+    trial.check_whole("a", [(step, step) for step in range(9)])
+
+
 def test_under_slurm_a_spare_node_of_the_allocation_stands_in():
     hosts = Cluster(4, slurm)
     job = start_waiting(hosts, "salloc", "-Q", "--no-kill", "-w", "node[1-3]", "-n3", "--ntasks-per-node=1",
