@@ -15,21 +15,6 @@ static bool is_named_in(const char *text, const char *name)
     return false;
 }
 
-outcome_t outcome_of_starter_exit(const starter_t *starter, const job_t *job, int exit_status,
-                                  const char *messages)
-{
-    /* The hosts that the complaint names, or else all those that may be the trouble. */
-    const hosts_t *hosts = &starter->hosts;
-    buffer_auto_t list = {0};
-    for (int only_named = 1; only_named >= 0 && !list.size; only_named--)
-        for (size_t i = 0; i < hosts->count && list.size < 200; i++)
-            if (!host_is_this_one(&hosts->all[i])
-                && (!only_named || is_named_in(messages, hosts->all[i].name)))
-                buffer_printf(&list, "%s%s", list.size ? ", " : "", hosts->all[i].name);
-    return outcome_of_starter(job, path_base_name(starter->program.text), exit_status, messages,
-                              buffer_text(&list));
-}
-
 static bool has_started_on(const job_t *job, const host_t *host)
 {
     for (int rank = 0; rank < job->size; rank++)
@@ -57,6 +42,28 @@ static const char *unreached_host(const hosts_t *hosts, const job_t *job, const 
     return NULL;
 }
 
+outcome_t outcome_of_starter_exit(const starter_t *starter, const job_t *job, int exit_status,
+                                  const char *messages)
+{
+    const hosts_t *hosts = &starter->hosts;
+    const char *unreached = job->started < job->size ? unreached_host(hosts, job, messages) : NULL;
+    /* That one, or those that the complaint names, or else all that may be the trouble. */
+    buffer_auto_t list = {0};
+    buffer_append_text(&list, unreached ? unreached : "");
+    for (int only_named = 1; only_named >= 0 && !list.size; only_named--)
+        for (size_t i = 0; i < hosts->count && list.size < 200; i++)
+            if (!host_is_this_one(&hosts->all[i])
+                && (!only_named || is_named_in(messages, hosts->all[i].name)))
+                buffer_printf(&list, "%s%s", list.size ? ", " : "", hosts->all[i].name);
+    outcome_t outcome = outcome_of_starter(job, path_base_name(starter->program.text), exit_status,
+                                           messages, buffer_text(&list));
+    if (unreached && outcome.failure->rank < 0) {
+        outcome.failure->kind = FAILURE_HOST;
+        string_assign(&outcome.failure->host, unreached);
+    }
+    return outcome;
+}
+
 void look_for_lost_host(outcome_t *outcome, const attempt_plan_t *plan, const job_t *job,
                         const char *messages)
 {
@@ -64,13 +71,10 @@ void look_for_lost_host(outcome_t *outcome, const attempt_plan_t *plan, const jo
     if (!failure || failure->kind == FAILURE_HOST || plan->starter->on_this_host)
         return;
     path_t named = starter_lost_host(messages);
-    const char *host = job->started < job->size && failure->rank < 0
-                           ? unreached_host(&plan->starter->hosts, job, messages)
-                           : NULL;
+    const char *host = *named.text ? named.text : job_vanished_host(job, plan->spec->survivors_dir);
     if (host)
-        outcome_blame_host(outcome, job, host, "no rank could be started on it", true);
-    else if (*named.text)
-        outcome_blame_host(outcome, job, named.text, "the starter has lost touch with it", false);
-    else if ((host = job_vanished_host(job, plan->spec->survivors_dir)))
-        outcome_blame_host(outcome, job, host, "all its processes are gone", false);
+        outcome_blame_host(outcome, job, host,
+                           *named.text ? "the starter has lost touch with it"
+                                       : "all its processes are gone",
+                           false);
 }

@@ -48,7 +48,10 @@ static void take_ending(job_t *job, int index, const report_t *report)
         index == job->failed_rank && (report->event == REPORT_TRACED || report->aborted);
     if (index == job->failed_rank && report->event == REPORT_TRACED)
         string_assign(&job->failure->circumstances->backtrace, report->circumstances->backtrace);
-    if (!job->stop_reason)
+    /* A program that dies of our own SIGTERM, as we end a failed job, has not been preempted. */
+    bool is_our_doing =
+        job->is_ending && !job->was_asked_to_stop && report->stop_reason == TRAIN_STOP_SIGNAL;
+    if (!job->stop_reason && !is_our_doing)
         job->stop_reason = report->stop_reason;
 }
 
@@ -105,6 +108,7 @@ static void take(job_t *job, int index, const report_t *report)
         take_wait(job, index, report);
     } else if (event == REPORT_SIGNALLED) {
         job->had_control_signal |= report->control_signals > 0;
+        job->was_asked_to_stop |= !job->is_ending;
         job->polls |= report->polls;
         job->saving += report->is_saving - rank->is_saving;
         rank->is_saving = report->is_saving;

@@ -33,7 +33,8 @@ typedef struct job {
     int stop_signal, stop_reason;
     int saving; /* ranks, once they have been signalled */
     bool polls, warned, had_control_signal;
-    bool is_traced; /* the failed rank's backtrace has been read, or found unreadable */
+    bool was_asked_to_stop; /* before we began to end it */
+    bool is_traced;         /* the failed rank's backtrace has been read, or found unreadable */
 } job_t;
 
 void job_init(job_t *job, int size, const settings_t *settings);

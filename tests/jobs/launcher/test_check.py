@@ -70,7 +70,7 @@ def test_a_host_with_a_slow_link_is_marked_and_its_neighbours_are_not():
 
 def test_a_host_that_cannot_be_reached_is_named_with_a_remedy():
     job = run(*cluster(2), TRAINRUN, "--check", "--host", "node0,node1,node7", status=None)
-    assert job.status != 0 and "host node7" in job.err and "takes a login with no password" in job.err
+    assert job.status != 0 and "on node7: " in job.err and "takes a login with no password" in job.err
 
 
 @pytest.mark.parametrize("way", [{"env": {"TRAIN_CHECK": 1}}, {"env": {"TRAIN_CONFIG": "config.json"}}])

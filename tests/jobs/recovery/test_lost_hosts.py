@@ -162,7 +162,7 @@ def test_under_slurm_a_spare_node_of_the_allocation_stands_in():
 def test_a_host_that_is_down_from_the_start_is_replaced():
     job = trainrun(2, "log a 1", "--host", "node1,node11,node2", "--spare-hosts", 1, on=cluster(3))
     assert failures(only_trial()) == [("host", "node11")] and hosts_of(only_trial()) == ["node1", "node2"]
-    assert "no rank could be started on it" in job.err
+    assert "could not start the ranks on node11: " in job.err
 
 
 def test_a_host_that_is_to_blame_twice_running_is_replaced():
