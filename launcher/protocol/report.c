@@ -1,8 +1,8 @@
 #include "protocol/report.h"
 
-static const char *const events[] = {"",          "started", "trial",  "alive", "stalled",
-                                     "signalled", "crashed", "traced", "ended", "drained",
-                                     "waiting",   "paused",  NULL};
+static const char *const events[] = {"",          "started", "trial",     "alive", "stalled",
+                                     "signalled", "crashed", "traced",    "ended", "drained",
+                                     "waiting",   "paused",  "examining", NULL};
 
 static const field_t report_fields[] = {
     {FIELD(report_t, event), .choices = events},

@@ -14,8 +14,9 @@ typedef enum report_event {
     REPORT_TRACED, /* the backtrace of that crash */
     REPORT_ENDED,
     REPORT_DRAINED,
-    REPORT_WAITING, /* it has been in one collective, or in its finalize, for a while */
-    REPORT_PAUSED,  /* it has made no new collective for a moment */
+    REPORT_WAITING,   /* it has been in one collective, or in its finalize, for a while */
+    REPORT_PAUSED,    /* it has made no new collective for a moment */
+    REPORT_EXAMINING, /* it is about to read a stalled rank's stacks */
 } report_event_t;
 
 typedef struct report {

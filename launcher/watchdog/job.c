@@ -3,6 +3,9 @@
 #include "rank/collective_counts.h"
 #include "tools/memory.h"
 
+/* On a host with more ranks than cores, reading their stacks takes seconds. */
+#define EXAMINING_AT_MOST_S 20.0
+
 void job_init(job_t *job, int size, const settings_t *settings)
 {
     *job = (job_t){.size = size,
@@ -44,8 +47,7 @@ static void take_ending(job_t *job, int index, const report_t *report)
         job->failed_rank = index;
         job->failure = or_die(schema_copy(&report_schema, report));
     }
-    job->is_traced |=
-        index == job->failed_rank && (report->event == REPORT_TRACED || report->aborted);
+    job->is_traced |= index == job->failed_rank && report->event == REPORT_TRACED;
     if (index == job->failed_rank && report->event == REPORT_TRACED)
         string_assign(&job->failure->circumstances->backtrace, report->circumstances->backtrace);
     /* A program that dies of our own SIGTERM, as we end a failed job, has not been preempted. */
@@ -93,6 +95,7 @@ static void take(job_t *job, int index, const report_t *report)
     report_event_t event = report->event;
     job->warned = job->warned && !job_rank_is_silent(job, index);
     rank->heard = job->clock;
+    rank->is_examining = event == REPORT_EXAMINING;
     if (!job->is_ending && report->step >= 0)
         rank->step = report->step;
 
@@ -173,6 +176,7 @@ bool job_rank_is_silent(const job_t *job, int index)
 {
     const job_rank_t *rank = &job->ranks[index];
     double allowed_s = 2 * heartbeat_interval_s(job->hang_timeout_s, job->size) + REPORT_DELAY_S;
+    allowed_s += rank->is_examining ? EXAMINING_AT_MOST_S : 0;
     /* One that has stalled says nothing more until its next level. */
     if (rank->stall && (job->hang_timeout_s == 0 || rank->stall->level >= STALL_TIMEOUT))
         return false;

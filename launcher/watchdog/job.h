@@ -12,7 +12,7 @@ typedef struct job_rank {
     report_t *stall;         /* its latest such report, until it advances */
     report_t *wait;          /* its latest such report */
     flight_report_t *flight; /* its latest */
-    bool marks_survival;
+    bool marks_survival, is_examining;
     bool ended, signalled, is_saving, drained;
 } job_rank_t;
 

@@ -44,13 +44,11 @@ report_t trace_crash(const program_t *program)
 
 report_t describe_abort(program_t *program)
 {
-    stacks_t stacks;
     program_measure(program);
-    stacks_read(program_main_process(program), 0, &stacks);
     return (report_t){.event = REPORT_CRASHED,
                       .failed = true,
                       .aborted = true,
-                      .circumstances = describe_circumstances(program, &stacks)};
+                      .circumstances = describe_circumstances(program, NULL)};
 }
 
 report_t describe_lingering_failure(const program_t *program)

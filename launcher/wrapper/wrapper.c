@@ -169,7 +169,9 @@ static void report_news(wrapper_t *wrapper)
         follow_shared_status(wrapper, program->shared);
     if (program->aborting && !wrapper->told_of_crash) {
         wrapper->told_of_crash = true;
+        /* On a busy host, reading the stack may take longer than the starter leaves us. */
         send_report(wrapper, describe_abort(program));
+        send_report(wrapper, trace_crash(program));
     }
     bool is_saving = program->shared && !program->ended && atomic_load(&program->shared->is_saving);
     if (wrapper->stop_signal && (!wrapper->told_of_stop || is_saving != wrapper->told_is_saving)) {
@@ -205,6 +207,7 @@ static void watch_pace(wrapper_t *wrapper, double now)
     bool heartbeat_due =
         now - wrapper->last_heartbeat >= heartbeat_interval_s(pace->timeout_s, wrapper->place.size);
     if (level > wrapper->stall_level) {
+        send_report(wrapper, (report_t){.event = REPORT_EXAMINING});
         send_report(wrapper, describe_stall(program, pace, level));
     } else if (level == STALL_NONE && (heartbeat_due || (advanced && wrapper->stall_level))) {
         send_report(wrapper, (report_t){.event = REPORT_ALIVE});

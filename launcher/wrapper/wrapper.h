@@ -68,6 +68,7 @@ int run_independent_wrapper(const arguments_t *arguments, const launched_rank_t 
 
 /* What a wrapper finds out about its program. The caller clears each report. */
 report_t describe_crash(program_t *program);
+/* Or an abort, with all its threads. */
 report_t trace_crash(const program_t *program);
 report_t describe_abort(program_t *program);
 /* For one that has called train_fail, and finalized, but does not exit. */

@@ -9,7 +9,7 @@ import pytest
 from harness import BUILD, SCRIPT, TEST_PACKAGES, TRAINRUN, WITH_MPICH, cluster, lines_of, need, run, slurm, tool, trainrun, wait_until
 from mishaps import Cluster
 from state_files import read_state
-from trial_files import only_trial, running_trial
+from trial_files import all_trials, only_trial, running_trial
 
 TEXT = Path("/usr/share/games/fortunes/computers")
 SMALL = [f"--set={setting}" for setting in ("layers=1", "width=16", "context=8", "batch=6", "evaluate_every=1000000")]
@@ -76,7 +76,7 @@ def test_a_soak_of_kills_hangs_and_lost_hosts_changes_nothing_and_its_time_adds_
     spares = len(mishaps)
     hosts = Cluster(3 + spares)
     job = start_transformer(hosts, "--host", f"node[1-{2 + spares}]", "--spare-hosts", spares, "--hang-timeout", 3, "--max-restarts", 999)
-    trial = running_trial(rows=0)
+    (trial,) = wait_until(all_trials)
     began, expected = time.monotonic(), []
     for number, mishap in enumerate(mishaps, 1):
         await_progress(trial, number)

@@ -68,7 +68,11 @@ def test_the_libraries_export_what_the_headers_declare_and_no_more(prefix):
 @pytest.mark.parametrize("name", ["libtrain_reader", "libtrain_mpi"])
 def test_the_other_libraries_export_their_lists(prefix, name):
     exported = set(re.findall(r" [B-Z] (\w+)", run("nm", "-D", "--defined-only", library(prefix, name + ".so")).out))
-    assert exported == set(re.findall(r"(\w\w+);", (SOURCE / f"cmake/{name}.map").read_text()))
+    listed = set(re.findall(r"(\w\w+);", (SOURCE / f"cmake/{name}.map").read_text()))
+    if name == "libtrain_mpi":
+        for call in re.findall(r"^[A-Z]+\((\w+),", (SOURCE / "src/mpi_spans/wrapped_calls.h").read_text(), re.MULTILINE):
+            listed |= {f"MPI_{call}", f"mpi_{call.lower()}_", f"mpi_{call.lower()}_f08_"}
+    assert exported == listed
 
 
 def test_a_program_reads_a_trial_with_no_mpi(prefix):
