@@ -2,7 +2,7 @@
 
 static const char *const events[] = {"",          "started", "trial",     "alive", "stalled",
                                      "signalled", "crashed", "traced",    "ended", "drained",
-                                     "waiting",   "paused",  "examining", NULL};
+                                     "waiting",   "paused",  "examining", "still", NULL};
 
 static const field_t report_fields[] = {
     {FIELD(report_t, event), .choices = events},

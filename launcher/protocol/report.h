@@ -17,6 +17,7 @@ typedef enum report_event {
     REPORT_WAITING,   /* it has been in one collective, or in its finalize, for a while */
     REPORT_PAUSED,    /* it has made no new collective for a moment */
     REPORT_EXAMINING, /* it is about to read a stalled rank's stacks */
+    REPORT_STILL,     /* in place of REPORT_ALIVE, while the rank is stalled */
 } report_event_t;
 
 typedef struct report {

@@ -41,7 +41,7 @@ static void take_tasks_of_job(void)
            fuller ? path_format("%d(x%d),%s", each + 1, fuller, rest.text).text : rest.text, true);
     setenv("SLURM_NTASKS", path_format("%d", (int)tasks).text, true);
     unsetenv("SLURM_NPROCS");
-    unsetenv("SLURM_NNODES");
+    setenv("SLURM_NNODES", path_format("%d", nodes).text, true);
 }
 
 void allocation_leave_step(void)

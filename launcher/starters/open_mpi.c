@@ -10,7 +10,7 @@ static bool is_suitable(const starter_t *starter, const settings_t *settings)
 }
 
 /* Version 4 gives the first ranks to the host that it runs on, wherever that is in the list. */
-static train_status_t set_up(starter_t *starter)
+static void order_hosts(starter_t *starter)
 {
     hosts_t *hosts = &starter->hosts;
     size_t own = 0;
@@ -20,7 +20,6 @@ static train_status_t set_up(starter_t *starter)
         && text_equals(path_base_name(path_absolute(starter->program.text).text), "orterun"))
         for (; own > 0; own--)
             SWAP(hosts->all[own], hosts->all[own - 1]);
-    return TRAIN_OK;
 }
 
 static path_t line_of(const host_t *host)
@@ -90,8 +89,9 @@ static void prepare_run(const starter_t *starter, strings_t *variables, path_t *
 const starter_kind_t open_mpi_starter = {"open-mpi",
                                          NULL,
                                          is_suitable,
-                                         set_up,
+                                         NULL,
                                          add_arguments,
                                          prepare_run,
+                                         .order_hosts = order_hosts,
                                          .control_signal = SIGUSR2,
                                          .end_signal = SIGTERM};

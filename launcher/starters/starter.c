@@ -94,6 +94,12 @@ static void span_components(starter_t *starter, const settings_t *settings)
                                           : path_format("as -n is not their %d tasks", tasks).text);
 }
 
+static void order_hosts(starter_t *starter)
+{
+    if (starter->kind->order_hosts)
+        starter->kind->order_hosts(starter);
+}
+
 train_status_t starter_choose(const settings_t *settings, const launch_spec_t *spec,
                               starter_t *starter)
 {
@@ -109,6 +115,7 @@ train_status_t starter_choose(const settings_t *settings, const launch_spec_t *s
         chosen++;
     starter->kind = kinds[chosen];
     TRY(starter->kind->set_up ? starter->kind->set_up(starter) : TRAIN_OK);
+    order_hosts(starter);
     if (starter->follows_slurm)
         span_components(starter, settings);
     if (starter->kind->program || !*starter->program.text)
@@ -143,16 +150,34 @@ path_t starter_replace_host(starter_t *starter, const char *name, int rank)
         return (path_t){""};
     path_t spare = path_format("%s", host->name);
     starter->on_this_host = false;
-    if (starter->kind->set_up)
-        starter->kind->set_up(starter);
+    order_hosts(starter);
     return spare;
+}
+
+void starter_use_spares(starter_t *starter)
+{
+    hosts_t *hosts = &starter->hosts, *spares = &starter->spares;
+    int most = 0;
+    for (size_t i = 0; i < hosts->count; i++)
+        most = MAX(most, hosts->all[i].slots);
+    ARRAY_NEED(hosts->all, hosts->capacity, hosts->count + spares->count);
+    for (size_t i = 0; i < spares->count; i++) {
+        host_t *host = &hosts->all[hosts->count++];
+        *host = spares->all[i];
+        host->slots = host->most_slots ? MIN(most, host->most_slots) : most;
+        starter->ranks = hosts->slots += host->slots;
+        starter->on_this_host = false;
+    }
+    spares->count = 0;
+    order_hosts(starter);
 }
 
 /* It has no name to leave behind, and lasts until the next one. */
 static path_t host_file_of(const buffer_t *lines)
 {
     static int descriptor = -1;
-    close(descriptor);
+    if (descriptor >= 0)
+        close(descriptor);
     descriptor = memfd_create("trainrun-hosts", MFD_CLOEXEC);
     write_fully(descriptor, lines->data, lines->size);
     return path_format("/proc/%d/fd/%d", (int)getpid(), descriptor);

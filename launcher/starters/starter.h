@@ -25,7 +25,7 @@ typedef struct starter_kind {
     const char *program; /* NULL for the setting `mpirun` */
     /* The first kind that says yes is used. `program` is then mpirun's path, or empty. */
     bool (*is_suitable)(const starter_t *starter, const settings_t *settings);
-    /* Optional, once it is chosen. It may put the hosts in the order in which it will use them. */
+    /* Optional, once it is chosen. */
     train_status_t (*set_up)(starter_t *starter);
     /* `variables` comes in with those that must reach the wrappers, and gains the starter's own. */
     void (*add_arguments)(const starter_t *starter, strings_t *command, strings_t *variables);
@@ -34,6 +34,8 @@ typedef struct starter_kind {
     void (*prepare_run)(const starter_t *starter, strings_t *variables, path_t *scratch_dir);
     /* Optional. It runs in each wrapper, before the program starts. */
     void (*prepare_wrapper)(int rank);
+    /* Optional. Puts the hosts in the order in which it will use them. */
+    void (*order_hosts)(starter_t *starter);
 
     /* What the supervisor sends through it: to give the wrappers their next order; to end the job.
      */
@@ -58,6 +60,9 @@ void starter_free(starter_t *starter);
 /* Has a spare stand in for the host of that name, or else of that rank, which may be -1. Gives the
  * spare's name, or an empty one if there is no such host or no spare for it. */
 path_t starter_replace_host(starter_t *starter, const char *name, int rank);
+
+/* Adds them all to the hosts, each with the most ranks that it might have to take over. */
+void starter_use_spares(starter_t *starter);
 
 void starter_command(const starter_t *starter, strings_t *command, strings_t *variables);
 /* For the kinds. The first adds the user's arguments and the wrapper's command. */

@@ -33,6 +33,7 @@ static int run(const settings_t *settings, launch_spec_t *spec, char **command, 
         say("%s", train_last_error());
         return exit_status;
     }
+    starter_use_spares(starter);
     if (settings->dry_run) {
         dry_run_print(settings, command, starter);
         return 0;
@@ -60,9 +61,7 @@ int run_check(settings_t *settings, launch_spec_t *spec, char **command)
     words_add(&checker, "%s", own_library_file(CHECK_PROGRAM).text);
     words_add(&checker, "%s", settings_storage(settings).text);
     words_add(&checker, "%s", command && *command ? *command : "");
-    /* Spares are checked too, and its report is shown whoever else is. */
-    settings->ranks = settings->spare_hosts ? 0 : settings->ranks;
-    settings->spare_hosts = 0;
+    /* Its report is shown whoever else is. */
     string_assign(&settings->show_ranks, NULL);
     starter_t starter = {0};
     int exit_status = run(settings, spec, checker.all, &starter);

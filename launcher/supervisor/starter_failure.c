@@ -23,8 +23,18 @@ static bool has_started_on(const job_t *job, const host_t *host)
     return false;
 }
 
-/* By the first complaint that names one, which is ssh's. What Open MPI then says between rules also
- * names hosts that were only slower to answer. */
+static bool is_failure_to_connect(const char *line)
+{
+    static const char *const signs[] = {"ssh: ",        "Connection ",  "Permission denied",
+                                        "No route to ", "No such file", "unable to run"};
+    for (size_t i = 0; i < COUNT_OF(signs); i++)
+        if (strstr(line, signs[i]))
+            return true;
+    return false;
+}
+
+/* By ssh's complaint. Banners, warnings and what Open MPI then says between rules also name hosts
+ * that were only slower to answer. */
 static const char *unreached_host(const hosts_t *hosts, const job_t *job, const char *messages)
 {
     bool is_framed = false;
@@ -32,10 +42,11 @@ static const char *unreached_host(const hosts_t *hosts, const job_t *job, const 
         path_t line = path_format("%.*s", (int)MIN(strcspn(at, "\n"), 1000), at);
         at += strcspn(at, "\n");
         is_framed ^= text_starts_with(line.text, "-----");
-        if (is_framed || text_starts_with(line.text, "Warning:"))
+        if (is_framed || !is_failure_to_connect(line.text))
             continue;
         for (const host_t *host = hosts->all; host < hosts->all + hosts->count; host++)
             if (is_named_in(line.text, host->name) && !host_is_this_one(host)
+                && !text_starts_with(line.text, path_format("[%s:", host->name).text)
                 && !has_started_on(job, host))
                 return host->name;
     }

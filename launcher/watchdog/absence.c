@@ -111,18 +111,21 @@ static void examine(const flight_table_t *table, void *data)
 void collectives_explain_stall(const job_t *job, finding_t *finding)
 {
     collectives_find_mismatch(job, finding);
-    if (finding->is_mismatch)
+    if (finding->is_mismatch && !finding->is_passed)
         return;
     search_t search = {or_die(memory_zeroed((size_t)job->size, sizeof *search.roles)),
                        .finding = finding};
+    int culprit = -1;
     flight_tables_visit(job, examine, &search);
     for (int rank = job->size - 1; rank >= 0; rank--)
         if (search.roles[rank].is_absent && !search.roles[rank].is_blocked)
-            finding->rank = rank;
+            culprit = rank;
     search.is_writing = true;
-    search.all_are_blocked = finding->rank < 0;
+    search.all_are_blocked = culprit < 0;
     flight_tables_visit(job, examine, &search);
-    /* Each waits for another, on a different communicator. */
-    finding->is_mismatch = search.all_are_blocked && search.lines;
+    /* With no culprit, each waits for another, on a different communicator. */
+    if (search.lines)
+        *finding =
+            (finding_t){finding->text, .is_mismatch = culprit < 0, .rank = culprit, .step = -1};
     free(search.roles);
 }

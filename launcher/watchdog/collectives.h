@@ -7,6 +7,7 @@
 typedef struct finding {
     buffer_t text;    /* whole lines; empty if nothing was found */
     bool is_mismatch; /* ranks are in different collectives */
+    bool is_passed;   /* every rank has got through that one, so it need not be the trouble */
     int rank;         /* to blame, or -1 */
     int64_t step;     /* that it was in then, or -1 */
 } finding_t;
@@ -16,7 +17,7 @@ void finding_free(finding_t *finding);
 
 /* Ranks that have made different calls. It holds at any time, however old the records are. */
 void collectives_find_mismatch(const job_t *job, finding_t *finding);
-/* For a job that stands still: the same, or else ranks that never reached a call of the others. */
+/* For a job that stands still: the same, and ranks that never reached a call of the others. */
 void collectives_explain_stall(const job_t *job, finding_t *finding);
 
 /* Lists the latest calls of one rank. */

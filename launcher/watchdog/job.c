@@ -39,6 +39,7 @@ static void set_stall(job_t *job, job_rank_t *rank, const report_t *report)
     job->warned = job->warned && (report || !rank->stall);
     schema_destroy(&report_schema, rank->stall);
     rank->stall = schema_copy(&report_schema, report);
+    rank->heard_of_stall = job->clock;
 }
 
 static void take_ending(job_t *job, int index, const report_t *report)
@@ -177,11 +178,7 @@ bool job_rank_is_silent(const job_t *job, int index)
     const job_rank_t *rank = &job->ranks[index];
     double allowed_s = 2 * heartbeat_interval_s(job->hang_timeout_s, job->size) + REPORT_DELAY_S;
     allowed_s += rank->is_examining ? EXAMINING_AT_MOST_S : 0;
-    /* One that has stalled says nothing more until its next level. */
-    if (rank->stall && (job->hang_timeout_s == 0 || rank->stall->level >= STALL_TIMEOUT))
-        return false;
-    return rank->host && !rank->ended
-           && job->clock - rank->heard > allowed_s + (rank->stall ? job->hang_timeout_s : 0);
+    return rank->host && !rank->ended && job->clock - rank->heard > allowed_s;
 }
 
 /* What its silence would amount to, were it a stall. */

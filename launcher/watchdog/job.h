@@ -8,7 +8,7 @@
 typedef struct job_rank {
     char *host; /* NULL until it has started */
     int64_t step;
-    double heard;
+    double heard, heard_of_stall;
     report_t *stall;         /* its latest such report, until it advances */
     report_t *wait;          /* its latest such report */
     flight_report_t *flight; /* its latest */

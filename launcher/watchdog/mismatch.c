@@ -42,9 +42,12 @@ static int64_t first_difference_in(const flight_table_t *table, const reported_g
 {
     int64_t first = 0;
     int differing_ranks = 0;
+    bool has_visible = false;
     for (int64_t back = (int64_t)window->calls.count - 1; back >= 0; back--) {
         variety_t variety = variety_at(table, window->count - back);
-        if (variety.history && !first) {
+        bool is_visible = variety.call || variety.bytes || variety.root;
+        if (variety.history && (!first || (is_visible && !has_visible))) {
+            has_visible = is_visible;
             first = window->count - back;
             differing_ranks = variety.ranks;
         } else if (!variety.history && variety.ranks >= differing_ranks) {
@@ -153,7 +156,8 @@ static void describe(const flight_table_t *table, int64_t number, finding_t *fin
         buffer_append_text(out, odd ? ", and " : "");
         odd = odd ? odd : ranks;
         buffer_append_ranks(out, ranks);
-        buffer_printf(out, is_earlier ? "" : " called %s", call);
+        if (!is_earlier)
+            buffer_printf(out, " called %s", call);
     }
     buffer_append_text(out, is_earlier ? " made other collectives than " : " where ");
     buffer_append_ranks(out, json_object_get(variants, usual));
@@ -174,8 +178,16 @@ static void examine(const flight_table_t *table, void *data)
 {
     finding_t *finding = data;
     int64_t number = finding->is_mismatch ? 0 : first_difference(table);
-    if (number)
-        describe(table, number, finding);
+    if (!number)
+        return;
+    describe(table, number, finding);
+    variety_t variety = variety_at(table, number);
+    finding->is_passed = true;
+    for (int rank = 0; (variety.call || variety.bytes || variety.root) && rank < table->job->size;
+         rank++) {
+        const reported_group_t *group = table->ranks[rank];
+        finding->is_passed &= !group || group->count - group->is_open >= number;
+    }
 }
 
 void collectives_find_mismatch(const job_t *job, finding_t *finding)

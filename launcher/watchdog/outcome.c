@@ -126,7 +126,8 @@ outcome_t outcome_of_failed_rank(const job_t *job)
     /* The library has just said why it could not start, and once is enough. */
     append_circumstances(report->failed_to_start ? &outcome.details : out, failure, "backtrace");
     /* Outside a collective, the rank may have left the others' way because it had failed. */
-    if (finding.is_mismatch && !report->signal && is_in_collective(&job->ranks[job->failed_rank]))
+    if (finding.is_mismatch && !finding.is_passed && !report->signal
+        && is_in_collective(&job->ranks[job->failed_rank]))
         blame_mismatch(&outcome, job, &finding);
     return outcome;
 }

@@ -83,7 +83,9 @@ static void append_heading(const job_t *job, buffer_t *out)
     double still_s = 0;
     for (int rank = 0; rank < job->size; rank++) {
         const job_rank_t *state = &job->ranks[rank];
-        double own_s = (state->stall ? state->stall->still_s : 0) + job->clock - state->heard;
+        double own_s =
+            job->clock
+            - (state->stall ? state->heard_of_stall - state->stall->still_s : state->heard);
         if ((state->stall || job_rank_is_silent(job, rank)) && (still_s == 0 || own_s < still_s))
             still_s = own_s;
     }

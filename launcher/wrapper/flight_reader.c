@@ -74,12 +74,14 @@ static reported_group_t read_group(const program_t *program, const flight_group_
 flight_report_t *flight_read(const program_t *program, int ranks)
 {
     const flight_record_t *record = program->flight;
-    if (!record || !atomic_load(&record->is_kept))
+    bool is_kept = record && atomic_load(&record->is_kept);
+    if (!record || (!is_kept && !atomic_load(&record->group_count)))
         return NULL;
-    int groups = (int)MIN(atomic_load(&record->group_count), (uint32_t)FLIGHT_GROUPS);
+    /* A record that has come to have gaps is withdrawn. */
+    int groups = is_kept ? (int)MIN(atomic_load(&record->group_count), (uint32_t)FLIGHT_GROUPS) : 0;
     int depth = MIN(CALLS_PER_JOB / ranks, CALLS_PER_RANK) / MAX(groups, 1);
     flight_report_t *report = or_die(schema_create(&flight_report_schema, NULL));
-    report->is_full = atomic_load(&record->is_full);
+    report->is_full = !is_kept || atomic_load(&record->is_full);
     report->sees_mpi = atomic_load(&record->sees_mpi);
     ARRAY_NEED(report->groups.all, report->groups.capacity, FLIGHT_GROUPS);
     for (int i = 0; i < groups; i++)

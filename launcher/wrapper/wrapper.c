@@ -209,8 +209,9 @@ static void watch_pace(wrapper_t *wrapper, double now)
     if (level > wrapper->stall_level) {
         send_report(wrapper, (report_t){.event = REPORT_EXAMINING});
         send_report(wrapper, describe_stall(program, pace, level));
-    } else if (level == STALL_NONE && (heartbeat_due || (advanced && wrapper->stall_level))) {
-        send_report(wrapper, (report_t){.event = REPORT_ALIVE});
+    } else if (heartbeat_due || (advanced && wrapper->stall_level)) {
+        send_report(wrapper,
+                    (report_t){.event = level == STALL_NONE ? REPORT_ALIVE : REPORT_STILL});
         wrapper->last_heartbeat = now;
     }
     wrapper->stall_level = level;

@@ -25,6 +25,7 @@ typedef struct known_type {
 } known_type_t;
 
 typedef struct cache {
+    uint64_t thread; /* a number that no other thread has had */
     unsigned generation, comms_added, types_added;
     struct known_comm {
         uint64_t key;
@@ -35,7 +36,7 @@ typedef struct cache {
 
 /* Who has made a group's calls. */
 typedef struct users {
-    const cache_t *thread;
+    uint64_t thread;
     MPI_Comm comm;
     bool many_threads, many_comms;
 } users_t;
@@ -47,6 +48,9 @@ static _Thread_local cache_t *own_cache __attribute__((tls_model("initial-exec")
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* for a miss */
 static users_t users[FLIGHT_GROUPS];
+static cache_t caches[MOST_THREADS];
+static atomic_bool is_taken[MOST_THREADS];
+static pthread_key_t cache_key; /* gives a thread's cache back when it ends */
 static int comm_key, type_key;
 static MPI_Group world;
 static bool *is_in_trial; /* by world rank; NULL if all are */
@@ -129,8 +133,8 @@ static void note_user(flight_group_t *group, MPI_Comm comm)
 {
     users_t *known = &users[group - record->groups];
     if (!known->thread)
-        *known = (users_t){.thread = own_cache, .comm = comm};
-    known->many_threads |= known->thread != own_cache;
+        *known = (users_t){.thread = own_cache->thread, .comm = comm};
+    known->many_threads |= known->thread != own_cache->thread;
     known->many_comms |= known->comm != comm;
     if (known->many_comms && (known->many_threads || group->is_nonblocking))
         atomic_store(&group->is_unordered, true);
@@ -221,19 +225,26 @@ COLD static const known_type_t *learn_type(uintptr_t word, bool from_fortran)
 }
 /* NOLINTEND(performance-no-int-to-ptr) */
 
+static void give_back(void *cache)
+{
+    own_cache = NULL;
+    atomic_store(&is_taken[(cache_t *)cache - caches], false);
+}
+
 COLD static cache_t *renew_cache(void)
 {
-    static cache_t caches[MOST_THREADS];
-    static atomic_size_t taken;
-    if (!own_cache) {
-        size_t index = atomic_fetch_add(&taken, 1);
-        if (index >= MOST_THREADS) {
-            atomic_store(&record->is_kept, false);
-            return NULL;
-        }
-        own_cache = &caches[index];
+    static _Atomic uint64_t threads;
+    for (size_t i = 0; !own_cache && i < MOST_THREADS; i++) {
+        if (atomic_exchange(&is_taken[i], true))
+            continue;
+        own_cache = &caches[i];
+        own_cache->thread = atomic_fetch_add(&threads, 1) + 1;
+        pthread_setspecific(cache_key, own_cache);
     }
-    *own_cache = (cache_t){.generation = atomic_load(&generation)};
+    if (own_cache)
+        *own_cache = (cache_t){own_cache->thread, .generation = atomic_load(&generation)};
+    else
+        atomic_store(&record->is_kept, false);
     return own_cache;
 }
 
@@ -323,7 +334,7 @@ void flight_recorder_start(const _Atomic int64_t *step)
     bool is_foreign;
     flight_record_t *page = shared_page_attach(FLIGHT_RECORD_VARIABLE, sizeof *page, &is_foreign);
     if (!page || connection.size == 1 || PMPI_Comm_group(MPI_COMM_WORLD, &world) != MPI_SUCCESS
-        || !find_trial_ranks()
+        || !find_trial_ranks() || pthread_key_create(&cache_key, give_back) != 0
         || PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, forget_comm, &comm_key, NULL)
                != MPI_SUCCESS
         || PMPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, forget_type, &type_key, NULL)

@@ -2,7 +2,13 @@
 import itertools
 from pathlib import Path
 
-from harness import Job, cluster, wait_until
+from harness import BUILD, TEST_PACKAGES, TRAINCTL, TRAINRUN, Job, cluster, need, run, wait_until
+from state_files import read_state
+from trial_files import only_trial
+
+TEXT = Path("/usr/share/games/fortunes/computers")
+TRANSFORMER = BUILD / "bin/transformer"
+SMALL = [f"--set={setting}" for setting in ("layers=1", "width=16", "context=8", "batch=6", "evaluate_every=1000000")]
 
 # It runs each file of orders inside the cluster, where the hosts and their processes can be named.
 SERVANT = '''{ for ((i = 0; ; i++)); do
@@ -34,3 +40,35 @@ class Cluster:
     def lose(self, host):
         """As in a power cut, no process sees another die."""
         self.order(f"all=$(ip netns pids {host}); kill -STOP $all; ip -n {host} link set eth0 down; kill -KILL $all")
+
+
+def failures(trial):
+    return [(attempt["failure"]["kind"], attempt["failure"]["host"]) for attempt in trial.record["attempts"][:-1]]
+
+
+def start_transformer(hosts, *flags):
+    need(TEXT.exists(), "fortunes", TEST_PACKAGES)
+    return hosts.start(TRAINRUN, *flags, "--checkpoint-every", "200ms", "--keep", 2, *SMALL, "--set=steps=1e9", TRANSFORMER)
+
+
+def await_progress(trial, attempts):
+    """Until that attempt, or a later one, has saved."""
+    wait_until(lambda: len(trial.record["attempts"]) >= attempts and "first_step" in trial.record["attempts"][-1], timeout=90)
+    earlier = trial.checkpoints
+    wait_until(lambda: set(trial.checkpoints) - set(earlier), timeout=90)
+
+
+def stop(job):
+    run(TRAINCTL, "stop")
+    job.wait()
+
+
+def finish_like_an_untouched_trial(trial, ranks):
+    """The job must not end before its mishaps, whatever the machine's speed, so it gets its end only now."""
+    steps = f"--set=steps={len(trial.curve('train/loss')) + 20}"
+    run(TRAINRUN, "-n", ranks, *SMALL, steps, "--resume", TRANSFORMER)
+    run(TRAINRUN, "-n", ranks, *SMALL, steps, "--storage", "untouched", TRANSFORMER, timeout=200)
+    untouched = only_trial("untouched")
+    assert trial.record["status"] == "finished"
+    assert read_state(trial.path / trial.checkpoints[-1]) == read_state(untouched.path / untouched.checkpoints[-1])
+    trial.check_whole("train/loss", untouched.curve("train/loss"))

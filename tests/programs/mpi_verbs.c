@@ -185,7 +185,21 @@ VERB(mpi_threads)
     MPI_Comm_free(&copy);
 }
 
+static void *meet(void *unused)
+{
+    MPI_Barrier(MPI_COMM_WORLD);
+    return unused;
+}
+
+VERB(mpi_brief_thread)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, meet, NULL);
+    pthread_join(thread, NULL);
+}
+
 const verb_t mpi_verbs[] = {
+    {"mpi_brief_thread", mpi_brief_thread, true},
     {"mpi_group", mpi_group, true},
     {"mpi_barrier", mpi_barrier, true},
     {"mpi_allreduce", mpi_allreduce, true},

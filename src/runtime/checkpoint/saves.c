@@ -153,7 +153,6 @@ static train_status_t hand_over(train_context_t *ctx, const checkpoint_save_t *a
     atomic_store(&ctx->shared->is_saving, true);
     attempt_times_t times = stopwatch_read(&ctx->stopwatch, 0, clock_now());
     save->manifest.training_s = seconds_rounded(times.inherited + times.training);
-    stopwatch_count_save(&ctx->stopwatch);
     train_status_t status = ctx->layout.rank == 0 ? choose_name(ctx, save) : TRAIN_OK;
     save->outcome = error_save(status);
     save->sync = flush_ask_for_sync(ctx);
@@ -175,6 +174,7 @@ train_status_t saves_finish(train_context_t *ctx, checkpoint_save_t *save, train
     }
     /* Also after a failure, or a full disk would be tried again in every step. */
     ctx->stopping.last_checkpoint = clock_now();
+    stopwatch_count_save(&ctx->stopwatch);
     if (save->has_only_state || status == TRAIN_OK) {
         saves->outcome = error_save(status);
         saves->is_told = true;

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import MORE_CORES, SCRIPT, TRAINRUN, cluster, need, run, slurm
+from harness import MORE_CORES, SCRIPT, TRAINRUN, WITH_MPICH, cluster, need, run, slurm
 from intruders import preload
 
 HOSTS = "--host", "node[0-3]"
@@ -19,12 +19,12 @@ def remarks(job):
     return re.findall(r"^(fault|odd): (\S+) (.*)\n  \S", job.out, re.M)
 
 
-def check_with_node2(prefix, *flags, status=0):
+def check_with_node2(prefix):
     """`prefix` goes before every command that reaches node2."""
     Path("rsh").write_text(f'#!/bin/bash\n[ $1 != node2 ] || set -- node2 "{prefix}" "${{@:2}}"\nexec $FAKECLUSTER_RSH "$@"\n')
     Path("rsh").chmod(0o755)
     variables = [f"{name}={Path('rsh').resolve()}" for name in ("OMPI_MCA_plm_rsh_agent", "HYDRA_LAUNCHER_EXEC")]
-    return run(*cluster(4), "env", *variables, "OMPI_MCA_plm_rsh_no_tree_spawn=1", TRAINRUN, "--check", *HOSTS, *flags, status=status)
+    return run(*cluster(4), "env", *variables, "OMPI_MCA_plm_rsh_no_tree_spawn=1", TRAINRUN, "--check", *HOSTS)
 
 
 def test_one_machine_is_checked_and_nothing_is_left_behind():
@@ -37,6 +37,11 @@ def test_every_node_of_an_allocation_is_checked_and_spares_too():
     job = run(*slurm(3), "salloc", "-Q", "-N3", "-n3", TRAINRUN, "--check", "--spare-hosts", 1)
     assert [(host, words[0]) for host, words in rows(job).items()] == [("node0", "1"), ("node1", "1"), ("node2", "1")]
     assert all(abs(float(words[5])) < 500 for words in rows(job).values())  # though their monotonic clocks are far apart
+
+
+def test_a_spare_is_checked_with_the_ranks_that_it_would_take_over():
+    job = run(*cluster(3), TRAINRUN, "--check", "--host", "node[0-2]", "-n", 3, "--spare-hosts", 1)
+    assert [words[0] for words in rows(job).values()] == ["2", "1", "2"]
 
 
 def test_storage_that_is_not_shared_and_a_missing_program_are_faults():
@@ -64,6 +69,8 @@ def test_a_host_whose_clock_is_off_is_marked():
 
 
 def test_a_host_with_a_slow_link_is_marked_and_its_neighbours_are_not():
+    if WITH_MPICH:
+        pytest.skip("MPICH joins simulated hosts through their shared kernel, not their links")
     job = check_with_node2("tc qdisc add dev eth0 root tbf rate 40mbit burst 64k latency 200ms;")
     assert [host for _, host, what in remarks(job) if "for an allreduce" in what] == ["node2"]
 

@@ -89,7 +89,8 @@ def test_ranks_get_the_nearest_intel_gpus_or_their_tiles(driver, tile, hierarchy
     for number, name in enumerate(["0000:41:00.0", "0000:c1:00.0"]):
         put({f"sys/bus/pci/drivers/{driver}/{name}": "", f"sys/bus/pci/devices/{name}/drm/renderD{128 + number}": "",
              f"devices/dri/renderD{128 + number}": "", **{f"sys/bus/pci/devices/{name}/{tile}{index}": "" for index in (0, 1)}})
-    assert gpus_by_rank(2, "$ZE_AFFINITY_MASK $ZE_ENABLE_PCI_ID_DEVICE_ORDER", {"ZE_FLAT_DEVICE_HIERARCHY": hierarchy}) == expected
+    variables = {"ZE_FLAT_DEVICE_HIERARCHY": hierarchy}
+    assert gpus_by_rank(2, "$ZE_AFFINITY_MASK $ZE_ENABLE_PCI_ID_DEVICE_ORDER", variables) == expected
 
 
 def test_a_processors_own_graphics_are_no_gpu():

@@ -128,6 +128,6 @@ def test_no_process_outlives_trainrun(number):
 
 
 def test_a_failed_job_is_restarted_though_its_other_ranks_die_of_the_sigterm_that_ends_it():
-    script = 'touch started.$RANK; until [ -e started.0 ]; do sleep 0.01; done; [ $RANK = 0 ] || { sleep 0.3; exit 7; }; sleep 100'
+    script = 'touch up.$RANK; until [ -e up.0 ]; do sleep 0.01; done; [ $RANK = 0 ] || { sleep 0.3; exit 7; }; sleep 100'
     run(TRAINRUN, "-n", 2, "--max-restarts", 1, "sh", "-c", script, status=7)
     assert len(only_trial().record["attempts"]) == 2

@@ -8,7 +8,8 @@ import pytest
 from harness import SANITIZERS, SCRIPT, TRAINRUN, WITH_MPICH, Job, cluster, mpirun, run, tool, trainrun, wait_until
 from trial_files import only_trial
 
-PLACE = "echo $RANK ${LOCAL_RANK:--} ${OMP_NUM_THREADS:--} ${CUDA_VISIBLE_DEVICES:--} $(nproc --all) $(env -u OMP_NUM_THREADS nproc)"
+PLACE = ("echo $RANK ${LOCAL_RANK:--} ${OMP_NUM_THREADS:--} ${CUDA_VISIBLE_DEVICES:--} "
+         "$(nproc --all) $(env -u OMP_NUM_THREADS nproc)")
 WHERE = "echo $RANK $(hostname) $LOCAL_RANK $GROUP_RANK $MASTER_ADDR"
 
 

@@ -134,7 +134,8 @@ GPUS = {"FAKESLURM_GPUS": 2}
                                              ("--gres=gpu:2", "--gpus-per-rank 1")])
 def test_four_concurrent_trials_get_four_gpus(request_, flags):
     Path("sweep.json").write_text('{"space": {"x": {"grid": [1, 2, 3, 4]}}}')
-    executable("trial", 'mktemp "has.$(hostname).$CUDA_VISIBLE_DEVICES.XXX"; until [ $(ls has.* | wc -l) = 4 ]; do sleep 0.1; done')
+    executable("trial", 'mktemp "has.$(hostname).$CUDA_VISIBLE_DEVICES.XXX"; '
+                        'until [ $(ls has.* | wc -l) = 4 ]; do sleep 0.1; done')
     in_slurm(f"salloc -Q -N2 -n4 {request_} trainrun --starter srun --sweep sweep.json {flags} ./trial", env=GPUS)
     assert sorted(path.stem for path in Path().glob("has.*")) == ["has.node0.0", "has.node0.1", "has.node1.0", "has.node1.1"]
 

@@ -57,3 +57,8 @@ def test_an_automatic_interval_measures_a_save_and_shortens_after_a_failure():
     wait_until(lambda: len(trial.checkpoints) >= 3)
     first, second = trial.record["attempts"]
     assert first["times"]["saves"] == 1 and second["settings"]["checkpoint_every"] == "auto"
+
+
+def test_an_automatic_interval_counts_the_cost_of_a_save_that_fails():
+    trainrun(2, "for 40; log a 1; sleep 0.1; save_if_due 0 0.2; end", "--checkpoint-every", "auto")
+    assert only_trial().record["failed_checkpoints"] == 1

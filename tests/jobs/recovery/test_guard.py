@@ -92,7 +92,8 @@ def test_a_sweep_goes_on_past_a_trial_that_diverges():
     assert [trial.record["failure"]["kind"] for trial in all_trials()] == ["nan", "nan"]
 
 
-@pytest.mark.parametrize("script, attempts", [("param double lr; exit 1", 1), ("param double lr; for 3; barrier; #2 exit 1; end", 3)])
+@pytest.mark.parametrize("script, attempts", [
+    ("param double lr; exit 1", 1),  ("param double lr; for 3; barrier; #2 exit 1; end", 3)])
 def test_a_bad_parameter_uses_up_no_restarts_unless_the_program_trains_in_spite_of_it(script, attempts):
     job = trainrun(2, script, "--set", "lr=fast", "--max-restarts", 2, status=1)
     assert len(only_trial().record["attempts"]) == attempts and "must be a number" in job.err

@@ -1,56 +1,18 @@
 """A host that dies, freezes or cannot be reached is named, and a spare stands in for it."""
 import os
-import random
 import signal
-import time
 from pathlib import Path
 
 import pytest
-from harness import BUILD, SCRIPT, TEST_PACKAGES, TRAINRUN, WITH_MPICH, cluster, lines_of, need, run, slurm, tool, trainrun, wait_until
-from mishaps import Cluster
-from state_files import read_state
-from trial_files import all_trials, only_trial, running_trial
+from harness import SCRIPT, TRAINRUN, WITH_MPICH, cluster, lines_of, run, slurm, tool, trainrun, wait_until
+from mishaps import Cluster, await_progress, failures, finish_like_an_untouched_trial, start_transformer, stop
+from trial_files import only_trial, running_trial
 
-TEXT = Path("/usr/share/games/fortunes/computers")
-SMALL = [f"--set={setting}" for setting in ("layers=1", "width=16", "context=8", "batch=6", "evaluate_every=1000000")]
-SAVING = "--checkpoint-every", "200ms", "--keep", 2
 WAITING = lines_of("for 9; log a step; save_every 2; first #4 touch ready; first #4 await never; barrier; end")
 
 
 def hosts_of(trial):
     return [rank["host"] for rank in trial.record["ranks"]]
-
-
-def failures(trial):
-    return [(attempt["failure"]["kind"], attempt["failure"]["host"]) for attempt in trial.record["attempts"][:-1]]
-
-
-def await_progress(trial, attempts):
-    """Until that attempt, or a later one, has saved."""
-    wait_until(lambda: len(trial.record["attempts"]) >= attempts and "first_step" in trial.record["attempts"][-1], timeout=90)
-    earlier = trial.checkpoints
-    wait_until(lambda: set(trial.checkpoints) - set(earlier), timeout=90)
-
-
-def stop(job):
-    run(BUILD / "bin/trainctl", "stop")
-    job.wait()
-
-
-def finish_like_an_untouched_trial(trial, ranks):
-    """The job must not end before its mishaps, whatever the machine's speed, so it gets its end only now."""
-    steps = f"--set=steps={len(trial.curve('train/loss')) + 20}"
-    run(TRAINRUN, "-n", ranks, *SMALL, steps, "--resume", BUILD / "bin/transformer")
-    run(TRAINRUN, "-n", ranks, *SMALL, steps, "--storage", "untouched", BUILD / "bin/transformer", timeout=200)
-    untouched = only_trial("untouched")
-    assert trial.record["status"] == "finished"
-    assert read_state(trial.path / trial.checkpoints[-1]) == read_state(untouched.path / untouched.checkpoints[-1])
-    trial.check_whole("train/loss", untouched.curve("train/loss"))
-
-
-def start_transformer(hosts, *flags):
-    need(TEXT.exists(), "fortunes", TEST_PACKAGES)
-    return hosts.start(TRAINRUN, *flags, *SAVING, *SMALL, "--set=steps=1000000000", BUILD / "bin/transformer")
 
 
 @pytest.mark.parametrize("victim", ["node2", "node1"])
@@ -67,32 +29,6 @@ def test_a_trial_that_loses_a_host_ends_bit_for_bit_the_same(victim):
     stop(job)
     finish_like_an_untouched_trial(trial, 3)
     assert not list(trial.path.glob(".survivors*"))
-
-
-def test_a_soak_of_kills_hangs_and_lost_hosts_changes_nothing_and_its_time_adds_up():
-    seed = int(os.environ.get("TEST_SEED", 1))
-    chance = random.Random(seed)
-    mishaps = chance.sample(["kill", "hang", "lose"] * 2, 6) + chance.choices(["kill", "hang", "lose"], k=int(os.environ.get("TEST_SOAK", 0)))
-    spares = len(mishaps)
-    hosts = Cluster(3 + spares)
-    job = start_transformer(hosts, "--host", f"node[1-{2 + spares}]", "--spare-hosts", spares, "--hang-timeout", 3, "--max-restarts", 999)
-    (trial,) = wait_until(all_trials)
-    began, expected = time.monotonic(), []
-    for number, mishap in enumerate(mishaps, 1):
-        await_progress(trial, number)
-        time.sleep(chance.uniform(0, 1))
-        rank = chance.choice(trial.record["ranks"])
-        expected.append(({"kill": "signal", "hang": "hang", "lose": "host"}[mishap], rank["host"]))
-        if mishap == "lose":
-            hosts.lose(rank["host"])
-        else:
-            hosts.order(f"kill -{'KILL' if mishap == 'kill' else 'STOP'} {rank['pid']}")
-    await_progress(trial, len(mishaps) + 1)
-    assert failures(trial) == expected
-    stop(job)
-    goodput = trial.record["goodput"]
-    assert sum(goodput.values()) == pytest.approx(time.monotonic() - began, rel=0.02) and min(goodput.values()) > 0
-    finish_like_an_untouched_trial(trial, 2)
 
 
 def start_waiting(hosts, *command, **options):
@@ -131,7 +67,8 @@ def test_a_host_that_falls_silent_is_replaced(mishap):
 
 def test_a_lost_rank_0_that_comes_back_cannot_write_the_trial():
     hosts = Cluster(4)
-    script = "for 9; log a step; save_every 2; #4 touch ready; first #4 await thawed; first #4 log a 99; first #4 exit 3; #6 await go; end"
+    script = ("for 9; log a step; save_every 2; #4 touch ready; first #4 await thawed; first #4 log a 99; first #4 exit 3;"
+              "#6 await go; end")
     # Simulated hosts share a kernel, which would end the program when mpirun goes.
     out_of_reach = "sh", "-c", 'setsid "$@" >/dev/null 2>&1 & wait', "sh"
     job = hosts.start(TRAINRUN, "--host", "node[1-3]", "--spare-hosts", 1, "--hang-timeout", 4, *out_of_reach, SCRIPT,
@@ -160,7 +97,11 @@ def test_under_slurm_a_spare_node_of_the_allocation_stands_in():
 
 
 def test_a_host_that_is_down_from_the_start_is_replaced():
-    job = trainrun(2, "log a 1", "--host", "node1,node11,node2", "--spare-hosts", 1, on=cluster(3))
+    Path("rsh").write_text('#!/bin/sh\ncase $1 in node11) sleep 0.3;; *) echo "Welcome to $1." >&2; sleep 0.6;; esac\n'
+                           'exec $FAKECLUSTER_RSH "$@"\n')
+    Path("rsh").chmod(0o755)
+    banners = "env", *(f"{name}={Path('rsh').resolve()}" for name in ("OMPI_MCA_plm_rsh_agent", "HYDRA_LAUNCHER_EXEC"))
+    job = trainrun(2, "log a 1", "--host", "node1,node11,node2", "--spare-hosts", 1, on=[*cluster(3), *banners])
     assert failures(only_trial()) == [("host", "node11")] and hosts_of(only_trial()) == ["node1", "node2"]
     assert "could not start the ranks on node11: " in job.err
 

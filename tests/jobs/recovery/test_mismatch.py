@@ -8,8 +8,8 @@ from intruders import cached
 from trial_files import only_trial
 
 HANG = "--hang-timeout", 2
-SIZES = [(2, 1, "rank 0"), (16, 11, "ranks 0-10,12-15")]
-
+# MPICH's ranks spin, so 16 of them on a few cores would take minutes.
+SIZES = [(2, 1, "rank 0"), (16, 11, "ranks 0-10,12-15")][:1 if WITH_MPICH else 2]
 
 
 def in_step_4(odd_rank, odd, usual, ranks):
@@ -37,7 +37,8 @@ def test_another_call_is_named(ranks, odd, others):
 @pytest.mark.parametrize("ranks, odd, others", SIZES)
 def test_another_count_is_named(ranks, odd, others):
     need_fatal_errors_announced()
-    job = trainrun(ranks, "context;" + in_step_4(odd, "mpi_allreduce 900", "mpi_allreduce 3", ranks) + "mpi_barrier", *HANG, status=None)
+    script = "context;" + in_step_4(odd, "mpi_allreduce 900", "mpi_allreduce 3", ranks) + "mpi_barrier"
+    job = trainrun(ranks, script, *HANG, status=None)
     assert re.search(rf"rank {odd} called MPI_Allreduce with count 900 of MPI_INT where ranks? [\d,-]+ called MPI_Allreduce "
                      "with count 3 of MPI_INT, as collective 6", job.err), job.err
     check_blamed(odd)
@@ -52,7 +53,8 @@ def need_fatal_errors_announced():
 def test_another_root_is_named(ranks, odd, others):
     script = "context;" + in_step_4(odd, f"mpi_reduce {odd}", "mpi_reduce 0", ranks) + "mpi_barrier"
     job = trainrun(ranks, script, *HANG, status=None)
-    assert f"rank {odd} called MPI_Reduce with root {odd} where {others} called MPI_Reduce with root 0, as collective 6" in job.err
+    assert (f"rank {odd} called MPI_Reduce with root {odd} where {others} called MPI_Reduce with root 0, as collective 6"
+            in job.err)
     check_blamed(odd)
 
 
@@ -81,7 +83,8 @@ def test_a_rank_that_skips_one_of_many_like_calls_is_named(ranks, odd, others):
     assert only_trial().record["failure"]["rank"] == odd
 
 
-@pytest.mark.parametrize("flags, odd, call", [((), "mpi_barrier", "MPI_Barrier"), (("--no-mpi-spans",), "barrier", "train_barrier")])
+@pytest.mark.parametrize("flags, odd, call", [
+    ((),  "mpi_barrier", "MPI_Barrier"), (("--no-mpi-spans",), "barrier", "train_barrier")])
 def test_the_librarys_collectives_are_in_the_same_sequence(flags, odd, call):
     job = trainrun(3, f"for 9; #4 @1 {odd}; allreduce; end", *HANG, *flags, status=124)
     assert f"rank 1 called {call} where ranks 0,2 called train_allreduce, as collective 5" in job.err
@@ -117,12 +120,29 @@ def test_with_no_timeout_the_warning_names_it_and_the_job_is_left_alone():
     assert job.process.poll() is None
 
 
+def need_eager_broadcasts():
+    if WITH_MPICH:
+        pytest.skip("in MPICH, the root of a broadcast waits for the others")
+
+
+@pytest.mark.parametrize("step", [3, 90])
+def test_a_mismatch_that_all_got_past_is_not_blamed_for_a_later_hang(step):
+    need_eager_broadcasts()
+    job = trainrun(3, f"context; mpi_bcast 0,0,2; for 99; #{step} @1 spin; mpi_barrier; end", *HANG, status=124)
+    failure = only_trial().record["failure"]
+    assert (failure["kind"], failure["rank"]) == ("hang", 1) and "rank 1 never reached it" in job.err and "rank 2 " in job.err
+
+
+def test_threads_that_come_and_go_keep_one_sequence():
+    job = trainrun(2, "for 99; #90 @1 spin; mpi_brief_thread; end", *HANG, status=124)
+    assert "rank 0 called MPI_Barrier, as collective 91; rank 1 never reached it" in job.err
+
+
 @pytest.mark.parametrize("later, said", [
     (3, "rank 2 called MPI_Bcast with root 2 where ranks 0-1 called MPI_Bcast with root 0, as collective 2"),
     (99, "rank 2 made other collectives than ranks 0-1, before collective 71")])
 def test_a_job_that_gets_away_with_it_is_warned(later, said):
-    if WITH_MPICH:
-        pytest.skip("in MPICH, the stray message of a broadcast breaks the next collective")
+    need_eager_broadcasts()
     job = trainrun(3, f"context; mpi_barrier; mpi_bcast 0,0,2; for {later}; mpi_barrier; end")
     assert f"warning: the results may be wrong: {said}" in job.err and only_trial().record["status"] == "finished"
 
@@ -138,7 +158,7 @@ def test_fortran_needs_no_change(bindings):
     assert "MPI_Reduce with count 2 of MPI_DOUBLE_PRECISION and root 1" in only_trial().text("error.txt")
 
 
-@pytest.mark.parametrize("ranks", [2, 16])
+@pytest.mark.parametrize("ranks", [size for size, _, _ in SIZES])
 @pytest.mark.parametrize("body", ["mpi_medley; allreduce; mpi_dup; poll 0", "mpi_threads; barrier"])
 def test_a_healthy_job_is_not_accused(ranks, body):
     steps = 8 if ranks == 2 else 2
@@ -150,10 +170,12 @@ def test_a_healthy_job_is_not_accused(ranks, body):
 
 
 def test_trials_that_share_a_world_are_not_compared():
-    assert trainrun(4, "mpi multiple; split 0,0,1,1; @0 barrier; @1 barrier; mpi_barrier; allreduce; mpi_finalize", "--quiet").err == ""
+    script = "mpi multiple; split 0,0,1,1; @0 barrier; @1 barrier; mpi_barrier; allreduce; mpi_finalize"
+    assert trainrun(4, script, "--quiet").err == ""
 
 
 def test_a_rank_that_fails_after_leaving_the_others_way_has_just_failed():
+    need_eager_broadcasts()
     job = trainrun(3, "for 9; #4 @1 mpi_bcast 1; #4 @1 exit 3; barrier; end", status=3)
     check_blamed(1, "exit")
     assert "rank 1 called MPI_Bcast where ranks 0,2 called train_barrier" in job.err
@@ -162,7 +184,8 @@ def test_a_rank_that_fails_after_leaving_the_others_way_has_just_failed():
 def test_each_wrapped_call_has_the_arguments_that_mpi_declares():
     Path("header.c").write_text("#include <mpi.h>\n")
     header = run(cached("MPI_C_COMPILER"), "-E", "header.c").out
-    calls = re.findall(r"^(COLLECTIVE|CALL|POLL)\((\w+), (\w+), (\d+)(.*)\)$", (SOURCE / "src/mpi_spans/wrapped_calls.h").read_text(), re.M)
+    source = (SOURCE / "src/mpi_spans/wrapped_calls.h").read_text()
+    calls = re.findall(r"^(COLLECTIVE|CALL|POLL)\((\w+), (\w+), (\d+)(.*)\)$", source, re.MULTILINE)
     assert len(calls) > 70
     for kind, name, fortran, count, rest in calls:
         declared = dict(zip("abcdefghijkl", re.search(rf"\bint MPI_{name}\s*\(([^)]*)\)", header)[1].split(",")))

@@ -112,7 +112,7 @@ def test_a_trial_is_not_finished_if_its_last_save_failed_unseen(way, ending):
     wait_in(way, job, 1 if way == "trainrun" else None)
     trial = only_trial()
     assert trial.record["status"] == "failed" and 'copy function of "x" failed' in trial.record["failure"]["message"]
-    assert job.out.count("alive") == 2 * ("alive" in ending)
+    assert ("alive" in job.out) == ("alive" in ending)
     trial.check_whole("loss", [(0, 1)])
 
 
