@@ -15,3 +15,6 @@ target_link_libraries(bench_empty_mpi PRIVATE MPI::MPI_C)
 add_executable(bench_scale scale.c)
 target_include_directories(bench_scale PRIVATE ${PROJECT_SOURCE_DIR}/tests/unit/aggregate)
 target_link_libraries(bench_scale PRIVATE train_core)
+
+add_executable(bench_search search.c)
+target_link_libraries(bench_search PRIVATE train_core)

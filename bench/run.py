@@ -13,6 +13,9 @@ from harness import FAKECLUSTER, ISOLATED, PEERS, Figures, Row, forget_trials, m
 
 BY_HAND = "MPI_Reduce and fprintf"
 TORCH_WRITER = "torch's SummaryWriter"
+# Each with its seeds, and for those that the searchers were tuned on, Optuna's regret and our target.
+SEARCH_PROBLEMS = [("branin", 150, 0.029, 0.5), ("hartmann", 150, 0.116, 0.5), ("mixed", 150, 0.021, 1.0),
+                   ("rosenbrock", 50, None, None), ("styblinski", 50, None, None), ("cliff", 50, None, None)]
 
 
 class Benchmarks:
@@ -241,6 +244,23 @@ class Benchmarks:
             theirs = run(*ISOLATED, ray_python(), "-c", read, only_trial() / "result.json")["wall_s"]
         yield Row("trainctl export of a million rows", "s", large["wall_s"], "pandas.read_json", theirs, 1)
         yield Row("its peak memory", "MB", large["peak_kb"] / 1e3, "the same for 10,000 rows", small["peak_kb"] / 1e3, 1.25)
+
+    def _optuna(self, figure: str, *arguments: object) -> Optional[float]:
+        if not self.with_peers:
+            return None
+        return run(*ISOLATED, peer_python("optuna", "python=3.11", "optuna"), PEERS / "optuna_search.py", *arguments)[figure]
+
+    def search(self) -> Iterator[Row]:
+        program = self.build / "bench/bench_search"
+        theirs = self._optuna("suggestion_ms")
+        yield Row("a suggestion after 1,000 trials of 10", "ms", run(program, "auto")["suggestion_ms"], "Optuna", theirs, 1 / 10)
+        for problem, seeds, published, most in SEARCH_PROBLEMS:
+            theirs = self._optuna("regret", problem, seeds)
+            for searcher in "auto", "tpe":
+                regret = run(program, searcher, problem, seeds)["regret"]
+                yield Row(f"regret of {searcher} on {problem}", "", regret, "Optuna", theirs)
+                if published:
+                    yield Row("the same", "", regret, "the better of Optuna 4.8 and 5.0", published, most)
 
     def sweep(self) -> Iterator[Row]:
         Path("sweep.json").write_text(json.dumps({"space": {"x": {"grid": list(range(16))}}}))

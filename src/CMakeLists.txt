@@ -3,12 +3,13 @@ set(core_parts base formats config platform site aggregate store tune metrics pr
 set(mpi_parts comm runtime api)
 set(dependencies PkgConfig::TRAIN_HWLOC Threads::Threads ${CMAKE_DL_LIBS} m)
 
-# jansson and zlib are loaded, not linked, so that their names and a program's never meet.
+# jansson, libyaml and zlib are loaded, not linked, so that their names and a program's never meet.
 list(GET TRAIN_JANSSON_LINK_LIBRARIES 0 jansson_library)
 list(GET ZLIB_LIBRARIES -1 zlib_library)
 get_filename_component(jansson_directory ${jansson_library} DIRECTORY)
 get_filename_component(zlib_directory ${zlib_library} DIRECTORY)
 set_source_files_properties(formats/gzip.c PROPERTIES COMPILE_DEFINITIONS TRAIN_ZLIB_DIRECTORY="${zlib_directory}")
+set_source_files_properties(config/documents/yaml.c PROPERTIES COMPILE_DEFINITIONS TRAIN_YAML_DIRECTORY="${TRAIN_YAML_LIBDIR}")
 if(jansson_library MATCHES "\\.a$")
   list(APPEND dependencies PkgConfig::TRAIN_JANSSON)
   set(TRAIN_JANSSON_FLAG -ljansson PARENT_SCOPE)
@@ -33,7 +34,7 @@ function(train_object_library name)
   # objcopy cannot make a name local in an object that was built for link-time optimisation.
   set_target_properties(${name} PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
   target_compile_options(${name} PRIVATE -fno-lto)
-  target_include_directories(${name} SYSTEM PUBLIC ${TRAIN_JANSSON_INCLUDE_DIRS} PRIVATE ${ZLIB_INCLUDE_DIRS})
+  target_include_directories(${name} SYSTEM PUBLIC ${TRAIN_JANSSON_INCLUDE_DIRS} PRIVATE ${ZLIB_INCLUDE_DIRS} ${TRAIN_YAML_INCLUDE_DIRS})
   target_link_libraries(${name} PUBLIC ${dependencies})
 endfunction()
 

@@ -90,6 +90,7 @@ module train
     interface train_param
         module procedure param_real32, param_real64, param_int32, param_int64
         module procedure param_logical, param_string
+        module procedure param_reals32, param_reals64, param_ints32, param_ints64, param_strings
     end interface
     interface train_allreduce
         module procedure allreduce_real32, allreduce_real64
@@ -241,6 +242,30 @@ module train
             type(c_ptr), value :: ctx
             character(kind=c_char), intent(in) :: name(*)
             type(c_ptr), intent(inout) :: value
+        end function
+        integer(c_int) function c_param_doubles(ctx, name, values, count) &
+            bind(c, name="train_param_doubles")
+            import
+            type(c_ptr), value :: ctx
+            character(kind=c_char), intent(in) :: name(*)
+            type(c_ptr), intent(inout) :: values
+            integer(c_size_t), intent(inout) :: count
+        end function
+        integer(c_int) function c_param_ints(ctx, name, values, count) &
+            bind(c, name="train_param_ints")
+            import
+            type(c_ptr), value :: ctx
+            character(kind=c_char), intent(in) :: name(*)
+            type(c_ptr), intent(inout) :: values
+            integer(c_size_t), intent(inout) :: count
+        end function
+        integer(c_int) function c_param_strings(ctx, name, values, count) &
+            bind(c, name="train_param_strings")
+            import
+            type(c_ptr), value :: ctx
+            character(kind=c_char), intent(in) :: name(*)
+            type(c_ptr), intent(inout) :: values
+            integer(c_size_t), intent(inout) :: count
         end function
         integer(c_int) function c_barrier(ctx) bind(c, name="train_barrier")
             import
@@ -703,6 +728,107 @@ contains
             call refuse(name, "its character variable, which keeps its default; " // &
                         "train_param_string reads any length into an allocatable one", status)
         end if
+    end subroutine
+
+    ! A list is read into an allocatable array. One that is not allocated has the empty default.
+
+    subroutine param_reals64(ctx, name, values, status)
+        type(train_context), intent(in) :: ctx
+        character(*), intent(in) :: name
+        real(c_double), allocatable, intent(inout) :: values(:)
+        integer, intent(out), optional :: status
+        real(c_double), allocatable, target :: default(:)
+        real(c_double), pointer :: found(:)
+        type(c_ptr) :: address
+        integer(c_size_t) :: count
+        if (.not. allocated(values)) allocate (values(0))
+        count = size(values, kind=c_size_t)
+        allocate (default, source=[values, 0.0_c_double]) ! an empty array has no address
+        address = c_loc(default)
+        call give(c_param_doubles(ctx%handle, c_text(name), address, count), status)
+        call c_f_pointer(address, found, [count])
+        values = found
+    end subroutine
+
+    subroutine param_reals32(ctx, name, values, status)
+        type(train_context), intent(in) :: ctx
+        character(*), intent(in) :: name
+        real(c_float), allocatable, intent(inout) :: values(:)
+        integer, intent(out), optional :: status
+        real(c_double), allocatable :: wide(:)
+        integer :: i
+        if (.not. allocated(values)) allocate (values(0))
+        allocate (wide, source=[(shortest_decimal(values(i)), i=lbound(values, 1), ubound(values, 1))])
+        call param_reals64(ctx, name, wide, status)
+        values = real(wide, c_float)
+    end subroutine
+
+    subroutine param_ints64(ctx, name, values, status)
+        type(train_context), intent(in) :: ctx
+        character(*), intent(in) :: name
+        integer(c_int64_t), allocatable, intent(inout) :: values(:)
+        integer, intent(out), optional :: status
+        integer(c_int64_t), allocatable, target :: default(:)
+        integer(c_int64_t), pointer :: found(:)
+        type(c_ptr) :: address
+        integer(c_size_t) :: count
+        if (.not. allocated(values)) allocate (values(0))
+        count = size(values, kind=c_size_t)
+        allocate (default, source=[values, 0_c_int64_t])
+        address = c_loc(default)
+        call give(c_param_ints(ctx%handle, c_text(name), address, count), status)
+        call c_f_pointer(address, found, [count])
+        values = found
+    end subroutine
+
+    subroutine param_ints32(ctx, name, values, status)
+        type(train_context), intent(in) :: ctx
+        character(*), intent(in) :: name
+        integer(c_int32_t), allocatable, intent(inout) :: values(:)
+        integer, intent(out), optional :: status
+        integer(c_int64_t), allocatable :: wide(:)
+        if (.not. allocated(values)) allocate (values(0))
+        allocate (wide, source=int(values, c_int64_t))
+        call param_ints64(ctx, name, wide, status)
+        if (all(wide >= -huge(values) .and. wide <= huge(values))) then
+            values = int(wide, c_int32_t)
+        else
+            call refuse(name, "32-bit integers", status)
+        end if
+    end subroutine
+
+    subroutine param_strings(ctx, name, values, status)
+        type(train_context), intent(in) :: ctx
+        character(*), intent(in) :: name
+        character(*), allocatable, intent(inout) :: values(:)
+        integer, intent(out), optional :: status
+        type(held_text), allocatable, target :: held(:)
+        type(c_ptr), allocatable, target :: default(:)
+        type(c_ptr), pointer :: found(:)
+        character(:), allocatable :: text
+        type(c_ptr) :: address
+        integer(c_size_t) :: count
+        integer :: i
+        if (.not. allocated(values)) allocate (values(0))
+        count = size(values, kind=c_size_t)
+        allocate (held(count), default(count + 1))
+        do i = 1, size(values)
+            default(i) = hold(held(i), values(lbound(values, 1) + i - 1))
+        end do
+        address = c_loc(default)
+        call give(c_param_strings(ctx%handle, c_text(name), address, count), status)
+        call c_f_pointer(address, found, [count])
+        do i = 1, size(found)
+            if (c_strlen(found(i)) <= len(values)) cycle
+            call refuse(name, "its character array, which keeps its default", status)
+            return
+        end do
+        deallocate (values)
+        allocate (values(count))
+        do i = 1, size(found)
+            call copy_text(found(i), text)
+            values(i) = text
+        end do
     end subroutine
 
     ! ---- Collectives. Arrays may have any rank ----

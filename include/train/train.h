@@ -166,6 +166,16 @@ TRAIN_API train_status_t train_param_bool(train_context_t *ctx, const char *name
 TRAIN_API train_status_t train_param_string(train_context_t *ctx, const char *name,
                                             const char **value);
 
+/* Lists. *values and *count hold the default on entry, which may be NULL and 0. A given list lasts
+ * for the life of the process. */
+
+TRAIN_API train_status_t train_param_doubles(train_context_t *ctx, const char *name,
+                                             const double **values, size_t *count);
+TRAIN_API train_status_t train_param_ints(train_context_t *ctx, const char *name,
+                                          const int64_t **values, size_t *count);
+TRAIN_API train_status_t train_param_strings(train_context_t *ctx, const char *name,
+                                             const char *const **values, size_t *count);
+
 /* ---- Collectives ---- */
 
 typedef enum train_reduction {

@@ -373,6 +373,24 @@ public:
     {
         return param(train_param_string, name, value.c_str());
     }
+    std::vector<double> param_doubles(Name name, const std::vector<double> &values = {}) const
+    {
+        return list(train_param_doubles, name, values);
+    }
+    std::vector<int64_t> param_ints(Name name, const std::vector<int64_t> &values = {}) const
+    {
+        return list(train_param_ints, name, values);
+    }
+    std::vector<std::string> param_strings(Name name,
+                                           const std::vector<std::string> &values = {}) const
+    {
+        std::vector<const char *> texts;
+        texts.reserve(values.size());
+        for (const std::string &value : values)
+            texts.push_back(value.c_str());
+        texts = list(train_param_strings, name, texts);
+        return std::vector<std::string>(texts.begin(), texts.end());
+    }
 
     train_status_t step(int64_t number) const noexcept { return train_step(ctx_, number); }
     train_status_t log(Name name, double value) const noexcept
@@ -423,6 +441,16 @@ private:
     {
         check(read(ctx_, name, &value));
         return value;
+    }
+    template <typename T>
+    std::vector<T> list(train_status_t (*read)(train_context_t *, const char *, const T **,
+                                               size_t *),
+                        Name name, const std::vector<T> &values) const
+    {
+        const T *items = values.data();
+        size_t count = values.size();
+        check(read(ctx_, name, &items, &count));
+        return std::vector<T>(items, items + count);
     }
 
     train_context_t *ctx_;

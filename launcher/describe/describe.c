@@ -34,10 +34,10 @@ static void print_bash_entry(const char *flag, const setting_t *setting)
     if (setting->type == TYPE_CHOICE)
         print_choices(setting);
     else
-        fputs(setting->type == TYPE_SWITCH      ? "NONE"
-              : setting->type == TYPE_FILE      ? "FILE"
-              : setting->type == TYPE_DIRECTORY ? "DIRECTORY"
-                                                : "TEXT",
+        fputs(setting->type == TYPE_SWITCH                                ? "NONE"
+              : setting->type == TYPE_FILE || setting->type == TYPE_FILES ? "FILE"
+              : setting->type == TYPE_DIRECTORY                           ? "DIRECTORY"
+                                                                          : "TEXT",
               stdout);
     puts("'");
 }

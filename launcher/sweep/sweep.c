@@ -2,6 +2,7 @@
  * preemption work for it as for any trial. */
 
 #include "sweep/sweep.h"
+#include "config/param_tree.h"
 #include "process/spawn.h"
 #include "supervisor/supervisor.h"
 #include "sweep/trial_slots.h"
@@ -30,6 +31,24 @@ typedef struct driver {
     int exit_status;
 } driver_t;
 
+/* The sweep's values win over those of --params and --set. */
+static void give_params(const sweep_t *sweep, int64_t index, settings_t *settings)
+{
+    json_auto_t *values = or_die(sweep_trial_values(sweep, index));
+    json_auto_t *nested = or_die(space_fill(&sweep->file.space, values));
+    json_auto_t *flat = or_die(sweep_trial_params(sweep, index));
+    json_incref(settings->given_params);
+    if (param_tree_overlay(&settings->given_params, nested) != TRAIN_OK)
+        or_die(NULL);
+    json_t *set = settings->set;
+    settings->set = json_copy(set);
+    FOR_EACH_MEMBER (set, name, text)
+        FOR_EACH_MEMBER (flat, swept, unused)
+            if (text_equals(name, swept) || param_is_below(name, swept)
+                || param_is_below(swept, name))
+                json_object_del(settings->set, name);
+}
+
 /* What the trial's own trainrun is given. It all borrows from the sweep's. */
 static char *describe_trial(const driver_t *self, const trial_slot_t *slot, int64_t index)
 {
@@ -42,11 +61,7 @@ static char *describe_trial(const driver_t *self, const trial_slot_t *slot, int6
     settings.resume = settings.quiet = true;
     settings.show_ranks = settings.show_ranks ? settings.show_ranks : "none";
     settings.time_limit = isfinite(self->time_limit) ? self->time_limit - clock_now() : 0;
-    settings.given_params = or_die(sweep_trial_params(&sweep->file, sweep->seed, index));
-    settings.set = json_copy(settings.set);
-    FOR_EACH_MEMBER (settings.given_params, param, unused)
-        json_object_del(settings.set, param);
-    json_object_update_missing(settings.given_params, self->settings->given_params);
+    give_params(sweep, index, &settings);
 
     const pruner_t *pruner = sweep->file.pruner;
     pruning_t pruning = {.directory = directory.text,
@@ -55,7 +70,7 @@ static char *describe_trial(const driver_t *self, const trial_slot_t *slot, int6
                          .trial = index};
     launch_spec_t spec = slot->spec;
     if (pruner) {
-        pruning.source = json_object_get(sweep->file.source, pruner->name);
+        pruning.source = json_object_get(sweep->file.own, pruner->name);
         pruning.pruner = (char *)pruner->name;
         spec.pruning = &pruning;
     }
@@ -77,10 +92,16 @@ static void note_end(driver_t *self, int64_t index, int exit_status)
         self->exit_status = exit_status;
     if (!self->quiet && !terminal_is_interactive())
         sweep_view_trial_ended(&self->sweep, index);
+    sweep_note_usage(&self->sweep, index);
 }
 
 static void start_trial(driver_t *self, trial_slot_t *slot, int64_t index)
 {
+    if (sweep_choose(&self->sweep, index) != TRAIN_OK) {
+        terminal_say("cannot start trial %" PRId64 ": %s", index, train_last_error());
+        note_end(self, index, EXIT_FAILURE);
+        return;
+    }
     AUTO_FREE char *text = describe_trial(self, slot, index);
     strings_auto_t command = {0}, variables = {0};
     words_add(&variables, TRIAL_VARIABLE "=%s", text);
@@ -200,27 +221,39 @@ static int drive(driver_t *self, int signals)
     free(sources);
     terminal_set_status("");
     if (!self->quiet)
-        sweep_view_conclude(&self->sweep);
-    for (int64_t index = 0; index < self->sweep.count; index++) {
-        if (!trial_status_is_success(self->sweep.trials[index].status)
-            && self->sweep.trials[index].status != TRIAL_FAILED) {
-            terminal_say("preempted; --resume-same continues the sweep");
-            return EXIT_PREEMPTED;
-        }
-    }
-    return self->exit_status;
+        sweep_view_table(&self->sweep);
+    bool is_over = true;
+    for (int64_t index = 0; index < self->sweep.count; index++)
+        is_over &= trial_status_is_success(self->sweep.trials[index].status)
+                   || self->sweep.trials[index].status == TRIAL_FAILED;
+    bool is_sound = sweep_check_usage(&self->sweep);
+    if (is_sound)
+        sweep_conclude(&self->sweep, self->quiet);
+    if (!is_over)
+        terminal_say("preempted; --resume-same continues the sweep");
+    return !is_over                        ? EXIT_PREEMPTED
+           : self->exit_status || is_sound ? self->exit_status
+                                           : EXIT_FAILURE;
 }
 
-static void print_plan(const driver_t *self)
+static void print_plan(driver_t *self)
 {
-    const sweep_file_t *file = &self->sweep.file;
+    sweep_t *sweep = &self->sweep;
+    const sweep_file_t *file = &sweep->file;
     printf("%zu at a time%s\n", self->slots.count,
            file->has_seed ? "" : "; with no seed, each run draws anew");
-    for (int64_t index = 0; index < file->trial_count; index++) {
-        json_auto_t *params = sweep_trial_params(file, file->seed, index);
+    sweep->seed = file->seed;
+    sweep->count = file->searcher->draw ? file->trial_count : MIN(file->trial_count, FIRST_TRIALS);
+    sweep->trials = or_die(memory_zeroed((size_t)sweep->count, sizeof *sweep->trials));
+    for (int64_t index = 0; index < sweep->count && sweep_choose(sweep, index) == TRAIN_OK;
+         index++) {
+        json_auto_t *params = sweep_trial_params(sweep, index);
         AUTO_FREE char *text = or_die(json_to_text(params));
         printf("trial %" PRId64 ": %s\n", index, text);
     }
+    if (sweep->count < file->trial_count)
+        printf("and %" PRId64 " more, which depend on the results\n",
+               file->trial_count - sweep->count);
 }
 
 /* Returns an exit status, with the error text set, if the sweep cannot begin. */
@@ -236,8 +269,11 @@ static int prepare(driver_t *self)
         error_format("--spare-hosts is for one trial, not for a sweep");
         return EXIT_USAGE;
     }
-    if (sweep_file_load(settings->sweep, &self->sweep.file) != TRAIN_OK)
+    buffer_auto_t notes = {0};
+    if (sweep_file_load(settings->sweep, &self->sweep.file, &notes) != TRAIN_OK)
         return EXIT_USAGE;
+    string_assign(&settings->warning, buffer_text(&notes));
+    settings_warn(settings);
 
     starter_t starter;
     int exit_status = check_launch(settings, &(launch_spec_t){0}, self->command, &starter);

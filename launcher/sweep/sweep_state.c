@@ -6,9 +6,6 @@
 #include "sweep/sweep.h"
 #include "tools/memory.h"
 
-#define STATE_FILE "sweep.json"
-#define DIRECTORY_SUFFIX ".sweep"
-
 /* In format 1, trials were drawn in the order in which the file listed its parameters. */
 enum {
     STATE_FORMAT = 2
@@ -17,13 +14,15 @@ enum {
 /* Its trials' names are its own, an id and an index, and must fit a path whole. */
 enum {
     NAME_BYTES = 80,
-    ID_DIGITS = 5
+    ID_DIGITS = 5,
+    INDEX_DIGITS = 5
 };
 
 static bool is_match(const json_t *state, const json_t *wanted)
 {
     FOR_EACH_MEMBER ((json_t *)wanted, key, value)
-        if (!json_equal(json_object_get(state, key), value))
+        if (text_equals(key, "file") ? !sweep_files_match(json_object_get(state, key), value)
+                                     : !json_equal(json_object_get(state, key), value))
             return false;
     return true;
 }
@@ -55,11 +54,10 @@ static train_status_t find_earlier(sweep_t *sweep, const char *name, const json_
     directory_list(sweep->experiment_dir.text, path_format("%s_", name).text, &entries);
     for (size_t i = 0; i < entries.count; i++) {
         path_t directory = path_join(sweep->experiment_dir.text, entries.all[i]);
-        path_t path = path_join(directory.text, STATE_FILE);
+        path_t path = path_join(directory.text, SWEEP_FILE);
         json_auto_t *found = NULL;
-        if (strlen(entries.all[i]) != strlen(name) + 1 + ID_DIGITS + strlen(DIRECTORY_SUFFIX)
-            || !text_equals(strrchr(entries.all[i], '.'), DIRECTORY_SUFFIX)
-            || !path_exists(path.text))
+        if (strlen(entries.all[i]) != strlen(name) + 1 + ID_DIGITS + strlen(SWEEP_SUFFIX)
+            || !text_equals(strrchr(entries.all[i], '.'), SWEEP_SUFFIX) || !path_exists(path.text))
             continue;
         TRY(json_load_object(path.text, &found));
         bool matches = is_match(found, wanted);
@@ -80,7 +78,7 @@ static train_status_t find_earlier(sweep_t *sweep, const char *name, const json_
                 : "has recorded no command; only --resume continues it");
         json_decref(*state);
         *state = NULL;
-    } else if (!json_equal(json_object_get(*state, "file"), sweep->file.source)) {
+    } else if (!sweep_files_match(json_object_get(*state, "file"), sweep->file.source)) {
         return FAIL(
             TRAIN_ERR_SETTING,
             "the sweep's file has changed since %s began; leave out --resume to start another",
@@ -91,14 +89,33 @@ static train_status_t find_earlier(sweep_t *sweep, const char *name, const json_
 
 static train_status_t create(sweep_t *sweep, const char *name, json_t *wanted, json_t **state)
 {
-    sweep->directory = path_format("%s/%s_%.*s" DIRECTORY_SUFFIX, sweep->experiment_dir.text, name,
+    sweep->directory = path_format("%s/%s_%.*s" SWEEP_SUFFIX, sweep->experiment_dir.text, name,
                                    ID_DIGITS, hex_id_random().text);
     *state = json_pack(
         "{si sf sI}", "format", STATE_FORMAT, "created", clock_seconds(CLOCK_REALTIME), "seed",
         (json_int_t)(sweep->file.has_seed ? sweep->file.seed : (int64_t)(random_seed() >> 33)));
     json_object_update(or_die(*state), wanted);
+    if (sweep->file.metric) {
+        json_object_set_new(*state, "metric", json_string(sweep->file.metric));
+        json_object_set_new(*state, "mode", json_string(sweep->file.mode));
+    }
     TRY(directory_create(sweep->directory.text, true));
-    return json_store(path_join(sweep->directory.text, STATE_FILE).text, *state, true);
+    return json_store(path_join(sweep->directory.text, SWEEP_FILE).text, *state, true);
+}
+
+/* A smaller budget than before leaves out no trial that there is. */
+static int64_t count_existing(const sweep_t *sweep)
+{
+    strings_auto_t entries = {0};
+    int64_t count = 0, index;
+    directory_list(sweep->experiment_dir.text, path_format("%s_", sweep->name.text).text, &entries);
+    for (size_t i = 0; i < entries.count; i++) {
+        const char *digits = entries.all[i] + strlen(sweep->name.text) + 1;
+        const char *rest = number_parse_int(digits, digits + strlen(digits), &index);
+        if (rest == digits + INDEX_DIGITS && *rest == '_' && strlen(rest + 1) == ID_LENGTH)
+            count = MAX(count, index + 1);
+    }
+    return count;
 }
 
 static void find_directories(sweep_t *sweep, const char *prefix)
@@ -128,29 +145,41 @@ train_status_t sweep_open(sweep_t *sweep, const settings_t *settings, char *cons
         TRY(find_earlier(sweep, name, wanted, settings->resume_same, &state));
     TRY(state ? TRAIN_OK : create(sweep, name, wanted, &state));
     if (json_get_int(state, "format", 1) == 1)
-        sweep_file_reorder(&sweep->file, json_object_get(state, "file"));
+        TRY(sweep_file_reorder(&sweep->file, json_object_get(state, "file")));
     sweep->seed = json_get_int(state, "seed", 0);
     TRY(lock_acquire(sweep->directory.text, hex_id_random().text, &sweep->lock));
 
     const char *base = path_base_name(sweep->directory.text);
-    sweep->name = path_format("%.*s", (int)(strlen(base) - strlen(DIRECTORY_SUFFIX)), base);
-    sweep->count = sweep->file.trial_count;
+    sweep->name = path_format("%.*s", (int)(strlen(base) - strlen(SWEEP_SUFFIX)), base);
+    sweep->count = count_existing(sweep);
+    sweep->count = MAX(sweep->count, sweep->file.trial_count);
+    sweep->usage = or_die(memory_zeroed(sweep->file.space.count + 1, sizeof *sweep->usage));
     sweep->trials = or_die(memory_zeroed((size_t)sweep->count, sizeof *sweep->trials));
     find_directories(sweep, path_format("%s_", sweep->name.text).text);
+    sweep_load_choices(sweep);
     for (int64_t index = 0; index < sweep->count; index++) {
         sweep_trial_t *trial = &sweep->trials[index];
         trial->score = NAN;
         if (!trial->directory || !sweep_refresh_trial(sweep, index)
             || !trial_status_is_success(trial->status))
             trial->status = TRIAL_UNKNOWN;
+        if (trial->directory && sweep->file.searcher->propose && !trial->values)
+            return FAIL(TRAIN_ERR_FORMAT,
+                        "%s has lost its choice for trial %" PRId64 ", so the sweep cannot go on",
+                        sweep->directory.text, index);
+        sweep_note_usage(sweep, index);
     }
     return TRAIN_OK;
 }
 
 void sweep_close(sweep_t *sweep)
 {
-    for (int64_t index = 0; sweep->trials && index < sweep->count; index++)
+    for (int64_t index = 0; sweep->trials && index < sweep->count; index++) {
         free(sweep->trials[index].directory);
+        free(sweep->trials[index].point);
+        json_decref(sweep->trials[index].values);
+    }
+    free(sweep->usage);
     free(sweep->trials);
     lock_release(sweep->lock);
     sweep_file_free(&sweep->file);

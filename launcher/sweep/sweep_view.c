@@ -62,7 +62,7 @@ static void add_row(text_table_t *table, const sweep_t *sweep, int64_t index)
 {
     const sweep_trial_t *trial = index < 0 ? NULL : &sweep->trials[index];
     const char *metric = sweep->file.metric;
-    json_auto_t *params = sweep_trial_params(&sweep->file, sweep->seed, MAX(index, 0));
+    json_auto_t *values = trial ? sweep_trial_values(sweep, index) : NULL;
     text_table_add(table, "%s", trial ? path_format("%" PRId64, index).text : "trial");
     text_table_add(table, "%s", trial ? trial_status_name(trial->status) : "status");
     text_table_add(table, "%s", trial ? path_format("%" PRId64, trial->steps).text : "steps");
@@ -71,18 +71,14 @@ static void add_row(text_table_t *table, const sweep_t *sweep, int64_t index)
                        !trial                ? metric
                        : isnan(trial->score) ? "-"
                                              : number_brief(trial->score).text);
-    for (size_t i = 0; i < sweep->file.space.count; i++) {
-        const domain_t *domain = &sweep->file.space.all[i];
-        if (domain->kind != DOMAIN_CONSTANT)
-            text_table_add(table, "%s",
-                           trial ? json_brief(json_object_get(params, domain->name)).text
-                                 : domain->name);
-    }
+    for (size_t i = 0; i < sweep->file.space.count; i++)
+        text_table_add(table, "%s",
+                       trial ? json_brief(json_array_get(values, i)).text
+                             : sweep->file.space.all[i].name);
     text_table_end_row(table);
 }
 
-/* Returns the trial at its head if that is done and has a score, else -1. */
-static int64_t append_table(buffer_t *out, const sweep_t *sweep, size_t most_rows)
+static void append_table(buffer_t *out, const sweep_t *sweep, size_t most_rows)
 {
     size_t count;
     AUTO_FREE standing_t *standings = rank_trials(sweep, &count);
@@ -92,11 +88,15 @@ static int64_t append_table(buffer_t *out, const sweep_t *sweep, size_t most_row
     for (size_t i = 0; i < MIN(count, most_rows); i++)
         add_row(&table, sweep, standings[i].index);
     text_table_render(&table, "  ", out);
-    int64_t best =
-        count && standings[0].group == 1 && !isnan(sweep->trials[standings[0].index].score)
-            ? standings[0].index
-            : -1;
-    return best;
+}
+
+int64_t sweep_best_trial(const sweep_t *sweep)
+{
+    size_t count;
+    AUTO_FREE standing_t *standings = rank_trials(sweep, &count);
+    return count && standings[0].group == 1 && !isnan(sweep->trials[standings[0].index].score)
+               ? standings[0].index
+               : -1;
 }
 
 void sweep_view_draw(const sweep_t *sweep)
@@ -122,20 +122,9 @@ void sweep_view_trial_ended(const sweep_t *sweep, int64_t index)
                  isnan(trial->score) ? "" : score.text);
 }
 
-void sweep_view_conclude(const sweep_t *sweep)
+void sweep_view_table(const sweep_t *sweep)
 {
     buffer_auto_t text = {0};
-    int64_t best = append_table(&text, sweep, ROWS_AT_END);
-    const char *metric = sweep->file.metric;
+    append_table(&text, sweep, ROWS_AT_END);
     terminal_say("%s", buffer_text(&text));
-    if (best >= 0) {
-        json_auto_t *params = sweep_trial_params(&sweep->file, sweep->seed, best);
-        buffer_clear(&text);
-        buffer_append_json(&text, params, false);
-        terminal_say("best: trial %" PRId64 ", with %s %s\n  %s\n  %s", best, metric,
-                     number_brief(sweep->trials[best].score).text, buffer_text(&text),
-                     sweep->trials[best].directory);
-    } else if (metric) {
-        terminal_say("no trial has ended well with a value of %s", metric);
-    }
 }

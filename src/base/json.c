@@ -275,7 +275,12 @@ bool json_same_value(const json_t *a, const json_t *b)
 {
     if (json_is_number(a) && json_is_number(b) && json_typeof(a) != json_typeof(b))
         return json_number_value(a) == json_number_value(b);
-    return json_equal(a, b);
+    if (!json_is_array(a) || !json_is_array(b) || json_array_size(a) != json_array_size(b))
+        return json_equal(a, b);
+    FOR_EACH_ITEM (a, index, item)
+        if (!json_same_value(item, json_array_get(b, index)))
+            return false;
+    return true;
 }
 
 brief_json_t json_brief(const json_t *value)
@@ -296,16 +301,18 @@ brief_json_t json_brief(const json_t *value)
     return brief;
 }
 
+/* In quotes, or bare as in YAML. */
 static const char *find_key(const char *text, const char *key)
 {
-    path_t quoted = path_format("\"%s\"", key);
-    while ((text = strstr(text, quoted.text))) {
-        const char *after = text + strlen(quoted.text);
-        if (after[strspn(after, " \t\r\n")] == ':')
-            break;
-        text++;
+    for (const char *at = text; *key && (at = strstr(at, key)); at++) {
+        const char *after = at + strlen(key);
+        bool is_quoted = at > text && (at[-1] == '"' || at[-1] == '\'') && *after == at[-1];
+        after += is_quoted;
+        if (after[strspn(after, " \t\r\n")] == ':'
+            && (is_quoted || at == text || strchr(" \r\n{,", at[-1])))
+            return at - is_quoted;
     }
-    return text;
+    return NULL;
 }
 
 /* jansson keeps no positions, so the key is looked for in the text. A pipe cannot be read again. */
@@ -318,7 +325,7 @@ train_status_t json_fail_at(train_status_t status, const char *path, const char 
     if (stat(absolute.text, &facts) == 0 && S_ISREG(facts.st_mode))
         text_load(absolute.text, MAX_DOCUMENT_BYTES, &contents);
     const char *text = buffer_text(&contents), *within = section ? find_key(text, section) : text;
-    const char *place = within ? find_key(within, key) : NULL;
+    const char *place = find_key(within ? within : text, key);
     int line = 1, column = 1;
     for (place = place ? place : within; place && text < place; text++) {
         line += *text == '\n';

@@ -1,18 +1,20 @@
 /* A rank's parameters: those that were given, and those that the program has read. Thread-safe. */
 #pragma once
 
+#include "config/param_values.h"
 #include "config/settings.h"
-
-typedef enum param_type {
-    PARAM_DOUBLE,
-    PARAM_INT,
-    PARAM_BOOL,
-    PARAM_STRING,
-} param_type_t;
 
 typedef struct params {
     pthread_mutex_t mutex;
     const settings_t *settings;
+    json_t *set_lists; /* what --set has given as a list or an object, parsed */
+    /* The lists that the program has been given, which last for ever. */
+    LIST_OF(struct kept_list {
+        param_type_t type;
+        json_t *items;
+        param_value_t *values;
+    })
+    lists;
     json_t *read;       /* a set: here, or by a rank below this one in the tree */
     json_t *unreported; /* the values that params_take_news has not handed out */
     atomic_bool has_news;
@@ -24,6 +26,10 @@ train_status_t params_init(params_t *params, const settings_t *settings);
 /* `value` points to a double, an int64_t, a bool or a const char *, as `type` says. */
 train_status_t params_read(params_t *params, const char *name, param_type_t type, void *value);
 
+/* The same for a list of any of those but bool. *values is the default's address, on entry. */
+train_status_t params_read_list(params_t *params, const char *name, param_type_t type,
+                                const void **values, size_t *count);
+
 /* The parameters that were given. One that came as text has the type of its namesake in `like`, if
  * it can be read so. NULL if memory ran out. */
 json_t *params_given_like(const settings_t *settings, const json_t *like);
@@ -33,4 +39,4 @@ json_t *params_take_news(params_t *params);
 /* Another rank has read it. */
 void params_note_read(params_t *params, const char *name);
 
-void params_warn_of_unread(params_t *params);
+void params_warn_of_unread(params_t *params, bool at_end);

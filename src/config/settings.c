@@ -1,5 +1,8 @@
 #include "config/settings.h"
 
+#include "config/documents/document.h"
+#include "config/launch_spec.h"
+#include "config/param_tree.h"
 #include "config/values.h"
 
 /* They end up in trial.json, which must stay readable and cheap to write. */
@@ -43,13 +46,32 @@ void settings_clear(settings_t *settings)
     schema_clear(&file_schema, settings);
 }
 
-static train_status_t read_variables(json_t *layer, bool for_launcher)
+/* Many training scripts have variables of their own with such names. */
+static train_status_t blame_variable(train_status_t status, const char *key)
+{
+    setting_name_t name = setting_variable(setting_find(key));
+    if (status == TRAIN_OK || status == TRAIN_ERR_MEMORY)
+        return status;
+    return FAIL(
+        status,
+        "%.700s. This comes from the variable %s. If that is not meant for libtrain, hide it "
+        "with: env -u %s COMMAND",
+        train_last_error(), name.text, name.text);
+}
+
+static train_status_t read_variables(json_t *layer, bool for_launcher, buffer_t *notes)
 {
     for (const setting_t *setting = setting_table; setting->field.key; setting++) {
         setting_name_t variable = setting_variable(setting);
         const char *text = getenv(variable.text);
-        if (text && *text && !setting->flag_only && (for_launcher || !setting->launcher_only))
-            TRY(setting_put_variable(layer, setting, text, variable.text));
+        if (!text || !*text || setting->flag_only || (setting->launcher_only && !for_launcher))
+            continue;
+        if (setting->type != TYPE_ASSIGNMENTS || strchr(text, '='))
+            TRY(blame_variable(setting_put_variable(layer, setting, text, variable.text),
+                               setting->field.key));
+        else if (for_launcher || !getenv(LAUNCH_VARIABLE)) /* or trainrun has said so */
+            buffer_printf(notes, "ignoring the variable %s, as it is not KEY=VALUE\n",
+                          variable.text);
     }
     return TRAIN_OK;
 }
@@ -82,26 +104,20 @@ static train_status_t read_options(json_t *layer, const train_options_t *given)
     return TRAIN_OK;
 }
 
-static train_status_t flatten(json_t *flat, const char *prefix, json_t *object)
+static train_status_t check_depth(json_t *value, int deepest)
 {
-    FOR_EACH_MEMBER (object, key, value) {
-        AUTO_FREE char *name = string_format("%s%s%s", prefix, *prefix ? "." : "", key);
-        train_status_t status = TRAIN_OK;
-        if (name && json_object_size(value))
-            status = flatten(flat, name, value);
-        else if (!name || json_object_set(flat, name, value) != 0)
-            status = FAIL_MEMORY();
-        TRY(status);
-    }
+    if (json_depth(value) > deepest)
+        return FAIL(TRAIN_ERR_LIMIT, "the parameters or the metadata are nested more than %d deep",
+                    DEEPEST_NESTING);
     return TRAIN_OK;
 }
 
-static train_status_t put_params(json_t *settings, json_t *params)
+static train_status_t add_params(json_t *settings, json_t *nested)
 {
-    json_t *flat = json_object();
-    if (json_object_set_new(settings, "given_params", flat) != 0)
-        return FAIL_MEMORY();
-    return flatten(flat, "", params);
+    TRY(check_depth(nested, DEEPEST_NESTING));
+    json_auto_t *flat = json_incref(json_object_get(settings, "given_params"));
+    TRY(param_tree_overlay(&flat, nested));
+    return json_object_set(settings, "given_params", flat) == 0 ? TRAIN_OK : FAIL_MEMORY();
 }
 
 static train_status_t read_config_keys(json_t *layer, json_t *config, const char *path,
@@ -114,10 +130,15 @@ static train_status_t read_config_keys(json_t *layer, json_t *config, const char
         const setting_t *setting = setting_find(key);
         path_t origin = path_format("\"%s\"", key);
         train_status_t status = TRAIN_OK;
-        if (deepspeed_is_monitor(key))
+        const char *unevaluated = document_find_unevaluated(value);
+        if (text_equals(key, "params") && json_is_object(value) && !document_unevaluated(value))
+            status = add_params(layer, value);
+        else if (unevaluated && (setting || deepspeed_is_monitor(key)))
+            status =
+                FAIL(TRAIN_ERR_SETTING, "%s has %s, which is not evaluated; write the value out",
+                     origin.text, unevaluated);
+        else if (deepspeed_is_monitor(key))
             status = deepspeed_read_monitor(monitors, key, value, origin.text, ignored);
-        else if (text_equals(key, "params") && json_is_object(value))
-            status = put_params(layer, value);
         else if (setting && !setting->flag_only && !text_equals(key, "config"))
             status = setting_put_json(layer, setting, value, origin.text);
         else
@@ -128,29 +149,29 @@ static train_status_t read_config_keys(json_t *layer, json_t *config, const char
     return TRAIN_OK;
 }
 
-static train_status_t read_config(json_t *layer, const char *path)
+static train_status_t read_config(json_t *layer, const char *path, buffer_t *notes)
 {
     json_auto_t *config = NULL;
-    if (json_load_input(path_absolute(path).text, &config) != TRAIN_OK)
+    if (document_load(path, &config, notes) != TRAIN_OK)
         return TRAIN_ERR_SETTING;
     buffer_auto_t ignored = {0};
-    train_status_t status = read_config_keys(layer, config, path, &ignored);
-    if (status == TRAIN_OK && ignored.size && !ignored.failed)
-        json_object_set_new(
-            layer, "warning",
-            json_sprintf("%s: ignoring these keys: %s", path, buffer_text(&ignored) + 2));
-    return status;
+    TRY(read_config_keys(layer, config, path, &ignored));
+    if (ignored.size && !ignored.failed)
+        buffer_printf(notes, "%s: ignoring these keys: %s\n", path, buffer_text(&ignored) + 2);
+    return TRAIN_OK;
 }
 
-static train_status_t read_params(json_t *settings)
+static train_status_t read_params(json_t *settings, buffer_t *notes)
 {
-    const char *path = json_get_text(settings, "params", NULL);
-    json_auto_t *params = NULL;
-    if (!path || json_object_get(settings, "given_params"))
+    if (json_object_get(settings, "given_params"))
         return TRAIN_OK;
-    if (json_load_input(path_absolute(path).text, &params) != TRAIN_OK)
-        return TRAIN_ERR_SETTING;
-    return put_params(settings, params);
+    FOR_EACH_ITEM (json_object_get(settings, "params"), index, path) {
+        json_auto_t *params = NULL;
+        if (document_load(json_string_value(path), &params, notes) != TRAIN_OK)
+            return TRAIN_ERR_SETTING;
+        TRY(add_params(settings, params));
+    }
+    return TRAIN_OK;
 }
 
 /* json_object_update_missing would not say that memory had run out. */
@@ -183,23 +204,28 @@ train_status_t settings_check_size(const char *text, size_t most_bytes)
 
 static train_status_t check_limits(json_t *settings)
 {
-    if (json_depth(settings) > 1 + DEEPEST_NESTING)
-        return FAIL(TRAIN_ERR_LIMIT, "the parameters or the metadata are nested more than %d deep",
-                    DEEPEST_NESTING);
+    TRY(check_depth(settings, 1 + DEEPEST_NESTING));
     AUTO_FREE char *text = json_to_text(settings);
     return settings_check_size(text, MOST_SETTINGS_BYTES);
 }
 
 static train_status_t stack_layers(json_t *settings, json_t *variables, json_t *file,
-                                   json_t *options)
+                                   json_t *options, buffer_t *notes)
 {
+    bool has_config_variable =
+        json_object_get(variables, "config") && !json_object_get(settings, "config");
+    bool has_params_variable =
+        json_object_get(variables, "params") && !json_object_get(settings, "params");
     TRY(add_lower_layer(settings, variables));
     const char *config = json_get_text(settings, "config", json_get_text(options, "config", NULL));
-    if (config && !json_object_get(settings, "monitors"))
-        TRY(read_config(file, config));
+    train_status_t status = config && !json_object_get(settings, "monitors")
+                                ? read_config(file, config, notes)
+                                : TRAIN_OK;
+    TRY(has_config_variable ? blame_variable(status, "config") : status);
     TRY(add_lower_layer(settings, file));
     TRY(add_lower_layer(settings, options));
-    TRY(read_params(settings));
+    status = read_params(settings, notes);
+    TRY(has_params_variable ? blame_variable(status, "params") : status);
     return check_limits(settings);
 }
 
@@ -220,17 +246,21 @@ train_status_t settings_resolve(const json_t *given, const train_options_t *opti
     json_auto_t *flags = given ? json_deep_copy(given) : json_object();
     json_auto_t *variables = json_object(), *file = json_object(), *defaults = json_object();
     TRY(flags && variables && file && defaults ? TRAIN_OK : FAIL_MEMORY());
-    TRY(read_variables(variables, for_launcher));
+    buffer_auto_t notes = {0};
+    TRY(read_variables(variables, for_launcher, &notes));
     TRY(read_options(defaults, options));
-    TRY(stack_layers(flags, variables, file, defaults));
+    TRY(stack_layers(flags, variables, file, defaults, &notes));
     TRY(settings_from_json(settings, flags));
+    TRY(notes.size ? string_assign(&settings->warning, buffer_text(&notes)) : TRAIN_OK);
     return check_starting_point(settings);
 }
 
 void settings_warn(settings_t *settings)
 {
-    if (settings->warning)
-        say("%s", settings->warning);
+    for (const char *line = settings->warning; line && *line; line += *line == '\n') {
+        say("%.*s", (int)strcspn(line, "\n"), line);
+        line += strcspn(line, "\n");
+    }
     string_assign(&settings->warning, NULL);
 }
 
@@ -257,7 +287,7 @@ static json_t *likeliest_value(const char *text)
 json_t *settings_given_params(const settings_t *settings)
 {
     json_t *params =
-        settings->given_params ? json_deep_copy(settings->given_params) : json_object();
+        settings->given_params ? document_as_written(settings->given_params) : json_object();
     FOR_EACH_MEMBER (settings->set, name, text)
         json_object_set_new(params, name, likeliest_value(json_string_value(text)));
     return params;

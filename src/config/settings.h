@@ -19,7 +19,8 @@ typedef enum binding {
 /* Unless its comment says otherwise, one that was not given is NULL, zero or false. */
 typedef struct settings {
     json_t *source;
-    char *storage, *experiment, *trial, *params, *config;
+    char *storage, *experiment, *trial, *config;
+    strings_t params;
     json_t *metadata;
     json_t *set; /* parameters as text, by name */
 
@@ -51,9 +52,9 @@ typedef struct settings {
     double grace; /* NaN unless it was given */
 
     /* From the files that settings name, which are read only once. */
-    json_t *given_params; /* the parameter file's values, nested ones under dotted names */
+    json_t *given_params; /* the parameter files' values, as config/param_tree.h has them */
     json_t *monitors;     /* see deepspeed_read_monitor */
-    char *warning;        /* about the config file */
+    char *warning;        /* lines on what was ignored */
 } settings_t;
 
 /* Each sets zeroed settings, which must be cleared whether or not that fails. */
@@ -71,7 +72,7 @@ void settings_clear(settings_t *settings);
 /* For settings as JSON text, which is NULL if memory ran out. */
 train_status_t settings_check_size(const char *text, size_t most_bytes);
 
-/* Prints, and forgets, which keys of the config file were ignored. */
+/* Prints, and forgets, what was ignored. */
 void settings_warn(settings_t *settings);
 /* The absolute path of the directory that holds experiments. */
 path_t settings_storage(const settings_t *settings);

@@ -26,11 +26,12 @@ const setting_t setting_table[] = {
      OPTION(trial)},
     {KEY(set), TYPE_ASSIGNMENTS, "KEY=VALUE", TRIAL,
      "Give a parameter. Repeats, and wins over --params", .least = 0},
-    {KEY(params), TYPE_FILE, "FILE", TRIAL, "Read parameters from a JSON file", OPTION(params)},
+    {KEY(params), TYPE_FILES, "FILE", TRIAL,
+     "Read parameters from a JSON or YAML file. Repeats, and later files win", OPTION(params)},
     {KEY(metadata), TYPE_OBJECT, "JSON", TRIAL, "An object to store with the trial",
      OPTION(metadata)},
     {KEY(config), TYPE_FILE, "FILE", TRIAL,
-     "Read settings from a JSON file, which may be a DeepSpeed config", OPTION(config)},
+     "Read settings from a JSON or YAML file, which may be a DeepSpeed config", OPTION(config)},
 
     {KEY(ranks), TYPE_COUNT, "N", WHERE,
      "How many ranks. Default: the slots of the host list or the allocation, else 1", .letter = 'n',
@@ -113,7 +114,7 @@ const setting_t setting_table[] = {
      "Do not preload the library that turns MPI calls into spans", LAUNCHER},
 
     {KEY(sweep), TYPE_FILE, "FILE", "Sweeps",
-     "Run a trial for each point of the search space in this JSON file", LAUNCHER},
+     "Run a trial for each point of the search space in this JSON or YAML file", LAUNCHER},
     {KEY(max_concurrent), TYPE_COUNT, "N", "Sweeps",
      "The most trials at a time. Default: as many as fit", .least = 1, LAUNCHER},
 

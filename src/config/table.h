@@ -7,6 +7,7 @@
 typedef enum setting_type {
     TYPE_TEXT,
     TYPE_FILE,
+    TYPE_FILES, /* repeats, though a variable gives only one */
     TYPE_DIRECTORY,
     TYPE_SWITCH,
     TYPE_COUNT,       /* a whole number, `least` or more */

@@ -159,6 +159,7 @@ static train_status_t refuse(const setting_t *setting, const char *origin, const
     static const char *const expected[] = {
         [TYPE_TEXT] = "a name",
         [TYPE_FILE] = "a path",
+        [TYPE_FILES] = "a path",
         [TYPE_DIRECTORY] = "a directory's path",
         [TYPE_SWITCH] = "true or false",
         [TYPE_DURATION] = "a time such as 90, 90s, 5m or 2h",
@@ -188,7 +189,7 @@ static json_t *collection(json_t *settings, const setting_t *setting)
 {
     if (!json_object_get(settings, setting->field.key))
         put(settings, setting->field.key,
-            setting->type == TYPE_LIST ? json_array() : json_object());
+            setting->type == TYPE_ASSIGNMENTS ? json_object() : json_array());
     return json_object_get(settings, setting->field.key);
 }
 
@@ -233,7 +234,8 @@ train_status_t setting_put_text(json_t *settings, const setting_t *setting, cons
         return FAIL(TRAIN_ERR_SETTING, "%s: '%s' is not valid UTF-8", origin, text);
     if (setting->may_be_auto && strcasecmp(text, "auto") == 0)
         return put(settings, setting->field.key, json_string("auto"));
-    if (setting->type == TYPE_FILE || setting->type == TYPE_DIRECTORY)
+    if (setting->type == TYPE_FILE || setting->type == TYPE_FILES
+        || setting->type == TYPE_DIRECTORY)
         TRY(path_refuse_url(text, origin));
     switch (setting->type) {
     case TYPE_SWITCH:
@@ -263,7 +265,10 @@ train_status_t setting_put_text(json_t *settings, const setting_t *setting, cons
         if (*text != '=' && strchr(text, '='))
             return put_assignment(collection(settings, setting), text);
         break;
+    case TYPE_FILES:
     case TYPE_LIST:
+        if (!*text && setting->type == TYPE_FILES)
+            break;
         return json_array_append_new(collection(settings, setting), json_string(text)) == 0
                    ? TRAIN_OK
                    : FAIL_MEMORY();
@@ -295,7 +300,8 @@ train_status_t setting_put_json(json_t *settings, const setting_t *setting, json
         return setting_put_text(settings, setting, json_string_value(value), origin);
     if (json_is_object(value) && type == TYPE_ASSIGNMENTS)
         return put_assignment_object(collection(settings, setting), value);
-    if (json_is_array(value) && (type == TYPE_LIST || type == TYPE_ASSIGNMENTS)) {
+    if (json_is_array(value)
+        && (type == TYPE_LIST || type == TYPE_FILES || type == TYPE_ASSIGNMENTS)) {
         for (size_t i = 0; i < json_array_size(value); i++)
             TRY(setting_put_json(settings, setting, json_array_get(value, i), origin));
         return TRAIN_OK;

@@ -122,7 +122,7 @@ void context_die(train_context_t *ctx, loop_driver_t driver, int exit_status, in
 static void conclude(train_context_t *ctx)
 {
     error_report(outcome.status);
-    params_warn_of_unread(&ctx->params);
+    params_warn_of_unread(&ctx->params, true);
     if (tracer_status().owner == OWNER_PROGRAM)
         say("a profiling session was never stopped or exported; it is discarded");
     if (ctx->saves.is_open) {

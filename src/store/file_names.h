@@ -34,6 +34,10 @@ enum {
 #define OWNER_FILE ".trial"        /* beside views that lie outside their trial */
 #define SCRATCH_PREFIX ".scratch-" /* safe to delete once its writer is gone */
 
+/* A sweep's trials are called NAME_INDEX, and lie beside its own directory, NAME.sweep. */
+#define SWEEP_SUFFIX ".sweep"
+#define SWEEP_FILE "sweep.json"
+
 /* A trial is in EXPERIMENT/NAME_ID, with each name cut to this size. */
 enum {
     NAME_BYTES_IN_PATH = 100,

@@ -52,6 +52,8 @@ static double quantile(double *values, size_t count, double share)
 
 static double merit(const asha_t *asha, double score)
 {
+    if (isnan(score))
+        return -INFINITY;
     return asha->higher_is_better ? score : -score;
 }
 
@@ -67,8 +69,8 @@ static train_status_t find_cutoff(const asha_t *asha, const char *rung, const ch
         json_auto_t *entry = NULL;
         if (!text_equals(files.all[i], own))
             json_load_object(path_join(rung, files.all[i]).text, &entry);
-        merits[count] = merit(asha, json_as_number(json_object_get(entry, "score")));
-        count += !isnan(merits[count]);
+        if (entry)
+            merits[count++] = merit(asha, json_as_number(json_object_get(entry, "score")));
     }
     *cutoff = quantile(merits, count, 1 - 1 / asha->reduction_factor);
     return merits ? status : FAIL_MEMORY();
@@ -91,13 +93,13 @@ static train_status_t decide_at_rung(const asha_t *asha, int64_t time, double sc
     double cutoff;
     TRY(directory_create(rung.text, false));
     TRY(find_cutoff(asha, rung.text, name.text, &cutoff));
-    *stop = merit(asha, score) < cutoff;
+    *stop = isnan(score) || merit(asha, score) < cutoff;
 
     buffer_auto_t text = {0};
     buffer_append_text(&text, "{\"score\":");
     buffer_append_json_number(&text, score);
     buffer_append_text(&text, ",\"cutoff\":");
-    buffer_append_json_number(&text, merit(asha, cutoff));
+    buffer_append_json_number(&text, asha->higher_is_better ? cutoff : -cutoff);
     buffer_printf(&text, ",\"stopped\":%s}\n", *stop ? "true" : "false");
     return text.failed ? FAIL_MEMORY() : file_replace(path.text, text.data, text.size, false);
 }

@@ -1,51 +1,112 @@
 #include "tune/space.h"
 
-#include "base/random.h"
+#include "config/documents/document.h"
+#include "config/param_tree.h"
 
-const char *domain_read(domain_t *domain, const char *name, const json_t *given)
+static bool holds_domain(json_t *value)
 {
-    static const char *const kinds[] = {"", "grid", "choice", "uniform", "loguniform", "randint"};
-    *domain = (domain_t){name, DOMAIN_CONSTANT, given};
-    if (!json_is_object(given))
-        return NULL;
-    for (domain_kind_t kind = DOMAIN_GRID; kind < COUNT_OF(kinds); kind++)
-        if (json_object_get(given, kinds[kind]))
-            *domain = (domain_t){name, kind, json_object_get(given, kinds[kind])};
-    if (json_object_size(given) != 1 || domain->kind == DOMAIN_CONSTANT)
-        return "a constant, or an object with one of grid, choice, uniform, loguniform and randint";
-
-    const json_t *low = json_array_get(domain->values, 0),
-                 *high = json_array_get(domain->values, 1);
-    if (domain->kind <= DOMAIN_CHOICE)
-        return low ? NULL : "a list of one value or more";
-    if (json_array_size(domain->values) != 2 || !json_is_number(low) || !json_is_number(high)
-        || json_number_value(low) >= json_number_value(high)
-        || !isfinite(json_number_value(high) - json_number_value(low)))
-        return "two numbers, the lower first";
-    if (domain->kind == DOMAIN_RANDINT && (!json_is_integer(low) || !json_is_integer(high)))
-        return "two whole numbers";
-    return domain->kind == DOMAIN_LOGUNIFORM && json_number_value(low) <= 0 ? "numbers above 0"
-                                                                            : NULL;
+    bool holds = domain_is_meant(value);
+    FOR_EACH_ITEM (value, index, item)
+        holds = holds || holds_domain(item);
+    FOR_EACH_MEMBER (value, key, member)
+        holds = holds || holds_domain(member);
+    return holds;
 }
 
-json_t *domain_draw(const domain_t *domain, uint64_t *random_state)
+static train_status_t add_domain(space_t *space, const char *name, json_t *given)
 {
-    if (domain->kind == DOMAIN_CONSTANT)
-        return json_deep_copy(domain->values);
-    const json_t *first = json_array_get(domain->values, 0),
-                 *second = json_array_get(domain->values, 1);
-    uint64_t bits = random_next(random_state);
-    if (domain->kind == DOMAIN_CHOICE)
-        return json_deep_copy(
-            json_array_get(domain->values, bits % json_array_size(domain->values)));
-    if (domain->kind == DOMAIN_RANDINT) {
-        uint64_t least = (uint64_t)json_integer_value(first);
-        uint64_t drawn = least + bits % ((uint64_t)json_integer_value(second) - least);
-        return json_integer((json_int_t)drawn);
+    domain_t domain = {0};
+    const char *expected = domain_read(&domain, given);
+    if (!expected && holds_domain((json_t *)domain.values))
+        expected = "plain values in its list, with no range inside them";
+    if (expected)
+        return FAIL(TRAIN_ERR_SETTING, "\"%.200s\": expected %s", name, expected);
+    if (!ARRAY_RESERVE(space->all, space->capacity, space->count + 1)
+        || !(domain.name = string_copy(name)))
+        return FAIL_MEMORY();
+    space->all[space->count++] = domain;
+    return TRAIN_OK;
+}
+
+static train_status_t read_below(space_t *space, const char *name, json_t *value, const char **key)
+{
+    if (*name && domain_is_meant(value))
+        return add_domain(space, name, value);
+    FOR_EACH_ITEM (value, index, item) {
+        const char *list_key = *key;
+        TRY(read_below(space, path_format("%s.%zu", name, index).text, item, key));
+        *key = list_key;
     }
-    double low = json_number_value(first), high = json_number_value(second),
-           share = (double)(bits >> 11) * 0x1p-53;
-    double value = domain->kind == DOMAIN_UNIFORM ? low + (high - low) * share
-                                                  : exp(log(low) + (log(high) - log(low)) * share);
-    return json_real(fmin(fmax(value, low), nextafter(high, low)));
+    FOR_EACH_MEMBER (value, inner, member) {
+        *key = inner;
+        TRY(read_below(space, path_format("%s%s%s", name, *name ? "." : "", inner).text, member,
+                       key));
+    }
+    return TRAIN_OK;
+}
+
+train_status_t space_read(space_t *space, json_t *tree, const char **key)
+{
+    enum {
+        DEEPEST_NESTING = 32
+    };
+    *space = (space_t){.tree = tree};
+    *key = "space";
+    if (json_depth(tree) > DEEPEST_NESTING)
+        return FAIL(TRAIN_ERR_LIMIT, "the space is nested more than %d deep", DEEPEST_NESTING);
+    return read_below(space, "", tree, key);
+}
+
+void space_free(space_t *space)
+{
+    for (size_t i = 0; i < space->count; i++)
+        free(space->all[i].name);
+    free(space->all);
+    *space = (space_t){0};
+}
+
+static json_t *fill(const space_t *space, json_t *node, const json_t *values)
+{
+    for (size_t i = 0; json_is_object(node) && i < space->count; i++)
+        if (space->all[i].source == node)
+            return json_deep_copy(json_array_get(values, i));
+    json_auto_t *copy = json_is_array(node)    ? json_array()
+                        : json_is_object(node) ? json_object()
+                                               : json_deep_copy(node);
+    FOR_EACH_ITEM (node, index, item)
+        if (json_array_append_new(copy, fill(space, item, values)) != 0)
+            return NULL;
+    FOR_EACH_MEMBER (node, key, member)
+        if (json_object_set_new(copy, key, fill(space, member, values)) != 0)
+            return NULL;
+    return json_incref(copy);
+}
+
+json_t *space_fill(const space_t *space, const json_t *values)
+{
+    return fill(space, space->tree, values);
+}
+
+static int compare_texts(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+json_t *space_fill_flat(const space_t *space, const json_t *values)
+{
+    json_auto_t *nested = space_fill(space, values), *flat = NULL, *sorted = json_object();
+    if (!nested || param_tree_overlay(&flat, nested) != TRAIN_OK)
+        return NULL;
+    AUTO_FREE const char **names = memory_zeroed(json_object_size(flat) + 1, sizeof *names);
+    size_t count = 0;
+    if (!names)
+        return NULL;
+    FOR_EACH_MEMBER (flat, name, unused)
+        names[count++] = name;
+    qsort(names, count, sizeof *names, compare_texts);
+    for (size_t i = 0; i < count; i++)
+        if (json_object_set_new(sorted, names[i],
+                                document_as_written(json_object_get(flat, names[i]))))
+            return NULL;
+    return json_incref(sorted);
 }

@@ -1,30 +1,58 @@
-/* The values that a sweep may give each parameter. */
+/* The values that a sweep may give each parameter. It all borrows from the JSON that it was read
+ * from. */
 #pragma once
 
 #include "base/base.h"
 
 typedef enum domain_kind {
-    DOMAIN_CONSTANT,
     DOMAIN_GRID,
     DOMAIN_CHOICE,
     DOMAIN_UNIFORM,
     DOMAIN_LOGUNIFORM,
     DOMAIN_RANDINT,
+    DOMAIN_NORMAL,
+    DOMAIN_LOGNORMAL,
+    DOMAIN_BETA,
 } domain_kind_t;
 
-/* It borrows from the JSON that it was read from. */
+/* A parameter that varies. */
 typedef struct domain {
-    const char *name;
+    char *name; /* dotted */
     domain_kind_t kind;
-    const json_t *values; /* the constant, the list, or the two bounds */
+    const json_t *source;
+    const json_t *values;      /* the list, or the two numbers */
+    const json_t *weights, *q; /* NULL unless given */
 } domain_t;
 
 typedef struct space {
+    json_t *tree; /* with the constants */
     domain_t *all;
     size_t count, capacity;
 } space_t;
 
-/* Returns what was expected instead, or NULL if all is well. */
-const char *domain_read(domain_t *domain, const char *name, const json_t *given);
-/* For any kind but a grid. */
+static inline bool domain_is_list(const domain_t *domain)
+{
+    return domain->kind <= DOMAIN_CHOICE;
+}
+
+/* Finds the domains, in the tree's order. On failure, *key is the one to point at. Free it either
+ * way. */
+train_status_t space_read(space_t *space, json_t *tree, const char **key);
+void space_free(space_t *space);
+
+/* `values` is an array, with one for each domain. The first gives the tree with those in place, and
+ * the second the same under dotted names, in their order. NULL if memory ran out. */
+json_t *space_fill(const space_t *space, const json_t *values);
+json_t *space_fill_flat(const space_t *space, const json_t *values);
+
+/* domain.c */
+
+/* Does the object mean to be a domain, rightly written or not? */
+bool domain_is_meant(json_t *given);
+/* Sets all but the name. Returns what was expected instead, or NULL if all is well. */
+const char *domain_read(domain_t *domain, json_t *given);
+/* How many values it has, if they are a list or whole numbers; else 0. */
+double domain_levels(const domain_t *domain);
+/* The value with that share of the others below it, from 0 to below 1. It ignores weights. */
+json_t *domain_at(const domain_t *domain, double share);
 json_t *domain_draw(const domain_t *domain, uint64_t *random_state);

@@ -1,7 +1,9 @@
 #include "tune/sweep_file.h"
 
+#include "config/documents/document.h"
+
 /* The first is the default. */
-static const searcher_t *const searchers[] = {&random_searcher};
+static const searcher_t *const searchers[] = {&random_searcher, &tpe_searcher, &auto_searcher};
 
 train_status_t sweep_check_keys(const char *path, json_t *object, const char *section,
                                 const char *known)
@@ -30,24 +32,22 @@ static int compare_names(const void *left, const void *right)
 
 static train_status_t read_space(const char *path, sweep_file_t *file)
 {
-    json_t *space = json_object_get(file->source, "space");
-    const char *expected;
+    json_t *space = json_object_get(file->own, "space");
+    const char *key;
     if (!json_is_object(space))
         return SWEEP_REFUSE(NULL, "space", "a sweep needs a \"space\": an object of parameters");
-    if (!ARRAY_RESERVE(file->space.all, file->space.capacity, json_object_size(space)))
-        return FAIL_MEMORY();
-    FOR_EACH_MEMBER (space, name, given)
-        if ((expected = domain_read(&file->space.all[file->space.count++], name, given)))
-            return SWEEP_REFUSE("space", name, "\"%s\": expected %s", name, expected);
+    train_status_t status = space_read(&file->space, space, &key);
+    if (status != TRAIN_OK)
+        return json_fail_at(status, path, "space", key);
     ARRAY_SORT(file->space.all, file->space.count, compare_names);
     return TRAIN_OK;
 }
 
-static train_status_t read_search(const char *path, sweep_file_t *file)
+static train_status_t read_search(const char *path, sweep_file_t *file, int64_t most_trials)
 {
-    const json_t *seed = json_object_get(file->source, "seed"),
-                 *search = json_object_get(file->source, "search");
-    TRY(sweep_check_count(path, file->source, NULL, "samples"));
+    const json_t *seed = json_object_get(file->own, "seed"),
+                 *search = json_object_get(file->own, "search");
+    TRY(sweep_check_count(path, file->own, NULL, "samples"));
     if (seed && !json_is_integer(seed))
         return SWEEP_REFUSE(NULL, "seed", "\"seed\" must be a whole number");
     file->has_seed = seed;
@@ -57,24 +57,29 @@ static train_status_t read_search(const char *path, sweep_file_t *file)
            && !text_equals(json_string_value(search), searchers[chosen]->name))
         chosen++;
     if (chosen == COUNT_OF(searchers))
-        return SWEEP_REFUSE(NULL, "search", "there is no such \"search\"; the default is \"%s\"",
-                            searchers[0]->name);
+        return SWEEP_REFUSE(NULL, "search", "\"search\" must be \"random\", \"tpe\" or \"auto\"");
     file->searcher = searchers[chosen];
+    bool learns = file->searcher->propose;
+    if (learns && (!json_object_get(file->own, "metric") || !json_object_get(file->own, "samples")))
+        return SWEEP_REFUSE(NULL, "search",
+                            "\"%s\" needs a \"metric\" to go by, and a number of \"samples\"",
+                            file->searcher->name);
     file->trial_count =
-        file->searcher->trial_count(&file->space, json_get_int(file->source, "samples", 1));
+        (learns ? 1 : space_grid_size(&file->space)) * json_get_int(file->own, "samples", 1);
     if (file->trial_count > MOST_TRIALS)
         return SWEEP_REFUSE(NULL, "space", "this comes to more than %d trials", MOST_TRIALS);
+    file->trial_count = MIN(file->trial_count, most_trials);
     return TRAIN_OK;
 }
 
 static train_status_t read_metric(const char *path, sweep_file_t *file)
 {
-    bool has_metric = json_object_get(file->source, "metric"),
-         has_mode = json_object_get(file->source, "mode");
+    bool has_metric = json_object_get(file->own, "metric"),
+         has_mode = json_object_get(file->own, "mode");
     if (!has_metric && !has_mode)
         return TRAIN_OK;
-    file->metric = json_get_text(file->source, "metric", "");
-    file->mode = json_get_text(file->source, "mode", "");
+    file->metric = json_get_text(file->own, "metric", "");
+    file->mode = json_get_text(file->own, "mode", "");
     names_t *names = names_create();
     train_status_t status =
         names ? names_intern(names, file->metric, strlen(file->metric), &(const name_t *){NULL})
@@ -88,39 +93,59 @@ static train_status_t read_metric(const char *path, sweep_file_t *file)
     return TRAIN_OK;
 }
 
-train_status_t sweep_file_load(const char *path, sweep_file_t *file)
+train_status_t sweep_file_load(const char *path, sweep_file_t *file, buffer_t *notes)
 {
+    int64_t most_trials = MOST_TRIALS;
     *file = (sweep_file_t){0};
-    TRY(json_load_input(path_absolute(path).text, &file->source));
+    TRY(document_load(path, &file->source, notes));
+    if (wandb_is_meant(file->source))
+        TRY(wandb_translate(path, file->source, &file->own, &most_trials, notes));
+    else
+        file->own = json_incref(file->source);
     path_t known = path_format(" space samples seed search metric mode ");
     for (const pruner_t *const *each = pruners; *each; each++) {
         known = path_format("%s%s ", known.text, (*each)->name);
-        file->pruner = json_object_get(file->source, (*each)->name) ? *each : file->pruner;
+        file->pruner = json_object_get(file->own, (*each)->name) ? *each : file->pruner;
     }
-    TRY(sweep_check_keys(path, file->source, NULL, known.text));
+    TRY(sweep_check_keys(path, file->own, NULL, known.text));
     TRY(read_space(path, file));
-    TRY(read_search(path, file));
+    TRY(read_search(path, file, most_trials));
     TRY(read_metric(path, file));
     if (file->pruner && !file->metric)
         return SWEEP_REFUSE(NULL, file->pruner->name,
                             "\"%s\" needs the sweep to have a \"metric\" and a \"mode\"",
                             file->pruner->name);
-    return file->pruner ? file->pruner->check_options(
-               path, json_object_get(file->source, file->pruner->name))
-                        : TRAIN_OK;
+    return file->pruner
+               ? file->pruner->check_options(path, json_object_get(file->own, file->pruner->name))
+               : TRAIN_OK;
 }
 
-void sweep_file_reorder(sweep_file_t *file, const json_t *original)
+train_status_t sweep_file_reorder(sweep_file_t *file, const json_t *original)
 {
-    json_t *given = json_object_get(file->source, "space");
-    domain_t *domain = file->space.all;
-    FOR_EACH_MEMBER (json_object_get(original, "space"), name, unused)
-        domain_read(domain++, json_object_iter_key(json_object_iter_at(given, name)),
-                    json_object_get(given, name));
+    const char *key;
+    space_free(&file->space);
+    if (json_object_set(file->own, "space", json_object_get(original, "space")) != 0)
+        return FAIL_MEMORY();
+    return space_read(&file->space, json_object_get(file->own, "space"), &key);
+}
+
+static json_t *without_budget(json_t *source)
+{
+    json_t *copy = json_copy(source);
+    json_object_del(copy, "samples");
+    json_object_del(copy, "run_cap");
+    return copy;
+}
+
+bool sweep_files_match(json_t *one, json_t *other)
+{
+    json_auto_t *first = without_budget(one), *second = without_budget(other);
+    return json_equal(first, second);
 }
 
 void sweep_file_free(sweep_file_t *file)
 {
-    free(file->space.all);
+    space_free(&file->space);
+    json_decref(file->own);
     json_decref(file->source);
 }

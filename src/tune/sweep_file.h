@@ -5,7 +5,8 @@
 #include "tune/searcher.h"
 
 typedef struct sweep_file {
-    json_t *source; /* all else borrows from it */
+    json_t *source; /* as it was written */
+    json_t *own;    /* the same in our own keys. All else borrows from it */
     space_t space;
     int64_t trial_count, seed;
     bool has_seed;
@@ -14,18 +15,22 @@ typedef struct sweep_file {
     const pruner_t *pruner; /* NULL for none */
 } sweep_file_t;
 
-/* An error gives the line and column. Free it whether or not this fails. */
-train_status_t sweep_file_load(const char *path, sweep_file_t *file);
+/* An error gives the line and column. Free it whether or not this fails. What is ignored adds a
+ * line to `notes`. */
+train_status_t sweep_file_load(const char *path, sweep_file_t *file, buffer_t *notes);
 void sweep_file_free(sweep_file_t *file);
 
 /* Parameters are in the order of their names. This puts them in the order in which `original`, a
  * file equal to this one, lists them. */
-void sweep_file_reorder(sweep_file_t *file, const json_t *original);
+train_status_t sweep_file_reorder(sweep_file_t *file, const json_t *original);
 
-static inline json_t *sweep_trial_params(const sweep_file_t *file, int64_t seed, int64_t index)
-{
-    return file->searcher->suggest(&file->space, seed, index);
-}
+/* Are two files as written the same, but for how many trials they ask for? */
+bool sweep_files_match(json_t *one, json_t *other);
+
+/* wandb.c: a sweep file of Weights & Biases. The second sets *own, and may set *most_trials. */
+bool wandb_is_meant(const json_t *source);
+train_status_t wandb_translate(const char *path, json_t *source, json_t **own, int64_t *most_trials,
+                               buffer_t *notes);
 
 /* For checking a section of the file `path`; NULL stands for its top. `known` has a space on both
  * sides of each key. */

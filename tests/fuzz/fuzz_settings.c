@@ -1,5 +1,7 @@
 /* What users write: the value of every setting, a number, a config file and a sweep's file. */
 #include "base/number/number.h"
+#include "config/documents/document.h"
+#include "config/params.h"
 #include "config/values.h"
 #include "support.h"
 #include "tune/sweep_file.h"
@@ -17,18 +19,69 @@ static void read_number(const char *text)
     number_brief(value);
 }
 
+/* Each name, as every type. */
+static void read_params(const settings_t *settings)
+{
+    params_t params = {0};
+    json_auto_t *given = settings_given_params(settings);
+    REQUIRE(params_init(&params, settings) == TRAIN_OK);
+    FOR_EACH_MEMBER (given, name, unused) {
+        for (param_type_t type = PARAM_DOUBLE; type <= PARAM_STRING; type++) {
+            const void *items = NULL;
+            size_t count = 0;
+            params_read(&params, name, type, &(param_value_t){0});
+            params_read(&params, path_format("%s.0", name).text, type, &(param_value_t){0});
+            if (type != PARAM_BOOL
+                && params_read_list(&params, name, type, &items, &count) == TRAIN_OK)
+                REQUIRE(items || !count);
+        }
+    }
+    for (size_t i = 0; i < params.lists.count; i++) {
+        json_decref(params.lists.all[i].items);
+        free(params.lists.all[i].values);
+    }
+    free(params.lists.all);
+    json_decref(params.read);
+    json_decref(params.unreported);
+    json_decref(params.set_lists);
+}
+
+/* It takes the layer. */
+static void read_settings(json_t *layer)
+{
+    settings_t settings = {0};
+    if (settings_resolve(layer, NULL, true, &settings) == TRAIN_OK)
+        read_params(&settings);
+    settings_clear(&settings);
+    json_decref(layer);
+}
+
+/* What is strict JSON means the same to the loose reader. */
+static void compare_json_readers(const char *text)
+{
+    json_auto_t *strict = NULL, *loose = NULL;
+    if (json_parse_object(text, strlen(text), "it", &strict) == TRAIN_OK)
+        REQUIRE(loose_json_parse(text, strlen(text), "it", &loose) == TRAIN_OK
+                && json_equal(strict, loose));
+}
+
 static void read_file(const char *path)
 {
-    settings_t flags = {.source = json_pack("{ss}", "config", path)}, settings = {0};
-    if (settings_resolve(flags.source, NULL, true, &settings) == TRAIN_OK)
-        json_decref(settings_given_params(&settings));
-    settings_clear(&settings);
-    settings_clear(&flags);
+    read_settings(json_pack("{ss}", "config", path));
+    read_settings(json_pack("{s[ss]}", "params", path, path));
 
     sweep_file_t sweep;
-    if (sweep_file_load(path, &sweep) == TRAIN_OK) {
+    buffer_auto_t notes = {0};
+    if (sweep_file_load(path, &sweep, &notes) == TRAIN_OK) {
         REQUIRE(sweep.trial_count > 0);
-        json_decref(sweep_trial_params(&sweep, 1, sweep.trial_count - 1));
+        json_auto_t *values = json_array(), *params = NULL;
+        for (size_t i = 0; i < sweep.space.count; i++)
+            REQUIRE(json_array_append_new(values, domain_at(&sweep.space.all[i], i % 2 ? 0 : 0.999))
+                    == 0);
+        params = space_fill_flat(&sweep.space, values);
+        json_decref(sweep.searcher->draw
+                        ? sweep.searcher->draw(&sweep.space, 1, sweep.trial_count - 1)
+                        : NULL);
     }
     sweep_file_free(&sweep);
 }
@@ -41,11 +94,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         setting_put_variable(settings, setting, text, "it");
     json_decref(settings);
     read_number(text);
+    compare_json_readers(text);
+    read_settings(json_pack("{s{so}}", "set", "a", json_text(text)));
     /* A config file may name a parameter file, which must not be just any file of the machine's. */
     if (!memchr(data, '/', size)) {
         const char *directory = fuzz_directory();
         fuzz_put(directory, "file", data, size);
         read_file(path_join(directory, "file").text);
+        fuzz_put(directory, "file.yaml", data, size);
+        read_file(path_join(directory, "file.yaml").text);
     }
     free(text);
     return 0;

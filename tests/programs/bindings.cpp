@@ -62,6 +62,10 @@ try {
     std::cout << ctx.param_string("optimizer", "sgd")
                      + (ctx.param_bool("shuffle", true) ? "+" : "-")
               << std::endl;
+    if (ctx.param_doubles("betas", {0.5, 1}) != std::vector<double>{0.5, 1}
+        || ctx.param_ints("widths") != std::vector<int64_t>{3, 4, 5}
+        || ctx.param_strings("tags", {"none"}) != std::vector<std::string>{"a", "b c"})
+        return 1;
     try {
         ctx.param_int("optimizer", 1);
     } catch (const train::Error &error) {

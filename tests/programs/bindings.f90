@@ -79,6 +79,30 @@ contains
         any_length = "ab"
         call train_param_string(ctx, "optimizer", any_length)
         call check(any_length == "adam" .and. len(any_length) == 4)
+        call read_lists()
+    end subroutine
+
+    subroutine read_lists()
+        real(real32), allocatable :: betas(:)
+        real(real64), allocatable :: none(:)
+        integer, allocatable :: widths(:)
+        integer(int64), allocatable :: bigs(:)
+        character(3), allocatable :: tags(:)
+        character(2), allocatable :: short_tags(:)
+        allocate (betas, source=[0.1, 0.2])
+        call train_param(ctx, "betas", betas)
+        call train_param(ctx, "none", none)
+        call train_param(ctx, "widths", widths)
+        call check(size(betas) == 2 .and. size(none) == 0 .and. size(widths) == 3)
+        call check(abs(betas(2) - 0.2) <= 0 .and. all(widths == [3, 4, 5]))
+        call train_param(ctx, "big", bigs)
+        call train_param(ctx, "big", widths, status)
+        call check(all(bigs == [5000000000_int64]) .and. status == TRAIN_ERR_TYPE .and. size(widths) == 3)
+        call train_param(ctx, "tags", tags)
+        call check(size(tags) == 2 .and. all(tags == ["a  ", "b c"]))
+        allocate (short_tags, source=["xy"])
+        call train_param(ctx, "tags", short_tags, status)
+        call check(status == TRAIN_ERR_TYPE .and. size(short_tags) == 1 .and. short_tags(1) == "xy")
     end subroutine
 
     subroutine communicate()

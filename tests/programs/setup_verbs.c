@@ -118,6 +118,26 @@ VERB(param)
     printf("param %s: %g %lld %d %s\n", words[1], number, (long long)integer, flag, text);
 }
 
+/* TYPE NAME */
+VERB(param_list)
+{
+    const double *numbers = (const double[]){0.5, 1.5};
+    const int64_t *integers = (const int64_t[]){7, 8};
+    const char *const *texts = NULL;
+    char type = words[0][0];
+    size_t count = type == 's' ? 0 : 2;
+    script->status = type == 'd'   ? train_param_doubles(script->ctx, words[1], &numbers, &count)
+                     : type == 'i' ? train_param_ints(script->ctx, words[1], &integers, &count)
+                                   : train_param_strings(script->ctx, words[1], &texts, &count);
+    printf("list %s:", words[1]);
+    for (size_t i = 0; i < count; i++)
+        if (type == 's')
+            printf(" <%s>", texts[i]);
+        else
+            printf(" %g", type == 'd' ? numbers[i] : (double)integers[i]);
+    printf("\n");
+}
+
 VERB(barrier)
 {
     script->status = train_barrier(script->ctx);
@@ -226,6 +246,7 @@ const verb_t setup_verbs[] = {
     {"status", print_status, true},
     {"describe", describe, false},
     {"param", param, false},
+    {"param_list", param_list, false},
     {"barrier", barrier, false},
     {"allreduce", allreduce, false},
     {"broadcast", broadcast, false},

@@ -1,5 +1,6 @@
 #include "cli/catalog.h"
 #include "config/values.h"
+#include "store/file_names.h"
 #include "store/views/views.h"
 #include "tools/memory.h"
 
@@ -13,13 +14,56 @@ typedef struct criterion {
     const char *point;
 } criterion_t;
 
+static path_t sweep_file_of(const train_trial_t *trial)
+{
+    const char *name = trial->record.name, *index = strrchr(name, '_');
+    return path_format("%s/%.*s" SWEEP_SUFFIX "/" SWEEP_FILE,
+                       path_parent(trial->info.directory).text, index ? (int)(index - name) : 0,
+                       name);
+}
+
+/* What the sweeps that the trials are of all go by. Its metric is empty if there is no such thing.
+ */
+static ranking_t ranking_of_sweep(const catalog_t *catalog)
+{
+    ranking_t common = {0};
+    path_t last = {""};
+    for (size_t i = 0; i < catalog->count; i++) {
+        path_t path = sweep_file_of(catalog->entries[i].trial);
+        json_auto_t *state = NULL;
+        if (text_equals(path.text, last.text))
+            continue;
+        if (json_load_object(path.text, &state) != TRAIN_OK)
+            return (ranking_t){0};
+        /* Release 0.1 has them only in its copy of the file. */
+        const json_t *goal =
+            json_object_get(state, "metric") ? state : json_object_get(state, "file");
+        ranking_t own = {path_format("%s", json_get_text(goal, "metric", "")),
+                         text_equals(json_get_text(goal, "mode", ""), "max")
+                             ? TRAIN_HIGHER_IS_BETTER
+                             : TRAIN_LOWER_IS_BETTER};
+        if (i
+            && (own.direction != common.direction
+                || !text_equals(own.metric.text, common.metric.text)))
+            return (ranking_t){0};
+        common = own;
+        last = path;
+    }
+    return common;
+}
+
 static train_status_t choose_criterion(const command_line_t *given, const catalog_t *catalog,
                                        const json_t *leading, criterion_t *criterion)
 {
-    const char *wanted = flag_text(given, "metric", json_string_value(json_array_get(leading, 0)));
+    ranking_t of_sweep = ranking_of_sweep(catalog);
+    const char *wanted =
+        flag_text(given, "metric",
+                  *of_sweep.metric.text ? of_sweep.metric.text
+                                        : json_string_value(json_array_get(leading, 0)));
     if (!wanted)
         return FAIL(TRAIN_ERR_FORMAT, "these trials have no metrics to compare");
-    ranking_t ranking = ranking_parse(wanted);
+    ranking_t ranking =
+        text_equals(wanted, of_sweep.metric.text) ? of_sweep : ranking_parse(wanted);
     train_direction_t direction = ranking.direction;
     criterion->metric = ranking.metric;
     for (size_t i = 0; !direction && i < catalog->count; i++)
@@ -84,7 +128,8 @@ static int run(const command_line_t *given)
 }
 
 static const flag_t flags[] = {
-    {"metric", "NAME[:min|max]", "What to rank by. Default: the first that has a best value", 0},
+    {"metric", "NAME[:min|max]",
+     "What to rank by. Default: the sweep's, or the first that has a best value", 0},
     {"best", NULL, "By each trial's best value, not its last", 0},
     JSON_FLAG,
     {0},

@@ -31,10 +31,11 @@ typedef struct metrics_part {
 
 void metrics_part_add(loop_t *loop, metrics_part_t *self, recorder_t *recorder, int64_t first_step);
 
-/* Tells the root of parameters as they are read. */
+/* Tells the root of parameters as they are read, which warns early of any that are not. */
 typedef struct params_part {
     loop_part_t part;
     params_t *params;
+    double warning_due; /* 0 until a step has ended; infinite once it is past */
 } params_part_t;
 
 void params_part_add(loop_t *loop, params_part_t *self, params_t *params);

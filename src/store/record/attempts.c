@@ -1,5 +1,6 @@
 #include "store/record/attempts.h"
 
+#include "config/param_tree.h"
 #include "config/params.h"
 #include "config/recorded.h"
 #include "store/file_names.h"
@@ -85,7 +86,8 @@ train_status_t attempts_compare(const trial_record_t *record, const attempt_reco
         comparison->contradiction =
             path_format("its command is %s", command_text(attempt->command.all).text);
     FOR_EACH_MEMBER (given, name, value) {
-        const json_t *own = json_object_get(attempt->params, name);
+        /* Release 0.1 kept a list of objects whole. */
+        const json_t *own = param_tree_find(attempt->params, name, NULL);
         comparison->adds_params |= !own;
         /* An unfinished trial may have yet to read it. */
         if (!own && attempt->status == TRIAL_FINISHED && !*comparison->contradiction.text)

@@ -19,6 +19,7 @@ static const field_t attempt_fields[] = {
     {FIELD(attempt_record_t, params)},
     {FIELD(attempt_record_t, settings)},
     {FIELD(attempt_record_t, took_no_step)},
+    {FIELD(attempt_record_t, unread_params)},
     {NESTED(FIELD_OBJECT, attempt_record_t, times, attempt_times_schema)},
     {0},
 };

@@ -35,6 +35,7 @@ typedef struct attempt_record {
     attempt_times_t *times; /* NULL if it never got as far as writing */
     strings_t command;
     json_t *params, *settings; /* for the second, see config/recorded.h */
+    json_t *unread_params;     /* if it ended well: see param_tree_unread */
     bool took_no_step;         /* so far. Its parameters are then not the trial's */
 } attempt_record_t;
 

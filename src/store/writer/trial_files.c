@@ -491,6 +491,8 @@ train_status_t trial_files_finish(trial_files_t *files, trial_status_t state,
     if (dropped_in_attempt(files))
         say("%" PRIu64 " logged values were dropped", dropped_in_attempt(files));
     trial_params_warn_if_unused(&files->params);
+    if (files->facts.succeeded)
+        trial_params_record_unread(&files->params);
     if (files->facts.succeeded && !files->params.attempt->took_no_step)
         guard_warn_of_unlogged(files->guard);
     train_status_t status = sync_files(files);

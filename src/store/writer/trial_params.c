@@ -1,5 +1,6 @@
 #include "store/writer/trial_params.h"
 
+#include "config/param_tree.h"
 #include "store/checkpoint/checkpoint.h"
 #include "store/file_names.h"
 #include "store/record/attempts.h"
@@ -49,11 +50,12 @@ train_status_t trial_params_open(trial_params_t *params, trial_t *trial)
                                .attempt = record_last_attempt(record),
                                .before = before && before->first_step >= 0 ? before : NULL,
                                .first_checkpoint = checkpoint_number(name.text),
-                               .told = json_object()};
+                               .told = json_object(),
+                               .read = json_object()};
     params->attempt->took_no_step = params->before;
     const json_t *own =
         params->before && params->before->params ? params->before->params : params->attempt->params;
-    if (!(params->own = json_deep_copy(own)) || !params->told)
+    if (!(params->own = json_deep_copy(own)) || !params->told || !params->read)
         return FAIL_MEMORY();
     note_changes(params);
     params->is_unsaved =
@@ -65,6 +67,7 @@ void trial_params_close(trial_params_t *params)
 {
     json_decref(params->own);
     json_decref(params->told);
+    json_decref(params->read);
 }
 
 bool trial_params_take(trial_params_t *params, json_t *news)
@@ -72,6 +75,8 @@ bool trial_params_take(trial_params_t *params, json_t *news)
     bool changed = false, differs = false;
     FOR_EACH_MEMBER (news, name, value) {
         const json_t *known = json_object_get(params->attempt->params, name);
+        if (json_object_set_new(params->read, name, json_true()) != 0)
+            error_report(FAIL_MEMORY());
         changed |= !json_equal(known, value);
         differs |= known && !json_same_value(known, value);
         if (!json_equal(known, value) && json_object_set(params->attempt->params, name, value) != 0)
@@ -99,6 +104,13 @@ train_status_t trial_params_save(trial_params_t *params)
         TRY(json_store(path_join(params->trial->directory, PARAMS_FILE).text, params->own, true));
     params->is_unsaved = false;
     return TRAIN_OK;
+}
+
+void trial_params_record_unread(trial_params_t *params)
+{
+    json_auto_t *unread = param_tree_unread(params->trial->record.given_params, params->read);
+    if (json_object_size(unread))
+        SWAP(params->attempt->unread_params, unread);
 }
 
 void trial_params_warn_if_unused(const trial_params_t *params)

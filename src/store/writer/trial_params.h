@@ -12,6 +12,7 @@ typedef struct trial_params {
     const attempt_record_t *before; /* the trial's own attempt until now, or NULL */
     int64_t first_checkpoint;       /* the number that the attempt's first will have */
     json_t *told;                   /* a set of the changes that have been said */
+    json_t *read;                   /* a set of the names that any rank has read */
 } trial_params_t;
 
 /* On a zeroed one, for the trial's latest attempt. Says what has changed. The record then needs
@@ -26,5 +27,6 @@ bool trial_params_note_step(trial_params_t *params);
 /* If it is unsaved. */
 train_status_t trial_params_save(trial_params_t *params);
 
-/* At the attempt's end. */
+/* At the attempt's end. The first changes the record. */
+void trial_params_record_unread(trial_params_t *params);
 void trial_params_warn_if_unused(const trial_params_t *params);

@@ -33,8 +33,10 @@ def test_draws_cover_their_ranges_and_follow_the_seed():
 
 def test_each_trial_has_its_own_name_id_and_parameters_and_the_best_is_named():
     expected = planned(seed=7)
-    job = trainrun(1, "report score", *sweep_flags(RANDOM_SPACE, seed=7, metric="score", mode="max"),
-                   "--set", "x=9", "--set", "z=1")
+    script = "param string y; param double u; param double l; param int i; param string c; report score"
+    space = {**RANDOM_SPACE, "c": {"choice": ["word", "text"]}}
+    expected = [{**params, "c": "word" if params["c"] is True else "text"} for params in expected]
+    job = trainrun(1, script, *sweep_flags(space, seed=7, metric="score", mode="max"), "--set", "x=9", "--set", "z=1")
     trials = all_trials()
     assert [trial.params for trial in trials] == [{**params, "z": 1} for params in expected]
     assert len({trial.record["id"] for trial in trials}) == len({trial.record["name"] for trial in trials}) == 6
@@ -110,7 +112,7 @@ def test_a_sweep_of_release_0_1_goes_on_with_the_trials_that_it_drew():
     directory = Path("train_results/script/sweep_0abcd.sweep")
     directory.mkdir(parents=True)
     (directory / "sweep.json").write_text(json.dumps({"format": 1, "created": 1.0, "seed": 5, "file": {"space": space}}))
-    trainrun(1, "report score", *sweep_flags(dict(reversed(space.items()))), "--resume")
+    trainrun(1, "param int y; report score", *sweep_flags(dict(reversed(space.items()))), "--resume")
     assert [(trial.params["y"], trial.params["x"]) for trial in all_trials()] == [(1, 3), (1, 4), (2, 3), (2, 4)]
 
 
@@ -125,13 +127,13 @@ def test_resume_same_continues_only_the_sweep_with_this_file_and_these_parameter
 @pytest.mark.parametrize("text, message", [
     ('{"space": {\n  "x": {"uniform": [2, 1]}}}', 'line 2, column 3: "x": expected two numbers, the lower first'),
     ('{"space": {"x": {"loguniform": [0, 1]}}}', "numbers above 0"),
-    ('{"space": {"x": {"normal": [0, 1]}}}', "one of grid, choice"),
+    ('{"space": {"x": {"uniform": [0, 1], "log": true}}}', "one of grid, choice"),
     ('{"space": {"x": {"grid": []}}}', "one value or more"),
     ('{"space": {},\n"sample": 2}', 'line 2, column 1: unknown key "sample"'),
     ('{"space": {}, "metric": "a"}', '"mode" must be'),
     ('{"space": {}, "metric": "a", "mode": "min", "asha": {}}', 'needs a "max_t"'),
     ('{"space": {}, "samples": 1000000}', "more than 100000 trials"),
-    ('{"space": {}, }', "line 1, column 15"),
+    ('{"space": {} 1}', "line 1, column 14"),
 ])
 def test_a_slip_in_the_file_gets_its_place_and_cause(text, message):
     Path("sweep.json").write_text(text)

@@ -10,7 +10,8 @@ from intruders import cached
 from state_files import manifest_of, read_state
 from trial_files import metrics_of, only_trial
 
-GIVEN = "decay=0.25", "layers=5", "big=5000000000", "shuffle=true", "optimizer=adam"
+LISTS = "widths=[3,4,5]", "tags=[a, b c]"
+GIVEN = *LISTS, "decay=0.25", "layers=5", "big=5000000000", "shuffle=true", "optimizer=adam"
 
 
 def built(path):
@@ -36,7 +37,8 @@ def test_every_fortran_procedure():
     trial = only_trial()
     assert (f'1 2 1 2 0 1 bindings_fortran named {trial.record["id"]} {trial.path} {{"a":1}}' in job.out
             and "start 0 0 F" in job.out)
-    assert trial.params == {"lr": 0.1, "decay": 0.25, "layers": 5, "big": 5 * 10**9, "shuffle": True, "optimizer": "adam"}
+    assert trial.params == {"lr": 0.1, "decay": 0.25, "layers": 5, "big": 5 * 10**9, "shuffle": True, "optimizer": "adam",
+                            "betas": [0.1, 0.2], "none": [], "widths": [3, 4, 5], "tags": ["a", "b c"]}
     assert [metrics_of(row) for row in trial.lines() if "total" in row] == [
         {"total": 2, "padded": step, "mean": 0.75} for step in range(3)]
     assert [(line["name"], line.get("text") or line["histogram"]["count"]) for line in trial.lines("summaries.json")[:3]] == [
@@ -56,7 +58,8 @@ def test_the_fortran_constants_are_those_of_the_header():
 
 
 def test_an_exception_votes_against_the_checkpoint_and_hangs_nobody():
-    job = run(TRAINRUN, "-n", 2, "--set", "optimizer=adam", built(BUILD / "tests/bindings_cpp"))
+    job = run(TRAINRUN, "-n", 2, "--set", "optimizer=adam", *(f"--set={each}" for each in LISTS),
+              built(BUILD / "tests/bindings_cpp"))
     trial = only_trial()
     assert sorted(job.out.splitlines()) == ["adam+", "adam+", "commit 12 12", "error 7", "error 7", "thrown"]
     assert (trial.record["name"], trial.checkpoints, trial.curve("CPU Memory")) == ("named", [], [(0, 0.75)])

@@ -65,14 +65,14 @@ BAD_SETTINGS = [
     ("config", "typed.json", 'typed.json: line 2, column 3: "keep": expected a whole number from 1 up'),
     ("grace", "soon", "expected a time such as"),
     ("metadata", "[1]", "expected a JSON object"),
-    ("set", "novalue", "expected KEY=VALUE"),
+    ("set", "=nokey", "expected KEY=VALUE"),
 ]
 
 
 @pytest.fixture
 def bad_files():
     Path("file").touch()
-    Path("broken.json").write_text('{\n  "keep": 2,\n}')
+    Path("broken.json").write_text('{\n  "keep":\n}')
     write_json("typed.json", {"keep": -1})
 
 

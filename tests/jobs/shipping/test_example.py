@@ -80,3 +80,17 @@ def test_its_sweep_finds_a_good_trial():
     scores = [trial.curve("test/accuracy")[-1][1] for trial in all_trials()]
     assert len(scores) == 8 and max(scores) > 0.7 and f"with test/accuracy {max(scores)}\n" in job.err
     assert {trial.record["status"] for trial in all_trials()} == {"finished", "stopped"}
+
+
+def test_a_tpe_sweep_that_is_killed_repeats_no_finished_trial_and_names_the_best():
+    file = SOURCE / "examples/fashion_mnist/search.yaml"
+    command = [TRAINRUN, "--sweep", file, "--set", "samples=1000", "--resume-same", EXAMPLE]
+    job = Job(*command)
+    wait_until(lambda: len(all_trials()) >= 13, timeout=200)
+    job.kill_all()
+    ended = {trial.path: trial.record for trial in all_trials() if trial.record["status"] in ("finished", "stopped")}
+    job = run(*command, timeout=300)
+    trials = all_trials()
+    assert len(trials) == 16 and len(ended) >= 10 and all(trial.record == ended.get(trial.path, trial.record) for trial in trials)
+    scores = [trial.curve("test/accuracy")[-1][1] for trial in trials]
+    assert max(scores) > 0.6 and f"best: trial {scores.index(max(scores))}, with test/accuracy {max(scores)}\n" in job.err

@@ -30,9 +30,10 @@ static const struct {
     {{1, 0, 10}, 9},      /* the first always passes */
     {{4, 0, 9}, -3},      /* 4 >= 1; 9 < 10 */
     {{2.9}, -1},          /* 1 + (4 - 1) * 2/3 = 3 */
-    {{NAN, 0, NAN}, 9},   /* never stopped, and left out of later cutoffs */
-    {{3.3, -99, 9.7}, 9}, /* of 1, 2.9, 4: 3.267; of 9, 10: 9.667 */
-    {{3.3, 0, 9.79}, -3}, /* of 1, 2.9, 3.3, 4: 3.3, and a tie passes; of 9, 9.7, 10: 9.8 */
+    {{NAN}, -1},          /* and it ranks last in later cutoffs */
+    {{2.9, -99, 9.7}, 9}, /* of NaN, 1, 2.9, 4: 2.9, and a tie passes; of 9, 10: 9.667 */
+    {{3.3, 0, 9.79}, -3}, /* of NaN, 1, 2.9, 2.9, 4: 2.9; of 9, 9.7, 10: 9.8 */
+    {{9, 0, NAN}, -3},
 };
 
 static void play_all(const char *directory, double sign)
