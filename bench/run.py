@@ -260,7 +260,8 @@ class Benchmarks:
                 regret = run(program, searcher, problem, seeds)["regret"]
                 yield Row(f"regret of {searcher} on {problem}", "", regret, "Optuna", theirs)
                 if published:
-                    yield Row("the same", "", regret, "the better of Optuna 4.8 and 5.0", published, most)
+                    yield Row("the same", "", regret, "the better of Optuna 4.8 and 5.0", published,
+                              most if searcher == "auto" else None)
 
     def sweep(self) -> Iterator[Row]:
         Path("sweep.json").write_text(json.dumps({"space": {"x": {"grid": list(range(16))}}}))

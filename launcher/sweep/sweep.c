@@ -42,11 +42,19 @@ static void give_params(const sweep_t *sweep, int64_t index, settings_t *setting
         or_die(NULL);
     json_t *set = settings->set;
     settings->set = json_copy(set);
-    FOR_EACH_MEMBER (set, name, text)
-        FOR_EACH_MEMBER (flat, swept, unused)
-            if (text_equals(name, swept) || param_is_below(name, swept)
-                || param_is_below(swept, name))
+    FOR_EACH_MEMBER (flat, swept, value) {
+        bool is_inside_set = false;
+        FOR_EACH_MEMBER (set, name, unused) {
+            is_inside_set |= param_is_below(swept, name);
+            if (text_equals(name, swept) || (json_is_array(value) && param_is_below(name, swept)))
                 json_object_del(settings->set, name);
+        }
+        /* Only --set wins over an item of a list that --set has given. */
+        AUTO_FREE char *text = is_inside_set && !json_is_string(value) ? json_to_text(value) : NULL;
+        if (is_inside_set && !json_is_null(value))
+            json_object_set_new(settings->set, swept,
+                                text ? json_string(text) : json_incref(value));
+    }
 }
 
 /* What the trial's own trainrun is given. It all borrows from the sweep's. */

@@ -2,6 +2,11 @@
  * are kept in the sweep's directory, a file for each trial, so that a resume finds them again. */
 #include "sweep/sweep.h"
 #include "tools/memory.h"
+#include "tune/distributions.h"
+
+enum {
+    TRIES_FOR_NEW_VALUES = 200
+};
 
 static path_t choice_path(const sweep_t *sweep, int64_t index)
 {
@@ -33,6 +38,37 @@ static train_status_t suggest(const sweep_t *sweep, double *point)
     return study_suggest(&study, sweep->file.searcher->propose, point);
 }
 
+static json_t *values_at(const space_t *space, const double *point)
+{
+    json_t *values = or_die(json_array());
+    for (size_t d = 0; d < space->count; d++)
+        json_array_append_new(values, domain_at(&space->all[d], point[d]));
+    return values;
+}
+
+static bool has_been_tried(const sweep_t *sweep, const double *point)
+{
+    json_auto_t *values = values_at(&sweep->file.space, point);
+    for (int64_t index = 0; index < sweep->count; index++)
+        if (json_equal(sweep->trials[index].values, values))
+            return true;
+    return false;
+}
+
+/* To a searcher a rounded range is continuous, so a new point may come to old values. */
+static void avoid_repeat(const sweep_t *sweep, int64_t index, double *point)
+{
+    const space_t *space = &sweep->file.space;
+    uint64_t state = random_stream(~sweep->seed, index);
+    bool is_rounded = false;
+    for (size_t d = 0; d < space->count; d++)
+        is_rounded |= space->all[d].q != NULL;
+    for (int i = 0; is_rounded && i < TRIES_FOR_NEW_VALUES && has_been_tried(sweep, point); i++) {
+        size_t d = random_below(&state, space->count);
+        point[d] = axis_snap(&(axis_t){domain_levels(&space->all[d]), false}, random_share(&state));
+    }
+}
+
 train_status_t sweep_choose(sweep_t *sweep, int64_t index)
 {
     const space_t *space = &sweep->file.space;
@@ -41,12 +77,10 @@ train_status_t sweep_choose(sweep_t *sweep, int64_t index)
         return TRAIN_OK;
     AUTO_FREE double *point = or_die(memory_zeroed(space->count + 1, sizeof *point));
     TRY(suggest(sweep, point));
-    json_auto_t *choice = or_die(json_pack("{s[] s[]}", "point", "values"));
-    for (size_t d = 0; d < space->count; d++) {
+    avoid_repeat(sweep, index, point);
+    json_auto_t *choice = or_die(json_pack("{s[] so}", "point", "values", values_at(space, point)));
+    for (size_t d = 0; d < space->count; d++)
         json_array_append_new(json_object_get(choice, "point"), json_real(point[d]));
-        json_array_append_new(json_object_get(choice, "values"),
-                              domain_at(&space->all[d], point[d]));
-    }
     TRY(*sweep->directory.text ? json_store(choice_path(sweep, index).text, choice, true)
                                : TRAIN_OK);
     trial->values = json_incref(json_object_get(choice, "values"));

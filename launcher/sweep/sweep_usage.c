@@ -10,9 +10,9 @@ static const json_t *hint_if_unread(const trial_record_t *record, const char *do
     const json_t *unread =
         record->attempts.count ? record_last_attempt(record)->unread_params : NULL;
     const json_t *hint = NULL;
-    FOR_EACH_MEMBER (record->given_params, name, unused)
+    FOR_EACH_MEMBER (record->given_params, name, value)
         if ((text_equals(name, domain) || param_is_below(name, domain)
-             || param_is_below(domain, name))
+             || (json_is_array(value) && param_is_below(domain, name)))
             && !(hint = json_object_get(unread, name)))
             return NULL;
     return hint;

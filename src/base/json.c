@@ -304,7 +304,7 @@ brief_json_t json_brief(const json_t *value)
 /* In quotes, or bare as in YAML. */
 static const char *find_key(const char *text, const char *key)
 {
-    for (const char *at = text; *key && (at = strstr(at, key)); at++) {
+    for (const char *at = text; at && *key && (at = strstr(at, key)); at++) {
         const char *after = at + strlen(key);
         bool is_quoted = at > text && (at[-1] == '"' || at[-1] == '\'') && *after == at[-1];
         after += is_quoted;

@@ -26,7 +26,7 @@ static train_status_t flatten(overlay_t *self, const char *prefix, const char *k
 {
     AUTO_FREE char *name = string_format("%s%s%s", prefix, *prefix ? "." : "", key);
     if (!name
-        || ((json_is_array(value) || json_is_null(value))
+        || ((json_is_array(value) || json_is_null(value) || document_unevaluated(value))
             && json_object_set_new(self->replaced, name, json_true()) != 0))
         return FAIL_MEMORY();
     if ((self->name_bytes += strlen(name)) > MOST_NAME_BYTES)
@@ -76,16 +76,16 @@ train_status_t param_tree_overlay(json_t **flat, json_t *nested)
     return json_assign(flat, json_incref(result));
 }
 
-json_t *param_tree_find(const json_t *flat, const char *name, bool *is_covered)
+json_t *param_tree_find(const json_t *flat, const char *name, const json_t **holder)
 {
     json_t *value = json_object_get(flat, name);
     path_t ancestor = path_format("%s", name);
     const char *rest = name + strlen(name);
     if (!value && (value = cut_to_ancestor(flat, ancestor.text)))
         rest = name + strlen(ancestor.text);
-    if (is_covered)
-        *is_covered = value;
-    while (value && *rest++) {
+    if (holder)
+        *holder = value;
+    while (value && !document_unevaluated(value) && *rest++) {
         path_t key = path_format("%.*s", (int)strcspn(rest, "."), rest);
         int64_t index;
         rest += strcspn(rest, ".");

@@ -9,9 +9,9 @@
  */
 train_status_t param_tree_overlay(json_t **flat, json_t *nested);
 
-/* Also looks inside lists and objects. Sets *is_covered, if that is not NULL, to whether there is a
- * member that would hold it. */
-json_t *param_tree_find(const json_t *flat, const char *name, bool *is_covered);
+/* Also looks inside lists and objects, and gives an unevaluated value for any name below it. Sets
+ * *holder, if that is not NULL, to the member that it has looked in. */
+json_t *param_tree_find(const json_t *flat, const char *name, const json_t **holder);
 
 /* As "a.b" is below "a". */
 static inline bool param_is_below(const char *name, const char *ancestor)

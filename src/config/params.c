@@ -30,12 +30,14 @@ train_status_t params_init(params_t *params, const settings_t *settings)
 
 static given_t look_up(const params_t *params, const char *name)
 {
-    bool is_set = true;
+    const json_t *holder = NULL;
     json_t *value = json_object_get(params->settings->set, name);
     if (!value)
-        value = param_tree_find(params->set_lists, name, &is_set);
-    return is_set ? (given_t){value, false}
-                  : (given_t){param_tree_find(params->settings->given_params, name, NULL), true};
+        value = param_tree_find(params->set_lists, name, &holder);
+    /* A list replaces the files' whole, but an object only adds to theirs. */
+    return value || json_is_array(holder)
+               ? (given_t){value, false}
+               : (given_t){param_tree_find(params->settings->given_params, name, NULL), true};
 }
 
 /* The first reading of a name is the one that is recorded. */

@@ -91,8 +91,8 @@ static uint64_t whole_count(const domain_t *domain)
 
 static json_t *whole_at(const domain_t *domain, uint64_t offset)
 {
-    return json_integer(
-        (json_int_t)((uint64_t)json_integer_value(json_array_get(domain->values, 0)) + offset));
+    uint64_t value = (uint64_t)json_integer_value(json_array_get(domain->values, 0)) + offset;
+    return json_integer((json_int_t)value);
 }
 
 double domain_levels(const domain_t *domain)
@@ -129,6 +129,8 @@ json_t *domain_at(const domain_t *domain, double share)
     /* Dividing by a whole 1 / q gives 0.3, where 3 * 0.1 would not. */
     if (domain->q)
         value = 1 / q == round(1 / q) ? round(value / q) / (1 / q) : round(value / q) * q;
+    if (domain->q && (domain->kind == DOMAIN_LOGUNIFORM || domain->kind == DOMAIN_LOGNORMAL))
+        value = fmax(value, q);
     if (json_is_integer(domain->q) && fabs(value) < 0x1p63)
         return json_integer((json_int_t)value);
     return json_real(fmax(fmin(value, __DBL_MAX__), -__DBL_MAX__));

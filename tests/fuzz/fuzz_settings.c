@@ -74,11 +74,11 @@ static void read_file(const char *path)
     buffer_auto_t notes = {0};
     if (sweep_file_load(path, &sweep, &notes) == TRAIN_OK) {
         REQUIRE(sweep.trial_count > 0);
-        json_auto_t *values = json_array(), *params = NULL;
+        json_auto_t *values = json_array();
         for (size_t i = 0; i < sweep.space.count; i++)
             REQUIRE(json_array_append_new(values, domain_at(&sweep.space.all[i], i % 2 ? 0 : 0.999))
                     == 0);
-        params = space_fill_flat(&sweep.space, values);
+        json_decref(space_fill_flat(&sweep.space, values));
         json_decref(sweep.searcher->draw
                         ? sweep.searcher->draw(&sweep.space, 1, sweep.trial_count - 1)
                         : NULL);

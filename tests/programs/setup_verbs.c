@@ -130,11 +130,11 @@ VERB(param_list)
                      : type == 'i' ? train_param_ints(script->ctx, words[1], &integers, &count)
                                    : train_param_strings(script->ctx, words[1], &texts, &count);
     printf("list %s:", words[1]);
-    for (size_t i = 0; i < count; i++)
-        if (type == 's')
-            printf(" <%s>", texts[i]);
-        else
-            printf(" %g", type == 'd' ? numbers[i] : (double)integers[i]);
+    for (size_t i = 0; texts && i < count; i++)
+        printf(" <%s>", texts[i]);
+    for (size_t i = 0; type != 's' && i < count; i++)
+        /* NOLINTNEXTLINE(clang-analyzer-core.*): the call has replaced the array with the count */
+        printf(" %g", type == 'd' ? numbers[i] : (double)integers[i]);
     printf("\n");
 }
 

@@ -36,7 +36,7 @@ static double loss_of(const observation_t *trial, double worst_finished)
  * flatten the rest. A failed trial is worse than any other. */
 static void take_values(gaussian_process_t *process, const study_t *study)
 {
-    double losses[GP_MOST_POINTS], worst_finished = -INFINITY;
+    double losses[GP_MOST_POINTS] = {0}, worst_finished = -INFINITY;
     size_t count = 0;
     for (size_t i = 0; i < study->count; i++)
         if (study->all[i].fate == FATE_FINISHED)

@@ -140,7 +140,7 @@ void gp_fit(gaussian_process_t *self)
 
 belief_t gp_predict(const gaussian_process_t *self, const double *point)
 {
-    double row[GP_MOST_POINTS], unused[GP_MOST_POINTS];
+    double row[GP_MOST_POINTS] = {0}, unused[GP_MOST_POINTS];
     whiten(self, point, self->count, row, unused);
     return (belief_t){dot(row, self->whitened, self->known),
                       sqrt(fmax(self->signal - dot(row, row, self->count), 1e-14))};

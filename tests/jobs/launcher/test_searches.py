@@ -45,6 +45,19 @@ def test_a_space_may_nest_and_have_ranges_in_lists():
     assert "warning" not in job.err
 
 
+def test_set_keeps_what_is_above_or_below_a_swept_name():
+    flags = sweep(space={"opt": {"grid": ["adam"]}, "net.depth": {"grid": [3]}, "widths.0": {"grid": [64]}})
+    script = "param string opt; param double opt.lr; param string net; param int net.depth; param_list int widths"
+    trainrun(1, script, *flags, "--set", "opt.lr=0.1", "--set", "net=mlp", "--set", "widths=[1,2,3]")
+    assert only_trial().params == {"opt": "adam", "opt.lr": 0.1, "net": "mlp", "net.depth": 3,
+                                   "widths": [64, 2, 3], "widths.0": 64}
+
+
+def test_a_search_repeats_no_value_of_a_rounded_range():
+    trials = planned(*sweep(space={"b": {"loguniform": [1, 40], "q": 8}}, search="tpe", samples=5, seed=1, **GOAL))
+    assert sorted(trial["b"] for trial in trials) == [8, 16, 24, 32, 40]
+
+
 def test_a_file_of_weights_and_biases_runs_as_it_is():
     job = trainrun(1, "param int layers; param string activation; report score", *sweep(WANDB))
     trials = [trial.params for trial in all_trials()]
@@ -100,6 +113,7 @@ def test_a_misspelt_parameter_or_metric_is_warned_of_and_names_no_best():
     job = trainrun(1, "param double lr; report score", *sweep(space={"lrr": {"grid": [1, 2, 3]}}, **GOAL), status=1)
     assert job.err.count('without reading the parameter "lrr"; the nearest that it read is "lr"') == 1
     assert job.err.index("warning") < job.err.index("trial 2 finished") and "best:" not in job.err
+    trainrun(1, "param string opt; report score", *sweep(space={"opt.lrr": {"grid": [1, 2]}}, **GOAL), "--set", "opt=a", status=1)
     job = trainrun(1, "report scores", *sweep(space={"x": {"grid": [1, 2]}}, **GOAL), status=1)
     assert 'without logging the metric "score"; the nearest that it logged is "scores"' in job.err
     assert 'no trial has logged the metric "score"' in job.err

@@ -111,6 +111,16 @@ def test_what_hydra_would_work_out_is_an_error_when_it_is_read():
     assert 'line 2, column 1: "storage" has ${oc.env:HOME}' in trainrun(1, "", "--config", "config.yaml", status=2).err
 
 
+def test_nothing_is_read_from_below_an_unevaluated_value():
+    flags = *given("opt: {lr: 0.1}", "base.yaml"), *given("opt: ${optimizers.adam}")
+    assert "has ${optimizers.adam}, which is not" in trainrun(1, "param double opt.lr; status", *flags).out
+
+
+def test_an_object_from_set_adds_to_that_of_a_file():
+    trainrun(1, "param double opt.lr; param double opt.decay", *given("opt: {lr: 1, decay: 2}"), "--set", 'opt={"lr": 3}')
+    assert (only_trial().params["opt.lr"], only_trial().params["opt.decay"]) == (3, 2)
+
+
 @pytest.mark.parametrize("kind, text, items", [
     ("double", "[0.9,0.95]", "0.9 0.95"), ("double", "0.9, 1e-3", "0.9 0.001"), ("double", "(1, Infinity,)", "1 inf"),
     ("int", "3", "3"), ("int", "[1e3]", "1000"), ("int", "[]", ""), ("string", "[lower, strip]", "<lower> <strip>"),
