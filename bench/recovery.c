@@ -1,5 +1,5 @@
 /* For timing starts, restarts and resumes from outside.
- *   (nothing)    an empty trial
+ *   (nothing)    an empty trial, which only reads the parameter that a sweep varies
  *   STEPS        log up to that step, and save
  *   STEPS kill   the same; then, in the first attempt, rank 1 is killed */
 #include "timing.h"
@@ -10,8 +10,9 @@
 int main(int argc, char **argv)
 {
     train_context_t *ctx = train_get_context();
+    int64_t x = 0;
     if (!ctx || argc < 2)
-        return !ctx;
+        return !ctx || train_param_int(ctx, "x", &x) != TRAIN_OK;
     int rank = train_get_world_rank(ctx);
     int64_t step, steps = strtol(argv[1], NULL, 10);
     const char *directory;

@@ -199,7 +199,7 @@ def test_sigusr2_is_a_request_to_stop(wrappers_too):
 @pytest.mark.parametrize("way", ["trainrun", "sweep", "wrapped"])
 def test_an_interrupt_that_was_inherited_as_ignored_stays_so(way):
     ignoring = ["sh", "-c", 'trap "" INT; exec "$@"', "sh"]
-    script = "context; disposition 2; touch ready; await signalled; for 60; log a 1; sleep 0.01; poll 0; end"
+    script = "context; param int x; disposition 2; touch ready; await signalled; for 60; log a 1; sleep 0.01; poll 0; end"
     Path("sweep.json").write_text('{"space": {"x": {"grid": [1]}}}')
     job = start_mpirun(1, script, *ignoring, TRAINRUN) if way == "wrapped" else start(
         1, script, *["--sweep", "sweep.json"] * (way == "sweep"), on=ignoring)
