@@ -64,7 +64,7 @@ void hosts_split_off(hosts_t *hosts, size_t count, hosts_t *spares)
 
 bool hosts_replace(host_t *host, hosts_t *spares)
 {
-    for (host_t *spare = spares->all; spare < spares->all + spares->count; spare++) {
+    for (host_t *spare = spares->all; spare && spare < spares->all + spares->count; spare++) {
         if (spare->most_slots && spare->most_slots < host->slots)
             continue;
         spare->slots = host->slots;

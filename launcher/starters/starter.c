@@ -190,7 +190,7 @@ void starter_add_ranks_and_hosts(const starter_t *starter, const char *list_flag
     const hosts_t *hosts = &starter->hosts;
     buffer_auto_t list = {0}, lines = {0};
     bool needs_file = !list_flag;
-    for (const host_t *host = hosts->all; host < hosts->all + hosts->count; host++) {
+    for (const host_t *host = hosts->all; host && host < hosts->all + hosts->count; host++) {
         buffer_printf(&list, "%s%s:%d", list.size ? "," : "", host->name, host->slots);
         buffer_printf(&lines, "%s\n", line_of(host).text);
         needs_file |= host->user || strchr(host->name, ':') || list.size > LONGEST_LIST_BYTES;

@@ -44,7 +44,7 @@ static const char *unreached_host(const hosts_t *hosts, const job_t *job, const 
         is_framed ^= text_starts_with(line.text, "-----");
         if (is_framed || !is_failure_to_connect(line.text))
             continue;
-        for (const host_t *host = hosts->all; host < hosts->all + hosts->count; host++)
+        for (const host_t *host = hosts->all; host && host < hosts->all + hosts->count; host++)
             if (is_named_in(line.text, host->name) && !host_is_this_one(host)
                 && !text_starts_with(line.text, path_format("[%s:", host->name).text)
                 && !has_started_on(job, host))

@@ -25,8 +25,8 @@ static bool has_all_tensors_of(const checkpoint_save_t *save, const char *path,
     if (inventory_load(path, manifest, &old) != TRAIN_OK
         || inventory_load(save->scratch_dir.text, &save->manifest, &new) != TRAIN_OK)
         return false;
-    for (const stored_tensor_t *tensor = old.tensors; tensor < old.tensors + old.count.tensors;
-         tensor++)
+    for (const stored_tensor_t *tensor = old.tensors;
+         tensor && tensor < old.tensors + old.count.tensors; tensor++)
         /* Another count of ranks has not restored a per-rank tensor. */
         if (!inventory_find(&new, inventory_text(&old, tensor->name))
             || (tensor->is_per_rank && manifest->world_size != save->manifest.world_size))

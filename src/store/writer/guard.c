@@ -64,7 +64,7 @@ bool guard_check(guard_t *guard, const row_t *row, const char *trial_dir,
     if (atomic_load(&guard->has_tripped))
         return false;
     bool has_any = false;
-    for (struct guarded *metric = guard->metrics; metric < guard->metrics + guard->count;
+    for (struct guarded *metric = guard->metrics; metric && metric < guard->metrics + guard->count;
          metric++) {
         const row_value_t *value = row_find(row, metric->name);
         double odd;

@@ -47,7 +47,8 @@ static void take_values(gaussian_process_t *process, const study_t *study)
     qsort(losses, count, sizeof *losses, compare_doubles);
     double least = losses[0], median = losses[count / 2], worst = losses[count - 1];
     double scale = median > least ? median - least : worst > least ? worst - least : 1;
-    for (const observation_t *trial = study->all; trial < study->all + study->count; trial++) {
+    for (const observation_t *trial = study->all; trial && trial < study->all + study->count;
+         trial++) {
         if (trial->fate == FATE_RUNNING)
             continue;
         double loss = trial->fate == FATE_FAILED ? worst + scale : loss_of(trial, worst_finished);
