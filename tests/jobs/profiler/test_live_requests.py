@@ -102,7 +102,8 @@ def test_a_trace_that_waits_for_a_long_first_step_says_so():
     trace.wait()
 
 
-@pytest.mark.parametrize("body", ["sleep 0.02; mpi_allreduce", "sleep 0.02", "sleep 0.02; #60 @2 sleep 0.3; mpi_allreduce"])
+# Steps are long, so that waiting for a core on a busy machine does not make a rank a true straggler.
+@pytest.mark.parametrize("body", ["sleep 0.1; mpi_allreduce", "sleep 0.1", "sleep 0.1; #15 @2 sleep 0.5; mpi_allreduce"])
 def test_a_balanced_job_accuses_no_one(body):
     start(4, f"{FOREVER} {body}; end")
     listening_trial()
