@@ -86,6 +86,45 @@ TRAIN_API const train_value_t *train_rows_find(train_rows_t *rows, const char *n
 /** How many damaged lines have been skipped so far. */
 TRAIN_API uint64_t train_rows_damaged(const train_rows_t *rows);
 
+typedef struct train_summaries train_summaries_t;
+
+typedef struct train_bucket {
+    double lower, upper, count;
+} train_bucket_t;
+
+typedef struct train_histogram {
+    double count, min, max, sum, sum_squares; /**< of the finite values */
+    double non_finite;
+    size_t bucket_count;
+    const train_bucket_t *buckets; /**< those that are not empty, in rising order */
+} train_histogram_t;
+
+typedef struct train_image {
+    int width, height, channels;
+    size_t png_bytes;
+    const uint8_t *png;
+} train_image_t;
+
+/** What one name has in one step. Exactly one of the last three is not NULL. */
+typedef struct train_summary {
+    const char *name;
+    int64_t step;
+    double timestamp;
+    const char *text;
+    const train_histogram_t *histogram;
+    const train_image_t *image;
+} train_summary_t;
+
+/** Start at the first text, histogram or image. Close them before their trial. */
+TRAIN_API train_status_t train_summaries_open(const train_trial_t *trial,
+                                              train_summaries_t **summaries);
+TRAIN_API void train_summaries_close(train_summaries_t *summaries);
+
+/** Give each once, in rising order of step; then set *summary to NULL. Calls after that give what
+ *  a running trial has added. Damaged lines are skipped. It lasts until the next call. */
+TRAIN_API train_status_t train_summaries_next(train_summaries_t *summaries,
+                                              const train_summary_t **summary);
+
 typedef struct train_tensors train_tensors_t;
 
 /** Find the tensors of a checkpoint, of a trial's newest checkpoint, of a .safetensors file, or of

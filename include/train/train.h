@@ -248,6 +248,12 @@ TRAIN_API train_status_t train_log_histogram_double(train_context_t *ctx, const 
  *  step are joined as paragraphs. */
 TRAIN_API train_status_t train_log_text(train_context_t *ctx, const char *name, const char *text);
 
+/** Log a picture of `height` rows, the top one first, each of `width` pixels of `channels` bytes:
+ *  1 for grey, 3 for RGB or 4 for RGBA. It is stored as PNG, and a name keeps one in each step. */
+TRAIN_API train_status_t train_log_image(train_context_t *ctx, const char *name,
+                                         const uint8_t *pixels, int width, int height,
+                                         int channels);
+
 typedef struct train_event {
     const char *tag;
     double value;

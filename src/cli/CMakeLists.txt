@@ -8,6 +8,7 @@ add_custom_command(
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_executable(trainctl ${sources} ${page_source})
-target_link_libraries(trainctl PRIVATE train_tools)
+pkg_check_modules(TRAIN_CURL REQUIRED IMPORTED_TARGET libcurl)
+target_link_libraries(trainctl PRIVATE train_tools PkgConfig::TRAIN_CURL)
 install(TARGETS trainctl)
 install(FILES trainctl.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME trainctl)

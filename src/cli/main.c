@@ -3,9 +3,9 @@
 #include "tools/memory.h"
 
 static const command_t *const commands[] = {
-    &ls_command,          &show_command,  &compare_command,   &export_command, &report_command,
-    &checkpoints_command, &merge_command, &verify_command,    &repair_command, &monitor_command,
-    &trace_command,       &stop_command,  &checkpoint_command};
+    &ls_command,          &show_command,  &compare_command,    &export_command, &report_command,
+    &checkpoints_command, &merge_command, &verify_command,     &repair_command, &monitor_command,
+    &trace_command,       &stop_command,  &checkpoint_command, &sync_command};
 
 enum {
     HELP_COLUMN = 26,
