@@ -18,7 +18,7 @@ module train
     public :: train_instant, train_is_valid, train_last_error, train_log, train_log_histogram
     public :: train_log_text, train_log_weighted, train_param, train_set_reduction
     public :: train_set_total_steps, train_should_checkpoint, train_should_stop, train_span_begin
-    public :: train_span_end, train_step, train_fail, train_param_string
+    public :: train_span_end, train_step, train_fail, train_param_string, train_log_image
     public :: train_state_add, train_state_find, train_state_restore, train_state_save, train_copy
     public :: train_state_save_if_due, train_state_fence, train_state_wait
     public :: train_state_check_replicas, train_shard, train_sample_at, train_allgather
@@ -345,6 +345,14 @@ module train
             import
             type(c_ptr), value :: ctx
             character(kind=c_char), intent(in) :: name(*), text(*)
+        end function
+        integer(c_int) function c_log_image(ctx, name, pixels, width, height, channels) &
+            bind(c, name="train_log_image")
+            import
+            type(c_ptr), value :: ctx
+            character(kind=c_char), intent(in) :: name(*)
+            integer(c_int8_t), intent(in) :: pixels(*)
+            integer(c_int), value :: width, height, channels
         end function
         integer(c_int) function c_flush(ctx) bind(c, name="train_flush")
             import
@@ -981,6 +989,16 @@ contains
         character(*), intent(in) :: name, text
         integer, intent(out), optional :: status
         call give(c_log_text(ctx%handle, c_text(name), c_text(text)), status)
+    end subroutine
+
+    !> The axes are channel, column and row. A byte counts as unsigned, so -1 is the brightest.
+    subroutine train_log_image(ctx, name, pixels, status)
+        type(train_context), intent(in) :: ctx
+        character(*), intent(in) :: name
+        integer(c_int8_t), intent(in), contiguous :: pixels(:, :, :)
+        integer, intent(out), optional :: status
+        call give(c_log_image(ctx%handle, c_text(name), pixels, size(pixels, 2, c_int), &
+                              size(pixels, 3, c_int), size(pixels, 1, c_int)), status)
     end subroutine
 
     subroutine train_flush(ctx, status)

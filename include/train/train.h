@@ -249,7 +249,8 @@ TRAIN_API train_status_t train_log_histogram_double(train_context_t *ctx, const 
 TRAIN_API train_status_t train_log_text(train_context_t *ctx, const char *name, const char *text);
 
 /** Log a picture of `height` rows, the top one first, each of `width` pixels of `channels` bytes:
- *  1 for grey, 3 for RGB or 4 for RGBA. It is stored as PNG, and a name keeps one in each step. */
+ *  1 for grey, 3 for RGB or 4 for RGBA. It is compressed as PNG before the call returns. A name
+ *  keeps one image in each step: the first of the lowest rank that logged one. */
 TRAIN_API train_status_t train_log_image(train_context_t *ctx, const char *name,
                                          const uint8_t *pixels, int width, int height,
                                          int channels);

@@ -1,6 +1,7 @@
-/* Histograms, text, and what is said about a metric. */
+/* Histograms, texts, images, and what is said about a metric. */
 #include "api/call.h"
 #include "formats/attachments/histogram.h"
+#include "formats/compression/png.h"
 #include "runtime/context.h"
 
 enum {
@@ -48,6 +49,33 @@ train_status_t train_log_text(train_context_t *ctx, const char *name, const char
         return error_report(
             FAIL(TRAIN_ERR_ARGUMENT, "train_log_text: the text is NULL, or not valid UTF-8"));
     return error_report(recorder_attach(&ctx->recorder, name, ATTACHMENT_TEXT, text, size));
+}
+
+static train_status_t log_image(train_context_t *ctx, const char *name, const uint8_t *pixels,
+                                image_shape_t shape)
+{
+    if (!pixels)
+        return FAIL(TRAIN_ERR_ARGUMENT, "train_log_image: the pixels are NULL");
+    if (shape.channels != 1 && shape.channels != 3 && shape.channels != 4)
+        return FAIL(TRAIN_ERR_ARGUMENT, "an image has 1, 3 or 4 channels, not %d", shape.channels);
+    if (shape.width < 1 || shape.height < 1)
+        return FAIL(TRAIN_ERR_ARGUMENT, "an image cannot have %d by %d pixels", shape.width,
+                    shape.height);
+    if ((int64_t)shape.width * shape.height > IMAGE_MAX_BYTES / shape.channels)
+        return FAIL(TRAIN_ERR_LIMIT,
+                    "an image may have %d MiB of pixels, and %d by %d by %d is more",
+                    IMAGE_MAX_BYTES >> 20, shape.width, shape.height, shape.channels);
+    buffer_auto_t png = {0};
+    TRY(png_encode(&png, pixels, shape));
+    return recorder_attach(&ctx->recorder, name, ATTACHMENT_IMAGE, png.data, png.size);
+}
+
+train_status_t train_log_image(train_context_t *ctx, const char *name, const uint8_t *pixels,
+                               int width, int height, int channels)
+{
+    if (!context_is_recording(ctx))
+        return call_refusal(ctx, __func__);
+    return error_report(log_image(ctx, name, pixels, (image_shape_t){width, height, channels}));
 }
 
 static train_status_t describe(train_context_t *ctx, const char *text, const char *unit,

@@ -1,6 +1,7 @@
 #include "formats/events.h"
 
 #include "formats/attachments/histogram.h"
+#include "formats/compression/png.h"
 #include "formats/crc32c.h"
 #include "formats/protobuf.h"
 
@@ -19,6 +20,7 @@ enum {
 enum {
     VALUE_TAG = 1,
     VALUE_SIMPLE = 2,
+    VALUE_IMAGE = 4,
     VALUE_HISTOGRAM = 5,
     VALUE_TENSOR = 8,
     VALUE_METADATA = 9
@@ -27,6 +29,12 @@ enum {
     HISTOGRAM_MIN = 1,
     HISTOGRAM_LIMITS = 6,
     HISTOGRAM_COUNTS = 7
+};
+enum {
+    IMAGE_HEIGHT = 1,
+    IMAGE_WIDTH = 2,
+    IMAGE_CHANNELS = 3,
+    IMAGE_FILE = 4
 };
 enum {
     METADATA_PLUGIN = 1,
@@ -244,6 +252,21 @@ void event_add_histogram(event_t *event, const char *name, const buffer_t *histo
     append_buckets(out, histogram, HISTOGRAM_LIMITS);
     append_buckets(out, histogram, HISTOGRAM_COUNTS);
     proto_end(out, message);
+    proto_end(out, value);
+}
+
+void event_add_image(event_t *event, const char *name, const buffer_t *png)
+{
+    buffer_t *out = event->out;
+    image_shape_t shape = png_shape(png);
+    size_t value = proto_begin(out, SUMMARY_VALUE);
+    proto_text(out, VALUE_TAG, name);
+    size_t image = proto_begin(out, VALUE_IMAGE);
+    proto_int(out, IMAGE_HEIGHT, shape.height);
+    proto_int(out, IMAGE_WIDTH, shape.width);
+    proto_int(out, IMAGE_CHANNELS, shape.channels);
+    proto_bytes(out, IMAGE_FILE, png->data, png->size);
+    proto_end(out, image);
     proto_end(out, value);
 }
 

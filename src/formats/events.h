@@ -31,6 +31,7 @@ void event_add_scalar(event_t *event, const char *name, size_t length, series_t 
 void event_add_described_scalar(event_t *event, const char *name, double value,
                                 const char *markdown);
 void event_add_histogram(event_t *event, const char *name, const buffer_t *histogram);
+void event_add_image(event_t *event, const char *name, const buffer_t *png);
 /* Frees the text. */
 void event_add_text(event_t *event, const char *name, buffer_t *markdown);
 /* The row of the HParams table. A parameter that is not a scalar appears as JSON text. */

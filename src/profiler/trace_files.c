@@ -1,6 +1,6 @@
 #include "profiler/trace_files.h"
 
-#include "formats/gzip.h"
+#include "formats/compression/gzip.h"
 #include "store/file_names.h"
 #include "store/record/trial.h"
 

@@ -77,6 +77,16 @@ static void read_rows(const train_trial_t *trial)
     train_rows_close(rows);
 }
 
+static void read_summaries(const train_trial_t *trial)
+{
+    train_summaries_t *summaries;
+    const train_summary_t *summary;
+    REQUIRE(!train_summaries_open(trial, &summaries));
+    while (!train_summaries_next(summaries, &summary) && summary)
+        REQUIRE(!!summary->text + !!summary->histogram + !!summary->image == 1);
+    train_summaries_close(summaries);
+}
+
 void fuzz_read_trial(const char *directory)
 {
     train_trial_t *trial;
@@ -90,5 +100,6 @@ void fuzz_read_trial(const char *directory)
     for (size_t i = 0; !train_trial_checkpoint(trial, i, &checkpoint) && checkpoint; i++)
         train_checkpoint_verify(checkpoint->directory);
     read_rows(trial);
+    read_summaries(trial);
     train_trial_close(trial);
 }

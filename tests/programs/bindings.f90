@@ -1,6 +1,6 @@
 ! Uses every procedure of the module, with the program's own MPI, on ranks 1 and up.
 program bindings
-    use, intrinsic :: iso_fortran_env, only: int64, real32, real64
+    use, intrinsic :: iso_fortran_env, only: int8, int64, real32, real64
     use mpi_f08
     use train
     implicit none
@@ -129,6 +129,7 @@ contains
         call train_log_histogram(ctx, "grid", grid)
         call train_log_histogram(ctx, "pair", [one, decay])
         call train_log_text(ctx, "note", "hello")
+        call train_log_image(ctx, "picture", reshape([-1_int8], [3, 4, 2], pad=[7_int8]))
         call train_flush(ctx)
     end subroutine
 

@@ -1,9 +1,10 @@
-/* Metric objects, histograms and text. */
+/* Metric objects, histograms, texts and images. */
 #include "script.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <train/metric.h>
+#include <train/reader.h>
 
 VERB(describe_metric)
 {
@@ -26,6 +27,53 @@ VERB(histogram)
 VERB(text)
 {
     script->status = train_log_text(script->ctx, words[0], words[1]);
+}
+
+/* image NAME WIDTH HEIGHT CHANNELS [noise]: byte N is N plus the step plus 100 times the rank. */
+VERB(image)
+{
+    static uint8_t pixels[16 << 20];
+    int width = (int)script_number(script, words[1]), height = (int)script_number(script, words[2]),
+        channels = (int)script_number(script, words[3]);
+    uint64_t noise = 1;
+    for (size_t i = 0; i < sizeof pixels && (double)i < (double)width * height * channels; i++) {
+        noise = noise * 6364136223846793005U + 1;
+        pixels[i] = words[4] ? (uint8_t)(noise >> 56)
+                             : (uint8_t)((int64_t)i + script->step + 100L * script->rank);
+    }
+    script->status = train_log_image(script->ctx, words[0], pixels, width, height, channels);
+}
+
+static void print_summary(const train_summary_t *summary)
+{
+    printf("%lld %s ", (long long)summary->step, summary->name);
+    if (summary->text)
+        printf("text %s", summary->text);
+    const train_histogram_t *histogram = summary->histogram;
+    if (histogram)
+        printf("histogram %g %g %g %g", histogram->count, histogram->min, histogram->max,
+               histogram->sum);
+    for (size_t i = 0; histogram && i < histogram->bucket_count; i++)
+        printf(" %g:%g:%g", histogram->buckets[i].lower, histogram->buckets[i].upper,
+               histogram->buckets[i].count);
+    const train_image_t *picture = summary->image;
+    if (picture)
+        printf("image %d %d %d ", picture->width, picture->height, picture->channels);
+    for (size_t i = 0; picture && i < picture->png_bytes; i++)
+        printf("%02x", picture->png[i]);
+    putchar('\n');
+}
+
+/* summaries DIR: prints those that the reader has not given yet. */
+VERB(summaries)
+{
+    static train_trial_t *trial;
+    static train_summaries_t *reader;
+    if (!trial && (train_trial_open(words[0], &trial) || train_summaries_open(trial, &reader)))
+        exit(1);
+    const train_summary_t *summary;
+    while ((script->status = train_summaries_next(reader, &summary)) == TRAIN_OK && summary)
+        print_summary(summary);
 }
 
 VERB(display_builtin)
@@ -80,6 +128,8 @@ const verb_t object_verbs[] = {
     {"describe_metric", describe_metric, false},
     {"histogram", histogram, false},
     {"text", text, false},
+    {"image", image, false},
+    {"summaries", summaries, true},
     {"display", display_builtin, true},
     {"classify", classify, false},
     {0},

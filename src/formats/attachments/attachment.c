@@ -2,8 +2,9 @@
 
 #include "formats/attachments/kind.h"
 
-static const attachment_class_t *const classes[] = {
-    [ATTACHMENT_HISTOGRAM] = &histogram_class, [ATTACHMENT_TEXT] = &text_class};
+static const attachment_class_t *const classes[] = {[ATTACHMENT_HISTOGRAM] = &histogram_class,
+                                                    [ATTACHMENT_TEXT] = &text_class,
+                                                    [ATTACHMENT_IMAGE] = &image_class};
 
 const attachment_class_t *attachment_class(attachment_kind_t kind)
 {

@@ -1,10 +1,11 @@
-/* Histograms and text: what a step may have besides scalars. Each is a run of bytes that can be
- * merged with another of its kind. */
+/* Histograms, texts and images: what a step may have besides scalars. Each is a run of bytes that
+ * can be merged with another of its kind. */
 #pragma once
 
 #include "base/base.h"
 
 enum {
+    IMAGE_MAX_BYTES = 16 << 20, /* before it is compressed */
     TEXT_MAX_BYTES = 64 << 10,
     MERGED_TEXT_MAX_BYTES = 1 << 20
 };
@@ -12,6 +13,7 @@ enum {
 typedef enum attachment_kind {
     ATTACHMENT_HISTOGRAM,
     ATTACHMENT_TEXT,
+    ATTACHMENT_IMAGE,
 } attachment_kind_t;
 
 typedef struct attachment {

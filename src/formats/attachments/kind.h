@@ -14,6 +14,9 @@ typedef struct attachment_class {
     void (*add_to_event)(event_t *event, const char *name, const buffer_t *bytes);
 } attachment_class_t;
 
-extern const attachment_class_t histogram_class, text_class;
+extern const attachment_class_t histogram_class, text_class, image_class;
+
+/* Merged texts, as one. */
+buffer_t text_paragraphs(const buffer_t *texts);
 
 const attachment_class_t *attachment_class(attachment_kind_t kind);

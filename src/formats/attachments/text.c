@@ -36,7 +36,7 @@ static bool parse(buffer_t *texts, const json_t *member)
     return json_is_string(member) && !texts->failed;
 }
 
-static buffer_t paragraphs(const buffer_t *texts)
+buffer_t text_paragraphs(const buffer_t *texts)
 {
     buffer_t out = {0};
     for (size_t at = 0, length; at < texts->size; at += length + 1) {
@@ -49,14 +49,14 @@ static buffer_t paragraphs(const buffer_t *texts)
 
 static void format(buffer_t *out, const buffer_t *texts)
 {
-    buffer_auto_t text = paragraphs(texts);
+    buffer_auto_t text = text_paragraphs(texts);
     buffer_append_json_string(out, text.data, text.size);
     out->failed |= text.failed;
 }
 
 static void add_to_event(event_t *event, const char *name, const buffer_t *texts)
 {
-    buffer_t text = paragraphs(texts);
+    buffer_t text = text_paragraphs(texts);
     event_add_text(event, name, &text);
 }
 

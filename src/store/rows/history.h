@@ -31,7 +31,7 @@ typedef struct history_damage {
 
 history_damage_t history_damage(const history_t *history);
 
-/* Reads summaries.json back: a step's histograms and texts at a time, merged, in rising order. */
+/* Reads summaries.json back: a step's attachments at a time, merged, in rising order. */
 
 /* Zero all but the first two fields. */
 typedef struct attachment_history {

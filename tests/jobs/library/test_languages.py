@@ -43,6 +43,7 @@ def test_every_fortran_procedure():
         {"total": 2, "padded": step, "mean": 0.75} for step in range(3)]
     assert [(line["name"], line.get("text") or line["histogram"]["count"]) for line in trial.lines("summaries.json")[:3]] == [
         ("grid", 12), ("pair", 4), ("note", "hello")]
+    assert [trial.lines("summaries.json")[3]["image"][key] for key in ("width", "height", "channels")] == [4, 2, 3]
     assert trial.record["metrics"]["total"]["unit"] == "items" and trial.checkpoints == ["checkpoint_000001"]
     (summary,) = trial.path.glob("plugins/profile/*/summary.json")
     calls = {span["name"]: (span["kind"], span["calls"]) for span in json.loads(summary.read_text())["spans"]}

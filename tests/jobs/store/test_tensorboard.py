@@ -1,4 +1,5 @@
 """The real TensorBoard, with each of its loaders, watching while jobs run."""
+import base64
 import json
 import re
 import signal
@@ -100,9 +101,9 @@ def test_a_step_that_took_two_lines_ends_as_one_point(board):
     board.expect_curve(trial, "a", [(step, 2) for step in range(4)])
 
 
-def test_histograms_text_and_units_are_served_also_after_a_rebuild(board):
+def test_histograms_texts_images_and_units_are_served_also_after_a_rebuild(board):
     trainrun(2, "describe_metric lag ms 1 How%20late; for 3; log lag 1; histogram w 0,100 50,150; text note **rank**%3Cscript%3E;"
-                "#2 flush; #2 log lag 1; #2 histogram w 7 8; end")
+                "image picture 5 3 3; #2 flush; #2 log lag 1; #2 histogram w 7 8; end")
     trial = only_trial()
 
     def totals():
@@ -112,6 +113,10 @@ def test_histograms_text_and_units_are_served_also_after_a_rebuild(board):
     board.expect(totals, [(0, 100, 0, 149), (1, 100, 0, 149), (2, 102, 0, 149)])
     board.expect(lambda: [entry["text"] for entry in board.get("text/text", trial, tag="note") or []],
                  ["<p><strong>rank</strong>&lt;script&gt;</p>"] * 3)
+    board.expect(lambda: [entry["step"] for entry in board.get("images/images", trial, tag="picture") or []], [0, 1, 2])
+    served = [DIRECT.open(f"{board.url}/data/plugin/images/individualImage?{entry['query']}").read()
+              for entry in board.get("images/images", trial, tag="picture")]
+    assert served == [base64.b64decode(line["image"]["png"]) for line in trial.lines("summaries.json") if "image" in line]
     (tags,) = board.get("scalars/tags").values()
     assert tags["lag"]["description"] == "<p>How late</p>\n<p>Unit: ms</p>\n<p>Lower is better</p>"
 

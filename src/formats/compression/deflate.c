@@ -1,7 +1,6 @@
 /* Numerical programs have a `deflate` of their own, and many programs a `crc32`, which even zlib's
- * own calls would reach. So zlib is called privately, and only compresses: the frame is made here.
- */
-#include "formats/gzip.h"
+ * own calls would reach. So zlib is called privately, and only compresses: the frames are ours. */
+#include "formats/compression/deflate.h"
 
 #include "base/libraries/private_library.h"
 
@@ -14,10 +13,8 @@ enum {
     BLOCK_BYTES = 16 << 10
 };
 
-struct gzip {
+struct deflater {
     z_stream stream;
-    uint32_t checksum, size;
-    bool has_header;
 };
 
 static struct {
@@ -52,49 +49,30 @@ static void load(void)
     }
 }
 
-train_status_t gzip_create(gzip_t **out)
+train_status_t deflater_create(deflater_t **out)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load);
     if (!zlib.is_loaded)
         return FAIL(TRAIN_ERR_STATE, "zlib is needed, and cannot be loaded");
-    gzip_t *gzip = memory_zeroed(1, sizeof *gzip);
-    if (!gzip
-        || zlib.start(&gzip->stream, Z_BEST_SPEED, Z_DEFLATED, RAW_WINDOW_BITS, MEMORY_LEVEL,
-                      Z_DEFAULT_STRATEGY, ZLIB_VERSION, (int)sizeof gzip->stream)
+    deflater_t *deflater = memory_zeroed(1, sizeof *deflater);
+    if (!deflater
+        || zlib.start(&deflater->stream, Z_BEST_SPEED, Z_DEFLATED, RAW_WINDOW_BITS, MEMORY_LEVEL,
+                      Z_DEFAULT_STRATEGY, ZLIB_VERSION, (int)sizeof deflater->stream)
                != Z_OK) {
-        free(gzip);
+        free(deflater);
         return FAIL_MEMORY();
     }
-    *out = gzip;
+    *out = deflater;
     return TRAIN_OK;
 }
 
-static void append_little_endian(buffer_t *out, uint32_t value)
+train_status_t deflater_add(deflater_t *deflater, const void *data, size_t size, bool is_last,
+                            buffer_t *out)
 {
-    for (int shift = 0; shift < 32; shift += 8)
-        buffer_append_char(out, (char)(value >> shift));
-}
-
-train_status_t gzip_add(gzip_t *gzip, const buffer_t *data, bool is_last, buffer_t *out)
-{
-    /* Deflated, with no name or time, at the highest speed, on Unix. */
-    static const unsigned char header[] = {0x1f, 0x8b, Z_DEFLATED, 0, 0, 0, 0, 0, 4, 3};
-    if (data->failed)
-        return FAIL_MEMORY();
-    if (!gzip->has_header)
-        buffer_append(out, header, sizeof header);
-    gzip->has_header = true;
-
-    uint32_t crc = ~gzip->checksum;
-    for (size_t i = 0; i < data->size; i++)
-        crc = crc >> 8 ^ crc_table[(crc ^ (unsigned char)data->data[i]) & 0xff];
-    gzip->checksum = ~crc;
-    gzip->size += (uint32_t)data->size;
-
-    z_stream *stream = &gzip->stream;
-    stream->next_in = (Bytef *)data->data;
-    stream->avail_in = (uInt)data->size;
+    z_stream *stream = &deflater->stream;
+    stream->next_in = (Bytef *)data;
+    stream->avail_in = (uInt)size;
     do {
         if (!(stream->next_out = (Bytef *)buffer_room(out, BLOCK_BYTES)))
             return FAIL_MEMORY();
@@ -102,16 +80,20 @@ train_status_t gzip_add(gzip_t *gzip, const buffer_t *data, bool is_last, buffer
         zlib.compress(stream, is_last ? Z_FINISH : Z_NO_FLUSH);
         out->size += BLOCK_BYTES - stream->avail_out;
     } while (!stream->avail_out);
-    if (is_last) {
-        append_little_endian(out, gzip->checksum);
-        append_little_endian(out, gzip->size);
-    }
-    return out->failed ? FAIL_MEMORY() : TRAIN_OK;
+    return TRAIN_OK;
 }
 
-void gzip_destroy(gzip_t *gzip)
+void deflater_destroy(deflater_t *deflater)
 {
-    if (gzip)
-        zlib.end(&gzip->stream);
-    free(gzip);
+    if (deflater)
+        zlib.end(&deflater->stream);
+    free(deflater);
+}
+
+uint32_t deflate_crc32(uint32_t crc, const void *data, size_t size)
+{
+    crc = ~crc;
+    for (size_t i = 0; i < size; i++)
+        crc = crc >> 8 ^ crc_table[(crc ^ ((const uint8_t *)data)[i]) & 0xff];
+    return ~crc;
 }

@@ -1,4 +1,4 @@
-/* Compresses a stream as gzip, whatever functions of zlib's names the program has. */
+/* Compresses a stream as gzip. */
 #pragma once
 
 #include "base/base.h"
