@@ -8,3 +8,8 @@ path_t own_library_file(const char *name)
                              ? installed.text
                              : path_format("%s/../lib/%s", own.text, name).text);
 }
+
+path_t own_program(const char *name)
+{
+    return path_join(path_parent(path_absolute("/proc/self/exe").text).text, name);
+}

@@ -9,7 +9,7 @@ enum {
 
 typedef struct spawn {
     char *const *command;
-    char *const *variables; /* NAME=VALUE, added to ours; may be NULL */
+    char *const *variables; /* NAME=VALUE is added to ours, and NAME taken away; may be NULL */
     int streams[3];         /* stdin, stdout and stderr */
     pid_t group;            /* the process group to join, or SPAWN_NEW_SESSION */
     int orphan_signal;      /* what it gets when this process dies */

@@ -119,20 +119,23 @@ int attempt_open_signals(void)
     return signals_open_for_supervising();
 }
 
-bool attempt_pause(int signals, double seconds)
+bool attempt_pause(const attempt_plan_t *plan, double seconds)
 {
     for (double until = clock_now() + seconds;;) {
-        for (int signal_number; (signal_number = signals_next(signals));) {
+        for (int signal_number; (signal_number = signals_next(plan->signals));) {
             if (signal_number == SIGTSTP)
                 terminal_suspend(false);
             if (signal_asks_for_stop(signal_number)) {
                 streams_hurry();
+                hooks_hurry(plan->hooks, signal_number == SIGQUIT);
                 return false;
             }
         }
         if (clock_now() >= until)
             return true;
-        poll(&(struct pollfd){signals, POLLIN, 0}, 1, (int)((until - clock_now()) * 1000) + 1);
+        hooks_tend(plan->hooks);
+        double left_s = fmax(fmin(until - clock_now(), QUIET_TICK_S), 0);
+        poll(&(struct pollfd){plan->signals, POLLIN, 0}, 1, (int)(left_s * 1000) + 1);
     }
 }
 
@@ -149,6 +152,8 @@ static void take_signal(attempt_t *attempt, int signal_number)
     attempt->signalled_here = true;
     streams_hurry();
     bool at_once = signal_number == SIGQUIT || (signal_number == SIGINT && attempt->interrupts++);
+    if (attempt->plan->hooks)
+        hooks_hurry(attempt->plan->hooks, at_once);
     if (at_once && attempt->stage <= STAGE_STOPPING) {
         end_as_preempted(attempt, "ending the job now");
     } else if (attempt->stage == STAGE_RUNNING) {
@@ -275,6 +280,8 @@ static void take_turn(attempt_t *attempt)
         watch(attempt, now - attempt->last_turn);
     continue_ending(attempt);
     pass_on_messages(attempt, now);
+    if (plan->hooks)
+        hooks_tend(plan->hooks);
     if (attempt->job.trial_dir && attempt->stage <= STAGE_STOPPING && !plan->settings->quiet)
         live_view_update(&attempt->view, attempt->job.trial_dir);
     attempt->last_turn = now;

@@ -22,6 +22,7 @@ typedef struct supervisor {
     const settings_t *settings;
     launch_spec_t *spec;
     starter_t starter;
+    hooks_t hooks;
     double scheduler_limit;
 
     trial_t *trial;         /* NULL while the program's options may yet name a usable storage */
@@ -89,6 +90,12 @@ static void give_up_trial(supervisor_t *self, trial_t *trial)
     }
 }
 
+static void follow_with_hooks(supervisor_t *self)
+{
+    if (self->trial)
+        hooks_follow(&self->hooks, self->trial->directory);
+}
+
 static void follow_trial(void *data, const char *directory)
 {
     supervisor_t *self = data;
@@ -109,6 +116,7 @@ static void follow_trial(void *data, const char *directory)
     self->provisional = false;
     schema_destroy(&record_schema, self->before);
     self->before = NULL;
+    follow_with_hooks(self);
 }
 
 static train_status_t prepare_attempt(supervisor_t *self)
@@ -172,7 +180,7 @@ static bool back_off(supervisor_t *self, bool made_progress)
     path_t when = delay_s > 0 ? path_format(" in %.0f s, as no checkpoint is being saved", delay_s)
                               : path_format("%s", "");
     terminal_say("restart %d of %d%s", ++self->restarts, self->settings->max_restarts, when.text);
-    return attempt_pause(self->plan.signals, delay_s);
+    return attempt_pause(&self->plan, delay_s);
 }
 
 static path_t shell_word(char *word)
@@ -241,8 +249,7 @@ static bool conclude(supervisor_t *self, outcome_t *outcome, bool was_stopped, b
     if (*replacement.text)
         terminal_say("%s", replacement.text);
     if (again
-        && !(*replacement.text ? attempt_pause(self->plan.signals, 0)
-                               : back_off(self, made_progress))) {
+        && !(*replacement.text ? attempt_pause(&self->plan, 0) : back_off(self, made_progress))) {
         again = false;
         status = record_attempt(self, outcome, true);
     }
@@ -285,6 +292,7 @@ static int supervise(supervisor_t *self)
     }
     /* Before any thread starts, and before there is a trial to leave half-made. */
     self->plan.signals = attempt_open_signals();
+    self->hooks = hooks_make(self->settings, self->plan.signals, self->plan.time_limit);
     if (!exit_status && claim(self) != TRAIN_OK)
         exit_status = EXIT_FAILURE;
     if (exit_status) {
@@ -294,13 +302,25 @@ static int supervise(supervisor_t *self)
     if (self->before && has_nothing_new(self)) {
         terminal_say("%s has already finished, with this command and these parameters",
                      self->trial->directory);
+        follow_with_hooks(self);
+        hooks_catch_up(&self->hooks);
         return 0;
     }
     self->scheduler_limit = clock_now() + allocation_seconds_left();
     self->plan.output = output_create(self->settings, 0, self->starter.ranks, self->starter.ranks);
     if (self->trial)
         announce_trial(self, false);
-    return run_attempts(self);
+    exit_status = run_attempts(self);
+
+    if (exit_status == EXIT_PREEMPTED)
+        hooks_hurry(&self->hooks, false);
+    output_flush(self->plan.output, true);
+    follow_with_hooks(self); /* the program may never have told of a trial */
+    hooks_catch_up(&self->hooks);
+    trial_close(self->trial);
+    self->trial = NULL;
+    hooks_run_on_end(&self->hooks, exit_status);
+    return exit_status;
 }
 
 int run_supervisor(const settings_t *settings, launch_spec_t *spec, char **command)
@@ -313,7 +333,8 @@ int run_supervisor(const settings_t *settings, launch_spec_t *spec, char **comma
                  .time_limit =
                      settings->time_limit > 0 ? clock_now() + settings->time_limit : INFINITY,
                  .on_trial = follow_trial,
-                 .data = &self},
+                 .data = &self,
+                 .hooks = &self.hooks},
         .settings = settings,
         .spec = spec,
     };

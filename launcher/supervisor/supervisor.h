@@ -3,6 +3,7 @@
 #pragma once
 
 #include "starters/starter.h"
+#include "supervisor/hooks/hooks.h"
 #include "ui/output.h"
 #include "watchdog/outcome.h"
 
@@ -33,12 +34,13 @@ typedef struct attempt_plan {
     /* Called when the program says where its trial is. */
     void (*on_trial)(void *data, const char *directory);
     void *data;
+    hooks_t *hooks; /* or NULL */
 } attempt_plan_t;
 
 /* Blocks the signals that a supervisor acts on. Call it before any thread starts. */
 int attempt_open_signals(void);
 /* Between two attempts. Returns false, at once, if a signal asks for a stop. */
-bool attempt_pause(int signals, double seconds);
+bool attempt_pause(const attempt_plan_t *plan, double seconds);
 
 /* Sets *was_stopped if the job was asked to stop, whatever came of that. */
 outcome_t attempt_run(const attempt_plan_t *plan, bool *was_stopped);

@@ -14,6 +14,7 @@
 #include <sys/wait.h>
 
 #define TRIAL_VARIABLE "TRAINRUN_TRIAL"
+#define MLFLOW_VARIABLE "TRAINRUN_MLFLOW" /* the other one hides it */
 
 enum {
     DRAW_INTERVAL_MS = 500
@@ -113,6 +114,8 @@ static void start_trial(driver_t *self, trial_slot_t *slot, int64_t index)
     AUTO_FREE char *text = describe_trial(self, slot, index);
     strings_auto_t command = {0}, variables = {0};
     words_add(&variables, TRIAL_VARIABLE "=%s", text);
+    if (self->settings->mlflow)
+        words_add(&variables, MLFLOW_VARIABLE "=%s", self->settings->mlflow);
     words_add(&command, "%s", path_absolute("/proc/self/exe").text);
     words_add(&command, SWEEP_TRIAL_FLAG);
     for (char **word = self->command; *word; word++)
@@ -327,7 +330,9 @@ int run_sweep_trial(char **command)
         say(SWEEP_TRIAL_FLAG " is only for trainrun's own use");
         return EXIT_USAGE;
     }
+    string_assign(&settings.mlflow, getenv(MLFLOW_VARIABLE));
     unsetenv(TRIAL_VARIABLE);
+    unsetenv(MLFLOW_VARIABLE);
     int exit_status = run_supervisor(&settings, &spec, command);
     launch_clear(&settings, &spec);
     return exit_status;

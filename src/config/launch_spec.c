@@ -42,7 +42,9 @@ const schema_t launch_spec_schema = {sizeof(launch_spec_t), launch_spec_fields};
 json_t *launch_to_json(const settings_t *settings, const launch_spec_t *spec)
 {
     launch_spec_t over_settings = *spec;
-    over_settings.source = settings_to_json(settings);
+    settings_t told = *settings;
+    told.mlflow = told.mlflow ? "hidden" : NULL;
+    over_settings.source = settings_to_json(&told);
     json_t *object =
         over_settings.source ? schema_to_json(&launch_spec_schema, &over_settings) : NULL;
     json_decref(over_settings.source);

@@ -44,7 +44,8 @@ typedef struct launch_spec {
 
 extern const schema_t launch_spec_schema, trial_address_schema, pruning_schema;
 
-/* Both as one object; and back, into zeroed structs that must be cleared whatever happens. */
+/* Both as one object; and back, into zeroed structs that must be cleared whatever happens. The
+ * address of --mlflow is hidden, as a program may print its variables. */
 json_t *launch_to_json(const settings_t *settings, const launch_spec_t *spec);
 
 char *launch_to_text(const settings_t *settings, const launch_spec_t *spec);

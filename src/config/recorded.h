@@ -3,8 +3,9 @@
 
 #include "config/settings.h"
 
-/* Leaves out what only picks the trial, and the values of -x, which may be secrets. The parameters
- * that `earlier` (or NULL) was given are added, unless given anew. NULL if memory ran out. */
+/* Leaves out what only picks the trial; and --mlflow and the values of -x, which may be secrets.
+ * The parameters that `earlier` (or NULL) was given are added, unless given anew. NULL if memory
+ * ran out. */
 json_t *recorded_settings_make(const settings_t *settings, const json_t *earlier);
 
 /* For an attempt of release 0.1.0, which has none. `in_force` is its params.json, or NULL. */

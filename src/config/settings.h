@@ -51,6 +51,9 @@ typedef struct settings {
     double time_limit, hang_timeout;
     double grace; /* NaN unless it was given */
 
+    char *on_checkpoint, *on_end, *mlflow;
+    double hook_timeout; /* it has a default */
+
     /* From the files that settings name, which are read only once. */
     json_t *given_params; /* the parameter files' values, as config/param_tree.h has them */
     json_t *monitors;     /* see deepspeed_read_monitor */

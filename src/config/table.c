@@ -14,6 +14,7 @@
 #define SAVING "Checkpoints"
 #define PROFILING "Profiling"
 #define ENDING "Stopping and restarting"
+#define BESIDE "Beside the job"
 
 static const char *const bindings[] = {"", "cores", "none", NULL};
 
@@ -135,6 +136,20 @@ const setting_t setting_table[] = {
      .least = 0},
     {KEY(no_signal_handlers), TYPE_SWITCH, NULL, ENDING,
      "Have the library install no signal handlers in the program", .least = 0},
+
+    {KEY(on_checkpoint), TYPE_COMMAND, "COMMAND", BESIDE,
+     "Run this shell command for each checkpoint, whose path is in $TRAIN_HOOK_CHECKPOINT_DIR",
+     LAUNCHER},
+    {KEY(on_end), TYPE_COMMAND, "COMMAND", BESIDE,
+     "Run this shell command when the trial has ended, with $TRAIN_HOOK_STATUS", LAUNCHER},
+    {{FIELD(settings_t, hook_timeout), .unset = 3600},
+     TYPE_DURATION,
+     "TIME",
+     BESIDE,
+     "End either command when it has run for this long; 0 for never. Default: 1h",
+     LAUNCHER},
+    {KEY(mlflow), TYPE_URL, "URL", BESIDE,
+     "Send the trial to this MLflow server while it runs, with trainctl sync", LAUNCHER},
     {.help = NULL},
 };
 

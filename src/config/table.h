@@ -21,6 +21,8 @@ typedef enum setting_type {
     TYPE_RANKS,       /* all, none, or a list such as 0,4-7 */
     TYPE_STEPS,       /* FIRST:LAST, or one step */
     TYPE_ADDRESS,     /* [HOST:]PORT */
+    TYPE_COMMAND,     /* for the shell */
+    TYPE_URL,         /* of HTTP. It may hold a password, so it is never printed */
 } setting_type_t;
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): ordered for the table's reader */

@@ -171,7 +171,11 @@ static train_status_t refuse(const setting_t *setting, const char *origin, const
         [TYPE_RANKS] = "all, none, or ranks such as 0,4-7",
         [TYPE_STEPS] = "steps such as 10:20",
         [TYPE_ADDRESS] = "PORT or HOST:PORT",
+        [TYPE_COMMAND] = "a shell command",
     };
+    if (setting->type == TYPE_URL)
+        return FAIL(TRAIN_ERR_SETTING,
+                    "%s: expected an address that starts with http:// or https://", origin);
     if (setting->type == TYPE_COUNT)
         return FAIL(TRAIN_ERR_SETTING, "%s: expected a whole number from %d up, not '%s'", origin,
                     setting->least, given);
@@ -211,6 +215,9 @@ static bool is_acceptable(const setting_t *setting, const char *text)
         return step_range_parse(text, &first, &last);
     case TYPE_ADDRESS:
         return address_parse(text, &address);
+    case TYPE_URL:
+        return strncasecmp(text, "http://", strlen("http://")) == 0
+               || strncasecmp(text, "https://", strlen("https://")) == 0;
     case TYPE_CHOICE:
         return is_one_of(text, setting->value_name);
     case TYPE_RANKING:
@@ -231,7 +238,8 @@ train_status_t setting_put_text(json_t *settings, const setting_t *setting, cons
     double seconds;
     json_t *object;
     if (!utf8_is_valid(text, strlen(text)))
-        return FAIL(TRAIN_ERR_SETTING, "%s: '%s' is not valid UTF-8", origin, text);
+        return FAIL(TRAIN_ERR_SETTING, "%s: '%s' is not valid UTF-8", origin,
+                    setting->type == TYPE_URL ? "..." : text);
     if (setting->may_be_auto && strcasecmp(text, "auto") == 0)
         return put(settings, setting->field.key, json_string("auto"));
     if (setting->type == TYPE_FILE || setting->type == TYPE_FILES

@@ -2,10 +2,13 @@
  * others what it found. After every stage that can fail, the ranks agree on whether it did. */
 #include "comm/comm.h"
 #include "config/recorded.h"
+#include "config/table.h"
 #include "runtime/context.h"
+#include "store/checkpoint/holds.h"
 #include "store/record/claim.h"
 
 #define WAIT_FOR_SERVICE_S 0.02
+#define TRAINRUN_FOLLOWS_WITHIN_S 10.0 /* to a trial that the program's options have chosen */
 #define WAIT_WHILE_RUNNING_LOOP_S 0.0005
 
 /* Only `ctx` is set on ranks other than 0. */
@@ -132,6 +135,38 @@ static train_status_t share_facts(const startup_t *startup)
     return comm_agree(adopt(startup->ctx, facts));
 }
 
+/* Only a trainrun that starts the ranks runs anything beside them, and gives the job an id. */
+static bool trainrun_acts_on(const startup_t *startup, const char *key)
+{
+    return startup->launch.job_id && json_object_get(startup->launch.source, key);
+}
+
+static void warn_if_unserved(const startup_t *startup, const char *key, bool is_given)
+{
+    const setting_t *setting = setting_find(key);
+    const char *variable = getenv(setting_variable(setting).text);
+    if ((is_given || (variable && *variable)) && !trainrun_acts_on(startup, key))
+        say("%s has no effect here: give it to a trainrun that starts the ranks itself, as in "
+            "trainrun -n 4 ./prog",
+            setting_flag(setting).text);
+}
+
+static void prepare_for_hooks(const startup_t *startup)
+{
+    warn_if_unserved(startup, "on_checkpoint", startup->settings.on_checkpoint);
+    warn_if_unserved(startup, "on_end", startup->settings.on_end);
+    warn_if_unserved(startup, "mlflow", startup->settings.mlflow);
+
+    retention_t *retention = &startup->ctx->retention;
+    const trial_t *trial = startup->trial;
+    const trial_address_t *claimed = startup->launch.claimed;
+    retention->places_holds = trainrun_acts_on(startup, "on_checkpoint");
+    if (!claimed || !text_equals(claimed->directory, trial->directory))
+        retention->trainrun_due = clock_now() + TRAINRUN_FOLLOWS_WITHIN_S;
+    if (!retention->places_holds && trial->record.attempts.count > 1)
+        holds_forget(trial->directory);
+}
+
 static train_status_t start_writer(startup_t *startup)
 {
     train_context_t *ctx = startup->ctx;
@@ -159,6 +194,7 @@ static train_status_t start_writer(startup_t *startup)
                                  &ctx->stopwatch};
     TRY(guard_open(&ctx->guard, &ctx->settings.guard, ctx->names));
     TRY(origin_prepare_retention(ctx));
+    prepare_for_hooks(startup);
     TRY(writer_start(&setup, &ctx->writer_changed, &ctx->stream.writer));
     ctx->pruning.earlier_reports = ctx->pruning.reports;
     startup->trial = NULL;

@@ -30,6 +30,8 @@ enum {
 #define JOINED_FILE ".joined" /* a rank 0 has taken up the trial that trainrun claimed */
 #define REPORTS_PREFIX ".reports-"
 #define SURVIVORS_PREFIX ".survivors-"
+#define HOLD_PREFIX ".hold-"         /* and a checkpoint's name; see store/checkpoint/holds.h */
+#define UNWANTED_PREFIX ".unwanted-" /* the same */
 #define RESERVE_FILE ".reserve"
 #define OWNER_FILE ".trial"        /* beside views that lie outside their trial */
 #define SCRATCH_PREFIX ".scratch-" /* safe to delete once its writer is gone */

@@ -1,5 +1,6 @@
 /* Rank 0 turns the ranks' files into a checkpoint, and deletes those that it makes needless. */
 #include "runtime/context.h"
+#include "store/checkpoint/holds.h"
 #include "store/file_names.h"
 
 static train_status_t add_state_files(const train_context_t *ctx, checkpoint_save_t *save,
@@ -58,6 +59,20 @@ static bool find_replaced(const train_context_t *ctx, checkpoint_save_t *save, p
     return true;
 }
 
+/* Only where trainrun has its lock beside ours, or nobody would release the hold. */
+static train_status_t hold_for_hook(train_context_t *ctx, const char *name)
+{
+    const char *trial_dir = ctx->storage.trial_dir;
+    strings_auto_t locks = {0};
+    TRY(directory_list(trial_dir, LOCK_PREFIX, &locks));
+    if (locks.count > 1 || clock_now() < ctx->retention.trainrun_due)
+        return hold_place(trial_dir, name);
+    say("--on-checkpoint has no effect: trainrun does not see the trial that rank 0 writes on %s",
+        ctx->resources.host);
+    ctx->retention.places_holds = false;
+    return TRAIN_OK;
+}
+
 static train_status_t publish(train_context_t *ctx, checkpoint_save_t *save,
                               const file_seal_t *seals)
 {
@@ -71,11 +86,13 @@ static train_status_t publish(train_context_t *ctx, checkpoint_save_t *save,
     manifest->finite_step = atomic_load(&ctx->guard.finite_step);
     path_t replaced;
     bool replaces = save->has_only_state && find_replaced(ctx, save, &replaced);
+    if (ctx->retention.places_holds && hold_for_hook(ctx, save->name.text) != TRAIN_OK)
+        say("--on-checkpoint will not run for %s: %s", save->name.text, train_last_error());
     TRY(checkpoint_publish(save->scratch_dir.text, manifest,
                            path_join(trial_dir, save->name.text).text));
     ctx->retention.since_step = manifest->step + 1;
     if (replaces)
-        error_report(checkpoint_delete(trial_dir, replaced.text));
+        error_report(checkpoint_discard(trial_dir, replaced.text));
     error_report(retention_apply(&ctx->retention, trial_dir, false));
     return TRAIN_OK;
 }

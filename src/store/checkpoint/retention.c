@@ -1,6 +1,7 @@
 #include "store/checkpoint/retention.h"
 
 #include "config/values.h"
+#include "store/checkpoint/holds.h"
 #include "store/record/record.h"
 
 typedef struct candidate {
@@ -59,7 +60,8 @@ train_status_t retention_apply(retention_t *retention, const char *trial_dir, bo
 {
     strings_auto_t names = {0};
     record_auto_t record = {0};
-    TRY(retention->keep || retention->keep_by ? checkpoint_list(trial_dir, &names) : TRAIN_OK);
+    TRY(retention->keep || retention->keep_by ? checkpoint_list_wanted(trial_dir, &names)
+                                              : TRAIN_OK);
     if (!names.count)
         return TRAIN_OK;
     TRY(record_load(trial_dir, &record));
@@ -96,6 +98,6 @@ train_status_t retention_apply(retention_t *retention, const char *trial_dir, bo
     for (size_t place = (size_t)retention->keep; place < count; place++)
         if (candidates[place].age_order != names.count - 1
             && candidates[place].age_order != doubts.last_good)
-            TRY(checkpoint_delete(trial_dir, names.all[candidates[place].age_order]));
+            TRY(checkpoint_discard(trial_dir, names.all[candidates[place].age_order]));
     return TRAIN_OK;
 }

@@ -27,6 +27,8 @@ typedef struct retention {
     const char *keep_by; /* NAME, NAME:min, NAME:max, or NULL for by age */
     int64_t since_step;  /* for the next manifest */
     bool is_guarded, warned;
+    bool places_holds;   /* for --on-checkpoint */
+    double trainrun_due; /* on clock_now: by then it has taken up the trial, if it ever will */
 } retention_t;
 
 train_status_t retention_apply(retention_t *retention, const char *trial_dir, bool trial_has_ended);
