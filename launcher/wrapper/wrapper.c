@@ -10,6 +10,8 @@
 
 #define PAUSE_REPORTS_PER_S 20.0 /* in the whole job */
 #define PAUSE_REPORTS_AT_ONCE 4
+/* Only the post-mortem of a killed rank uses it, and it costs more than all else in a tick. */
+#define MEASURE_EVERY_S 1.0
 
 static bool carries_flight_record(report_event_t event)
 {
@@ -280,7 +282,10 @@ void wrapper_turn(wrapper_t *wrapper, double longest_s)
     wrapper->last_tick = now;
     /* Not by PR_SET_PDEATHSIG, which fires when the starter's forking thread ends. */
     wrapper->orphaned = getppid() != wrapper->parent;
-    program_measure(program);
+    if (now >= wrapper->next_measure) {
+        program_measure(program);
+        wrapper->next_measure = now + MEASURE_EVERY_S;
+    }
     if (program->ended)
         return;
     watch_waiting(wrapper, MIN(now - wrapper->last_turn, LONGEST_COUNTED_GAP_S));

@@ -31,7 +31,7 @@ typedef struct wrapper {
 
     pace_t pace;
     stall_level_t stall_level;
-    double last_turn, last_tick, last_heartbeat;
+    double last_turn, last_tick, last_heartbeat, next_measure;
 
     /* The call that the rank was last seen in, and for how long it has been. */
     collective_counts_t collectives;
