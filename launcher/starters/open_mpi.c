@@ -62,6 +62,8 @@ static void add_parameters(const starter_t *starter, strings_t *variables)
     words_add(variables, "OMPI_MCA_pml=ob1");
     /* With no GPU to find, loading these in every process would be a fifth of the start. */
     add_default(variables, "HWLOC_PLUGINS_BLACKLIST", "hwloc_gl,hwloc_opencl,hwloc_xml_libxml");
+    /* And reading every PCI device's registers, which is slow in a virtual machine, a third. */
+    add_default(variables, "HWLOC_COMPONENTS", "-pci,-linuxio");
 }
 
 static void add_arguments(const starter_t *starter, strings_t *command, strings_t *variables)

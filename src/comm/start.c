@@ -57,7 +57,8 @@ static train_status_t start_mpi(void)
     static const char *const shortcuts[][2] = {{"OMPI_MCA_ess_singleton_isolated", "1"},
                                                {"OMPI_MCA_pml", "ob1"},
                                                {"OMPI_MCA_btl", "self"},
-                                               {"OMPI_MCA_orte_create_session_dirs", "0"}};
+                                               {"OMPI_MCA_orte_create_session_dirs", "0"},
+                                               {"HWLOC_COMPONENTS", "-pci,-linuxio"}};
     bool taken[COUNT_OF(shortcuts)] = {false};
     launched_rank_t launched;
     bool alone = !launched_rank_read(&launched) && !getenv("PMIX_RANK")

@@ -77,7 +77,10 @@ bool mpi_may_skip_fabrics(const char *prefix)
                       || gpu_vendor()->device_count();
     bool has_own_files = getenv("OMPI_MCA_mca_base_param_files") || getenv("OPAL_SYSCONFDIR")
                          || getenv("OMPI_MCA_mca_base_envar_file_prefix");
-    return !has_device && !has_own_files && is_left_open(prefix, "pml", "ob1")
+    /* hwloc ignores these once it is told which of its components to leave out. */
+    bool has_own_topology = getenv("HWLOC_XMLFILE") || getenv("HWLOC_SYNTHETIC")
+                            || getenv("HWLOC_FSROOT") || getenv("HWLOC_CPUID_PATH");
+    return !has_device && !has_own_files && !has_own_topology && is_left_open(prefix, "pml", "ob1")
            && is_left_open(prefix, "btl", "self") && is_left_open(prefix, "mtl", "ob1");
 }
 

@@ -37,6 +37,8 @@ MPIRUN_SETTINGS = {
     "PRTE_MCA_rmaps_default_mapping_policy": "slot:oversubscribe",
     "OMPI_MCA_mpi_yield_when_idle": "1",
     "OMPI_MCA_pml": "ob1",
+    "HWLOC_COMPONENTS": "-pci,-linuxio",
+    "HWLOC_PLUGINS_BLACKLIST": "hwloc_gl,hwloc_opencl,hwloc_xml_libxml",
 }
 
 # Remedies for `need`.

@@ -128,6 +128,12 @@ def test_the_thread_count_is_set_unless_the_user_did():
     assert shell(1, "echo $OMP_NUM_THREADS", env={"OMP_NUM_THREADS": 5}).out == "5\n"
 
 
+@pytest.mark.parametrize("name, value, left", [("HWLOC_COMPONENTS", "-x86", "-x86"), ("HWLOC_SYNTHETIC", "core:2 pu:1", "")])
+def test_a_users_own_choice_for_hwloc_stays_in_force(name, value, left):
+    job = run(TRAINRUN, "-n", 1, "--bind", "none", "sh", "-c", 'echo "[$HWLOC_COMPONENTS]"', env={name: value})
+    assert job.out == f"[{left}]\n"
+
+
 def test_gpus_are_shared_out_within_the_visible_ones():
     job = trainrun(2, "describe", "--gpus-per-rank", 2, env={"CUDA_VISIBLE_DEVICES": "7,5,GPU-abc,6"})
     assert sorted(o["gpus"] for o in job.objects()) == ["7,5", "GPU-abc,6"]
