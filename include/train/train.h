@@ -14,9 +14,9 @@
 #include <stdint.h>
 
 #define TRAIN_VERSION_MAJOR 0
-#define TRAIN_VERSION_MINOR 1
+#define TRAIN_VERSION_MINOR 2
 #define TRAIN_VERSION_PATCH 0
-#define TRAIN_VERSION "0.1.0"
+#define TRAIN_VERSION "0.2.0"
 
 #if defined(__GNUC__)
 #define TRAIN_API __attribute__((visibility("default")))

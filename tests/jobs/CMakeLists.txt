@@ -1,7 +1,7 @@
 # Jobs are driven from Python. The first python3 on PATH may not be the one that has pytest.
 find_program(TRAIN_PYTEST NAMES pytest-3 pytest REQUIRED)
 file(GLOB_RECURSE job_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.py)
-list(FILTER job_tests EXCLUDE REGEX "test_shipping|test_large_state|test_soak") # they are long; see scripts/test-variant
+list(FILTER job_tests EXCLUDE REGEX "test_shipping|test_earlier_release|test_large_state|test_soak") # they are long; see scripts/test-variant
 foreach(source ${job_tests})
   string(REGEX REPLACE "/test_(.*)\\.py" "/\\1" test_name jobs/${source})
   add_test(NAME ${test_name} COMMAND ${TRAIN_PYTEST} -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/${source})

@@ -1,0 +1,49 @@
+"""Programs that were built against release 0.1.0, run as they are on this library."""
+import os
+import re
+
+import pytest
+from harness import BUILD, SOURCE, TRAINCTL, TRAINRUN, run, trainrun
+from trial_files import only_trial
+
+RELEASE = "7416513"
+TARGETS = ["script", "minimal", "read_trial", "line_fit_cpp", "line_fit_fortran"]
+
+
+@pytest.fixture(scope="module")
+def old(tmp_path_factory):
+    """That release's build, with its libraries taken away, so that only ours can be found."""
+    if run("git", "-C", SOURCE, "cat-file", "-t", RELEASE, status=None).out != "commit\n":
+        pytest.skip("needs the project's history: use a full clone")
+    root = tmp_path_factory.mktemp("release")
+    run("sh", "-c", 'git -C "$0" archive "$1" | tar -xC "$2"', SOURCE, RELEASE, root)
+    run("cmake", "-S", root, "-B", root / "build", "-DCMAKE_BUILD_TYPE=None", "-DTRAIN_BUILD_TESTS=ON", timeout=300)
+    run("cmake", "--build", root / "build", "--parallel", os.cpu_count(), "--target", *TARGETS, timeout=600)
+    (root / "build/lib").rename(root / "build/own-lib")
+    (root / "build/lib").symlink_to(BUILD / "lib")
+    return root / "build"
+
+
+@pytest.mark.parametrize("name", ["libtrain.so", "libtrain_reader.so"])
+def test_every_symbol_keeps_its_version(old, name):
+    before, now = (set(re.findall(r" [B-Z] (\S+)", run("nm", "-D", "--defined-only", path / name).out))
+                   for path in (old / "own-lib", BUILD / "lib"))
+    assert len(before) > 10 and before < now
+
+
+def test_its_examples_give_the_same_answers(old):
+    run(TRAINRUN, "-n", 2, old / "bin/minimal")
+    assert len(only_trial().curve("loss")) == 1000
+    assert run(old / "bin/read_trial", only_trial().path, "loss").out.count("\nstep ") == 1000
+    assert run(old / "bin/line_fit_cpp").out == run(old / "bin/line_fit_fortran").out == "y = 3.000000 x + 1.000000\n"
+
+
+def test_its_test_program_logs_saves_crashes_and_resumes(old):
+    script = ("init keep 1; param double lr; load; describe_metric loss nats 1 Mean; for 6; log loss 1,3; histogram w 0 10;"
+              "text note hi; first #4 @1 crash; barrier; save_every 3; end")
+    job = trainrun(2, script, "--max-restarts", 1, "--set", "lr=0.25", program=old / "tests/script")
+    trial = only_trial()
+    assert "start 3, loaded next step 3" in job.out and trial.params == {"lr": 0.25} and len(trial.checkpoints) == 1
+    assert trial.record["versions"]["libtrain"] == run(TRAINCTL, "--version").out.split()[1] != "0.1.0"
+    trial.check_whole("loss", [(step, 2) for step in range(6)])
+    assert len(trial.lines("summaries.json")) == 12 and not (trial.path / "error.txt").exists()
