@@ -34,3 +34,22 @@ def test_ray_reads_a_trial_whose_rows_name_deleted_checkpoints():
     cluster(1)
     read = json.loads(run("unshare", "--net", "--map-root-user", tool("ray", "python"), "-c", READ, trial.path, timeout=180).out)
     assert (read["best"], read["checkpoint"]) == (str(trial.path / "checkpoint_000000"), str(trial.path / "checkpoint_000003"))
+
+
+READ_AS_TRAIN = """
+import sys
+from ray.train import Result
+result = Result.from_path(sys.argv[1])
+print(result.metrics["loss"], result.checkpoint.path)
+"""
+
+
+def test_ray_train_reads_a_trial_only_without_its_second_version():
+    """That wants a file of its own, whose name would match checkpoint_* and sort after every checkpoint."""
+    trainrun(1, "for 6; log loss step; save_every 3; end")
+    trial = only_trial()
+    cluster(1)
+    command = "unshare", "--net", "--map-root-user", tool("ray", "python"), "-c", READ_AS_TRAIN, trial.path
+    assert "checkpoint_manager_snapshot.json doesn't exist" in run(*command, status=1, timeout=180).err
+    step, checkpoint = run(*command, env={"RAY_TRAIN_V2_ENABLED": 0}, timeout=180).out.split()
+    assert (float(step), checkpoint) == (5, str(trial.path / "checkpoint_000001"))
