@@ -76,7 +76,8 @@ static void take_signals(hooks_t *hooks)
             terminal_suspend(false);
         if (signal_asks_for_stop(signal_number)) {
             streams_hurry();
-            hooks_hurry(hooks, signal_number == SIGINT || signal_number == SIGQUIT);
+            bool is_meant = hooks->told_of_wait || hooks->is_hurried;
+            hooks_hurry(hooks, signal_number == SIGQUIT || (signal_number == SIGINT && is_meant));
         }
     }
     hooks->is_hurried |= clock_now() >= hooks->time_limit;
@@ -86,11 +87,11 @@ static void take_signals(hooks_t *hooks)
 static void wait_for(hooks_t *hooks, const side_process_t *(*tend)(hooks_t *hooks))
 {
     double hurried_s = MAX(settings_grace_s(hooks->settings), LEAST_HURRIED_WAIT_S);
-    double deadline = INFINITY,
-           say_at = hooks->settings->quiet ? INFINITY : clock_now() + SAY_WAIT_AFTER_S;
+    double deadline = INFINITY, say_at = clock_now() + SAY_WAIT_AFTER_S;
     for (const side_process_t *busy;
          !hooks->is_abandoned && clock_now() < deadline && (busy = tend(hooks));) {
-        if (clock_now() >= say_at) {
+        if (clock_now() >= say_at && (!hooks->settings->quiet || hooks->is_hurried)) {
+            hooks->told_of_wait = true;
             terminal_say("waiting for %s; Ctrl-C ends it", busy->title.text);
             say_at = INFINITY;
         }

@@ -12,6 +12,7 @@ typedef struct hooks {
     checkpoint_hook_t on_checkpoint;
     side_process_t on_end, sync;
     bool sync_was_told;
+    bool told_of_wait; /* the user, who may now mean the hooks by a Ctrl-C */
     bool is_hurried;   /* each wait is for the grace period at most */
     bool is_abandoned; /* there is no wait at all */
 } hooks_t;

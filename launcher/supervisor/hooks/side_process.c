@@ -129,14 +129,18 @@ static bool has_gone(side_process_t *process, int *wait_status)
 {
     double now = clock_now();
     bool is_gone = waitpid(process->pid, wait_status, WNOHANG) != 0;
-    /* A shell dies at once, and what it has started may not. */
-    if (process->kill_at > 0 && (is_gone || now >= process->kill_at))
-        kill(-process->pid, SIGKILL);
-    if (!is_gone && process->kill_at == 0 && now >= process->deadline) {
-        kill(-process->pid, SIGTERM);
-        process->kill_at = now + DIES_WITHIN_S;
+    if (process->kill_at == 0) {
+        if (!is_gone && now >= process->deadline) {
+            kill(-process->pid, SIGTERM);
+            process->kill_at = now + DIES_WITHIN_S;
+        }
+        return is_gone;
     }
-    return is_gone || (process->kill_at > 0 && now >= process->kill_at + DIES_WITHIN_S);
+    /* A shell dies at once, and what it has started may not. */
+    if (now < process->kill_at)
+        return is_gone && kill(-process->pid, 0) != 0;
+    kill(-process->pid, SIGKILL);
+    return is_gone || now >= process->kill_at + DIES_WITHIN_S;
 }
 
 bool side_process_tend(side_process_t *process)

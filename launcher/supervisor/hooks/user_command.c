@@ -22,7 +22,9 @@ static void add(strings_t *variables, const char *name, const char *value)
 
 static path_t number_or_nothing(int64_t number)
 {
-    return number < 0 ? (path_t){""} : path_format("%" PRId64, number);
+    if (number < 0)
+        return (path_t){""};
+    return path_format("%" PRId64, number);
 }
 
 static void make_variables(const char *trial_dir, const char *checkpoint, int exit_status,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import (BUILD, SCRIPT, TRAINCTL, TRAINRUN, Job, alone, cluster, lines_of, run, start, start_in, trainrun,
+from harness import (BUILD, SCRIPT, TRAINCTL, TRAINRUN, Job, cluster, lines_of, run, start, start_in, trainrun,
                      wait_until)
 from trial_files import all_trials, only_trial, running_trial
 
@@ -100,7 +100,8 @@ def test_on_end_runs_once_after_the_last_restart():
 
 
 def test_ctrl_c_stops_the_job_and_not_its_hooks():
-    job = start(1, "save 1 0; for 100000; log a 1; sleep 0.01; poll 0; end", "--on-checkpoint", HELD_UP + NOTE, "--on-end", NOTE_END)
+    job = start(1, "save 1 0; for 100000; log a 1; sleep 0.01; poll 0; end", "--on-checkpoint", HELD_UP + NOTE,
+                "--on-end", NOTE_END)
     trial = running_trial(3)
     wait_until(Path("began").exists)
     job.signal(signal.SIGINT)
@@ -114,7 +115,7 @@ def test_ctrl_c_stops_the_job_and_not_its_hooks():
 def test_hooks_that_were_cut_short_run_at_the_next_resume(signal_number, ends):
     script, flags = "for 3; log a 1; save; end", ["--resume-same", "--keep", 1, "--grace", 1, "--on-end", NOTE_END]
     job = start(1, script, *flags, "--on-checkpoint", HELD_UP)
-    wait_until(lambda: "finished:" in job.err and Path("began").exists())
+    wait_until(lambda: "waiting for --on-checkpoint for checkpoint_000000" in job.err)
     job.signal(signal_number)
     assert "not finished with checkpoint_000000 and 2 more" in job.wait().err
     wait_until(lambda: not job.processes())
@@ -127,11 +128,13 @@ def test_hooks_that_were_cut_short_run_at_the_next_resume(signal_number, ends):
 
 
 def test_a_resume_without_the_hook_lets_go_of_its_checkpoints():
-    job = start(1, "for 3; log a 1; save; end; touch done; spin", "--keep", 1, "--on-checkpoint", HELD_UP)
+    job = start(1, "for 3; log a 1; save; end; touch done; await go", "--keep", 1, "--on-checkpoint", HELD_UP)
     wait_until(Path("done").exists)
     job.kill_all()
-    alone("for 4; log a 1; save; end", env={"TRAIN_RESUME": 1, "TRAIN_KEEP": 1})
-    assert not marks(only_trial())
+    assert len(marks(only_trial())) == 3
+    Path("go").touch()
+    trainrun(1, "for 3; log a 1; save; end; touch done; await go", "--resume", "--keep", 1)
+    assert not marks(only_trial()) and only_trial().checkpoints == ["checkpoint_000002"]
 
 
 def test_a_hook_may_start_jobs_of_its_own():
@@ -156,8 +159,8 @@ def test_where_nothing_can_run_them_the_job_says_so_and_goes_on(way):
 
 
 def test_nothing_is_held_on_a_disk_that_trainrun_cannot_see():
-    job = trainrun(1, "for 3; log a 1; save; end", "--host", "node1", "--storage", "/run/fakecluster/local", "--on-checkpoint", NOTE,
-                   on=cluster(2))
+    job = trainrun(1, "for 3; log a 1; save; end", "--host", "node1", "--storage", "/run/fakecluster/local",
+                   "--on-checkpoint", NOTE, on=cluster(2))
     assert job.err.count("trainrun does not see the trial that rank 0 writes on node1") == 1
 
 
