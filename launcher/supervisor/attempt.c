@@ -127,13 +127,15 @@ bool attempt_pause(const attempt_plan_t *plan, double seconds)
                 terminal_suspend(false);
             if (signal_asks_for_stop(signal_number)) {
                 streams_hurry();
-                hooks_hurry(plan->hooks, signal_number == SIGQUIT);
+                if (plan->on_stop)
+                    plan->on_stop(plan->data, signal_number == SIGQUIT);
                 return false;
             }
         }
         if (clock_now() >= until)
             return true;
-        hooks_tend(plan->hooks);
+        if (plan->on_turn)
+            plan->on_turn(plan->data);
         double left_s = fmax(fmin(until - clock_now(), QUIET_TICK_S), 0);
         poll(&(struct pollfd){plan->signals, POLLIN, 0}, 1, (int)(left_s * 1000) + 1);
     }
@@ -152,8 +154,8 @@ static void take_signal(attempt_t *attempt, int signal_number)
     attempt->signalled_here = true;
     streams_hurry();
     bool at_once = signal_number == SIGQUIT || (signal_number == SIGINT && attempt->interrupts++);
-    if (attempt->plan->hooks)
-        hooks_hurry(attempt->plan->hooks, at_once);
+    if (attempt->plan->on_stop)
+        attempt->plan->on_stop(attempt->plan->data, at_once);
     if (at_once && attempt->stage <= STAGE_STOPPING) {
         end_as_preempted(attempt, "ending the job now");
     } else if (attempt->stage == STAGE_RUNNING) {
@@ -268,6 +270,8 @@ static void take_turn(attempt_t *attempt)
                     && attempt->job.failed_rank < 0 && !attempt->job.stalled
                     && clock_now() > attempt->process.last_heard + 2 * TICK_S
                     && clock_now() + QUIET_TICK_S < plan->time_limit;
+    if (plan->on_turn)
+        plan->on_turn(plan->data);
     starter_process_poll(&attempt->process, plan->signals, is_quiet ? QUIET_TICK_S : TICK_S);
     if (attempt->job.trial_dir && !attempt->told_of_trial && plan->on_trial) {
         attempt->told_of_trial = true;
@@ -280,8 +284,6 @@ static void take_turn(attempt_t *attempt)
         watch(attempt, now - attempt->last_turn);
     continue_ending(attempt);
     pass_on_messages(attempt, now);
-    if (plan->hooks)
-        hooks_tend(plan->hooks);
     if (attempt->job.trial_dir && attempt->stage <= STAGE_STOPPING && !plan->settings->quiet)
         live_view_update(&attempt->view, attempt->job.trial_dir);
     attempt->last_turn = now;

@@ -10,6 +10,8 @@
 #include "store/file_names.h"
 #include "store/record/attempts.h"
 #include "store/record/claim.h"
+#include "supervisor/git_diff.h"
+#include "supervisor/hooks/hooks.h"
 #include "tools/memory.h"
 #include "ui/live_view.h"
 #include "ui/terminal.h"
@@ -23,6 +25,7 @@ typedef struct supervisor {
     launch_spec_t *spec;
     starter_t starter;
     hooks_t hooks;
+    git_diff_t git_diff;
     double scheduler_limit;
 
     trial_t *trial;         /* NULL while the program's options may yet name a usable storage */
@@ -119,9 +122,28 @@ static void follow_trial(void *data, const char *directory)
     follow_with_hooks(self);
 }
 
+static void tend_git_diff(supervisor_t *self)
+{
+    git_diff_tend(&self->git_diff, self->trial, self->spec->attempt_id, self->settings->mlflow);
+}
+
+static void tend_side_processes(void *data)
+{
+    supervisor_t *self = data;
+    tend_git_diff(self);
+    hooks_tend(&self->hooks);
+}
+
+static void note_stop(void *data, bool at_once)
+{
+    supervisor_t *self = data;
+    hooks_hurry(&self->hooks, at_once);
+}
+
 static train_status_t prepare_attempt(supervisor_t *self)
 {
     launch_spec_t *spec = self->spec;
+    git_diff_begin(&self->git_diff);
     TRY(string_assign(&spec->attempt_id, hex_id_random().text));
     spec->stop_after = settings_stop_after(
         self->settings, fmin(self->plan.time_limit, self->scheduler_limit) - clock_now());
@@ -158,7 +180,9 @@ static train_status_t record_attempt(supervisor_t *self, outcome_t *outcome, boo
     path_remove(path_join(trial->directory, JOINED_FILE).text);
     TRY(record_load(trial->directory, &trial->record));
     TRY(trial_begin_attempt(trial, self->spec->attempt_id, self->settings, self->plan.command));
-    return outcome_record(outcome, trial, is_last);
+    tend_git_diff(self);
+    TRY(outcome_record(outcome, trial, is_last));
+    return git_diff_record(&self->git_diff, trial);
 }
 
 static path_t next_checkpoint_name(const supervisor_t *self)
@@ -311,6 +335,7 @@ static int supervise(supervisor_t *self)
     if (self->trial)
         announce_trial(self, false);
     exit_status = run_attempts(self);
+    git_diff_clear(&self->git_diff);
 
     if (exit_status == EXIT_PREEMPTED)
         hooks_hurry(&self->hooks, false);
@@ -333,8 +358,9 @@ int run_supervisor(const settings_t *settings, launch_spec_t *spec, char **comma
                  .time_limit =
                      settings->time_limit > 0 ? clock_now() + settings->time_limit : INFINITY,
                  .on_trial = follow_trial,
-                 .data = &self,
-                 .hooks = &self.hooks},
+                 .on_turn = tend_side_processes,
+                 .on_stop = note_stop,
+                 .data = &self},
         .settings = settings,
         .spec = spec,
     };

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "starters/starter.h"
-#include "supervisor/hooks/hooks.h"
 #include "ui/output.h"
 #include "watchdog/outcome.h"
 
@@ -33,8 +32,11 @@ typedef struct attempt_plan {
     bool may_restart;  /* so a host that has fallen silent is not waited for */
     /* Called when the program says where its trial is. */
     void (*on_trial)(void *data, const char *directory);
+    /* Both optional: called now and then, also between attempts; and for a signal that asks for a
+     * stop. */
+    void (*on_turn)(void *data);
+    void (*on_stop)(void *data, bool at_once);
     void *data;
-    hooks_t *hooks; /* or NULL */
 } attempt_plan_t;
 
 /* Blocks the signals that a supervisor acts on. Call it before any thread starts. */

@@ -51,6 +51,15 @@ bool kernel_text_number(const char *text, const char *key, uint64_t *value);
 /* Empty if there is none. */
 path_t git_commit(void);
 
+/* The linker's fingerprint of the executable, in hex. */
+
+typedef struct build_id {
+    char text[129];
+} build_id_t;
+
+/* Empty if it has none. */
+build_id_t own_build_id(void);
+
 /* What this process may run on. */
 
 /* An object with host, pid, cpus, cpu_count, numa_node, gpus and gpu_count. NULL without memory. */

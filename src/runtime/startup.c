@@ -5,6 +5,7 @@
 #include "config/table.h"
 #include "runtime/context.h"
 #include "store/checkpoint/holds.h"
+#include "store/record/attempts.h"
 #include "store/record/claim.h"
 
 #define WAIT_FOR_SERVICE_S 0.02
@@ -62,6 +63,7 @@ static train_status_t claim_trial(startup_t *startup, const train_options_t *opt
     TRY(trial_begin_attempt(trial, launch->attempt_id ? launch->attempt_id : own_id.text,
                             &startup->settings, command.all));
     startup->has_attempt = true;
+    TRY(attempts_record_build(&trial->record));
     /* Only here, where it is certain which trial this is, does the program get what that keeps. */
     TRY(trial_record_settings(trial, &startup->settings));
     return settings_take_recorded_params(&startup->settings,

@@ -17,6 +17,7 @@ enum {
 #define EVENTS_PREFIX "events.out.tfevents."
 #define ERROR_FILE "error.txt"
 #define LOGS_DIRECTORY "logs"
+#define GIT_DIFF_FORMAT "uncommitted_%s.diff" /* the attempt's id */
 
 /* Ray takes every directory that starts so for a checkpoint; no other may. */
 #define CHECKPOINT_PREFIX "checkpoint_"
@@ -32,6 +33,7 @@ enum {
 #define SURVIVORS_PREFIX ".survivors-"
 #define HOLD_PREFIX ".hold-"         /* and a checkpoint's name; see store/checkpoint/holds.h */
 #define UNWANTED_PREFIX ".unwanted-" /* the same */
+#define GIT_CLEAN_FORMAT ".clean-%s" /* in place of an empty diff, until the attempt's end */
 #define RESERVE_FILE ".reserve"
 #define OWNER_FILE ".trial"        /* beside views that lie outside their trial */
 #define SCRATCH_PREFIX ".scratch-" /* safe to delete once its writer is gone */

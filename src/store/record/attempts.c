@@ -127,3 +127,26 @@ bool attempts_list_changes(const attempt_record_t *before, const attempt_record_
     }
     return is_whole;
 }
+
+static void say_if_changed(const char *what, const char *before, const char *now)
+{
+    if (before && now && !text_equals(before, now))
+        say("%s has changed from %.12s to %.12s", what, before, now);
+}
+
+train_status_t attempts_record_build(trial_record_t *record)
+{
+    attempt_record_t *attempt = record_last_attempt(record);
+    build_id_t id = own_build_id();
+    TRY(string_assign(&attempt->build_id, *id.text ? id.text : NULL));
+    for (size_t i = record->attempts.count - 1; i-- > 0;) {
+        const attempt_record_t *before = &record->attempts.all[i];
+        if (before->first_step < 0)
+            continue;
+        say_if_changed("this is another build of the program: its build id", before->build_id,
+                       attempt->build_id);
+        say_if_changed("the git commit", before->git_commit, attempt->git_commit);
+        break;
+    }
+    return TRAIN_OK;
+}

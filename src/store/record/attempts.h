@@ -26,3 +26,6 @@ train_status_t attempts_compare(const trial_record_t *record, const attempt_reco
 /* Adds a line for each change, with the old value beside the new. False if memory ran out. */
 bool attempts_list_changes(const attempt_record_t *before, const attempt_record_t *after,
                            strings_t *changes);
+
+/* Records this process's executable as the latest attempt's, and says if the code has changed. */
+train_status_t attempts_record_build(trial_record_t *record);

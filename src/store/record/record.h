@@ -37,6 +37,9 @@ typedef struct attempt_record {
     json_t *params, *settings; /* for the second, see config/recorded.h */
     json_t *unread_params;     /* if it ended well: see param_tree_unread */
     bool took_no_step;         /* so far. Its parameters are then not the trial's */
+    char *build_id, *git_commit;
+    char *git_diff; /* the name of a file in the trial */
+    bool git_clean; /* with neither, nobody has looked */
 } attempt_record_t;
 
 typedef struct versions {

@@ -96,9 +96,25 @@ train_status_t trial_check_held(const trial_t *trial)
     return TRAIN_OK;
 }
 
+/* trainrun stores one of these files while the job starts, by when the record is rank 0's to write.
+ */
+static train_status_t find_git_diff(trial_t *trial)
+{
+    attempt_record_t *attempt = record_last_attempt(&trial->record);
+    if (!attempt || !attempt->id || !attempt->git_commit || attempt->git_diff || attempt->git_clean)
+        return TRAIN_OK;
+    path_t name = path_format(GIT_DIFF_FORMAT, attempt->id);
+    if (path_exists(path_join(trial->directory, name.text).text))
+        return string_assign(&attempt->git_diff, name.text);
+    attempt->git_clean =
+        path_exists(path_format("%s/" GIT_CLEAN_FORMAT, trial->directory, attempt->id).text);
+    return TRAIN_OK;
+}
+
 train_status_t trial_save(trial_t *trial)
 {
     TRY(trial_check_held(trial));
+    TRY(find_git_diff(trial));
     path_t path = path_join(trial->directory, TRIAL_FILE);
     path_t reserve = path_join(trial->directory, RESERVE_FILE);
     trial->record.updated = clock_unix();
@@ -155,6 +171,7 @@ static train_status_t describe_launch(trial_record_t *record, char *const *comma
     TRY(string_assign(&record->working_dir, path_absolute(".").text));
     TRY(string_assign(&record_last_attempt(record)->working_dir, record->working_dir));
     TRY(string_assign(&record->git_commit, *commit.text ? commit.text : NULL));
+    TRY(string_assign(&record_last_attempt(record)->git_commit, record->git_commit));
     return string_assign(&record->slurm_job_id, scheduler_job_id());
 }
 
@@ -170,6 +187,7 @@ train_status_t trial_begin_attempt(trial_t *trial, const char *attempt_id,
         return TRAIN_OK;
     if (attempt && attempt->status == TRIAL_RUNNING)
         attempt->status = TRIAL_DEAD;
+    TRY(find_git_diff(trial));
     TRY(attempt ? attempts_complete(record, trial->directory)
                 : trial_record_origin(trial, settings));
 
