@@ -1,12 +1,184 @@
-#include "cli/cli.h"
+/* trainctl sync: when to send, how long to wait for a server, and when to end. */
+#include "cli/sync/trial_set.h"
+#include "tools/memory.h"
+
+#define RETRIES_VARIABLE "MLFLOW_HTTP_REQUEST_MAX_RETRIES"
+
+static const double ROUND_EVERY_S = 1, SEARCH_EVERY_S = 5, LONGEST_BACKOFF_S = 30,
+                    HURRIED_WAIT_FOR_TURN_S = 5, GLANCE_S = 0.1;
+
+enum {
+    DEFAULT_RETRIES = 7 /* as in MLflow's client */
+};
+
+typedef struct schedule {
+    bool until_signal;
+    int64_t most_retries, retries;
+    double searched_at;
+    double blocked_since; /* by another sync; 0 if we are not */
+} schedule_t;
+
+static atomic_bool is_signalled;
+
+static void on_signal(int number)
+{
+    (void)number;
+    atomic_store(&is_signalled, true);
+    signal(SIGINT, SIG_DFL);
+    signal(SIGTERM, SIG_DFL);
+}
+
+/* A signal ends it, but for the one that came before it. */
+static void pause_for(double seconds)
+{
+    bool was_signalled = atomic_load(&is_signalled);
+    for (double end = clock_now() + seconds;
+         clock_now() < end && atomic_load(&is_signalled) == was_signalled;)
+        clock_sleep(GLANCE_S);
+}
+
+static void say_how_to_finish(const trial_set_t *set)
+{
+    strings_auto_t words = {0};
+    const char *storage = flag_text(set->given, "storage", NULL),
+               *experiment = flag_text(set->given, "experiment", NULL);
+    words_add(&words, "trainctl");
+    words_add(&words, "sync");
+    FOR_EACH_ITEM (set->given->targets, index, target)
+        words_add(&words, "%s", json_string_value(target));
+    if (storage)
+        words_add(&words, "--storage=%s", storage);
+    if (experiment)
+        words_add(&words, "--experiment=%s", experiment);
+    words_add(&words, "--mlflow");
+    words_add(&words, "%s", server_address(set->destination.server));
+    buffer_auto_t command = {0};
+    buffer_append_command(&command, words.all);
+    say("nothing is lost; to send the rest later: %s", buffer_text(&command));
+}
+
+/* False to give up. A server that has never answered is likelier to be a wrong address. */
+static bool wait_for_server(const trial_set_t *set, schedule_t *schedule, bool was_hurried)
+{
+    if (was_hurried
+        || (!set->follows
+            && (!server_has_answered(set->destination.server)
+                || schedule->retries >= schedule->most_retries)))
+        return false;
+    if (atomic_load(&is_signalled))
+        return true;
+    if (!schedule->retries)
+        say("%s; trying again", train_last_error());
+    pause_for(fmin(exp2((double)schedule->retries++), LONGEST_BACKOFF_S));
+    return true;
+}
+
+static void wait_for_turn(trial_set_t *set, schedule_t *schedule)
+{
+    bool is_hurried = atomic_load(&is_signalled);
+    if (schedule->blocked_since == 0 && !set->follows)
+        say("%s; waiting for it", train_last_error());
+    if (schedule->blocked_since == 0 || !is_hurried)
+        schedule->blocked_since = clock_now();
+    set->destination.ignores_turns =
+        clock_now() - schedule->blocked_since > HURRIED_WAIT_FOR_TURN_S;
+    pause_for(GLANCE_S);
+}
+
+static bool is_last_round(trial_set_t *set, schedule_t *schedule)
+{
+    if (!set->follows)
+        return true;
+    bool is_hurried = atomic_load(&is_signalled),
+         has_ended = !schedule->until_signal && trial_set_has_ended(set);
+    size_t count = set->count;
+    if (set->may_grow
+        && (is_hurried || has_ended || clock_now() - schedule->searched_at > SEARCH_EVERY_S)) {
+        trial_set_find(set);
+        schedule->searched_at = clock_now();
+    }
+    return is_hurried || (has_ended && set->count == count);
+}
+
+static int send_rounds(trial_set_t *set, schedule_t *schedule)
+{
+    for (;;) {
+        bool is_hurried = atomic_load(&is_signalled), is_last = is_last_round(set, schedule);
+        uint64_t progress = set->progress;
+        train_status_t status = trial_set_update(set, is_last);
+        if (set->progress != progress && schedule->retries) {
+            say("%s answers again", server_address(set->destination.server));
+            schedule->retries = 0;
+        }
+        if (status == TRAIN_OK && is_last)
+            return set->had_trouble ? EXIT_BAD_TRIAL : 0;
+        if (status == TRAIN_ERR_SETTING)
+            return complain(EXIT_BAD_TRIAL);
+        if (status == TRAIN_ERR_BUSY) {
+            wait_for_turn(set, schedule);
+        } else if (status != TRAIN_ERR_UNAVAILABLE) {
+            bool may_end =
+                atomic_load(&is_signalled) || (!schedule->until_signal && trial_set_has_ended(set));
+            pause_for(status == TRAIN_OK && may_end ? 0 : ROUND_EVERY_S);
+        } else if (!wait_for_server(set, schedule, is_hurried)) {
+            complain(EXIT_BAD_TRIAL);
+            say_how_to_finish(set);
+            return EXIT_BAD_TRIAL;
+        }
+    }
+}
+
+static train_status_t read_settings(trial_set_t *set, schedule_t *schedule)
+{
+    const command_line_t *given = set->given;
+    FOR_EACH_ITEM (given->targets, index, target)
+        if (strstr(json_string_value(target), "://")) /* it may hold a password */
+            return FAIL(TRAIN_ERR_SETTING, "a URL is no trial; put --mlflow before it");
+    const char *retries = variable_value(RETRIES_VARIABLE);
+    if (retries && (!text_to_int(retries, &schedule->most_retries) || schedule->most_retries < 0))
+        return FAIL(TRAIN_ERR_SETTING, RETRIES_VARIABLE ": expected a whole number, not '%s'",
+                    retries);
+    set->destination.experiment =
+        flag_text(given, "experiment", variable_value("MLFLOW_EXPERIMENT_NAME"));
+    if (text_equals(set->destination.experiment, ""))
+        return FAIL(TRAIN_ERR_SETTING, "--experiment needs a name");
+    const char *url = flag_text(given, "mlflow", variable_value(ADDRESS_VARIABLE));
+    if (!url)
+        return FAIL(TRAIN_ERR_SETTING,
+                    "sync needs the server's address: give --mlflow URL, or set " ADDRESS_VARIABLE);
+    return server_open(url, flag_values(given, "mlflow") ? "--mlflow" : ADDRESS_VARIABLE,
+                       &is_signalled, &set->destination.server);
+}
 
 static int run(const command_line_t *given)
 {
-    (void)given;
-    return EXIT_USAGE;
+    bool until_signal = flag_values(given, "until-signal");
+    schedule_t schedule = {until_signal, DEFAULT_RETRIES, .searched_at = clock_now()};
+    trial_set_t set = {given, .destination.must_end_soon = until_signal,
+                       .follows = until_signal || flag_values(given, "follow")};
+    /* Without --follow a signal just ends it, which is safe at any moment. */
+    if (set.follows) {
+        struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
+        sigaction(SIGINT, &action, NULL);
+        sigaction(SIGTERM, &action, NULL);
+    }
+    signal(SIGPIPE, SIG_IGN);
+    if (read_settings(&set, &schedule) != TRAIN_OK)
+        return complain(EXIT_USAGE);
+    trial_set_find(&set);
+    int exit_status = set.count || !set.had_trouble ? send_rounds(&set, &schedule) : EXIT_BAD_TRIAL;
+    server_close(set.destination.server);
+    trial_set_free(&set);
+    return exit_status;
 }
 
-static const flag_t flags[] = {{0}};
+static const flag_t flags[] = {
+    {"mlflow", "URL", "The server. Default: $" ADDRESS_VARIABLE, 0},
+    {"experiment", "NAME",
+     "The experiment in MLflow. Default: $MLFLOW_EXPERIMENT_NAME, or each trial's own", 0},
+    {"follow", NULL, "Keep sending until the trials have ended, or until Ctrl-C", 0},
+    {"until-signal", NULL, "Follow through ends and restarts, until SIGTERM or Ctrl-C", 0},
+    {0}};
 
 const command_t sync_command = {"sync", "[TRIAL]...", "Send trials to an MLflow server", flags,
                                 run};
