@@ -1,11 +1,11 @@
-# cpack makes one .deb, with the tools, the libraries and the headers.
+# cpack makes one .deb, with the tools, the libraries, the headers and the Python package.
 set(CPACK_GENERATOR DEB)
 set(CPACK_SOURCE_GENERATOR TGZ)
 set(CPACK_PACKAGE_NAME libtrain)
 set(CPACK_PACKAGE_VENDOR "The libtrain authors")
 set(CPACK_PACKAGE_CONTACT ${CPACK_PACKAGE_VENDOR} CACHE STRING "The maintainer of the .deb")
 set(CPACK_PACKAGE_DESCRIPTION
-    "A C library, with C++ and Fortran interfaces, that merges metrics from all ranks and commits
+    "A C library, with C++, Fortran and Python interfaces, that merges metrics from all ranks and commits
 checkpoints atomically; trainrun, its launcher; and trainctl, which reads trials.")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
@@ -21,4 +21,8 @@ else()
 endif()
 string(APPEND CPACK_DEBIAN_PACKAGE_DEPENDS ", libjansson4 (>= 2.11), libyaml-0-2, zlib1g")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libnghttp2-14)
+if(TARGET train_python)
+  set(CPACK_DEBIAN_PACKAGE_SUGGESTS "python3 (>= 3.10)")
+  set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_SOURCE_DIR}/cmake/debian/prerm)
+endif()
 include(CPack)

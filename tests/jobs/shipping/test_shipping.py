@@ -2,12 +2,25 @@
 import os
 import shlex
 import shutil
+import sys
 from pathlib import Path
 
+import pytest
 from harness import BUILD, CI_PACKAGES, SOURCE, need, run
+from python_jobs import environment
 from trial_files import only_trial
 
 JOBS = os.cpu_count()
+PYTHON_PROGRAM = """
+import libtrain
+ctx = libtrain.get_context()
+ctx.state.add("bytes", bytearray(b"saved"))
+ctx.log("rank", ctx.get_world_rank())
+ctx.state.save(1)
+ctx.state.wait()
+print(libtrain.__version__, libtrain.open(ctx.get_trial_dir()).tensors()["bytes"].read().decode())
+print(*{line.split()[-1] for line in open("/proc/self/maps") if "/libtrain" in line}, sep="\\n")
+"""
 
 
 def check_the_main_job(trainrun_path, program):
@@ -56,6 +69,35 @@ def test_fetch_content():
     assert run("build/line_fit").out == "y = 3.000000 x + 1.000000\n"
 
 
+def check_python_job(job, home):
+    """It used the three libraries and the extension in `home`, and no others of ours."""
+    version = run(BUILD / "bin/trainrun", "--version").out.split()[1]
+    loaded = {line for line in job.out.splitlines() if line.startswith("/") and ".so" in line}
+    assert job.out.count(f"{version} saved") == 2 and only_trial("python_results").curve("rank") == [(0, 0.5)]
+    assert len(loaded) == 4 and all(path.startswith(f"{home}/") for path in loaded)
+
+
+@pytest.mark.parametrize("source", ["checkout", "git URL"])
+def test_pip_installs_the_package_and_the_tools_in_a_fresh_environment(workspace, source):
+    """pip takes setuptools and wheel from the system, so that it needs no index. What it installs gets nothing from there."""
+    environment()
+    run("git", "clone", SOURCE.as_uri(), "clone")
+    run(sys.executable, "-m", "venv", "--without-pip", "--system-site-packages", "venv")
+    # Optimising would double the time.
+    run("venv/bin/python", "-m", "pip", "install", "--no-index", "--no-build-isolation", "--no-cache-dir",
+        "./clone" if source == "checkout" else f"git+{(workspace / 'clone').as_uri()}",
+        env={"CMAKE_ARGS": "-DCMAKE_BUILD_TYPE=None"}, timeout=600)
+    assert run("git", "-C", "clone", "status", "--porcelain").out == ""
+    shutil.rmtree("clone")
+    run(sys.executable, "-m", "venv", "--without-pip", "venv")
+    Path("program.py").write_text(PYTHON_PROGRAM)
+    job = run("venv/bin/trainrun", "-n", 2, "--storage", "python_results", "venv/bin/python", "program.py")
+    check_python_job(job, workspace / "venv")
+    run("venv/bin/trainctl", "verify", only_trial("python_results").path)
+    run("venv/bin/trainrun", "-n", 2, "--check")
+    assert len(list(Path("venv").glob("lib/*/site-packages/libtrain/py.typed"))) == 1
+
+
 def test_the_deb_installs_works_and_is_removed(workspace):
     """On layers over /usr, /etc and /var, which only this test sees."""
     need(shutil.which("dpkg-shlibdeps"), "dpkg-dev", CI_PACKAGES)
@@ -64,6 +106,8 @@ def test_the_deb_installs_works_and_is_removed(workspace):
     (package,) = Path("package").glob("libtrain_*.deb")
     depends = run("dpkg-deb", "--field", package, "Depends").out
     assert all(name in depends for name in ["openmpi-bin", "libjansson4", "libhwloc15"]) and "-dev" not in depends
+    environment()
+    Path("program.py").write_text(PYTHON_PROGRAM)
     job = run("unshare", "--mount", "sh", "-ec", f"""
         mkdir layers && mount -t tmpfs tmpfs layers
         for top in usr etc var; do
@@ -74,8 +118,11 @@ def test_the_deb_installs_works_and_is_removed(workspace):
         cc -O2 {" ".join(map(str, copy_the_example()))} $(pkg-config --cflags --libs train) -lz -lm -o program
         trainrun -n 2 --set epochs=1 ./program
         trainctl verify
+        env -u PYTHONDONTWRITEBYTECODE trainrun -n 2 --storage python_results /usr/bin/python3 program.py
         ldd program
         dpkg --remove libtrain
+        test ! -e /usr/lib/python3/dist-packages/libtrain
         test ! -e /usr/bin/trainrun
     """, timeout=300)
     assert only_trial().curve("test/accuracy")[-1][1] > 0.8 and str(BUILD) not in job.out
+    check_python_job(job, "/usr")

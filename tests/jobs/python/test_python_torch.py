@@ -1,0 +1,98 @@
+"""With real torch: its tensors, its collectives, its data loader, and the example."""
+import os
+import re
+import signal
+from pathlib import Path
+
+from harness import SOURCE, TRAINRUN, Job, run, tool, wait_until
+from python_jobs import environment, loopback_only, run_python, shown
+from state_files import manifest_of
+from trial_files import all_trials, only_trial, running_trial
+
+
+def test_every_type_of_tensor_is_saved_restored_and_read():
+    job = run_python("""
+        import torch
+        from libtrain._arrays import DTYPES
+        class OnDevice(torch.Tensor):
+            "It takes the way of a GPU's tensor, through torch's own copies."
+            def __dlpack_device__(self):
+                return 2, 0
+        def tensors(seed):
+            torch.manual_seed(seed)
+            return {**{dtype: (torch.rand(2, 3) * 9 - 1).clamp(0).to(getattr(torch, it[2])) for dtype, it in DTYPES.items()},
+                    "parameter": torch.nn.Parameter(torch.rand(3)), "scalar": torch.rand(()), "none": torch.rand(0, 2),
+                    "slice": torch.rand(4, 2)[1:3], "device": torch.rand(700, 1000).as_subclass(OnDevice)}
+        def differing(found):
+            return [name for name, it in tensors(1).items()
+                    if (it.dtype, it.tolist()) != (found[name].dtype, found[name].tolist())]
+        ctx = libtrain.get_context()
+        ctx.state.add_all(state := tensors(2 if ctx.get_checkpoint() else 1), fenced=True)
+        if ctx.state.restore():
+            stored = libtrain.open(ctx.get_trial_dir()).tensors()
+            show(restored=differing(state), read=differing({name: it.torch() for name, it in stored.items()}),
+                 types=all(stored[dtype].dtype == dtype for dtype in DTYPES),
+                 refusals=[refusal(ctx.state.add, "t", torch.rand(2, 3).T), refusal(ctx.allreduce, state["device"])])
+        else:
+            ctx.log("loss", torch.tensor([2.5]))
+            ctx.log_histogram("gradient", torch.ones(2, 3, dtype=torch.bfloat16, requires_grad=True).T)
+            ctx.log_image("picture", torch.zeros(3, 4, 5, dtype=torch.uint8).permute(1, 2, 0))
+            ctx.state.save(1)
+            ctx.state.wait()
+            os.kill(os.getpid(), signal.SIGKILL)
+    """, 1, "--max-restarts", 1, python=tool("torch", "python"))
+    assert shown(job) == [dict(restored=[], read=[], types=True, refusals=[
+        "ValueError: the tensor 't' is not contiguous and row-major", "ValueError: the array to reduce is not in host memory"])]
+    assert only_trial().curve("loss") == [(0, 2.5)] and len(only_trial().lines("summaries.json")) >= 1
+
+
+def test_a_rank_that_raises_is_blamed_and_not_the_one_whose_collective_then_fails():
+    job = run_python("""
+        import torch, torch.distributed as dist
+        ctx = libtrain.get_context()
+        dist.init_process_group("gloo")
+        class Samples(torch.utils.data.Dataset):
+            def __getitem__(self, index):
+                with ctx.span("read"):
+                    return float([0, 1][ctx.get_world_rank() * (1 + index // 5)] + index)
+        for epoch in range(3):
+            for index, batch in enumerate(torch.utils.data.DataLoader(Samples(), sampler=range(2 + 2 * epoch), num_workers=1)):
+                dist.all_reduce(batch)
+                ctx.step(10 * epoch + index)
+                ctx.log("sum", batch)
+    """, 2, python=tool("torch", "python"), on=loopback_only(), status=1)
+    failure = only_trial().record["attempts"][-1]["failure"]
+    assert (failure["rank"], failure["step"]) == (1, 24) and "IndexError" in failure["message"]
+    assert "list index out of range" in only_trial().text("error.txt") and "Traceback" in job.err
+    assert only_trial().curve("sum")[:6] == [(0, 1), (1, 3), (10, 1), (11, 3), (12, 5), (13, 7)]
+    wait_until(lambda: not job.processes())
+
+
+def start_example(steps, *flags):
+    return Job(*loopback_only(), TRAINRUN, "-n", 2, "--set", f"steps={steps}", "--set", "width=32", *flags,
+               tool("torch", "python"), SOURCE / "examples/torch_ddp.py", env=environment())
+
+
+def test_the_example_learns_and_after_a_kill_ends_with_the_same_bits():
+    job = start_example(10 ** 9, "--checkpoint-every", "0.2")
+    wait_until(lambda: all_trials() and only_trial().checkpoints, timeout=240)
+    killed = running_trial()
+    os.kill(killed.pid(1), signal.SIGKILL)
+    job.wait(128 + signal.SIGKILL)
+    saved = manifest_of(killed.path / killed.checkpoints[-1])["next_step"]
+    assert f"at step {saved}" in start_example(saved + 150, "--resume").wait(timeout=240).err
+    start_example(saved + 150, "--storage", "whole").wait(timeout=240)
+    whole = only_trial("whole")
+    assert killed.curve("train/loss") == whole.curve("train/loss") and whole.curve("test/accuracy")[-1][1] > 0.7
+    ends = [[path.read_bytes() for path in sorted((trial.path / trial.checkpoints[-1]).glob("*.safetensors"))]
+            for trial in (killed, whole)]
+    assert ends[0] == ends[1] != []
+
+
+def test_the_script_beside_ray_s_in_the_manual_works():
+    _, ours = re.findall(r"```python\n(.*?)```", (SOURCE / "docs/coming-from.md").read_text(), re.DOTALL)[:2]
+    Path("fit.py").write_text(ours)
+    (command,) = re.findall(r"^    trainrun (.*) python3 fit.py", (SOURCE / "docs/coming-from.md").read_text(), re.MULTILINE)
+    run(*loopback_only(), TRAINRUN, *command.split(), tool("torch", "python"), "fit.py", env=environment(), timeout=240)
+    losses = only_trial().curve("loss")
+    assert len(losses) == 20 and losses[-1][1] < losses[0][1] / 100 and len(only_trial().checkpoints) == 2
