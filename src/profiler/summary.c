@@ -117,7 +117,7 @@ static void describe_spans(const json_t *summary, buffer_t *out)
 {
     const json_t *spans = json_object_get(summary, "spans");
     text_table_auto_t table =
-        text_table_start("llr", "span|kind|calls a rank|mean, ms|slowest rank|its time, ms|");
+        text_table_start("llr", "span|kind|calls a rank|ms a call|ms a rank|slowest rank|its ms|");
     text_table_end_row(&table);
     for (size_t i = 0; i < MIN(json_array_size(spans), MOST_ROWS); i++) {
         const json_t *span = json_array_get(spans, i);
@@ -127,6 +127,10 @@ static void describe_spans(const json_t *summary, buffer_t *out)
             &table, "%s",
             number_brief(json_get_number(span, "calls", 0) / json_get_number(summary, "ranks", 1))
                 .text);
+        text_table_add(&table, "%s",
+                       number_brief(1e3 * json_get_number(span, "total_s", 0)
+                                    / json_get_number(span, "calls", 1))
+                           .text);
         text_table_add(&table, "%s", number_brief(1e3 * json_get_number(span, "mean_s", 0)).text);
         text_table_add(&table, "%" PRId64, json_get_int(span, "slowest_rank", 0));
         text_table_add(&table, "%s",

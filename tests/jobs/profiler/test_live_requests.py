@@ -29,7 +29,9 @@ def test_a_trace_has_the_same_whole_steps_on_every_rank_and_names_the_slowest(le
     first = trace.steps()[0]
     assert [trace.steps(rank) for rank in range(3)] == [list(range(first, first + 7))] * 3
     assert trace.counts(1) == {"step": 7, "forward": 7, "MPI_Allreduce": 7} and len(trace.spaces) == 3
-    assert re.search(r"forward +work +7 +[\d.]+ +2 +[\d.]+\n", out) and str(trace.path) in out
+    a_call_ms, a_rank_ms = re.search(r"forward +work +7 +([\d.]+) +([\d.]+) +2 +[\d.]+\n", out).groups()
+    assert re.search("calls a rank +ms a call +ms a rank", out) and str(trace.path) in out
+    assert 7 * float(a_call_ms) == pytest.approx(float(a_rank_ms), rel=1e-3)
     forward = next(span for span in trace.summary["spans"] if span["name"] == "forward")
     totals = [sum(event["dur"] for event in trace.named("forward", rank)) / 1e6 for rank in range(3)]
     assert (forward["mean_s"], forward["slowest_s"]) == pytest.approx((sum(totals) / 3, totals[2]))
