@@ -18,3 +18,5 @@ target_link_libraries(bench_scale PRIVATE train_core)
 
 add_executable(bench_search search.c)
 target_link_libraries(bench_search PRIVATE train_core)
+
+add_executable(bench_plain_read plain_read.c)
