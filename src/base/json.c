@@ -229,6 +229,8 @@ json_t *json_text(const char *text)
 {
     if (!text)
         return json_null();
+    if (utf8_is_valid(text, strlen(text)))
+        return json_string(text);
     buffer_auto_t valid = {0};
     for (size_t at = 0, size = strlen(text); at < size;) {
         uint32_t code;
@@ -288,16 +290,18 @@ brief_json_t json_brief(const json_t *value)
     enum {
         MOST_COLUMNS = 36
     };
-    brief_json_t brief = {""};
-    AUTO_FREE char *made =
-        value && !json_is_string(value) && !json_is_real(value) ? json_to_text(value) : NULL;
-    brief_number_t number = number_brief(json_real_value(value));
-    const char *text = json_is_string(value) ? json_string_value(value)
-                       : json_is_real(value) ? number.text
-                       : made                ? made
-                                             : "-";
+    brief_json_t brief;
+    if (json_is_number(value)) {
+        if (json_is_real(value))
+            memcpy(brief.text, number_brief(json_real_value(value)).text, NUMBER_ROOM);
+        else
+            *number_format_int(brief.text, json_integer_value(value)) = '\0';
+        return brief;
+    }
+    AUTO_FREE char *made = value && !json_is_string(value) ? json_to_text(value) : NULL;
+    const char *text = json_is_string(value) ? json_string_value(value) : made ? made : "-";
     size_t size = strnlen(text, sizeof brief.text - 4), kept = text_fit(text, size, MOST_COLUMNS);
-    snprintf(brief.text, sizeof brief.text, "%.*s%s", (int)kept, text, text[kept] ? "..." : "");
+    memcpy(mempcpy(brief.text, text, kept), text[kept] ? "..." : "\0\0\0", sizeof "...");
     return brief;
 }
 

@@ -3,21 +3,43 @@
 #include "api/reader/tensors.h"
 #include "store/file_names.h"
 #include "store/record/claim.h"
-#include "store/views/views.h"
 #include "tools/memory.h"
 
-/* Most of the time goes to parsing, or to waiting for a network file system. */
+#include <dirent.h>
+
+/* Threads matter most where each file means a wait for a network file system. */
 enum {
     MOST_THREADS = 8,
     TRIALS_PER_THREAD = 64,
-    SHORTEST_ID_PREFIX = 4,
     SWEEP_INDEX_DIGITS = 5
 };
 
-static bool ends_with_id(const char *name)
+bool is_named_like_trial(const char *path)
 {
-    const char *id = strrchr(name, '_');
+    const char *id = strrchr(path, '_');
     return id && strlen(id + 1) == ID_LENGTH && strspn(id + 1, "0123456789abcdef") == ID_LENGTH;
+}
+
+static void find_below(const char *directory, int depth, json_t *found);
+
+static void find_inside(const char *directory, int depth, json_t *found)
+{
+    DIR *listing = opendir(directory);
+    for (const struct dirent *entry; listing && (errno = 0, entry = readdir(listing));) {
+        if (entry->d_name[0] == '.')
+            continue;
+        path_t path = path_join(directory, entry->d_name);
+        /* It counts whatever is in it, so a look inside can be spared. */
+        if (!depth && entry->d_type == DT_DIR && is_named_like_trial(entry->d_name))
+            json_array_append_new(found, json_text(path.text));
+        else
+            find_below(path.text, depth, found);
+    }
+    int cause = errno;
+    if (cause && path_is_directory(directory))
+        say("cannot list %s: %s", directory, strerror(cause));
+    if (listing)
+        closedir(listing);
 }
 
 /* A directory that is named like a trial counts as one, so that one with no record is reported. */
@@ -27,21 +49,17 @@ static void find_below(const char *directory, int depth, json_t *found)
         json_array_append_new(found, json_text(directory));
         return;
     }
-    strings_auto_t listing = {0};
     size_t before = json_array_size(found);
-    if (depth > 0 && directory_list(directory, "", &listing) != TRAIN_OK
-        && path_is_directory(directory))
-        complain(EXIT_BAD_TRIAL);
-    for (size_t i = 0; i < listing.count; i++)
-        if (listing.all[i][0] != '.')
-            find_below(path_join(directory, listing.all[i]).text, depth - 1, found);
-    if (json_array_size(found) == before && ends_with_id(path_base_name(directory))
+    if (depth > 0)
+        find_inside(directory, depth - 1, found);
+    if (json_array_size(found) == before && is_named_like_trial(directory)
         && path_is_directory(directory))
         json_array_append_new(found, json_text(directory));
 }
 
 typedef struct loading {
     const json_t *directories;
+    detail_t detail;
     entry_t *entries;
     char **errors;
     atomic_size_t next;
@@ -50,17 +68,15 @@ typedef struct loading {
 static void *load_some(void *data)
 {
     loading_t *loading = data;
+    scratch_t scratch = {0};
     for (size_t i;
          (i = atomic_fetch_add(&loading->next, 1)) < json_array_size(loading->directories);) {
         const char *directory = json_string_value(json_array_get(loading->directories, i));
-        if (train_trial_open(directory, &loading->entries[i].trial) == TRAIN_OK)
-            loading->entries[i].overview = overview_load(directory);
-        else if (path_exists(path_join(directory, TRIAL_FILE).text))
+        if (entry_open(&loading->entries[i], directory, loading->detail, &scratch) != TRAIN_OK)
             loading->errors[i] = or_die(string_copy(train_last_error()));
-        else
-            loading->errors[i] =
-                or_die(string_format("%s has no " TRIAL_FILE ": it never got started", directory));
     }
+    buffer_free(&scratch.file);
+    buffer_free(&scratch.column);
     return NULL;
 }
 
@@ -83,10 +99,10 @@ static void sort_by_age(catalog_t *catalog)
     ARRAY_SORT(catalog->entries, catalog->count, compare_ages);
 }
 
-static catalog_t load(const json_t *directories)
+static catalog_t load(const json_t *directories, detail_t detail)
 {
     size_t count = json_array_size(directories), started = 0;
-    loading_t loading = {directories, or_die(memory_zeroed(count, sizeof(entry_t))),
+    loading_t loading = {directories, detail, or_die(memory_zeroed(count, sizeof(entry_t))),
                          or_die(memory_zeroed(count, sizeof(char *))), 0};
     pthread_t threads[MOST_THREADS];
     size_t wanted = MIN(MIN(count / TRIALS_PER_THREAD, MOST_THREADS),
@@ -102,7 +118,7 @@ static catalog_t load(const json_t *directories)
     for (size_t i = 0; i < count; i++) {
         if (loading.errors[i])
             say("%s", loading.errors[i]);
-        else
+        if (loading.entries[i].trial)
             add_entry(&catalog, loading.entries[i]);
         catalog.had_trouble |= loading.errors[i] != NULL;
         free(loading.errors[i]);
@@ -119,6 +135,12 @@ static bool is_index_in_sweep(const char *text, const char *end)
            && end - text == 1 + SWEEP_INDEX_DIGITS;
 }
 
+bool is_of_sweep(const char *name, const char *sweep)
+{
+    return text_starts_with(name, sweep)
+           && is_index_in_sweep(name + strlen(sweep), name + strlen(name));
+}
+
 /* From the path alone, which holds the name made safe, the id, and the experiment. */
 static bool may_be_meant(const char *directory, const char *target)
 {
@@ -132,18 +154,22 @@ static bool may_be_meant(const char *directory, const char *target)
                && (name + strlen(safe) == id || is_index_in_sweep(name + strlen(safe), id)));
 }
 
-static json_t *find_target(const char *storage, const char *target)
+static json_t *find_in_storage(const char *storage, const char *target)
 {
     json_t *found = or_die(json_array());
-    if (target && path_is_directory(target))
-        find_below(path_absolute(target).text, 2, found);
-    if (json_array_size(found))
-        return found;
     find_below(storage, 2, found);
     for (size_t i = json_array_size(found); target && i-- > 0;)
         if (!may_be_meant(json_string_value(json_array_get(found, i)), target))
             json_array_remove(found, i);
     return found;
+}
+
+static json_t *find_target(const char *storage, const char *target)
+{
+    json_auto_t *found = or_die(json_array());
+    if (target && path_is_directory(target))
+        find_below(path_absolute(target).text, 2, found);
+    return json_array_size(found) ? json_incref(found) : find_in_storage(storage, target);
 }
 
 /* A copy has its original's id and name, and must not be taken for it. */
@@ -168,10 +194,10 @@ static void drop_copies(catalog_t *found)
 }
 
 static void add_target(catalog_t *catalog, const char *storage, const char *target,
-                       bool only_newest)
+                       bool only_newest, detail_t detail)
 {
     json_auto_t *directories = find_target(storage, target);
-    catalog_t found = load(directories);
+    catalog_t found = load(directories, detail);
     if (target || only_newest)
         drop_copies(&found);
     if (!json_array_size(directories))
@@ -188,18 +214,25 @@ static void add_target(catalog_t *catalog, const char *storage, const char *targ
     free(found.entries);
 }
 
-catalog_t catalog_open(const command_line_t *given, bool only_newest)
+path_t catalog_storage(const command_line_t *given)
 {
     const char *variable = getenv("TRAIN_STORAGE");
     const char *chosen =
         flag_text(given, "storage", variable && *variable ? variable : DEFAULT_STORAGE);
-    path_t storage = path_absolute(chosen);
-    catalog_t catalog = {0};
     if (path_refuse_url(chosen, "--storage") != TRAIN_OK)
         exit(complain(EXIT_USAGE));
+    return path_absolute(chosen);
+}
+
+static catalog_t open_targets(const command_line_t *given, bool only_newest, detail_t detail)
+{
+    path_t storage = catalog_storage(given);
+    catalog_t catalog = {0};
     for (size_t i = 0; i < MAX(json_array_size(given->targets), 1); i++)
         add_target(&catalog, storage.text, json_string_value(json_array_get(given->targets, i)),
-                   only_newest);
+                   only_newest, detail);
+    if (json_array_size(given->targets) < 2)
+        return catalog;
     sort_by_age(&catalog);
     size_t kept = 0;
     for (size_t i = 0; i < catalog.count; i++) {
@@ -210,6 +243,37 @@ catalog_t catalog_open(const command_line_t *given, bool only_newest)
     }
     catalog.count = kept;
     return catalog;
+}
+
+catalog_t catalog_open(const command_line_t *given, bool only_newest)
+{
+    return open_targets(given, only_newest, DETAIL_WHOLE);
+}
+
+catalog_t catalog_list(const command_line_t *given, detail_t detail)
+{
+    return open_targets(given, false, detail);
+}
+
+catalog_t catalog_open_target(const command_line_t *given, const char *target, bool only_newest)
+{
+    catalog_t catalog = {0};
+    add_target(&catalog, catalog_storage(given).text, target, only_newest, DETAIL_WHOLE);
+    return catalog;
+}
+
+catalog_t catalog_open_below(const char *path)
+{
+    json_auto_t *directories = or_die(json_array());
+    if (path_is_directory(path))
+        find_below(path_absolute(path).text, 2, directories);
+    return load(directories, DETAIL_WHOLE);
+}
+
+catalog_t catalog_open_named(const command_line_t *given, const char *word)
+{
+    json_auto_t *directories = find_in_storage(catalog_storage(given).text, word);
+    return load(directories, DETAIL_WHOLE);
 }
 
 /* An experiment is named after its program, so a word may well name a file or a folder too. */
@@ -236,12 +300,6 @@ const char *target_with_tensors(const command_line_t *given)
     for (size_t i = 0; i < names.count; i++)
         has_tensors |= safetensors_is_file_name(names.all[i]);
     return has_tensors ? target : NULL;
-}
-
-void entry_close(entry_t *entry)
-{
-    train_trial_close(entry->trial);
-    json_decref(entry->overview);
 }
 
 void catalog_close(catalog_t *catalog)

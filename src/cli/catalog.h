@@ -4,10 +4,34 @@
 #include "api/reader/reader.h"
 #include "cli/cli.h"
 
+enum {
+    SHORTEST_ID_PREFIX = 4
+};
+
 typedef struct entry {
     train_trial_t *trial;
-    json_t *overview; /* NULL if it has none */
+    json_t *overview;    /* NULL if it has none */
+    json_t *annotations; /* NULL if it has none, and with DETAIL_WHOLE */
+    /* With DETAIL_TABLE, in place of the overview's metrics: each name, then its last value as
+     * JSON. Each ends with a zero, and so does the whole. */
+    char *last_values;
 } entry_t;
+
+/* How much of a trial is read. Building what is not needed would take most of a listing's time. */
+typedef enum detail {
+    DETAIL_WHOLE,
+    DETAIL_JSON,  /* of the record, only what entry_to_json gives */
+    DETAIL_TABLE, /* less its failure and attempts; of the metrics, only the last values */
+} detail_t;
+
+/* Memory that a thread uses again for each trial. Start it zeroed. */
+typedef struct scratch {
+    buffer_t file, column;
+} scratch_t;
+
+/* If only the annotations are damaged it fails, but leaves the entry open. */
+train_status_t entry_open(entry_t *entry, const char *path, detail_t detail, scratch_t *scratch);
+void entry_close(entry_t *entry);
 
 /* Oldest first. */
 typedef struct catalog {
@@ -19,20 +43,41 @@ typedef struct catalog {
 /* With no target: every trial in the storage, or only the newest. With `only_newest`, each target
  * also stands for just its newest. */
 catalog_t catalog_open(const command_line_t *given, bool only_newest);
+/* All that the targets stand for, in less detail. */
+catalog_t catalog_list(const command_line_t *given, detail_t detail);
+/* As catalog_open, for one word of the command line, or for none if `target` is NULL. */
+catalog_t catalog_open_target(const command_line_t *given, const char *target, bool only_newest);
 void catalog_close(catalog_t *catalog);
 #define catalog_auto_t AUTO(catalog_close) catalog_t
-void entry_close(entry_t *entry);
+
+/* Where trials are looked for, as an absolute path. It exits if that is a URL. */
+path_t catalog_storage(const command_line_t *given);
+/* Does the last part of a path end as a trial's does, in _ID? */
+bool is_named_like_trial(const char *path);
+/* Is `name` that of a trial of this sweep? */
+bool is_of_sweep(const char *name, const char *sweep);
+
+/* The two ways to read a target: as the path of a trial or of a folder with trials below it, and as
+ * a word that the paths in the storage may hold. Copies are among them, and none is no trouble. */
+catalog_t catalog_open_below(const char *path);
+catalog_t catalog_open_named(const command_line_t *given, const char *word);
 
 /* The target, if it is the path of a checkpoint, a safetensors file or a folder of those. Else
  * NULL, and it is to be looked for among trials. */
 const char *target_with_tensors(const command_line_t *given);
 
-/* One of "last", "min", "max" or their steps; NULL if the trial lacks the metric. */
+/* One of "last", "min", "max" or their steps; NULL if the trial lacks the metric. Not for
+ * DETAIL_TABLE. */
 json_t *entry_metric(const entry_t *entry, const char *name, const char *key);
+/* In any detail, as a new reference; or NULL. */
+json_t *entry_last_value(const entry_t *entry, const char *name);
 /* A column of `ls`, a parameter, or a metric's last value, as a new reference; or NULL. */
 json_t *entry_field(const entry_t *entry, const char *key);
-/* For --json. */
+/* The array of "tags" or of "notes", or NULL. */
+json_t *entry_annotations(const entry_t *entry, const char *key);
+/* For --json. The second adds the tags and notes. */
 json_t *entry_to_json(const entry_t *entry);
+json_t *entry_to_annotated_json(const entry_t *entry);
 
 /* The names of the parameters that are not the same in all, as an array. */
 json_t *catalog_differing_params(const catalog_t *catalog);
@@ -47,9 +92,21 @@ int compare_values(const json_t *a, const json_t *b);
 /* keys[i] is for entry i, and is freed. Those with none, or with NaN, come last either way. */
 void catalog_sort(catalog_t *catalog, json_t **keys, bool descending);
 
-/* `point` is "last", "min" or "max", and applies to the first of `metrics`. */
-void listing_print(const catalog_t *catalog, const json_t *metrics, const char *point);
+typedef struct listing {
+    const json_t *metrics;
+    size_t needed_metrics; /* how many of them stay however narrow the terminal is */
+    const char *point;     /* "last", "min" or "max", for the first of them */
+    const char *sort_key;  /* its column stays too; it may be NULL */
+    bool is_wide;          /* every column, whole */
+} listing_t;
+
+void listing_print(const catalog_t *catalog, const listing_t *listing);
 json_t *listing_to_json(const catalog_t *catalog);
 
-/* Appends them for a person, and returns them for --json. */
+/* Each goes on from a heading, and ends its line. */
+void tags_append(buffer_t *out, const json_t *annotations);
+void notes_append(buffer_t *out, const json_t *annotations);
+
+/* Each appends them for a person, and returns them for --json. */
+json_t *show_texts(const train_trial_t *trial, buffer_t *out);
 json_t *show_checkpoints(train_trial_t *trial, const char *leading_metric, buffer_t *out);

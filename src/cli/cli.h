@@ -11,6 +11,7 @@ enum {
 /* The command line: `flags` has an array of values for each flag that was given. */
 typedef struct command_line {
     json_t *flags, *targets;
+    char **passed_on; /* the words after "--", for a command that passes them to another program */
 } command_line_t;
 
 typedef struct command {
@@ -21,11 +22,17 @@ typedef struct command {
 
 extern const command_t ls_command, show_command, compare_command, export_command, report_command,
     verify_command, repair_command, monitor_command, trace_command, stop_command,
-    checkpoint_command, checkpoints_command, merge_command, sync_command;
+    checkpoint_command, checkpoints_command, merge_command, sync_command, logs_command,
+    plot_command, tag_command, note_command, rm_command, rerun_command;
 
 #define JSON_FLAG \
     { \
         "json", NULL, "Print JSON", 0 \
+    }
+
+#define WIDE_FLAG \
+    { \
+        "wide", NULL, "Print every column, whole, though the terminal is narrower", 0 \
     }
 
 static inline json_t *flag_values(const command_line_t *given, const char *flag)
@@ -41,6 +48,10 @@ static inline const char *flag_text(const command_line_t *given, const char *fla
                   : fallback;
 }
 
+/* Sets *count only if the flag was given. */
+train_status_t flag_count(const command_line_t *given, const char *flag, int64_t least,
+                          int64_t most, int64_t *count);
+
 /* Prints this thread's error, and returns `exit_status`. */
 int complain(int exit_status);
 
@@ -48,12 +59,17 @@ int complain(int exit_status);
 void print_lines(buffer_t *text);
 void print_json(json_t *value);
 
+/* Up to `most_lines` of a text, each indented, and a line on how many more there are. */
+void append_indented(buffer_t *out, const char *text, size_t most_lines);
+
 /* Writes and empties the buffer, if it holds `threshold` bytes. It exits if that fails. */
 void print_raw(buffer_t *bytes, size_t threshold);
 
+/* The columns of the terminal that stdout is, or 0 if it is none. */
+size_t output_columns(void);
+
 /* From here on, JSON values are far cheaper to make and are never freed. This suits a command
- * that loads many documents, prints, and exits. Call it before any thread starts. Without it, the
- * benchmark `listing` takes a sixth longer. */
+ * that loads many documents, prints, and exits. Call it before any thread starts. */
 void json_arena_install(void);
 
 /* What the commands that talk to a running job share. */

@@ -1,11 +1,30 @@
 /* The facts about a trial that tables show. */
 #include "cli/catalog.h"
+#include "formats/json_pick.h"
 #include "store/views/views.h"
 #include "tools/memory.h"
 
 json_t *entry_metric(const entry_t *entry, const char *name, const char *key)
 {
     return json_object_get(json_object_get(json_object_get(entry->overview, "metrics"), name), key);
+}
+
+json_t *entry_last_value(const entry_t *entry, const char *name)
+{
+    if (!entry->last_values)
+        return json_incref(entry_metric(entry, name, "last"));
+    FOR_EACH_CELL (entry->last_values, key) {
+        if (strcmp(key, name) == 0) {
+            const char *text = column_next_text(key);
+            return json_pick(text, strlen(text), NULL, NULL);
+        }
+    }
+    return NULL;
+}
+
+json_t *entry_annotations(const entry_t *entry, const char *key)
+{
+    return json_object_get(entry->annotations, key);
 }
 
 json_t *entry_field(const entry_t *entry, const char *key)
@@ -20,7 +39,7 @@ json_t *entry_field(const entry_t *entry, const char *key)
         if (text_equals(key, recorded[i]))
             return json_incref(json_object_get(entry->trial->record.source, key));
     json_t *param = json_object_get(entry->trial->params, key);
-    return json_incref(param ? param : entry_metric(entry, key, "last"));
+    return param ? json_incref(param) : entry_last_value(entry, key);
 }
 
 json_t *entry_to_json(const entry_t *entry)
@@ -37,6 +56,17 @@ json_t *entry_to_json(const entry_t *entry)
         json_object_get(entry->trial->record.source, "failure"));
 }
 
+json_t *entry_to_annotated_json(const entry_t *entry)
+{
+    static const char *const keys[] = {"tags", "notes"};
+    json_t *object = or_die(entry_to_json(entry));
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        json_t *list = entry_annotations(entry, keys[i]);
+        json_object_set_new(object, keys[i], list ? json_incref(list) : json_array());
+    }
+    return object;
+}
+
 static void add_once(json_t *names, json_t *seen, const char *name)
 {
     if (json_object_get(seen, name))
@@ -49,28 +79,61 @@ json_t *catalog_differing_params(const catalog_t *catalog)
 {
     json_t *names = or_die(json_array()), *seen = or_die(json_object());
     for (size_t i = 1; i < catalog->count; i++) {
-        json_t *pair[] = {catalog->entries[0].trial->params, catalog->entries[i].trial->params};
-        for (int side = 0; side < 2; side++)
-            FOR_EACH_MEMBER (pair[side], name, value)
-                if (!json_same_value(value, json_object_get(pair[!side], name)))
-                    add_once(names, seen, name);
+        json_t *first = catalog->entries[0].trial->params, *own = catalog->entries[i].trial->params;
+        size_t shared = 0;
+        FOR_EACH_MEMBER (first, name, value) {
+            const json_t *other = json_object_get(own, name);
+            shared += other != NULL;
+            if (!json_same_value(value, other))
+                add_once(names, seen, name);
+        }
+        FOR_EACH_MEMBER (shared < json_object_size(own) ? own : NULL, name, unused)
+            if (!json_object_get(first, name))
+                add_once(names, seen, name);
     }
     json_decref(seen);
     return names;
 }
 
+typedef struct choosing {
+    json_t *names, *seen;
+    json_t *plain; /* names that imply no direction. Trials mostly have the same ones */
+    size_t most;
+    bool takes_any;
+} choosing_t;
+
+static bool has_best_value(const trial_record_t *record, const char *name, json_t *plain)
+{
+    if (record->metrics && record_describe_metric(record, name).direction)
+        return true;
+    if (json_object_get(plain, name))
+        return false;
+    if (metric_likely_direction(NULL, name))
+        return true;
+    json_object_set_new(plain, name, json_true());
+    return false;
+}
+
+static void consider(choosing_t *choosing, const entry_t *entry, const char *name)
+{
+    if (!text_starts_with(name, SYSTEM_PREFIX)
+        && (choosing->takes_any || has_best_value(&entry->trial->record, name, choosing->plain))
+        && json_array_size(choosing->names) < choosing->most)
+        add_once(choosing->names, choosing->seen, name);
+}
+
 json_t *catalog_leading_metrics(const catalog_t *catalog, size_t most)
 {
-    json_t *names = or_die(json_array()), *seen = or_die(json_object());
-    for (int any = 0; any < 2; any++) {
-        for (size_t i = catalog->count; i-- > 0 && json_array_size(names) < most;) {
+    json_auto_t *seen = or_die(json_object()), *plain = or_die(json_object());
+    choosing_t choosing = {or_die(json_array()), seen, plain, most, false};
+    for (int pass = 0; pass < 2; pass++, choosing.takes_any = true) {
+        for (size_t i = catalog->count; i-- > 0 && json_array_size(choosing.names) < most;) {
             const entry_t *entry = &catalog->entries[i];
+            FOR_EACH_CELL (entry->last_values, name)
+                consider(&choosing, entry, name);
             FOR_EACH_MEMBER (json_object_get(entry->overview, "metrics"), name, unused)
-                if (json_array_size(names) < most && !text_starts_with(name, SYSTEM_PREFIX)
-                    && (any || metric_likely_direction(&entry->trial->record, name)))
-                    add_once(names, seen, name);
+                consider(&choosing, entry, name);
         }
     }
-    json_decref(seen);
-    return names;
+    return choosing.names;
 }

@@ -38,12 +38,11 @@ bool live_put_duration(const command_line_t *given, const char *flag, json_t *qu
 bool live_put_count(const command_line_t *given, const char *flag, int64_t least, int64_t most,
                     json_t *question, const char *key)
 {
-    const char *text = flag_text(given, flag, NULL);
-    int64_t count;
-    if (text && (!text_to_int(text, &count) || count < least || count > most)) {
-        say("--%s: expected a whole number from %" PRId64 " to %" PRId64 ", not '%s'", flag, least,
-            most, text);
+    int64_t count = 0;
+    if (flag_count(given, flag, least, most, &count) != TRAIN_OK) {
+        complain(EXIT_USAGE);
         return false;
     }
-    return !text || json_object_set_new(question, key, or_die(json_integer(count))) == 0;
+    return !flag_values(given, flag)
+           || json_object_set_new(question, key, or_die(json_integer(count))) == 0;
 }

@@ -1,11 +1,12 @@
-/* trainctl: reads trials, and talks to those that are running. */
+/* trainctl: reads and manages trials, and talks to those that are running. */
 #include "cli/cli.h"
 #include "tools/memory.h"
 
 static const command_t *const commands[] = {
-    &ls_command,          &show_command,  &compare_command,    &export_command, &report_command,
-    &checkpoints_command, &merge_command, &verify_command,     &repair_command, &monitor_command,
-    &trace_command,       &stop_command,  &checkpoint_command, &sync_command};
+    &ls_command,     &show_command,    &logs_command,        &plot_command,  &compare_command,
+    &export_command, &report_command,  &sync_command,        &tag_command,   &note_command,
+    &rerun_command,  &rm_command,      &checkpoints_command, &merge_command, &verify_command,
+    &repair_command, &monitor_command, &trace_command,       &stop_command,  &checkpoint_command};
 
 enum {
     HELP_COLUMN = 26,
@@ -15,6 +16,17 @@ enum {
 /* The command's own, then those that all have. */
 static flag_t flags[MOST_FLAGS];
 static const command_t *command;
+
+train_status_t flag_count(const command_line_t *given, const char *flag, int64_t least,
+                          int64_t most, int64_t *count)
+{
+    const char *text = flag_text(given, flag, NULL);
+    if (text && (!text_to_int(text, count) || *count < least || *count > most))
+        return FAIL(TRAIN_ERR_SETTING,
+                    "--%s: expected a whole number from %" PRId64 " to %" PRId64 ", not '%s'", flag,
+                    least, most, text);
+    return TRAIN_OK;
+}
 
 static int print_help(void)
 {
@@ -59,9 +71,12 @@ static train_status_t parse(char **argv, command_line_t *given)
 {
     flag_parser_t parser = {flags, .take = take, .refuse = refuse, .data = given};
     TRY(flags_parse(&parser, argv));
-    for (; *parser.rest; parser.rest++)
+    /* The text of the usage says what a command takes. */
+    bool passes_on = strstr(command->targets, "[-- ");
+    for (; !passes_on && *parser.rest; parser.rest++)
         take(&parser, -1, *parser.rest, *parser.rest);
-    if (json_array_size(given->targets) > 1 && !strstr(command->targets, "..."))
+    given->passed_on = parser.rest;
+    if (json_array_size(given->targets) > 1 && (passes_on || !strstr(command->targets, "...")))
         return FAIL(TRAIN_ERR_SETTING, "%s takes one trial", command->name);
     return TRAIN_OK;
 }
@@ -100,7 +115,7 @@ int main(int argc, char **argv)
         if (asks_for_help(argv[i]))
             return print_help();
 
-    command_line_t given = {or_die(json_object()), or_die(json_array())};
+    command_line_t given = {or_die(json_object()), or_die(json_array()), NULL};
     int exit_status =
         parse(argv + 1, &given) == TRAIN_OK ? command->run(&given) : complain(EXIT_USAGE);
     json_decref(given.flags);

@@ -4,10 +4,21 @@
 #include "store/file_names.h"
 #include "store/record/lock.h"
 
-static train_status_t load(train_trial_t *trial, const char *directory)
+static void fill_info(train_trial_t *trial)
 {
     train_trial_info_t *info = &trial->info;
-    if (!(info->directory = string_copy(directory)))
+    const trial_record_t *record = &trial->record;
+    info->id = record->id;
+    info->name = record->name;
+    info->experiment = record->experiment ? record->experiment : "";
+    info->status = trial->status ? trial_status_name(trial->status) : record_status_name(record);
+    info->created = record->created;
+    info->world_size = record_world_size_at(record, INT64_MAX);
+}
+
+static train_status_t load(train_trial_t *trial, const char *directory)
+{
+    if (!(trial->info.directory = string_copy(directory)))
         return FAIL_MEMORY();
     trial_record_t *record = &trial->record;
     TRY(record_load(directory, record));
@@ -15,12 +26,7 @@ static train_status_t load(train_trial_t *trial, const char *directory)
     if (is_dead) /* its writer may just have finished */
         TRY(record_load(directory, record));
     trial->status = is_dead && record->status == TRIAL_RUNNING ? TRIAL_DEAD : record->status;
-    info->id = record->id;
-    info->name = record->name;
-    info->experiment = record->experiment ? record->experiment : "";
-    info->status = trial->status ? trial_status_name(trial->status) : record_status_name(record);
-    info->created = record->created;
-    info->world_size = record_world_size_at(record, INT64_MAX);
+    fill_info(trial);
 
     path_t params = path_join(directory, PARAMS_FILE);
     if (path_exists(params.text))
@@ -41,6 +47,22 @@ train_status_t train_trial_open(const char *directory, train_trial_t **out)
         train_trial_close(trial);
     *out = status == TRAIN_OK ? trial : NULL;
     return status;
+}
+
+train_trial_t *reader_adopt_ended(const char *directory, const json_t *record, json_t *params)
+{
+    train_trial_t *trial = memory_zeroed(1, sizeof *trial);
+    if (!trial || !(trial->info.directory = string_copy(directory))
+        || schema_read(&record_schema, &trial->record, record) != TRAIN_OK
+        || trial->record.format != TRIAL_FORMAT || !trial->record.id || !trial->record.name
+        || !trial->record.status || trial->record.status == TRIAL_RUNNING) {
+        train_trial_close(trial);
+        return NULL;
+    }
+    trial->status = trial->record.status;
+    trial->params = json_incref(params);
+    fill_info(trial);
+    return trial;
 }
 
 static void forget_checkpoints(train_trial_t *trial)

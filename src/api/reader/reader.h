@@ -16,6 +16,10 @@ struct train_trial {
     size_t checkpoint_count;
 };
 
+/* From documents that have been read already, perhaps in part. NULL unless they are those of a
+ * sound trial that has ended; train_trial_open deals with the others. */
+train_trial_t *reader_adopt_ended(const char *directory, const json_t *record, json_t *params);
+
 struct train_rows {
     names_t *names;
     history_t *history; /* NULL until the trial has a result.json */

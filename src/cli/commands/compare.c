@@ -78,14 +78,15 @@ static train_status_t choose_criterion(const command_line_t *given, const catalo
     return TRAIN_OK;
 }
 
-static void print_table(const catalog_t *catalog, json_t *metrics, const criterion_t *criterion,
-                        const json_t *score)
+static void print_table(const command_line_t *given, const catalog_t *catalog, json_t *metrics,
+                        const criterion_t *criterion, const json_t *score)
 {
     for (size_t i = json_array_size(metrics); i-- > 0;)
         if (text_equals(json_string_value(json_array_get(metrics, i)), criterion->metric.text))
             json_array_remove(metrics, i);
     json_array_insert_new(metrics, 0, json_text(criterion->metric.text));
-    listing_print(catalog, metrics, criterion->point);
+    listing_print(
+        catalog, &(listing_t){metrics, 1, criterion->point, .is_wide = flag_values(given, "wide")});
     const char *directory = catalog->entries[0].trial->info.directory;
     buffer_t line = {0};
     buffer_printf(&line, "\nbest by %s %s, %s: ", criterion->point, criterion->metric.text,
@@ -109,16 +110,16 @@ static train_status_t compare(const command_line_t *given, catalog_t *catalog, j
     if (flag_values(given, "json"))
         print_json(json_pack("{ss ss sO so so}", "metric", criterion.metric.text, "mode",
                              criterion.higher_wins ? "max" : "min", "score", score, "best",
-                             entry_to_json(&catalog->entries[0]), "trials",
+                             entry_to_annotated_json(&catalog->entries[0]), "trials",
                              listing_to_json(catalog)));
     else
-        print_table(catalog, leading, &criterion, score);
+        print_table(given, catalog, leading, &criterion, score);
     return TRAIN_OK;
 }
 
 static int run(const command_line_t *given)
 {
-    catalog_auto_t catalog = catalog_open(given, false);
+    catalog_auto_t catalog = catalog_list(given, DETAIL_JSON);
     json_auto_t *leading = catalog_leading_metrics(&catalog, METRICS_SHOWN);
     int exit_status = catalog.had_trouble || !catalog.count ? EXIT_BAD_TRIAL : 0;
     train_status_t status = catalog.count ? compare(given, &catalog, leading) : TRAIN_OK;
@@ -131,6 +132,7 @@ static const flag_t flags[] = {
     {"metric", "NAME[:min|max]",
      "What to rank by. Default: the sweep's, or the first that has a best value", 0},
     {"best", NULL, "By each trial's best value, not its last", 0},
+    WIDE_FLAG,
     JSON_FLAG,
     {0},
 };

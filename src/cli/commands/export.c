@@ -1,4 +1,5 @@
 #include "cli/catalog.h"
+#include "cli/commands/export_texts.h"
 #include "formats/csv_table.h"
 #include "tools/memory.h"
 
@@ -9,7 +10,8 @@ enum {
 typedef struct exporter {
     const entry_t *entry;
     const json_t *wanted; /* names; NULL for all */
-    bool as_json, long_form;
+    bool as_json, long_form, with_texts;
+    text_export_t texts; /* zeroed without them */
     train_rows_t *rows;
     csv_table_t table; /* its columns are the names to export */
     row_t chosen;
@@ -27,10 +29,12 @@ static train_status_t add_column(exporter_t *exporter, const char *text)
 static train_status_t find_columns(exporter_t *exporter)
 {
     FOR_EACH_ITEM (exporter->wanted, index, value) {
-        if (exporter->entry->overview
-            && !entry_metric(exporter->entry, json_string_value(value), "last"))
-            return FAIL(TRAIN_ERR_FORMAT, "the trial has no metric '%s'", json_string_value(value));
-        TRY(add_column(exporter, json_string_value(value)));
+        const char *name = json_string_value(value);
+        bool is_text = json_object_get(exporter->texts.cells, name);
+        if (entry_metric(exporter->entry, name, "last") || !(exporter->entry->overview || is_text))
+            TRY(add_column(exporter, name));
+        else if (!is_text)
+            return FAIL(TRAIN_ERR_FORMAT, "the trial has no metric '%s'", name);
     }
     if (exporter->wanted || exporter->as_json || exporter->long_form)
         return TRAIN_OK;
@@ -48,6 +52,18 @@ static train_status_t find_columns(exporter_t *exporter)
             status = add_column(exporter, train_rows_value(rows, i)->name);
     train_rows_close(rows);
     return status;
+}
+
+/* Otherwise the columns are those of progress.csv, which scripts may count on. */
+static void put_system_last(csv_table_t *table)
+{
+    for (size_t i = 0, own = 0; i < table->count; i++) {
+        const name_t *name = table->columns[i];
+        if (text_starts_with(name->text, SYSTEM_PREFIX))
+            continue;
+        memmove(&table->columns[own + 1], &table->columns[own], (i - own) * sizeof(name_t *));
+        table->columns[own++] = name;
+    }
 }
 
 static void append_long(exporter_t *exporter, const row_head_t *head, const row_value_t *value)
@@ -73,7 +89,7 @@ static void append_long(exporter_t *exporter, const row_head_t *head, const row_
             buffer_printf(out, "\"%s\":", keys[i]);
         (exporter->as_json ? buffer_append_json_number : buffer_append_number)(out, numbers[i]);
     }
-    buffer_append_text(out, exporter->as_json ? "}\n" : "\n");
+    buffer_append_text(out, exporter->as_json ? "}\n" : exporter->with_texts ? ",\n" : "\n");
 }
 
 static row_t *choose_values(exporter_t *exporter)
@@ -91,29 +107,59 @@ static row_t *choose_values(exporter_t *exporter)
     return &exporter->chosen;
 }
 
+static train_status_t write_header(exporter_t *exporter)
+{
+    if (exporter->with_texts)
+        TRY(text_export_open(&exporter->texts, exporter->entry->trial, exporter->wanted,
+                             exporter->as_json     ? TEXTS_AS_JSON
+                             : exporter->long_form ? TEXTS_AS_LINES
+                                                   : TEXTS_AS_COLUMNS));
+    TRY(find_columns(exporter));
+    if (exporter->with_texts && !exporter->wanted)
+        put_system_last(&exporter->table);
+    if (exporter->as_json)
+        return TRAIN_OK;
+    if (exporter->long_form)
+        buffer_append_text(&exporter->out, "step,timestamp,name,value,min,max,std,ranks\n");
+    else
+        csv_table_append_header(&exporter->table, &exporter->out);
+    if (exporter->with_texts)
+        text_export_extend_header(&exporter->texts, &exporter->table, &exporter->out);
+    return TRAIN_OK;
+}
+
+static train_status_t write_row(exporter_t *exporter, row_t *row)
+{
+    row->head.late = false;
+    for (size_t i = 0; exporter->long_form && i < row->count; i++)
+        append_long(exporter, &row->head, &row->values[i]);
+    if (exporter->long_form || !row->count)
+        return TRAIN_OK;
+    if (exporter->as_json) {
+        row_format(&exporter->out, row,
+                   record_world_size_at(&exporter->entry->trial->record, row->head.at_step));
+        return TRAIN_OK;
+    }
+    csv_table_append_row(&exporter->table, row, &exporter->out);
+    return exporter->with_texts
+               ? text_export_extend_row(&exporter->texts, row->head.step, &exporter->out)
+               : TRAIN_OK;
+}
+
 static train_status_t write_rows(exporter_t *exporter)
 {
     TRY(train_rows_open(exporter->entry->trial, &exporter->rows));
-    TRY(find_columns(exporter));
-    if (!exporter->as_json && exporter->long_form)
-        buffer_append_text(&exporter->out, "step,timestamp,name,value,min,max,std,ranks\n");
-    else if (!exporter->as_json)
-        csv_table_append_header(&exporter->table, &exporter->out);
+    TRY(write_header(exporter));
     for (;;) {
         const train_row_t *next;
         TRY(train_rows_next(exporter->rows, &next));
+        if (exporter->with_texts)
+            TRY(text_export_append_until(&exporter->texts, next ? next->step - 1 : INT64_MAX,
+                                         &exporter->out));
         print_raw(&exporter->out, next ? BATCH_BYTES : 0);
         if (!next)
             break;
-        row_t *row = choose_values(exporter);
-        row->head.late = false;
-        for (size_t i = 0; exporter->long_form && i < row->count; i++)
-            append_long(exporter, &row->head, &row->values[i]);
-        if (!exporter->long_form && row->count && exporter->as_json)
-            row_format(&exporter->out, row,
-                       record_world_size_at(&exporter->entry->trial->record, row->head.at_step));
-        else if (!exporter->long_form && row->count)
-            csv_table_append_row(&exporter->table, row, &exporter->out);
+        TRY(write_row(exporter, choose_values(exporter)));
     }
     uint64_t damaged = train_rows_damaged(exporter->rows);
     return damaged ? FAIL(TRAIN_ERR_FORMAT,
@@ -130,11 +176,13 @@ static int run(const command_line_t *given)
     }
     catalog_auto_t catalog = catalog_open(given, true);
     exporter_t exporter = {catalog.entries, flag_values(given, "metric"),
-                           text_equals(format, "jsonl"), .long_form = flag_values(given, "long")};
+                           text_equals(format, "jsonl"), .long_form = flag_values(given, "long"),
+                           .with_texts = flag_values(given, "texts")};
     int exit_status = !catalog.count                      ? EXIT_BAD_TRIAL
                       : write_rows(&exporter) == TRAIN_OK ? 0
                                                           : complain(EXIT_BAD_TRIAL);
     train_rows_close(exporter.rows);
+    text_export_close(&exporter.texts);
     csv_table_free(&exporter.table);
     row_free(&exporter.chosen);
     buffer_free(&exporter.out);
@@ -145,7 +193,11 @@ static const flag_t flags[] = {
     {"format", "csv|jsonl", "Default: csv", 0},
     {"json", NULL, "The same as --format jsonl", 0},
     {"long", NULL, "A line for each value, with its spread, not for each step", 0},
-    {"metric", "NAME", "Only this metric. Repeats", 0},
+    {"texts", NULL,
+     "Add the logged texts, and put the columns of the program's metrics before those of system "
+     "readings",
+     0},
+    {"metric", "NAME", "Only this metric, or text. Repeats", 0},
     {0},
 };
 

@@ -1,14 +1,16 @@
 #include "cli/catalog.h"
-#include "cli/series.h"
+#include "cli/chart.h"
 #include "formats/drawing.h"
 #include "store/file_names.h"
+#include "store/record/annotations.h"
 #include "store/record/attempts.h"
 #include "store/views/views.h"
 #include "tools/memory.h"
 
 enum {
     CHART_ROWS = 10,
-    CHART_COLUMNS = 64,
+    CHART_COLUMNS = 78,
+    NARROWEST_CHART = 40,
     METRICS_SHOWN = 100,
     MOST_ERROR_BYTES = 16 << 20
 };
@@ -33,7 +35,14 @@ static void append_facts(buffer_t *out, const entry_t *entry)
                       trial->record.failed_checkpoints == 1 ? "" : "s");
     if (trial->record.goodput)
         buffer_printf(out, "\n  %s", goodput_describe(trial->record.goodput).text);
-    buffer_append_text(out, json_object_size(trial->params) ? "\n\nparameters\n" : "\n");
+    bool has_tags = json_array_size(entry_annotations(entry, "tags"));
+    buffer_append_text(out, has_tags ? "\n  tags:" : "");
+    tags_append(out, entry->annotations);
+    if (json_array_size(entry_annotations(entry, "notes"))) {
+        buffer_append_text(out, "\nnotes");
+        notes_append(out, entry->annotations);
+    }
+    buffer_append_text(out, json_object_size(trial->params) ? "\nparameters\n" : "");
     FOR_EACH_MEMBER (trial->params, name, value) {
         buffer_append_text(out, "  ");
         buffer_append_printable(out, name, strlen(name));
@@ -64,6 +73,35 @@ static void append_changes(buffer_t *out, const trial_record_t *record)
     }
 }
 
+static void describe_code(buffer_t *out, const attempt_record_t *attempt, const char *commit)
+{
+    if (commit)
+        buffer_printf(out, "    git commit %s%s\n", commit,
+                      attempt->git_clean ? ", with no uncommitted changes" : "");
+    if (attempt->git_diff)
+        buffer_printf(out, "    uncommitted changes in %s\n", attempt->git_diff);
+    if (attempt->build_id)
+        buffer_printf(out, "    build id %s\n", attempt->build_id);
+}
+
+/* Only for an attempt whose code is not that of the one before. */
+static void append_code(buffer_t *out, const trial_record_t *record)
+{
+    buffer_auto_t before = {0}, own = {0};
+    size_t start = out->size;
+    for (size_t i = 0; i < record->attempts.count; i++) {
+        const attempt_record_t *attempt = &record->attempts.all[i];
+        /* Release 0.1 recorded only the latest attempt's commit. */
+        bool lacks_commit = !attempt->git_commit && attempt == record_last_attempt(record);
+        buffer_clear(&own);
+        describe_code(&own, attempt, lacks_commit ? record->git_commit : attempt->git_commit);
+        if (own.size && !text_equals(buffer_text(&own), buffer_text(&before)))
+            buffer_printf(out, "%s  from attempt %zu\n%s", out->size == start ? "\ncode\n" : "",
+                          i + 1, buffer_text(&own));
+        SWAP(before, own);
+    }
+}
+
 static void append_failure(buffer_t *out, const train_trial_t *trial)
 {
     const json_t *failure = json_object_get(trial->record.source, "failure");
@@ -75,54 +113,18 @@ static void append_failure(buffer_t *out, const train_trial_t *trial)
         buffer_append_json(out, failure, true);
 }
 
-/* Each column spans its stretch from lowest to highest. */
-static void append_chart(buffer_t *out, const char *metric, const series_t *series)
+static train_status_t append_chart(buffer_t *out, train_rows_t *rows, const char *metric)
 {
-    stretch_t whole = {.floor = NAN, .ceiling = NAN};
-    for (size_t i = 0; i < series->count; i++) {
-        whole.floor = fmin(whole.floor, series->stretches[i].lowest.value);
-        whole.ceiling = fmax(whole.ceiling, series->stretches[i].highest.value);
+    size_t columns = output_columns() ? output_columns() : CHART_COLUMNS;
+    chart_t chart = {.columns = MIN(MAX(columns, NARROWEST_CHART), CHART_COLUMNS),
+                     .rows = CHART_ROWS};
+    json_auto_t *metrics = or_die(metric ? json_pack("[s]", metric) : json_array());
+    AUTO(curve_free) curve_t curve = {0};
+    train_status_t status = chart_read_curves(&chart, rows, metrics, &curve);
+    if (curve.series.count) {
+        buffer_printf(out, "\n%s\n", metric);
+        chart_append(out, &chart, &(const curve_t *){&curve}, 1);
     }
-    double height =
-        whole.ceiling > whole.floor ? (whole.ceiling - whole.floor) / (CHART_ROWS - 1) : 1;
-    size_t width = series->count * (CHART_COLUMNS / series->count);
-    buffer_printf(out, "\n%s\n", metric);
-    for (int row = whole.ceiling > whole.floor ? CHART_ROWS - 1 : 0; row >= 0; row--) {
-        buffer_printf(out, "%12s |", row % 3 ? "" : number_brief(whole.floor + row * height).text);
-        for (size_t column = 0; column < width; column++) {
-            const stretch_t *stretch = &series->stretches[column * series->count / width];
-            bool covers = round((stretch->lowest.value - whole.floor) / height) <= row
-                          && round((stretch->highest.value - whole.floor) / height) >= row;
-            buffer_append_text(out, covers ? (terminal_has_utf8() ? "\u2588" : "#")
-                                    : stretch->broken.step >= 0 ? "!"
-                                                                : " ");
-        }
-        buffer_append_char(out, '\n');
-    }
-}
-
-static train_status_t chart(train_rows_t *rows, const char *metric, buffer_t *out)
-{
-    series_t series = {.most_stretches = CHART_COLUMNS};
-    const train_row_t *row;
-    int64_t first = 0, last = 0;
-    train_status_t status;
-    while ((status = train_rows_next(rows, &row)) == TRAIN_OK && row) {
-        const name_t *name = metric ? names_find(rows->names, metric, strlen(metric)) : NULL;
-        const row_value_t *value = name ? row_find(rows->current, name) : NULL;
-        if (!value)
-            continue;
-        first = series.count ? first : row->step;
-        series_add(&series, last = row->step, value);
-    }
-    if (series.count) {
-        append_chart(out, metric, &series);
-        buffer_printf(out, "%12s  steps %" PRId64 " to %" PRId64 "\n", "", first, last);
-    }
-    if (train_rows_damaged(rows))
-        say("%" PRIu64 " damaged lines were skipped; see trainctl verify",
-            train_rows_damaged(rows));
-    free(series.stretches);
     return status;
 }
 
@@ -170,24 +172,28 @@ static train_status_t follow(train_rows_t *rows, const command_line_t *given)
 static train_status_t show(const command_line_t *given, const catalog_t *catalog,
                            train_rows_t *rows)
 {
-    const entry_t *entry = &catalog->entries[0];
+    entry_t *entry = &catalog->entries[0];
     bool as_json = flag_values(given, "json"), follows = flag_values(given, "follow");
     const char *metric = flag_text(given, "metric", NULL);
     if (metric && !follows && !entry_metric(entry, metric, "last"))
         return FAIL(TRAIN_ERR_FORMAT, "the trial has no metric '%s'", metric);
+    if (annotations_read(entry->trial->info.directory, &entry->annotations) != TRAIN_OK)
+        complain(EXIT_BAD_TRIAL);
     buffer_auto_t text = {0};
     json_auto_t *leading = catalog_leading_metrics(catalog, 1),
-                *object = or_die(entry_to_json(entry));
+                *object = entry_to_annotated_json(entry);
     append_facts(&text, entry);
     append_changes(&text, &entry->trial->record);
     train_status_t status =
-        as_json
-            ? TRAIN_OK
-            : chart(rows, metric ? metric : json_string_value(json_array_get(leading, 0)), &text);
+        as_json ? TRAIN_OK
+                : append_chart(&text, rows,
+                               metric ? metric : json_string_value(json_array_get(leading, 0)));
+    json_object_set_new(object, "texts", show_texts(entry->trial, &text));
     json_object_set_new(
         object, "checkpoints",
         show_checkpoints(entry->trial, json_string_value(json_array_get(leading, 0)), &text));
     json_object_update_missing(object, entry->trial->record.source);
+    append_code(&text, &entry->trial->record);
     append_failure(&text, entry->trial);
     if (!as_json)
         print_lines(&text);
@@ -217,4 +223,4 @@ static const flag_t flags[] = {
 };
 
 const command_t show_command = {
-    "show", "[TRIAL]", "Show a trial's summary, chart, checkpoints and failure", flags, run};
+    "show", "[TRIAL]", "Show a trial's summary, chart, texts, checkpoints and failure", flags, run};

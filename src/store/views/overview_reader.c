@@ -58,9 +58,11 @@ void overview_append_table(buffer_t *out, const json_t *overview, const trial_re
     text_table_auto_t table = text_table_start("lrrrr", "metric|last|step|best, or range|step|");
     text_table_end_row(&table);
     size_t count = 0;
-    FOR_EACH_MEMBER (json_object_get(overview, "metrics"), name, metric)
-        if ((with_system || !text_starts_with(name, SYSTEM_PREFIX)) && count++ < most)
-            add_metric(&table, record, name, metric);
+    /* The program's own first, though readings may have been logged before them. */
+    for (int system = 0; system <= with_system; system++)
+        FOR_EACH_MEMBER (json_object_get(overview, "metrics"), name, metric)
+            if (text_starts_with(name, SYSTEM_PREFIX) == system && count++ < most)
+                add_metric(&table, record, name, metric);
     if (count)
         text_table_render(&table, "  ", out);
     if (count > most)

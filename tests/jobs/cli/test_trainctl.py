@@ -6,17 +6,9 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import SOURCE, TRAINCTL, Job, alone, escape, run, start, trainrun, wait_until
-from trial_files import all_trials, metrics_of, only_trial, running_trial
-
-
-def ctl(*words, status=0):
-    return run(TRAINCTL, *words, status=status)
-
-
-def make(name, script, status=0, **params):
-    alone(script, status=status, env={"TRAIN_TRIAL": name, "TRAIN_SET": "\n".join(f"{k}={v}" for k, v in params.items())})
-    return max(all_trials(), key=lambda trial: trial.record["created"])
+from commands import ctl, make, names, on_terminal
+from harness import SOURCE, TRAINCTL, Job, escape, run, start, trainrun, wait_until
+from trial_files import metrics_of, only_trial, running_trial
 
 
 @pytest.fixture
@@ -24,10 +16,6 @@ def three():
     return [make("a", "for 3; log loss 3; #1 log loss -5; end", lr=0.1, same=1),
             make("b", "for 5; log loss 1; log odd step; end; save", lr=0.3, same=1),
             make("c", "for 2; log loss nan; end; flush; raise 9", status=-9, lr=0.2, same=1)]
-
-
-def names(*flags):
-    return [trial["name"] for trial in json.loads(ctl("ls", "--json", *flags).out)]
 
 
 def test_ls_shows_what_differs_and_sorts_and_filters(three):
@@ -39,6 +27,46 @@ def test_ls_shows_what_differs_and_sorts_and_filters(three):
     assert names("--sort", "lr", "--reverse") == ["b", "c", "a"] and names("--sort", "loss") == ["b", "a", "c"]
     assert names("--where", "lr >= 0.2", "--where", "status!=dead") == ["b"] and names("--where", "loss<9") == ["a", "b"]
     assert "named 'lose'" in ctl("ls", "--sort", "lose", status=2).err
+
+
+def test_ls_leads_with_the_metrics_that_have_a_best_value():
+    make("old", "describe_metric score points 2; log a 1; log score 2")
+    make("new", "log a 1; log b 2; log c 3; log val_loss 4")
+    assert [line.split()[6:] for line in ctl("ls").out.splitlines()] == [["val_loss", "score", "a"], ["-", "2", "1"], ["4", "-", "1"]]
+
+
+def test_ls_fits_the_terminal_and_keeps_what_differs():
+    for index in 1, 2:
+        make(f"a_long_name_that_ends_in_日本語_{index}", "log loss 1.2345e-10; log other 2", same=1, seed=1234567890123456 + index,
+             **{"optimizer.learning_rate": index / 8, "optimizer.weight_decay": index})
+    everything = ["id", "experiment", "name", "status", "steps", "time", "seed", "optimizer.learning_rate",
+                  "optimizer.weight_decay", "loss", "other"]
+    assert on_terminal(200, "ls") == on_terminal(40, "ls", "--wide") == ctl("ls").out
+    assert ctl("ls").out.splitlines()[0].split() == everything
+    for columns in range(30, 170, 7):
+        for command in "ls", "compare":
+            lines = on_terminal(columns, command).splitlines()[:4]
+            assert all(len(line) + sum(letter in "日本語" for letter in line) <= columns for line in lines), lines
+            assert "1.2345e-10" in lines[1] and ("1234567890123457" in lines[1] or "seed" not in lines[0])
+    head, first, second, hidden = on_terminal(100, "ls").splitlines()
+    assert re.fullmatch(r"id +name +status +steps +seed +optim\.\.\w*rate +optim\.\.\w*decay +loss", head)
+    assert re.search(r"a_lon\w*\.\.\w*語_1 +finished +1 +1234567890123457 +0.125 +1 ", first) and "_2 " in second
+    assert hidden == "not shown: other, time; see --wide"
+    assert on_terminal(35, "ls", "--metric", "other", "--sort", "seed").split()[:3] == ["id", "seed", "other"]
+
+
+def test_ls_reads_a_trial_as_show_does_however_its_files_were_saved():
+    trial = make("é\"\\", "log loss inf; log a 1e300", nested='{"a":[1,2.5e-7,null,"\u00e9"]}', big=2 ** 63 - 1)
+    whole = json.loads(ctl("show", "--json").out)
+    table = ctl("ls").out
+    for encoding, escaped, newline in ("utf-8", False, "\n"), ("utf-8", True, "\r\n"), ("utf-8-sig", False, "\n"), ("utf-16", True, "\n"):
+        for name in "trial.json", "params.json", "overview.json":
+            text = json.dumps(json.loads((trial.path / name).read_bytes()), indent="\t", ensure_ascii=escaped)
+            (trial.path / name).write_bytes(text.replace("\n", newline).encode(encoding))
+        (listed,) = json.loads(ctl("ls", "--json").out)
+        assert listed == {key: whole[key] for key in listed} and ctl("ls").out == table
+    (trial.path / "trial.json").write_text(json.dumps({**whole, "unused": [1, 2]}).replace("[1, 2]}", "[1, 2,]}"))
+    assert "trial.json: line 1" in ctl("ls", status=1).err
 
 
 def test_a_trial_is_found_by_path_id_or_name_and_is_the_newest_by_default(three):
@@ -56,9 +84,69 @@ def test_bad_usage_gets_one_message(words, message):
 
 def test_show_has_the_summary_a_chart_checkpoints_and_the_failure():
     trainrun(2, "param double lr; for 5000; log loss 1; #3333 log loss 199; #4000 save; end; flush; barrier; @1 exit 3", status=3)
-    text = ctl("show").out
+    text = ctl("show", env={"LC_ALL": "C"}).out
     assert "failed, on 2 ranks: 5000 steps" in text and "lr = 0.5" in text and "checkpoint_000000: next step 4001" in text
-    assert re.search(r"\n +100 \| +[#█] +\n", text) and "exited with status 3" in text
+    assert re.search(r"\n +100 \| {43}\*\n", text) and "exited with status 3" in text
+
+
+WITH_TEXTS = ("for 4; #0 log system/first 7; #0 flush; #0 log loss 3; #1 log loss 2; #3 log loss 1; #0 text sample early; "
+              f"#2 text sample {escape('=1+1,' + chr(10) + chr(27) + '[2J')}; #3 text loss words; #3 histogram h 0 9; end")
+
+
+def test_show_puts_the_programs_metrics_first_and_has_the_latest_texts():
+    trial = make("t", WITH_TEXTS)
+    assert next(iter(json.loads(trial.text("overview.json"))["metrics"])).startswith("system/")
+    text = ctl("show").out
+    assert text.index("\n  loss ") < text.index("\n  system/") and "early" not in text
+    assert "\ntexts\n  sample, at step 2\n    =1+1,\n    \\x1b[2J\n  loss, at step 3\n    words\n" in text
+    assert json.loads(ctl("show", "--json").out)["texts"] == {
+        "sample": {"step": 2, "text": "=1+1,\n\x1b[2J"}, "loss": {"step": 3, "text": "words"}}
+
+
+def test_export_adds_texts_only_when_asked():
+    trial = make("t", WITH_TEXTS)
+    assert ctl("export").out == trial.text("progress.csv") and "sample" not in ctl("export", "--json", "--long").out
+    head, *rows = csv.reader(io.StringIO(ctl("export", "--texts").out))
+    assert head[4] == "loss" and head[5].startswith("system/") and head[-2:] == ["sample (text)", "loss (text)"]
+    assert {len(row) for row in rows} == {len(head)}
+    assert [(row[0], row[4], *row[-2:]) for row in rows] == [
+        ("0", "3", "early", ""), ("1", "2", "", ""), ("2", "", "'=1+1,\n\\x1b[2J", ""), ("3", "1", "", "words")]
+    chosen = "--texts", "--metric", "loss", "--metric", "sample"
+    long = csv.DictReader(io.StringIO(ctl("export", "--long", *chosen).out))
+    assert [(row["step"], row["name"], row["value"], row["text"][:5]) for row in long] == [
+        ("0", "loss", "3", ""), ("0", "sample", "", "early"), ("1", "loss", "2", ""), ("2", "sample", "", "'=1+1"),
+        ("3", "loss", "1", ""), ("3", "loss", "", "words")]
+    lines = [json.loads(line) for line in ctl("export", "--json", *chosen).out.splitlines()]
+    assert [(line["step"], line.get("text", line.get("loss"))) for line in lines] == [
+        (0, 3), (0, "early"), (1, 2), (2, "=1+1,\n\x1b[2J"), (3, 1), (3, "words")]
+
+
+def test_plot_draws_each_trial_where_its_values_are():
+    make("up", "for 27; log loss step; log flat 5; end", lr=1)
+    make("level", "for 14; log loss 13; #9 log loss nan; end", lr=2)
+    title, *rows, axis, steps, broken, up, level = ctl("plot", "--width", 40, "--height", 27).out.splitlines()
+    assert title == "loss" and steps.split() == ["step", "0", "26"] and broken.split() == ["!", "not", "finite"]
+    cells = {(x, 26 - y): mark for y, row in enumerate(rows) for x, mark in enumerate(row[13:]) if mark != " "}
+    assert {spot for spot in cells if cells[spot] == "o"} == {(x, 13) for x in range(14) if x != 9}
+    assert all(cells[x, x] == "*" for x in range(27) if x != 13) and all(abs(x - y) <= 1 or y == 13 for x, y in cells)
+    assert axis[13:].index("!") == 9 and [row.split()[0] for row in (rows[0], rows[-1])] == ["26", "0"]
+    assert re.fullmatch(r"  \* \w{8}  up +last 26  lr=1", up) and re.fullmatch(r"  o \w{8}  level +last 13  lr=2", level)
+
+    drawn = on_terminal(60, "plot", "--metric", "loss", "--metric", "flat")
+    assert re.search("\x1b\\[33m[\u2801-\u28ff]", drawn) and "\nflat\n" in drawn
+    assert max(map(len, re.sub("\x1b\\[\\d+m", "", drawn).splitlines())) == 60
+    assert "\x1b" not in on_terminal(60, "plot", env={"NO_COLOR": "1"})
+    assert "no trial has a metric 'lose'" in ctl("plot", "--metric", "lose", status=1).err
+
+
+def test_plot_keeps_a_spike_and_copes_with_extremes():
+    make("t", "for 9000; log loss 1; #4321 log loss 199; #0 log huge -1.7e308; #1 log huge 1.7e308; "
+              "#0 log tiny 1e-300; #1 log tiny 0; #2 log tiny 1; log none nan; end")
+    assert re.search(r"\n +100 \| +\S", ctl("plot").out)
+    text = ctl("plot", "--metric", "huge", "--metric", "none").out
+    assert " 1.7e+308 |" in text.replace("e308", "e+308") and "+" + "!" * 67 in text
+    text = ctl("plot", "--metric", "tiny", "--log", "--height", 7).out
+    assert re.findall(r"(\S+) \|", text) == ["1", "1e-150", "1e-300"] and "not above 0" in text
 
 
 def test_show_follows_a_live_trial_to_its_end():
@@ -139,14 +227,26 @@ def test_each_bad_trial_gets_its_own_message_and_hides_no_other(three):
 def test_terminal_escapes_stay_text():
     make("\x1b[2Jname\u009b", "log a 1; exit 1", status=1, **{"k": "\x1b]0;x\x07"})
     make("other", "log loss 1", k="plain")
-    for words in ["ls"], ["show", "\x1b[2Jname\u009b"], ["compare"], ["ls", "--json"]:
+    for words in ["ls"], ["show", "\x1b[2Jname\u009b"], ["compare"], ["ls", "--json"], ["plot", "--metric", "a"]:
         text = ctl(*words).out
         assert not re.search("[\x1b\x07\u009b]", text) and ("\\x1b" in text or "\\u001b" in text)
 
 
-def test_the_man_page_names_every_command_and_flag():
-    page = (SOURCE / "docs/man/trainctl.1").read_text().replace("\\-", "-")
+def test_the_docs_and_the_completion_name_every_command_and_flag():
+    def complete(*words):
+        script = f'. "$0"; COMP_WORDS=("$@"); COMP_CWORD={len(words)}; _trainctl "$1"; printf "%s\\n" "${{COMPREPLY[@]}}"'
+        return run("bash", "-c", script, SOURCE / "src/cli/trainctl.bash", TRAINCTL, *words).out.split()
+
+    entries = (SOURCE / "docs/man/trainctl.1").read_text().replace("\\-", "-").split(".TP\n")
+    manual = (SOURCE / "docs/trainctl.md").read_text()
     commands = re.findall(r"^  ([a-z]+) ", ctl("--help").out, re.MULTILINE)
-    assert len(commands) == 13
+    assert len(commands) == 20 and complete("") == commands
     for command in commands:
-        assert all(word in page for word in [command, *re.findall(r"^  (--[a-z]+)", ctl(command, "--help").out, re.MULTILINE)])
+        flags = re.findall(r"^  (?:-\w, )?(--[a-z-]+)", ctl(command, "--help").out, re.MULTILINE)
+        (entry,) = (entry for entry in entries if re.match(rf"\.BR? {command}\b", entry))
+        (row,) = re.findall(rf"^\| \[?`{command}`.*", manual, re.MULTILINE)
+        assert complete(command, "--") == flags and flags.pop() == "--storage"
+        assert [flag for flag in flags if flag not in entry or flag not in row] == [], command
+    trial = make("named", "log a 1")
+    assert complete("show", "na") == [trial.path.name] and complete("show", trial.record["id"][:2]) == [trial.record["id"]]
+    assert complete("export", "--format", "j") == ["jsonl"]

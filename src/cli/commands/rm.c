@@ -1,0 +1,177 @@
+#include "cli/commands/rm.h"
+
+#include "store/checkpoint/checkpoint.h"
+#include "store/file_names.h"
+#include "store/record/trial.h"
+#include "tools/memory.h"
+
+/* Those that were set aside too. A user's "checkpoint_notes" or "checkpoint_5.pt" is not one. */
+static bool is_checkpoint_name(const char *name)
+{
+    static const char *const prefixes[] = {"", DAMAGED_PREFIX, DIVERGED_PREFIX};
+    int64_t number = strchr(name, '_') ? checkpoint_number(name) : -1;
+    for (size_t i = 0; number >= 0 && i < COUNT_OF(prefixes); i++)
+        if (text_starts_with(name, prefixes[i])
+            && text_equals(name + strlen(prefixes[i]), checkpoint_name(number).text))
+            return true;
+    return false;
+}
+
+/* Adds up a tree's bytes. It refuses one that holds what a person would not think of as its own. */
+static train_status_t survey(const char *path, uint64_t *bytes)
+{
+    struct statx facts;
+    if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_TYPE | STATX_SIZE, &facts) != 0)
+        return FAIL(TRAIN_ERR_IO, "cannot examine %.800s: %s", path, strerror(errno));
+    if (facts.stx_attributes & STATX_ATTR_MOUNT_ROOT)
+        return FAIL(TRAIN_ERR_BUSY, "something is mounted at %.800s", path);
+    if (!S_ISDIR(facts.stx_mode)) {
+        *bytes += facts.stx_size;
+        return TRAIN_OK;
+    }
+    if (is_named_like_trial(path) && path_exists(path_join(path, TRIAL_FILE).text))
+        return FAIL(TRAIN_ERR_BUSY, "%.800s is another trial; move it out first", path);
+    strings_auto_t names = {0};
+    TRY(directory_list(path, "", &names));
+    for (size_t i = 0; i < names.count; i++)
+        TRY(survey(path_join(path, names.all[i]).text, bytes));
+    return TRAIN_OK;
+}
+
+/* Appends a line on what would go, unless that is nothing. */
+static train_status_t describe(const char *directory, bool only_checkpoints, buffer_t *out)
+{
+    if (lock_is_held(directory))
+        return FAIL(TRAIN_ERR_BUSY, "%.800s is running; end it first, with trainctl stop --wait",
+                    directory);
+    strings_auto_t names = {0};
+    uint64_t bytes = 0;
+    size_t checkpoints = 0;
+    TRY(directory_list(directory, "", &names));
+    for (size_t i = 0; i < names.count; i++) {
+        checkpoints += is_checkpoint_name(names.all[i]);
+        if (!only_checkpoints || is_checkpoint_name(names.all[i]))
+            TRY(survey(path_join(directory, names.all[i]).text, &bytes));
+    }
+    if (only_checkpoints && !checkpoints)
+        return TRAIN_OK;
+    train_trial_t *trial;
+    TRY(train_trial_open(directory, &trial));
+    buffer_printf(out, "%s: %s, %zu checkpoint%s, %s MB", directory, trial->info.status,
+                  checkpoints, checkpoints == 1 ? "" : "s", number_brief((double)bytes / 1e6).text);
+    train_trial_close(trial);
+    return TRAIN_OK;
+}
+
+static bool is_confirmed(size_t count, bool only_checkpoints)
+{
+    char answer[16] = "";
+    const char *plural = count == 1 ? "" : "s";
+    if (only_checkpoints)
+        fprintf(stderr, "Delete every checkpoint of %zu trial%s? A resume would start over. [y/N] ",
+                count, plural);
+    else
+        fprintf(stderr, "Delete %zu trial%s, and all that is in %s? [y/N] ", count, plural,
+                count == 1 ? "it" : "them");
+    if (!fgets(answer, sizeof answer, stdin))
+        fputc('\n', stderr);
+    answer[strcspn(answer, "\r\n")] = '\0';
+    return strcasecmp(answer, "y") == 0 || strcasecmp(answer, "yes") == 0;
+}
+
+/* Oldest checkpoint first and the record last, so what an interruption leaves is still a trial. */
+static train_status_t delete_contents(const char *directory, bool only_checkpoints)
+{
+    strings_auto_t names = {0};
+    TRY(directory_list(directory, "", &names));
+    for (size_t i = 0; i < names.count; i++) {
+        if (!is_checkpoint_name(names.all[i]))
+            continue;
+        TRY(path_remove(path_format("%s/" SCRATCH_PREFIX "%s", directory, names.all[i]).text));
+        TRY(checkpoint_delete(directory, names.all[i]));
+    }
+    if (only_checkpoints)
+        return TRAIN_OK;
+    for (size_t i = 0; i < names.count; i++)
+        if (!text_starts_with(names.all[i], LOCK_PREFIX) && !text_equals(names.all[i], TRIAL_FILE))
+            TRY(path_remove(path_join(directory, names.all[i]).text));
+    return path_remove(path_join(directory, TRIAL_FILE).text);
+}
+
+/* The lock keeps out a job that has been started while the question waited for its answer. */
+static train_status_t delete_trial(const char *directory, bool only_checkpoints)
+{
+    trial_t *trial;
+    if (!text_equals(path_absolute(directory).text, directory))
+        return FAIL(TRAIN_ERR_IO, "%.800s has become a link, and is left alone", directory);
+    TRY(trial_open(directory, hex_id_random().text, &trial));
+    train_status_t status = delete_contents(directory, only_checkpoints);
+    trial_close(trial);
+    TRY(status);
+    if (!only_checkpoints && rmdir(directory) != 0)
+        return FAIL(TRAIN_ERR_IO, "cannot remove %.800s: %s", directory, strerror(errno));
+    return TRAIN_OK;
+}
+
+/* Nothing is deleted unless all that was named can be. */
+static train_status_t plan(const command_line_t *given, strings_t *doomed, strings_t *lines)
+{
+    strings_auto_t directories = {0};
+    if (!json_array_size(given->targets))
+        return FAIL(TRAIN_ERR_SETTING, "rm needs the id, name or path of a trial");
+    FOR_EACH_ITEM (given->targets, index, target)
+        TRY(rm_find_trials(given, json_string_value(target), &directories));
+    for (size_t i = 0; i < directories.count; i++) {
+        buffer_auto_t line = {0};
+        TRY(describe(directories.all[i], flag_values(given, "checkpoints"), &line));
+        if (line.size) {
+            words_add(doomed, "%s", directories.all[i]);
+            words_add(lines, "%s", buffer_text(&line));
+        }
+    }
+    return TRAIN_OK;
+}
+
+static int run(const command_line_t *given)
+{
+    bool only_checkpoints = flag_values(given, "checkpoints"), asks = !flag_values(given, "yes");
+    strings_auto_t doomed = {0}, lines = {0};
+    train_status_t status = plan(given, &doomed, &lines);
+    if (status != TRAIN_OK) {
+        say("%s. Nothing was deleted", train_last_error());
+        return status == TRAIN_ERR_SETTING ? EXIT_USAGE : EXIT_BAD_TRIAL;
+    }
+    if (!doomed.count) {
+        say("there is no checkpoint to delete");
+        return 0;
+    }
+    for (size_t i = 0; asks && i < lines.count; i++)
+        say("%s", lines.all[i]);
+    if (asks && !isatty(STDIN_FILENO)) {
+        say("there is no terminal to ask on; give --yes to delete without a question");
+        return EXIT_USAGE;
+    }
+    if (asks && !is_confirmed(doomed.count, only_checkpoints)) {
+        say("nothing was deleted");
+        return EXIT_BAD_TRIAL;
+    }
+    int exit_status = 0;
+    for (size_t i = 0; i < doomed.count; i++) {
+        if (delete_trial(doomed.all[i], only_checkpoints) == TRAIN_OK)
+            say("deleted %s%s", only_checkpoints ? "the checkpoints of " : "", doomed.all[i]);
+        else
+            exit_status = complain(EXIT_BAD_TRIAL);
+    }
+    return exit_status;
+}
+
+static const flag_t flags[] = {
+    {"checkpoints", NULL, "Delete only the checkpoints, and keep the rest", 0},
+    {"all", NULL, "Let an experiment, a sweep, a folder or a shared name stand for all its trials",
+     0},
+    {"yes", NULL, "Do not ask", 'y'},
+    {0},
+};
+
+const command_t rm_command = {"rm", "TRIAL...", "Delete trials or their checkpoints, after asking",
+                              flags, run};
