@@ -5,12 +5,14 @@
 #include "tools/memory.h"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #define GIT_TAKES_AT_MOST_S 60.0
 
 enum {
-    MOST_DIFF_BYTES = 1 << 20
+    MOST_DIFF_BYTES = 1 << 20,
+    NICENESS = 10 /* behind the job. Linux heeds it only within a session */
 };
 
 void git_diff_begin(git_diff_t *diff)
@@ -38,8 +40,10 @@ static void start_git(git_diff_t *diff)
                                  : spawn(&(spawn_t){.command = command,
                                                     .variables = variables,
                                                     .streams = {nothing, diff->output, nothing},
-                                                    .group = SPAWN_NEW_SESSION,
+                                                    .group = 0,
                                                     .orphan_signal = SIGKILL});
+    if (pid > 0)
+        setpriority(PRIO_PGRP, (id_t)pid, NICENESS);
     diff->pid = MAX(pid, 0);
     if (!diff->pid && diff->output >= 0)
         close(diff->output);

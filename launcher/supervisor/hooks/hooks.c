@@ -107,9 +107,17 @@ static const side_process_t *tend_until_caught_up(hooks_t *hooks)
     side_process_t *sync = &hooks->sync, *on_checkpoint = &hooks->on_checkpoint.process;
     checkpoint_hook_tend(&hooks->on_checkpoint, hooks->trial_dir.text, true);
     side_process_tend(sync);
+    /* A scheduler signals every process, so it may have left before the job's end. */
+    if (hooks->settings->mlflow && !sync->pid && !sync->has_failed && !hooks->sync_was_told
+        && !hooks->sync_was_restarted) {
+        hooks->sync_was_restarted = true;
+        start_sync(hooks);
+    }
+    sync->deadline = hooks->job_ended + SYNC_ENDS_WITHIN_S;
     /* After a short job it may have only just started. */
     if (sync->pid && !hooks->sync_was_told
-        && (side_process_heeds_sigterm(sync) || clock_now() > sync->began + SYNC_IS_READY_WITHIN_S))
+        && (side_process_heeds_sigterm(sync)
+            || clock_now() > MAX(sync->began, hooks->job_ended) + SYNC_IS_READY_WITHIN_S))
         hooks->sync_was_told = kill(sync->pid, SIGTERM) == 0;
     return on_checkpoint->pid ? on_checkpoint : sync->pid ? sync : NULL;
 }
@@ -118,7 +126,7 @@ void hooks_catch_up(hooks_t *hooks)
 {
     if (!*hooks->trial_dir.text)
         return;
-    hooks->sync.deadline = clock_now() + SYNC_ENDS_WITHIN_S;
+    hooks->job_ended = clock_now();
     wait_for(hooks, tend_until_caught_up);
     checkpoint_hook_close(&hooks->on_checkpoint, hooks->trial_dir.text);
     side_process_end_now(&hooks->sync);

@@ -11,7 +11,8 @@ typedef struct hooks {
     path_t trial_dir;  /* empty until it is certain */
     checkpoint_hook_t on_checkpoint;
     side_process_t on_end, sync;
-    bool sync_was_told;
+    double job_ended; /* on clock_now */
+    bool sync_was_told, sync_was_restarted;
     bool told_of_wait; /* the user, who may now mean the hooks by a Ctrl-C */
     bool is_hurried;   /* each wait is for the grace period at most */
     bool is_abandoned; /* there is no wait at all */

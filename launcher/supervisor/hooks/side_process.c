@@ -160,17 +160,13 @@ bool side_process_tend(side_process_t *process)
 
 bool side_process_heeds_sigterm(const side_process_t *process)
 {
-    static const char *const masks[] = {"\nSigCgt:", "\nSigBlk:", "\nSigIgn:"};
+    static const char key[] = "\nSigCgt:";
     char status[8192];
     if (!kernel_file_read_heads(path_format("/proc/%d/status", (int)process->pid).text, status,
                                 sizeof status))
         return true;
-    for (size_t i = 0; i < COUNT_OF(masks); i++) {
-        const char *line = strstr(status, masks[i]);
-        if (line && strtoull(line + strlen(masks[i]), NULL, 16) >> (SIGTERM - 1) & 1)
-            return true;
-    }
-    return false;
+    const char *line = strstr(status, key);
+    return !line || strtoull(line + strlen(key), NULL, 16) >> (SIGTERM - 1) & 1;
 }
 
 void side_process_end_now(side_process_t *process)

@@ -33,7 +33,7 @@ void side_process_start(side_process_t *process, const char *trial_dir, const ch
 /* Shows its output, ends it at its deadline, and reports a failure. True once, when it has gone. */
 bool side_process_tend(side_process_t *process);
 
-/* Would it act on a SIGTERM now, and not just die? */
+/* Has it a handler for that by now? */
 bool side_process_heeds_sigterm(const side_process_t *process);
 
 /* With all that it has started, and no report. */

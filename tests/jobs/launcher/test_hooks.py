@@ -1,7 +1,9 @@
 """--on-checkpoint, --on-end and --mlflow run beside the job, and can do it no harm."""
 import json
+import os
 import shutil
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -181,12 +183,14 @@ def trainrun_beside(trainctl):
 
 
 # It is slow to set up its handler, and notes what the trial's status is at the signal.
-SYNC = """#!/usr/bin/env python3
+SYNC = f"""#!{sys.executable}
 import json, os, signal, sys, time
 time.sleep(0.3)
-signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
-open("following", "w").close()
-while signal.SIGTERM not in signal.sigpending():
+told = []
+signal.signal(signal.SIGTERM, lambda *_: told.append(True))
+with open("following", "w") as out:
+    print(os.getpid(), file=out)
+while not told:
     time.sleep(0.02)
 with open("synced", "a") as out:
     status = json.load(open(sys.argv[-1] + "/trial.json"))["status"]
@@ -203,6 +207,16 @@ def test_one_sync_follows_the_trial_through_its_restarts():
     job = run(trainrun_beside(SYNC), "--mlflow", URL, "--max-restarts", 1, SCRIPT, *lines_of(script))
     assert synced() == [["sync", "--follow", "--until-signal", str(only_trial().path), URL, "finished"]]
     check_no_password(job)
+
+
+def test_a_sync_that_a_scheduler_has_signalled_early_still_sends_the_end():
+    job = Job(trainrun_beside(SYNC), "--mlflow", URL, SCRIPT, "context", "await go")
+    (pid,) = wait_until(lambda: Path("following").exists() and words("following"))
+    os.kill(int(pid), signal.SIGTERM)
+    wait_until(lambda: not Path("/proc", pid).exists())
+    Path("go").touch()
+    job.wait()
+    assert [line[-1] for line in synced()] == ["finished", "running"]
 
 
 def test_each_trial_of_a_sweep_has_its_hooks_and_its_sync():
