@@ -30,15 +30,17 @@ static bool find_function(void *library, const char *name, void *function)
 static PyObject *recorder_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
 {
     (void)keywords;
-    unsigned long long handle, ctx;
-    if (!PyArg_ParseTuple(arguments, "KK;call libtrain.get_context() for the context", &handle,
-                          &ctx))
+    PyObject *handle, *address;
+    if (!PyArg_ParseTuple(arguments, "OO;call libtrain.get_context() for the context", &handle,
+                          &address))
+        return NULL;
+    void *library = PyLong_AsVoidPtr(handle), *ctx = library ? PyLong_AsVoidPtr(address) : NULL;
+    if (PyErr_Occurred())
         return NULL;
     recorder_t *self = (recorder_t *)PyType_GenericAlloc(type, 0);
     if (!self)
         return NULL;
-    void *library = (void *)(uintptr_t)handle;
-    self->ctx = (train_context_t *)(uintptr_t)ctx;
+    self->ctx = ctx;
     if (find_function(library, "train_step", &self->step)
         && find_function(library, "train_log", &self->log)
         && find_function(library, "train_log_weighted", &self->log_weighted)

@@ -149,6 +149,7 @@ class Context(_native.Recorder):
     def fail(self, message: str) -> None:
         """Have the trial end as failed. It returns, and this rank's end then waits for no other."""
         self._c.fail(self._ctx, encode(message))
+        ending.note_failed()
 
     def finalize(self) -> None:
         """Write everything, and close the trial. Collective. It also runs by itself when the program ends well."""

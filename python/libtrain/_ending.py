@@ -53,11 +53,11 @@ def _flush_output() -> None:
 def _leave(status: int, end: Callable[[int], object]) -> None:
     """Python's own way out would join threads, and mpi4py's would wait for every rank."""
     _flush_output()
-    with contextlib.suppress(RuntimeError):  # Python 3.12.0 to 3.12.2 start no thread by now.
+    with contextlib.suppress(RuntimeError):  # The first releases of Python 3.12 start no thread by now.
         timer = threading.Timer(EXIT_HANDLERS_S, end, [status])
         timer.daemon = True
         timer.start()
-    atexit._run_exitfuncs()
+        atexit._run_exitfuncs()
     _flush_output()
     end(status)
 
@@ -67,7 +67,7 @@ class Ending:
         self._pid = os.getpid()
         self._context: int | None = None
         self._ask_library_to_stop: Callable[[int, None, None], None] | None = None
-        self._has_asked = self._has_other_ranks = False
+        self._has_asked = self._has_other_ranks = self._has_failed = False
         # Forked workers get the terminal's Ctrl-C too, so they share this page with us.
         self._heeds_stops = mmap.mmap(-1, 1)
         self._watch_exit()
@@ -105,6 +105,9 @@ class Ending:
     def note_that_stops_are_heeded(self) -> None:
         self._heeds_stops[0] = 1
 
+    def note_failed(self) -> None:
+        self._has_failed = True
+
     def note_finalized(self) -> None:
         self._context = None
 
@@ -125,6 +128,7 @@ class Ending:
         """Ends the trial as failed, and waits for no other rank."""
         context, self._context = self._context, None
         if context:
+            self.note_failed()
             _flush_output()
             with contextlib.suppress(Error):
                 trainer().fail(context, _describe(error).encode(errors="backslashreplace"))
@@ -132,7 +136,11 @@ class Ending:
 
     def _at_exit(self) -> None:
         error = _uncaught_exception()
-        if error is None or os.getpid() != self._pid:
+        if os.getpid() != self._pid:
+            return
+        if error is None:
+            if self._has_failed and _mpi4py_has_other_ranks():
+                _leave(1, ctypes.PyDLL(None).exit)
             return
         if isinstance(error, KeyboardInterrupt) and self._context and self._ask_library_to_stop:
             self._ask_to_stop()

@@ -50,6 +50,16 @@ def test_it_does_so_under_plain_mpirun_too():
     check_blames_rank_1(only_trial())
 
 
+def test_a_rank_that_gives_up_does_not_wait_in_mpi4py_s_finalize():
+    program = write_program("""
+        from mpi4py import MPI
+        ctx = libtrain.get_context()
+        ctx.fail("no data") if ctx.get_world_rank() else MPI.COMM_WORLD.recv()
+    """)
+    run(MPIRUN, "-n", 2, sys.executable, program, env={**MPIRUN_SETTINGS, **environment()}, status=1)
+    assert only_trial().record["attempts"][-1]["failure"]["message"] == "no data"
+
+
 def test_an_exception_before_the_context_ends_a_job_of_mpi4py_s():
     job = run_python("""
         from mpi4py import MPI
