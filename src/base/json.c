@@ -290,7 +290,7 @@ brief_json_t json_brief(const json_t *value)
     enum {
         MOST_COLUMNS = 36
     };
-    brief_json_t brief;
+    brief_json_t brief = {""};
     if (json_is_number(value)) {
         if (json_is_real(value))
             memcpy(brief.text, number_brief(json_real_value(value)).text, NUMBER_ROOM);
@@ -301,7 +301,7 @@ brief_json_t json_brief(const json_t *value)
     AUTO_FREE char *made = value && !json_is_string(value) ? json_to_text(value) : NULL;
     const char *text = json_is_string(value) ? json_string_value(value) : made ? made : "-";
     size_t size = strnlen(text, sizeof brief.text - 4), kept = text_fit(text, size, MOST_COLUMNS);
-    memcpy(mempcpy(brief.text, text, kept), text[kept] ? "..." : "\0\0\0", sizeof "...");
+    stpcpy(mempcpy(brief.text, text, kept), text[kept] ? "..." : "");
     return brief;
 }
 

@@ -6,6 +6,7 @@
 
 enum {
     DEEPEST = 64,
+    LONGEST_KEY = 1023,
     /* A number with no exponent and no more digits is within the range of its type. */
     SAFE_DIGITS = 18
 };
@@ -108,8 +109,8 @@ static ALWAYS_INLINE const char *read_number(const char *at, json_t **out)
     }
     if (!out && !may_overflow)
         return end;
-    int64_t integer;
-    double real;
+    int64_t integer = 0;
+    double real = 0;
     if (may_overflow
         || (end == whole ? number_parse_int(at, end, &integer) : number_parse(at, end, &real))
                != end)
@@ -257,16 +258,14 @@ static const char *read_member(const char *at, place_t place, json_t *object)
     if (pick->column)
         return read_column(at, pick->column, place);
 
-    char room[NAME_MAX + 1];
-    AUTO_FREE char *longer = key.size < sizeof room ? NULL : strndup(key.text, key.size);
-    if (key.size < sizeof room)
-        *(char *)mempcpy(room, key.text, key.size) = '\0';
+    char room[LONGEST_KEY + 1];
+    if (key.size > LONGEST_KEY)
+        return NULL;
+    *(char *)mempcpy(room, key.text, key.size) = '\0';
     json_t *value = NULL;
     place.wanted = pick->inside;
     at = read_value(at, place, &value);
-    return json_object_set_new_nocheck(object, key.size < sizeof room ? room : longer, value) == 0
-               ? at
-               : NULL;
+    return json_object_set_new_nocheck(object, room, value) == 0 ? at : NULL;
 }
 
 /* After a failure too, *out is the caller's to free. */

@@ -20,8 +20,8 @@ typedef struct json_pick {
 } json_pick_t;
 
 /* `text` has a zero at `size`, with room for the padding from there, and `wanted` is NULL for all
- * of it. NULL if it is not valid, is nested very deeply, or memory ran out: json_read is the one to
- * say which, or to read it. */
+ * of it. NULL if it is not valid, has extreme nesting or keys, or memory ran out: json_read is the
+ * one to say which, or to read it. */
 json_t *json_pick(const char *text, size_t size, const json_pick_t *wanted, buffer_t *column);
 
 static inline const char *column_next_text(const char *text)

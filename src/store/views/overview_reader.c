@@ -59,9 +59,9 @@ void overview_append_table(buffer_t *out, const json_t *overview, const trial_re
     text_table_end_row(&table);
     size_t count = 0;
     /* The program's own first, though readings may have been logged before them. */
-    for (int system = 0; system <= with_system; system++)
+    for (int pass = 0; pass < (with_system ? 2 : 1); pass++)
         FOR_EACH_MEMBER (json_object_get(overview, "metrics"), name, metric)
-            if (text_starts_with(name, SYSTEM_PREFIX) == system && count++ < most)
+            if (text_starts_with(name, SYSTEM_PREFIX) == (pass == 1) && count++ < most)
                 add_metric(&table, record, name, metric);
     if (count)
         text_table_render(&table, "  ", out);

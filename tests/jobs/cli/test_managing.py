@@ -32,7 +32,8 @@ def test_logs_come_in_the_order_of_ranks_as_plain_text():
     (trial.path / "logs/rank_10.log").write_bytes(b"10%\r99%\r\x1b[32mdone\x1b[0m\r\n\n\x1b]0;title\x07\xff\0\nno end")
     assert ctl("logs", "--ranks", 10).out == "done\n\n\\x1b]0;title\\x07\\xff\\x00\nno end\n"
     assert ctl("logs", "--tail", 1).out == f"[2] {1999:99}\n[10] no end\n"
-    assert ctl("logs", "--ranks", 2, "--tail", 1500).out == many[500 * 100:] and ctl("logs", "--ranks", 2, "--tail", 9999).out == many
+    assert ctl("logs", "--ranks", 2, "--tail", 1500).out == many[500 * 100:]
+    assert ctl("logs", "--ranks", 2, "--tail", 9999).out == many
 
 
 def test_tags_and_notes_are_listed_shown_and_filtered_by():
@@ -50,8 +51,9 @@ def test_tags_and_notes_are_listed_shown_and_filtered_by():
     assert [trial["tags"] for trial in json.loads(ctl("ls", "--json").out)] == [["base"], ["base", "best"]]
     shown = ctl("show", "a").out
     assert "\n  tags: base\n" in shown and "\n    Diverged at\n    step \\x1b[2J9\n  2. " in shown
-    for words, message in [(["tag"], "name the trial"), (["tag", "a", "x,y"], "cannot be a tag"), (["tag", "a", "\x1b"], "cannot be"),
-                           (["note", "a", ""], "is empty"), (["ls", "--where", "tag<b"], "only = and !=")]:
+    for words, message in [(["tag"], "name the trial"), (["tag", "a", "x,y"], "cannot be a tag"),
+                           (["tag", "a", "\x1b"], "cannot be"), (["note", "a", ""], "is empty"),
+                           (["ls", "--where", "tag<b"], "only = and !=")]:
         assert message in ctl(*words, status=2).err
     assert "no note 3" in ctl("note", "a", "--remove", 3, status=1).err
 
@@ -118,10 +120,12 @@ def test_show_and_rerun_tell_which_code_ran():
     assert "build id" not in ctl("rerun").err
     Path("program").unlink()
     Path("program").symlink_to(FAULTY)
-    assert f"./program is another build than the trial ran, whose build id was {attempt['build_id'][:12]}" in ctl("rerun", old.path).err
+    said = ctl("rerun", old.path).err
+    assert f"./program is another build than the trial ran, whose build id was {attempt['build_id'][:12]}" in said
     assert newest().record["attempts"][0]["build_id"] != attempt["build_id"]
 
-    attempts = [{**attempt, "git_commit": "a" * 40, "git_clean": True}] * 2 + [{**attempt, "git_commit": "b" * 40, "git_diff": "my.diff"}]
+    attempts = [{**attempt, "git_commit": "a" * 40, "git_clean": True}] * 2
+    attempts.append({**attempt, "git_commit": "b" * 40, "git_diff": "my.diff"})
     (old.path / "trial.json").write_text(json.dumps({**old.record, "attempts": attempts}))
     build = f"    build id {attempt['build_id']}\n"
     assert ctl("show", old.path).out.endswith(
@@ -156,7 +160,7 @@ def test_rerun_of_a_sweeps_trial_has_its_point():
     assert len(all_trials()) == 3 and newest().curve("loss") == old.curve("loss")
 
 
-@pytest.mark.parametrize("change, message", [({"working_dir": "/no/such/place"}, "cannot enter"), ({"command": []}, "no command")])
+@pytest.mark.parametrize("change, message", [({"working_dir": "/no/such"}, "cannot enter"), ({"command": []}, "no command")])
 def test_rerun_says_why_it_cannot(change, message):
     trial = make("t", "log a 1")
     (trial.path / "trial.json").write_text(json.dumps({**trial.record, "attempts": [{**trial.record["attempts"][0], **change}]}))

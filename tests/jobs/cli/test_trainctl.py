@@ -32,7 +32,8 @@ def test_ls_shows_what_differs_and_sorts_and_filters(three):
 def test_ls_leads_with_the_metrics_that_have_a_best_value():
     make("old", "describe_metric score points 2; log a 1; log score 2")
     make("new", "log a 1; log b 2; log c 3; log val_loss 4")
-    assert [line.split()[6:] for line in ctl("ls").out.splitlines()] == [["val_loss", "score", "a"], ["-", "2", "1"], ["4", "-", "1"]]
+    assert [line.split()[6:] for line in ctl("ls").out.splitlines()] == [
+        ["val_loss", "score", "a"], ["-", "2", "1"], ["4", "-", "1"]]
 
 
 def test_ls_fits_the_terminal_and_keeps_what_differs():
@@ -59,7 +60,8 @@ def test_ls_reads_a_trial_as_show_does_however_its_files_were_saved():
     trial = make("é\"\\", "log loss inf; log a 1e300", nested='{"a":[1,2.5e-7,null,"\u00e9"]}', big=2 ** 63 - 1)
     whole = json.loads(ctl("show", "--json").out)
     table = ctl("ls").out
-    for encoding, escaped, newline in ("utf-8", False, "\n"), ("utf-8", True, "\r\n"), ("utf-8-sig", False, "\n"), ("utf-16", True, "\n"):
+    for encoding, escaped, newline in [("utf-8", False, "\n"), ("utf-8", True, "\r\n"), ("utf-8-sig", False, "\n"),
+                                       ("utf-16", True, "\n")]:
         for name in "trial.json", "params.json", "overview.json":
             text = json.dumps(json.loads((trial.path / name).read_bytes()), indent="\t", ensure_ascii=escaped)
             (trial.path / name).write_bytes(text.replace("\n", newline).encode(encoding))

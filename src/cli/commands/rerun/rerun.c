@@ -1,6 +1,6 @@
 /* Turns a trial's record back into a command line of trainrun's, and becomes that. */
 #include "cli/catalog.h"
-#include "cli/commands/rerun_code.h"
+#include "cli/commands/rerun/code.h"
 #include "config/table.h"
 #include "store/record/attempts.h"
 #include "store/record/claim.h"

@@ -1,5 +1,5 @@
 #include "cli/catalog.h"
-#include "cli/commands/export_texts.h"
+#include "cli/commands/export/texts.h"
 #include "formats/csv_table.h"
 #include "tools/memory.h"
 

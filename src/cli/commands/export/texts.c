@@ -1,4 +1,4 @@
-#include "cli/commands/export_texts.h"
+#include "cli/commands/export/texts.h"
 
 #include "cli/cli.h"
 #include "tools/memory.h"

@@ -1,4 +1,4 @@
-#include "cli/commands/rm.h"
+#include "cli/commands/rm/targets.h"
 
 #include "store/checkpoint/checkpoint.h"
 #include "store/file_names.h"

@@ -1,4 +1,4 @@
-#include "cli/commands/rerun_code.h"
+#include "cli/commands/rerun/code.h"
 
 #include "platform/process.h"
 
