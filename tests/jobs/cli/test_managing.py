@@ -1,5 +1,7 @@
 """Logs, tags and notes, and running a trial again."""
 import json
+import re
+import shlex
 import shutil
 from pathlib import Path
 
@@ -175,3 +177,13 @@ def test_rerun_of_a_trial_of_the_first_release():
     (old.path / "trial.json").write_text(json.dumps(record))
     assert ctl("rerun").out.count("ran again") == record["world_size"]
     assert newest().record["given_params"] == record["given_params"] != {}
+
+
+def test_the_manuals_examples():
+    trial = make("sweep_5f451_00000", "param double lr; log loss 1; save")
+    examples = re.findall(r"^trainctl ((?:tag|note|rerun|rm) .*)", (SOURCE / "docs/trainctl.md").read_text(), re.MULTILINE)
+    assert len(examples) == 8
+    for example in examples:
+        words = shlex.split(example.replace("771a", trial.record["id"]).replace("-n 8", "-n 1"), comments=True)
+        ctl(*words, *["--yes"] * (words[0] == "rm"))
+    assert not all_trials()

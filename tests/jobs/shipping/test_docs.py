@@ -51,7 +51,7 @@ def test_the_commands_for_a_running_job_and_then_those_for_reading_it():
     job = start(2, "param double lr; for 100000; log test/accuracy mix; sleep 0.01; save_if_due; poll 0; end", "--set", "lr=0.01")
     running_trial()
     everything = commands("profiling.md") + commands("trainctl.md")
-    assert len(everything) == 9
+    assert len(everything) == 11
     for command in everything:
         run("sh", "-c", command, env={"PATH": f"{BUILD}/bin:{os.environ['PATH']}"})
     job.wait()
