@@ -40,5 +40,5 @@ def rows(build: Path, with_peers: bool) -> Iterator[Row]:
         return figures
 
     theirs = medians(3, lambda: run(*ISOLATED, python, PEERS / "torch_writer.py"))["paced_ns"] if with_peers else None
-    yield Row("a step of 10 scalars from Python, 1 ms apart", "ns", medians(3, once)["paced_ns"],
+    yield Row("10 scalars from Python, 1 ms apart", "ns", medians(3, once)["paced_ns"],
               "torch's SummaryWriter", theirs, 1 / 20)

@@ -131,6 +131,21 @@ def test_a_bad_call_raises_an_error_that_names_the_cause_and_the_trial_goes_on()
     assert only_trial().curve("loss") == [(3, 1)] and only_trial().record["status"] == "finished"
 
 
+def test_values_that_are_dropped_in_a_stall_raise_nothing():
+    job = run_python("""
+        import itertools
+        ctx = libtrain.get_context()
+        writer = int(ctx.allreduce(os.getpid() if ctx.get_world_rank() == 0 else 0, "sum"))
+        if ctx.get_world_rank() == 1:
+            os.kill(writer, signal.SIGSTOP)
+            for step in itertools.takewhile(lambda _: b"dropped" not in libtrain._library.trainer().last_error(), range(10 ** 8)):
+                ctx.step(step)
+                ctx.log({f"m{index}": step for index in range(20)})
+            os.kill(writer, signal.SIGCONT)
+    """, 2)
+    assert "values are dropped" in job.err and only_trial().record["dropped"] > 0
+
+
 def test_a_bad_setting_is_an_exception():
     job = run_python("show(text=refusal(libtrain.get_context))", env={"TRAIN_KEEP": "many"})
     assert re.match("setting: .*many", shown(job)[0]["text"]) and not all_trials()
