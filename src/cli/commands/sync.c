@@ -4,8 +4,12 @@
 
 #define RETRIES_VARIABLE "MLFLOW_HTTP_REQUEST_MAX_RETRIES"
 
-static const double ROUND_EVERY_S = 1, SEARCH_EVERY_S = 5, LONGEST_BACKOFF_S = 30,
-                    HURRIED_WAIT_FOR_TURN_S = 5, GLANCE_S = 0.1;
+#define SHORTEST_REST_S 1.0
+#define LONGEST_REST_S 5.0
+#define LONGEST_BACKOFF_S 30.0
+#define SEARCH_EVERY_S 5.0
+#define HURRIED_PATIENCE_S 5.0
+#define GLANCE_S 0.1
 
 enum {
     DEFAULT_RETRIES = 7 /* as in MLflow's client */
@@ -14,7 +18,7 @@ enum {
 typedef struct schedule {
     bool until_signal;
     int64_t most_retries, retries;
-    double searched_at;
+    double round_began, searched_at;
     double blocked_since; /* by another sync; 0 if we are not */
 } schedule_t;
 
@@ -65,8 +69,8 @@ static bool wait_for_server(const trial_set_t *set, schedule_t *schedule, bool w
             && (!server_has_answered(set->destination.server)
                 || schedule->retries >= schedule->most_retries)))
         return false;
-    if (atomic_load(&is_signalled))
-        return true;
+    if (atomic_load(&is_signalled)) /* one more try, unless they are slow to fail */
+        return clock_now() - schedule->round_began < HURRIED_PATIENCE_S;
     if (!schedule->retries)
         say("%s; trying again", train_last_error());
     pause_for(fmin(exp2((double)schedule->retries++), LONGEST_BACKOFF_S));
@@ -80,9 +84,18 @@ static void wait_for_turn(trial_set_t *set, schedule_t *schedule)
         say("%s; waiting for it", train_last_error());
     if (schedule->blocked_since == 0 || !is_hurried)
         schedule->blocked_since = clock_now();
-    set->destination.ignores_turns =
-        clock_now() - schedule->blocked_since > HURRIED_WAIT_FOR_TURN_S;
+    set->destination.ignores_turns = clock_now() - schedule->blocked_since > HURRIED_PATIENCE_S;
     pause_for(GLANCE_S);
+}
+
+/* A sweep has a sync for each trial, so each asks less often of a server that is slow. */
+static void rest(const trial_set_t *set, const schedule_t *schedule, train_status_t status)
+{
+    double took_s = clock_now() - schedule->round_began;
+    if (atomic_load(&is_signalled) || (!schedule->until_signal && trial_set_has_ended(set)))
+        pause_for(status == TRAIN_OK ? 0 : SHORTEST_REST_S);
+    else
+        pause_for(fmin(fmax(4 * took_s, SHORTEST_REST_S), LONGEST_REST_S));
 }
 
 static bool is_last_round(trial_set_t *set, schedule_t *schedule)
@@ -105,6 +118,7 @@ static int send_rounds(trial_set_t *set, schedule_t *schedule)
     for (;;) {
         bool is_hurried = atomic_load(&is_signalled), is_last = is_last_round(set, schedule);
         uint64_t progress = set->progress;
+        schedule->round_began = clock_now();
         train_status_t status = trial_set_update(set, is_last);
         if (set->progress != progress && schedule->retries) {
             say("%s answers again", server_address(set->destination.server));
@@ -117,9 +131,7 @@ static int send_rounds(trial_set_t *set, schedule_t *schedule)
         if (status == TRAIN_ERR_BUSY) {
             wait_for_turn(set, schedule);
         } else if (status != TRAIN_ERR_UNAVAILABLE) {
-            bool may_end =
-                atomic_load(&is_signalled) || (!schedule->until_signal && trial_set_has_ended(set));
-            pause_for(status == TRAIN_OK && may_end ? 0 : ROUND_EVERY_S);
+            rest(set, schedule, status);
         } else if (!wait_for_server(set, schedule, is_hurried)) {
             complain(EXIT_BAD_TRIAL);
             say_how_to_finish(set);

@@ -69,7 +69,7 @@ char *key_for_name(const char *name)
     for (size_t at = 0, length = strlen(name); at < length;) {
         uint32_t code = 0;
         size_t size = utf8_decode(name + at, length - at, &code);
-        bool stays = size && is_allowed(code) && (is_path || (code != '/' && code != '.'));
+        bool stays = size && is_allowed(code) && (is_path || (code != '/' && (at || code != '.')));
         buffer_append(&key, stays ? name + at : "_", stays ? size : 1);
         is_kept &= stays;
         at += MAX(size, 1);

@@ -147,7 +147,9 @@ static train_status_t send_description(trial_sync_t *sync, server_t *server)
         AUTO_FREE char *text = or_die(json_to_text(renamed));
         describe_text(tags, OWN_TAG "renamed", text);
     }
-    TRY(run_add_params(server, &sync->run, params, tags));
+    /* Reading a parameter may change its form, as from 1 to true, and a program reads them first. */
+    if (sync->had_rows || has_ended(sync))
+        TRY(run_add_params(server, &sync->run, params, tags));
     return run_match_tags(server, &sync->run, tags);
 }
 
@@ -175,6 +177,9 @@ train_status_t trial_sync_update(trial_sync_t *sync, const destination_t *destin
     *changed = false;
     if (stamp == sync->stamp && has_ended(sync))
         return TRAIN_OK;
+    struct stat results;
+    sync->had_rows =
+        stat(path_join(sync->directory, RESULTS_FILE).text, &results) == 0 && results.st_size;
     TRY(train_trial_open(sync->directory, &trial));
     bool is_same = stamp == sync->stamp && trial->status == sync->trial->status;
     train_trial_close(sync->trial);

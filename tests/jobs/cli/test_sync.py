@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import SOURCE, SUM, TRAINCTL, alone, escape, run, start, start_in, trainrun, wait_until
+from harness import SOURCE, SUM, alone, escape, start, start_in, trainrun, wait_until
 from mlflow_server import DIRECT, GATEWAY, NOBODY, TLS_GATEWAY, Mlflow, is_callers_setting
 from trial_files import ROW_KEYS, only_trial, running_trial
 
@@ -113,7 +113,8 @@ def test_a_resume_that_sets_rows_aside_replaces_the_run(mlflow):
     sent = mlflow.only_run()
     check_exact(sent, only_trial())
     assert curve(sent, "loss") == [(0, 4.5), (1, 5), (2, 5.5), (3, 3), (4, 4), (5, 5), (6, 6), (7, 7)]
-    assert (sent["status"], sent["name"], sent["params"], sent["tags"]["team"]) == ("FINISHED", "my favourite", {"lr": "2"}, "blue")
+    assert (sent["status"], sent["params"]) == ("FINISHED", {"lr": "2"})
+    assert (sent["name"], sent["tags"]["team"]) == ("my favourite", "blue")
     assert not [key for key in sent["tags"] if "failure" in key]
     assert [old["id"] for old in mlflow.all_runs(deleted=True)] == [failed["id"]]
 
@@ -132,7 +133,8 @@ def test_a_resume_that_only_adds_keeps_the_run_and_what_others_logged(mlflow):
 
 
 def test_following_goes_through_a_restart_until_the_signal(mlflow):
-    job = start(1, "for 9; log loss step; log broken nan; #2 save; first #6 await crash; first #6 crash; end", "--max-restarts", 1)
+    job = start(1, "for 9; log loss step; log broken nan; #2 save; first #6 await crash; first #6 crash; end",
+                "--max-restarts", 1)
     trial = running_trial()
     sync = mlflow.start_sync("--follow", "--until-signal", trial.path)
     wait_until(lambda: mlflow.has("loss", 6))
@@ -148,6 +150,14 @@ def test_following_goes_through_a_restart_until_the_signal(mlflow):
     sync.wait()
     check_exact(mlflow.only_run(), trial)
     assert curve(mlflow.only_run(), "loss") == [(0, 0), (1, 1), (2, 2), (3, 7)]
+
+
+def test_a_parameter_is_sent_as_the_program_read_it(mlflow):
+    job = start(1, "context; await go; param bool fast; log loss 1", "--set", "fast=1", "--mlflow", GATEWAY, on=mlflow.inside)
+    wait_until(lambda: [each for each in mlflow.all_runs() if "libtrain.id" in each["tags"]])
+    Path("go").touch()
+    job.wait()
+    assert mlflow.only_run()["params"] == {"fast": "true"}
 
 
 def test_several_syncs_of_one_trial_send_each_point_once(mlflow):
@@ -236,7 +246,7 @@ def test_tags_and_notes_follow_the_annotations(mlflow):
         sent = mlflow.only_run()["tags"]
         return sorted(value for key, value in sent.items() if key.startswith("libtrain.tag.")), sent["mlflow.note.content"]
 
-    assert annotate(["best", "50%"], "<b>*") == (["50%", "best"], "1970-01-02 00:00 UTC: &#60;b&#62;&#42;")
+    assert annotate(["best", "50%/"], "<b>*") == (["50%/", "best"], "1970-01-02 00:00 UTC: &#60;b&#62;&#42;")
     assert annotate(["best"], "one", "two") == (["best"], "1970-01-02 00:00 UTC: one\n\n1970-01-02 00:00 UTC: two")
     file.write_text("{")
     assert "its tags and notes are not sent" in mlflow.sync().err and "libtrain.tag.best" in mlflow.only_run()["tags"]
@@ -356,7 +366,7 @@ def test_credentials_are_used_and_never_shown_or_stored(mlflow):
         job = mlflow.sync(url=url, env=env, status=status)
         assert message in job.out + job.err
         assert not re.search(f"s3cr3t|w0rd|{BASIC[6:]}", job.out + job.err)
-    assert run(*mlflow.inside, TRAINCTL, "sync", with_login, status=2).err == "trainctl: a URL is no trial; put --mlflow before it\n"
+    assert mlflow.sync(with_login, url=None, status=2).err == "trainctl: a URL is no trial; put --mlflow before it\n"
     assert files_below(".") == before and "s3cr3t" not in json.dumps(mlflow.only_run())
 
 
@@ -394,3 +404,35 @@ def test_an_outage_loses_and_doubles_nothing(mlflow):
     sent = mlflow.only_run()
     check_exact(sent, trial)
     assert sent["status"] == "FINISHED" and not mlflow.all_runs(deleted=True)
+
+
+def test_trainrun_sends_a_job_that_restarts(mlflow):
+    mlflow.set_rules({"authorization": BASIC})
+    job = start(2, "for 9; log loss mix; log broken nan; #2 save; first #6 await crash; first #6 @1 crash; barrier; end",
+                "--max-restarts", 1, "--mlflow", GATEWAY.replace("//", f"//ann:{SECRET_IN_URL}@"), on=mlflow.inside)
+    wait_until(lambda: mlflow.has("loss", 6))
+    Path("crash").touch()
+    job.wait()
+    sent = mlflow.only_run()
+    check_exact(sent, only_trial())
+    assert (sent["status"], len(curve(sent, "loss")), sent["tags"]["libtrain.attempts"]) == ("FINISHED", 9, "2")
+    assert sent["id"] in job.out + job.err
+    assert "s3cr3t" not in job.out + job.err + json.dumps(sent) + str(files_below("."))
+
+
+def test_trainrun_sends_a_sweep(mlflow):
+    Path("sweep.json").write_text(json.dumps({"space": {"x": {"grid": [3, 1, 2]}}, "metric": "score", "mode": "min"}))
+    trainrun(1, "report score", "--sweep", "sweep.json", "--mlflow", GATEWAY, on=mlflow.inside)
+    check_sweep(mlflow, [1, 2, 3])
+
+
+@pytest.mark.parametrize("url, message", [(NOBODY, "Connection refused"), (GATEWAY, "wants credentials")])
+def test_training_never_notices_a_server_that_takes_nothing(mlflow, url, message):
+    mlflow.set_rules({"authorization": BASIC})
+    job = trainrun(1, "for 5; log loss step; end", "--mlflow", url, on=mlflow.inside)
+    trial = only_trial()
+    assert message in job.out + job.err and f"trainctl sync {trial.path}" in job.err
+    assert trial.record["status"] == "finished"
+    trial.check_whole("loss", [(step, step) for step in range(5)])
+    mlflow.sync(url=DIRECT)
+    check_exact(mlflow.only_run(), trial)
