@@ -68,9 +68,9 @@ static void put_owner(json_t *tags, const char *directory)
     struct stat facts;
     struct passwd entry, *found = NULL;
     char room[4096];
-    if (stat(directory, &facts) == 0)
-        getpwuid_r(facts.st_uid, &entry, room, sizeof room, &found);
-    describe_text(tags, "mlflow.user", found ? found->pw_name : NULL);
+    if (stat(directory, &facts) == 0
+        && getpwuid_r(facts.st_uid, &entry, room, sizeof room, &found) == 0 && found)
+        describe_text(tags, "mlflow.user", found->pw_name);
 }
 
 /* The program's own output stays where it is, since nobody knows what that holds. */

@@ -17,7 +17,7 @@ void ledger_clear(ledger_t *ledger)
 {
     free(ledger->highest);
     free(ledger->read_back);
-    *ledger = (ledger_t){0};
+    memset(ledger, 0, sizeof *ledger);
 }
 
 static uint64_t mix(uint64_t hash, uint64_t word)
@@ -223,7 +223,7 @@ static train_status_t send_batch(batch_t *batch)
     if (!batch->count)
         return TRAIN_OK;
     buffer_append_text(&batch->body, "]}");
-    TRY(server_post_text(batch->server, "runs/log-batch", &batch->body, NULL));
+    TRY(server_post_once(batch->server, "runs/log-batch", &batch->body));
     buffer_clear(&batch->body);
     batch->sent += batch->count;
     batch->count = 0;

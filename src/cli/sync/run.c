@@ -17,7 +17,7 @@ void run_clear(run_t *run)
     json_decref(run->tags);
     json_decref(run->params);
     json_decref(run->latest);
-    *run = (run_t){0};
+    memset(run, 0, sizeof *run);
 }
 
 static json_t *pairs_to_object(const json_t *pairs)
@@ -163,9 +163,9 @@ train_status_t run_refresh(server_t *server, run_t *run)
     json_auto_t *reply = NULL;
     TRY(server_get(server, "runs/get", json_pack("{ss}", "run_id", run->id), &reply));
     const json_t *found = json_object_get(reply, "run");
-    TRY(take_run(server, found, run));
-    if (is_deleted(json_object_get(found, "info")))
-        run_clear(run);
+    if (!is_deleted(json_object_get(found, "info")))
+        return take_run(server, found, run);
+    run_clear(run);
     return TRAIN_OK;
 }
 

@@ -110,6 +110,7 @@ static train_status_t set_up(server_t *server, const char *url, const char *orig
     TRY(account_load(url, origin, &server->account));
     set_headers(server);
     curl_easy_setopt(server->curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(server->curl, CURLOPT_MAXCONNECTS, 1L);
     curl_easy_setopt(server->curl, CURLOPT_WRITEFUNCTION, take_reply);
     curl_easy_setopt(server->curl, CURLOPT_WRITEDATA, &server->reply);
     TRY(set_tls(server));
@@ -263,8 +264,7 @@ train_status_t server_get(server_t *server, const char *call, json_t *arguments,
     return query.failed ? FAIL_MEMORY() : perform(server, call, buffer_text(&query), reply);
 }
 
-train_status_t server_post_text(server_t *server, const char *call, const buffer_t *body,
-                                json_t **reply)
+static train_status_t post(server_t *server, const char *call, const buffer_t *body, json_t **reply)
 {
     curl_easy_setopt(server->curl, CURLOPT_POSTFIELDSIZE, (long)body->size);
     curl_easy_setopt(server->curl, CURLOPT_POSTFIELDS, body->data);
@@ -276,7 +276,16 @@ train_status_t server_post(server_t *server, const char *call, json_t *arguments
     buffer_auto_t body = {0};
     buffer_append_json(&body, or_die(arguments), false);
     json_decref(arguments);
-    return server_post_text(server, call, &body, reply);
+    return post(server, call, &body, reply);
+}
+
+/* If a connection that it has used before dies, libcurl sends the request again by itself. */
+train_status_t server_post_once(server_t *server, const char *call, const buffer_t *body)
+{
+    curl_easy_setopt(server->curl, CURLOPT_FRESH_CONNECT, 1L);
+    train_status_t status = post(server, call, body, NULL);
+    curl_easy_setopt(server->curl, CURLOPT_FRESH_CONNECT, 0L);
+    return status;
 }
 
 int64_t reply_int(const json_t *object, const char *key)

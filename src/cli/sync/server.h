@@ -1,5 +1,5 @@
-/* Calls to MLflow's REST API, through libcurl. Each is tried once, and its status says what the
- * caller can do about a failure:
+/* Calls to MLflow's REST API, through libcurl. The status says what the caller can do about a
+ * failure:
  *   TRAIN_ERR_UNAVAILABLE  wait, and try again. The call may have taken effect
  *   TRAIN_ERR_SETTING      nothing: the address or the credentials are wrong
  *   TRAIN_ERR_REJECTED     ask for something else: MLflow refused this one call */
@@ -26,8 +26,8 @@ bool server_said(const server_t *server, const char *error_code);
 /* Both take `arguments`, an object; for the first, of strings. `reply` may be NULL. */
 train_status_t server_get(server_t *server, const char *call, json_t *arguments, json_t **reply);
 train_status_t server_post(server_t *server, const char *call, json_t *arguments, json_t **reply);
-train_status_t server_post_text(server_t *server, const char *call, const buffer_t *body,
-                                json_t **reply);
+/* For a call that must not arrive twice. */
+train_status_t server_post_once(server_t *server, const char *call, const buffer_t *body);
 
 /* A whole number of a reply, which protobuf's JSON may give as a string. */
 int64_t reply_int(const json_t *object, const char *key);

@@ -50,6 +50,8 @@ class Gateway(http.server.BaseHTTPRequestHandler):
     lose: the number of a batch of points whose answer is lost. hang: the same, but the connection stays open.
     """
 
+    protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
+
     def log_message(self, *_):
         pass
 
@@ -76,7 +78,9 @@ class Gateway(http.server.BaseHTTPRequestHandler):
         seen["histories"] += "get-history" in self.path
         if points and seen["batches"] == rules.get("hang"):
             self.rfile.read(1)
-        elif not (points and seen["batches"] == rules.get("lose")):
+        elif points and seen["batches"] == rules.get("lose"):
+            self.close_connection = True
+        else:
             self.answer(response.status, reply)
 
     do_POST = do_GET

@@ -185,7 +185,7 @@ def test_of_two_runs_that_two_hosts_made_at_once_one_is_kept(mlflow):
 def test_the_lines_of_a_step_make_one_point(mlflow):
     job = start_in("alone", 1, f"reduce seen {SUM}; for 4; log seen 1; flush; log seen 2; event epoch_loss step 0; "
                                "log once step; flush; #2 await go; log seen 4; end; event epoch_loss 8 1")
-    running_trial(6)
+    running_trial(9)
     sync = mlflow.start_sync("--follow")
     wait_until(lambda: mlflow.has("once", 3))
     live = mlflow.only_run()
@@ -385,6 +385,18 @@ def test_a_signal_ends_a_sync_whose_server_is_down(mlflow):
     wait_until(lambda: "trying again" in sync.err)
     sync.signal(signal.SIGINT)
     assert f"to send the rest later: trainctl sync {only_trial().path} --mlflow {NOBODY}\n" in sync.wait(1).err
+
+
+def test_a_second_signal_ends_a_sync_at_once(mlflow):
+    alone("log loss 1")
+    mlflow.set_rules({"hang": 1})
+    sync = mlflow.start_sync("--follow")
+    wait_until(lambda: mlflow.traffic()["batches"])
+    sync.signal(signal.SIGINT)
+    wait_until(lambda: not int(re.search(r"SigCgt:\s+(\w+)", Path(f"/proc/{sync.process.pid}/status").read_text())[1], 16)
+               & 1 << signal.SIGTERM - 1)
+    sync.signal(signal.SIGTERM)
+    sync.wait(-signal.SIGTERM)
 
 
 def test_an_outage_loses_and_doubles_nothing(mlflow):
