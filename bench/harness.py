@@ -65,6 +65,10 @@ def peer_python(name: str, *packages: str) -> Path:
     return python
 
 
+def torch_python() -> Path:
+    return peer_python("torch", "python=3.11", "pytorch-cpu", "safetensors", "numpy", "tensorboard")
+
+
 def only_trial() -> Path:
     (trial,) = Path("train_results").glob("*/*")
     return trial

@@ -3,7 +3,7 @@ import sys
 from pathlib import Path
 from typing import Iterator
 
-from harness import ISOLATED, PEERS, Figures, Row, forget_trials, medians, only_trial, peer_python, run
+from harness import ISOLATED, PEERS, Figures, Row, forget_trials, medians, only_trial, run, torch_python
 
 # The loop of peers/torch_writer.py, on two ranks.
 PROGRAM = """
@@ -30,7 +30,7 @@ if ctx.get_world_rank() == 0:
 
 
 def rows(build: Path, with_peers: bool) -> Iterator[Row]:
-    python = peer_python("torch", "python=3.11", "pytorch-cpu", "tensorboard") if with_peers else sys.executable
+    python = torch_python() if with_peers else sys.executable
 
     def once() -> Figures:
         forget_trials()

@@ -2,14 +2,16 @@
 import argparse
 import json
 import os
-import shutil
 import subprocess
 import tempfile
 import time
 from pathlib import Path
 from typing import Iterator, Optional
 
-from harness import FAKECLUSTER, ISOLATED, PEERS, Figures, Row, forget_trials, medians, only_trial, peer_python, run
+import listing
+import mlflow_sync
+import python_binding
+from harness import FAKECLUSTER, ISOLATED, PEERS, Figures, Row, forget_trials, medians, only_trial, peer_python, run, torch_python
 
 BY_HAND = "MPI_Reduce and fprintf"
 TORCH_WRITER = "torch's SummaryWriter"
@@ -118,7 +120,7 @@ class Benchmarks:
             "ours": self.trainrun("recovery")["wall_s"],
             "plain": run("mpirun", "-n", 2, self.build / "bench/bench_empty_mpi", env=root)["wall_s"]})
         yield Row("an empty trial under trainrun", "ms", times["ours"] * 1e3,
-                  "mpirun, empty MPI program", times["plain"] * 1e3, 1 / 2)
+                  "mpirun, empty MPI program", times["plain"] * 1e3, 0.45)
 
     def failure(self) -> Iterator[Row]:
         def slowest(before: tuple[object, ...], flags: tuple[object, ...]) -> float:
@@ -219,16 +221,13 @@ class Benchmarks:
                   "reading its files, cached", times["read_s"] * 1e3, 2)
 
     def listing(self) -> Iterator[Row]:
-        self.trainrun("logging", flags=("--set", "lr=0.1"))
-        original = only_trial()
-        for index in range(10_000):
-            copy = original.with_name(f"copy_{index:08x}")
-            copy.mkdir()
-            for name in "trial.json", "params.json", "overview.json":
-                shutil.copy(original / name, copy)
-        os.sync()
-        listed = medians(5, lambda: run("sh", "-c", 'ulimit -n 256 && exec "$0" ls >/dev/null', self.build / "bin/trainctl"))
-        yield Row("trainctl ls of 10,000 trials", "s", listed["wall_s"], "the goal, about", 1, 1.25)
+        return listing.rows(self.build, self.with_peers)
+
+    def python(self) -> Iterator[Row]:
+        return python_binding.rows(self.build, self.with_peers)
+
+    def mlflow(self) -> Iterator[Row]:
+        return mlflow_sync.rows(self.build, self.with_peers)
 
     def export(self) -> Iterator[Row]:
         def export(steps: int) -> Figures:
@@ -283,10 +282,6 @@ def check_whole(steps: int) -> None:
             raise SystemExit(f"{name} does not have one line for each step")
     if sum(path.read_bytes().count(b"\x0etrain/metric_9\x15") for path in trial.glob("*tfevents*")) != steps:
         raise SystemExit("the event files do not have one point for each step")
-
-
-def torch_python() -> Path:
-    return peer_python("torch", "python=3.11", "pytorch-cpu", "tensorboard")
 
 
 def ray_python() -> Path:
