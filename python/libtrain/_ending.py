@@ -1,15 +1,18 @@
-"""What an uncaught exception and Ctrl-C do to a job."""
+"""What an uncaught exception, sys.exit and Ctrl-C do to a job."""
 import atexit
 import contextlib
 import ctypes
+import functools
+import gc
 import importlib
+import io
 import mmap
 import os
 import signal
 import sys
 import threading
 import traceback
-from typing import Callable, Iterator
+from typing import Any, Callable, Iterator, NoReturn
 
 from ._library import Error, trainer
 
@@ -39,6 +42,38 @@ def _uncaught_exception() -> BaseException | None:
     return sys.last_value if trace.tb_frame.f_code.co_name in ("<module>", "_run_module_as_main") else None
 
 
+class _ExitWitness:
+    """Python tells no hook of its exit status. So this rides on the SystemExit, which is dropped outside every frame only
+    if nothing has caught it."""
+
+    status = 0
+
+    def __init__(self, code: object) -> None:
+        self._status = 0 if code is None else code & 0xff if isinstance(code, int) else 1
+
+    def __del__(self) -> None:
+        if not sys.is_finalizing() and not sys._getframe().f_back and threading.get_ident() == threading.main_thread().ident:
+            _ExitWitness.status = self._status
+
+
+def _witness_exits() -> None:
+    plain_exit = sys.exit
+
+    @functools.wraps(plain_exit)
+    def witnessed_exit(status: Any = None, /) -> NoReturn:
+        try:
+            plain_exit(status)
+        except SystemExit as error:
+            setattr(error, "_libtrain_witness", _ExitWitness(error.code))
+            raise
+
+    setattr(sys, "exit", witnessed_exit)
+
+
+def _has_threads_to_join() -> bool:
+    return any(not thread.daemon and thread is not threading.main_thread() for thread in threading.enumerate())
+
+
 def _mpi4py_has_other_ranks() -> bool:
     mpi = sys.modules.get("mpi4py.MPI")
     return bool(mpi and mpi.Is_initialized() and not mpi.Is_finalized() and mpi.COMM_WORLD.Get_size() > 1)
@@ -50,6 +85,13 @@ def _flush_output() -> None:
             stream.flush()
 
 
+def _flush_files() -> None:
+    for thing in gc.get_objects():
+        if type(thing) in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom):
+            with contextlib.suppress(Exception):
+                thing.flush()
+
+
 def _leave(status: int, end: Callable[[int], object]) -> None:
     """Python's own way out would join threads, and mpi4py's would wait for every rank."""
     _flush_output()
@@ -57,6 +99,7 @@ def _leave(status: int, end: Callable[[int], object]) -> None:
         timer = threading.Timer(EXIT_HANDLERS_S, end, [status])
         timer.daemon = True
         timer.start()
+        _flush_files()
         atexit._run_exitfuncs()
     _flush_output()
     end(status)
@@ -67,9 +110,10 @@ class Ending:
         self._pid = os.getpid()
         self._context: int | None = None
         self._ask_library_to_stop: Callable[[int, None, None], None] | None = None
-        self._has_asked = self._has_other_ranks = self._has_failed = False
+        self._has_asked = self._has_other_ranks = self._has_failed = self._is_finalized = False
         # Forked workers get the terminal's Ctrl-C too, so they share this page with us.
         self._heeds_stops = mmap.mmap(-1, 1)
+        _witness_exits()
         self._watch_exit()
 
     def _watch_exit(self) -> None:
@@ -109,7 +153,7 @@ class Ending:
         self._has_failed = True
 
     def note_finalized(self) -> None:
-        self._context = None
+        self._context, self._is_finalized = None, True
 
     def _ask_to_stop(self) -> None:
         """Only once, since the library takes a second SIGINT as an order to die."""
@@ -134,13 +178,19 @@ class Ending:
                 trainer().fail(context, _describe(error).encode(errors="backslashreplace"))
                 trainer().finalize()
 
+    def _leaves_others_waiting(self) -> bool:
+        """After ctx.finalize, or a stop that the ranks have agreed on, they are all on their way out."""
+        gives_up = self._has_failed or (_ExitWitness.status and not _is_interactive() and not self._is_finalized
+                                        and not (self._context and trainer().get_stop_reason(self._context)))
+        return bool(gives_up) and (_mpi4py_has_other_ranks() or (self._has_other_ranks and _has_threads_to_join()))
+
     def _at_exit(self) -> None:
         error = _uncaught_exception()
         if os.getpid() != self._pid:
             return
         if error is None:
-            if self._has_failed and _mpi4py_has_other_ranks():
-                _leave(1, ctypes.PyDLL(None).exit)
+            if self._leaves_others_waiting():
+                _leave(_ExitWitness.status or 1, ctypes.PyDLL(None).exit)
             return
         if isinstance(error, KeyboardInterrupt) and self._context and self._ask_library_to_stop:
             self._ask_to_stop()

@@ -69,6 +69,38 @@ def test_an_exception_before_the_context_ends_a_job_of_mpi4py_s():
     assert "trainrun: rank 1 on " in job.err and "AssertionError: no data" in job.err
 
 
+@pytest.mark.parametrize("before, code, status", [
+    ("from mpi4py import MPI; libtrain.get_context()", 3, 3), ("from mpi4py import MPI", "no data", 1),
+    ("libtrain.get_context(); threading.Thread(target=time.sleep, args=[1000]).start()", 3, 3)])
+def test_sys_exit_on_one_rank_waits_for_neither_mpi4py_nor_threads(before, code, status):
+    run_python(f"""
+        import threading
+        {before}
+        try:
+            sys.exit({code!r}) if os.environ["RANK"] == "1" else time.sleep(1000)
+        finally:
+            unclosed = open("notes", "w")
+            unclosed.write("tidied")
+    """, 2, status=status)
+    failure = only_trial().record["attempts"][-1]["failure"]
+    assert (failure["rank"], failure["exit_status"]) == (1, status) and Path("notes").read_text() == "tidied"
+
+
+def test_a_sys_exit_that_was_caught_is_no_failure():
+    job = run_python("""
+        import threading
+        from mpi4py import MPI
+        libtrain.get_context()
+        threading.Thread(target=sys.exit, args=[4]).start()
+        try:
+            sys.exit(3)
+        except SystemExit as error:
+            show(caught=[type(error) is SystemExit, error.code])
+        raise SystemExit
+    """, 2)
+    assert shown(job) == [{"caught": [True, 3]}] * 2 and only_trial().record["status"] == "finished"
+
+
 @pytest.mark.parametrize("ending, status, message", [
     ("raise OSError('two\\nlines \\udcff')", 1, "OSError: two lines \\udcff (at program.py:"),
     ("sys.exit(3)", 3, ""), ("ctx.fail('no data')", 0, "no data"), ("ctx.finalize(); 1 / 0", 1, "")])
