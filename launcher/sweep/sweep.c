@@ -4,6 +4,7 @@
 #include "sweep/sweep.h"
 #include "config/param_tree.h"
 #include "process/spawn.h"
+#include "supervisor/hooks/hooks.h"
 #include "supervisor/supervisor.h"
 #include "sweep/trial_slots.h"
 #include "tools/memory.h"
@@ -214,6 +215,15 @@ static void draw(driver_t *self)
     sweep_view_draw(&self->sweep);
 }
 
+/* Any trial's sync also brings the sweep's own run up to date. */
+static void send_best(driver_t *self, int signals)
+{
+    int64_t best = self->settings->mlflow && !self->stopping ? sweep_best_trial(&self->sweep) : -1;
+    if (best >= 0)
+        hooks_sync_again(self->settings, signals, self->time_limit,
+                         self->sweep.trials[best].directory);
+}
+
 static int drive(driver_t *self, int signals)
 {
     struct pollfd *sources = or_die(memory_zeroed(self->slots.count + 1, sizeof *sources));
@@ -238,8 +248,10 @@ static int drive(driver_t *self, int signals)
         is_over &= trial_status_is_success(self->sweep.trials[index].status)
                    || self->sweep.trials[index].status == TRIAL_FAILED;
     bool is_sound = sweep_check_usage(&self->sweep);
-    if (is_sound)
+    if (is_sound) {
         sweep_conclude(&self->sweep, self->quiet);
+        send_best(self, signals);
+    }
     if (!is_over)
         terminal_say("preempted; --resume-same continues the sweep");
     return !is_over                        ? EXIT_PREEMPTED

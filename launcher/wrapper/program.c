@@ -130,19 +130,9 @@ void program_signal(const program_t *program, int signal_number)
 
 bool program_would_die_of(const program_t *program, int signal_number)
 {
-    static const char *const masks[] = {"\nSigCgt:", "\nSigIgn:"};
-    char status[8192];
     pid_t pid = program_main_process(program);
-    if (program->ended || atomic_load(&program->shared->pid) != pid
-        || !kernel_file_read_heads(path_format("/proc/%d/status", (int)pid).text, status,
-                                   sizeof status))
-        return false;
-    for (size_t i = 0; i < COUNT_OF(masks); i++) {
-        const char *line = strstr(status, masks[i]);
-        if (line && strtoull(line + strlen(masks[i]), NULL, 16) >> (signal_number - 1) & 1)
-            return false;
-    }
-    return true;
+    return !program->ended && atomic_load(&program->shared->pid) == pid
+           && process_signal_action(pid, signal_number) == SIGNAL_DEFAULT;
 }
 
 void program_read_output(program_t *program, output_f on_output, void *data)

@@ -102,6 +102,23 @@ bool process_has_dead_child(pid_t pid)
     return false;
 }
 
+static bool mask_has(const char *status, const char *key, int signal_number)
+{
+    const char *line = strstr(status, key);
+    return line && strtoull(line + strlen(key), NULL, 16) >> (signal_number - 1) & 1;
+}
+
+signal_action_t process_signal_action(pid_t pid, int signal_number)
+{
+    char status[8192];
+    if (!kernel_file_read_heads(path_format("/proc/%d/status", (int)pid).text, status,
+                                sizeof status))
+        return SIGNAL_UNKNOWN;
+    return mask_has(status, "\nSigCgt:", signal_number)   ? SIGNAL_CAUGHT
+           : mask_has(status, "\nSigIgn:", signal_number) ? SIGNAL_IGNORED
+                                                          : SIGNAL_DEFAULT;
+}
+
 train_status_t process_command(strings_t *command)
 {
     buffer_auto_t words = {0};

@@ -17,6 +17,15 @@ bool process_read(pid_t pid, process_facts_t *facts);
 /* Has a child of its main thread ended, and not been waited for? */
 bool process_has_dead_child(pid_t pid);
 
+typedef enum signal_action {
+    SIGNAL_UNKNOWN, /* as when there is no such process */
+    SIGNAL_DEFAULT,
+    SIGNAL_IGNORED,
+    SIGNAL_CAUGHT,
+} signal_action_t;
+
+signal_action_t process_signal_action(pid_t pid, int signal_number);
+
 /* Adds this process's arguments. */
 train_status_t process_command(strings_t *command);
 

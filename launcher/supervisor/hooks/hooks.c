@@ -1,5 +1,6 @@
 #include "supervisor/hooks/hooks.h"
 
+#include "platform/process.h"
 #include "process/own_files.h"
 #include "process/spawn.h"
 #include "store/checkpoint/checkpoint.h"
@@ -116,7 +117,7 @@ static const side_process_t *tend_until_caught_up(hooks_t *hooks)
     sync->deadline = hooks->job_ended + SYNC_ENDS_WITHIN_S;
     /* After a short job it may have only just started. */
     if (sync->pid && !hooks->sync_was_told
-        && (side_process_heeds_sigterm(sync)
+        && (process_signal_action(sync->pid, SIGTERM) == SIGNAL_CAUGHT
             || clock_now() > MAX(sync->began, hooks->job_ended) + SYNC_IS_READY_WITHIN_S))
         hooks->sync_was_told = kill(sync->pid, SIGTERM) == 0;
     return on_checkpoint->pid ? on_checkpoint : sync->pid ? sync : NULL;
@@ -139,6 +140,17 @@ void hooks_catch_up(hooks_t *hooks)
     buffer_append_command(
         &command, (char *[]){"trainctl", "sync", hooks->trial_dir.text, "--mlflow", "URL", NULL});
     terminal_say("MLflow may lack some of the trial; to send the rest: %s", buffer_text(&command));
+}
+
+void hooks_sync_again(const settings_t *settings, int signals, double time_limit,
+                      const char *trial_dir)
+{
+    settings_t only_sync = *settings;
+    only_sync.on_checkpoint = only_sync.on_end = NULL;
+    only_sync.quiet = true;
+    hooks_t hooks = hooks_make(&only_sync, signals, time_limit);
+    hooks_follow(&hooks, trial_dir);
+    hooks_catch_up(&hooks);
 }
 
 static const side_process_t *tend_on_end(hooks_t *hooks)

@@ -31,3 +31,7 @@ void hooks_hurry(hooks_t *hooks, bool at_once);
  * second it should not be, so that the command may resume or remove it. */
 void hooks_catch_up(hooks_t *hooks);
 void hooks_run_on_end(hooks_t *hooks, int exit_status);
+
+/* Runs --mlflow alone, for a trial that has ended, and waits for it. */
+void hooks_sync_again(const settings_t *settings, int signals, double time_limit,
+                      const char *trial_dir);

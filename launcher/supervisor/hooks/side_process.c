@@ -158,17 +158,6 @@ bool side_process_tend(side_process_t *process)
     return true;
 }
 
-bool side_process_heeds_sigterm(const side_process_t *process)
-{
-    static const char key[] = "\nSigCgt:";
-    char status[8192];
-    if (!kernel_file_read_heads(path_format("/proc/%d/status", (int)process->pid).text, status,
-                                sizeof status))
-        return true;
-    const char *line = strstr(status, key);
-    return !line || strtoull(line + strlen(key), NULL, 16) >> (SIGTERM - 1) & 1;
-}
-
 void side_process_end_now(side_process_t *process)
 {
     if (!process->pid)

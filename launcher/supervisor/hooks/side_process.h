@@ -33,8 +33,5 @@ void side_process_start(side_process_t *process, const char *trial_dir, const ch
 /* Shows its output, ends it at its deadline, and reports a failure. True once, when it has gone. */
 bool side_process_tend(side_process_t *process);
 
-/* Has it a handler for that by now? */
-bool side_process_heeds_sigterm(const side_process_t *process);
-
 /* With all that it has started, and no report. */
 void side_process_end_now(side_process_t *process);

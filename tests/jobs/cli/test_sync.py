@@ -264,7 +264,6 @@ def test_a_sweep_is_a_parent_run_and_its_new_trials_are_followed(mlflow):
     job.wait()
     sync.wait()
     check_sweep(mlflow, [1, 2, 3])
-    assert [each["tags"]["libtrain.best.x"] for each in mlflow.all_runs() if not each["latest"]] == ["1"]
 
 
 def check_sweep(mlflow, scores):
@@ -273,7 +272,7 @@ def check_sweep(mlflow, scores):
     children = [each for each in runs if each["tags"].get("mlflow.parentRunId") == parent["id"]]
     assert sorted((each["latest"]["score"], each["params"]["x"]) for each in children) == [(x, str(x)) for x in scores]
     assert {each["status"] for each in runs} == {"FINISHED"} and parent["params"]["metric"] == "score"
-    assert parent["end"] == max(each["end"] for each in children)
+    assert parent["end"] == max(each["end"] for each in children) and parent["tags"]["libtrain.best.x"] == "1"
 
 
 def test_copies_and_a_trial_that_cannot_be_written(mlflow):
