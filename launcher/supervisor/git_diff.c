@@ -12,7 +12,8 @@
 
 enum {
     MOST_DIFF_BYTES = 1 << 20,
-    NICENESS = 10 /* behind the job. Linux heeds it only within a session */
+    LEAST_SECRET_BYTES = 6, /* a shorter value, such as 1 or true, is all over any code */
+    NICENESS = 10           /* behind the job. Linux heeds it only within a session */
 };
 
 void git_diff_begin(git_diff_t *diff)
@@ -60,18 +61,46 @@ static void end_git(git_diff_t *diff, bool has_exited)
     diff->pid = 0;
 }
 
-/* The address may have just been put into a tracked script or config file. */
+/* Hides the secret wherever it stands between its first and last `margin` bytes. */
+static void hide(char *text, size_t size, const char *secret, size_t length, size_t margin)
+{
+    for (char *at = text; (at = memmem(at, size - (size_t)(at - text), secret, length));
+         at += length - margin)
+        memset(at + margin, '*', length - 2 * margin);
+}
+
 static void hide_password(char *text, size_t size, const char *url)
 {
     const char *user = url ? strstr(url, "://") : NULL;
     const char *colon = user ? strchr(user + 1, ':') : NULL,
                *end = user ? strrchr(user, '@') : NULL;
-    if (!colon || !end || end < colon)
-        return;
-    size_t length = (size_t)(end + 1 - colon);
-    for (char *at = text; (at = memmem(at, size - (size_t)(at - text), colon, length));
-         at += length - 1)
-        memset(at + 1, '*', length - 2);
+    if (colon && end && end > colon)
+        hide(text, size, colon, (size_t)(end + 1 - colon), 1);
+}
+
+static bool names_a_secret(const char *variable)
+{
+    static const char *const endings[] = {
+        "TOKEN=", "PASSWORD=", "SECRET=", "API_KEY=", "ACCESS_KEY="};
+    size_t head = strcspn(variable, "=") + 1;
+    for (size_t i = 0; i < COUNT_OF(endings); i++)
+        if (head >= strlen(endings[i])
+            && text_starts_with(variable + head - strlen(endings[i]), endings[i]))
+            return true;
+    return false;
+}
+
+/* They may have just been put into a tracked job script or config file. */
+static void hide_secrets(char *text, size_t size, const char *url)
+{
+    hide_password(text, size, url);
+    hide_password(text, size, getenv("MLFLOW_TRACKING_URI"));
+    for (char **variable = environ; *variable; variable++) {
+        const char *value = names_a_secret(*variable) ? strchr(*variable, '=') + 1 : "";
+        size_t length = strcspn(value, "\r\n");
+        if (length >= LEAST_SECRET_BYTES)
+            hide(text, size, value, length, 0);
+    }
 }
 
 static void take_text(git_diff_t *diff, size_t size, const char *url)
@@ -80,7 +109,7 @@ static void take_text(git_diff_t *diff, size_t size, const char *url)
     char *text = or_die(buffer_room(&diff->text, wanted));
     if (!(diff->is_known = pread(diff->output, text, wanted, 0) == (ssize_t)wanted))
         return;
-    hide_password(text, wanted, url);
+    hide_secrets(text, wanted, url);
     const char *newline = memrchr(text, '\n', wanted);
     diff->text.size = wanted < size && newline ? (size_t)(newline + 1 - text) : wanted;
     if (wanted < size)

@@ -18,7 +18,7 @@ typedef struct git_diff {
 void git_diff_begin(git_diff_t *diff);
 
 /* Stores the diff in the trial once there is one; `trial` may be NULL, or another than before.
- * The password of `url`, which may be NULL, is kept out of it. */
+ * The password of `url`, which may be NULL, is kept out of it, as are secrets in variables. */
 void git_diff_tend(git_diff_t *diff, const trial_t *trial, const char *attempt_id, const char *url);
 
 /* Saves the record, if it has yet to say what was found. */

@@ -64,13 +64,14 @@ def test_a_huge_diff_is_cut_and_follows_the_program_to_its_own_trial(commit):
     assert text.endswith("a line\nlibtrain: the rest is left out, as the changes come to over 1 MiB\n")
 
 
-def test_the_password_of_mlflow_is_kept_out_of_the_diff(commit):
+def test_secrets_are_kept_out_of_the_diff(commit):
     url = "http://me:hunter2@127.0.0.1:9"
-    Path("model.c").write_text(f"trainrun --mlflow {url}\n")
+    env = {"MLFLOW_TRACKING_TOKEN": "t0ps3cret", "MLFLOW_TRACKING_URI": "http://me:pw@127.0.0.1:9", "USE_TOKEN": "1"}
+    Path("model.c").write_text(f"{' '.join(env.values())} trainrun --mlflow {url}\n")
     # This program never tells of a trial, so no sync starts.
-    job = start(1, "await go", "--mlflow", url)
+    job = start(1, "await go", "--mlflow", url, env=env)
     (diff,) = wait_until(lambda: [path for path in Path().glob("train_results/*/*/*.diff") if path.stat().st_size])
-    assert "+trainrun --mlflow http://me:*******@127.0.0.1:9\n" in diff.read_text()
+    assert "+********* http://me:**@127.0.0.1:9 1 trainrun --mlflow http://me:*******@127.0.0.1:9\n" in diff.read_text()
     job.kill_all()
 
 
