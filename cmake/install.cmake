@@ -27,4 +27,3 @@ install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/libtrain PATTER
 install(FILES docs/man/libtrain.3 DESTINATION ${CMAKE_INSTALL_MANDIR}/man3)
 install(FILES docs/man/train-trial.5 DESTINATION ${CMAKE_INSTALL_MANDIR}/man5)
 install(FILES docs/man/trainctl.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
-install(FILES third_party/uplot/LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/libtrain RENAME LICENSE.uplot)

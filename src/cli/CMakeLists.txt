@@ -1,5 +1,5 @@
 set(page_source ${CMAKE_CURRENT_BINARY_DIR}/report_page.c)
-file(GLOB page_parts report/*.html report/*.js ${PROJECT_SOURCE_DIR}/third_party/uplot/*)
+file(GLOB_RECURSE page_parts CONFIGURE_DEPENDS report/*.html report/*.css report/*.js)
 add_custom_command(
   OUTPUT ${page_source}
   COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DOUTPUT=${page_source}

@@ -12,6 +12,15 @@ static void absorb(stretch_t *into, const stretch_t *other)
         into->broken = other->broken;
     into->floor = fmin(into->floor, other->floor);
     into->ceiling = fmax(into->ceiling, other->ceiling);
+    into->last_step = other->last_step;
+    into->last_s = other->last_s;
+    if (!other->finite)
+        return;
+    /* A sum could overflow, and rounding must not move the mean of equal values. */
+    double share = (double)other->finite / (double)(into->finite + other->finite);
+    double mean = into->finite ? into->mean * (1 - share) + other->mean * share : other->mean;
+    into->mean = fmin(fmax(mean, into->lowest.value), into->highest.value);
+    into->finite += other->finite;
 }
 
 static void halve(series_t *series)
@@ -24,26 +33,36 @@ static void halve(series_t *series)
     series->points_per_stretch *= 2;
 }
 
-void series_add(series_t *series, int64_t step, const row_value_t *value)
+stretch_t stretch_of(int64_t step, double seconds, const row_value_t *value)
 {
     point_t point = {step, value->value}, none = {-1, NAN};
+    if (!isfinite(point.value))
+        return (stretch_t){none, none, point, NAN, NAN, step, step, seconds, seconds, 0, NAN};
     /* A band around a sum would be of its parts. */
     bool banded =
         value->reduction != TRAIN_REDUCE_SUM && isfinite(value->min) && isfinite(value->max);
-    stretch_t own = {point, point, none, banded ? value->min : point.value,
-                     banded ? value->max : point.value};
-    if (!isfinite(point.value))
-        own = (stretch_t){none, none, point, NAN, NAN};
-    series->has_band |= own.floor < own.ceiling;
+    double least = banded ? value->min : point.value, most = banded ? value->max : point.value;
+    return (stretch_t){point, point, none, least, most, step, step, seconds, seconds, 1, point.value};
+}
+
+void series_add(series_t *series, int64_t step, const row_value_t *value)
+{
+    stretch_t point = stretch_of(step, 0, value);
+    series_add_stretch(series, &point);
+}
+
+void series_add_stretch(series_t *series, const stretch_t *point)
+{
+    series->has_band |= point->floor < point->ceiling;
     series->points_per_stretch = MAX(series->points_per_stretch, 1);
     if (series->points++ % series->points_per_stretch) {
-        absorb(&series->stretches[series->count - 1], &own);
+        absorb(&series->stretches[series->count - 1], point);
         return;
     }
     if (series->count == series->most_stretches)
         halve(series);
     ARRAY_NEED(series->stretches, series->capacity, series->count + 1);
-    series->stretches[series->count++] = own;
+    series->stretches[series->count++] = *point;
 }
 
 size_t stretch_points(const stretch_t *stretch, point_t points[3])

@@ -1,5 +1,5 @@
-/* A metric's curve, thinned in bounded memory. Each stretch of it keeps its lowest and its highest
- * point, and one that is not finite, so no spike is lost. */
+/* A metric's curve, thinned in bounded memory. Each stretch of it keeps its mean, its lowest and
+ * its highest point, and one that is not finite, so no spike is lost. */
 #pragma once
 
 #include "formats/row.h"
@@ -12,6 +12,10 @@ typedef struct point {
 typedef struct stretch {
     point_t lowest, highest, broken; /* a step of -1 where there is none */
     double floor, ceiling;           /* of the band across ranks */
+    int64_t first_step, last_step;
+    double first_s, last_s; /* of training */
+    uint64_t finite;        /* how many points the mean is of */
+    double mean;
 } stretch_t;
 
 /* Zero all but the first field, which must be even. */
@@ -23,7 +27,12 @@ typedef struct series {
     bool has_band;
 } series_t;
 
+/* The stretch of just this point. */
+stretch_t stretch_of(int64_t step, double seconds, const row_value_t *value);
+
+/* Points come in the order of their steps. */
 void series_add(series_t *series, int64_t step, const row_value_t *value);
+void series_add_stretch(series_t *series, const stretch_t *point);
 
 /* Sets the stretch's distinct points, in the order of their steps, and returns how many. */
 size_t stretch_points(const stretch_t *stretch, point_t points[3]);

@@ -1,23 +1,113 @@
-"""The HTML report, in headless Chromium."""
+"""The HTML report, in headless Chromium. What the page shows is compared with the trials' own files."""
+import json
+import math
 import os
+import re
 import shutil
+import statistics
+from urllib.parse import urlencode
 
 import pytest
-from harness import CI_PACKAGES, TRAINCTL, escape, need, run, trainrun, wait_until
+from harness import CI_PACKAGES, SOURCE, TRAINCTL, escape, need, run, trainrun, wait_until
+from trial_files import Trial, all_trials, metrics_of
 
 HOSTILE = "</script><script>window.hacked=1</script><img src=x onerror=\"window.hacked=1\">'=\x1b"
+WIDE, NARROW = (1300, 1000), (390, 800)
+
+
+class Experiment:
+    """Trials by name, and their report."""
+
+    def __init__(self, tmp_path_factory):
+        self.storage = tmp_path_factory.mktemp("report")
+        self.path = self.storage / "page.html"
+
+    def run(self, name, script, *flags, ranks=1, status=0, **params):
+        sets = [word for key, value in params.items() for word in ("--set", f"{key}={value}")]
+        trainrun(ranks, script, "--storage", self.storage, "--sample-every", 0, "--trial", name, *sets, *flags, status=status)
+        return self[name]
+
+    def __getitem__(self, name):
+        (trial,) = [trial for trial in all_trials(self.storage) if trial.record["name"] == name]
+        return trial
+
+    def report(self, *flags, status=0):
+        self.said = run(TRAINCTL, "report", self.storage, "-o", self.path, *flags, status=status).err
+        return self
+
+
+def edit_record(trial, **changes):
+    (trial.path / "trial.json").write_text(json.dumps({**trial.record, **changes}))
+
+
+def annotate(trial, tags, note):
+    (trial.path / "annotations.json").write_text(json.dumps({"tags": tags, "notes": [{"time": 1.8e9, "text": note}]}))
+
+
+def last(trial, name):
+    return float(trial.curve(name)[-1][1])
+
+
+def shown(value):
+    """The page gives five digits."""
+    return pytest.approx(value, rel=6e-5, abs=0, nan_ok=True)
+
+
+def numbers(text):
+    return [float(word) for word in re.findall(r"-?\d[\d.]*(?:e-?\d+)?", text)]
 
 
 @pytest.fixture(scope="module")
-def report(tmp_path_factory):
-    storage = tmp_path_factory.mktemp("report")
-    flags = ["--storage", storage, "--sample-every", 0]
-    trainrun(2, "for 60000; log loss 1,2; #33333 log loss 400; #44444 log loss -300; #50000 log loss nan; end",
-             *flags, "--trial", "long", "--set", "lr=0.5")
-    trainrun(1, f"for 50; log loss step; log {escape(HOSTILE[:-1])} 1; log constructor 2; end; print {escape(HOSTILE)}; exit 1",
-             *flags, "--trial", HOSTILE, "--set", "lr=0.001", "--set", f"<b>={HOSTILE}", status=1)
-    run(TRAINCTL, "report", storage, "-o", storage / "page.html")
-    return storage / "page.html"
+def curves(tmp_path_factory):
+    made = Experiment(tmp_path_factory)
+    made.run("long", "for 20011; log loss mix; log noisy 1; #11111 log loss 400; #14444 log loss -300; #15000 log loss nan;"
+             "#20010 log loss 0.07; end", ranks=2, seed=9007199254740993, lr=1e-30)
+    # One value in sixteen is high, so the mean is 1.19 while the middle of the extremes is 2.5.
+    lines = [{**row, "noisy": 4 if row["step"] % 16 == 5 else 1} for row in made["long"].lines()]
+    (made["long"].path / "result.json").write_text("".join(json.dumps(row, separators=(",", ":")) + "\n" for row in lines))
+    extremes = "log tiny 1e-24; log huge 1e308; log denormal 1e-315; log close 1234567.000001; log seed 4294967297"
+    made.run("early", f"step 0; log sparse 1; {extremes}; step 10; log sparse 2; sleep 0.2; step 40; log sparse 3; log tiny 1;"
+             "log huge -1e308; log denormal 3e-315; log close 1234567.000002; log_many 60; log b/x 1; log a/x 2; log b/y 3",
+             seed=1234567891, lr=1)
+    made.run("late", "step 5; log sparse 10; step 30; log sparse 20", seed=1, lr=1e30)
+    return made.report()
+
+
+@pytest.fixture(scope="module")
+def sweep(tmp_path_factory):
+    """Twelve trials: the loss goes with lr, but for one outlier and one NaN. Each pair differs only by its seed."""
+    made = Experiment(tmp_path_factory)
+    for index in range(12):
+        loss = {10: "1e12", 11: "nan"}.get(index, 1 + (index // 2 - 2) ** 2 + index // 2 / 4 + index % 2 / 16)
+        middle = 5 + index % 2 * (index == 1)
+        trial = made.run(f"t{index}", f"step 0; log epoch 0; log loss {30 + index}; step {middle};"
+                         f"log loss {20 + index * 2}; step 10; log loss {loss}",
+                         seed=index % 2, lr=10.0 ** -(index // 2), **{"net.kind": "ab"[index // 2 % 2]})
+        edit_record(trial, command=["train"])
+    annotate(made["t4"], ["keep", "two words"], "Warm restart helped")
+    annotate(made["t7"], ["keep"], "slow node")
+    return made.report()
+
+
+@pytest.fixture(scope="module")
+def troubled(tmp_path_factory):
+    made = Experiment(tmp_path_factory)
+    word = escape(HOSTILE[:-1])
+    hostile = made.run(HOSTILE, f"for 3; log loss step; log {word} 1; log constructor 2; log __proto__ 3; text {word} {word};"
+                       f"image {word}i 2 2 1; end; print {escape(HOSTILE)}; exit 1", "--set", f"<b>={HOSTILE}", status=1)
+    annotate(hostile, [HOSTILE], HOSTILE)
+    made.run("restarted", "for 120; log loss 5; histogram weights 0 step*2; text says hello; image picture 6 4 3; save_every 50;"
+             "first #70 flush; first #70 print last-words; first #70 exit 3; end", "--max-restarts", 1)
+    edit_record(made.run("dead", "for 4; log loss 6; end"), status="running")
+    for name, spoil in ("damaged", lambda text: text.replace('"loss"', "loss", 1)), ("cut", lambda text: text[:len(text) // 2]):
+        trial = made.run(name, "for 5; log loss 7; end")
+        (trial.path / "result.json").write_text(spoil(trial.text("result.json")))
+    shutil.copytree(SOURCE / "tests/fixtures/format-1_771a50d1", made.storage / "script/format-1_771a50d1")
+    lost = made.run("unreadable", "log loss 8")
+    (lost.path / "trial.json").write_text("{")
+    made.report(status=1)
+    shutil.rmtree(lost.path)
+    return made
 
 
 @pytest.fixture(scope="module")
@@ -33,60 +123,441 @@ def browser():
     options.binary_location = shutil.which("chromium")
     for flag in ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
                  "--disable-component-update", "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND",
-                 "--window-size=1300,1400"] + ["--no-sandbox"] * (os.geteuid() == 0):
+                 "--window-size=1400,1200"] + ["--no-sandbox"] * (os.geteuid() == 0):
         options.add_argument(flag)
     driver = webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options)
+    driver.set_page_load_timeout(60)
     yield driver
     driver.quit()
 
 
+class Page:
+    def __init__(self, driver):
+        self.driver = driver
+
+    def open(self, experiment, size=WIDE, **state):
+        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride",
+                                    {"width": size[0], "height": size[1], "deviceScaleFactor": 1, "mobile": False})
+        self.driver.get("about:blank")
+        self.driver.get(f"{experiment.path.as_uri()}#{urlencode(state)}")
+
+    def ask(self, expression, *arguments):
+        """Waits until all that is in view has been drawn."""
+        script = f"return document.body.ariaBusy === 'false' && [{expression}]"
+        return wait_until(lambda: self.driver.execute_script(script, *arguments))[0]
+
+    def each(self, selector, expression):
+        return self.ask(f"[...document.querySelectorAll(arguments[0])].map(e => {expression})", selector)
+
+    def texts(self, selector):
+        return self.each(selector, "e.textContent")
+
+    def rows(self, selector):
+        return self.each(selector, "[...e.children].map(cell => cell.textContent)")
+
+    def box(self, selector):
+        return self.each(selector, "e.getBoundingClientRect().toJSON()")[0]
+
+    def click(self, selector):
+        self.driver.find_element("css selector", selector).click()
+
+    def type(self, selector, *keys):
+        self.driver.find_element("css selector", selector).send_keys(*keys)
+
+    def mouse(self, kind, x, y, **more):
+        self.driver.execute_cdp_cmd("Input.dispatchMouseEvent", {"type": f"mouse{kind}", "x": x, "y": y, **more})
+
+    def drag(self, start, end):
+        for kind, place in ("Pressed", start), ("Moved", end), ("Released", end):
+            self.mouse(kind, *place, button="left", clickCount=1)
+
+    def table(self):
+        """Cells are made only near the view, so this scrolls across."""
+        headings, found = self.texts("[role=columnheader]"), {}
+        for left in range(0, self.each("#trials", "e.scrollWidth")[0], 1000):
+            self.each("#trials", f"[e.scrollTo({left}, 0), e.dispatchEvent(new Event('scroll'))]")
+            cells = self.each("[role=cell]", "[e.parentNode.firstChild.textContent, e.ariaColIndex, e.textContent]")
+            for name, place, text in cells:
+                found.setdefault(name, {})[headings[int(place) - 1]] = text
+        return found
+
+    def listed(self):
+        return self.texts("#list .name")
+
+    def at(self, metric, share):
+        """A place in a chart, by its share of the x axis."""
+        self.each(f"[data-metric='{metric}']", "e.scrollIntoView({block: 'center'})")
+        axis = wait_until(lambda: self.each(f"[data-metric='{metric}'] .axis", "e.getBoundingClientRect().toJSON()"))[0]
+        return axis["left"] + share * axis["width"], axis["top"] - 50
+
+    def hover(self, metric, share):
+        """Returns the cursor's heading, and each line's value and remark."""
+        self.mouse("Moved", *self.at(metric, share))
+        rows = self.rows("#tooltip:not([hidden]) tr")
+        return self.texts("#tooltip h4")[0], {name: (float(value.lstrip("≈ ")), remark) for name, value, remark in rows}
+
+
 @pytest.fixture
-def page(browser, report):
-    browser.get(report.as_uri())
-    yield browser
+def page(browser):
+    yield Page(browser)
     assert [entry for entry in browser.get_log("browser") if entry["level"] == "SEVERE"] == []
 
 
-def ask(page, expression):
-    return page.execute_script(f"return {expression}")
+def test_the_cursor_names_the_step_of_each_value(page, curves):
+    page.open(curves, view="curves", search="sparse")
+    logged = {name: dict(curves[name].curve("sparse")) for name in ("early", "late")}
+    for step in 0, 5, 10, 30, 40:
+        heading, rows = page.hover("sparse", 0.01 + 0.98 * step / 40)
+        assert heading == f"step {step}" and rows.keys() == logged.keys()
+        for name, (value, remark) in rows.items():
+            own = step if step in logged[name] else min(logged[name], key=lambda other: abs(other - step))
+            assert (value, remark) == (logged[name][own], "" if own == step else f"at step {own}")
 
 
-def texts(page, selector):
-    return ask(page, f"[...document.querySelectorAll('{selector}')].map(element => element.textContent)")
+def test_a_thinned_curve_keeps_its_ends_its_spikes_and_true_means(page, curves):
+    logged = {step: float(value) for step, value in curves["long"].curve("loss")}
+    page.open(curves, view="curves", search="loss")
+    assert page.texts(".remarks") == ["long: NaN at step 15000"]
+    assert page.each(".spikes", "e.getAttribute('d').split('M').length") > [2]
+    heading, rows = page.hover("loss", 1)
+    assert (heading, rows["long"][0]) == ("step 20010", shown(logged[20010]))
+    spread = curves["long"].lines()[0]["spread"]["loss"]
+    value, remark = page.hover("loss", 0)[1]["long"]
+    assert [value, *numbers(remark)] == shown([logged[0], spread["min"], spread["max"]])
+    for spike in 11111, 14444:
+        page.open(curves, view="curves", search="loss", zoom=f"loss={spike - 500}_{spike + 500}")
+        value, remark = page.hover("loss", 0.5)[1]["long"]
+        first, final = map(int, re.fullmatch(r"mean of steps (\d+) to (\d+)", remark).groups())
+        assert first <= spike <= final and value == shown(statistics.mean(logged[step] for step in range(first, final + 1)))
+        low, low_step, high, high_step = numbers(page.texts("#tooltip .extremes")[0])
+        assert spike in (low_step, high_step) and [low, high] == shown([logged[low_step], logged[high_step]])
 
 
-def test_users_text_stays_text_and_nothing_is_fetched(page):
-    assert texts(page, "#trials td:nth-child(2)") == ["long", HOSTILE] and HOSTILE[:-1] in texts(page, "#curves h3")
-    assert "<b>" in texts(page, "#params h3") and HOSTILE[:-1] in texts(page, "#failures pre")[0]
-    assert ask(page, "[window.hacked, document.images.length, performance.getEntriesByType('resource').length]") == [None, 0, 0]
+def moving_average(values, weight):
+    weights = [weight ** age for age in range(len(values))]
+    return sum(value * share for value, share in zip(reversed(values), weights)) / sum(weights)
 
 
-def test_the_table_sorts_and_picks_trials(page):
-    heading = page.find_element("xpath", "//th/button[.='lr']")
-    for first in HOSTILE, "long":
-        heading.click()
-        assert texts(page, "#trials td:nth-child(2)")[0] == first
-    page.find_elements("css selector", "#trials input")[1].click()
-    assert texts(page, "#curves h3") == ["loss"]
+def test_smoothing_is_of_all_the_values(page, curves):
+    from selenium.webdriver import Keys
+    page.open(curves, view="curves", search="noisy")
+    page.type("#smooth", Keys.END)
+    heading, rows = page.hover("noisy", 0.5)
+    true = moving_average([value for step, value in curves["long"].curve("noisy") if step <= numbers(heading)[0]], 0.99)
+    assert rows["long"][0] == pytest.approx(true, abs=0.02) and rows["long"][0] == pytest.approx(1.19, abs=0.01)
+    page.open(curves, view="curves", search="sparse", smooth=0.5)
+    value, remark = page.hover("sparse", 1)[1]["early"]
+    assert value == shown(moving_average([value for _, value in curves["early"].curve("sparse")], 0.5))
+    assert remark == "smoothed from 3"
 
 
-def test_thinning_keeps_spikes_and_the_band(page):
-    points = ask(page, "trials[0].series[0]")
-    assert (len(points) < 2100 and [33333, 200.75] in [point[:2] for point in points]
-            and [44444, -149.25] in [point[:2] for point in points])
-    assert points[0] == [0, 1.5, 1, 2] and ask(page, "plots.curves[0].bands.length") == 1
-    assert "long: NaN at step 50000" in texts(page, "#curves .hint")
+def test_whole_numbers_have_all_their_digits(page, curves):
+    page.open(curves, search="seed")
+    headings, *rows = page.rows("#trials [role=row]")
+    param, metric = [index for index, heading in enumerate(headings) if heading == "seed"]
+    assert {row[0]: row[param] for row in rows} == {name: str(curves[name].params["seed"]) for name in ("long", "early", "late")}
+    assert [row[metric] for row in rows if row[0] == "early"] == [str(int(last(curves["early"], "seed")))] == ["4294967297"]
+    for seed, found in (9007199254740993, ["long"]), (9007199254740992, []):
+        page.open(curves, filter=f"seed={seed}")
+        assert page.listed() == found
 
 
-def test_zoom_smoothing_and_the_log_scale(page):
-    from selenium.webdriver import ActionChains, Keys
-    scale = "(({min, max, distr}) => [min, max, distr])(plots.curves[0].scales.%s)"
-    area = page.find_element("css selector", "#curves .u-over")
-    ActionChains(page).move_to_element(area).click_and_hold().move_by_offset(30, 0).move_by_offset(30, 0).release().perform()
-    zoomed = wait_until(lambda: (now := ask(page, scale % "x"))[0] > 0 and now)
-    assert 25000 < zoomed[0] < zoomed[1] < 45000
-    page.find_element("id", "smoothing").send_keys(Keys.END)
-    assert ask(page, "Math.max(...plots.curves[0].data[1].filter(Number.isFinite))") < 10 and ask(page, scale % "x") == zoomed
-    page.find_element("id", "log").click()
-    lowest, _, distribution = ask(page, scale % "y")
-    assert lowest > 0 and distribution == 3
+@pytest.mark.parametrize("log", ["", "on"])
+def test_extreme_values_are_drawn_and_no_label_is_cut(page, curves, log):
+    for metric in "tiny", "huge", "denormal", "close", "seed":
+        page.open(curves, NARROW, view="curves", search=metric, log=log)
+        assert page.hover(metric, 0)[1]["early"][0] == shown(curves["early"].curve(metric)[0][1])
+        chart, ticks = page.box(".chart"), page.texts(".y-tick")
+        assert len(set(ticks)) == len(ticks) >= (1 if metric == "seed" or (log and metric == "huge") else 2)
+        values = [value for _, value in curves["early"].curve(metric) if value > 0 or not log]
+        assert any(min(values) <= float(tick) <= max(values) for tick in ticks)
+        for label in page.each(".chart text", "e.getBoundingClientRect().toJSON()"):
+            assert chart["left"] <= label["left"] and label["right"] <= chart["right"]
+        assert not re.search("NaN|Infinity", "".join(page.each(".chart path", "e.getAttribute('d')")))
+
+
+def test_parameters_of_any_size_have_an_axis(page, tmp_path_factory, curves):
+    made = Experiment(tmp_path_factory)
+    rates = [1e-30, 1e-24, 1e-9, 1, 1e30]
+    for index, rate in enumerate(rates):
+        trial = Trial(shutil.copytree(curves["late"].path, made.storage / f"script/late_0000000{index}"))
+        edit_record(trial, id=f"0000000{index}")
+        (trial.path / "params.json").write_text(json.dumps({"lr": rate}))
+    page.open(made.report(), view="parameters")
+    places = sorted(page.each("[data-param=lr] circle", "e.cx.baseVal.value"))
+    assert [(x - places[0]) / (places[-1] - places[0]) for x in places] == pytest.approx(
+        [(math.log10(rate) + 30) / 60 for rate in rates], abs=0.002)
+    page.click("#tab-overview")
+    assert sorted(float(row["lr"]) for row in page.table().values()) == rates
+
+
+def test_every_metric_is_there_in_groups_and_is_drawn_when_it_comes_into_view(page, curves):
+    logged = {name: value for row in curves["early"].lines() for name, value in metrics_of(row).items()}
+    page.open(curves)
+    row = page.table()["early"]
+    assert [float(row[f"m{index}"]) for index in range(60)] == shown([logged[f"m{index}"] for index in range(60)])
+    page.click("#tab-curves")
+    assert set(page.each("[data-metric]", "e.dataset.metric")) == {*logged, "loss", "noisy"}
+    assert page.each("[data-group=b] [data-metric]", "e.dataset.metric") == ["b/x", "b/y"]
+    assert 0 < len(page.texts(".chart")) < 20 and not page.texts("[data-metric=m59] .chart")
+    assert page.hover("m59", 0.5)[1]["early"][0] == shown(logged["m59"])
+    page.click("#group-b")
+    assert not page.texts("[data-group=b] .card")
+    page.type("#search", "M5")
+    assert page.each("[data-metric]", "e.dataset.metric") == ["m5"] + [f"m{index}" for index in range(50, 60)]
+
+
+def test_the_metric_flag_limits_the_page(page, tmp_path_factory, curves):
+    made = Experiment(tmp_path_factory)
+    made.storage = curves["early"].path
+    page.open(made.report("--metric", "m7", "--metric", "nope", "--metric", "sparse"), view="curves")
+    assert page.each("[data-metric]", "e.dataset.metric") == ["sparse", "m7"] and "no trial has a metric 'nope'" in made.said
+
+
+def test_time_as_the_x_axis(page, curves):
+    page.open(curves, view="curves", search="sparse", filter="early")
+    page.type("#x", "By time")
+    times = [row["time_total_s"] for row in curves["early"].lines() if "sparse" in row]
+    heading, rows = page.hover("sparse", 1)
+    assert numbers(heading) == pytest.approx([times[-1]], rel=0.006) and rows == {"early": (3, "step 40")}
+    xs = numbers(page.each(".line", "e.getAttribute('d')")[0])[::2]
+    assert (xs[1] - xs[0]) / (xs[2] - xs[0]) == pytest.approx((times[1] - times[0]) / (times[2] - times[0]), abs=0.002)
+
+
+def test_the_name_column_stays_in_place(page, curves):
+    page.open(curves)
+    before = page.box("[role=rowheader]")["left"], page.box("[role=columnheader]:nth-child(2)")["left"]
+    page.each("#trials", "e.scrollTo(3000, 0)")
+    wait_until(lambda: not page.texts("[aria-colindex='2']"))
+    assert (page.box("[role=rowheader]")["left"], page.box("[role=columnheader]:nth-child(2)")["left"]) == (
+        before[0], before[1] - 3000)
+    assert page.box("[aria-colindex='40']")["left"] == page.box("[role=columnheader]:nth-child(40)")["left"]
+
+
+def test_it_opens_on_the_best_trial_and_what_set_it_apart(page, sweep):
+    best = json.loads(run(TRAINCTL, "compare", sweep.storage, "--json").out)["best"]["name"]
+    page.open(sweep)
+    assert page.texts("#best .winner .name") == [best] == ["t4"]
+    assert float(page.texts("#best .figure")[0]) == last(sweep[best], "loss")
+    pair = [last(sweep[name], "loss") for name in ("t4", "t5")]
+    assert numbers(page.texts("#over-seeds")[0]) == shown([2, statistics.mean(pair), max(pair)])
+    assert page.rows("#apart .setting") == [["lr", str(sweep[best].params["lr"])], ["net.kind", "a"]]
+    assert page.texts("#best .tag") == ["keep", "two words"] and page.texts("#best .note") == ["Warm restart helped"]
+    table = page.table()
+    assert len(table) == 12 and list(table)[-2:] == ["t10", "t11"]
+    assert [float(row["loss"]) for row in table.values()] == shown([last(sweep[name], "loss") for name in table])
+    page.type("#better", "highest")
+    assert page.texts("#best .winner .name") == ["t10"]
+    page.open(sweep, goal="epoch")
+    assert page.texts("#best h3") == ["Which way is better?"]
+
+
+def test_a_sweep_is_ranked_by_its_own_goal_and_the_parameter_that_mattered_comes_first(page, tmp_path_factory, workspace):
+    space = {"a": {"grid": [1, 2]}, "x": {"grid": [1, 2, 3, 4]}}
+    (workspace / "sweep.json").write_text(json.dumps({"space": space, "metric": "loss", "mode": "max"}))
+    made = Experiment(tmp_path_factory)
+    trainrun(1, "param int a; report loss", "--sweep", "sweep.json", "--storage", made.storage)
+    page.open(made.report())
+    assert float(page.texts("#best .figure")[0]) == max(last(trial, "loss") for trial in all_trials(made.storage)) == 4
+    assert page.each(".apart", "e.dataset.param") == ["x", "a"] and page.texts(".influence b") == ["100%", "0%"]
+
+
+def test_the_legend_has_every_trial_and_all_or_none_can_be_selected(page, sweep):
+    page.open(sweep, view="curves", search="loss")
+    assert page.texts("#legend > span") == page.listed()[:10] and len(page.texts(".line")) == 10
+    page.click("#show-all")
+    assert page.texts("#legend > span") == page.listed() and len(page.texts(".line")) == 12
+    assert sorted(page.each("#legend .swatch", "getComputedStyle(e).backgroundColor")) == sorted(
+        set(page.each(".line", "getComputedStyle(e).stroke")))
+    assert {name: value for name, (value, _) in page.hover("loss", 0)[1].items()} == {
+        name: sweep[name].curve("loss")[0][1] for name in page.listed()}
+    assert max(map(float, page.texts(".y-tick"))) < 100 and len(page.texts(".off")) == 2
+    page.click("#show-none")
+    assert not page.texts(".line")
+    page.click(f"#list-{sweep['t3'].record['id']}")
+    assert page.texts("#legend > span") == ["t3"]
+
+
+def test_an_outlier_and_a_nan_go_to_the_edge_of_the_scatter_plot(page, sweep):
+    page.open(sweep, view="parameters")
+    assert page.texts("[data-param=lr] .remarks") == ["At the edge: t10: 1000000000000; t11: NaN"]
+    ticks = page.each("[data-param=lr] .y-tick", "[Number(e.textContent), e.getBoundingClientRect().y]")
+    pixels_per_unit = (ticks[-1][1] - ticks[0][1]) / (ticks[-1][0] - ticks[0][0])
+    dots = dict(page.each("[data-param=lr] circle", "[e.dataset.trial, e.cy.baseVal.value]"))
+    losses = {trial.record["id"]: last(trial, "loss") for trial in all_trials(sweep.storage)}
+    assert len(dots) == 10 and max(dots.values()) - min(dots.values()) > 120
+    first = next(iter(dots))
+    assert [(y - dots[first]) / pixels_per_unit for y in dots.values()] == pytest.approx(
+        [losses[key] - losses[first] for key in dots], abs=0.02)
+    page.click("#outliers")
+    assert len(page.texts("[data-param=lr] circle")) == 11
+
+
+def test_dragging_on_parallel_coordinates_filters(page, sweep):
+    page.open(sweep, view="parameters")
+    assert page.each("[data-axis]", "e.dataset.axis")[-1] == "loss" and len(page.texts(".strand")) == 12
+    for axis, names in ("lr", range(6)), ("net.kind", [2, 3]):
+        grip = page.box(f"[data-axis='{axis}'] .grip")
+        page.drag((grip["x"] + 12, grip["top"] + 2), (grip["x"] + 12, grip["top"] + grip["height"] / 2))
+        assert sorted(page.listed()) == [f"t{index}" for index in names] and len(page.texts(".strand")) == len(names)
+
+
+def test_filters_know_words_conditions_tags_and_notes(page, sweep):
+    page.open(sweep)
+    for text, indices in [("T1", [1, 10, 11]), ("lr >= 0.1 seed=1", [1, 3]), ("loss<2", [4, 5]), ("tag=keep", [4, 7]),
+                          ('tag="two words"', [4]), ("tag=kee", []), ("note=WARM", [4]), ("slow", [7]), ("keep -slow", [4]),
+                          ("tag!=keep lr=0.01", [5]), ("net.kind=b lr<1e-4", [10, 11]), ("status=failed", []),
+                          ("nope=1", range(12))]:
+        page.each("#filter", "[e.focus(), e.select()]")
+        page.driver.execute_cdp_cmd("Input.insertText", {"text": text})
+        assert sorted(page.listed()) == sorted(page.table() if indices else []) == sorted(f"t{index}" for index in indices), text
+    assert "nope" in page.texts(".mistake")[0]
+    page.open(sweep)
+    page.click("[id='chip-tag=keep']")
+    assert {name: row["notes"] for name, row in page.table().items()} == {"t4": "Warm restart helped", "t7": "slow node"}
+
+
+def test_the_mean_and_band_over_seeds(page, sweep):
+    page.open(sweep, view="curves", search="loss", filter="lr>0.05")
+    page.click("#seeds")
+    assert len(page.texts(".line")) == len(page.texts(".band")) == 2
+    rows = page.hover("loss", 0.5)[1]
+    value, remark = rows["lr=0.1 net.kind=b (2 seeds)"]
+    pair = [dict(sweep[name].curve("loss"))[5] for name in ("t2", "t3")]
+    assert [value, *numbers(remark)] == shown([statistics.mean(pair), 2, min(pair), max(pair)])
+    # This pair's second seed has no value in that step.
+    other = dict(sweep["t1"].curve("loss"))
+    between = other[0] + (other[6] - other[0]) * 5 / 6
+    assert rows["lr=1 net.kind=a (2 seeds)"][0] == shown((dict(sweep["t0"].curve("loss"))[5] + between) / 2)
+    assert [text.startswith("≈") for text in page.texts("#tooltip .value")] == [name.startswith("lr=1 ") for name in rows]
+
+
+def test_the_difference_of_two_trials(page, sweep):
+    a, b = sweep["t4"], sweep["t2"]
+    page.open(sweep, view="compare")
+    page.type("#b", "t2")
+    assert sorted(page.rows("#settings tbody tr")) == [["lr", str(a.params["lr"]), str(b.params["lr"])], ["net.kind", "a", "b"]]
+    ((name, *values),) = page.rows("#results tbody tr")
+    assert name == "loss" and list(map(float, values)) == shown([last(a, name), last(b, name), last(b, name) - last(a, name)])
+    page.click("#same")
+    assert ["seed", "0", "0"] in page.rows("#settings tr")
+
+
+def test_back_and_reload_keep_the_controls_and_the_charts_together(page, sweep):
+    from selenium.webdriver import Keys
+
+    def picture():
+        return (page.each("input, select", "[e.id, e.value, e.checked]"), page.texts(".chart text"), page.listed(),
+                page.each(".line", "e.getAttribute('d')"))
+
+    page.open(sweep)
+    pictures = []
+    for act in [lambda: page.click("[id='sort-param:lr']"), lambda: page.click("#tab-curves"), lambda: page.click("#log"),
+                lambda: page.type("#smooth", Keys.END), lambda: page.type("#filter", "seed=1"), lambda: page.click("#list input"),
+                lambda: page.drag(page.at("loss", 0.25), page.at("loss", 0.75))]:
+        pictures.append(picture())
+        act()
+        assert picture() != pictures[-1]
+    assert page.texts("[data-metric=loss] .x-tick")[0] in "34" and page.listed()[0] == "t11"
+    final = picture()
+    page.driver.refresh()
+    assert picture() == final
+    page.driver.get("about:blank")
+    for earlier in [final, *reversed(pictures)]:
+        page.driver.back()
+        wait_until(lambda: picture() == earlier)
+
+
+def test_damage_dead_trials_and_restarted_attempts_are_shown(page, troubled):
+    page.open(troubled)
+    assert {name: row["status"] for name, row in page.table().items()} == {
+        HOSTILE: "failed", "restarted": "finishedrestarted", "format-1": "finishedrestarted", "dead": "dead",
+        "damaged": "finisheddamaged", "cut": "finisheddamaged"}
+    assert "1 failed, 1 died, 2 damaged, 2 restarted after a failure, 1 could not be read" in page.texts("#warning")[0]
+    page.click("#warning")
+    said = {name: " ".join(texts) for name, *texts in page.rows("#view .card")}
+    failure = troubled["restarted"].record["attempts"][0]["failure"]
+    assert f"Attempt 1 of 2: rank 0 on {failure['host']} exited with status 3 at step {failure['step']}" in said["restarted"]
+    assert "last-words" in said["restarted"]
+    assert "damaged lines (1 in result.json)" in said["damaged"] and "has damaged lines" in troubled.said
+    assert f"only {troubled['cut'].text('result.json').count(chr(10))} of the 5 steps" in said["cut"]
+    assert f"vanished after {len(troubled['dead'].lines())} steps" in said["dead"]
+    assert "unreadable_" in said["Not in this report"] and "unreadable_" in troubled.said
+
+
+def test_the_timeline_has_attempts_checkpoints_and_goodput(page, troubled):
+    trial = troubled["restarted"]
+    page.open(troubled, view="timeline")
+    row, attempts, goodput = f"[data-key='{trial.record['id']}']", trial.record["attempts"], trial.record["goodput"]
+    start, whole = attempts[0]["started"], attempts[-1]["ended"] - attempts[0]["started"]
+    assert page.each(f"{row} .attempt", "[e.dataset.status, parseFloat(e.style.left), parseFloat(e.style.width)]") == [
+        [one["status"], shown(100 * (one["started"] - start) / whole), shown(100 * (one["ended"] - one["started"]) / whole)]
+        for one in attempts]
+    steps = {name: json.loads(trial.text(f"{name}/.manifest.json"))["next_step"] for name in trial.checkpoints}
+    assert steps and page.each(f"{row} .checkpoint", "e.title.split(',')[0]") == [
+        f"{name}: resumes at step {step}" for name, step in steps.items()]
+    assert dict(page.each(f"{row} [data-part]", "[e.dataset.part, parseFloat(e.style.width)]")) == shown(
+        {part: 100 * seconds / sum(goodput.values()) for part, seconds in goodput.items() if seconds})
+
+
+def test_texts_images_and_histograms(page, troubled):
+    from selenium.webdriver import Keys
+    logged = {row["step"]: row["histogram"] for row in troubled["restarted"].lines("summaries.json") if row["name"] == "weights"}
+    page.open(troubled, view="media", filter="restarted")
+    assert page.texts("[data-medium=says] pre") == ["hello"]
+    wait_until(lambda: page.each("[data-medium=picture] img", "[e.naturalWidth, e.naturalHeight]") == [[6, 4]])
+    steps = []
+    for _ in range(3):
+        step, kept, count = numbers(page.texts("[data-medium=weights] h3 .unit")[0])
+        own = logged[step]
+        assert count == len(logged) and 25 <= kept <= 51
+        assert numbers(page.texts("[data-medium=weights] .medium p")[0]) == shown(
+            [own["count"], own["min"], own["max"], own["sum"] / own["count"]])
+        assert page.texts("[data-medium=weights] .bar")
+        steps.append(step)
+        page.type("[data-medium=weights] input", Keys.LEFT)
+    assert max(logged) == steps[0] > steps[1] > steps[2]
+
+
+def test_users_text_stays_text_and_nothing_is_fetched(page, troubled):
+    key, name = troubled[HOSTILE].record["id"], HOSTILE[:-1]
+    places = {"": ("#trials .name", "#trials .tag", "#trials [role=cell]", ".facets .tag"),
+              "curves": ("#legend > span", "h3 .name"), "parameters": (".parallel title",), "media": ("h2", "pre"),
+              "compare": ("#settings td", "#results td", "#b option"), "timeline": (".timeline .name",),
+              "problems": ("h3", "pre"), "trial": (".note", ".tag", "#settings td", "#results td")}
+    for view, selectors in places.items():
+        page.open(troubled, view=view, trial=key, a=key, goal="loss")
+        for selector in selectors:
+            assert any(("<b>" if view == "parameters" else name) in text for text in page.texts(selector)), (view, selector)
+        if view == "curves":
+            assert page.hover("__proto__", 1)[1] == {HOSTILE: (3, "")} and page.hover("constructor", 1)[1] == {HOSTILE: (2, "")}
+        assert page.ask("[window.hacked, performance.getEntriesByType('resource').length]") == [None, 0]
+        assert not page.texts("img:not([src^='data:image/png;base64,'])")
+
+
+def test_any_address_gives_a_page(page, troubled):
+    keys = "trial sort goal better point x smooth log ranks seeds outliers zoom closed steps a b same theme"
+    for view in "constructor", "curves", "parameters", "compare", "media", "trial":
+        page.open(troubled, **{**dict.fromkeys(keys.split(), HOSTILE), "view": view, "filter": "-x=", "show": "all"})
+        assert page.texts("#view > *") and page.ask("window.hacked") is None
+
+
+def test_a_trial_that_logged_nothing(page, tmp_path_factory):
+    made = Experiment(tmp_path_factory)
+    made.run("empty", "print hello")
+    page.open(made.report())
+    assert list(page.table()) == ["empty"]
+    for tab in page.each("nav a", "e.id"):
+        page.click(f"#{tab}")
+        assert page.texts("#view > *")
+
+
+def test_a_narrow_window_needs_no_scrolling_sideways_and_the_colours_follow_the_system(page, troubled):
+    page.open(troubled, NARROW)
+    for tab in page.each("nav a", "e.id"):
+        page.click(f"#{tab}")
+        assert page.ask("document.documentElement.scrollWidth") <= NARROW[0], tab
+    for scheme in "dark", "light":
+        features = [{"name": "prefers-color-scheme", "value": scheme}]
+        page.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
+        wait_until(lambda: (numbers(page.ask("getComputedStyle(document.body).backgroundColor"))[0] < 128) == (scheme == "dark"))

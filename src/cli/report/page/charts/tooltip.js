@@ -1,0 +1,19 @@
+// The one box that follows the pointer.
+import { html, present } from "../dom.js";
+
+const OFFSET = 14;
+const box = document.body.appendChild(html("div", { id: "tooltip", role: "tooltip", hidden: true }));
+
+/** @type {(event: MouseEvent, ...children: (import("../dom.js").Child | import("../dom.js").Child[])[]) => void} */
+export function showTooltip({ clientX, clientY }, ...children) {
+  box.replaceChildren(...present(children));
+  box.hidden = false;
+  const { clientWidth, clientHeight } = document.documentElement;
+  const left = clientX + OFFSET + box.offsetWidth < clientWidth ? clientX + OFFSET : clientX - OFFSET - box.offsetWidth;
+  const top = clientY + OFFSET + box.offsetHeight < clientHeight ? clientY + OFFSET : clientY - OFFSET - box.offsetHeight;
+  box.style.translate = `${Math.max(left, 0)}px ${Math.max(top, 0)}px`;
+}
+
+export function hideTooltip() {
+  box.hidden = true;
+}

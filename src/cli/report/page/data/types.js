@@ -1,0 +1,79 @@
+// The JSON that trainctl puts in the page. A value that is not finite is a string there, such as "NaN".
+
+/** @typedef {number | string} Value */
+
+/**
+ * The element "data". A metric's or a medium's place in its list is the number of its block.
+ * @typedef {object} Head
+ * @property {string} goal the metric to rank by, or ""
+ * @property {{name: string, unit: string, description: string, better: number}[]} metrics `better` is 1, -1, or 0 if unknown
+ * @property {string[]} media the names of texts, histograms and images
+ * @property {Facts[]} trials oldest first
+ * @property {string[]} unread what trainctl said of trials that it could not open
+ */
+
+/**
+ * docs/trial-directory.md defines the members that trial.json has too.
+ * @typedef {object} Facts
+ * @property {string} id
+ * @property {string} name
+ * @property {string} experiment
+ * @property {string} status
+ * @property {string} directory
+ * @property {string} command
+ * @property {number} world_size
+ * @property {number} steps
+ * @property {number} seconds
+ * @property {number} [updated]
+ * @property {?string} [git_commit]
+ * @property {[string, string][]} params each name, with its value as JSON
+ * @property {[number, Value, number, Value, number, Value, number][]} results a metric's place, and then its last,
+ *   lowest and highest values, each with its step
+ * @property {Attempt[]} attempts
+ * @property {{name: string, next_step: number, bytes: number, created: number}[]} checkpoints
+ * @property {?Failure} [failure]
+ * @property {string} [error] the file error.txt
+ * @property {?Record<string, number>} [goodput]
+ * @property {string[]} damage
+ * @property {string[]} tags
+ * @property {{time: number, text: string}[]} notes
+ */
+
+/**
+ * @typedef {object} Attempt
+ * @property {number} [started]
+ * @property {?number} [ended]
+ * @property {string} [status]
+ * @property {number} [world_size]
+ * @property {?number} [first_step]
+ * @property {?Failure} [failure]
+ */
+
+/**
+ * @typedef {object} Failure
+ * @property {?string} [kind]
+ * @property {?number} [rank]
+ * @property {?string} [host]
+ * @property {?number} [step]
+ * @property {number} [exit_status]
+ * @property {string} [signal]
+ * @property {string} [message]
+ * @property {string} [backtrace]
+ * @property {string[]} [last_lines]
+ */
+
+/**
+ * An element "curves-N" has a curve for each trial's index. An item of a curve is one point, as [seconds, step, value],
+ * or a stretch, as [seconds, first step, mean, last step, count, lowest, its step, highest, its step]. Either may end
+ * with the least and the greatest value of any rank.
+ * @typedef {Record<number, Value[][] | undefined>} CurvesBlock
+ */
+
+/**
+ * An element "media-N".
+ * @typedef {Record<number, {logged: number, kept: Summary[]} | undefined>} MediaBlock
+ * @typedef {{step: number, text?: string, image?: {width: number, height: number, png: string}, histogram?: Histogram}} Summary
+ * @typedef {{count: number, min: Value, max: Value, sum: Value, non_finite: number, buckets: Value[][]}} Histogram
+ */
+
+export {};
