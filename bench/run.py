@@ -11,6 +11,7 @@ from typing import Iterator, Optional
 import listing
 import mlflow_sync
 import python_binding
+import report_page
 from harness import FAKECLUSTER, ISOLATED, PEERS, Figures, Row, forget_trials, medians, only_trial, peer_python, run, torch_python
 
 BY_HAND = "MPI_Reduce and fprintf"
@@ -225,6 +226,9 @@ class Benchmarks:
 
     def python(self) -> Iterator[Row]:
         return python_binding.rows(self.build, self.with_peers)
+
+    def report(self) -> Iterator[Row]:
+        return report_page.rows(self.build, self.with_peers)
 
     def mlflow(self) -> Iterator[Row]:
         return mlflow_sync.rows(self.build, self.with_peers)

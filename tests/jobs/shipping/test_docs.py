@@ -19,7 +19,7 @@ def test_every_link_has_a_target_and_every_page_a_link():
     for page in PAGES:
         for name, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
             target = (page.parent / name).resolve() if name else page
-            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            headings = re.findall(r"^#+ (.*)", target.read_text(errors="replace"), re.MULTILINE)
             assert not anchor or anchor in [re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-"))
                                             for heading in headings], (page, anchor)
             linked.add(target)
