@@ -51,7 +51,9 @@ static int print_help(void)
 static void refuse(flag_parser_t *parser, const char *spelling, const flag_t *nearest)
 {
     (void)parser;
-    error_format("%s has no flag %s; did you mean --%s?", command->name, spelling, nearest->name);
+    error_format(
+        "%s has no flag %s; did you mean --%s?%s", command->name, spelling, nearest->name,
+        strstr(command->targets, "[TEXT]") ? " If it is part of the text, put -- before that" : "");
 }
 
 static train_status_t take(flag_parser_t *parser, int index, const char *spelling,

@@ -174,6 +174,8 @@ static train_status_t print_logs(logs_t *logs, const train_trial_info_t *trial, 
     int64_t only;
     logs->directory = path_join(trial->directory, LOGS_DIRECTORY);
     logs->has_prefix = trial->world_size > 1 && !text_to_int(logs->ranks, &only);
+    if (follows && !path_exists(logs->directory.text) && lock_is_held(trial->directory))
+        say("waiting for logs, which there will be only if trainrun started the job");
     for (bool goes_on = true; goes_on; clock_sleep(goes_on ? FOLLOW_INTERVAL_S : 0)) {
         /* trainrun holds the lock between attempts too, and until it has written the last line. */
         goes_on = follows && lock_is_held(trial->directory);

@@ -3,6 +3,9 @@
 #include "store/record/annotations.h"
 #include "tools/memory.h"
 
+/* A time beyond it is in milliseconds, say, and not in the year 5000. */
+#define LATEST_TIME_S 1e11
+
 enum {
     LONGEST_TAG_BYTES = 100
 };
@@ -97,8 +100,10 @@ static int annotate(const command_line_t *given, bool only_newest, annotations_e
 
 void tags_append(buffer_t *out, const json_t *annotations)
 {
-    FOR_EACH_ITEM (json_object_get(annotations, "tags"), index, tag)
-        buffer_printf(out, " %s", json_string_value(tag));
+    FOR_EACH_ITEM (json_object_get(annotations, "tags"), index, tag) {
+        buffer_append_char(out, ' ');
+        buffer_append_printable(out, json_string_value(tag), json_string_length(tag));
+    }
     buffer_append_char(out, '\n');
 }
 
@@ -107,9 +112,10 @@ void notes_append(buffer_t *out, const json_t *annotations)
     buffer_append_char(out, '\n');
     FOR_EACH_ITEM (json_object_get(annotations, "notes"), index, note) {
         char date[32] = "?";
-        time_t seconds = (time_t)fmin(fmax(json_get_number(note, "time", 0), 0), 1e11);
+        double seconds = json_get_number(note, "time", 0);
         struct tm local;
-        if (localtime_r(&seconds, &local))
+        if (seconds >= 0 && seconds < LATEST_TIME_S
+            && localtime_r(&(time_t){(time_t)seconds}, &local))
             strftime(date, sizeof date, "%Y-%m-%d %H:%M", &local);
         buffer_printf(out, "  %zu. %s\n", index + 1, date);
         append_indented(out, json_get_text(note, "text", ""), SIZE_MAX);

@@ -6,6 +6,10 @@
 #define TURN_WAIT_S 30.0
 #define TURN_POLL_S 0.005
 
+enum {
+    MOST_BYTES = 64 << 20
+};
+
 static bool is_tag(const json_t *item)
 {
     return json_is_string(item);
@@ -32,17 +36,33 @@ static train_status_t check_list(json_t *annotations, const char *key,
                : FAIL(TRAIN_ERR_FORMAT, "%.800s: \"%s\" must be a list of %s", path, key, expected);
 }
 
+/* Of a key that a person has written twice, the next change would keep only the second. */
+static train_status_t load_losing_nothing(const char *path, json_t **loaded)
+{
+    buffer_auto_t text = {0};
+    json_auto_t *strict = NULL;
+    json_error_t error;
+    TRY(text_load(path, MOST_BYTES, &text));
+    TRY(json_parse_object(text.data, text.size, path, loaded));
+    train_status_t status =
+        json_read(text.data, text.size, JSON_REJECT_DUPLICATES, &error, &strict);
+    return status == TRAIN_ERR_FORMAT ? FAIL(status, "%.800s: line %d, column %d: %s", path,
+                                             error.line, error.column, error.text)
+                                      : status;
+}
+
 train_status_t annotations_read(const char *trial_dir, json_t **annotations)
 {
     path_t path = path_join(trial_dir, ANNOTATIONS_FILE);
     json_auto_t *loaded = NULL;
     *annotations = NULL;
     if (path_exists(path.text))
-        TRY(json_load_object(path.text, &loaded));
+        TRY(load_losing_nothing(path.text, &loaded));
     else
         TRY(json_assign(&loaded, json_object()));
     TRY(check_list(loaded, "tags", is_tag, path.text, "texts"));
-    TRY(check_list(loaded, "notes", is_note, path.text, "objects with a time and a text"));
+    TRY(check_list(loaded, "notes", is_note, path.text,
+                   "objects, each with a \"time\" in Unix seconds and a \"text\""));
     *annotations = json_incref(loaded);
     return TRAIN_OK;
 }

@@ -108,6 +108,7 @@ def test_show_puts_the_programs_metrics_first_and_has_the_latest_texts():
 def test_export_adds_texts_only_when_asked():
     trial = make("t", WITH_TEXTS)
     assert ctl("export").out == trial.text("progress.csv") and "sample" not in ctl("export", "--json", "--long").out
+    assert "give --texts" in ctl("export", "--metric", "sample", status=1).err
     head, *rows = csv.reader(io.StringIO(ctl("export", "--texts").out))
     assert head[4] == "loss" and head[5].startswith("system/") and head[-2:] == ["sample (text)", "loss (text)"]
     assert {len(row) for row in rows} == {len(head)}
@@ -156,6 +157,7 @@ def test_show_follows_a_live_trial_to_its_end():
     running_trial(rows=3)
     follower, streamer = Job(TRAINCTL, "show", "--follow"), Job(TRAINCTL, "show", "--follow", "--json")
     wait_until(lambda: "running, on 1 rank" in follower.out)
+    assert "was training" not in follower.out
     assert ctl("verify").out.endswith(": ok\n") and "being written" in ctl("repair", status=1).err
     Path("go").touch()
     job.wait()

@@ -34,7 +34,8 @@ static train_status_t find_columns(exporter_t *exporter)
         if (entry_metric(exporter->entry, name, "last") || !(exporter->entry->overview || is_text))
             TRY(add_column(exporter, name));
         else if (!is_text)
-            return FAIL(TRAIN_ERR_FORMAT, "the trial has no metric '%s'", name);
+            return FAIL(TRAIN_ERR_FORMAT, "the trial has no metric '%s'%s", name,
+                        exporter->with_texts ? "" : "; for a text, give --texts");
     }
     if (exporter->wanted || exporter->as_json || exporter->long_form)
         return TRAIN_OK;

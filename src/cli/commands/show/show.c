@@ -33,8 +33,11 @@ static void append_facts(buffer_t *out, const entry_t *entry)
     if (trial->record.failed_checkpoints)
         buffer_printf(out, "; %" PRId64 " checkpoint%s failed", trial->record.failed_checkpoints,
                       trial->record.failed_checkpoints == 1 ? "" : "s");
-    if (trial->record.goodput)
-        buffer_printf(out, "\n  %s", goodput_describe(trial->record.goodput).text);
+    /* An attempt that has not ended may have counted only its start. */
+    bool has_ended = trial->record.status != TRIAL_RUNNING;
+    if (trial->record.goodput && (has_ended || attempts > 1))
+        buffer_printf(out, "\n  %s%s", has_ended ? "" : "as last recorded, ",
+                      goodput_describe(trial->record.goodput).text);
     bool has_tags = json_array_size(entry_annotations(entry, "tags"));
     buffer_append_text(out, has_tags ? "\n  tags:" : "");
     tags_append(out, entry->annotations);
