@@ -22,24 +22,33 @@ bool is_named_like_trial(const char *path)
 
 static void find_below(const char *directory, int depth, json_t *found);
 
+static int is_visible(const struct dirent *entry)
+{
+    return entry->d_name[0] != '.';
+}
+
+static int compare_inodes(const struct dirent **a, const struct dirent **b)
+{
+    return ((*a)->d_ino > (*b)->d_ino) - ((*a)->d_ino < (*b)->d_ino);
+}
+
+/* In the order of the inodes, which is about that in which the files lie on disk and in memory. */
 static void find_inside(const char *directory, int depth, json_t *found)
 {
-    DIR *listing = opendir(directory);
-    for (const struct dirent *entry; listing && (errno = 0, entry = readdir(listing));) {
-        if (entry->d_name[0] == '.')
-            continue;
-        path_t path = path_join(directory, entry->d_name);
+    struct dirent **entries = NULL;
+    int count = scandir(directory, &entries, is_visible, compare_inodes), cause = errno;
+    if (count < 0 && path_is_directory(directory))
+        say("cannot list %s: %s", directory, strerror(cause));
+    for (int i = 0; i < count; i++) {
+        path_t path = path_join(directory, entries[i]->d_name);
         /* It counts whatever is in it, so a look inside can be spared. */
-        if (!depth && entry->d_type == DT_DIR && is_named_like_trial(entry->d_name))
+        if (!depth && entries[i]->d_type == DT_DIR && is_named_like_trial(entries[i]->d_name))
             json_array_append_new(found, json_text(path.text));
         else
             find_below(path.text, depth, found);
+        free(entries[i]);
     }
-    int cause = errno;
-    if (cause && path_is_directory(directory))
-        say("cannot list %s: %s", directory, strerror(cause));
-    if (listing)
-        closedir(listing);
+    free(entries);
 }
 
 /* A directory that is named like a trial counts as one, so that one with no record is reported. */
@@ -141,6 +150,16 @@ bool is_of_sweep(const char *name, const char *sweep)
            && is_index_in_sweep(name + strlen(sweep), name + strlen(name));
 }
 
+bool sweep_of(const char *directory, const trial_record_t *record, path_t *sweep)
+{
+    const char *name = record->name, *index = name ? strrchr(name, '_') : NULL;
+    if (!index || !is_index_in_sweep(index, name + strlen(name)))
+        return false;
+    *sweep =
+        path_format("%s/%.*s" SWEEP_SUFFIX, path_parent(directory).text, (int)(index - name), name);
+    return path_is_directory(sweep->text);
+}
+
 /* From the path alone, which holds the name made safe, the id, and the experiment. */
 static bool may_be_meant(const char *directory, const char *target)
 {
@@ -154,7 +173,7 @@ static bool may_be_meant(const char *directory, const char *target)
                && (name + strlen(safe) == id || is_index_in_sweep(name + strlen(safe), id)));
 }
 
-static json_t *find_in_storage(const char *storage, const char *target)
+json_t *storage_find_trials(const char *storage, const char *target)
 {
     json_t *found = or_die(json_array());
     find_below(storage, 2, found);
@@ -169,7 +188,7 @@ static json_t *find_target(const char *storage, const char *target)
     json_auto_t *found = or_die(json_array());
     if (target && path_is_directory(target))
         find_below(path_absolute(target).text, 2, found);
-    return json_array_size(found) ? json_incref(found) : find_in_storage(storage, target);
+    return json_array_size(found) ? json_incref(found) : storage_find_trials(storage, target);
 }
 
 /* A copy has its original's id and name, and must not be taken for it. */
@@ -224,6 +243,14 @@ path_t catalog_storage(const command_line_t *given)
     return path_absolute(chosen);
 }
 
+path_t storage_of(const command_line_t *given, const char *directory, const trial_record_t *record)
+{
+    path_t parent = path_parent(directory), storage = path_parent(parent.text);
+    settings_t there = {.storage = storage.text};
+    path_t expected = experiment_directory(&there, record->experiment ? record->experiment : "");
+    return text_equals(expected.text, parent.text) ? storage : catalog_storage(given);
+}
+
 static catalog_t open_targets(const command_line_t *given, bool only_newest, detail_t detail)
 {
     path_t storage = catalog_storage(given);
@@ -272,7 +299,7 @@ catalog_t catalog_open_below(const char *path)
 
 catalog_t catalog_open_named(const command_line_t *given, const char *word)
 {
-    json_auto_t *directories = find_in_storage(catalog_storage(given).text, word);
+    json_auto_t *directories = storage_find_trials(catalog_storage(given).text, word);
     return load(directories, DETAIL_WHOLE);
 }
 

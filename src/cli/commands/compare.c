@@ -14,14 +14,6 @@ typedef struct criterion {
     const char *point;
 } criterion_t;
 
-static path_t sweep_file_of(const train_trial_t *trial)
-{
-    const char *name = trial->record.name, *index = strrchr(name, '_');
-    return path_format("%s/%.*s" SWEEP_SUFFIX "/" SWEEP_FILE,
-                       path_parent(trial->info.directory).text, index ? (int)(index - name) : 0,
-                       name);
-}
-
 /* What the sweeps that the trials are of all go by. Its metric is empty if there is no such thing.
  */
 static ranking_t ranking_of_sweep(const catalog_t *catalog)
@@ -29,11 +21,14 @@ static ranking_t ranking_of_sweep(const catalog_t *catalog)
     ranking_t common = {0};
     path_t last = {""};
     for (size_t i = 0; i < catalog->count; i++) {
-        path_t path = sweep_file_of(catalog->entries[i].trial);
+        const train_trial_t *trial = catalog->entries[i].trial;
+        path_t path;
         json_auto_t *state = NULL;
+        if (!sweep_of(trial->info.directory, &trial->record, &path))
+            return (ranking_t){0};
         if (text_equals(path.text, last.text))
             continue;
-        if (json_load_object(path.text, &state) != TRAIN_OK)
+        if (json_load_object(path_join(path.text, SWEEP_FILE).text, &state) != TRAIN_OK)
             return (ranking_t){0};
         /* Release 0.1 has them only in its copy of the file. */
         const json_t *goal =

@@ -24,6 +24,16 @@ def test_logs_of_one_rank_or_all_and_followed_through_a_restart():
     assert "no log of the ranks 2-5; the trial has 2" in ctl("logs", "--ranks", "2-5", status=1).err
 
 
+def test_following_a_job_that_has_no_logs_says_so_at_once():
+    job = Job(SCRIPT, "log a 1", "flush", "await go")
+    running_trial()
+    follower = Job(TRAINCTL, "logs", "--follow")
+    wait_until(lambda: "only if trainrun started" in follower.err)
+    Path("go").touch()
+    job.wait()
+    follower.wait(1)
+
+
 def test_logs_come_in_the_order_of_ranks_as_plain_text():
     trial = make("t", "log a 1")
     assert "only trainrun keeps" in ctl("logs", status=1).err
@@ -55,6 +65,7 @@ def test_tags_and_notes_are_listed_shown_and_filtered_by():
     assert "\n  tags: base\n" in shown and "\n    Diverged at\n    step \\x1b[2J9\n  2. " in shown
     for words, message in [(["tag"], "name the trial"), (["tag", "a", "x,y"], "cannot be a tag"),
                            (["tag", "a", "\x1b"], "cannot be"), (["note", "a", ""], "is empty"),
+                           (["note", "a", "loss", "-1.5"], "put -- before"),
                            (["ls", "--where", "tag<b"], "only = and !=")]:
         assert message in ctl(*words, status=2).err
     assert "no note 3" in ctl("note", "a", "--remove", 3, status=1).err
@@ -69,6 +80,11 @@ def test_annotations_that_were_edited_by_hand_are_never_lost():
     path.write_bytes(b'\xef\xbb\xbf{"tags": ["old"],\r\n "mine": 1}\r\n')
     ctl("tag", "a", "new")
     assert json.loads(path.read_text()) == {"tags": ["old", "new"], "mine": 1, "notes": []}
+    twice = '{"tags": ["a"], "tags": ["b"]}'
+    path.write_text(twice)
+    assert "duplicate object key" in ctl("tag", "a", "c", status=1).err and path.read_text() == twice
+    path.write_text(json.dumps({"tags": ["x\ny"], "notes": [{"time": 1.8e12, "text": "in ms"}]}))
+    assert "  tags: x\\x0ay\n\nnotes\n  1. ?\n    in ms\n" in ctl("show").out
     path.write_text('{"tags": "old"}')
     assert '"tags" must be a list' in ctl("note", "a", "words", status=1).err and path.read_text() == '{"tags": "old"}'
     listed = ctl("ls", status=1)
@@ -154,11 +170,12 @@ def test_rerun_starts_from_the_checkpoint_that_the_trial_started_from():
     assert len(all_trials()) == 3 and newest().curve("loss") == [(2, 2), (3, 3)]
 
 
-def test_rerun_of_a_sweeps_trial_has_its_point():
+def test_rerun_of_a_sweeps_trial_has_its_point_and_not_its_silence_or_deadline():
     Path("sweep.json").write_text(json.dumps({"space": {"x": {"grid": [3, 4]}}, "metric": "loss", "mode": "min"}))
-    trainrun(1, "report loss", "--sweep", "sweep.json")
+    trainrun(1, "report loss; print hello", "--sweep", "sweep.json", "--time-limit", "1h")
     old = next(trial for trial in all_trials() if trial.params["x"] == 3)
-    ctl("rerun", old.record["id"])
+    assert ctl("rerun", old.record["id"]).out == "hello\n"
+    assert "time_limit" not in newest().record["attempts"][0]["settings"]
     assert len(all_trials()) == 3 and newest().curve("loss") == old.curve("loss")
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from commands import ctl, make, names
-from harness import TRAINCTL, Job, start, wait_until
+from harness import TRAINCTL, Job, run, start, wait_until
 from trial_files import all_trials, running_trial
 
 
@@ -21,10 +21,11 @@ def model(tmp_path_factory):
 
 @pytest.fixture
 def add(model):
-    def add(name, id, experiment="exp", folder=None):
+    def add(name, id, experiment="exp", folder=None, **changes):
         path = Path("train_results", experiment, folder or f"{name}_{id}").resolve()
         shutil.copytree(model.path, path)
-        (path / "trial.json").write_text(json.dumps({**model.record, "name": name, "id": id, "experiment": experiment}))
+        record = {**model.record, "name": name, "id": id, "experiment": experiment, **changes}
+        (path / "trial.json").write_text(json.dumps(record))
         return path
     return add
 
@@ -106,12 +107,26 @@ def test_no_link_is_followed(add):
     assert everything() == [path for path in before if "a_aaaa0000" not in path]
 
 
+def test_a_write_protected_folder_keeps_all_as_it_was(add):
+    trial = add("a", "aaaa0000")
+    as_user = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-dac_override"] * (os.geteuid() == 0)
+    before = everything()
+    for folder in trial / "checkpoint_000001/shards", trial, trial.parent:
+        folder.chmod(0o555)
+        said = run(*as_user, TRAINCTL, "rm", "-y", "a", status=1).err
+        folder.chmod(0o755)
+        assert f"cannot delete from {folder}: " in said and everything() == before
+
+
 def test_only_checkpoints_go(add):
     trial = add("a", "aaaa0000")
     for name in "checkpoint_notes", "checkpoint_000001.best", "checkpoint_7", "my_checkpoint_000001":
         (trial / name).mkdir()
     kept = [path for path in everything() if not any(f"/checkpoint_00000{number}/" in path + "/" for number in (0, 1))]
     shutil.copytree(trial / "checkpoint_000000", trial / "damaged_checkpoint_000002")
+    ctl("rm", "-y", "--checkpoints", "a")
+    assert everything() == kept
+    (trial / ".scratch-checkpoint_000001/shards").mkdir(parents=True)
     ctl("rm", "-y", "--checkpoints", "a")
     assert everything() == kept and "no checkpoint to delete" in ctl("rm", "--checkpoints", "a").err
 
@@ -125,8 +140,51 @@ def test_a_running_trial_is_refused_even_if_it_starts_during_the_question():
         keyboard.write(b"y\n")
         assert "is being written" in question.wait(1).err
     for flags in [], ["--checkpoints"]:
-        assert "is running" in ctl("rm", "-y", *flags, "a", status=1).err
+        assert f"stop --wait {trial.record['id']}" in ctl("rm", "-y", *flags, "a", status=1).err
     assert running_trial().checkpoints == ["checkpoint_000000"]
     job.kill_all()
     ctl("rm", "-y", "a")
     assert not trial.path.exists() and not all_trials()
+
+
+@pytest.mark.parametrize("key, inside", [("from_checkpoint", ""), ("init_from", "checkpoint_000001/shards")])
+def test_a_checkpoint_stays_while_another_trial_needs_it(add, key, inside):
+    origin, _ = add("origin", "aaaa0000"), add("origin2", "aaaa0001")
+    child = add("child", "bbbb0000", "tuning", status="preempted", **{key: str(origin / inside)})
+    assert ctl("rm", "-y", "origin2").err.count("\n") == 1
+    warning = f"{child} started from {origin / inside}, and could not be run again"
+    assert warning in ctl("rm", "origin", status=2).err and warning in ctl("rm", "--checkpoints", "origin", status=2).err
+    ctl("rm", "-y", "--checkpoints", "child")
+    before = everything()
+    for words in ["origin"], ["--checkpoints", "origin"], ["--storage", "elsewhere", origin]:
+        assert f"{child} has not finished or saved" in ctl("rm", "-y", *words, status=1).err and everything() == before
+    assert warning in ctl("rm", "-y", "--checkpoints", "origin", "child").err
+    assert warning not in ctl("rm", "-y", "origin", "child").err and not all_trials()
+
+
+def test_a_trial_that_starts_during_the_question_keeps_its_origin(add):
+    origin = add("origin", "aaaa0000")
+    question, keyboard = asking("origin")
+    add("child", "bbbb0000", status="running", init_from=str(origin))
+    ctl("rm", "-y", "--checkpoints", "child")
+    with keyboard:
+        keyboard.write(b"y\n")
+        assert "still needs" in question.wait(1).err and origin.exists()
+
+
+def test_a_sweep_keeps_what_it_needs_and_runs_a_deleted_trial_again(add):
+    origin = add("origin", "aaaa0000")
+    Path("sweep.json").write_text(json.dumps({"space": {"x": {"grid": [3, 4]}}, "metric": "loss", "mode": "min"}))
+    sweep = (1, "report loss; save; await go", "--sweep", "sweep.json", "--init-from", origin, "--max-concurrent", 1,
+             "--resume-same")
+    job = start(*sweep)
+    first = wait_until(lambda: [trial for trial in all_trials() if trial.path != origin and trial.checkpoints])[0]
+    ended = add(first.record["name"][:-1] + "9", "bbbb0000", "script")
+    assert "is running, and starts its trials from" in ctl("rm", "-y", "origin", status=1).err
+    assert "is running, and needs its trials" in ctl("rm", "-y", ended, status=1).err
+    ctl("rm", "-y", "--checkpoints", ended)
+    Path("go").touch()
+    job.wait()
+    assert "would run its deleted trials again" in ctl("rm", "-y", first.path, ended).err
+    start(*sweep).wait()
+    assert names("--where", "x=3") == [first.path.name[:-9]] and len(all_trials()) == 3

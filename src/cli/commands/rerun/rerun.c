@@ -3,7 +3,6 @@
 #include "cli/commands/rerun/code.h"
 #include "config/table.h"
 #include "store/record/attempts.h"
-#include "store/record/claim.h"
 #include "tools/memory.h"
 
 #include <sys/mman.h>
@@ -32,13 +31,23 @@ static bool passes_hosts(const command_line_t *given)
     return false;
 }
 
-static void add_settings(strings_t *words, const command_line_t *given,
+/* A sweep silences its trials, and gives each what is left of its own time. */
+static bool is_set_by_sweep(const char *key)
+{
+    return text_equals(key, "quiet") || text_equals(key, "show_ranks")
+           || text_equals(key, "time_limit");
+}
+
+static void add_settings(strings_t *words, const command_line_t *given, const train_trial_t *trial,
                          const attempt_record_t *attempt)
 {
+    path_t sweep;
+    bool is_swept = sweep_of(trial->info.directory, &trial->record, &sweep);
     words_add(words, "--ranks=%d", MAX(attempt->world_size, 1));
     FOR_EACH_MEMBER (attempt->settings, key, value) {
         const setting_t *setting = setting_find(key);
-        if (setting && !(text_starts_with(key, "host") && passes_hosts(given)))
+        if (setting && !(text_starts_with(key, "host") && passes_hosts(given))
+            && !(is_swept && is_set_by_sweep(key)))
             add_flag(words, setting, value);
         else if (!setting && !text_equals(key, "given_params"))
             say("leaving out the recorded setting %s, which this version lacks", key);
@@ -62,16 +71,10 @@ static train_status_t add_recorded_params(strings_t *words, const attempt_record
     return TRAIN_OK;
 }
 
-/* Beside the original, unless that has been moved out of its experiment's directory. */
 static void add_identity(strings_t *words, const command_line_t *given, const train_trial_t *trial)
 {
     const trial_record_t *record = &trial->record;
-    path_t parent = path_parent(trial->info.directory);
-    path_t storage = path_parent(parent.text);
-    settings_t there = {.storage = storage.text};
-    if (!text_equals(experiment_directory(&there, trial->info.experiment).text, parent.text))
-        storage = catalog_storage(given);
-    words_add(words, "--storage=%s", storage.text);
+    words_add(words, "--storage=%s", storage_of(given, trial->info.directory, record).text);
     if (*trial->info.experiment)
         words_add(words, "--experiment=%s", trial->info.experiment);
     if (json_object_size(record->metadata))
@@ -108,7 +111,7 @@ static train_status_t prepare(const command_line_t *given, train_trial_t *trial,
         return FAIL(TRAIN_ERR_FORMAT, "%.800s has recorded no command", trial->info.directory);
     words_add(words, "%s", find_trainrun().text);
     add_identity(words, given, trial);
-    add_settings(words, given, own);
+    add_settings(words, given, trial, own);
     TRY(add_recorded_params(words, own));
     add_flag(words, setting_find("set"), flag_values(given, "set"));
     add_flag(words, setting_find("trial"), flag_values(given, "trial"));

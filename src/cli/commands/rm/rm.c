@@ -1,3 +1,4 @@
+#include "cli/commands/rm/dependents.h"
 #include "cli/commands/rm/targets.h"
 
 #include "store/checkpoint/checkpoint.h"
@@ -5,16 +6,12 @@
 #include "store/record/trial.h"
 #include "tools/memory.h"
 
-/* Those that were set aside too. A user's "checkpoint_notes" or "checkpoint_5.pt" is not one. */
-static bool is_checkpoint_name(const char *name)
+/* Found out later, it would leave a protected checkpoint hidden, and the older ones gone. */
+static train_status_t check_writable(const char *directory)
 {
-    static const char *const prefixes[] = {"", DAMAGED_PREFIX, DIVERGED_PREFIX};
-    int64_t number = strchr(name, '_') ? checkpoint_number(name) : -1;
-    for (size_t i = 0; number >= 0 && i < COUNT_OF(prefixes); i++)
-        if (text_starts_with(name, prefixes[i])
-            && text_equals(name + strlen(prefixes[i]), checkpoint_name(number).text))
-            return true;
-    return false;
+    return faccessat(AT_FDCWD, directory, W_OK, AT_EACCESS) == 0
+               ? TRAIN_OK
+               : FAIL(TRAIN_ERR_IO, "cannot delete from %.800s: %s", directory, strerror(errno));
 }
 
 /* Adds up a tree's bytes. It refuses one that holds what a person would not think of as its own. */
@@ -33,28 +30,39 @@ static train_status_t survey(const char *path, uint64_t *bytes)
         return FAIL(TRAIN_ERR_BUSY, "%.800s is another trial; move it out first", path);
     strings_auto_t names = {0};
     TRY(directory_list(path, "", &names));
+    TRY(names.count ? check_writable(path) : TRAIN_OK);
     for (size_t i = 0; i < names.count; i++)
         TRY(survey(path_join(path, names.all[i]).text, bytes));
     return TRAIN_OK;
+}
+
+/* What a save or a deletion leaves if it is cut short. It may be as large as a checkpoint. */
+static bool is_scratch(const char *name)
+{
+    return text_starts_with(name, SCRATCH_PREFIX);
 }
 
 /* Appends a line on what would go, unless that is nothing. */
 static train_status_t describe(const char *directory, bool only_checkpoints, buffer_t *out)
 {
     if (lock_is_held(directory))
-        return FAIL(TRAIN_ERR_BUSY, "%.800s is running; end it first, with trainctl stop --wait",
-                    directory);
+        return FAIL(TRAIN_ERR_BUSY, "%.800s is running; end it first, with trainctl stop --wait %s",
+                    directory, strrchr(directory, '_') + 1);
     strings_auto_t names = {0};
     uint64_t bytes = 0;
-    size_t checkpoints = 0;
+    size_t checkpoints = 0, chosen = 0;
     TRY(directory_list(directory, "", &names));
     for (size_t i = 0; i < names.count; i++) {
-        checkpoints += is_checkpoint_name(names.all[i]);
-        if (!only_checkpoints || is_checkpoint_name(names.all[i]))
-            TRY(survey(path_join(directory, names.all[i]).text, &bytes));
+        checkpoints += rm_is_checkpoint_name(names.all[i]);
+        if (only_checkpoints && !rm_is_checkpoint_name(names.all[i]) && !is_scratch(names.all[i]))
+            continue;
+        chosen++;
+        TRY(survey(path_join(directory, names.all[i]).text, &bytes));
     }
-    if (only_checkpoints && !checkpoints)
+    if (!chosen)
         return TRAIN_OK;
+    TRY(check_writable(directory));
+    TRY(only_checkpoints ? TRAIN_OK : check_writable(path_parent(directory).text));
     train_trial_t *trial;
     TRY(train_trial_open(directory, &trial));
     buffer_printf(out, "%s: %s, %zu checkpoint%s, %s MB", directory, trial->info.status,
@@ -84,12 +92,12 @@ static train_status_t delete_contents(const char *directory, bool only_checkpoin
 {
     strings_auto_t names = {0};
     TRY(directory_list(directory, "", &names));
-    for (size_t i = 0; i < names.count; i++) {
-        if (!is_checkpoint_name(names.all[i]))
-            continue;
-        TRY(path_remove(path_format("%s/" SCRATCH_PREFIX "%s", directory, names.all[i]).text));
-        TRY(checkpoint_delete(directory, names.all[i]));
-    }
+    for (size_t i = 0; i < names.count; i++)
+        if (is_scratch(names.all[i]))
+            TRY(path_remove(path_join(directory, names.all[i]).text));
+    for (size_t i = 0; i < names.count; i++)
+        if (rm_is_checkpoint_name(names.all[i]))
+            TRY(checkpoint_delete(directory, names.all[i]));
     if (only_checkpoints)
         return TRAIN_OK;
     for (size_t i = 0; i < names.count; i++)
@@ -114,38 +122,42 @@ static train_status_t delete_trial(const char *directory, bool only_checkpoints)
 }
 
 /* Nothing is deleted unless all that was named can be. */
-static train_status_t plan(const command_line_t *given, strings_t *doomed, strings_t *lines)
+static train_status_t plan(const command_line_t *given, strings_t *named, strings_t *doomed,
+                           strings_t *lines)
 {
-    strings_auto_t directories = {0};
     if (!json_array_size(given->targets))
         return FAIL(TRAIN_ERR_SETTING, "rm needs the id, name or path of a trial");
     FOR_EACH_ITEM (given->targets, index, target)
-        TRY(rm_find_trials(given, json_string_value(target), &directories));
-    for (size_t i = 0; i < directories.count; i++) {
+        TRY(rm_find_trials(given, json_string_value(target), named));
+    for (size_t i = 0; i < named->count; i++) {
         buffer_auto_t line = {0};
-        TRY(describe(directories.all[i], flag_values(given, "checkpoints"), &line));
-        if (line.size) {
-            words_add(doomed, "%s", directories.all[i]);
+        TRY(describe(named->all[i], flag_values(given, "checkpoints"), &line));
+        if (line.size)
+            words_add(doomed, "%s", named->all[i]);
+        if (line.size && !flag_values(given, "yes"))
             words_add(lines, "%s", buffer_text(&line));
-        }
     }
-    return TRAIN_OK;
+    return doomed->count ? rm_check_dependents(given, named, lines) : TRAIN_OK;
+}
+
+static int refuse(train_status_t status)
+{
+    say("%s. Nothing was deleted", train_last_error());
+    return status == TRAIN_ERR_SETTING ? EXIT_USAGE : EXIT_BAD_TRIAL;
 }
 
 static int run(const command_line_t *given)
 {
     bool only_checkpoints = flag_values(given, "checkpoints"), asks = !flag_values(given, "yes");
-    strings_auto_t doomed = {0}, lines = {0};
-    train_status_t status = plan(given, &doomed, &lines);
-    if (status != TRAIN_OK) {
-        say("%s. Nothing was deleted", train_last_error());
-        return status == TRAIN_ERR_SETTING ? EXIT_USAGE : EXIT_BAD_TRIAL;
-    }
+    strings_auto_t named = {0}, doomed = {0}, lines = {0};
+    train_status_t status = plan(given, &named, &doomed, &lines);
+    if (status != TRAIN_OK)
+        return refuse(status);
     if (!doomed.count) {
         say("there is no checkpoint to delete");
         return 0;
     }
-    for (size_t i = 0; asks && i < lines.count; i++)
+    for (size_t i = 0; i < lines.count; i++)
         say("%s", lines.all[i]);
     if (asks && !isatty(STDIN_FILENO)) {
         say("there is no terminal to ask on; give --yes to delete without a question");
@@ -155,6 +167,9 @@ static int run(const command_line_t *given)
         say("nothing was deleted");
         return EXIT_BAD_TRIAL;
     }
+    /* A job may have started while the question waited. */
+    if (asks && (status = rm_check_dependents(given, &named, &lines)) != TRAIN_OK)
+        return refuse(status);
     int exit_status = 0;
     for (size_t i = 0; i < doomed.count; i++) {
         if (delete_trial(doomed.all[i], only_checkpoints) == TRAIN_OK)

@@ -1,4 +1,5 @@
 #include "cli/commands/rm/targets.h"
+#include "store/checkpoint/checkpoint.h"
 #include "store/file_names.h"
 #include "store/record/claim.h"
 #include "tools/memory.h"
@@ -150,4 +151,15 @@ train_status_t rm_find_trials(const command_line_t *given, const char *target,
                         target, meanings[meaning_of(trial, target)], trial->info.directory);
     }
     return TRAIN_OK;
+}
+
+bool rm_is_checkpoint_name(const char *name)
+{
+    static const char *const prefixes[] = {"", DAMAGED_PREFIX, DIVERGED_PREFIX};
+    int64_t number = strchr(name, '_') ? checkpoint_number(name) : -1;
+    for (size_t i = 0; number >= 0 && i < COUNT_OF(prefixes); i++)
+        if (text_starts_with(name, prefixes[i])
+            && text_equals(name + strlen(prefixes[i]), checkpoint_name(number).text))
+            return true;
+    return false;
 }

@@ -6,3 +6,6 @@
 /* Adds the directories of the trials that `target` clearly means, unless they are there already. */
 train_status_t rm_find_trials(const command_line_t *given, const char *target,
                               strings_t *directories);
+
+/* Those that were set aside too. A user's "checkpoint_notes" or "checkpoint_5.pt" is not one. */
+bool rm_is_checkpoint_name(const char *name);
