@@ -3,6 +3,7 @@
 #include "config/recorded.h"
 #include "store/record/attempts.h"
 #include "store/record/claim.h"
+#include "store/record/sweep_member.h"
 
 static train_status_t make_absolute(char **path)
 {
@@ -29,6 +30,7 @@ train_status_t recorded_launch_prepare(settings_t *settings, strings_t *command)
     TRY(make_absolute(&settings->hostfile));
     TRY(settings->mpirun && strchr(settings->mpirun, '/') ? make_absolute(&settings->mpirun)
                                                           : TRAIN_OK);
+    forget_settings_of_sweep(directory.text, &record, own->settings);
     TRY(settings_add_recorded(settings, own->settings));
     settings->ranks = settings->ranks ? settings->ranks : own->world_size;
 

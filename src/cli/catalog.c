@@ -10,8 +10,7 @@
 /* Threads matter most where each file means a wait for a network file system. */
 enum {
     MOST_THREADS = 8,
-    TRIALS_PER_THREAD = 64,
-    SWEEP_INDEX_DIGITS = 5
+    TRIALS_PER_THREAD = 64
 };
 
 bool is_named_like_trial(const char *path)
@@ -136,28 +135,6 @@ static catalog_t load(const json_t *directories, detail_t detail)
     free(loading.errors);
     sort_by_age(&catalog);
     return catalog;
-}
-
-static bool is_index_in_sweep(const char *text, const char *end)
-{
-    return *text == '_' && text + 1 + strspn(text + 1, "0123456789") == end
-           && end - text == 1 + SWEEP_INDEX_DIGITS;
-}
-
-bool is_of_sweep(const char *name, const char *sweep)
-{
-    return text_starts_with(name, sweep)
-           && is_index_in_sweep(name + strlen(sweep), name + strlen(name));
-}
-
-bool sweep_of(const char *directory, const trial_record_t *record, path_t *sweep)
-{
-    const char *name = record->name, *index = name ? strrchr(name, '_') : NULL;
-    if (!index || !is_index_in_sweep(index, name + strlen(name)))
-        return false;
-    *sweep =
-        path_format("%s/%.*s" SWEEP_SUFFIX, path_parent(directory).text, (int)(index - name), name);
-    return path_is_directory(sweep->text);
 }
 
 /* From the path alone, which holds the name made safe, the id, and the experiment. */

@@ -3,6 +3,7 @@
 
 #include "api/reader/reader.h"
 #include "cli/cli.h"
+#include "store/record/sweep_member.h"
 
 enum {
     SHORTEST_ID_PREFIX = 4
@@ -58,10 +59,6 @@ path_t storage_of(const command_line_t *given, const char *directory, const tria
 json_t *storage_find_trials(const char *storage, const char *target);
 /* Does the last part of a path end as a trial's does, in _ID? */
 bool is_named_like_trial(const char *path);
-/* Is `name` that of a trial of this sweep? */
-bool is_of_sweep(const char *name, const char *sweep);
-/* Sets *sweep to the directory of the trial's sweep, if it has one. */
-bool sweep_of(const char *directory, const trial_record_t *record, path_t *sweep);
 
 /* The two ways to read a target: as the path of a trial or of a folder with trials below it, and as
  * a word that the paths in the storage may hold. Copies are among them, and none is no trouble. */

@@ -2,20 +2,16 @@
 
 #include "store/file_names.h"
 
-static path_t sweep_file_of(const train_trial_t *trial)
-{
-    const char *name = trial->record.name, *index = strrchr(name, '_');
-    return path_format("%s/%.*s" SWEEP_SUFFIX "/" SWEEP_FILE,
-                       path_parent(trial->info.directory).text, index ? (int)(index - name) : 0,
-                       name);
-}
-
 ranking_t ranking_of_sweep(const catalog_t *catalog)
 {
     ranking_t common = {0};
     path_t last = {""};
     for (size_t i = 0; i < catalog->count; i++) {
-        path_t path = sweep_file_of(catalog->entries[i].trial);
+        const train_trial_t *trial = catalog->entries[i].trial;
+        path_t sweep;
+        if (!sweep_of(trial->info.directory, &trial->record, &sweep))
+            return (ranking_t){0};
+        path_t path = path_join(sweep.text, SWEEP_FILE);
         json_auto_t *state = NULL;
         if (text_equals(path.text, last.text))
             continue;

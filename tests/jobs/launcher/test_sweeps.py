@@ -5,7 +5,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import MORE_CORES, TRAINCTL, cluster, need, run, start, trainrun, wait_until
+from harness import MORE_CORES, TRAINCTL, TRAINRUN, cluster, need, run, start, trainrun, wait_until
 from trial_files import all_trials
 
 RANDOM_SPACE = {"x": {"grid": [1, 2]}, "y": {"grid": ["a", "b", "c"]}, "u": {"uniform": [2, 3]}, "l": {"loguniform": [1e-6, 1]},
@@ -145,3 +145,10 @@ def test_a_slip_in_the_file_gets_its_place_and_cause(text, message):
 def test_a_file_from_another_editor_works(encoding):
     Path("sweep.json").write_bytes('{\r\n"space": {"x": "é"}\r\n}\r\n'.encode(encoding))
     assert 'trial 0: {"x":"é"}' in trainrun(1, "", "--sweep", "sweep.json", "--dry-run").out
+
+
+def test_a_trial_that_is_resumed_alone_has_neither_the_sweeps_silence_nor_its_deadline():
+    trainrun(1, "report loss; print hello", *sweep_flags({"x": {"grid": [3]}}), "--time-limit", "1h")
+    (trial,) = all_trials()
+    assert run(TRAINRUN, "--resume-from", trial.path, "--set", "x=4").out == "hello\n"
+    assert ["time_limit" in attempt["settings"] for attempt in trial.record["attempts"]] == [True, False]

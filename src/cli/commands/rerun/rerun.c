@@ -31,23 +31,14 @@ static bool passes_hosts(const command_line_t *given)
     return false;
 }
 
-/* A sweep silences its trials, and gives each what is left of its own time. */
-static bool is_set_by_sweep(const char *key)
-{
-    return text_equals(key, "quiet") || text_equals(key, "show_ranks")
-           || text_equals(key, "time_limit");
-}
-
 static void add_settings(strings_t *words, const command_line_t *given, const train_trial_t *trial,
                          const attempt_record_t *attempt)
 {
-    path_t sweep;
-    bool is_swept = sweep_of(trial->info.directory, &trial->record, &sweep);
+    forget_settings_of_sweep(trial->info.directory, &trial->record, attempt->settings);
     words_add(words, "--ranks=%d", MAX(attempt->world_size, 1));
     FOR_EACH_MEMBER (attempt->settings, key, value) {
         const setting_t *setting = setting_find(key);
-        if (setting && !(text_starts_with(key, "host") && passes_hosts(given))
-            && !(is_swept && is_set_by_sweep(key)))
+        if (setting && !(text_starts_with(key, "host") && passes_hosts(given)))
             add_flag(words, setting, value);
         else if (!setting && !text_equals(key, "given_params"))
             say("leaving out the recorded setting %s, which this version lacks", key);
