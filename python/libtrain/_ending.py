@@ -27,9 +27,10 @@ def _is_interactive() -> bool:
 
 
 def _describe(error: BaseException) -> str:
-    """One line, with the innermost frame first, since the library may cut it short."""
+    """One line, with the program's innermost frame first, since the library may cut it short."""
     frames = [f"{os.path.basename(frame.filename)}:{frame.lineno} in {frame.name}"
-              for frame in reversed(traceback.extract_tb(error.__traceback__))]
+              for frame in reversed(traceback.extract_tb(error.__traceback__))
+              if os.path.dirname(frame.filename) != os.path.dirname(__file__)]
     text = " ".join("".join(traceback.TracebackException(type(error), error, None).format_exception_only()).split())
     return f"{text:.300} (at {', from '.join(frames)})".replace("\0", " ")
 

@@ -134,7 +134,9 @@ static int send_rounds(trial_set_t *set, schedule_t *schedule)
             rest(set, schedule, status);
         } else if (!wait_for_server(set, schedule, is_hurried)) {
             complain(EXIT_BAD_TRIAL);
-            say_how_to_finish(set);
+            /* trainrun says that itself, and with --quiet shows only our last line. */
+            if (!schedule->until_signal)
+                say_how_to_finish(set);
             return EXIT_BAD_TRIAL;
         }
     }

@@ -440,7 +440,7 @@ def test_trainrun_sends_a_sweep(mlflow):
 @pytest.mark.parametrize("url, message", [(NOBODY, "Connection refused"), (GATEWAY, "wants credentials")])
 def test_training_never_notices_a_server_that_takes_nothing(mlflow, url, message):
     mlflow.set_rules({"authorization": BASIC})
-    job = trainrun(1, "for 5; log loss step; end", "--mlflow", url, on=mlflow.inside)
+    job = trainrun(1, "for 5; log loss step; end", "--quiet", "--mlflow", url, on=mlflow.inside)
     trial = only_trial()
     assert message in job.out + job.err and f"trainctl sync {trial.path}" in job.err
     assert trial.record["status"] == "finished"

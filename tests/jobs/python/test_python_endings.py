@@ -125,6 +125,7 @@ def test_an_exception_in_a_checkpoint_s_block_waits_for_nobody_and_commits_nothi
     """, 2, status=1)
     failure = only_trial().record["attempts"][-1]["failure"]
     assert failure["rank"] == 1 and failure["message"].startswith("FileNotFoundError") and only_trial().checkpoints == []
+    assert failure["message"].endswith("(at program.py:13 in <module>)")
 
 
 # The tests themselves may have been started with SIGINT ignored.
