@@ -18,7 +18,7 @@ import mlflow  # noqa: E402
 
 PORT = 5000
 URL = f"http://127.0.0.1:{PORT}"
-ROUNDS, CLIENT_STEPS = 3, 200
+ROUNDS, CLIENT_STEPS = 4, 200  # an even number, so that each way goes first as often
 NOT_METRICS = {"step", "timestamp", "time_total_s", "training_iteration", "spread"}
 
 trainctl, trial = sys.argv[1:]
