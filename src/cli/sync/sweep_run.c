@@ -4,17 +4,16 @@
 #include "cli/sync/turn.h"
 #include "store/file_names.h"
 #include "store/record/claim.h"
+#include "store/record/sweep_member.h"
 #include "tools/memory.h"
 
 path_t sweep_directory_of(const train_trial_t *trial)
 {
-    const char *name = trial->record.name, *index = strrchr(name, '_');
-    if (!index || !is_digit(index[1]) || trial_is_copy(trial->info.directory, &trial->record))
-        return path_format("%s", "");
-    path_t directory = path_format("%s/%.*s" SWEEP_SUFFIX, path_parent(trial->info.directory).text,
-                                   (int)(index - name), name);
-    return path_exists(path_join(directory.text, SWEEP_FILE).text) ? directory
-                                                                   : path_format("%s", "");
+    path_t directory;
+    bool is_swept = !trial_is_copy(trial->info.directory, &trial->record)
+                    && sweep_of(trial->info.directory, &trial->record, &directory)
+                    && path_exists(path_join(directory.text, SWEEP_FILE).text);
+    return is_swept ? directory : path_format("%s", "");
 }
 
 static path_t name_of(const char *directory)

@@ -1,19 +1,29 @@
-"""Trials that released versions wrote. Add one for each new format, and never change one."""
+"""Trials that released versions wrote. Add one for each release, and never change one."""
 import json
 import shutil
 from pathlib import Path
 
 import pytest
-from harness import BUILD, SOURCE, TRAINCTL, run, trainrun
+from harness import BUILD, SOURCE, TRAINCTL, alone, run, trainrun
+from state_files import checks, pattern
 from trial_files import Trial, metrics_of
 
 LOSS = [(step, step) for step in range(8)]
 
 
+def stored(name):
+    return Trial(Path(shutil.copytree(SOURCE / "tests/fixtures" / name, f"train_results/script/{name}")))
+
+
 @pytest.fixture
 def trial():
-    name = "format-1_771a50d1"
-    return Trial(Path(shutil.copytree(SOURCE / "tests/fixtures" / name, f"train_results/script/{name}")))
+    return stored("format-1_771a50d1")
+
+
+@pytest.fixture
+def with_state():
+    """Three ranks saved a state in it, and were restarted once."""
+    return stored("release-0.2.0_3372417d")
 
 
 def test_format_1_is_read_whole(trial):
@@ -45,4 +55,28 @@ def test_format_1_is_resumed(trial, ranks):
     assert job.out == "start 6, loaded next step 6\n" * ranks and "damaged" not in job.err
     trial.check_whole("loss", [(step, step) for step in range(12)])
     assert len(trial.record["attempts"]) == 3 and len(trial.checkpoints) == 4 and trial.curve("epoch/score") == [(100, 0.5)]
+    run(TRAINCTL, "verify")
+
+
+def test_release_0_2_is_read_whole(with_state):
+    run(TRAINCTL, "verify")
+    (listed,) = json.loads(run(TRAINCTL, "ls", "--json").out)
+    assert (listed["status"], listed["params"], listed["tags"]) == ("finished", {"lr": 0.25, "betas": [0.9, 0.95]}, ["kept"])
+    shown = run(TRAINCTL, "show").out
+    assert all(text in shown for text in ("Stored for the tests", "hello", "uncommitted_", "checkpoint_000001"))
+    assert [metrics_of(json.loads(line)) for line in run(TRAINCTL, "export", "--json").out.splitlines()] == [
+        {"loss": step, "rank": 3} for step in range(6)]
+    assert [line.split()[:6] for line in alone(f"summaries {with_state.path}").out.splitlines()] == [
+        "1 note text hello".split(), "1 weights histogram 12 0 3".split(), "2 picture image 3 2 3".split()]
+    run(TRAINCTL, "merge", "-o", "whole.safetensors", "--tensor", "rows")
+    assert Path("whole.safetensors").read_bytes().endswith(pattern("rows", 5, 7 * 4 * 4))
+
+
+@pytest.mark.parametrize("ranks, own", [(3, "right"), (2, "own=untouched")])
+def test_release_0_2_is_resumed_with_its_state(with_state, ranks, own):
+    job = trainrun(ranks, "tensor rows F32 7x4 columns; tensor whole BF16 5; tensor own I64 2 own optional; restore; check 5;"
+                          "for 8; log loss step; state_save_every 2; end", "--resume")
+    assert checks(job) == [own] * ranks
+    with_state.check_whole("loss", LOSS)
+    assert len(with_state.record["attempts"]) == len(with_state.checkpoints) == 3
     run(TRAINCTL, "verify")
