@@ -23,14 +23,19 @@ static void absorb(stretch_t *into, const stretch_t *other)
     into->finite += other->finite;
 }
 
-static void halve(series_t *series)
+void series_thin(series_t *series, size_t most)
 {
-    series->count /= 2;
+    if (series->count <= most)
+        return;
+    size_t joined = (series->count + most - 1) / most, kept = 0;
     for (size_t i = 0; i < series->count; i++) {
-        series->stretches[i] = series->stretches[2 * i];
-        absorb(&series->stretches[i], &series->stretches[2 * i + 1]);
+        if (i % joined)
+            absorb(&series->stretches[kept - 1], &series->stretches[i]);
+        else
+            series->stretches[kept++] = series->stretches[i];
     }
-    series->points_per_stretch *= 2;
+    series->count = kept;
+    series->points_per_stretch *= joined;
 }
 
 stretch_t stretch_of(int64_t step, double seconds, const row_value_t *value)
@@ -42,7 +47,8 @@ stretch_t stretch_of(int64_t step, double seconds, const row_value_t *value)
     bool banded =
         value->reduction != TRAIN_REDUCE_SUM && isfinite(value->min) && isfinite(value->max);
     double least = banded ? value->min : point.value, most = banded ? value->max : point.value;
-    return (stretch_t){point, point, none, least, most, step, step, seconds, seconds, 1, point.value};
+    return (stretch_t){point, point,   none,    least, most,       step,
+                       step,  seconds, seconds, 1,     point.value};
 }
 
 void series_add(series_t *series, int64_t step, const row_value_t *value)
@@ -60,7 +66,7 @@ void series_add_stretch(series_t *series, const stretch_t *point)
         return;
     }
     if (series->count == series->most_stretches)
-        halve(series);
+        series_thin(series, series->count / 2);
     ARRAY_NEED(series->stretches, series->capacity, series->count + 1);
     series->stretches[series->count++] = *point;
 }

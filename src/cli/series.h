@@ -34,5 +34,8 @@ stretch_t stretch_of(int64_t step, double seconds, const row_value_t *value);
 void series_add(series_t *series, int64_t step, const row_value_t *value);
 void series_add_stretch(series_t *series, const stretch_t *point);
 
+/* Joins neighbours, until there are at most that many stretches. */
+void series_thin(series_t *series, size_t most);
+
 /* Sets the stretch's distinct points, in the order of their steps, and returns how many. */
 size_t stretch_points(const stretch_t *stretch, point_t points[3]);

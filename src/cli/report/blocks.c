@@ -19,8 +19,9 @@ size_t blocks_place(blocks_t *blocks, const char *name)
 void blocks_add(blocks_t *blocks, size_t place, size_t trial, const buffer_t *json)
 {
     buffer_t *block = &blocks->all[place];
-    buffer_printf(block, "%s\"%zu\":", block->size ? "," : "", trial);
+    buffer_printf(block, "%zu ", trial);
     buffer_append(block, json->data, json->size);
+    buffer_append_char(block, '\n');
     block->failed |= json->failed;
     blocks->bytes += json->size;
 }
@@ -28,9 +29,9 @@ void blocks_add(blocks_t *blocks, size_t place, size_t trial, const buffer_t *js
 void blocks_append(buffer_t *page, const blocks_t *blocks, const char *kind)
 {
     for (size_t i = 0; i < blocks->count; i++) {
-        buffer_printf(page, "<script id=\"%s-%zu\" type=\"application/json\">{", kind, i);
+        buffer_printf(page, "<script id=\"%s-%zu\" type=\"text/plain\">", kind, i);
         append_in_script(page, &blocks->all[i]);
-        buffer_append_text(page, "}</script>\n");
+        buffer_append_text(page, "</script>\n");
     }
 }
 

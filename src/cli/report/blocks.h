@@ -1,4 +1,5 @@
-/* The page's bulk, as a block of JSON for each name. The page parses one when it first draws it. */
+/* The page's bulk, as a block for each name. A line of it has a trial's index, a space and JSON.
+ * The page parses a line when it first draws it. */
 #pragma once
 
 #include "base/base.h"

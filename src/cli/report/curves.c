@@ -4,9 +4,11 @@
 #include "store/file_names.h"
 #include "tools/memory.h"
 
-/* A stretch takes about 90 bytes, so these keep a page to some tens of megabytes. */
+/* A stretch takes about 50 bytes, so these keep a page to some tens of megabytes. */
 enum {
     STRETCHES_IN_ALL = 300000,
+    ENOUGH_STRETCHES = 80, /* a curve may have these, within the larger sum below */
+    MOST_STRETCHES_IN_ALL = 960000,
     GOAL_STRETCHES_IN_ALL = 30000,
     MOST_STRETCHES = 1000,
     FEWEST_STRETCHES = 16
@@ -15,6 +17,7 @@ enum {
 /* The first and the last point stay out of the thinning. */
 typedef struct curve {
     uint64_t points;
+    size_t room; /* for stretches; 0 if the metric is not wanted */
     stretch_t first, last;
     series_t between;
     point_t lowest, highest;
@@ -36,15 +39,19 @@ void report_plan_curves(report_t *report)
     size_t curves = 0;
     for (size_t i = 0; i < report->catalog->count; i++)
         curves += report->only_metrics ? json_array_size(report->only_metrics)
-                                       : json_object_size(json_object_get(report->catalog->entries[i].overview, "metrics"));
-    report->stretches = share_of(STRETCHES_IN_ALL, curves);
-    report->goal_stretches = MAX(share_of(GOAL_STRETCHES_IN_ALL, report->catalog->count), report->stretches);
+                                       : json_object_size(json_object_get(
+                                           report->catalog->entries[i].overview, "metrics"));
+    report->stretches = MAX(share_of(STRETCHES_IN_ALL, curves),
+                            MIN(share_of(MOST_STRETCHES_IN_ALL, curves), ENOUGH_STRETCHES));
+    report->goal_stretches =
+        MAX(share_of(GOAL_STRETCHES_IN_ALL, report->catalog->count), report->stretches);
 }
 
 static void curve_add(curve_t *curve, const stretch_t *point)
 {
     if (!curve->points)
-        *curve = (curve_t){0, *point, *point, curve->between, point->lowest, point->highest};
+        *curve = (curve_t){
+            0, curve->room, *point, *point, curve->between, point->lowest, point->highest};
     if (curve->points++ >= 2)
         series_add_stretch(&curve->between, &curve->last);
     curve->last = *point;
@@ -63,28 +70,50 @@ static void append_numbers(buffer_t *out, const double *numbers, size_t count)
     buffer_append_char(out, ']');
 }
 
-/* What is not finite comes first, as a point of its own. The band is left out if it adds nothing. */
+/* The page shows five digits. More are kept only where it could show more, or where the stretch
+ * is so flat that a chart of it would need them. */
+static double shortened(const stretch_t *stretch, double value)
+{
+    double size = fabs(value), spread = stretch->highest.value - stretch->lowest.value;
+    if (!(size > 1e-15 && size < 1e5 && spread > size / 1000))
+        return value;
+    double scale = pow(10, 4 - floor(log10(size)));
+    return round(value * scale) / scale;
+}
+
+/* What is not finite comes first, as a point of its own. The band is left out if it adds nothing.
+ */
 static void append_stretch(buffer_t *out, const stretch_t *s)
 {
     double seconds = round((s->first_s + s->last_s) * 500) / 1000;
+    double mean = shortened(s, s->mean), least = shortened(s, s->floor),
+           most = shortened(s, s->ceiling);
     bool banded = s->floor < s->lowest.value || s->ceiling > s->highest.value;
     if (s->broken.step >= 0)
         append_numbers(out, (double[]){seconds, (double)s->broken.step, s->broken.value}, 3);
     if (s->finite == 1)
-        append_numbers(out, (double[]){seconds, (double)s->lowest.step, s->mean, s->floor, s->ceiling}, banded ? 5 : 3);
+        append_numbers(out, (double[]){seconds, (double)s->lowest.step, mean, least, most},
+                       banded ? 5 : 3);
     else if (s->finite)
-        append_numbers(out, (double[]){seconds, (double)s->first_step, s->mean, (double)s->last_step, (double)s->finite,
-                                       s->lowest.value, (double)s->lowest.step, s->highest.value, (double)s->highest.step,
-                                       s->floor, s->ceiling}, banded ? 11 : 9);
+        append_numbers(out,
+                       (double[]){seconds, (double)s->first_step, mean, (double)s->last_step,
+                                  (double)s->finite, shortened(s, s->lowest.value),
+                                  (double)s->lowest.step, shortened(s, s->highest.value),
+                                  (double)s->highest.step, least, most},
+                       banded ? 11 : 9);
 }
 
 static json_t *json_of_value(double value)
 {
-    return isfinite(value) ? json_real(value) : json_string(isnan(value) ? "NaN" : value > 0 ? "Infinity" : "-Infinity");
+    return isfinite(value) ? json_real(value)
+                           : json_string(isnan(value) ? "NaN"
+                                         : value > 0  ? "Infinity"
+                                                      : "-Infinity");
 }
 
-static void publish(report_t *report, size_t index, const char *name, const curve_t *curve, json_t *facts)
+static void publish(report_t *report, size_t index, const char *name, curve_t *curve, json_t *facts)
 {
+    series_thin(&curve->between, curve->room);
     size_t place = blocks_place(&report->curves, name);
     buffer_auto_t json = {0};
     buffer_append_char(&json, '[');
@@ -98,9 +127,11 @@ static void publish(report_t *report, size_t index, const char *name, const curv
 
     point_t last = curve->last.finite ? curve->last.lowest : curve->last.broken;
     json_array_append_new(json_object_get(facts, "results"),
-                          json_pack("[I oI oI oI]", (json_int_t)place, json_of_value(last.value), (json_int_t)last.step,
-                                    json_of_value(curve->lowest.value), (json_int_t)curve->lowest.step,
-                                    json_of_value(curve->highest.value), (json_int_t)curve->highest.step));
+                          json_pack("[I oI oI oI]", (json_int_t)place, json_of_value(last.value),
+                                    (json_int_t)last.step, json_of_value(curve->lowest.value),
+                                    (json_int_t)curve->lowest.step,
+                                    json_of_value(curve->highest.value),
+                                    (json_int_t)curve->highest.step));
 }
 
 static bool is_wanted(const report_t *report, const char *name)
@@ -111,19 +142,24 @@ static bool is_wanted(const report_t *report, const char *name)
     return !report->only_metrics;
 }
 
-/* One that is not wanted has room for no stretches. */
-static curve_t *curve_named(const report_t *report, curves_t *curves, const names_t *names, uint32_t id)
+/* A series may end with only half the stretches that it can hold. So it holds more than the page
+ * has room for, as far as the memory of one page allows, and is thinned at the end. */
+static curve_t *curve_named(const report_t *report, curves_t *curves, const names_t *names,
+                            uint32_t id)
 {
     ARRAY_NEED(curves->all, curves->capacity, (size_t)id + 1);
     for (; curves->count <= id; curves->count++) {
         const char *name = names_get(names, (uint32_t)curves->count)->text;
         size_t room = text_equals(name, report->goal) ? report->goal_stretches : report->stretches;
-        curves->all[curves->count] = (curve_t){.between.most_stretches = is_wanted(report, name) ? room : 0};
+        curves->all[curves->count] =
+            (curve_t){.room = is_wanted(report, name) ? room : 0,
+                      .between.most_stretches = room * MIN(report->catalog->count, 8)};
     }
     return &curves->all[id];
 }
 
-static train_status_t read_rows(const report_t *report, train_rows_t *rows, curves_t *curves, json_t *facts)
+static train_status_t read_rows(const report_t *report, train_rows_t *rows, curves_t *curves,
+                                json_t *facts)
 {
     const train_row_t *row;
     int64_t steps = 0;
@@ -136,7 +172,7 @@ static train_status_t read_rows(const report_t *report, train_rows_t *rows, curv
             const row_value_t *value = &rows->current->values[i];
             curve_t *curve = curve_named(report, curves, rows->names, value->name->id);
             stretch_t point = stretch_of(row->step, row->time_total_s, value);
-            if (curve->between.most_stretches)
+            if (curve->room)
                 curve_add(curve, &point);
         }
     }
@@ -147,14 +183,18 @@ static train_status_t read_rows(const report_t *report, train_rows_t *rows, curv
 
 static train_status_t check_rows(const entry_t *entry, const train_rows_t *rows, json_t *facts)
 {
-    int64_t read = json_get_int(facts, "steps", 0), written = json_get_int(entry->overview, "steps", 0);
+    int64_t read = json_get_int(facts, "steps", 0),
+            written = json_get_int(entry->overview, "steps", 0);
     bool is_live = entry->trial->status == TRIAL_RUNNING;
     if (!is_live && rows->history && history_damage(rows->history).torn_bytes)
         facts_note_damage(facts, RESULTS_FILE " ends in a torn line");
     if (!is_live && read < written)
-        facts_note_damage(facts, RESULTS_FILE " has only %" PRId64 " of the %" PRId64 " steps that were written", read, written);
+        facts_note_damage(
+            facts, RESULTS_FILE " has only %" PRId64 " of the %" PRId64 " steps that were written",
+            read, written);
     if (train_rows_damaged(rows))
-        return FAIL(TRAIN_ERR_FORMAT, "%s has damaged lines (%" PRIu64 " in " RESULTS_FILE "); see trainctl verify",
+        return FAIL(TRAIN_ERR_FORMAT,
+                    "%s has damaged lines (%" PRIu64 " in " RESULTS_FILE "); see trainctl verify",
                     entry->trial->info.directory, train_rows_damaged(rows));
     return TRAIN_OK;
 }

@@ -45,7 +45,7 @@ static void copy_members(json_t *to, const json_t *from, const char *const *keys
 static json_t *list_attempts(const trial_record_t *record)
 {
     static const char *const keys[] = {"started",    "ended",   "status", "world_size",
-                                       "first_step", "failure", "times",  NULL};
+                                       "first_step", "failure", NULL};
     json_t *list = or_die(json_array());
     FOR_EACH_ITEM (json_object_get(record->source, "attempts"), index, attempt) {
         json_t *own = or_die(json_object());
@@ -62,10 +62,10 @@ static json_t *list_checkpoints(train_trial_t *trial, json_t *facts)
     for (size_t i = 0; train_trial_checkpoint(trial, i, &info) == TRAIN_OK && info; i++) {
         manifest_auto_t manifest = {0};
         if (manifest_load(info->directory, &manifest) == TRAIN_OK)
-            json_array_append_new(list, json_pack("{so sI sI sf}", "name",
-                                                  json_text(path_base_name(info->directory)),
-                                                  "next_step", (json_int_t)info->next_step, "bytes",
-                                                  (json_int_t)info->bytes, "created", manifest.created));
+            json_array_append_new(
+                list, json_pack("{so sI sI sf}", "name", json_text(path_base_name(info->directory)),
+                                "next_step", (json_int_t)info->next_step, "bytes",
+                                (json_int_t)info->bytes, "created", manifest.created));
         else if (trial->status != TRIAL_RUNNING) /* else retention may be deleting it */
             facts_note_damage(facts, "%s", train_last_error());
     }
@@ -80,15 +80,17 @@ json_t *report_facts(const entry_t *entry)
     buffer_auto_t command = {0}, error = {0};
     if (trial->record.command.count)
         buffer_append_command(&command, trial->record.command.all);
-    json_t *facts = or_die(json_pack(
-        "{ss ss ss ss so so si si si so s[] s[] s[] s[] s[]}", "id", info->id, "name", info->name,
-        "experiment", info->experiment, "status", info->status, "directory", json_text(info->directory),
-        "command", json_text(buffer_text(&command)), "world_size", info->world_size, "steps", 0, "seconds", 0, "attempts",
-        list_attempts(&trial->record), "params", "results", "damage", "tags", "notes"));
+    json_t *facts = or_die(
+        json_pack("{ss ss ss ss so so si si si so s[] s[] s[] s[] s[]}", "id", info->id, "name",
+                  info->name, "experiment", info->experiment, "status", info->status, "directory",
+                  json_text(info->directory), "command", json_text(buffer_text(&command)),
+                  "world_size", info->world_size, "steps", 0, "seconds", 0, "attempts",
+                  list_attempts(&trial->record), "params", "results", "damage", "tags", "notes"));
     copy_members(facts, trial->record.source, recorded);
     flatten(json_object_get(facts, "params"), "", trial->params);
     json_object_set_new(facts, "checkpoints", list_checkpoints(trial, facts));
-    if (file_load(path_join(info->directory, ERROR_FILE).text, MOST_ERROR_BYTES, &error) == TRAIN_OK)
+    if (file_load(path_join(info->directory, ERROR_FILE).text, MOST_ERROR_BYTES, &error)
+        == TRAIN_OK)
         json_object_set_new(facts, "error", json_text(buffer_text(&error)));
     if (trial->record.dropped > 0)
         facts_note_damage(facts, "%" PRId64 " logged values were lost", trial->record.dropped);

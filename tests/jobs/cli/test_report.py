@@ -111,6 +111,22 @@ def troubled(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
+def crowd(tmp_path_factory):
+    """So many curves that each has little room. Names and values are long, and a parameter is called like a column."""
+    made = Experiment(tmp_path_factory)
+    first = made.run("first", "log_many 130; for 600; log loss 1; log wavy mix; #300 log wavy 900; end; log void nan;"
+                     "step 610; log gaps 1; step 611; log gaps nan; step 612; log gaps nan; step 613; log gaps 2;"
+                     "step 614; log gaps inf; event by_samples 0.5 70000")
+    for index in range(40):
+        trial = Trial(shutil.copytree(first.path, made.storage / f"script/copy_{index:08}"))
+        edit_record(trial, id=f"{index:08}", name=f"{'long_' * 15}{index:02}")
+        (trial.path / "params.json").write_text(json.dumps({"steps": index, "path": f"{'/long' * 60}{index % 2}"}))
+    shutil.rmtree(first.path)
+    made.first = trial
+    return made.report()
+
+
+@pytest.fixture(scope="module")
 def browser():
     try:
         from selenium import webdriver
@@ -231,6 +247,50 @@ def test_a_thinned_curve_keeps_its_ends_its_spikes_and_true_means(page, curves):
         assert first <= spike <= final and value == shown(statistics.mean(logged[step] for step in range(first, final + 1)))
         low, low_step, high, high_step = numbers(page.texts("#tooltip .extremes")[0])
         assert spike in (low_step, high_step) and [low, high] == shown([logged[low_step], logged[high_step]])
+
+
+def test_many_curves_are_joined_further_until_the_chart_is_zoomed(page, crowd):
+    logged = dict(crowd.first.curve("wavy"))
+    lengths = []
+    for state in {}, {"show": "all"}, {"show": "all", "zoom": "wavy=0_599"}:
+        page.open(crowd, (260, 800), view="curves", search="wavy", **state)
+        for share in 0.1, 0.5:
+            value, remark = next(iter(page.hover("wavy", share)[1].values()))
+            first, final = map(int, re.fullmatch(r"mean of steps (\d+) to (\d+)", remark).groups())
+            assert value == pytest.approx(statistics.mean(logged[step] for step in range(first, final + 1)), rel=1.1e-4)
+        assert page.texts(".spikes") and next(iter(page.hover("wavy", 1)[1].values()))[0] == shown(logged[599])
+        lengths.append(final + 1 - first)
+    assert lengths == [8, 16, 8]
+
+
+def test_each_run_of_values_that_are_not_finite_is_marked(page, crowd):
+    page.open(crowd, view="curves", search="gaps", show="00000000")
+    (marks,) = page.each(".off", "e.getAttribute('d')")
+    assert ["arrow" if mark.endswith("z") else "cross" for mark in marks.split("M")[1:]] == ["cross", "arrow"]
+    page.open(crowd, view="curves", search="void", show="00000000")
+    assert page.texts(".off") and not page.texts(".y-tick")
+
+
+def test_a_metric_on_another_axis_has_its_own_steps(page, crowd):
+    page.open(crowd, view="curves", search="by_samples", show="00000039")
+    assert page.hover("by_samples", 0.5) == ("step 70000", {crowd.first.record["name"]: (0.5, "")})
+    page.open(crowd, view="trial", trial="00000039")
+    steps = json.loads(crowd.first.text("overview.json"))["steps"]
+    assert numbers(dict(page.rows("#facts tr"))["steps"])[0] == steps and not page.texts(".trouble")
+
+
+def test_long_names_keep_their_ends_and_long_values_their_rows(page, crowd):
+    page.open(crowd)
+    assert page.box("#list .name > :last-child")["right"] <= page.box("#list .score")["left"]
+    assert page.texts("#list .name > :last-child")[0] == page.listed()[0][-8:]
+    assert page.each(".apart", "e.scrollHeight <= e.clientHeight") == [True, True]
+
+
+def test_a_parameter_that_is_called_like_a_column_can_be_filtered(page, crowd):
+    page.open(crowd, view="parameters")
+    grip = page.box("[data-axis=steps] .grip")
+    page.drag((grip["x"] + 12, grip["top"] + 2), (grip["x"] + 12, grip["top"] + grip["height"] / 2))
+    assert sorted(int(name[-2:]) for name in page.listed()) == list(range(20, 40))
 
 
 def moving_average(values, weight):
@@ -517,6 +577,67 @@ def test_texts_images_and_histograms(page, troubled):
         steps.append(step)
         page.type("[data-medium=weights] input", Keys.LEFT)
     assert max(logged) == steps[0] > steps[1] > steps[2]
+
+
+def test_large_media_are_thinned_to_their_room(tmp_path_factory):
+    made = Experiment(tmp_path_factory)
+    trial = made.run("wordy", "for 40; log loss 1; text says hello; end")
+    rows = [{**row, "text": f"{row['step']:<8}" + "word " * 100000} for row in trial.lines("summaries.json")]
+    (trial.path / "summaries.json").write_text("".join(json.dumps(row, separators=(",", ":")) + "\n" for row in rows))
+    (line,) = re.findall(r'<script id="media-0"[^>]*>0 (.*)', made.report().path.read_text())
+    album = json.loads(line)
+    assert album["logged"] == 40
+    assert [(one["step"], one["text"]) for one in album["kept"]] == [(row["step"], row["text"]) for row in rows[::2] + rows[-1:]]
+
+
+def test_the_keyboard_reaches_the_charts_and_keeps_its_place(page, sweep):
+    from selenium.webdriver import ActionChains, Keys
+
+    def press(*keys):
+        ActionChains(page.driver).send_keys(*keys).perform()
+        return page.ask("document.activeElement.id || document.activeElement.tagName")
+
+    page.open(sweep, search="loss")
+    assert press(Keys.TAB, Keys.TAB, Keys.ENTER) == "tab-curves"
+    assert press(*[Keys.TAB] * 6) == "skip" and press(Keys.TAB) == "filter"
+    page.type("#skip", Keys.ENTER)
+    assert press(*[Keys.TAB] * 4, Keys.SPACE) == "log" and page.each("#log", "e.checked") == [True]
+    assert press(*[Keys.TAB] * 4).startswith("chart-")
+    for key, step in (Keys.HOME, 0), (Keys.RIGHT, 5), (Keys.END, 10), (Keys.LEFT, 6):
+        press(key)
+        assert page.texts("#tooltip:not([hidden]) h4") == [f"step {step}"]
+    assert press("+").startswith("chart-") and page.texts(".x-tick")[0] == "3"
+    assert press("-").startswith("chart-") and page.texts(".x-tick")[0] == "0"
+    page.type("#list .name", Keys.ENTER)
+    assert press(Keys.NULL) == "MAIN" and page.texts("#facts .name") == ["t4"]
+
+
+# WCAG 2's ratio for each text, over the backgrounds of all that is around it.
+FAINT_TEXTS = """(() => {
+  const pixel = document.createElement("canvas").getContext("2d", {willReadFrequently: true});
+  const paint = (colour) => {
+    pixel.fillStyle = colour;
+    pixel.fillRect(0, 0, 1, 1);
+    const [r, g, b] = [...pixel.getImageData(0, 0, 1, 1).data].map((v) => v / 255)
+      .map((v) => v <= 0.04045 ? v / 12.92 : ((v + 0.055) / 1.055) ** 2.4);
+    return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+  };
+  const behind = (e) => (e.parentElement && behind(e.parentElement), paint(getComputedStyle(e).backgroundColor));
+  return [...document.querySelectorAll("body :not(script)")].flatMap((e) => {
+    if (!e.checkVisibility() || !(e.placeholder || [...e.childNodes].some((node) => node instanceof Text))) return [];
+    const style = getComputedStyle(e, e.placeholder && "::placeholder");
+    const ratio = behind(e) / paint(e instanceof SVGElement ? style.fill : style.color);
+    return Math.max(ratio, 1 / ratio) < 4.5 ? [`${e.tagName}.${e.className} ${e.dataset.status}: ${ratio}`] : [];
+  });
+})()"""
+
+
+@pytest.mark.parametrize("theme", ["light", "dark"])
+def test_every_text_has_enough_contrast(page, troubled, theme):
+    page.open(troubled, theme=theme)
+    for tab in page.each("nav a", "e.id"):
+        page.click(f"#{tab}")
+        assert set(page.ask(FAINT_TEXTS)) == set(), tab
 
 
 def test_users_text_stays_text_and_nothing_is_fetched(page, troubled):

@@ -3,7 +3,7 @@
 const NEAR_PX = 60;
 const SPARE_ROWS = 2;
 export const SIDEWAYS_PX = 300;
-const TURN_MS = 50;
+const TURN_MS = 35;
 
 /** @type {Map<HTMLElement, (width: number) => void>} */
 const waiting = new Map();

@@ -32,6 +32,7 @@ const VIEWS = new Map([
 const experiments = [...new Set(trials.map((trial) => trial.experiment))].join(", ");
 const sidebar = makeSidebar();
 const [tabs, controls, body] = [html("nav"), html("div", { class: "controls" }), html("div", { id: "view" })];
+const main = html("main", { tabindex: -1 }, controls, body);
 /** @type {import("./widgets.js").View | undefined} */
 let shownView;
 let shownWidth = 0;
@@ -51,7 +52,7 @@ const tabLinks = (current, problems) =>
     );
 
 function draw() {
-  const [scope, view, focused] = [currentScope(), VIEWS.get(state.view) ?? overviewView, document.activeElement?.id];
+  const [scope, view, focused] = [currentScope(), VIEWS.get(state.view) ?? overviewView, document.activeElement];
   document.documentElement.dataset.theme = state.theme || (dark.matches ? "dark" : "light");
   hideTooltip();
   highlight([]);
@@ -61,7 +62,7 @@ function draw() {
   body.replaceChildren(...present(view.body(scope)));
   showStateInControls();
   drawWhatIsInView();
-  if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+  if (focused && focused !== document.activeElement) (document.getElementById(focused.id) ?? main).focus({ preventScroll: true });
   [shownView, shownWidth] = [view, innerWidth];
 }
 
@@ -78,7 +79,8 @@ document.body.append(
       ["dark", "Dark"],
     ]),
   ),
-  html("div", { class: "layout" }, sidebar.element, html("main", {}, controls, body)),
+  html("button", { id: "skip", click: () => main.focus({ preventScroll: true }) }, "Skip the list of trials"),
+  html("div", { class: "layout" }, sidebar.element, main),
 );
 // A phone's height changes as it scrolls, and that needs no new charts.
 addEventListener("resize", () => (innerWidth === shownWidth ? drawWhatIsInView() : draw()));

@@ -135,8 +135,14 @@ export const link = (changes, attributes, ...children) =>
     ...children,
   );
 
-/** @param {Trial} trial */
-export const trialLink = (trial) => link({ view: "trial", trial: trial.key }, { class: "name", title: trial.label }, trial.label);
+/**
+ * A long name is cut in its middle, since those of a sweep differ at their ends.
+ * @param {Trial} trial
+ */
+export function trialLink({ key, label }) {
+  const parts = label.match(/^(.{8,})(.{8})$/su)?.slice(1) ?? [label];
+  return link({ view: "trial", trial: key }, { class: "name", title: label }, ...parts.map((part) => html("span", {}, part)));
+}
 
 /** @param {string} colour */
 export const swatch = (colour) => html("span", { class: "swatch", style: `background: ${colour}` });

@@ -5,7 +5,8 @@ import { fitted, svg, textWidth } from "../dom.js";
 /**
  * `x` and `y` turn places on the axes into pixels within `area`, which clips what is put in it. `over` does not.
  * @typedef {{root: SVGSVGElement, area: SVGSVGElement, over: SVGGElement, width: number, height: number,
- *   x: (place: number) => number, y: (place: number) => number, pointer: (event: MouseEvent) => {x: number, y: number}}} Frame
+ *   x: (place: number) => number, y: (place: number) => number, corner: () => {x: number, y: number},
+ *   pointer: (event: MouseEvent) => {x: number, y: number}}} Frame `corner` is where `area` starts in the window
  */
 
 export const CHART_HEIGHT = 220;
@@ -58,12 +59,13 @@ export function frameFor(label, { width: wholeWidth, height: wholeHeight = CHART
     area,
     over,
   );
-  /** @param {MouseEvent} event */
-  const pointer = (event) => {
+  const corner = () => {
     const box = root.getBoundingClientRect();
-    return { x: Math.min(Math.max(event.clientX - box.left - left, 0), width), y: event.clientY - box.top - TOP };
+    return { x: box.left + left, y: box.top + TOP };
   };
-  return { root, area, over, width, height, x, y, pointer };
+  /** @param {MouseEvent} event */
+  const pointer = (event) => ({ x: Math.min(Math.max(event.clientX - corner().x, 0), width), y: event.clientY - corner().y });
+  return { root, area, over, width, height, x, y, corner, pointer };
 }
 
 /**

@@ -16,6 +16,7 @@ import { rangeOf, scaleOver, usualAmong } from "./scale.js";
 
 const MOST_BANDS = 24; // more of them hide the lines, and are slow to paint
 const MOST_DOTS = 24;
+const [POINTS_PER_PX, FEWEST_POINTS] = [14, 20]; // for all of many curves, and for each
 
 /** @param {number} value */
 const isDrawable = (value) => !state.log || value > 0;
@@ -25,6 +26,9 @@ function zoomOf(name) {
   const range = entryOf("zoom", name).split("_").map(Number);
   return range.length === 2 && range.every(Number.isFinite) && range[0] < range[1] ? range : undefined;
 }
+
+/** @type {(name: string, range: number[]) => void} */
+const zoomTo = (name, range) => changeEntry("zoom", name, range.map((x) => Number(x.toPrecision(12))).join("_"));
 
 /**
  * With one more on each side, so that the line reaches the edges.
@@ -64,8 +68,9 @@ function verticalScale(curves, withBands) {
 
 /** @type {(frame: Frame, across: Scale, up: Scale, line: Line, points: Point[], withBand: boolean) => SVGElement} */
 function drawLine(frame, across, up, line, points, withBand) {
+  const snap = withBand ? Number : Math.round; // whole numbers are much quicker to write and to parse
   /** @type {(x: number, value: number) => string} */
-  const at = (x, value) => `${frame.x(across.place(x))} ${frame.y(up.place(value))}`;
+  const at = (x, value) => `${snap(frame.x(across.place(x)))} ${snap(frame.y(up.place(value)))}`;
   /** @type {(kind: string, d: string | false) => SVGElement | false} */
   const path = (kind, d) => Boolean(d) && svg("path", { class: kind, d });
   const places = points.map(({ x, y }) => at(x, y));
@@ -104,7 +109,9 @@ function offMarks(frame, across, up, line, points) {
   const spikes = spikesOf(points)
     .filter(({ point, value }) => isOff(value) && !isOff(point.y))
     .map(({ x, value }) => ({ x, y: value }));
-  return [...leaving, ...spikes, ...line.broken.slice(0, 1)]
+  // Of a run of values that are not finite, only the first.
+  const broken = line.broken.filter(({ x }, index, all) => !index || firstFrom(points, all[index - 1].x) !== firstFrom(points, x));
+  return [...leaving, ...spikes, ...broken]
     .filter(({ x }) => Math.abs(across.place(x) - 0.5) <= 0.5)
     .map(({ x, y }) => {
       const isAbove = !(up.place(y) < 0);
@@ -125,8 +132,8 @@ function remarks(lines) {
   ].join("; ");
 }
 
-/** @type {(name: string, lines: Line[], size: {width: number, height: number}) => Element[]} */
-function drawChart(name, lines, size) {
+/** @type {(holder: HTMLElement, name: string, lines: Line[], size: {width: number, height: number}) => void} */
+function drawChart(holder, name, lines, size) {
   const zoom = zoomOf(name);
   const range =
     zoom ??
@@ -135,7 +142,7 @@ function drawChart(name, lines, size) {
   const withBands = lines.length <= MOST_BANDS;
   const across = scaleOver(range, { margin: zoom ? 0 : 0.01, whole: state.x !== "time", seconds: state.x === "time" });
   const up = verticalScale(curves, withBands);
-  const frame = frameFor(name, size, across, up);
+  const frame = frameFor(name, size, across, curves.some((points) => points.length) ? up : null);
   frame.root.classList.add("curves", withBands ? "few" : "many");
   for (let index = lines.length - 1; index >= 0; index--) {
     // the best ends up on top
@@ -143,7 +150,7 @@ function drawChart(name, lines, size) {
     const d = offMarks(frame, across, up, lines[index], curves[index]);
     if (d) frame.over.append(svg("path", { class: "off", d, style: `color: ${lines[index].colour}` }));
   }
-  addReadout(frame, across, up, lines);
+  addReadout(holder, frame, across, up, lines, (ends) => zoomTo(name, ends));
   const selection = frame.area.appendChild(svg("rect", { class: "selection", height: frame.height }));
   onDrag(
     frame.root,
@@ -151,12 +158,12 @@ function drawChart(name, lines, size) {
     (low, high, isDone) => {
       selection.setAttribute("x", String(low));
       selection.setAttribute("width", String(high - low));
-      if (isDone)
-        changeEntry("zoom", name, [low, high].map((x) => Number(across.valueAt(x / frame.width).toPrecision(12))).join("_"));
+      if (isDone) zoomTo(name, [across.valueAt(low / frame.width), across.valueAt(high / frame.width)]);
     },
   );
-  frame.root.addEventListener("dblclick", () => changeEntry("zoom", name, ""));
-  return [frame.root, html("p", { class: "remarks", title: remarks(lines) }, remarks(lines))];
+  frame.root.addEventListener("dblclick", () => zoomTo(name, []));
+  const said = remarks(lines);
+  holder.append(frame.root, html("p", { class: "remarks", title: said }, said));
 }
 
 /**
@@ -164,16 +171,18 @@ function drawChart(name, lines, size) {
  * @param {import("../data/lines.js").Group[]} groups
  */
 export function curveCard(metric, groups, height = CHART_HEIGHT) {
-  const holder = html("div", { class: "holder", style: `height: ${height}px` });
+  const { name, place } = metric;
+  const holder = html("div", { id: `chart-${place}`, class: "holder", tabindex: 0, style: `height: ${height}px` });
   lazily(holder, (width) => {
-    const lines = linesOf(groups, metric);
-    holder.append(
-      ...(lines.length ? drawChart(metric.name, lines, { width, height }) : [nothing("No selected trial has this metric.")]),
-    );
+    const count = groups.flatMap(({ members }) => members).length;
+    const isCrowded = count > MOST_BANDS && !zoomOf(name);
+    const most = isCrowded ? Math.max(Math.round((width * POINTS_PER_PX) / count), FEWEST_POINTS) : Infinity;
+    const lines = linesOf(groups, metric, most);
+    if (lines.length) drawChart(holder, name, lines, { width, height });
+    else holder.append(nothing("No selected trial has this metric."));
   });
-  const reset =
-    zoomOf(metric.name) && html("button", { class: "quiet", click: () => changeEntry("zoom", metric.name, "") }, "Zoom out");
+  const reset = zoomOf(name) && html("button", { class: "quiet", click: () => zoomTo(name, []) }, "Zoom out");
   const settings = [state.x === "time" && "by time", smoothingWeight() && "smoothed", state.log && "log scale"].filter(Boolean);
   const drawn = settings.length > 0 && html("span", { class: "unit name" }, settings.join(", "));
-  return card([...metricTitle(metric), drawn, reset], { "data-metric": metric.name }, holder);
+  return card([...metricTitle(metric), drawn, reset], { "data-metric": name }, holder);
 }

@@ -1,4 +1,5 @@
 // Parallel coordinates: a line for each trial, through its parameters to its score. Dragging on an axis edits the filter.
+import { filterKeyFor } from "../data/columns.js";
 import { keyOfTerm, quoted, termsOf } from "../data/filter.js";
 import { fitted, svg } from "../dom.js";
 import { change, state } from "../state.js";
@@ -8,8 +9,8 @@ import { markOf, scoreAxis } from "./scatter.js";
 
 /** @typedef {import("../data/trials.js").Trial} Trial */
 /**
- * `place` is NaN for a trial that lacks the value. `terms` gives the filter for a range of places.
- * @typedef {{name: string, scale: import("./scale.js").Scale, place: (trial: Trial) => number,
+ * `place` is NaN for a trial that lacks the value. `terms` gives the filter on `key` for a range of places.
+ * @typedef {{name: string, key: string, scale: import("./scale.js").Scale, place: (trial: Trial) => number,
  *   terms?: (low: number, high: number) => string[]}} Axis
  */
 
@@ -26,14 +27,16 @@ const rangeTerms = (name, scale) => (low, high) => {
 /** @type {(name: string, all: Trial[]) => Axis} */
 function paramAxis(name, all) {
   const { scale, place, kinds } = axisForCells(all.flatMap((trial) => trial.params.get(name) ?? []));
+  const key = filterKeyFor("param", name);
   return {
     name,
+    key,
     scale,
     place: (trial) => [trial.params.get(name)].map((cell) => (cell ? place(cell) : NaN))[0],
     terms: !kinds
-      ? rangeTerms(name, scale)
+      ? rangeTerms(key, scale)
       : (low, high) =>
-          kinds.filter((cell) => place(cell) < low || place(cell) > high).map((cell) => `${quoted(name)}!=${quoted(cell.exact)}`),
+          kinds.filter((cell) => place(cell) < low || place(cell) > high).map((cell) => `${quoted(key)}!=${quoted(cell.exact)}`),
   };
 }
 
@@ -41,7 +44,7 @@ function paramAxis(name, all) {
 const heightOf = (place) => Math.round(PLOT_TOP + (1 - place) * PLOT_HEIGHT);
 
 /** @type {(axis: Axis, x: number, spacing: number) => SVGElement} */
-function drawAxis({ name, scale, terms }, x, spacing) {
+function drawAxis({ name, key, scale, terms }, x, spacing) {
   const ticks = scale.ticks(6);
   const selection = svg("rect", { class: "selection", x: x - 8, width: 16 });
   const grip = svg("rect", { class: "grip", x: x - 12, y: PLOT_TOP, width: 24, height: PLOT_HEIGHT });
@@ -49,7 +52,7 @@ function drawAxis({ name, scale, terms }, x, spacing) {
   const measure = (event) => Math.min(Math.max(event.clientY - grip.getBoundingClientRect().top, 0), PLOT_HEIGHT);
   /** @param {string[]} own */
   const filterBy = (own) =>
-    change({ filter: [...termsOf(state.filter).filter((term) => keyOfTerm(term) !== name), ...own].join(" ") });
+    change({ filter: [...termsOf(state.filter).filter((term) => keyOfTerm(term) !== key), ...own].join(" ") });
   onDrag(grip, measure, (top, bottom, isDone) => {
     selection.setAttribute("y", String(PLOT_TOP + top));
     selection.setAttribute("height", String(bottom - top));
@@ -79,15 +82,16 @@ function drawAxis({ name, scale, terms }, x, spacing) {
  * @type {(names: string[], all: Trial[], scored: Trial[], goal: import("../data/scope.js").Goal, width: number) => SVGElement}
  */
 export function parallelPlot(names, all, scored, goal, width) {
-  const up = scoreAxis(all, goal);
+  const [up, key] = [scoreAxis(all, goal), filterKeyFor("metric", goal.metric.name)];
   /** @type {Axis[]} */
   const axes = [
     ...names.map((name) => paramAxis(name, all)),
     {
       name: goal.metric.name,
+      key,
       scale: up.scale,
       place: (trial) => up.place(Number(goal.score(trial))),
-      terms: goal.point === "last" ? rangeTerms(goal.metric.name, up.scale) : undefined, // a filter goes by last values
+      terms: goal.point === "last" ? rangeTerms(key, up.scale) : undefined, // a filter goes by last values
     },
   ];
   const spacing = Math.max(width / axes.length, LEAST_SPACING);

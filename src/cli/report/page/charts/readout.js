@@ -4,10 +4,12 @@ import { html, svg } from "../dom.js";
 import { countText, durationText, numberText } from "../format.js";
 import { state } from "../state.js";
 import { swatch } from "../widgets.js";
+import { rangeOf } from "./scale.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 
 /** @typedef {import("../data/lines.js").Line} Line */
 /** @typedef {import("../data/lines.js").Point} Point */
+/** @typedef {import("./frame.js").Frame} Frame */
 /** @typedef {import("./scale.js").Scale} Scale */
 
 const MOST_ROWS = 12;
@@ -61,61 +63,109 @@ const extremesOf = ({ sample }) =>
 const covers = ({ x: own, sample }, x) =>
   own === x || (state.x !== "time" && sample !== undefined && sample.step <= x && x <= sample.lastStep);
 
-/** @type {(frame: import("./frame.js").Frame, across: Scale, up: Scale, lines: Line[]) => void} */
-export function addReadout(frame, across, up, lines) {
-  const cursor = frame.area.appendChild(svg("g", { class: "cursor" }));
-  frame.root.addEventListener("pointermove", (event) => {
-    const pointer = frame.pointer(event);
-    const wanted = across.valueAt(pointer.x / frame.width);
-    const x =
-      nearest(
-        lines.flatMap((line) => pointNear(line, wanted) ?? []),
-        wanted,
-      )?.x ?? wanted;
-    const candidates = lines.flatMap((line) => {
-      const point = pointNear(line, x);
-      return point ? [{ line, point, distance: Math.abs(frame.y(up.place(point.y)) - pointer.y) || 0 }] : [];
-    });
-    const rows = candidates
-      .sort((a, b) => Number(covers(b.point, x)) - Number(covers(a.point, x)) || a.distance - b.distance)
-      .slice(0, MOST_ROWS);
-    const [closest] = rows;
-    rows.sort((a, b) => Number(covers(b.point, x)) - Number(covers(a.point, x)) || b.point.y - a.point.y || 0);
-    cursor.replaceChildren(
-      svg("path", { d: `M${frame.x(across.place(x))} 0v${frame.height}` }),
-      ...rows
-        .filter(({ point }) => Number.isFinite(point.y))
-        .map(({ line, point }) =>
-          svg("circle", {
-            cx: frame.x(across.place(point.x)),
-            cy: frame.y(up.place(point.y)),
-            r: 3.5,
-            style: `fill: ${line.colour}`,
-          }),
-        ),
-    );
-    showTooltip(
-      event,
-      html("h4", {}, whereText(x)),
-      html(
-        "table",
-        {},
-        rows.map((row) =>
-          html(
-            "tr",
-            { class: `${covers(row.point, x) ? "" : "elsewhere"} ${row === closest ? "closest" : ""}` },
-            html("td", {}, swatch(row.line.colour), row.line.label),
-            html("td", { class: "value" }, (row.point.isEstimate ? "≈ " : "") + numberText(row.point.y)),
-            html("td", { class: "remark" }, remarkOn(row.point, x)),
-          ),
+/**
+ * Shows the values nearest to `wanted`, and returns their x. Of too many, it takes those nearest to `height`.
+ * @param {{frame: Frame, cursor: Element, across: Scale, up: Scale, lines: Line[]}} chart
+ * @param {number} wanted
+ * @param {number} height
+ */
+function showValues({ frame, cursor, across, up, lines }, wanted, height) {
+  const x =
+    nearest(
+      lines.flatMap((line) => pointNear(line, wanted) ?? []),
+      wanted,
+    )?.x ?? wanted;
+  const candidates = lines.flatMap((line) => {
+    const point = pointNear(line, x);
+    return point ? [{ line, point, distance: Math.abs(frame.y(up.place(point.y)) - height) || 0 }] : [];
+  });
+  const rows = candidates
+    .sort((a, b) => Number(covers(b.point, x)) - Number(covers(a.point, x)) || a.distance - b.distance)
+    .slice(0, MOST_ROWS);
+  const [closest] = rows;
+  rows.sort((a, b) => Number(covers(b.point, x)) - Number(covers(a.point, x)) || b.point.y - a.point.y || 0);
+  cursor.replaceChildren(
+    svg("path", { d: `M${frame.x(across.place(x))} 0v${frame.height}` }),
+    ...rows
+      .filter(({ point }) => Number.isFinite(point.y))
+      .map(({ line, point }) =>
+        svg("circle", {
+          cx: frame.x(across.place(point.x)),
+          cy: frame.y(up.place(point.y)),
+          r: 3.5,
+          style: `fill: ${line.colour}`,
+        }),
+      ),
+  );
+  const corner = frame.corner();
+  showTooltip(
+    { clientX: corner.x + frame.x(across.place(wanted)), clientY: corner.y + height },
+    html("h4", {}, whereText(x)),
+    html(
+      "table",
+      {},
+      rows.map((row) =>
+        html(
+          "tr",
+          { class: `${covers(row.point, x) ? "" : "elsewhere"} ${row === closest ? "closest" : ""}` },
+          html("td", {}, swatch(row.line.colour), row.line.label),
+          html("td", { class: "value" }, (row.point.isEstimate ? "≈ " : "") + numberText(row.point.y)),
+          html("td", { class: "remark" }, remarkOn(row.point, x)),
         ),
       ),
-      extremesOf(closest.point),
-      lines.length > rows.length && html("p", {}, `The ${rows.length} nearest of ${lines.length}`),
-    );
-  });
-  frame.root.addEventListener("pointerleave", () => {
-    cursor.replaceChildren();
+    ),
+    extremesOf(closest.point),
+    lines.length > rows.length && html("p", {}, `The ${rows.length} nearest of ${lines.length}`),
+  );
+  return x;
+}
+
+/**
+ * The x of the next point to the right, or to the left for a `way` of -1, among those that the chart shows.
+ * @type {(lines: Line[], across: Scale, from: number, way: number) => number}
+ */
+function nextFrom(lines, across, from, way) {
+  const all = lines.flatMap(({ points, broken }) => [...points, ...broken]);
+  const ahead = all.filter(({ x }) => (x - from) * way > 0 && Math.abs(across.place(x) - 0.5) <= 0.5);
+  return ahead.length ? rangeOf(ahead.map(({ x }) => x))[Number(way < 0)] : from;
+}
+
+/**
+ * The cursor follows the pointer, or the keys while `holder` has the focus. `zoom` takes a range, or nothing to zoom out.
+ * @type {(holder: HTMLElement, frame: Frame, across: Scale, up: Scale, lines: Line[], zoom: (ends: number[]) => void) => void}
+ */
+export function addReadout(holder, frame, across, up, lines, zoom) {
+  const chart = { frame, across, up, lines, cursor: frame.area.appendChild(svg("g", { class: "cursor" })) };
+  let x = across.valueAt(0.5);
+  const hide = () => {
+    chart.cursor.replaceChildren();
     hideTooltip();
+  };
+  /** @type {(from: number, way: number) => void} */
+  const move = (from, way) => {
+    const next = nextFrom(lines, across, from, way);
+    x = showValues(chart, Number.isFinite(next) ? next : x, frame.height);
+  };
+  /** @type {Record<string, (() => void) | undefined>} */
+  const keys = {
+    ArrowLeft: () => move(x, -1),
+    ArrowRight: () => move(x, 1),
+    Home: () => move(-Infinity, 1),
+    End: () => move(Infinity, -1),
+    Escape: hide,
+    "+": () => zoom([0, 1].map((end) => (across.valueAt(end) + x) / 2)),
+    "-": () => zoom([]),
+  };
+  holder.addEventListener("keydown", (event) => {
+    const act = keys[event.key];
+    if (!act || event.altKey || event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    act();
+  });
+  holder.addEventListener("blur", hide);
+  frame.root.addEventListener("pointerleave", hide);
+  frame.root.addEventListener("pointermove", (event) => {
+    const pointer = frame.pointer(event);
+    x = showValues(chart, across.valueAt(pointer.x / frame.width), pointer.y);
   });
 }

@@ -4,7 +4,9 @@ import { html, present } from "../dom.js";
 const OFFSET = 14;
 const box = document.body.appendChild(html("div", { id: "tooltip", role: "tooltip", hidden: true }));
 
-/** @type {(event: MouseEvent, ...children: (import("../dom.js").Child | import("../dom.js").Child[])[]) => void} */
+/** @typedef {import("../dom.js").Child} Child */
+
+/** @type {(at: {clientX: number, clientY: number}, ...children: (Child | Child[])[]) => void} */
 export function showTooltip({ clientX, clientY }, ...children) {
   box.replaceChildren(...present(children));
   box.hidden = false;

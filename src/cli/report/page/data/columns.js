@@ -43,3 +43,13 @@ export const allColumns = [
   ...metrics.map(({ name }) => metricColumn(name)),
   ...annotationColumns,
 ];
+
+/**
+ * What a filter's key means. It can be a column's own key, such as "param:steps", for one whose name is taken.
+ * @param {string} text
+ */
+export const columnCalled = (text) =>
+  allColumns.find(({ name, kind }) => name === text && kind !== "annotation") ?? allColumns.find(({ key }) => key === text);
+
+/** @type {(kind: string, name: string) => string} */
+export const filterKeyFor = (kind, name) => (columnCalled(name)?.kind === kind ? name : `${kind}:${name}`);

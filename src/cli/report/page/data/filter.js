@@ -1,5 +1,5 @@
 // The filter of trials: words to search for, and conditions like those of `trainctl ls --where`.
-import { allColumns } from "./columns.js";
+import { columnCalled } from "./columns.js";
 
 /** @typedef {import("./trials.js").Trial} Trial */
 /** @typedef {(trial: Trial) => boolean} Test */
@@ -62,7 +62,7 @@ function orderOf(cell, text) {
  * @type {(key: string, sign: string, text: string) => Test | string}
  */
 function condition(key, sign, text) {
-  const column = allColumns.find(({ name, kind }) => name === key && kind !== "annotation");
+  const column = columnCalled(key);
   if (sign === "!=") {
     const equal = condition(key, "=", text);
     return typeof equal === "string" ? equal : (trial) => !equal(trial);

@@ -38,9 +38,9 @@ function smoothed(samples, weight) {
 
 export const smoothingWeight = () => Math.min(Math.max(Number(state.smooth) || 0, 0), 0.999);
 
-/** @type {(trial: Trial, place: number) => Pick<Line, "points" | "broken">} */
-function curveOf(trial, place) {
-  const { finite, broken } = samplesOf(trial, place);
+/** @type {(trial: Trial, place: number, most: number) => Pick<Line, "points" | "broken">} */
+function curveOf(trial, place, most) {
+  const { finite, broken } = samplesOf(trial, place, most);
   /** @type {(sample: Sample, y: number) => Point} */
   const pointOf = (sample, y) => ({
     x: state.x === "time" ? sample.seconds : (sample.step + sample.lastStep) / 2,
@@ -50,8 +50,9 @@ function curveOf(trial, place) {
     sample,
   });
   const values = smoothingWeight() ? smoothed(finite, smoothingWeight()) : finite.map(({ value }) => value);
+  const points = finite.map((sample, index) => pointOf(sample, values[index]));
   return {
-    points: finite.map((sample, index) => pointOf(sample, values[index])).sort((a, b) => a.x - b.x),
+    points: state.x === "time" ? points.sort((a, b) => a.x - b.x) : points,
     broken: broken.map((sample) => ({ ...pointOf(sample, sample.value), trial })),
   };
 }
@@ -122,11 +123,14 @@ export function groupsOf(charted) {
   });
 }
 
-/** @type {(groups: Group[], metric: import("./trials.js").Metric) => Line[]} */
-export function linesOf(groups, metric) {
+/**
+ * Each trial's curve is thinned to about `most` points.
+ * @type {(groups: Group[], metric: import("./trials.js").Metric, most: number) => Line[]}
+ */
+export function linesOf(groups, metric, most) {
   return groups
     .map((group) => {
-      const curves = group.members.map((trial) => curveOf(trial, metric.place));
+      const curves = group.members.map((trial) => curveOf(trial, metric.place, most));
       const points = curves.length > 1 ? meanOfCurves(curves.map((curve) => curve.points)) : curves[0].points;
       return { ...group, points, broken: curves.flatMap((curve) => curve.broken) };
     })

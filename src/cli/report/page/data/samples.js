@@ -1,5 +1,5 @@
 // The stored curves, each decoded when it is first drawn.
-import { block } from "./trials.js";
+import { storedIn } from "./trials.js";
 
 /**
  * One logged value, or the mean of `count` of them. `floor` and `ceiling` are over the ranks too. `spikes` are the
@@ -52,17 +52,38 @@ function markSpikes(samples) {
   });
 }
 
-/** @type {(trial: import("./trials.js").Trial, place: number) => {finite: Sample[], broken: Sample[]}} */
-export function samplesOf(trial, place) {
-  const key = `${place} ${trial.index}`;
-  let curve = decoded.get(key);
-  if (!curve) {
-    const stored = /** @type {import("./types.js").CurvesBlock} */ (block(`curves-${place}`));
-    curve = { finite: [], broken: [] };
-    for (const sample of (stored[trial.index] ?? []).map(sampleOf))
-      curve[Number.isFinite(sample.value) ? "finite" : "broken"].push(sample);
-    markSpikes(curve.finite);
-    decoded.set(key, curve);
-  }
-  return curve;
+/** @type {(into: Sample, next: Sample) => void} */
+function absorb(into, next) {
+  const share = next.count / (into.count + next.count);
+  if (next.value !== into.value) into.value = into.value * (1 - share) + next.value * share;
+  into.seconds += (next.seconds - into.seconds) * share;
+  into.lastStep = next.lastStep;
+  into.count += next.count;
+  if (next.low < into.low) [into.low, into.lowStep] = [next.low, next.lowStep];
+  if (next.high > into.high) [into.high, into.highStep] = [next.high, next.highStep];
+  into.floor = Math.min(into.floor, next.floor);
+  into.ceiling = Math.max(into.ceiling, next.ceiling);
+}
+
+/**
+ * Neighbours are joined until about `most` are left. The first and the last stay as they are.
+ * @type {(trial: import("./trials.js").Trial, place: number, most: number) => {finite: Sample[], broken: Sample[]}}
+ */
+export function samplesOf(trial, place, most) {
+  const key = `${place} ${trial.index} ${most}`;
+  const known = decoded.get(key);
+  if (known) return known;
+  const stored = /** @type {?import("./types.js").StoredCurve} */ (storedIn(`curves-${place}`, trial)) ?? [];
+  const joined = Math.max(Math.ceil((stored.length - 2) / most), 1);
+  /** @type {Sample[][]} */
+  const [finite, broken] = [[], []];
+  stored.forEach((item, index) => {
+    const sample = sampleOf(item);
+    if (!Number.isFinite(sample.value)) broken.push(sample);
+    else if (finite.length > 1 && (index - 1) % joined && index < stored.length - 1) absorb(finite[finite.length - 1], sample);
+    else finite.push(sample);
+  });
+  markSpikes(finite);
+  decoded.set(key, { finite, broken });
+  return { finite, broken };
 }

@@ -12,16 +12,25 @@ import { numberText } from "../format.js";
 const PALETTE_SIZE = 10;
 const GOLDEN_ANGLE = 137.5;
 
-/** @type {Map<string, unknown>} */
+/** @param {string} id */
+const textOf = (id) => document.getElementById(id)?.textContent ?? "";
+
+export const head = /** @type {import("./types.js").Head} */ (JSON.parse(textOf("data")));
+
+/** @type {Map<string, Map<number, string>>} */
 const blocks = new Map();
 
-/** @param {string} id */
-export function block(id) {
-  if (!blocks.has(id)) blocks.set(id, JSON.parse(document.getElementById(id)?.textContent ?? "{}"));
-  return blocks.get(id);
+/**
+ * Parses what the trial has in a block, if anything.
+ * @type {(id: string, trial: Trial) => unknown}
+ */
+export function storedIn(id, trial) {
+  if (!blocks.has(id)) {
+    const lines = textOf(id).split("\n");
+    blocks.set(id, new Map(lines.map((line) => [parseInt(line), line.slice(line.indexOf(" "))])));
+  }
+  return JSON.parse(blocks.get(id)?.get(trial.index) ?? "null");
 }
-
-export const head = /** @type {import("./types.js").Head} */ (block("data"));
 
 /** @param {string} name */
 export const isSeed = (name) => /(^|[^a-z])seed$/i.test(name) || /[a-z]Seed$/.test(name);

@@ -63,15 +63,16 @@
  */
 
 /**
- * An element "curves-N" has a curve for each trial's index. An item of a curve is one point, as [seconds, step, value],
+ * An element "curves-N" has a line for each trial: its index, and its curve.
+ * An item of a curve is one point, as [seconds, step, value],
  * or a stretch, as [seconds, first step, mean, last step, count, lowest, its step, highest, its step]. Either may end
  * with the least and the greatest value of any rank.
- * @typedef {Record<number, Value[][] | undefined>} CurvesBlock
+ * @typedef {Value[][]} StoredCurve
  */
 
 /**
- * An element "media-N".
- * @typedef {Record<number, {logged: number, kept: Summary[]} | undefined>} MediaBlock
+ * An element "media-N" has these in the same way.
+ * @typedef {{logged: number, kept: Summary[]}} StoredAlbum
  * @typedef {{step: number, text?: string, image?: {width: number, height: number, png: string}, histogram?: Histogram}} Summary
  * @typedef {{count: number, min: Value, max: Value, sum: Value, non_finite: number, buckets: Value[][]}} Histogram
  */

@@ -66,7 +66,7 @@ export const compareView = {
       card(
         "Parameters",
         { id: "settings" },
-        settings.length ? plainTable(["", a.label, b.label, ""], settings) : nothing("They were run alike."),
+        settings.length ? plainTable(["", a.label, b.label], settings) : nothing("They were run alike."),
       ),
       card(
         "Last values",

@@ -1,7 +1,7 @@
 // Texts, images and histograms: for each name, a card for each selected trial, and one slider over the steps.
 import { histogramPlot } from "../charts/histogram.js";
 import { matchesSearch } from "../data/filter.js";
-import { block, head } from "../data/trials.js";
+import { head, storedIn } from "../data/trials.js";
 import { html } from "../dom.js";
 import { numberText } from "../format.js";
 import { drawWhatIsInView, lazily } from "../lazy.js";
@@ -10,7 +10,20 @@ import { card, nothing, searchBox, swatch, trialLink } from "../widgets.js";
 
 /** @typedef {import("../data/trials.js").Trial} Trial */
 /** @typedef {import("../data/types.js").Summary} Summary */
-/** @typedef {{trial: Trial, logged: number, kept: Summary[]}} Album */
+/** @typedef {import("../data/types.js").StoredAlbum & {trial: Trial}} Album */
+
+/** @type {Map<string, ?Album>} */
+const parsed = new Map();
+
+/** @type {(trial: Trial, place: number) => Album | null | undefined} */
+function albumOf(trial, place) {
+  const key = `${place} ${trial.index}`;
+  if (!parsed.has(key)) {
+    const stored = /** @type {?import("../data/types.js").StoredAlbum} */ (storedIn(`media-${place}`, trial));
+    parsed.set(key, stored && { ...stored, trial });
+  }
+  return parsed.get(key);
+}
 
 /** @type {(name: string, summary: Summary, album: Album, width: number) => Element[]} */
 function contentOf(name, { text, image, histogram }, { trial, kept }, width) {
@@ -52,8 +65,7 @@ function albumCard(name, album, step) {
 
 /** @type {(name: string, place: number, charted: Trial[]) => HTMLElement | false} */
 function mediaSection(name, place, charted) {
-  const stored = /** @type {import("../data/types.js").MediaBlock} */ (block(`media-${place}`));
-  const albums = charted.flatMap((trial) => [stored[trial.index] ?? []].flat().map((album) => ({ trial, ...album })));
+  const albums = charted.flatMap((trial) => albumOf(trial, place) ?? []);
   const steps = [...new Set(albums.flatMap(({ kept }) => kept.map(({ step }) => step)))].sort((a, b) => a - b);
   const wanted = Number(entryOf("steps", name) || Infinity);
   const first = Math.max(steps.filter((step) => step <= wanted).length - 1, 0);

@@ -5,7 +5,7 @@ import { influenceOf } from "../data/influence.js";
 import { groupsOf } from "../data/lines.js";
 import { compareCells, differingParams, groupBy, head, isSeed } from "../data/trials.js";
 import { troublesOf } from "../data/troubles.js";
-import { html } from "../dom.js";
+import { fitted, html } from "../dom.js";
 import { countText, durationText, numberText, percentText } from "../format.js";
 import { badges, button, card, link, nothing, searchBox, swatch, tagChips, trialLink } from "../widgets.js";
 import { trialTable } from "./table.js";
@@ -16,6 +16,7 @@ import { trialTable } from "./table.js";
 const RUNNERS_UP = 2;
 const MOST_PARAMS = 5;
 const MOST_IN_STRIP = 300;
+const WIDEST_VALUE_PX = 180;
 const TROUBLE_TEXTS = new Map([
   ["failed", "failed"],
   ["dead", "died"],
@@ -36,8 +37,10 @@ export const byInfluence = (scored, goal) =>
 function valuesText(among, name) {
   const cells = among.flatMap((trial) => trial.params.get(name) ?? []).sort(compareCells);
   const texts = [...new Set(cells.map(({ text }) => text))];
-  if (texts.length <= 2) return texts.join(", ") || "not set";
-  return cells.every(({ number }) => number !== undefined) ? `${texts[0]} to ${texts.at(-1)}` : countText(texts.length, "value");
+  const unset = cells.length < among.length ? ["not set"] : [];
+  const isRange = cells.every(({ number }) => number !== undefined);
+  const said = texts.length <= 2 ? texts : [isRange ? `${texts[0]} to ${texts.at(-1)}` : countText(texts.length, "value")];
+  return [...said.map((text) => fitted(text, WIDEST_VALUE_PX)), ...unset].join(", ");
 }
 
 /**

@@ -101,10 +101,11 @@ export function makeSidebar() {
   const [count, selected] = [html("span", { id: "count" }), html("span", { id: "selected" })];
   const [facets, choices] = [html("div", { class: "facets" }), html("div", { class: "choices" })];
   const wide = matchMedia("(min-width: 900px)");
+  const summary = html("summary", {}, count, selected);
   const details = html(
     "details",
-    { open: wide.matches, toggle: drawWhatIsInView },
-    html("summary", {}, count, selected),
+    { toggle: drawWhatIsInView },
+    summary,
     html(
       "div",
       { class: "panel" },
@@ -114,9 +115,12 @@ export function makeSidebar() {
       choices,
     ),
   );
-  wide.addEventListener("change", () => {
+  const fit = () => {
     details.open = wide.matches;
-  });
+    summary.tabIndex = wide.matches ? -1 : 0;
+  };
+  fit();
+  wide.addEventListener("change", fit);
   /** @param {Scope} scope */
   const show = (scope) => {
     count.textContent =
