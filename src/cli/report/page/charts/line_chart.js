@@ -78,9 +78,7 @@ function drawLine(frame, across, up, line, points, withBand) {
   const isWhole =
     withBand && points.length > 0 && points.every(({ sample, isEstimate }) => (sample ? sample.count === 1 : !isEstimate));
   const isLogged = isWhole && smoothingWeight() > 0;
-  return svg(
-    "g",
-    { "data-trial": line.members[0].key, style: `color: ${line.colour}` },
+  const parts = [
     path(
       "band",
       hasBand &&
@@ -95,7 +93,11 @@ function drawLine(frame, across, up, line, points, withBand) {
     ),
     path(places.length > frame.width ? "line dense" : "line", places.length > 1 && `M${places.join(" ")}`),
     path("dots", places.length <= (isWhole ? MOST_DOTS : 1) && places.map((place) => `M${place}h0`).join("")),
-  );
+  ].flatMap((part) => part || []);
+  const whole = parts.length === 1 ? parts[0] : svg("g", {}, parts); // hundreds of groups are slow to lay out
+  whole.setAttribute("data-trial", line.members[0].key);
+  whole.style.color = line.colour;
+  return whole;
 }
 
 /**
@@ -110,7 +112,8 @@ function offMarks(frame, across, up, line, points) {
     .filter(({ point, value }) => isOff(value) && !isOff(point.y))
     .map(({ x, value }) => ({ x, y: value }));
   // Of a run of values that are not finite, only the first.
-  const broken = line.broken.filter(({ x }, index, all) => !index || firstFrom(points, all[index - 1].x) !== firstFrom(points, x));
+  const gaps = line.broken.map(({ x }) => firstFrom(points, x));
+  const broken = line.broken.filter((_, index) => gaps[index] !== gaps[index - 1]);
   return [...leaving, ...spikes, ...broken]
     .filter(({ x }) => Math.abs(across.place(x) - 0.5) <= 0.5)
     .map(({ x, y }) => {

@@ -11,7 +11,7 @@ import { storedIn } from "./trials.js";
 const SPIKE_SPREADS = 3;
 const STRETCH_FIELDS = 9;
 
-/** @type {Map<string, {finite: Sample[], broken: Sample[]}>} */
+/** @type {Map<string, {finite: Sample[], broken: Sample[], most: number}>} */
 const decoded = new Map();
 
 /** @type {(stored: import("./types.js").Value[]) => Sample} */
@@ -70,9 +70,9 @@ function absorb(into, next) {
  * @type {(trial: import("./trials.js").Trial, place: number, most: number) => {finite: Sample[], broken: Sample[]}}
  */
 export function samplesOf(trial, place, most) {
-  const key = `${place} ${trial.index} ${most}`;
+  const key = `${place} ${trial.index}`;
   const known = decoded.get(key);
-  if (known) return known;
+  if (known?.most === most) return known;
   const stored = /** @type {?import("./types.js").StoredCurve} */ (storedIn(`curves-${place}`, trial)) ?? [];
   const joined = Math.max(Math.ceil((stored.length - 2) / most), 1);
   /** @type {Sample[][]} */
@@ -84,6 +84,6 @@ export function samplesOf(trial, place, most) {
     else finite.push(sample);
   });
   markSpikes(finite);
-  decoded.set(key, { finite, broken });
+  decoded.set(key, { finite, broken, most });
   return { finite, broken };
 }
