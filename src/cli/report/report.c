@@ -1,4 +1,5 @@
-/* One HTML file that needs nothing else. The data goes in as JSON, and the script in page/ draws it. */
+/* One HTML file that needs nothing else. The data goes in as JSON, and the script in page/ draws
+ * it. */
 #include "cli/report/report.h"
 
 #include "cli/sweep_ranking.h"
@@ -35,7 +36,8 @@ static json_t *describe_metric(const catalog_t *catalog, const char *name, const
             record = &catalog->entries[i].trial->record;
     metric_description_t described = record_describe_metric(record, name);
     train_direction_t direction = goal->direction && text_equals(name, goal->metric.text)
-                                      ? goal->direction : metric_likely_direction(record, name);
+                                      ? goal->direction
+                                      : metric_likely_direction(record, name);
     return json_pack("{so so so si}", "name", json_text(name), "unit", json_text(described.unit),
                      "description", json_text(described.description), "better",
                      (direction == TRAIN_HIGHER_IS_BETTER) - (direction == TRAIN_LOWER_IS_BETTER));
@@ -47,12 +49,14 @@ static ranking_t choose_goal(const catalog_t *catalog)
     ranking_t goal = ranking_of_sweep(catalog);
     json_auto_t *leading = catalog_leading_metrics(catalog, 1);
     if (!*goal.metric.text && json_array_size(leading))
-        goal = (ranking_t){.metric = path_format("%s", json_string_value(json_array_get(leading, 0)))};
+        goal =
+            (ranking_t){.metric = path_format("%s", json_string_value(json_array_get(leading, 0)))};
     return goal;
 }
 
 /* Returns whether every trial's rows could be read. */
-static bool append_data(buffer_t *page, const command_line_t *given, const catalog_t *catalog, json_t *unread)
+static bool append_data(buffer_t *page, const command_line_t *given, const catalog_t *catalog,
+                        json_t *unread)
 {
     ranking_t goal = choose_goal(catalog);
     report_t report = {catalog, flag_values(given, "metric"), goal.metric.text, 0, 0, {0}, {0}};
@@ -70,8 +74,9 @@ static bool append_data(buffer_t *page, const command_line_t *given, const catal
     FOR_EACH_MEMBER (report.media.places, name, place)
         json_array_append_new(media, json_text(name));
 
-    json_auto_t *head = or_die(json_pack("{so so so so sO}", "goal", json_text(report.goal), "metrics", metrics,
-                                         "media", media, "trials", trials, "unread", unread));
+    json_auto_t *head =
+        or_die(json_pack("{so so so so sO}", "goal", json_text(report.goal), "metrics", metrics,
+                         "media", media, "trials", trials, "unread", unread));
     buffer_auto_t text = {0};
     buffer_append_json(&text, head, false);
     buffer_append_text(page, "<script id=\"data\" type=\"application/json\">");

@@ -147,7 +147,8 @@ static train_status_t send_description(trial_sync_t *sync, server_t *server)
         AUTO_FREE char *text = or_die(json_to_text(renamed));
         describe_text(tags, OWN_TAG "renamed", text);
     }
-    /* Reading a parameter may change its form, as from 1 to true, and a program reads them first. */
+    /* Reading a parameter may change its form, as from 1 to true, and a program reads them first.
+     */
     if (sync->had_rows || has_ended(sync))
         TRY(run_add_params(server, &sync->run, params, tags));
     return run_match_tags(server, &sync->run, tags);

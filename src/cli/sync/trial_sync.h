@@ -10,7 +10,7 @@ typedef struct trial_sync {
     char *directory;
 
     train_trial_t *trial; /* as of the latest update; NULL before the first */
-    bool had_rows; /* before that was read */
+    bool had_rows;        /* before that was read */
     run_t run;
     uint64_t sent; /* points, to this run */
 
