@@ -3,6 +3,10 @@
 
 #include <math.h>
 
+#ifdef __x86_64__
+#include <emmintrin.h>
+#endif
+
 typedef struct decimal {
     uint64_t digits;
     int exponent;
@@ -16,8 +20,25 @@ static uint64_t scale(uint128_t power, uint64_t factor)
     return (uint64_t)(high >> 64) | ((uint64_t)high > 1);
 }
 
+/* Nearly every double is far enough from the ends of its interval for one product to decide. The
+ * last digit and the fraction go into one word, in which 1 is 2^60. */
+static ALWAYS_INLINE bool choose_quickly(uint128_t power, uint64_t significand, int shift,
+                                         uint64_t *digits)
+{
+    const uint64_t ten = UINT64_C(10) << 60, one_half = UINT64_C(1) << 63, doubt = 8;
+    uint64_t factor = significand << shift, top = (uint64_t)(power >> 64);
+    uint128_t scaled = (uint128_t)top * factor + ((uint128_t)(uint64_t)power * factor >> 64);
+    uint64_t units = (uint64_t)(scaled >> 64), fraction = (uint64_t)scaled, last = units % 10;
+    uint64_t to_lower_ten = last << 60 | fraction >> 4, to_upper_ten = ten - to_lower_ten;
+    uint64_t reach = top >> (5 - shift);
+    bool goes_up = to_upper_ten < reach, is_shorter = (to_lower_ten < reach) | goes_up;
+    *digits = is_shorter ? units - last + 10 * (uint64_t)goes_up : units + fraction / one_half;
+    return to_lower_ten - reach + doubt > 2 * doubt && to_upper_ten - reach + doubt > 2 * doubt
+           && fraction - one_half + doubt > 2 * doubt;
+}
+
 /* For the bits of a positive, finite double. The digits may end in zeros. */
-static decimal_t shortest_decimal(uint64_t bits)
+static ALWAYS_INLINE decimal_t shortest_decimal(uint64_t bits)
 {
     uint64_t fraction = bits & ((UINT64_C(1) << 52) - 1);
     int biased = (int)(bits >> 52);
@@ -26,10 +47,15 @@ static decimal_t shortest_decimal(uint64_t bits)
     bool narrow_below = !fraction && biased > 1;
 
     /* At this power of ten, the interval that rounds to our double is from 1 to 10 wide. */
+    /* cppcheck-suppress shiftNegativeLHS ; gcc and clang round it down, as is wanted */
     int exponent = (binary_exponent * 1262611 - (narrow_below ? 524031 : 0)) >> 22;
     int shift = binary_exponent + floor_log2_of_power_of_ten(-exponent) + 1;
     bool exact = -exponent >= 0 && -exponent <= POWER_OF_TEN_LAST_EXACT;
     uint128_t power = powers_of_ten()[-exponent] + !exact;
+
+    decimal_t quick = {.exponent = exponent};
+    if (biased && fraction && choose_quickly(power, significand, shift, &quick.digits))
+        return quick;
 
     /* In quarters. A tie reads back to the even double, so an odd one excludes its ends. */
     uint64_t odd = significand & 1;
@@ -129,39 +155,80 @@ char *number_format_thousandths(char *out, int64_t value)
     return without_trailing_zeros(out + 4);
 }
 
-static int digit_count(uint64_t digits)
+/* Seventeen digits. The first is not zero, and `point` of them come before the decimal point. */
+typedef struct digit_string {
+    char first;
+    uint64_t middle, low; /* as eight_digits gives them */
+    int count, point;     /* the count is without the zeros at the end */
+} digit_string_t;
+
+/* As eight_digits, for two numbers at once. Each product and shift is a division. */
+static ALWAYS_INLINE void sixteen_digits(uint32_t middle, uint32_t low, digit_string_t *text)
 {
-    if (digits >= UINT64_C(1000000000000000))
-        return 16 + (digits >= UINT64_C(10000000000000000));
-    int count = 15;
-    for (uint64_t least = UINT64_C(100000000000000); digits < least; least /= 10)
-        count--;
-    return count;
+#ifdef __x86_64__
+    __m128i lanes = _mm_set_epi64x(low, middle);
+    __m128i upper = _mm_srli_epi64(_mm_mul_epu32(lanes, _mm_set1_epi64x(109951163)), 40);
+    __m128i lower = _mm_sub_epi32(lanes, _mm_mul_epu32(upper, _mm_set1_epi64x(10000)));
+    lanes = _mm_or_si128(upper, _mm_slli_epi64(lower, 32));
+    upper = _mm_srli_epi16(_mm_mulhi_epu16(lanes, _mm_set1_epi32(5243)), 3);
+    lower = _mm_sub_epi16(lanes, _mm_mullo_epi16(upper, _mm_set1_epi32(100)));
+    lanes = _mm_or_si128(upper, _mm_slli_epi32(lower, 16));
+    upper = _mm_mulhi_epu16(lanes, _mm_set1_epi16(6554));
+    lower = _mm_sub_epi16(lanes, _mm_mullo_epi16(upper, _mm_set1_epi16(10)));
+    lanes = _mm_or_si128(upper, _mm_slli_epi16(lower, 8));
+    text->middle = (uint64_t)_mm_cvtsi128_si64(lanes);
+    text->low = (uint64_t)_mm_cvtsi128_si64(_mm_unpackhi_epi64(lanes, lanes));
+#else
+    text->middle = eight_digits(middle);
+    text->low = eight_digits(low);
+#endif
+}
+
+static ALWAYS_INLINE digit_string_t spell(decimal_t decimal)
+{
+    const uint64_t group = 100000000, least = group * group;
+    for (; UNLIKELY(decimal.digits < least / 10); decimal.exponent--)
+        decimal.digits *= 10;
+    uint64_t is_short = decimal.digits < least, digits = decimal.digits * (1 + 9 * is_short);
+    uint32_t high = (uint32_t)(digits / group);
+    digit_string_t text = {(char)('0' + high / (uint32_t)group),
+                           .point = 17 + decimal.exponent - (int)is_short};
+    sixteen_digits(high % (uint32_t)group, (uint32_t)(digits - high * group), &text);
+    text.count = text.low      ? 17 - __builtin_clzll(text.low) / 8
+                 : text.middle ? 9 - __builtin_clzll(text.middle) / 8
+                               : 1;
+    return text;
+}
+
+static ALWAYS_INLINE void store_string(char *out, digit_string_t text)
+{
+    *out = text.first;
+    store_digits(out + 1, text.middle);
+    store_digits(out + 9, text.low);
 }
 
 /* For a decimal that is not a small whole number. */
-static char *format_decimal(char *out, decimal_t decimal)
+static ALWAYS_INLINE char *format_decimal(char *out, decimal_t decimal)
 {
-    int point = digit_count(decimal.digits) + decimal.exponent;
-    if (point <= 0 && point > -5) {
+    digit_string_t text = spell(decimal);
+    if (text.point <= 0 && text.point > -5) {
         store_digits(out, 0);
         out[1] = '.';
-        return without_trailing_zeros(format_unsigned(out + 2 - point, decimal.digits));
+        store_string(out + 2 - text.point, text);
+        return out + 2 - text.point + text.count;
     }
-    bool scientific = point <= 0 || decimal.exponent >= 0;
-    int whole = scientific ? 1 : point;
-    char *end = format_unsigned(out + 1, decimal.digits);
-    /* Written so as not to become a memmove, which would stall on the digits just stored. */
-    for (int i = 0; i < whole; i++) {
-        out[i] = out[i + 1]; /* NOLINT(clang-analyzer-core.uninitialized.Assign) */
-        out[i + 1] = '.';
-    }
-    end = without_trailing_zeros(end);
-    end -= end[-1] == '.';
+    bool scientific = text.point <= 0 || decimal.exponent >= 0;
+    int whole = scientific ? 1 : text.point;
+    store_string(out, text);
+    out[whole] = '.';
+    uint128_t rest = ((uint128_t)text.low << 64 | text.middle) >> 8 * (whole - 1);
+    store_digits(out + whole + 1, (uint64_t)rest);
+    store_digits(out + whole + 9, (uint64_t)(rest >> 64));
+    char *end = out + (text.count > whole ? text.count + 1 : whole);
     if (!scientific)
         return end;
     *end = 'e';
-    return number_format_int(end + 1, point - 1);
+    return number_format_int(end + 1, text.point - 1);
 }
 
 char *number_format(char *out, double value)

@@ -82,8 +82,9 @@ def test_the_reader_gives_each_summary_once_merged_and_follows_a_running_trial()
     trial = only_trial().path
     reader = start_in("alone", 1, f"summaries {trial}; print more; touch go; await ended; summaries {trial}")
     job.wait()
+    spoilt_image = (trial / "summaries.json").read_text().splitlines()[-1].replace('"png":"', '"png":"!')
     with open(trial / "summaries.json", "a") as file:
-        file.write('{"step": damaged\n' + (trial / "summaries.json").read_text().splitlines()[-1].replace('"png":"', '"png":"!') + "\n")
+        file.write(f'{{"step": damaged\n{spoilt_image}\n')
     Path("ended").touch()
     reader.wait()
     *lines, image = reader.out.splitlines()
