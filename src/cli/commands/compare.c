@@ -1,6 +1,5 @@
 #include "cli/catalog.h"
-#include "config/values.h"
-#include "store/file_names.h"
+#include "cli/sweep_ranking.h"
 #include "store/views/views.h"
 #include "tools/memory.h"
 
@@ -13,39 +12,6 @@ typedef struct criterion {
     bool higher_wins;
     const char *point;
 } criterion_t;
-
-/* What the sweeps that the trials are of all go by. Its metric is empty if there is no such thing.
- */
-static ranking_t ranking_of_sweep(const catalog_t *catalog)
-{
-    ranking_t common = {0};
-    path_t last = {""};
-    for (size_t i = 0; i < catalog->count; i++) {
-        const train_trial_t *trial = catalog->entries[i].trial;
-        path_t path;
-        json_auto_t *state = NULL;
-        if (!sweep_of(trial->info.directory, &trial->record, &path))
-            return (ranking_t){0};
-        if (text_equals(path.text, last.text))
-            continue;
-        if (json_load_object(path_join(path.text, SWEEP_FILE).text, &state) != TRAIN_OK)
-            return (ranking_t){0};
-        /* Release 0.1 has them only in its copy of the file. */
-        const json_t *goal =
-            json_object_get(state, "metric") ? state : json_object_get(state, "file");
-        ranking_t own = {path_format("%s", json_get_text(goal, "metric", "")),
-                         text_equals(json_get_text(goal, "mode", ""), "max")
-                             ? TRAIN_HIGHER_IS_BETTER
-                             : TRAIN_LOWER_IS_BETTER};
-        if (i
-            && (own.direction != common.direction
-                || !text_equals(own.metric.text, common.metric.text)))
-            return (ranking_t){0};
-        common = own;
-        last = path;
-    }
-    return common;
-}
 
 static train_status_t choose_criterion(const command_line_t *given, const catalog_t *catalog,
                                        const json_t *leading, criterion_t *criterion)
