@@ -4,7 +4,7 @@ JOBS ?= $(shell nproc)
 # Most tests wait for much of their time.
 TEST_JOBS ?= $(shell expr $(JOBS) + 1)
 
-.PHONY: demo test bench lint
+.PHONY: demo test test-slow bench lint
 
 define build_with
 	cmake -S . -B $(BUILD) $(1)
@@ -16,10 +16,12 @@ demo:
 	$(call build_with,)
 	$(BUILD)/bin/trainrun -n 2 $(BUILD)/bin/fashion_mnist
 
-test:
+test: SELECTION = --label-exclude slow
+test-slow: SELECTION = --label-regex slow
+test test-slow:
 	scripts/install-packages test
 	$(call build_with,-DTRAIN_BUILD_TESTS=ON)
-	scripts/run-ctest $(BUILD) --parallel $(TEST_JOBS)
+	scripts/run-ctest $(BUILD) --parallel $(TEST_JOBS) $(SELECTION)
 
 bench:
 	scripts/install-packages test

@@ -8,4 +8,9 @@ foreach(source ${job_tests})
   set_tests_properties(${test_name} PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 77
                        ENVIRONMENT "TEST_BUILD_DIR=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
 endforeach()
+# `make test` leaves these to `make test-slow`, so that it takes only a few minutes.
+set(slow launcher/endings launcher/openmpi5 launcher/slurm profiler/live_requests profiler/tensorflow python/python_torch
+         recovery/lost_hosts recovery/mismatch state/state_faults store/damage store/faults)
+list(TRANSFORM slow PREPEND jobs/)
+set_tests_properties(${slow} PROPERTIES LABELS slow)
 set_tests_properties(jobs/library/scale PROPERTIES RUN_SERIAL ON) # its 64 ranks would starve any other test

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from harness import FAULTY, TRAINCTL, alone, mpirun, run
 
-# "few" keeps `make test` short. "ci" is every point of the main sweeps, but for jansson's; or "all".
+# "few" keeps `make test-slow` short. "ci" is every point of the main sweeps, but for jansson's; or "all".
 POINTS = os.environ.get("TEST_FAULT_POINTS", "few")
 SIDE_BY_SIDE = 6  # runs with a failing disk mostly wait
 RESUME = {"TRAIN_EXPERIMENT": "script", "TRAIN_RESUME": 1, "TRAIN_KEEP": 2, "TRAIN_SAMPLE_EVERY": 0}
