@@ -103,8 +103,21 @@ static train_status_t create(sweep_t *sweep, const char *name, json_t *wanted, j
     return json_store(path_join(sweep->directory.text, SWEEP_FILE).text, *state, true);
 }
 
-/* A smaller budget than before leaves out no trial that there is. */
-static int64_t count_existing(const sweep_t *sweep)
+/* A kill before a trial's first record leaves only working files, and no logs. */
+static void remove_if_never_started(const char *directory)
+{
+    strings_auto_t names = {0};
+    if (path_exists(path_join(directory, TRIAL_FILE).text)
+        || directory_list(directory, "", &names) != TRAIN_OK)
+        return;
+    for (size_t i = 0; i < names.count; i++)
+        if (*names.all[i] != '.' && rmdir(path_join(directory, names.all[i]).text) != 0)
+            return;
+    path_discard(directory);
+}
+
+/* Gives how many trials have begun, since a smaller budget than before leaves none of them out. */
+static int64_t take_stock(const sweep_t *sweep)
 {
     strings_auto_t entries = {0};
     int64_t count = 0, index;
@@ -112,8 +125,10 @@ static int64_t count_existing(const sweep_t *sweep)
     for (size_t i = 0; i < entries.count; i++) {
         const char *digits = entries.all[i] + strlen(sweep->name.text) + 1;
         const char *rest = number_parse_int(digits, digits + strlen(digits), &index);
-        if (rest == digits + INDEX_DIGITS && *rest == '_' && strlen(rest + 1) == ID_LENGTH)
-            count = MAX(count, index + 1);
+        if (rest != digits + INDEX_DIGITS || *rest != '_' || strlen(rest + 1) != ID_LENGTH)
+            continue;
+        count = MAX(count, index + 1);
+        remove_if_never_started(path_join(sweep->experiment_dir.text, entries.all[i]).text);
     }
     return count;
 }
@@ -151,7 +166,7 @@ train_status_t sweep_open(sweep_t *sweep, const settings_t *settings, char *cons
 
     const char *base = path_base_name(sweep->directory.text);
     sweep->name = path_format("%.*s", (int)(strlen(base) - strlen(SWEEP_SUFFIX)), base);
-    sweep->count = count_existing(sweep);
+    sweep->count = take_stock(sweep);
     sweep->count = MAX(sweep->count, sweep->file.trial_count);
     sweep->usage = or_die(memory_zeroed(sweep->file.space.count + 1, sizeof *sweep->usage));
     sweep->trials = or_die(memory_zeroed((size_t)sweep->count, sizeof *sweep->trials));

@@ -1,12 +1,13 @@
 """Sweeps' files as people write them, the searchers that learn, and what a sweep says at its end."""
 import json
 import math
+import shutil
 import statistics
 from pathlib import Path
 
 import pytest
 from harness import TRAINCTL, run, start, trainrun, wait_until
-from trial_files import all_trials, only_trial
+from trial_files import Trial, all_trials, only_trial
 
 WANDB = """program: train.py
 method: bayes
@@ -26,6 +27,10 @@ GOAL = {"metric": "score", "mode": "min"}
 def sweep(text=None, **keys):
     Path("sweep.yaml").write_text(text or json.dumps(keys))
     return "--sweep", "sweep.yaml"
+
+
+def indices_and_statuses():
+    return [(int(trial.path.name.split("_")[2]), trial.record["status"]) for trial in all_trials()]
 
 
 def planned(*flags):
@@ -156,9 +161,37 @@ def test_a_killed_search_goes_on_and_its_budget_and_time_can_be_raised(search):
     wait_until(lambda: len(all_trials()) >= 13)
     job.kill_all()
     before = {trial.path: (trial.record["given_params"], trial.record["status"]) for trial in all_trials()}
-    for samples, count in (1, len(before)), (len(before) + 2, len(before) + 2):
+    # Trials start side by side, so the kill may leave a gap, or a directory that has no record yet.
+    begun = 1 + max(int(path.name.split("_")[2]) for path in Path("train_results").glob("*/sweep_*_*_*"))
+    for samples, count in (1, begun), (begun + 2, begun + 2):
         trainrun(1, "report score", *flags(samples), "--time-limit", "2h")
-        assert [trial.record["status"] for trial in all_trials()] == ["finished"] * count
-    for trial in all_trials()[:len(before)]:
+        assert indices_and_statuses() == [(index, "finished") for index in range(count)]
+    for trial in map(Trial, before):
         params, status = before[trial.path]
         assert trial.params == params and (status != "finished" or len(trial.record["attempts"]) == 1)
+
+
+@pytest.mark.parametrize("search", ["tpe", "random"])
+def test_trials_that_were_killed_before_they_had_a_record_run_with_the_same_values(search):
+    flags = *sweep(space={"x": {"uniform": [1, 2]}}, search=search, samples=4, **GOAL), "--resume-same"
+    trainrun(1, "report score", *flags)
+    trials = all_trials()
+    params = [trial.params for trial in trials]
+    for trial in trials[2:]:
+        shutil.rmtree(trial.path)
+    (trials[3].path / "logs").mkdir(parents=True)
+    (trials[3].path / ".trial.json.partial").write_text("{")
+    trainrun(1, "report score", *flags)
+    assert indices_and_statuses() == [(index, "finished") for index in range(4)]
+    assert [trial.params for trial in all_trials()] == params
+    assert run(TRAINCTL, "compare").err == ""
+
+
+def test_a_resumed_sweep_keeps_the_files_of_a_trial_that_has_lost_its_record():
+    flags = *sweep(space={"x": {"grid": [1]}}), "--resume-same"
+    trainrun(1, "report score", *flags)
+    path = only_trial().path
+    (path / "trial.json").unlink()
+    files = set(path.rglob("*"))
+    trainrun(1, "report score", *flags)
+    assert path / "result.json" in files and set(path.rglob("*")) == files
