@@ -68,6 +68,14 @@ def test_a_save_outlives_a_requeue_and_the_job_finds_its_trial_again():
     check_saved_then_finished()
 
 
+@pytest.mark.parametrize("flags, text, attempts, cause", [
+    ("--guard loss", "for 9; log loss 1; #5 log loss nan; end", 2, "a restart cannot help"),
+    ("--set lr=fast", "param double lr; exit 1", 1, "must be a number")], ids=["nan", "setting"])
+def test_the_batch_script_does_not_requeue_a_failure_that_would_repeat(flags, text, attempts, cause):
+    in_slurm(f"""{BATCH} {flags} {script(text)}; await '[ -z "$(squeue -h)" ]'""")
+    assert len(only_trial().record["attempts"]) == attempts and cause in Path("slurm-1.out").read_text()
+
+
 def test_the_batch_script_requeues_itself_near_the_time_limit():
     text = script("for 400; log loss step; first sleep 0.1; first poll 0; end")
     in_slurm(f"sbatch -Q -N 2 -n 2 --time 2 {SOURCE}/examples/requeue.sbatch --grace 112 {text}; {RERUN}")

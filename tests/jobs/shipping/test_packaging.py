@@ -85,6 +85,11 @@ def test_a_program_reads_a_trial_with_no_mpi(prefix):
         assert "libmpi" not in run("ldd", program).out
 
 
+def test_only_trainctl_links_libcurl(prefix):
+    binaries = [*(prefix / "bin").iterdir(), *prefix.rglob("*.so")]
+    assert [path.name for path in binaries if "libcurl" in run("ldd", path).out] == ["trainctl"]
+
+
 def test_the_manual_is_installed_and_names_every_call(prefix):
     page = library(prefix, "libtrain.3").read_text()
     assert all(name in page for name in re.findall(r"(train_\w+);", (SOURCE / "cmake/libtrain.map").read_text()))
