@@ -42,9 +42,20 @@ static void set_stall(job_t *job, job_rank_t *rank, const report_t *report)
     rank->heard_of_stall = job->clock;
 }
 
+/* A killed rank is heard of only when it has been reaped, and by then another may have failed for
+ * want of it. No failure gets a rank killed, but for the starter's answer to an abort. */
+static bool is_first_failure(const job_t *job, int index, const report_t *report)
+{
+    if (!job->failure)
+        return !job->is_ending;
+    return report->signal == SIGKILL && index != job->failed_rank && job->failure->signal != SIGKILL
+           && !job_is_aborting(job);
+}
+
 static void take_ending(job_t *job, int index, const report_t *report)
 {
-    if (job->failed_rank < 0 && !job->is_ending && report->failed) {
+    if (report->failed && is_first_failure(job, index, report)) {
+        schema_destroy(&report_schema, job->failure);
         job->failed_rank = index;
         job->failure = or_die(schema_copy(&report_schema, report));
     }

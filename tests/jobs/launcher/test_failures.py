@@ -4,7 +4,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import SCRIPT, TRAINRUN, WITH_MPICH, Job, mpirun, run, start, trainrun, wait_for_mpirun, wait_until
+from harness import SCRIPT, TRAINRUN, WITH_MPICH, Job, mpirun, parent_of, run, start, trainrun, wait_for_mpirun, wait_until
 from trial_files import only_trial, running_trial
 
 ENDINGS = [("crash", 139, "signal", "SIGSEGV"), ("abort", 134, "signal", "SIGABRT"), ("raise 9", 137, "signal", "SIGKILL"),
@@ -61,10 +61,24 @@ def test_a_failure_after_finalize_fails_the_trial():
 def test_a_killed_wrapper_takes_its_program_along_and_is_blamed():
     job = start(3, "for 100000; log a 1; barrier; sleep 0.01; end")
     trial = running_trial()
-    os.kill(int(Path(f"/proc/{trial.pid(1)}/stat").read_text().split()[3]), signal.SIGKILL)
+    os.kill(parent_of(trial.pid(1)), signal.SIGKILL)
     wait_for_mpirun(job, 137)
     assert trial.record["status"] == "failed" and trial.record["failure"]["rank"] == (None if WITH_MPICH else 1)
     wait_until(lambda: not job.processes())
+
+
+def test_a_killed_rank_is_blamed_though_one_that_aborts_after_it_is_heard_first():
+    job = start(3, "context; @2 handle 15; barrier; log a 1; flush; sleep 99")
+    trial = running_trial()
+    aborting, killed = trial.pid(0), trial.pid(1)
+    wrapper = parent_of(killed)
+    os.kill(wrapper, signal.SIGSTOP)
+    os.kill(killed, signal.SIGKILL)
+    os.kill(aborting, signal.SIGABRT)
+    wait_until(lambda: "own handler" in job.out + job.err)  # trainrun has begun to end the job
+    os.kill(wrapper, signal.SIGCONT)
+    job.wait(137)
+    assert trial.record["failure"]["rank"] == 1 and "SIGKILL" in job.err and "SIGABRT" not in job.err
 
 
 def test_terminal_escapes_in_the_last_lines_stay_text():
@@ -102,7 +116,7 @@ def test_a_hang_is_ended_and_its_culprit_named(inside, level, culprit, how, stat
 def test_a_rank_that_is_frozen_with_its_wrapper_is_named():
     job = start(3, "for 100000; log a 1; barrier; sleep 0.01; end", "--hang-timeout", 1)
     pid = running_trial(rows=2).pid(2)
-    os.kill(int(Path(f"/proc/{pid}/stat").read_text().split()[3]), signal.SIGSTOP)
+    os.kill(parent_of(pid), signal.SIGSTOP)
     os.kill(pid, signal.SIGSTOP)
     assert "rank 2: silent" in job.wait(124).err and only_trial().record["failure"]["rank"] == 2
     wait_until(lambda: not job.processes())
