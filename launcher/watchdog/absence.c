@@ -15,6 +15,7 @@ typedef struct search {
     } * roles;
     bool is_writing;      /* the roles are known */
     bool all_are_blocked; /* of the absent */
+    bool is_polled;
     int lines;
     finding_t *finding;
 } search_t;
@@ -87,11 +88,10 @@ static void examine(const flight_table_t *table, void *data)
     json_auto_t *present = or_die(json_array()), *absent = or_die(json_array());
     bool is_awaited = false, is_cause = search->all_are_blocked;
     for (int rank = 0; rank < job->size; rank++) {
-        const report_t *stall = job->ranks[rank].stall;
         if (table->ranks[rank] && table->ranks[rank]->count > fewest) {
             json_array_append_new(present, json_integer(rank));
-            is_awaited |=
-                table->model->is_nonblocking ? stall && stall->call : is_inside(table, rank);
+            is_awaited |= table->model->is_nonblocking ? job->ranks[rank].stall != NULL
+                                                       : is_inside(table, rank);
         } else if (calls_of(table, rank) == fewest && !is_inside(table, rank)) {
             json_array_append_new(absent, json_integer(rank));
             is_cause |= !search->roles[rank].is_blocked;
@@ -99,8 +99,10 @@ static void examine(const flight_table_t *table, void *data)
     }
     if (!is_awaited || !json_array_size(absent))
         return;
-    if (search->is_writing && is_cause && search->lines++ < MOST_LINES_SHOWN)
+    if (search->is_writing && is_cause && search->lines++ < MOST_LINES_SHOWN) {
         describe(table, fewest + 1, present, absent, &search->finding->text);
+        search->is_polled |= table->model->is_nonblocking;
+    }
     FOR_EACH_ITEM (present, index, rank)
         search->roles[json_integer_value(rank)].is_blocked |=
             is_inside(table, (int)json_integer_value(rank));
@@ -125,7 +127,7 @@ void collectives_explain_stall(const job_t *job, finding_t *finding)
     flight_tables_visit(job, examine, &search);
     /* With no culprit, each waits for another, on a different communicator. */
     if (search.lines)
-        *finding =
-            (finding_t){finding->text, .is_mismatch = culprit < 0, .rank = culprit, .step = -1};
+        *finding = (finding_t){finding->text, .is_mismatch = culprit < 0,
+                               .is_polled = search.is_polled, .rank = culprit, .step = -1};
     free(search.roles);
 }

@@ -8,6 +8,7 @@ typedef struct finding {
     buffer_t text;    /* whole lines; empty if nothing was found */
     bool is_mismatch; /* ranks are in different collectives */
     bool is_passed;   /* every rank has got through that one, so it need not be the trouble */
+    bool is_polled;   /* the call does not block, so those who wait may be seen outside MPI */
     int rank;         /* to blame, or -1 */
     int64_t step;     /* that it was in then, or -1 */
 } finding_t;

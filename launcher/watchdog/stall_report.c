@@ -98,9 +98,11 @@ static bool finding_overrules(const job_t *job, const finding_t *finding, const 
     path_t unused;
     if (finding->is_mismatch || finding->rank < 0)
         return finding->is_mismatch;
-    return !odd
-           || describe_state(job, ranks_member(odd, 0), &unused)
-                  < MAX(describe_state(job, finding->rank, &unused), HAS_ENDED);
+    if (!odd)
+        return true;
+    suspicion_t of_odd = describe_state(job, ranks_member(odd, 0), &unused),
+                of_late = describe_state(job, finding->rank, &unused);
+    return of_odd < MAX(of_late, HAS_ENDED) || (finding->is_polled && of_odd == of_late);
 }
 
 int stall_report(const job_t *job, finding_t *finding, buffer_t *out)

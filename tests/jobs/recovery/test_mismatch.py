@@ -109,9 +109,16 @@ def test_ranks_that_wait_for_each_other_on_different_communicators_are_a_mismatc
     assert only_trial().record["failure"]["kind"] == "mismatch"
 
 
-def test_a_nonblocking_collective_is_recorded():
-    job = trainrun(3, "for 9; #4 @2 sleep 99; mpi_poll spin; end", "--hang-timeout", 2, status=124)
+@pytest.mark.parametrize("between_tests", ["spin", "sleep", "work"])
+def test_a_nonblocking_collective_is_recorded(between_tests):
+    job = trainrun(3, f"for 9; #4 @2 sleep 99; mpi_poll {between_tests}; end", "--hang-timeout", 2, status=124)
     assert "ranks 0-1 called MPI_Ibarrier, as nonblocking collective 5; rank 2 never reached it" in job.err
+    assert only_trial().record["failure"]["rank"] == 2
+
+
+def test_of_two_ranks_outside_mpi_the_one_that_polls_is_not_the_suspect():
+    trainrun(2, "for 9; #4 @1 sleep 99; mpi_poll work; end", "--hang-timeout", 2, status=124)
+    assert only_trial().record["failure"]["rank"] == 1
 
 
 def test_with_no_timeout_the_warning_names_it_and_the_job_is_left_alone():
