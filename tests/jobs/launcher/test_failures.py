@@ -1,7 +1,6 @@
 """The post-mortem and the watchdog."""
 import os
 import signal
-from pathlib import Path
 
 import pytest
 from harness import SCRIPT, TRAINRUN, WITH_MPICH, Job, mpirun, parent_of, run, start, trainrun, wait_for_mpirun, wait_until
