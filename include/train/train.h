@@ -192,7 +192,7 @@ typedef enum train_reduction {
 
 TRAIN_API train_status_t train_barrier(train_context_t *ctx);
 TRAIN_API train_status_t train_broadcast(train_context_t *ctx, void *data, size_t bytes, int root);
-/** Reduce across ranks, in place. */
+/** Reduce across ranks, in place. A NaN on any rank gives NaN, but for TRAIN_REDUCE_LAST. */
 TRAIN_API train_status_t train_allreduce_float(train_context_t *ctx, float *data, size_t count,
                                                train_reduction_t how);
 TRAIN_API train_status_t train_allreduce_double(train_context_t *ctx, double *data, size_t count,

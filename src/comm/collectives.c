@@ -41,7 +41,7 @@ train_status_t comm_allreduce(void *data, size_t count, element_t element, train
     for (size_t done = 0; done < count; done += chunk) {
         void *some = (char *)data + done * size;
         size_t length = MIN(count - done, chunk);
-        TRY_MPI(PMPI_Allreduce(MPI_IN_PLACE, some, (int)length, type, mpi_operation(how),
+        TRY_MPI(PMPI_Allreduce(MPI_IN_PLACE, some, (int)length, type, mpi_operation(how, type),
                                connection.comm));
         if (how == TRAIN_REDUCE_MEAN && element == ELEMENT_FLOAT)
             floats_divide(some, length, connection.size);

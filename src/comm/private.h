@@ -33,9 +33,9 @@ static inline train_status_t mpi_checked(int code)
     return code == MPI_SUCCESS ? TRAIN_OK : mpi_failure(code);
 }
 
-static inline MPI_Op mpi_operation(train_reduction_t how)
-{
-    return how == TRAIN_REDUCE_MIN ? MPI_MIN : how == TRAIN_REDUCE_MAX ? MPI_MAX : MPI_SUM;
-}
+/* operations.c. The last is for between the first two. */
+train_status_t mpi_operations_create(void);
+void mpi_operations_free(void);
+MPI_Op mpi_operation(train_reduction_t how, MPI_Datatype type);
 
 #define TRY_MPI(call) TRY(mpi_checked(call))

@@ -72,7 +72,7 @@ train_status_t comm_reduce_scatter(float *data, int64_t count, train_reduction_t
     if (count <= SMALL_FLOATS || how == TRAIN_REDUCE_LAST)
         return comm_allreduce(data, (size_t)count, ELEMENT_FLOAT, how);
     for (int64_t done = 0; done < share_of(count, 0).extent; done += PIECE_FLOATS) {
-        TRY(reduce_round_ring(data, count, done, mpi_operation(how), scratch));
+        TRY(reduce_round_ring(data, count, done, mpi_operation(how, MPI_FLOAT), scratch));
         shard_t own = piece_of(share_of(count, connection.rank), done);
         if (how == TRAIN_REDUCE_MEAN)
             floats_divide(data + own.offset, (size_t)own.extent, connection.size);

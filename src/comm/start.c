@@ -173,6 +173,7 @@ train_status_t comm_start(const void *parent, void (*on_finalize)(void), layout_
     TRY_MPI(PMPI_Comm_dup(source, &connection.comm));
     MPI_Comm_set_errhandler(connection.comm, MPI_ERRORS_RETURN);
     TRY_MPI(PMPI_Comm_dup(connection.comm, &connection.links));
+    TRY(mpi_operations_create());
     state.connected = true;
     MPI_Comm_rank(connection.comm, &connection.rank);
     MPI_Comm_size(connection.comm, &connection.size);
@@ -184,6 +185,7 @@ train_status_t comm_start(const void *parent, void (*on_finalize)(void), layout_
 void comm_stop(void)
 {
     if (state.connected) {
+        mpi_operations_free();
         MPI_Comm_free(&connection.links);
         MPI_Comm_free(&connection.comm);
     }

@@ -2,6 +2,7 @@
 #include "script.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -114,6 +115,24 @@ VERB(reduce_scatter)
     conclude(script, "reduce_scatter", array, bytes, is_right);
 }
 
+/* Each element is NaN on one rank, in turn, or on none. */
+VERB(scatter_nans)
+{
+    train_reduction_t how = (train_reduction_t)script_number(script, words[0]);
+    share_t share = share_of(script, words[1]);
+    int64_t bytes = share.count * (int64_t)sizeof(float);
+    float *array = make_array(script, NULL, bytes);
+    for (int64_t i = 0; array && i < share.count; i++)
+        array[i] = i % (share.ranks + 1) == share.rank ? NAN : number_at(i, share.rank);
+    script->status = train_reduce_scatter_float(script->ctx, array, share.count, how);
+    bool is_right = true;
+    for (int64_t i = share.offset; array && i < share.offset + share.extent; i++)
+        is_right &= i % (share.ranks + 1) < share.ranks
+                        ? isnan(array[i])
+                        : array[i] == reduced_at(i, share.ranks, how);
+    conclude(script, "scatter_nans", array, bytes, is_right);
+}
+
 VERB(mean)
 {
     share_t share = share_of(script, words[0]);
@@ -182,8 +201,13 @@ VERB(own_comm)
 }
 
 const verb_t parallel_verbs[] = {
-    {"allgather", allgather, false}, {"reduce_scatter", reduce_scatter, false},
-    {"mean", mean, false},           {"merged", merged, false},
-    {"shard", shard, true},          {"samples", samples, true},
-    {"own_comm", own_comm, false},   {0},
+    {"allgather", allgather, false},
+    {"reduce_scatter", reduce_scatter, false},
+    {"mean", mean, false},
+    {"merged", merged, false},
+    {"shard", shard, true},
+    {"samples", samples, true},
+    {"own_comm", own_comm, false},
+    {"scatter_nans", scatter_nans, false},
+    {0},
 };

@@ -57,6 +57,13 @@ def test_arrays_of_every_size_are_gathered_and_reduced(ranks):
     assert job.out.count(" right\n") == ranks * (len(lines) + 2), job.out + job.err
 
 
+@pytest.mark.parametrize("how", [MIN, MAX])
+def test_the_least_and_the_greatest_keep_any_rank_s_nan(how):
+    job = trainrun(3, "".join(f"allreduce {how} {values};" for values in ("nan,1,2", "1,nan,2", "1,2,nan", "inf,inf,inf"))
+                   + f"scatter_nans {how} 100; scatter_nans {how} 200000")
+    assert job.out.count("reduced nan nan") == 9 and job.out.count("reduced inf inf") == 3 and job.out.count(" right\n") == 6
+
+
 @pytest.mark.skipif(bool(SANITIZERS), reason="needs a build without sanitizers")
 def test_more_items_than_an_int_can_count_are_gathered():
     assert trainrun(2, f"allgather {2**31 + 4099} 1").out.count("allgather right") == 2
