@@ -106,6 +106,17 @@ TRAIN_API train_status_t train_state_wait(train_context_t *ctx);
  *  every rank gets TRAIN_ERR_STATE, with a text that names the tensor and the odd rank. */
 TRAIN_API train_status_t train_state_check_replicas(train_context_t *ctx);
 
+/** Gives TRAIN_OK if the added memory is still the program's, and may put a line for the user in
+ *  `message`. Any other status fails the save or the restore, with that message. But after
+ * TRAIN_ERR_STATE, which says that the memory can still be read, a save for a stop goes ahead and
+ * is marked as flawed. */
+typedef train_status_t (*train_state_check_f)(void *user, char *message, size_t size);
+
+/** For a binding to a language that moves or frees arrays by itself. Each save and restore first
+ *  calls `check`, on the caller's thread. NULL is for none. */
+TRAIN_API train_status_t train_state_set_check(train_context_t *ctx, train_state_check_f check,
+                                               void *user);
+
 /* ---- The rest of a data-parallel loop ---- */
 
 /** Share `part` of `parts`, of `count` things. Shares are contiguous and in order, and the first

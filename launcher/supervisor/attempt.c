@@ -48,6 +48,8 @@ typedef struct attempt {
     int interrupts;
     double stop_due; /* 0, or when to act on a signal that the wrappers may have had too */
     double doubted_for_s;
+    double saving_s; /* since it was asked to stop */
+    bool told_of_save;
     outcome_t outcome; /* its status is unknown until there is one */
 } attempt_t;
 
@@ -197,8 +199,14 @@ static void watch_stopping(attempt_t *attempt, double elapsed_s)
     if (doubts_stop(attempt, elapsed_s))
         return;
     if (attempt->job.polls || attempt->job.saving || !isnan(settings->grace)) {
-        if (in_stage_s(attempt) >= settings_grace_s(settings))
+        attempt->saving_s += attempt->job.saving ? elapsed_s : 0;
+        if (in_stage_s(attempt) >= settings_grace_with_saves_s(settings, attempt->saving_s)) {
             end_as_preempted(attempt, "the grace period is over; ending the job");
+        } else if (in_stage_s(attempt) >= settings_grace_s(settings) && attempt->job.saving
+                   && !attempt->told_of_save) {
+            attempt->told_of_save = true;
+            terminal_say("waiting for the job's save; Ctrl-C twice ends it at once");
+        }
     } else if (in_stage_s(attempt) >= PROMPT_END_S
                && (attempt->job.stop_signal || in_stage_s(attempt) >= 4 * PROMPT_END_S)) {
         end_as_preempted(attempt, NULL);
@@ -339,6 +347,7 @@ outcome_t attempt_run(const attempt_plan_t *plan, bool *was_stopped)
     }
     live_view_end(&attempt.view);
     outcome_t outcome = decide(&attempt);
+    outcome_note_progress(&outcome, &attempt.job);
     if (!attempt.signalled_here)
         look_for_lost_host(&outcome, plan, &attempt.job, buffer_text(&attempt.process.messages));
     /* Programs also stop for the SIGTERM of a starter that has lost a rank. */

@@ -18,6 +18,11 @@
 
 #define FIRST_BACKOFF_S 1.0
 #define LONGEST_BACKOFF_S 60.0
+#define RECORD_RETRY_S 0.2
+
+enum {
+    RECORD_TRIES = 4
+};
 
 typedef struct supervisor {
     attempt_plan_t plan;
@@ -31,6 +36,7 @@ typedef struct supervisor {
     trial_t *trial;         /* NULL while the program's options may yet name a usable storage */
     bool provisional;       /* we made it, and the program's options may ask for another */
     trial_record_t *before; /* the record as we found it, if we did not */
+    bool has_stale_record;  /* rank 0 may have written a later one, so ours must not be saved */
     int attempts_without_checkpoint; /* in a row, that saved no checkpoint */
     int restarts;                    /* that count against --max-restarts */
     path_t last_blamed;              /* the host of the attempt before, or empty */
@@ -140,13 +146,24 @@ static void note_stop(void *data, bool at_once)
     hooks_hurry(&self->hooks, at_once);
 }
 
+static train_status_t refresh_record(supervisor_t *self)
+{
+    train_status_t status = TRAIN_OK;
+    for (int tries = 0; self->has_stale_record && tries < RECORD_TRIES; tries++) {
+        clock_sleep(tries * RECORD_RETRY_S);
+        status = record_load(self->trial->directory, &self->trial->record);
+        self->has_stale_record = status != TRAIN_OK;
+    }
+    return status;
+}
+
 static train_status_t prepare_attempt(supervisor_t *self)
 {
     launch_spec_t *spec = self->spec;
     git_diff_begin(&self->git_diff);
     TRY(string_assign(&spec->attempt_id, hex_id_random().text));
-    spec->stop_after = settings_stop_after(
-        self->settings, fmin(self->plan.time_limit, self->scheduler_limit) - clock_now());
+    spec->limit_after = fmin(self->plan.time_limit, self->scheduler_limit) - clock_now();
+    spec->stop_after = settings_stop_after(self->settings, spec->limit_after);
     /* The user's arguments may map the ranks in another way, but rank 0 stays on the first host. */
     torch_variables_plan(&self->starter.hosts, spec);
     if (self->settings->mpi_arg.count)
@@ -164,6 +181,7 @@ static train_status_t prepare_attempt(supervisor_t *self)
     schema_destroy(&trial_address_schema, spec->claimed);
     spec->claimed = or_die(schema_copy(&trial_address_schema, &address));
     path_remove(path_join(trial->directory, JOINED_FILE).text);
+    TRY(refresh_record(self));
     TRY(trial_begin_attempt(trial, spec->attempt_id, self->settings, self->plan.command));
     trial->record.world_size = self->starter.ranks;
     size_t number = trial->record.attempts.count;
@@ -178,7 +196,8 @@ static train_status_t record_attempt(supervisor_t *self, outcome_t *outcome, boo
     if (!trial)
         return TRAIN_OK;
     path_remove(path_join(trial->directory, JOINED_FILE).text);
-    TRY(record_load(trial->directory, &trial->record));
+    self->has_stale_record = true;
+    TRY(refresh_record(self));
     TRY(trial_begin_attempt(trial, self->spec->attempt_id, self->settings, self->plan.command));
     tend_git_diff(self);
     TRY(outcome_record(outcome, trial, is_last));
@@ -216,10 +235,13 @@ static path_t shell_word(char *word)
 
 static void say_outcome(const supervisor_t *self, const outcome_t *outcome)
 {
-    if (!self->trial || (self->settings->quiet && !outcome->failure))
+    if (!self->trial)
         return;
-    if (!outcome->failure)
+    if (!outcome->failure && !self->settings->quiet)
         summary_print(self->trial->directory, &self->trial->record);
+    outcome_say_lost_steps(outcome, self->trial->directory);
+    if (self->settings->quiet && !outcome->failure)
+        return;
     if (outcome->failure)
         terminal_say("failed; see %s/" ERROR_FILE, self->trial->directory);
     else if (outcome->exit_status == EXIT_PREEMPTED)

@@ -1,8 +1,8 @@
 /* Finds the ranks that others wait for in a collective. */
+#include "formats/rank_groups.h"
 #include "tools/memory.h"
 #include "watchdog/collectives.h"
 #include "watchdog/flight_table.h"
-#include "watchdog/rank_groups.h"
 
 enum {
     MOST_LINES_SHOWN = 4

@@ -1,7 +1,7 @@
 #include "watchdog/flight_table.h"
 
+#include "formats/rank_groups.h"
 #include "tools/memory.h"
-#include "watchdog/rank_groups.h"
 
 static const reported_group_t *group_in(const flight_report_t *report, int64_t id)
 {

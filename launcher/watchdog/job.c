@@ -12,6 +12,7 @@ void job_init(job_t *job, int size, const settings_t *settings)
                    .hang_timeout_s = settings->hang_timeout,
                    .ranks = or_die(memory_zeroed((size_t)size, sizeof(job_rank_t))),
                    .failed_rank = -1,
+                   .last_step = -1,
                    .deserter = -1};
     for (int rank = 0; rank < size; rank++)
         job->ranks[rank].step = -1;
@@ -110,6 +111,7 @@ static void take(job_t *job, int index, const report_t *report)
     rank->is_examining = event == REPORT_EXAMINING;
     if (!job->is_ending && report->step >= 0)
         rank->step = report->step;
+    job->last_step = MAX(job->last_step, report->step);
 
     if (event == REPORT_STARTED && !rank->host) {
         rank->host = or_die(string_copy(report->host ? report->host : ""));
@@ -126,6 +128,7 @@ static void take(job_t *job, int index, const report_t *report)
         job->was_asked_to_stop |= !job->is_ending;
         job->polls |= report->polls;
         job->saving += report->is_saving - rank->is_saving;
+        job->has_cut_save |= job->is_ending && (report->is_saving || rank->is_saving);
         rank->is_saving = report->is_saving;
         rank->signalled |= report->control_signals > 0;
         job->stop_signal = job->stop_signal ? job->stop_signal : report->signal;

@@ -31,7 +31,9 @@ typedef struct job {
     int deserter, deserted;
     bool is_ending; /* we are ending the job, so nothing more is anybody's fault */
     int stop_signal, stop_reason;
-    int saving; /* ranks, once they have been signalled */
+    int saving;        /* ranks, once they have been signalled */
+    bool has_cut_save; /* one was under way as we ended the job */
+    int64_t last_step; /* that any rank has begun; -1 for none */
     bool polls, warned, had_control_signal;
     bool was_asked_to_stop; /* before we began to end it */
     bool is_traced;         /* the failed rank's backtrace has been read, or found unreadable */

@@ -1,8 +1,8 @@
 /* Finds the first collective on which ranks disagree. */
+#include "formats/rank_groups.h"
 #include "tools/memory.h"
 #include "watchdog/collectives.h"
 #include "watchdog/flight_table.h"
-#include "watchdog/rank_groups.h"
 
 enum {
     MOST_VARIANTS_SHOWN = 3

@@ -1,15 +1,17 @@
 #include "watchdog/outcome.h"
 
+#include "formats/rank_groups.h"
 #include "placement/hosts.h"
 #include "process/spawn.h"
 #include "starters/starter.h"
+#include "store/checkpoint/checkpoint.h"
 #include "store/file_names.h"
 #include "store/rows/last_row.h"
 #include "store/views/views.h"
 #include "store/writer/guard.h"
 #include "tools/memory.h"
+#include "ui/terminal.h"
 #include "watchdog/lost_host.h"
-#include "watchdog/rank_groups.h"
 
 outcome_t outcome_of_clean_end(int stop_reason)
 {
@@ -248,7 +250,8 @@ void outcome_blame_host(outcome_t *outcome, const job_t *job, const char *host, 
                   buffer_text(&outcome->summary));
     buffer_append_text(&details, buffer_text(&outcome->details));
     outcome_free(outcome);
-    *outcome = (outcome_t){TRIAL_FAILED, outcome->exit_status, failure, false, summary, details};
+    *outcome = (outcome_t){TRIAL_FAILED, outcome->exit_status, failure, .summary = summary,
+                           .details = details};
 }
 
 static bool is_divergence(const attempt_record_t *attempt)
@@ -277,6 +280,34 @@ bool outcome_take_divergence(outcome_t *outcome, const char *trial_dir)
             &outcome->summary,
             "  an earlier attempt failed in that step too, so a restart cannot help\n");
     return true;
+}
+
+void outcome_note_progress(outcome_t *outcome, const job_t *job)
+{
+    outcome->last_step = job->last_step;
+    outcome->has_cut_save = job->has_cut_save || job->saving;
+}
+
+void outcome_say_lost_steps(const outcome_t *outcome, const char *trial_dir)
+{
+    strings_auto_t names = {0};
+    manifest_auto_t newest = {0};
+    record_auto_t record = {0};
+    int64_t number;
+    if (outcome->status != TRIAL_PREEMPTED || checkpoint_list(trial_dir, &names) != TRAIN_OK
+        || checkpoint_load_newest(trial_dir, &names, &newest, &number) != TRAIN_OK
+        || (newest.is_for_stop && newest.step >= outcome->last_step))
+        return;
+    /* Before its first checkpoint, a trial may go on from another's. */
+    int64_t next_step = newest.next_step;
+    if (number < 0 && record_load(trial_dir, &record) == TRAIN_OK && record.attempts.count)
+        next_step = MAX(record_last_attempt(&record)->first_step, 0);
+    /* A program may save as it begins a step, which is then not lost. */
+    if (next_step < outcome->last_step + outcome->has_cut_save)
+        terminal_say("%s: steps %" PRId64 " to %" PRId64 " are lost, and a resume does them again",
+                     outcome->has_cut_save ? "the save for the stop was cut short"
+                                           : "no checkpoint was saved at the stop",
+                     next_step, outcome->last_step);
 }
 
 void outcome_free(outcome_t *outcome)

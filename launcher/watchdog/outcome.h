@@ -9,8 +9,10 @@ typedef struct outcome {
     int exit_status;
     failure_t *failure; /* NULL unless it has failed */
     bool is_permanent;  /* a restart cannot help */
-    buffer_t summary;   /* for the terminal and error.txt */
-    buffer_t details;   /* for error.txt alone */
+    int64_t last_step;  /* these two are from outcome_note_progress */
+    bool has_cut_save;
+    buffer_t summary; /* for the terminal and error.txt */
+    buffer_t details; /* for error.txt alone */
 } outcome_t;
 
 /* For a job in which nothing went wrong: finished, or stopped by request. */
@@ -29,6 +31,10 @@ void outcome_blame_host(outcome_t *outcome, const job_t *job, const char *host, 
 /* Makes any outcome that of the guard, if it has tripped in the trial's latest attempt. True if
  * that is news. */
 bool outcome_take_divergence(outcome_t *outcome, const char *trial_dir);
+
+void outcome_note_progress(outcome_t *outcome, const job_t *job);
+/* After a preemption, says which steps are in no checkpoint, if there are any. */
+void outcome_say_lost_steps(const outcome_t *outcome, const char *trial_dir);
 
 void outcome_free(outcome_t *outcome);
 

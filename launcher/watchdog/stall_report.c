@@ -1,7 +1,7 @@
+#include "formats/rank_groups.h"
 #include "tools/memory.h"
 #include "ui/terminal.h"
 #include "watchdog/outcome.h"
-#include "watchdog/rank_groups.h"
 
 enum {
     MAX_GROUPS_SHOWN = 20

@@ -174,6 +174,7 @@ static int serve_as_lead(independent_t *self)
 {
     wrapper_t *wrapper = &self->wrapper;
     outcome_t outcome = await_outcome(self);
+    outcome_note_progress(&outcome, &self->job);
     self->job.is_ending = true;
     outcome_take_divergence(&outcome, self->trial_dir.text);
     if (outcome.failure)
@@ -193,6 +194,7 @@ static int serve_as_lead(independent_t *self)
         terminal_say("%s", train_last_error());
     else if (!outcome.failure && !wrapper->settings->quiet)
         summary_print(trial->directory, &trial->record);
+    outcome_say_lost_steps(&outcome, self->trial_dir.text);
     trial_close(trial);
     path_remove(self->channel.text);
     if (aborting) {
@@ -215,7 +217,8 @@ static train_status_t read_settings(const arguments_t *arguments, int rank, sett
     settings_warn(settings);
     if (settings->max_restarts)
         say("--max-restarts has no effect here: restarts need trainrun to start mpirun itself");
-    spec->stop_after = settings_stop_after(settings, allocation_seconds_left());
+    spec->limit_after = allocation_seconds_left();
+    spec->stop_after = settings_stop_after(settings, spec->limit_after);
     return TRAIN_OK;
 }
 

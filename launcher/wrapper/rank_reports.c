@@ -55,6 +55,7 @@ report_t describe_lingering_failure(const program_t *program)
 {
     return (report_t){.event = REPORT_CRASHED,
                       .failed = true,
+                      .is_permanent = atomic_load(&program->shared->is_hopeless),
                       .circumstances = describe_circumstances(program, NULL)};
 }
 
@@ -118,7 +119,7 @@ report_t describe_end(const program_t *program, int stop_signal)
         report.oom = program_was_killed_for_memory(program);
         report.failed_to_start = phase == PHASE_FAILED_TO_START;
         /* A program that has trained has got over its bad parameter. */
-        report.is_permanent = report.failed_to_start
+        report.is_permanent = report.failed_to_start || atomic_load(&shared->is_hopeless)
                               || (atomic_load(&shared->is_misconfigured) && !program->signal_number
                                   && !atomic_load(&shared->past_first_step));
     }

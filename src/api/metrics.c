@@ -18,6 +18,14 @@ COLD static void settle_origin(train_context_t *ctx, int64_t step)
     pthread_mutex_unlock(&ctx->origin.mutex);
 }
 
+COLD static train_status_t audit(train_context_t *ctx, int64_t step)
+{
+    train_status_t status = audit_step(ctx, step);
+    if (status != TRAIN_OK)
+        condition_signal(&ctx->shared->wake_service);
+    return status;
+}
+
 train_status_t train_step(train_context_t *ctx, int64_t step)
 {
     if (!context_is_recording(ctx))
@@ -33,6 +41,8 @@ train_status_t train_step(train_context_t *ctx, int64_t step)
         return error_report(FAIL(TRAIN_ERR_ARGUMENT,
                                  "cannot go back from step %" PRId64 " to step %" PRId64, current,
                                  step));
+    if (UNLIKELY(atomic_load_explicit(&ctx->audit.is_due, memory_order_relaxed)))
+        TRY(audit(ctx, step));
     shared_status_set_step(ctx->shared, step);
     if (UNLIKELY(tracer_wants_step(step)) && tracer_step(step))
         condition_signal(&ctx->shared->wake_service);

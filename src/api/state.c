@@ -21,28 +21,44 @@ bool train_state_find(train_context_t *ctx, const char *name, train_tensor_t *fo
     return true;
 }
 
+train_status_t train_state_set_check(train_context_t *ctx, train_state_check_f check, void *user)
+{
+    if (!context_is(ctx, CONTEXT_RUNNING))
+        return call_refusal(ctx, __func__);
+    pthread_mutex_lock(&ctx->training.mutex);
+    ctx->training.check = check;
+    ctx->training.check_user = user;
+    pthread_mutex_unlock(&ctx->training.mutex);
+    return TRAIN_OK;
+}
+
 train_status_t train_state_restore(train_context_t *ctx, int64_t *next_step)
 {
-    if (next_step)
-        *next_step = 0;
-    if (context_is(ctx, CONTEXT_INERT))
-        return TRAIN_OK;
-    TRY(collective_begin(ctx, CALL_CHECKPOINT));
-    train_status_t status = training_state_restore(ctx);
+    int64_t unused, *step = next_step ? next_step : &unused;
+    train_status_t status =
+        context_is(ctx, CONTEXT_INERT) ? TRAIN_OK : collective_begin(ctx, CALL_CHECKPOINT);
+    if (status != TRAIN_OK || context_is(ctx, CONTEXT_INERT)) {
+        *step = 0;
+        return status;
+    }
+    status = training_state_restore(ctx, step);
     if (!atomic_load(&ctx->recorder.stepped) && !atomic_load(&ctx->saves.has_begun))
         stopwatch_begin_training(&ctx->stopwatch);
-    if (next_step)
-        *next_step = ctx->first_step;
     return collective_end_agreed(ctx, status);
+}
+
+static train_status_t save(train_context_t *ctx, int64_t next_step, bool is_interim)
+{
+    TRY(collective_begin(ctx, CALL_CHECKPOINT));
+    stopwatch_begin_saving(&ctx->stopwatch);
+    train_status_t status = saves_save_state(ctx, next_step, is_interim);
+    stopwatch_end_saving(&ctx->stopwatch);
+    return collective_end_save(ctx, status);
 }
 
 train_status_t train_state_save(train_context_t *ctx, int64_t next_step)
 {
-    TRY(collective_begin(ctx, CALL_CHECKPOINT));
-    stopwatch_begin_saving(&ctx->stopwatch);
-    train_status_t status = saves_save_state(ctx, next_step);
-    stopwatch_end_saving(&ctx->stopwatch);
-    return collective_end_save(ctx, status);
+    return save(ctx, next_step, false);
 }
 
 train_status_t train_state_save_if_due(train_context_t *ctx, int64_t next_step)
@@ -50,15 +66,25 @@ train_status_t train_state_save_if_due(train_context_t *ctx, int64_t next_step)
     if (context_is(ctx, CONTEXT_INERT))
         return TRAIN_OK;
     TRY(collective_begin(ctx, CALL_POLL));
-    bool is_due = stopping_poll_for_state_save(ctx);
+    save_due_t due = stopping_poll_for_state_save(ctx);
     collective_end(ctx, TRAIN_OK);
-    return is_due ? train_state_save(ctx, next_step) : TRAIN_OK;
+    if (due == DUE_NOTHING) {
+        audit_note_next_step(ctx, next_step);
+        return TRAIN_OK;
+    }
+    train_status_t status;
+    do
+        status = save(ctx, next_step, due == DUE_INTERIM);
+    while (stopping_take_retry(ctx));
+    return status;
 }
 
 train_status_t train_state_fence(train_context_t *ctx)
 {
     if (!context_is(ctx, CONTEXT_RUNNING) && !context_is(ctx, CONTEXT_DYING))
         return context_is(ctx, CONTEXT_FINISHED) ? TRAIN_OK : call_refusal(ctx, __func__);
+    atomic_store_explicit(&ctx->training.has_fenced, true, memory_order_relaxed);
+    atomic_store_explicit(&ctx->training.may_have_changed, true, memory_order_relaxed);
     if (atomic_load(&ctx->saves.phase) == SAVE_COPYING) {
         train_span_begin(ctx, __func__);
         stopwatch_begin_saving(&ctx->stopwatch);

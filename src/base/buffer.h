@@ -36,6 +36,12 @@ static inline void buffer_append_text(buffer_t *buffer, const char *text)
     buffer_append(buffer, text, strlen(text));
 }
 
+/* With its terminator, for strings_add_packed. */
+static inline void buffer_append_packed(buffer_t *buffer, const char *text)
+{
+    buffer_append(buffer, text, strlen(text) + 1);
+}
+
 static inline void buffer_append_char(buffer_t *buffer, char character)
 {
     buffer_append(buffer, &character, 1);

@@ -5,6 +5,8 @@
 /* ---- A stop ---- */
 
 #define DEFAULT_GRACE_S 30.0
+/* Unless --grace is given, this much time in a save does not count towards the grace period. */
+#define SAVE_BESIDES_GRACE_S 600.0
 /* Without trainrun, mpirun kills a second after its SIGTERM, so a dead rank is given up on sooner.
  */
 #define HURRIED_MERGE_PATIENCE_S 0.4
@@ -33,6 +35,11 @@
 #define ABORT_TAKES_AT_MOST_S 2.5
 /* How long wrappers wait for the one that records the end, where there is no supervisor. */
 #define OUTCOME_WAIT_S (WRAPPER_DRAIN_S + 1)
+
+/* ---- Saves ---- */
+
+/* With no --checkpoint-every, the state goes unsaved for this long, or for `auto`'s interval. */
+#define INTERIM_INTERVAL_S 600.0
 
 /* ---- The watchdog ---- */
 

@@ -18,6 +18,7 @@ typedef struct host_facts {
     double cpu_quota;
     bool sees_storage, finds_program;
     char storage_error[ERROR_TEXT_SIZE]; /* empty if it could write */
+    char commit_error[ERROR_TEXT_SIZE];  /* on rank 0's host; empty if it could commit */
     double write_s, free_bytes;
     double clock_ahead_s; /* of rank 0's host's */
     double allreduce_s;

@@ -2,10 +2,10 @@
 #include "check/check.h"
 #include "platform/cgroup.h"
 #include "platform/gpu/vendor.h"
+#include "store/checkpoint/checkpoint.h"
 #include "tools/memory.h"
 
 #include <sched.h>
-#include <sys/statvfs.h>
 
 enum {
     REPEATS = 8,
@@ -72,9 +72,7 @@ static train_status_t time_write(const char *directory, int rank, host_facts_t *
     noise[0] = random_seed();
     for (size_t i = 1; i < WRITE_BYTES / sizeof *noise; i++) /* lest the file system compress it */
         noise[i] = noise[i - 1] * UINT64_C(6364136223846793005) + 1;
-    struct statvfs space;
-    facts->free_bytes =
-        statvfs(directory, &space) == 0 ? (double)space.f_bavail * (double)space.f_frsize : 0;
+    facts->free_bytes = path_free_bytes(directory);
     double began = clock_now();
     TRY(file_store(path_format("%s/%d", directory, rank).text, O_EXCL, noise, WRITE_BYTES, true));
     facts->write_s = clock_now() - began;
@@ -95,6 +93,8 @@ void probe_storage(MPI_Comm leaders, const char *storage, host_facts_t *facts)
         status = time_write(directory.text, rank, facts);
     if (status != TRAIN_OK)
         snprintf(facts->storage_error, sizeof facts->storage_error, "%s", train_last_error());
+    else if (rank == 0 && checkpoint_try_commit(directory.text) != TRAIN_OK)
+        snprintf(facts->commit_error, sizeof facts->commit_error, "%s", train_last_error());
     MPI_Barrier(leaders);
     if (rank == 0 && *directory.text)
         path_remove(directory.text);

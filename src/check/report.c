@@ -103,6 +103,10 @@ static void judge_files(judge_t *judge)
         note(judge, COLUMN_STORAGE, true,
              path_format("cannot write to the storage: %s", host->storage_error),
              "Set --storage to a directory that you may write to, and that has room.");
+    else if (*host->commit_error)
+        note(judge, COLUMN_STORAGE, true,
+             path_format("cannot commit a checkpoint: %s", host->commit_error),
+             "Every save would fail. Set --storage to a file system that can rename a directory.");
     else if (host == survey->hosts && host->free_bytes < LEAST_FREE_BYTES)
         note(judge, COLUMN_STORAGE, false,
              path_format("finds only %.0f MB free in the storage", host->free_bytes / 1e6),
@@ -165,7 +169,7 @@ int report_append(const survey_t *survey, buffer_t *out)
     }
     buffer_printf(out, "\nAn allreduce of 1 MiB over %d rank%s takes %.2f ms.", survey->ranks,
                   survey->ranks == 1 ? "" : "s", 1000 * survey->allreduce_s);
-    if (survey->hosts[0].write_s > 0)
+    if (survey->hosts[0].write_s > 0 && isfinite(survey->hosts[0].free_bytes))
         buffer_printf(out, " %s has %.1f GB free.", survey->storage,
                       survey->hosts[0].free_bytes / 1e9);
     buffer_printf(out, "\n%s",

@@ -45,6 +45,21 @@ train_status_t comm_gather_bytes(const buffer_t *own, buffer_t *all)
                                     starts_in(places), MPI_BYTE, 0, connection.comm));
 }
 
+train_status_t comm_gather_names(const buffer_t *own, strings_t *all)
+{
+    buffer_auto_t packed = {0};
+    TRY(comm_gather_bytes(own, &packed));
+    json_auto_t *seen = json_object();
+    bool is_whole = true;
+    for (size_t at = 0; is_whole && at < packed.size; at += strlen(packed.data + at) + 1) {
+        const char *name = packed.data + at;
+        is_whole =
+            json_object_get(seen, name)
+            || (!json_object_set_new(seen, name, json_true()) && strings_add(all, "%s", name));
+    }
+    return comm_agree(is_whole ? TRAIN_OK : FAIL_MEMORY());
+}
+
 train_status_t comm_scatter_bytes(const buffer_t *all, size_t size, buffer_t *own)
 {
     AUTO_FREE int *places = NULL;

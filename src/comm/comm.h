@@ -63,6 +63,9 @@ train_status_t comm_broadcast_bytes(buffer_t *bytes);
 train_status_t comm_gather_bytes(const buffer_t *own, buffer_t *all);
 train_status_t comm_scatter_bytes(const buffer_t *all, size_t size, buffer_t *own);
 
+/* On rank 0, *all gains each of the ranks' packed texts once, in their order. */
+train_status_t comm_gather_names(const buffer_t *own, strings_t *all);
+
 /* From rank 0, whose NULL stands for having run out of memory. These agree on their outcome. */
 train_status_t comm_broadcast_json(json_t **value);
 /* On rank 0, *all becomes an array of every rank's value. */

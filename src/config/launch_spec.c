@@ -26,6 +26,7 @@ static const field_t launch_spec_fields[] = {
     {FIELD(launch_spec_t, attempt_id)},
     {NESTED(FIELD_OBJECT, launch_spec_t, claimed, trial_address_schema)},
     {FIELD(launch_spec_t, stop_after), .unset = INFINITY},
+    {FIELD(launch_spec_t, limit_after)},
     {NESTED(FIELD_LIST, launch_spec_t, slots, slot_schema)},
     {FIELD(launch_spec_t, hosts_from_scheduler)},
     {FIELD(launch_spec_t, gpus_from_slurm)},

@@ -29,6 +29,7 @@ typedef struct launch_spec {
     char *job_id, *attempt_id; /* for the trial's lock and its list of attempts */
     trial_address_t *claimed;  /* the trial that trainrun has locked for the ranks */
     double stop_after;         /* seconds from the launch until a time limit is near, or infinite */
+    double limit_after;        /* and until it is reached; 0 if that is not known */
     LIST_OF(rank_slot_t) slots;
     bool hosts_from_scheduler; /* the list of hosts is a part of the allocation */
     int gpus_from_slurm; /* for each rank: Slurm picks them, and the hosts and CPUs with them */

@@ -49,6 +49,16 @@ static bool add_export_names(json_t *layer, const strings_t *exports)
     return is_whole;
 }
 
+/* One that was given earlier stands above the program's default, as a parameter does. */
+static bool inherit(json_t *layer, const json_t *earlier, const char *key, bool is_default)
+{
+    path_t mark = path_format("%s_is_default", key);
+    json_t *given = json_get_bool(earlier, mark.text) ? NULL : json_object_get(earlier, key);
+    if (given && (is_default || !json_object_get(layer, key)))
+        return json_object_set(layer, key, given) == 0;
+    return !is_default || json_object_set_new(layer, mark.text, json_true()) == 0;
+}
+
 json_t *recorded_settings_make(const settings_t *settings, const json_t *earlier)
 {
     json_auto_t *all = settings_to_json(settings), *layer = json_object();
@@ -57,6 +67,8 @@ json_t *recorded_settings_make(const settings_t *settings, const json_t *earlier
         if (is_recorded(key) && !is_of_params(key))
             is_whole = is_whole && !json_object_set_new(layer, key, json_deep_copy(value));
     is_whole = is_whole && add_export_names(layer, &settings->export)
+               && inherit(layer, earlier, "keep", settings->keep_is_default)
+               && inherit(layer, earlier, "keep_by", settings->keep_by_is_default)
                && add_params(layer, "set", json_object_get(earlier, "set"))
                && add_params(layer, "given_params", json_object_get(earlier, "given_params"));
     drop_outdated_sets(layer, settings);
@@ -95,6 +107,12 @@ train_status_t settings_take_recorded_params(settings_t *settings, const json_t 
             return FAIL(TRAIN_ERR_FORMAT, "the recorded parameter \"%s\" is not text", name);
     TRY(set ? json_assign(&settings->set, json_deep_copy(set)) : TRAIN_OK);
     return typed ? json_assign(&settings->given_params, json_deep_copy(typed)) : TRAIN_OK;
+}
+
+train_status_t settings_take_recorded_keep(settings_t *settings, const json_t *recorded)
+{
+    settings->keep = (int)MIN(MAX(json_get_int(recorded, "keep", 0), 0), INT32_MAX);
+    return string_assign(&settings->keep_by, json_get_text(recorded, "keep_by", NULL));
 }
 
 train_status_t settings_add_recorded(settings_t *settings, json_t *recorded)

@@ -14,6 +14,8 @@ enum {
 static const field_t file_fields[] = {{FIELD(settings_t, given_params)},
                                       {FIELD(settings_t, monitors)},
                                       {FIELD(settings_t, warning)},
+                                      {FIELD(settings_t, keep_is_default)},
+                                      {FIELD(settings_t, keep_by_is_default)},
                                       {0}};
 static const schema_t file_schema = {sizeof(settings_t), file_fields};
 
@@ -209,6 +211,16 @@ static train_status_t check_limits(json_t *settings)
     return settings_check_size(text, MOST_SETTINGS_BYTES);
 }
 
+static train_status_t note_if_default(json_t *settings, const json_t *options, const char *key)
+{
+    bool is_default = json_object_get(options, key) && !json_object_get(settings, key);
+    return is_default
+                   && json_object_set_new(settings, path_format("%s_is_default", key).text,
+                                          json_true())
+               ? FAIL_MEMORY()
+               : TRAIN_OK;
+}
+
 static train_status_t stack_layers(json_t *settings, json_t *variables, json_t *file,
                                    json_t *options, buffer_t *notes)
 {
@@ -223,6 +235,8 @@ static train_status_t stack_layers(json_t *settings, json_t *variables, json_t *
                                 : TRAIN_OK;
     TRY(has_config_variable ? blame_variable(status, "config") : status);
     TRY(add_lower_layer(settings, file));
+    TRY(note_if_default(settings, options, "keep"));
+    TRY(note_if_default(settings, options, "keep_by"));
     TRY(add_lower_layer(settings, options));
     status = read_params(settings, notes);
     TRY(has_params_variable ? blame_variable(status, "params") : status);
@@ -296,6 +310,12 @@ json_t *settings_given_params(const settings_t *settings)
 double settings_grace_s(const settings_t *settings)
 {
     return isnan(settings->grace) ? DEFAULT_GRACE_S : settings->grace;
+}
+
+double settings_grace_with_saves_s(const settings_t *settings, double saving_s)
+{
+    return isnan(settings->grace) ? DEFAULT_GRACE_S + fmin(saving_s, SAVE_BESIDES_GRACE_S)
+                                  : settings->grace;
 }
 
 double settings_stop_after(const settings_t *settings, double left_s)

@@ -36,10 +36,11 @@ typedef struct settings {
 
     bool resume, resume_same;
     char *resume_from, *from_checkpoint, *init_from, *keep_by;
-    double checkpoint_every;
+    double checkpoint_every; /* 0 for never; -1 unless a time was given */
     bool checkpoint_every_is_auto;
     int64_t checkpoint_memory; /* -1 for no limit */
     int keep;
+    bool keep_is_default, keep_by_is_default; /* it comes from the program's own options */
 
     char *profile_steps, *listen;
     bool no_mpi_spans;
@@ -80,6 +81,8 @@ void settings_warn(settings_t *settings);
 /* The absolute path of the directory that holds experiments. */
 path_t settings_storage(const settings_t *settings);
 double settings_grace_s(const settings_t *settings);
+/* The same for a job that has spent this long in saves since it was asked to stop. */
+double settings_grace_with_saves_s(const settings_t *settings, double saving_s);
 /* When to start stopping, given the time that is left: the grace period before its end. */
 double settings_stop_after(const settings_t *settings, double left_s);
 /* Every parameter that was given, with the likeliest type for those that came as text. */

@@ -181,7 +181,7 @@ static train_status_t refuse(const setting_t *setting, const char *origin, const
                     setting->least, given);
     return FAIL(TRAIN_ERR_SETTING, "%s: expected %s%s, not '%s'", origin,
                 setting->type == TYPE_CHOICE ? setting->value_name : expected[setting->type],
-                setting->may_be_auto ? ", or auto" : "", given);
+                setting->may_be_auto ? ", auto or never" : "", given);
 }
 
 static train_status_t put(json_t *object, const char *key, json_t *value)
@@ -242,6 +242,8 @@ train_status_t setting_put_text(json_t *settings, const setting_t *setting, cons
                     setting->type == TYPE_URL ? "..." : text);
     if (setting->may_be_auto && strcasecmp(text, "auto") == 0)
         return put(settings, setting->field.key, json_string("auto"));
+    if (setting->may_be_auto && strcasecmp(text, "never") == 0)
+        return put(settings, setting->field.key, json_real(0));
     if (setting->type == TYPE_FILE || setting->type == TYPE_FILES
         || setting->type == TYPE_DIRECTORY)
         TRY(path_refuse_url(text, origin));

@@ -71,6 +71,7 @@ typedef struct shared_status {
     atomic_int stop_reason;      /* that the program was told of */
     atomic_bool stop_unnoticed;  /* a stop signal came, and no handler of the program's ran */
     atomic_bool drained;
+    atomic_bool is_hopeless; /* it has failed, and a restart would fail in the same way */
     atomic_int crash_signal, crash_thread;
     atomic_bool has_trial; /* the rest is set */
     bool writes_trial;

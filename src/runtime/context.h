@@ -1,6 +1,7 @@
 /* The process's one context, as runtime/ and api/ see it. */
 #pragma once
 
+#include "runtime/checkpoint/audit.h"
 #include "runtime/checkpoint/origin.h"
 #include "runtime/checkpoint/saves.h"
 #include "runtime/checkpoint/training_state.h"
@@ -32,8 +33,11 @@ typedef struct start_facts {
 
 typedef struct stopping {
     double began;
-    double deadline; /* when a time limit is near; infinite for none */
+    /* On rank 0: the time limit, infinite for none; and the least that is set aside before it. */
+    double limit, least_margin_s;
+    double measure_at; /* by when to have timed a save, for that margin */
     double checkpoint_every_s, last_checkpoint;
+    bool saves_interim;
     experience_t earlier; /* of the attempts before, for an automatic interval */
     double last_poll, longest_gap_s;
     int64_t checkpoint_poll_step; /* if the latest poll said not to save; else -1 */
@@ -42,6 +46,7 @@ typedef struct stopping {
     bool is_save_asked; /* train_should_checkpoint has been true for it, and that still stands */
     int saves_asked;
     int64_t save_asked_step;
+    _Atomic int64_t retry_step; /* in which it failed, if it is to be asked for again; else -1 */
     bool has_said_stop, warned_of_no_stop_polls;
     int64_t next_decision; /* the count of reports at which a sweep may next stop the trial */
     atomic_int reason;
@@ -55,6 +60,7 @@ struct train_context {
     loop_t loop; /* near the above, as each step reads its first field */
     layout_t layout;
     pid_t owner;
+    _Atomic int64_t given_up_in;  /* 1 + the step in which the library failed the attempt; or 0 */
     atomic_bool *open_collective; /* the flight recorder's flag for the library's call, or NULL */
 
     /* These do not change once the context exists, and are never freed. */
@@ -85,12 +91,14 @@ struct train_context {
     stopping_t stopping;
     pruner_run_t pruning; /* every rank has the rule; only rank 0's writer applies it */
     training_state_t training;
+    audit_t audit;
     saves_t saves;
     retention_t retention;
     stopwatch_t stopwatch; /* only rank 0's counts */
 
     /* On rank 0. */
     guard_t guard;
+    loss_watch_t losses;
     condition_t writer_changed;
     unsigned syncs; /* asked for so far */
 };
@@ -121,6 +129,12 @@ void context_die(train_context_t *ctx, loop_driver_t driver, int exit_status, in
 /* The same, where another rank is to blame. */
 void context_die_of(train_context_t *ctx, loop_driver_t driver, const failure_t *failure);
 
+/* Fails the attempt, with the latest error, which is `status`. A program that goes on to a later
+ * step all the same is ended. If it `is_permanent`, a restart would fail in the same way. */
+train_status_t context_give_up(train_context_t *ctx, train_status_t status, bool is_permanent);
+/* That failure again, if there has been one. */
+train_status_t context_failure(const train_context_t *ctx);
+
 /* startup.c. Collective, and agrees on its outcome. */
 train_status_t context_start(train_context_t *ctx, const train_options_t *options);
 
@@ -140,8 +154,15 @@ void service_stop(train_context_t *ctx);
 void stopping_init(train_context_t *ctx);
 bool stopping_poll_for_stop(train_context_t *ctx);
 bool stopping_poll_for_checkpoint(train_context_t *ctx);
+typedef enum save_due {
+    DUE_NOTHING,
+    DUE_INTERIM,
+    DUE_CHECKPOINT,
+} save_due_t;
 /* Both in one, for a save that the library then makes itself. */
-bool stopping_poll_for_state_save(train_context_t *ctx);
+save_due_t stopping_poll_for_state_save(train_context_t *ctx);
+/* After such a save: was it for a stop, and is it worth another try? */
+bool stopping_take_retry(train_context_t *ctx);
 /* A program that has been told of a reason is taken to have ended for it. */
 train_stop_reason_t stopping_tell_reason(const train_context_t *ctx);
 void stopping_note_failed_save(train_context_t *ctx);

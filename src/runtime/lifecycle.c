@@ -118,6 +118,26 @@ void context_die(train_context_t *ctx, loop_driver_t driver, int exit_status, in
     failure_destroy(failure);
 }
 
+train_status_t context_give_up(train_context_t *ctx, train_status_t status, bool is_permanent)
+{
+    saved_error_t cause = error_save(status);
+    if (!atomic_load(&ctx->given_up_in)) {
+        atomic_store(&ctx->shared->is_hopeless, is_permanent);
+        shared_status_fail(ctx->shared, cause.text);
+        atomic_store(&ctx->given_up_in,
+                     MAX(recorder_position(&ctx->recorder).step, ctx->first_step) + 1);
+        atomic_store(&ctx->audit.is_due, true);
+    }
+    return error_restore(&cause);
+}
+
+train_status_t context_failure(const train_context_t *ctx)
+{
+    return atomic_load(&ctx->given_up_in) ? FAIL(TRAIN_ERR_STATE, "the trial has failed: %s",
+                                                 shared_status_failure(ctx->shared).text)
+                                          : TRAIN_OK;
+}
+
 /* Rank 0 says what was left undone, and tidies up. */
 static void conclude(train_context_t *ctx)
 {
@@ -168,10 +188,12 @@ static void record_lost_work(train_context_t *ctx)
 static void close_trial(train_context_t *ctx)
 {
     tracer_stop(tracer_status().owner, true); /* the last step ends here */
+    if (context_is(ctx, CONTEXT_RUNNING))
+        audit_end(ctx);
     if (atomic_load(&ctx->shared->has_failed))
         let_save_finish(ctx, true, false);
     saved_error_t saved =
-        error_save(atomic_load(&ctx->shared->has_failed) ? TRAIN_OK : saves_collect(ctx));
+        error_save(atomic_load(&ctx->shared->has_failed) ? TRAIN_OK : saves_settle(ctx));
     service_stop(ctx);
     stopping_warn_if_unpolled(ctx, true);
     pthread_mutex_lock(&ctx->loop.mutex);
@@ -259,6 +281,18 @@ static void exit_after_finalize(int exit_status)
     failure_destroy(failure);
 }
 
+/* With no wrapper, the exit status is all that a script has to go by. The C library goes on with
+ * the other exit handlers, and takes the later status. */
+static void exit_if_trial_has_failed(const train_context_t *ctx)
+{
+    if (ctx->shared->wrapper)
+        return;
+    if (atomic_load(&ctx->guard.has_tripped))
+        exit(EXIT_NOT_FINITE);
+    if (atomic_load(&ctx->given_up_in) || has_lost_work_unawares(ctx))
+        exit(EXIT_FAILURE);
+}
+
 static void on_process_exit(int status, void *unused)
 {
     (void)unused;
@@ -281,6 +315,8 @@ static void on_process_exit(int status, void *unused)
         service_stop(&instance);
         context_die(&instance, may_call_mpi ? DRIVER_PROGRAM : DRIVER_BACKGROUND, status & 0xff, 0);
     }
+    if ((status & 0xff) == 0)
+        exit_if_trial_has_failed(&instance);
 }
 
 static void in_forked_child(void)

@@ -5,25 +5,29 @@
 
 typedef struct service {
     double signalled;                /* when a stop signal was first seen */
+    double saving_s;                 /* since then */
     collective_counts_t collectives; /* as last seen */
     double deserted_s, last_look;
-    double diverged; /* when the guard was first seen to have tripped */
+    double doomed; /* when the attempt was first seen to have to end */
 } service_t;
 
 /* With no trainrun on the outside, a signal that would have ended a program which never asks
  * whether to stop still must. Returns the signal once its time has come. */
-static int overdue_signal(const train_context_t *ctx, double *signalled)
+static int overdue_signal(const train_context_t *ctx, service_t *service)
 {
     shared_status_t *shared = ctx->shared;
     int signal_number = atomic_load(&shared->stop_signal);
     if (!signal_number || shared->supervised || stopping_is_heeded(ctx)
         || !signal_would_have_killed(signal_number))
         return 0;
-    *signalled = fmin(*signalled, clock_now());
+    double now = clock_now();
+    if (isfinite(service->signalled) && atomic_load(&shared->is_saving))
+        service->saving_s += now - service->last_look;
+    service->signalled = fmin(service->signalled, now);
     bool has_cause = atomic_load(&shared->polls) || atomic_load(&shared->is_saving)
                      || !isnan(ctx->settings.grace);
-    double grace_s = has_cause ? settings_grace_s(&ctx->settings) : 0;
-    return clock_now() >= *signalled + grace_s ? signal_number : 0;
+    double grace_s = has_cause ? settings_grace_with_saves_s(&ctx->settings, service->saving_s) : 0;
+    return now >= service->signalled + grace_s ? signal_number : 0;
 }
 
 static bool is_deserted(const train_context_t *ctx, service_t *service,
@@ -55,26 +59,33 @@ static void leave_deserted_job(train_context_t *ctx, const finalizer_t *finalize
     _exit(EXIT_FAILURE);
 }
 
-/* A save from before the guard's step may still be on its way, and is the best to resume from. */
-static bool must_end_for_guard(const train_context_t *ctx, service_t *service)
+/* For the guard, or for a program that trains on after the library has failed its attempt. A save
+ * from before that may still be on its way, and is the best to resume from. */
+static bool must_end(train_context_t *ctx, service_t *service)
 {
-    if (!atomic_load(&ctx->guard.has_tripped) || !context_is(ctx, CONTEXT_RUNNING))
+    int64_t given_up_in = atomic_load(&ctx->given_up_in);
+    bool trains_on = given_up_in && recorder_position(&ctx->recorder).step >= given_up_in;
+    if ((!atomic_load(&ctx->guard.has_tripped) && !trains_on) || !context_is(ctx, CONTEXT_RUNNING))
         return false;
-    service->diverged = fmin(service->diverged, clock_now());
+    service->doomed = fmin(service->doomed, clock_now());
     return !saves_are_busy(&ctx->saves)
-           || clock_now() >= service->diverged + settings_grace_s(&ctx->settings);
+           || clock_now() >= service->doomed + settings_grace_s(&ctx->settings);
 }
 
-static void leave_diverged_job(train_context_t *ctx)
+static void leave_failed_job(train_context_t *ctx)
 {
-    if (!ctx->shared->wrapper)
-        say("the trial has failed: %s", ctx->guard.message);
-    shared_status_fail(ctx->shared, ctx->guard.message);
-    failure_t *failure = guard_failure(&ctx->guard);
-    context_die_of(ctx, DRIVER_BACKGROUND, failure);
+    bool has_diverged = atomic_load(&ctx->guard.has_tripped);
+    if (has_diverged) {
+        if (!ctx->shared->wrapper)
+            say("the trial has failed: %s", ctx->guard.message);
+        shared_status_fail(ctx->shared, ctx->guard.message);
+        context_die_of(ctx, DRIVER_BACKGROUND, guard_failure(&ctx->guard));
+    } else {
+        context_die(ctx, DRIVER_BACKGROUND, EXIT_FAILURE, 0);
+    }
     if (ftrylockfile(stdout) == 0)
         fflush(stdout);
-    _exit(EXIT_NOT_FINITE);
+    _exit(has_diverged ? EXIT_NOT_FINITE : EXIT_FAILURE);
 }
 
 static double serve_once(train_context_t *ctx, service_t *service)
@@ -83,7 +94,7 @@ static double serve_once(train_context_t *ctx, service_t *service)
     if (context_is(ctx, CONTEXT_STARTING))
         return LOOP_LONGEST_PAUSE_S;
     int crash = atomic_load(&shared->crash_signal);
-    int overdue = overdue_signal(ctx, &service->signalled);
+    int overdue = overdue_signal(ctx, service);
     int exit_status = signals_exit_status_from_handler();
     double pause_s = context_is(ctx, CONTEXT_RUNNING) ? loop_run(&ctx->loop, DRIVER_BACKGROUND)
                                                       : LOOP_LONGEST_PAUSE_S;
@@ -96,8 +107,8 @@ static double serve_once(train_context_t *ctx, service_t *service)
     stopping_warn_if_unpolled(ctx, false);
     if (overdue)
         signal_die(overdue);
-    if (must_end_for_guard(ctx, service))
-        leave_diverged_job(ctx);
+    if (must_end(ctx, service))
+        leave_failed_job(ctx);
     if (is_deserted(ctx, service, &finalizer))
         leave_deserted_job(ctx, &finalizer);
     return pause_s;
@@ -106,7 +117,7 @@ static double serve_once(train_context_t *ctx, service_t *service)
 static void *serve(void *data)
 {
     train_context_t *ctx = data;
-    service_t service = {.signalled = INFINITY, .diverged = INFINITY};
+    service_t service = {.signalled = INFINITY, .doomed = INFINITY};
     for (;;) {
         unsigned seen = condition_count(&ctx->shared->wake_service);
         if (!worker_sleep(&ctx->service, 0))

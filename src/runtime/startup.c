@@ -66,8 +66,9 @@ static train_status_t claim_trial(startup_t *startup, const train_options_t *opt
     TRY(attempts_record_build(&trial->record));
     /* Only here, where it is certain which trial this is, does the program get what that keeps. */
     TRY(trial_record_settings(trial, &startup->settings));
-    return settings_take_recorded_params(&startup->settings,
-                                         record_last_attempt(&trial->record)->settings);
+    const json_t *recorded = record_last_attempt(&trial->record)->settings;
+    TRY(settings_take_recorded_keep(&startup->settings, recorded));
+    return settings_take_recorded_params(&startup->settings, recorded);
 }
 
 static train_status_t gather_ranks(startup_t *startup)
@@ -193,9 +194,12 @@ static train_status_t start_writer(startup_t *startup)
                                  &ctx->pruning,
                                  ctx->recorder.origin_ms,
                                  &ctx->guard,
+                                 &ctx->losses,
                                  &ctx->stopwatch};
     TRY(guard_open(&ctx->guard, &ctx->settings.guard, ctx->names));
+    TRY(audit_try_storage(ctx));
     TRY(origin_prepare_retention(ctx));
+    TRY(origin_note_lost_score(ctx, &trial->record));
     prepare_for_hooks(startup);
     TRY(writer_start(&setup, &ctx->writer_changed, &ctx->stream.writer));
     ctx->pruning.earlier_reports = ctx->pruning.reports;
@@ -284,6 +288,7 @@ train_status_t context_start(train_context_t *ctx, const train_options_t *option
 {
     startup_t startup = {.ctx = ctx};
     training_state_init(&ctx->training);
+    atomic_store(&ctx->audit.is_due, true);
     train_status_t status = run_stages(&startup, options);
     if (status == TRAIN_OK) {
         stopwatch_begin_training(&ctx->stopwatch);

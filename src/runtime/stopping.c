@@ -3,6 +3,7 @@
 #include "rank/signals.h"
 #include "runtime/context.h"
 #include "site/scheduler.h"
+#include "store/checkpoint/stop_margin.h"
 
 /* Bits of a poll. The low ones are 1 << a train_stop_reason_t. */
 enum {
@@ -11,29 +12,72 @@ enum {
     STEPPED_SINCE_CHECKPOINT_POLL = 1 << 9,
     DECISION_DUE = 1 << 10,
     SAVE_NOT_ASKED = 1 << 11,
-    STOP_IS_HEEDED = 1 << 12
+    STOP_IS_HEEDED = 1 << 12,
+    INTERIM_DUE = 1 << 13,
+    MEASURE_DUE = 1 << 14, /* a save, to learn how long one takes */
+    HAS_TENSORS = 1 << 15,
+    RETRY_DUE = 1 << 16
 };
 
 /* A stop's save is worth another try, but a full disk is not worth one in every step. */
 enum {
     MOST_SAVES_FOR_A_STOP = 3
 };
+#define RETRY_PAUSE_S 0.5
+
+/* trainrun counts from its launch, and a program may take minutes to ask for its context. */
+static double launch_time(const train_context_t *ctx)
+{
+    process_facts_t wrapper;
+    if (!ctx->shared->wrapper || !process_read(ctx->shared->wrapper, &wrapper))
+        return ctx->stopping.began;
+    double age_s =
+        clock_seconds(CLOCK_BOOTTIME) - (double)wrapper.start_ticks / (double)sysconf(_SC_CLK_TCK);
+    return fmin(clock_now() - age_s, ctx->stopping.began);
+}
+
+static void find_limit(train_context_t *ctx)
+{
+    stopping_t *stopping = &ctx->stopping;
+    const settings_t *settings = &ctx->settings;
+    const launch_spec_t *launch = &ctx->launch;
+    double left_s =
+        fmin(settings->time_limit > 0 ? settings->time_limit : INFINITY, scheduler_seconds_left());
+    double deadline = stopping->began + settings_stop_after(settings, left_s);
+    stopping->limit = stopping->began + left_s;
+    if (isfinite(launch->stop_after)) {
+        double launched = launch_time(ctx);
+        deadline = fmin(deadline, launched + launch->stop_after);
+        stopping->limit =
+            fmin(stopping->limit,
+                 launched + (launch->limit_after > 0 ? launch->limit_after : launch->stop_after));
+    }
+    if (isinf(stopping->limit))
+        return;
+    stopping->least_margin_s = stopping->limit - deadline;
+    /* Half of a short limit is set aside as it is. */
+    double whole_s = launch->limit_after > 0 ? fmin(launch->limit_after, left_s) : left_s;
+    if (settings->checkpoint_every != 0)
+        stopping->measure_at =
+            stopping->began + stop_margin_measure_after_s(stopping->least_margin_s, whole_s);
+}
 
 void stopping_init(train_context_t *ctx)
 {
     stopping_t *stopping = &ctx->stopping;
     const settings_t *settings = &ctx->settings;
-    double limit_s =
-        fmin(settings->time_limit > 0 ? settings->time_limit : INFINITY, scheduler_seconds_left());
-    double after_s = fmin(settings_stop_after(settings, limit_s), ctx->launch.stop_after);
-    bool keeps_time = ctx->layout.rank == 0;
-    stopping->deadline = keeps_time ? stopping->began + after_s : INFINITY;
-    stopping->checkpoint_every_s = !keeps_time ? 0
-                                   : settings->checkpoint_every_is_auto
-                                       ? LEAST_CHECKPOINT_INTERVAL_S
-                                       : settings->checkpoint_every;
+    stopping->limit = stopping->measure_at = INFINITY;
+    if (ctx->layout.rank == 0) {
+        find_limit(ctx);
+        stopping->checkpoint_every_s = settings->checkpoint_every_is_auto
+                                           ? LEAST_CHECKPOINT_INTERVAL_S
+                                           : fmax(settings->checkpoint_every, 0);
+        stopping->saves_interim =
+            settings->checkpoint_every < 0 && !settings->checkpoint_every_is_auto;
+    }
     stopping->last_checkpoint = clock_now();
     stopping->checkpoint_poll_step = -1;
+    atomic_store(&stopping->retry_step, -1);
     stopping->next_decision = pruner_run_next_decision(&ctx->pruning, ctx->pruning.earlier_reports);
 }
 
@@ -48,28 +92,52 @@ static double best_interval_s(train_context_t *ctx, double now)
 }
 
 /* While a save is being written, another would only wait for it. */
-static bool is_checkpoint_due(train_context_t *ctx, double now)
+static unsigned saves_due(train_context_t *ctx, double now)
 {
     const stopping_t *stopping = &ctx->stopping;
+    const saves_t *saves = &ctx->saves;
     double since_s = now - stopping->last_checkpoint;
-    return stopping->checkpoint_every_s > 0 && since_s >= stopping->checkpoint_every_s
-           && !saves_are_busy(&ctx->saves)
-           && (!ctx->settings.checkpoint_every_is_auto || since_s >= best_interval_s(ctx, now));
+    if (saves_are_busy(saves))
+        return 0;
+    if (stopping->checkpoint_every_s > 0 && since_s >= stopping->checkpoint_every_s
+        && (!ctx->settings.checkpoint_every_is_auto || since_s >= best_interval_s(ctx, now)))
+        return CHECKPOINT_DUE;
+    if (now >= stopping->measure_at && !atomic_load(&saves->has_begun)
+        && atomic_load(&saves->longest_save_s) == 0)
+        return MEASURE_DUE;
+    return stopping->saves_interim && since_s >= INTERIM_INTERVAL_S
+                   && since_s >= best_interval_s(ctx, now)
+               ? INTERIM_DUE
+               : 0;
 }
 
-static unsigned timers_due(train_context_t *ctx)
+static bool is_limit_near(train_context_t *ctx, double now)
 {
     stopping_t *stopping = &ctx->stopping;
-    if (isinf(stopping->deadline) && stopping->checkpoint_every_s == 0)
-        return 0;
-    double now = clock_now();
+    const saves_t *saves = &ctx->saves;
     /* The next chance to stop is about as far off as the last one was. */
     double gap_s = stopping->last_poll > 0 ? now - stopping->last_poll : 0;
     stopping->longest_gap_s = MAX(stopping->longest_gap_s, gap_s);
     stopping->last_poll = now;
-    bool limit_near = now + stopping->longest_gap_s >= stopping->deadline;
-    return (limit_near ? 1U << TRAIN_STOP_TIME_LIMIT : 0)
-           | (is_checkpoint_due(ctx, now) ? CHECKPOINT_DUE : 0);
+    save_costs_t costs = {atomic_load(&saves->longest_save_s),
+                          saves_are_busy(saves) ? now - saves->latest.began : -1,
+                          ctx->training.share.bytes};
+    double margin_s =
+        stop_margin_s(stopping->least_margin_s, stopping->limit - stopping->began, costs);
+    return now + stopping->longest_gap_s + margin_s >= stopping->limit;
+}
+
+/* With no limit and no interval, only a poll for the state has any reason to read the clock. */
+static unsigned timers_due(train_context_t *ctx, bool is_for_state)
+{
+    const stopping_t *stopping = &ctx->stopping;
+    bool has_limit = isfinite(stopping->limit);
+    if (!has_limit && stopping->checkpoint_every_s == 0
+        && !(is_for_state && stopping->saves_interim))
+        return 0;
+    double now = clock_now();
+    return (has_limit && is_limit_near(ctx, now) ? 1U << TRAIN_STOP_TIME_LIMIT : 0)
+           | saves_due(ctx, now);
 }
 
 static int64_t reports_so_far(const train_context_t *ctx)
@@ -94,20 +162,22 @@ static train_status_t await_decision(train_context_t *ctx, unsigned *bits)
 }
 
 /* Returns the bits that any rank has set, with `own` among this one's. */
-static unsigned poll_ranks(train_context_t *ctx, unsigned own)
+static unsigned poll_ranks(train_context_t *ctx, unsigned own, bool is_for_state)
 {
     shared_status_t *shared = ctx->shared;
     if (!atomic_load_explicit(&shared->polls, memory_order_relaxed)) {
         signals_catch_stops();
         atomic_store(&shared->polls, true);
     }
-    unsigned bits = own | timers_due(ctx);
+    unsigned bits = own | timers_due(ctx, is_for_state);
     if (atomic_load_explicit(&shared->stop_signal, memory_order_relaxed))
         bits |= 1U << TRAIN_STOP_SIGNAL;
     if (atomic_load_explicit(&ctx->stopping.pending.stop, memory_order_relaxed))
         bits |= 1U << TRAIN_STOP_REQUEST;
     if (atomic_load_explicit(&ctx->stopping.pending.checkpoint, memory_order_relaxed))
         bits |= CHECKPOINT_DUE;
+    if (atomic_load(&ctx->saves.must_retake))
+        bits |= ctx->saves.latest.manifest.is_interim ? INTERIM_DUE : CHECKPOINT_DUE;
     bits |=
         decision_bit(ctx) | (reports_so_far(ctx) >= ctx->stopping.next_decision ? DECISION_DUE : 0);
     train_status_t status = comm_combine_bits(&bits);
@@ -120,13 +190,25 @@ static unsigned poll_ranks(train_context_t *ctx, unsigned own)
     return bits;
 }
 
-train_stop_reason_t stopping_tell_reason(const train_context_t *ctx)
+/* A program that left its loop now would never make the next try. */
+static bool is_retry_due(const train_context_t *ctx)
+{
+    return atomic_load_explicit(&ctx->stopping.retry_step, memory_order_relaxed)
+           == atomic_load_explicit(&ctx->recorder.step, memory_order_relaxed);
+}
+
+static train_stop_reason_t tell_reason(const train_context_t *ctx)
 {
     int reason = atomic_load(&ctx->stopping.reason);
     if (reason && atomic_load(&ctx->state) < CONTEXT_FORKED
         && atomic_exchange(&ctx->shared->stop_reason, reason) != reason)
         shared_status_notify(ctx->shared);
     return (train_stop_reason_t)reason;
+}
+
+train_stop_reason_t stopping_tell_reason(const train_context_t *ctx)
+{
+    return is_retry_due(ctx) ? TRAIN_STOP_NONE : tell_reason(ctx);
 }
 
 /* A program that asks only now and then has trained on since the stop's save. */
@@ -146,8 +228,12 @@ bool stopping_poll_for_stop(train_context_t *ctx)
     atomic_store_explicit(&stopping->pending.polls_for_stop, true, memory_order_relaxed);
     bool known = atomic_load_explicit(&stopping->reason, memory_order_relaxed);
     bool stepped = stopping->checkpoint_poll_step != recorder_position(&ctx->recorder).step;
-    unsigned bits = poll_ranks(ctx, stepped ? STEPPED_SINCE_CHECKPOINT_POLL : 0);
+    unsigned bits = poll_ranks(
+        ctx, (stepped ? STEPPED_SINCE_CHECKPOINT_POLL : 0) | (is_retry_due(ctx) ? RETRY_DUE : 0),
+        false);
     stopping->checkpoint_poll_step = -1;
+    if (bits & RETRY_DUE)
+        return false;
     /* The program has just been told not to save. If it stopped now it might lose its work, so the
      * news waits for the next step's train_should_checkpoint. */
     if (!known
@@ -155,7 +241,7 @@ bool stopping_poll_for_stop(train_context_t *ctx)
             bits
             & (STEPPED_SINCE_CHECKPOINT_POLL | 1U << TRAIN_STOP_SWEEP | 1U << TRAIN_STOP_COMPLETE)))
         return false;
-    if (stopping_tell_reason(ctx) == TRAIN_STOP_NONE)
+    if (tell_reason(ctx) == TRAIN_STOP_NONE)
         return false;
     note_stop_said(ctx);
     return true;
@@ -175,11 +261,18 @@ static void warn_of_unheeded_stop(train_context_t *ctx)
     ctx->stopping.warned_of_no_stop_polls = true;
 }
 
-bool stopping_poll_for_checkpoint(train_context_t *ctx)
+/* `own` is HAS_TENSORS or 0. */
+static save_due_t poll_for_save(train_context_t *ctx, unsigned own, bool is_for_state)
 {
     stopping_t *stopping = &ctx->stopping;
-    unsigned bits = poll_ranks(ctx, (stopping->is_save_asked ? 0 : SAVE_NOT_ASKED)
-                                        | (stopping_is_heeded(ctx) ? STOP_IS_HEEDED : 0));
+    audit_storage(ctx);
+    /* The stop has been kept from one whose save failed. */
+    bool is_heeded = stopping_is_heeded(ctx) || atomic_load(&stopping->retry_step) >= 0;
+    atomic_store_explicit(&stopping->retry_step, -1, memory_order_relaxed);
+    unsigned bits = poll_ranks(ctx,
+                               own | (stopping->is_save_asked ? 0 : SAVE_NOT_ASKED)
+                                   | (is_heeded ? STOP_IS_HEEDED : 0),
+                               is_for_state);
     if (stopping->saves_asked && !(bits & STOP_IS_HEEDED))
         warn_of_unheeded_stop(ctx);
     bool for_stop = atomic_load(&stopping->reason) && bits & SAVE_NOT_ASKED;
@@ -188,24 +281,55 @@ bool stopping_poll_for_checkpoint(train_context_t *ctx)
         stopping->saves_asked++;
         stopping->save_asked_step = recorder_position(&ctx->recorder).step;
     }
-    bool due = for_stop || bits & CHECKPOINT_DUE;
+    /* We cannot tell which save of its own files a program makes only because it was asked to. */
+    save_due_t due = for_stop || bits & CHECKPOINT_DUE || (!is_for_state && bits & MEASURE_DUE)
+                         ? DUE_CHECKPOINT
+                     : bits & HAS_TENSORS && bits & (INTERIM_DUE | MEASURE_DUE) ? DUE_INTERIM
+                                                                                : DUE_NOTHING;
     atomic_store_explicit(&stopping->pending.polls_for_checkpoint, true, memory_order_relaxed);
     stopping->checkpoint_poll_step = due ? -1 : recorder_position(&ctx->recorder).step;
     return due;
 }
 
-bool stopping_poll_for_state_save(train_context_t *ctx)
+bool stopping_poll_for_checkpoint(train_context_t *ctx)
+{
+    return poll_for_save(ctx, 0, false);
+}
+
+save_due_t stopping_poll_for_state_save(train_context_t *ctx)
 {
     atomic_store_explicit(&ctx->stopping.pending.polls_for_stop, true, memory_order_relaxed);
     if (atomic_load_explicit(&ctx->shared->stop_reason, memory_order_relaxed))
         note_stop_said(ctx);
-    return stopping_poll_for_checkpoint(ctx);
+    /* A checkpoint of nothing would have a resume skip the steps before it. */
+    bool has_tensors = atomic_load_explicit(&ctx->training.has_tensors, memory_order_relaxed);
+    return poll_for_save(ctx, has_tensors ? HAS_TENSORS : 0, true);
+}
+
+bool stopping_take_retry(train_context_t *ctx)
+{
+    stopping_t *stopping = &ctx->stopping;
+    train_status_t status = ctx->saves.outcome.status;
+    if (!atomic_load(&stopping->reason))
+        return false;
+    stopping->is_save_asked = true;
+    atomic_store(&stopping->retry_step, -1);
+    if ((status != TRAIN_ERR_IO && status != TRAIN_ERR_MEMORY)
+        || stopping->saves_asked >= MOST_SAVES_FOR_A_STOP)
+        return false;
+    stopping->saves_asked++;
+    clock_sleep(RETRY_PAUSE_S);
+    return true;
 }
 
 void stopping_note_failed_save(train_context_t *ctx)
 {
-    if (ctx->stopping.saves_asked < MOST_SAVES_FOR_A_STOP)
-        ctx->stopping.is_save_asked = false;
+    stopping_t *stopping = &ctx->stopping;
+    if (stopping->saves_asked >= MOST_SAVES_FOR_A_STOP)
+        return;
+    if (stopping->is_save_asked && !stopping->has_said_stop)
+        atomic_store(&stopping->retry_step, recorder_position(&ctx->recorder).step);
+    stopping->is_save_asked = false;
 }
 
 trial_status_t stopping_final_status(const train_context_t *ctx)

@@ -36,6 +36,7 @@ enum {
 #define GIT_CLEAN_FORMAT ".clean-%s" /* in place of an empty diff, until the attempt's end */
 #define RESERVE_FILE ".reserve"
 #define OWNER_FILE ".trial"        /* beside views that lie outside their trial */
+#define PROBE_PREFIX ".probe-"     /* a trial of whether the storage can commit a checkpoint */
 #define SCRATCH_PREFIX ".scratch-" /* safe to delete once its writer is gone */
 
 /* A sweep's trials are called NAME_INDEX, and lie beside its own directory, NAME.sweep. */

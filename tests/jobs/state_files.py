@@ -5,6 +5,8 @@ import math
 import struct
 from pathlib import Path
 
+from harness import SCRIPT, TRAINRUN, run
+
 ITEM_BYTES = {"F32": 4, "F64": 8, "F16": 2, "BF16": 2, "I8": 1, "I16": 2, "I32": 4, "I64": 8, "U8": 1, "U16": 2,
               "U32": 4, "U64": 8, "BOOL": 1, "F8_E4M3": 1, "F8_E5M2": 1}
 MASK = (1 << 64) - 1
@@ -22,6 +24,21 @@ def pattern(name, version, size, rank=0):
 
 def state_files(checkpoint):
     return sorted(Path(checkpoint).glob("state-*.safetensors"))
+
+
+def next_steps(trial, prefix="checkpoint_"):
+    return [manifest_of(path)["next_step"] for path in sorted(trial.path.glob(prefix + "*"))]
+
+
+def said(job, words):
+    """The lines of stderr that have these words, other than in the test's own name."""
+    return [line for line in job.err.splitlines() if words in line.replace(str(Path.cwd()), "")]
+
+
+def with_script(ranks, script, *flags, **options):
+    """Runs it under one command whatever it says, since a change of command protects the earlier checkpoints."""
+    Path("script").write_text(script.replace("; ", ";").strip("; "))
+    return run(TRAINRUN, "-n", ranks, *flags, "sh", "-c", f"IFS=';'; exec {SCRIPT} $(cat script)", **options)
 
 
 def manifest_of(checkpoint):

@@ -23,6 +23,14 @@ VERB(await_file)
         script_sleep(0.005);
 }
 
+/* See tests/intruders/skipping_clock.c. */
+VERB(skip)
+{
+    FILE *file = fopen("clock-skip", "a");
+    if (!file || fprintf(file, "%*s", (int)script_number(script, words[0]), "") < 0 || fclose(file))
+        abort();
+}
+
 VERB(touch)
 {
     FILE *file = fopen(words[0], "w");
@@ -183,6 +191,7 @@ const verb_t mishap_verbs[] = {
     {"sleep", pause_for, true},
     {"await", await_file, true},
     {"touch", touch, true},
+    {"skip", skip, true},
     {"spin", spin_for_ever, true},
     {"crash", write_to_nowhere, true},
     {"overflow", overflow, true},

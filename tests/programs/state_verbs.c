@@ -2,6 +2,7 @@
 #include "script.h"
 
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,11 +20,13 @@ typedef struct held {
     train_tensor_t tensor;
     unsigned char *bytes; /* where it really is */
     size_t item_bytes, size;
-    bool is_broken, is_slow, crashes;
+    double copy_s;
+    bool is_broken, is_slow, crashes, drifts, is_poisoned;
 } held_t;
 
 static held_t *held[MOST_TENSORS];
 static size_t held_count;
+static atomic_size_t copied_to_host;
 
 static const struct {
     const char *name;
@@ -48,6 +51,8 @@ static int copy_for_device(void *to, const void *from, size_t bytes, bool to_hos
         abort();
     while (one->is_slow && access("copy-may-go", F_OK) != 0)
         script_sleep(0.01);
+    script_sleep(to_host ? one->copy_s : 0);
+    atomic_fetch_add(&copied_to_host, to_host ? bytes : 0);
     if (one->crashes)
         memcpy(to, from, bytes);
     memcpy(to_host ? to : one->bytes + offset, to_host ? one->bytes + offset : from, bytes);
@@ -77,10 +82,14 @@ static void take_option(const script_t *script, held_t *one, const char *word)
         tensor->layout = TRAIN_PER_RANK;
     tensor->optional |= !strcmp(word, "optional");
     tensor->fenced |= !strcmp(word, "fenced");
+    one->drifts |= !strcmp(word, "drifting");
     one->is_broken |= !strcmp(word, "broken");
     one->is_slow |= !strcmp(word, "slow");
     one->crashes |= !strcmp(word, "crashing");
-    if (!strcmp(word, "device") || one->is_broken || one->is_slow || one->crashes)
+    if (!strncmp(word, "takes=", 6))
+        one->copy_s = strtod(word + 6, NULL);
+    if (!strcmp(word, "device") || one->copy_s > 0 || one->is_broken || one->is_slow
+        || one->crashes)
         tensor->copy = copy_for_device;
 }
 
@@ -195,6 +204,29 @@ VERB(spoil)
     one->bytes[one->size / 2] ^= 1;
 }
 
+/* The pattern's bytes are often NaNs. These never are, and each follows from all that came before,
+ * so that nothing which a resume gets wrong can heal. */
+VERB(evolve)
+{
+    for (size_t i = 0; i < held_count; i++) {
+        held_t *one = held[i];
+        unsigned salt = (unsigned)script->step + (one->drifts ? 5 * (unsigned)script->rank : 0);
+        if (is_untouched(one))
+            walk_pattern(script, one, 0, true);
+        for (size_t at = 0; at < one->size; at++)
+            one->bytes[at] = (unsigned char)((one->bytes[at] * 5 + salt) % 64);
+        if (one->is_poisoned && one->size)
+            memset(one->bytes + one->size - one->item_bytes, 0xff, one->item_bytes);
+    }
+}
+
+VERB(poison)
+{
+    held_t *one = held[place_of(words[0])];
+    one->is_poisoned = !words[1];
+    memset(one->bytes + one->size - one->item_bytes, words[1] ? 0 : 0xff, one->item_bytes);
+}
+
 VERB(dump)
 {
     const held_t *one = held[place_of(words[0])];
@@ -242,6 +274,11 @@ VERB(bytes_read)
     if (!file || !fgets(line, sizeof line, file) || fclose(file))
         abort();
     fputs(line, stdout);
+}
+
+VERB(bytes_copied)
+{
+    printf("copied %zu\n", atomic_load(&copied_to_host));
 }
 
 VERB(restore)
@@ -297,12 +334,15 @@ const verb_t state_verbs[] = {{"tensor", tensor, false},
                               {"fill", fill, false},
                               {"check", check, false},
                               {"spoil", spoil, false},
+                              {"evolve", evolve, false},
+                              {"poison", poison, false},
                               {"dump", dump, false},
                               {"find", find, false},
                               {"directory", directory, false},
                               {"directory_in_child", directory_in_child, false},
                               {"reason", reason, false},
                               {"bytes_read", bytes_read, false},
+                              {"bytes_copied", bytes_copied, false},
                               {"restore", restore, false},
                               {"state_save", state_save, false},
                               {"state_save_every", state_save_every, false},

@@ -4,7 +4,9 @@
 #include "base/text.h"
 
 #include <dirent.h>
+#include <math.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 static train_status_t cannot(const char *verb, const char *path)
@@ -188,6 +190,14 @@ train_status_t path_sync(const char *path)
     return file_close(&file, file_sync(&file));
 }
 
+double path_free_bytes(const char *path)
+{
+    struct statvfs disk;
+    return statvfs(path, &disk) == 0 && disk.f_blocks
+               ? (double)disk.f_bavail * (double)disk.f_frsize
+               : INFINITY;
+}
+
 double path_modified(const char *path)
 {
     struct stat facts = {0};
@@ -258,11 +268,6 @@ train_status_t directory_create_alone(const char *path)
     return make_directory(path) == 0 ? TRAIN_OK : cannot("create the directory", path);
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 train_status_t directory_list(const char *path, const char *prefix, strings_t *listing)
 {
     *listing = (strings_t){0};
@@ -279,6 +284,6 @@ train_status_t directory_list(const char *path, const char *prefix, strings_t *l
     }
     status = status == TRAIN_OK && errno ? cannot("list", path) : status;
     closedir(directory);
-    ARRAY_SORT(listing->all, listing->count, compare_names);
+    strings_sort_unique(listing);
     return status;
 }

@@ -24,6 +24,15 @@ bool path_exists(const char *path);
 bool path_is_directory(const char *path);
 bool path_is_link(const char *path);
 
+/* Was the latest failure of a file operation for want of room, on the disk or in a quota? */
+static inline bool errno_is_lack_of_room(void)
+{
+    return errno == ENOSPC || errno == EDQUOT;
+}
+
+/* What the file system has left for us; infinite if it does not say. It knows of no quota. */
+double path_free_bytes(const char *path);
+
 /* Closed when zeroed. */
 typedef struct file {
     int descriptor;

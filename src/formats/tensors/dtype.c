@@ -3,13 +3,24 @@
 static const struct {
     const char *name;
     size_t size;
+    uint64_t last_number; /* without the sign, any greater bits are a NaN; 0 if it has none */
 } types[] = {
-    [0] = {"an unknown type", 0},     [TRAIN_F32] = {"F32", 4},   [TRAIN_F64] = {"F64", 8},
-    [TRAIN_F16] = {"F16", 2},         [TRAIN_BF16] = {"BF16", 2}, [TRAIN_I8] = {"I8", 1},
-    [TRAIN_I16] = {"I16", 2},         [TRAIN_I32] = {"I32", 4},   [TRAIN_I64] = {"I64", 8},
-    [TRAIN_U8] = {"U8", 1},           [TRAIN_U16] = {"U16", 2},   [TRAIN_U32] = {"U32", 4},
-    [TRAIN_U64] = {"U64", 8},         [TRAIN_BOOL] = {"BOOL", 1}, [TRAIN_F8_E4M3] = {"F8_E4M3", 1},
-    [TRAIN_F8_E5M2] = {"F8_E5M2", 1},
+    [0] = {"an unknown type", 0, 0},
+    [TRAIN_F32] = {"F32", 4, 0x7f800000},
+    [TRAIN_F64] = {"F64", 8, UINT64_C(0x7ff0000000000000)},
+    [TRAIN_F16] = {"F16", 2, 0x7c00},
+    [TRAIN_BF16] = {"BF16", 2, 0x7f80},
+    [TRAIN_I8] = {"I8", 1, 0},
+    [TRAIN_I16] = {"I16", 2, 0},
+    [TRAIN_I32] = {"I32", 4, 0},
+    [TRAIN_I64] = {"I64", 8, 0},
+    [TRAIN_U8] = {"U8", 1, 0},
+    [TRAIN_U16] = {"U16", 2, 0},
+    [TRAIN_U32] = {"U32", 4, 0},
+    [TRAIN_U64] = {"U64", 8, 0},
+    [TRAIN_BOOL] = {"BOOL", 1, 0},
+    [TRAIN_F8_E4M3] = {"F8_E4M3", 1, 0x7e},
+    [TRAIN_F8_E5M2] = {"F8_E5M2", 1, 0x7c},
 };
 
 size_t dtype_size(train_dtype_t dtype)
@@ -28,6 +39,33 @@ train_dtype_t dtype_from_name(const char *name)
     while (dtype && !text_equals(name, types[dtype].name))
         dtype--;
     return (train_dtype_t)dtype;
+}
+
+/* A word holds several elements. Adding `lift` to their magnitudes carries into the sign of just
+ * those that are NaN, so one loop serves every type, and the compiler makes vectors of it. */
+bool dtype_has_nan(train_dtype_t dtype, const void *data, size_t bytes)
+{
+    enum {
+        WORDS = 32,
+        RUN_BYTES = WORDS * sizeof(uint64_t)
+    };
+    if (!dtype_size(dtype) || !types[dtype].last_number)
+        return false;
+    uint64_t sign = UINT64_C(1) << (8 * types[dtype].size - 1);
+    uint64_t ones = UINT64_MAX / (sign | (sign - 1)), signs = sign * ones;
+    uint64_t lift = (sign - 1 - types[dtype].last_number) * ones, carried = 0;
+    char rest[RUN_BYTES] = {0};
+    for (size_t at = 0; at < bytes; at += RUN_BYTES) {
+        const char *run = (const char *)data + at;
+        if (bytes - at < RUN_BYTES)
+            run = memcpy(rest, run, bytes - at);
+        for (size_t i = 0; i < WORDS; i++) {
+            uint64_t word;
+            memcpy(&word, run + i * sizeof word, sizeof word);
+            carried |= (word & ~signs) + lift;
+        }
+    }
+    return carried & signs;
 }
 
 static bool is_convertible(train_dtype_t dtype)
@@ -99,11 +137,20 @@ static void store_f32_as(char *to, train_dtype_t dtype, uint32_t bits)
     memcpy(to, &half, sizeof half);
 }
 
-void dtype_convert(void *to, train_dtype_t to_type, const void *from, train_dtype_t from_type,
-                   size_t count)
+static bool is_infinite(uint32_t f32_bits)
 {
-    size_t to_size = dtype_size(to_type), from_size = dtype_size(from_type);
-    for (size_t i = 0; i < count; i++)
-        store_f32_as((char *)to + i * to_size, to_type,
-                     load_as_f32((const char *)from + i * from_size, from_type));
+    return (f32_bits & 0x7fffffff) == F32_INFINITY;
+}
+
+size_t dtype_convert(void *to, train_dtype_t to_type, const void *from, train_dtype_t from_type,
+                     size_t count)
+{
+    size_t to_size = dtype_size(to_type), from_size = dtype_size(from_type), overflows = 0;
+    for (size_t i = 0; i < count; i++) {
+        char *place = (char *)to + i * to_size;
+        uint32_t bits = load_as_f32((const char *)from + i * from_size, from_type);
+        store_f32_as(place, to_type, bits);
+        overflows += is_infinite(load_as_f32(place, to_type)) && !is_infinite(bits);
+    }
+    return overflows;
 }

@@ -11,7 +11,11 @@ size_t dtype_size(train_dtype_t dtype);
 const char *dtype_name(train_dtype_t dtype);
 train_dtype_t dtype_from_name(const char *name);
 
-/* F32, F16 and BF16 convert to each other, rounding to the nearest and then to even. */
+/* Is any of the whole elements in these bytes a NaN? */
+bool dtype_has_nan(train_dtype_t dtype, const void *data, size_t bytes);
+
+/* F32, F16 and BF16 convert to each other, rounding to the nearest and then to even. The second
+ * gives how many values were too large for their new type, and have become infinite. */
 bool dtype_converts(train_dtype_t from, train_dtype_t to);
-void dtype_convert(void *to, train_dtype_t to_type, const void *from, train_dtype_t from_type,
-                   size_t count);
+size_t dtype_convert(void *to, train_dtype_t to_type, const void *from, train_dtype_t from_type,
+                     size_t count);

@@ -68,7 +68,8 @@ static void append_shard_metadata(buffer_t *out, const void *entries, size_t cou
         buffer_append_json_string(&places, entry->name, strlen(entry->name));
         append_numbers(&places, ":{\"saved_offsets\":[", entry->box.offset, entry->box.ndim);
         append_numbers(&places, ",\"global_shape\":[", entry->whole.extent, entry->whole.ndim);
-        buffer_append_text(&places, entry->is_per_rank ? ",\"per_rank\":true}" : "}");
+        buffer_append_text(&places, entry->is_per_rank ? ",\"per_rank\":true" : "");
+        buffer_append_text(&places, entry->is_odd_replica ? ",\"odd_replica\":true}" : "}");
         data_bytes += entry->bytes;
     }
     buffer_append_char(&places, '}');
@@ -128,6 +129,7 @@ static const char *read_place(tensor_entry_t *entry, const json_t *place)
     entry->is_placed = true;
     entry->knows_whole = shape;
     entry->is_per_rank = json_get_bool(place, "per_rank");
+    entry->is_odd_replica = json_get_bool(place, "odd_replica");
     entry->whole.ndim = entry->box.ndim;
     if (!read_numbers(json_object_get(place, "saved_offsets"), entry->box.ndim, entry->box.offset)
         || !box_is_sane(&entry->box))

@@ -43,6 +43,7 @@ typedef struct tensor_entry {
     bool is_placed;      /* the file says where the box lies */
     bool knows_whole;    /* and what shape the tensor has */
     bool is_per_rank;
+    bool is_odd_replica; /* a rank's own version of a box that differs from the lowest holder's */
 } tensor_entry_t;
 
 /* Sorts structs that start with an entry so that each is aligned to its type, and sets their `at`

@@ -21,7 +21,8 @@ static inline void pending_requests_note_begin(pending_requests_t *pending)
 static inline void pending_requests_note_commit(pending_requests_t *pending, train_status_t status)
 {
     atomic_store(&pending->commit_failed, status != TRAIN_OK);
-    atomic_fetch_add(&pending->commits, 1);
+    /* One that is taken again has no commit of its own. */
+    atomic_store(&pending->commits, atomic_load(&pending->begun));
 }
 
 typedef struct job_facts {

@@ -1,4 +1,6 @@
+#include "config/values.h"
 #include "runtime/context.h"
+#include "store/checkpoint/score.h"
 #include "store/file_names.h"
 
 train_status_t preview_load(preview_t *preview, const char *path, bool has_manifest)
@@ -15,6 +17,7 @@ void preview_clear(preview_t *preview)
 {
     manifest_clear(&preview->manifest);
     inventory_free(&preview->inventory);
+    free(preview->restored);
     *preview = (preview_t){0};
 }
 
@@ -43,7 +46,14 @@ train_status_t origin_reject(const char *path, bool is_own)
 train_status_t origin_prepare_retention(train_context_t *ctx)
 {
     const manifest_t *manifest = context_trial_start(ctx).manifest;
-    ctx->retention.since_step = manifest ? manifest->step + 1 : 0;
+    saves_t *saves = &ctx->saves;
+    ctx->retention.since_step = manifest ? manifest_since_step_of_next(manifest) : 0;
+    manifest_clear(&saves->previous);
+    TRY(schema_read(&manifest_schema, &saves->previous, ctx->origin.preview.manifest.source));
+    saves->previous_number =
+        manifest ? checkpoint_number(path_base_name(ctx->storage.checkpoint_dir)) : -1;
+    atomic_store(&saves->longest_save_s, ctx->origin.restarts_steps ? 0 : saves->previous.save_s);
+    TRY(loss_watch_restart(&ctx->losses, manifest, ctx->names));
     atomic_store(&ctx->guard.finite_step, manifest ? manifest->finite_step : -1);
     stopwatch_inherit(&ctx->stopwatch, manifest ? manifest_training_s(manifest) : 0);
     return manifest ? score_forget_if_repeated(ctx->storage.checkpoint_dir, manifest) : TRAIN_OK;
@@ -62,6 +72,51 @@ void origin_announce(const train_context_t *ctx)
     if (ctx->checkpoint_world_size && ctx->checkpoint_world_size != ctx->layout.size)
         say("the checkpoint was written by %d ranks, and this run has %d",
             ctx->checkpoint_world_size, ctx->layout.size);
+    if (ctx->origin.preview.manifest.flaw)
+        say("the checkpoint was saved for a stop, and is flawed: %s",
+            ctx->origin.preview.manifest.flaw);
+}
+
+train_status_t origin_note_lost_score(train_context_t *ctx, const trial_record_t *record)
+{
+    const manifest_t *manifest = context_trial_start(ctx).manifest;
+    if (!manifest || !ctx->settings.keep_by)
+        return TRAIN_OK;
+    /* An attempt that resumed from it has decided already, and has since moved the rows. */
+    for (size_t i = record->attempts.count - 1; i-- > 0;) {
+        const attempt_record_t *attempt = &record->attempts.all[i];
+        if (attempt->first_step >= manifest->next_step || trial_status_is_success(attempt->status))
+            return TRAIN_OK;
+        if (attempt->first_step >= 0)
+            break;
+    }
+    return score_note_if_interrupted(ctx->storage.checkpoint_dir, manifest,
+                                     ranking_parse(ctx->settings.keep_by).metric.text);
+}
+
+bool origin_has_other_rank_count(const train_context_t *ctx)
+{
+    return ctx->checkpoint_world_size && ctx->checkpoint_world_size != ctx->layout.size;
+}
+
+train_status_t origin_list_tensors(const train_context_t *ctx, bool restored, strings_t *names)
+{
+    const preview_t *preview = &ctx->origin.preview;
+    const inventory_t *inventory = &preview->inventory;
+    /* Any others are in files of the program's own. */
+    if (!ctx->storage.checkpoint_dir
+        || (!manifest_count_state_files(&preview->manifest) && !ctx->origin.restarts_steps))
+        return TRAIN_OK;
+    for (size_t i = 0; i < inventory->count.tensors + inventory->count.odd_replicas; i++) {
+        const stored_tensor_t *tensor = &inventory->tensors[i];
+        if ((preview->restored && preview->restored[i / 8] >> i % 8 & 1) == restored
+            && !strings_add(
+                names, "%s",
+                given_name(inventory_text(inventory, tensor->name), tensor->is_per_rank).text))
+            return FAIL_MEMORY();
+    }
+    strings_sort_unique(names);
+    return TRAIN_OK;
 }
 
 static train_status_t move_start(train_context_t *ctx, const char *path, preview_t *preview)

@@ -11,6 +11,7 @@
 typedef struct preview {
     manifest_t manifest; /* zeroed for weights that something else wrote */
     inventory_t inventory;
+    uint8_t *restored; /* or NULL. A bit for each of its tensors that some rank has been given */
     saved_error_t unreadable; /* why that is empty, in one with no state. Only a restore minds */
 } preview_t;
 
@@ -45,6 +46,11 @@ train_status_t origin_reject(const char *path, bool is_own);
 /* For rank 0, once it has a writer or is about to. */
 train_status_t origin_prepare_retention(train_context_t *ctx);
 void origin_announce(const train_context_t *ctx);
+/* For rank 0, before the rows are rewound: see score_note_if_interrupted. */
+train_status_t origin_note_lost_score(train_context_t *ctx, const trial_record_t *record);
+bool origin_has_other_rank_count(const train_context_t *ctx);
+/* Adds the names of its tensors that have been restored, or of the others, and makes a set. */
+train_status_t origin_list_tensors(const train_context_t *ctx, bool restored, strings_t *names);
 
 /* With the mutex held, and the damage as the latest failure. Every rank comes to the same one. */
 train_status_t origin_fall_back(train_context_t *ctx, bool may_start_afresh);

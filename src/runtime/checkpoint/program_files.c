@@ -22,6 +22,14 @@ static train_status_t check_visible(const train_context_t *ctx, const char *dire
     return TRAIN_OK;
 }
 
+/* The program's own writes cannot wait for room to be made, so that comes first. */
+static train_status_t create_directory(train_context_t *ctx, const char *path)
+{
+    if (!saves_are_busy(&ctx->saves))
+        saves_make_room(ctx, false, false);
+    return directory_create_alone(path);
+}
+
 static train_status_t open_directory(train_context_t *ctx, int64_t next_step)
 {
     saves_t *saves = &ctx->saves;
@@ -33,7 +41,8 @@ static train_status_t open_directory(train_context_t *ctx, int64_t next_step)
     TRY(comm_broadcast(&id, sizeof id, 0));
 
     path_t directory = path_format("%s/" SCRATCH_PREFIX "%s", ctx->storage.trial_dir, id.text);
-    TRY(comm_agree(ctx->layout.rank ? TRAIN_OK : directory_create_alone(directory.text)));
+    saves->open_since = clock_now();
+    TRY(comm_agree(ctx->layout.rank ? TRAIN_OK : create_directory(ctx, directory.text)));
     train_status_t status = comm_agree(check_visible(ctx, directory.text));
     if (status != TRAIN_OK && ctx->layout.rank == 0)
         path_discard(directory.text);
@@ -41,12 +50,13 @@ static train_status_t open_directory(train_context_t *ctx, int64_t next_step)
     saves->is_open = true;
     saves->open_step = next_step;
     saves->open_dir = directory;
+    atomic_store(&ctx->shared->is_saving, true);
     return TRAIN_OK;
 }
 
 train_status_t saves_open(train_context_t *ctx, int64_t next_step, train_status_t status)
 {
-    status = comm_agree(status);
+    status = comm_agree(status == TRAIN_OK ? audit_storage(ctx) : status);
     return saves_report(ctx, status == TRAIN_OK ? open_directory(ctx, next_step) : status);
 }
 
@@ -81,7 +91,8 @@ train_status_t saves_commit(train_context_t *ctx, bool ok)
     if (!saves->is_open)
         return saves_report(ctx, FAIL(TRAIN_ERR_STATE, "no checkpoint has been begun"));
     saves->is_open = false;
-    checkpoint_save_t save = {saves->open_dir, .manifest.next_step = saves->open_step};
+    checkpoint_save_t save = {saves->open_dir, .manifest.next_step = saves->open_step,
+                              .began = saves->open_since};
     train_status_t status = saves_begin(
         ctx, &save,
         ok ? TRAIN_OK

@@ -3,10 +3,6 @@
 #include "runtime/context.h"
 #include "store/state/tensor_reader.h"
 
-enum {
-    MOST_LISTED_BYTES = 600
-};
-
 typedef struct restore {
     train_context_t *ctx;
     const registry_t *registry;
@@ -15,7 +11,8 @@ typedef struct restore {
 
     /* For one checkpoint. */
     LIST_OF(wanted_box_t) wanted;
-    buffer_t lacking; /* names, each with its terminator */
+    buffer_t lacking; /* names, packed */
+    bool *overflows;  /* by tensor */
     uint8_t *verified;
 } restore_t;
 
@@ -24,18 +21,14 @@ static void restore_free(restore_t *restore)
     free(restore->is_touched);
     free(restore->wanted.all);
     buffer_free(&restore->lacking);
+    free(restore->overflows);
     free(restore->verified);
-}
-
-static bool has_other_rank_count(const train_context_t *ctx)
-{
-    return ctx->checkpoint_world_size && ctx->checkpoint_world_size != ctx->layout.size;
 }
 
 static const stored_tensor_t *find_stored(const train_context_t *ctx, const char *name,
                                           bool is_per_rank)
 {
-    return is_per_rank && has_other_rank_count(ctx)
+    return is_per_rank && origin_has_other_rank_count(ctx)
                ? NULL
                : inventory_find(&ctx->origin.preview.inventory, name);
 }
@@ -64,10 +57,10 @@ static train_status_t do_without(restore_t *restore, size_t index)
         return FAIL(TRAIN_ERR_FORMAT, "%s, and the checkpoint before it lacks \"%.200s\"",
                     restore->damage.text, entry->name);
     if (ctx->origin.restarts_steps)
-        buffer_append(&restore->lacking, entry->name, strlen(entry->name) + 1);
+        buffer_append_packed(&restore->lacking, given_name(entry->name, entry->is_per_rank).text);
     if (ctx->origin.restarts_steps || added->is_optional)
         return TRAIN_OK;
-    if (entry->is_per_rank && has_other_rank_count(ctx))
+    if (entry->is_per_rank && origin_has_other_rank_count(ctx))
         return FAIL(TRAIN_ERR_ARGUMENT,
                     "\"%.200s\" is per rank, but %s was written by %d ranks and this run has %d; "
                     "make it optional to go on without it",
@@ -76,6 +69,17 @@ static train_status_t do_without(restore_t *restore, size_t index)
     return FAIL(TRAIN_ERR_ARGUMENT, "the program has \"%.200s\", %s %s, but %s has no such tensor",
                 entry->name, dtype_name(entry->dtype), box_shape_text(&entry->whole).text,
                 ctx->storage.checkpoint_dir);
+}
+
+/* This rank's own version of the box, if it differed from the lowest holder's. */
+static const stored_tensor_t *find_odd_replica(const train_context_t *ctx,
+                                               const tensor_entry_t *entry)
+{
+    const inventory_t *inventory = &ctx->origin.preview.inventory;
+    return inventory->count.odd_replicas && ctx->checkpoint_world_size == ctx->layout.size
+               ? inventory_find_odd_replica(inventory,
+                                            odd_replica_name(entry, ctx->layout.rank).text)
+               : NULL;
 }
 
 static train_status_t want(restore_t *restore, size_t index)
@@ -98,8 +102,13 @@ static train_status_t want(restore_t *restore, size_t index)
                     ctx->storage.checkpoint_dir);
     if (!ARRAY_RESERVE(restore->wanted.all, restore->wanted.capacity, restore->wanted.count + 1))
         return FAIL_MEMORY();
+    const stored_tensor_t *own = find_odd_replica(ctx, entry);
+    if (own && (own->dtype != stored->dtype || box_volume(&own->whole) != box_volume(&entry->box)))
+        return FAIL(TRAIN_ERR_FORMAT, "the replicas of \"%.200s\" in %s differ in type or shape",
+                    entry->name, ctx->storage.checkpoint_dir);
     restore->wanted.all[restore->wanted.count++] =
-        (wanted_box_t){stored, entry->box, entry->dtype, added->memory};
+        (wanted_box_t){own ? own : stored, own ? own->whole : entry->box, entry->dtype,
+                       added->memory, &restore->overflows[index]};
     restore->is_touched[index] = true;
     return TRAIN_OK;
 }
@@ -151,42 +160,55 @@ static train_status_t note_verified(const restore_t *restore)
     return TRAIN_OK;
 }
 
-static train_status_t say_what_lacks(const char *path, const buffer_t *names)
+/* Afterwards every rank knows which of the stored tensors some rank has been given. */
+static train_status_t note_restored(const restore_t *restore)
 {
-    json_auto_t *seen = json_object();
-    buffer_auto_t list = {0};
-    size_t listed = 0;
-    for (size_t at = 0; at < names->size; at += strlen(names->data + at) + 1) {
-        const char *name = names->data + at;
-        if (!json_object_get(seen, name) && list.size < MOST_LISTED_BYTES)
-            buffer_printf(&list, "%s%.200s", listed++ ? ", " : "", name);
-        if (json_object_set_new(seen, name, json_true()))
-            return FAIL_MEMORY();
+    preview_t *preview = &restore->ctx->origin.preview;
+    const inventory_t *inventory = &preview->inventory;
+    size_t bytes = (inventory->count.tensors + inventory->count.odd_replicas) / 8 + 1;
+    if (!preview->restored)
+        preview->restored = memory_zeroed(bytes, 1);
+    TRY(comm_agree(preview->restored ? TRAIN_OK : FAIL_MEMORY()));
+    for (size_t i = 0; preview->restored && i < restore->wanted.count; i++) {
+        size_t place = (size_t)(restore->wanted.all[i].tensor - inventory->tensors);
+        preview->restored[place / 8] |= (uint8_t)(1U << place % 8);
     }
-    if (listed < json_object_size(seen))
-        buffer_printf(&list, " and %zu more", json_object_size(seen) - listed);
-    if (listed)
-        say("%s lacks these tensors, which stay as they are: %s", path, buffer_text(&list));
-    return TRAIN_OK;
+    return comm_combine_bitmap(preview->restored, bytes);
 }
 
-static train_status_t account_for_lacking(const restore_t *restore)
+static void say_names(const char *path, const char *what, const strings_t *names)
 {
-    enum {
-        FOUND_SOME = 1,
-        LACKS_SOME = 2
-    };
-    const char *path = restore->ctx->storage.checkpoint_dir;
-    unsigned bits = (restore->wanted.count ? FOUND_SOME : 0)
-                    | (restore->lacking.size || restore->lacking.failed ? LACKS_SOME : 0);
-    TRY(comm_combine_bits(&bits));
-    if (bits == LACKS_SOME)
-        return FAIL(TRAIN_ERR_ARGUMENT, "--init-from: %s has none of the program's tensors", path);
-    if (!(bits & LACKS_SOME))
-        return TRAIN_OK;
-    buffer_auto_t names = {0};
-    TRY(comm_gather_bytes(&restore->lacking, &names));
-    return comm_agree(say_what_lacks(path, &names));
+    if (names->count)
+        say("--init-from: %s %s: %s", path, what, strings_brief(names).text);
+}
+
+/* Nothing there need match the program, so the user is told all that came of it. */
+static train_status_t account_for_init(const restore_t *restore)
+{
+    const train_context_t *ctx = restore->ctx;
+    const char *path = ctx->storage.checkpoint_dir;
+    buffer_auto_t own_overflows = {0};
+    strings_auto_t taken = {0}, left = {0}, lacking = {0}, overflows = {0};
+    for (size_t i = 0; i < restore->registry->tensors.count; i++)
+        if (restore->overflows[i])
+            buffer_append_packed(&own_overflows, restore->registry->tensors.all[i].entry.name);
+    TRY(comm_gather_names(&restore->lacking, &lacking));
+    TRY(comm_gather_names(&own_overflows, &overflows));
+    train_status_t status = ctx->layout.rank ? TRAIN_OK : origin_list_tensors(ctx, true, &taken);
+    if (status == TRAIN_OK && ctx->layout.rank == 0)
+        status = origin_list_tensors(ctx, false, &left);
+    if (status == TRAIN_OK && lacking.count && !taken.count)
+        status =
+            FAIL(TRAIN_ERR_ARGUMENT, "--init-from: %s has none of the program's tensors", path);
+    TRY(comm_agree(status));
+    say_names(path, "has filled these tensors", &taken);
+    say_names(path, "also has these, which are left unread", &left);
+    say_names(path, "lacks these tensors, which stay as they are", &lacking);
+    say_names(path,
+              "has values that are too large for the program's type, and have become "
+              "infinite, in",
+              &overflows);
+    return TRAIN_OK;
 }
 
 /* What the ranks know of the origin, which some may have asked about alone. */
@@ -222,8 +244,9 @@ static train_status_t restore_from_newest_whole(restore_t *restore)
 {
     train_context_t *ctx = restore->ctx;
     restore->is_touched = memory_zeroed(restore->registry->tensors.count + 1, sizeof(bool));
-    train_status_t status = training_state_take_failure(&ctx->training);
-    TRY(comm_agree(restore->is_touched ? status : FAIL_MEMORY()));
+    restore->overflows = memory_zeroed(restore->registry->tensors.count + 1, sizeof(bool));
+    train_status_t status = restore->is_touched && restore->overflows ? TRAIN_OK : FAIL_MEMORY();
+    TRY(comm_agree(status));
     for (standing_t all;;) {
         TRY(agree_on_origin(ctx, &all));
         if (!ctx->storage.checkpoint_dir)
@@ -237,7 +260,8 @@ static train_status_t restore_from_newest_whole(restore_t *restore)
     }
     TRY(status);
     TRY(note_verified(restore));
-    return account_for_lacking(restore);
+    TRY(note_restored(restore));
+    return ctx->origin.restarts_steps ? account_for_init(restore) : TRAIN_OK;
 }
 
 /* Spares the first save its plan and its page faults. A run from borrowed weights may only be
@@ -245,44 +269,69 @@ static train_status_t restore_from_newest_whole(restore_t *restore)
 static void prepare_for_saves(train_context_t *ctx)
 {
     bool will_save = ctx->origin.is_own || ctx->settings.checkpoint_every > 0;
-    if (!will_save || atomic_load(&ctx->saves.has_begun))
-        return;
+    training_state_t *state = &ctx->training;
+    state->replicas.are_in_doubt |=
+        ctx->origin.preview.inventory.count.odd_replicas && !origin_has_other_rank_count(ctx);
     /* The save reports any failure, unless more tensors have mended it by then. */
-    if (training_state_plan(ctx) == TRAIN_OK && training_state_reserve(ctx) == TRAIN_OK)
-        staging_warm(&ctx->training.staging);
+    if (will_save && training_state_plan(ctx, false) == TRAIN_OK) {
+        training_state_reserve(ctx);
+        staging_warm(&state->staging);
+    }
 }
 
-/* Retention, or a save of the same step, may have deleted it. That is no damage. */
-static train_status_t check_origin_remains(train_context_t *ctx)
+static bool has_unrestored_tensor(training_state_t *state)
 {
-    if (!atomic_load(&ctx->saves.has_begun))
-        return TRAIN_OK;
-    saves_collect(ctx);
-    pthread_mutex_lock(&ctx->origin.mutex);
-    const char *path = ctx->storage.checkpoint_dir;
-    train_status_t status = !path || path_exists(path)
-                                ? TRAIN_OK
-                                : FAIL(TRAIN_ERR_STATE,
-                                       "nothing was restored: this run started from %s, which has "
-                                       "given way to a later checkpoint",
-                                       path);
-    pthread_mutex_unlock(&ctx->origin.mutex);
-    return comm_agree(status);
+    bool has_one = false;
+    pthread_mutex_lock(&state->mutex);
+    for (size_t i = 0; i < state->registry.tensors.count; i++)
+        has_one |= !state->registry.tensors.all[i].history.is_restored;
+    pthread_mutex_unlock(&state->mutex);
+    return has_one;
 }
 
-train_status_t training_state_restore(train_context_t *ctx)
+/* A program that restores in the middle of its run expects to go back to where it last saved. */
+static train_status_t check_is_in_time(train_context_t *ctx)
+{
+    enum {
+        HAS_TRAINED = 1,
+        HAS_SOMETHING_TO_FILL = 2
+    };
+    if (ctx->saves.has_handed_over)
+        return FAIL(
+            TRAIN_ERR_STATE,
+            "nothing was restored: this run started from %s, which has given way to its own "
+            "save. To go back to its latest checkpoint, exit with an error under "
+            "--max-restarts",
+            ctx->storage.checkpoint_dir ? ctx->storage.checkpoint_dir : "its initial state");
+    unsigned bits = atomic_load(&ctx->audit.is_past_first_step) ? HAS_TRAINED : 0;
+    pthread_mutex_lock(&ctx->origin.mutex);
+    if (ctx->storage.checkpoint_dir || has_unrestored_tensor(&ctx->training))
+        bits |= HAS_SOMETHING_TO_FILL;
+    pthread_mutex_unlock(&ctx->origin.mutex);
+    TRY(comm_combine_bits(&bits));
+    return bits == HAS_TRAINED ? FAIL(TRAIN_ERR_STATE, "nothing was restored: the run has trained, "
+                                                       "and has no checkpoint to go back to")
+                               : TRAIN_OK;
+}
+
+train_status_t training_state_restore(train_context_t *ctx, int64_t *next_step)
 {
     training_state_t *state = &ctx->training;
     AUTO(restore_free) restore_t restore = {.ctx = ctx, .registry = &state->registry};
-    saver_fence(&ctx->saves);
-    TRY(check_origin_remains(ctx));
+    TRY(check_is_in_time(ctx));
+    train_status_t status = comm_agree(audit_restore(ctx));
     pthread_mutex_lock(&ctx->origin.mutex);
     pthread_mutex_lock(&state->mutex);
-    train_status_t status = restore_from_newest_whole(&restore);
+    if (status == TRAIN_OK)
+        status = restore_from_newest_whole(&restore);
+    for (size_t i = 0; status == TRAIN_OK && i < state->registry.tensors.count; i++)
+        state->registry.tensors.all[i].history.is_restored = true;
+    atomic_store(&state->is_undefined, status != TRAIN_OK);
+    atomic_store(&ctx->audit.is_due, true);
     pthread_mutex_unlock(&state->mutex);
     origin_settle(ctx);
+    *next_step = ctx->first_step;
     pthread_mutex_unlock(&ctx->origin.mutex);
-    atomic_store(&state->is_undefined, status != TRAIN_OK);
     TRY(status);
     atomic_store(&ctx->origin.has_restored, true);
     prepare_for_saves(ctx);

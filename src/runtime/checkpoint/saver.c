@@ -17,6 +17,12 @@ train_status_t saver_go_on(void *data)
     return context_is(ctx, CONTEXT_RUNNING) ? TRAIN_OK : FAIL(TRAIN_ERR_STATE, "the job is ending");
 }
 
+void saver_make_room(void *data, bool is_full)
+{
+    train_context_t *ctx = data;
+    saves_make_room(ctx, is_full, ctx->saves.latest.manifest.is_interim);
+}
+
 train_status_t saver_give_up(train_context_t *ctx, const checkpoint_save_t *save,
                              train_status_t status)
 {
@@ -33,14 +39,16 @@ static void write_and_vote(train_context_t *ctx, checkpoint_save_t *save)
     ballot_t ballot = {0};
     train_status_t status = error_restore(&save->outcome);
     if (status == TRAIN_OK && save->has_state)
-        status = snapshot_take_fenced(&save->snapshot);
+        status = snapshot_copy_late(&save->snapshot);
+    ballot.tally = save->snapshot.tally;
     enter(&ctx->saves, SAVE_WRITING);
     if (save->has_state)
         status = snapshot_finish(&save->snapshot, status, &ballot.seal);
     if (status == TRAIN_ERR_IO && ctx->layout.rank && !path_is_directory(ctx->storage.trial_dir))
         status = storage_is_not_shared(ctx, ctx->resources.host);
     ballot.outcome = error_save(status);
-    vote_part_cast(&ctx->vote, &ballot);
+    vote_part_cast(&ctx->vote, &ballot, &save->snapshot.nan_names);
+    buffer_free(&save->snapshot.nan_names);
 }
 
 /* Runs the loop until `is_done` gives an outcome. False if the job begins to die first. */
@@ -57,6 +65,16 @@ static bool await_vote(waiter_t *waiter, train_context_t *ctx,
     return false;
 }
 
+static train_status_t withdraw(const checkpoint_save_t *save)
+{
+    path_discard(save->scratch_dir.text);
+    error_format("large fenced replicas differ, so the checkpoint for step %" PRId64
+                 " is dropped, and the state is saved again at the next chance",
+                 save->manifest.next_step);
+    say("%s", train_last_error());
+    return VERDICT_REPLICAS_DIFFER;
+}
+
 /* Nothing is removed before every ballot is in, since a rank may still be writing. */
 static void judge(train_context_t *ctx, checkpoint_save_t *save, waiter_t *waiter)
 {
@@ -67,10 +85,10 @@ static void judge(train_context_t *ctx, checkpoint_save_t *save, waiter_t *waite
     train_status_t status =
         error_restore(save->outcome.status != TRAIN_OK ? &save->outcome : &rows);
     if (status == TRAIN_OK)
-        status = save_publish(ctx, save, ctx->vote.seals);
+        status = is_tally_even(ctx->vote.vote.tally) ? save_publish(ctx, save) : withdraw(save);
     if (status == TRAIN_OK)
         pending_requests_note_commit(&ctx->stopping.pending, status);
-    else
+    else if (status != VERDICT_REPLICAS_DIFFER)
         saver_give_up(ctx, save, status);
     save->outcome = error_save(status);
     vote_part_decide(&ctx->vote, &save->outcome);
@@ -84,7 +102,10 @@ static void finish(train_context_t *ctx)
     if (ctx->layout.rank == 0)
         judge(ctx, save, &waiter);
     await_vote(&waiter, ctx, vote_part_take_verdict, &save->outcome);
-    manifest_clear(&save->manifest);
+    if (save->outcome.status == VERDICT_REPLICAS_DIFFER)
+        atomic_store(&ctx->saves.must_retake, true);
+    else
+        staging_set_idle(&ctx->training.staging);
     atomic_store(&ctx->shared->is_saving, false);
     enter(&ctx->saves, SAVE_OVER);
     /* A signal may have been waiting for this. */

@@ -1,6 +1,7 @@
 /* The part of a save that takes place in the program's call. */
 #include "base/random.h"
 #include "comm/comm.h"
+#include "formats/crc32c.h"
 #include "runtime/context.h"
 #include "store/file_names.h"
 
@@ -8,7 +9,20 @@
 typedef struct accord {
     int64_t next_step, inverted_next_step, step, id;
     int64_t has_failed, has_tensors, is_unplanned, must_block, needs_directory;
+    int64_t is_stopping, omits_fence, has_news, is_flawed;
+    int64_t ranks_from_remark; /* how many there are from the lowest that has one on */
 } accord_t;
+
+/* What a rank has to say of a save, besides whether it can go ahead. */
+typedef struct own_findings {
+    audit_news_t news;
+    saved_error_t flaw; /* from the program's check; with no failure, its text is a remark */
+} own_findings_t;
+
+static void own_findings_free(own_findings_t *findings)
+{
+    audit_news_free(&findings->news);
+}
 
 train_status_t storage_is_not_shared(const train_context_t *ctx, const char *host)
 {
@@ -29,7 +43,8 @@ train_status_t saves_report(train_context_t *ctx, train_status_t status)
     return error_restore(&failure);
 }
 
-train_status_t saves_collect(train_context_t *ctx)
+/* Gives how the latest save of the state went. */
+static train_status_t collect(train_context_t *ctx)
 {
     saves_t *saves = &ctx->saves;
     stopwatch_begin_saving(&ctx->stopwatch);
@@ -39,38 +54,36 @@ train_status_t saves_collect(train_context_t *ctx)
         return FAIL(TRAIN_ERR_STATE, "the job is ending");
     if (saves->is_uncollected) {
         saves->outcome = saves->latest.outcome;
-        saves->is_uncollected = saves->is_told = false;
+        saves->is_uncollected = false;
+        /* That is no failure yet. */
+        saves->is_told = atomic_load(&saves->must_retake);
+        ctx->training.replicas.are_in_doubt |= saves->is_told;
     }
     return error_restore(&saves->outcome);
 }
 
-train_status_t saves_wait(train_context_t *ctx)
+static train_status_t check_own_part(train_context_t *ctx, const checkpoint_save_t *save,
+                                     own_findings_t *findings)
 {
-    train_status_t status = saves_collect(ctx);
-    ctx->saves.is_told = true;
-    return status;
-}
-
-static train_status_t check_own_part(train_context_t *ctx, const checkpoint_save_t *save)
-{
-    saves_collect(ctx);
+    collect(ctx);
     if (!context_is(ctx, CONTEXT_RUNNING))
         return FAIL(TRAIN_ERR_STATE, "the job is ending");
-    TRY(guard_allow_checkpoint(&ctx->guard, INT64_MAX));
-    TRY(training_state_take_failure(&ctx->training));
-    if (atomic_load(&ctx->training.is_undefined))
-        return FAIL(TRAIN_ERR_STATE,
-                    "the state is undefined, since the run has failed to restore it");
+    TRY(guard_allow_checkpoint(&ctx->guard, NULL));
+    TRY(audit_save(ctx, &findings->news));
     if (save->manifest.next_step < 0)
         return FAIL(TRAIN_ERR_ARGUMENT, "next_step is negative");
-    return TRAIN_OK;
+    audit_note_next_step(ctx, save->manifest.next_step);
+    findings->flaw = training_state_ask_program(&ctx->training);
+    return findings->flaw.status == TRAIN_ERR_STATE ? TRAIN_OK : error_restore(&findings->flaw);
 }
 
-static accord_t own_accord(train_context_t *ctx, const checkpoint_save_t *save)
+static accord_t own_accord(train_context_t *ctx, const checkpoint_save_t *save,
+                           const own_findings_t *findings)
 {
     training_state_t *state = &ctx->training;
     /* A job that is about to end gains nothing from a copy, and may not live to write it. */
     bool is_stopping = atomic_load(&ctx->stopping.reason) || atomic_load(&ctx->shared->stop_signal);
+    bool has_remark = findings->flaw.status == TRAIN_OK && *findings->flaw.text;
     accord_t accord = {.next_step = save->manifest.next_step,
                        .inverted_next_step = ~save->manifest.next_step,
                        .step = recorder_position(&ctx->recorder).step,
@@ -78,40 +91,92 @@ static accord_t own_accord(train_context_t *ctx, const checkpoint_save_t *save)
                        .must_block =
                            !save->has_only_state || is_stopping || saver_start(ctx) != TRAIN_OK,
                        .needs_directory = atomic_load(&ctx->origin.needs_directory)
-                                          || !atomic_load(&ctx->origin.has_restored)};
+                                          || !atomic_load(&ctx->origin.has_restored),
+                       .has_tensors = atomic_load(&state->has_tensors),
+                       .is_stopping = is_stopping,
+                       .has_news = findings->news.reset.size || findings->news.doomed.size,
+                       .is_flawed = findings->flaw.status != TRAIN_OK,
+                       .ranks_from_remark = has_remark ? ctx->layout.size - ctx->layout.rank : 0};
+    /* One that has not fenced since the save before is not trusted to fence after this one. */
+    bool has_fenced = atomic_exchange(&state->has_fenced, false);
     pthread_mutex_lock(&state->mutex);
-    accord.has_tensors = state->registry.tensors.count > 0;
     accord.is_unplanned = !state->is_planned;
+    for (size_t i = 0; !has_fenced && i < state->registry.tensors.count; i++)
+        accord.omits_fence |= state->registry.tensors.all[i].is_fenced;
     pthread_mutex_unlock(&state->mutex);
     return accord;
 }
 
+static void say_remark(saves_t *saves, const char *text)
+{
+    uint32_t checksum = crc32c(0, text, strlen(text));
+    if (checksum != saves->said_remark)
+        say("%s", text);
+    saves->said_remark = checksum;
+}
+
+/* A stop's save is the last chance for all the other tensors. */
+static train_status_t weigh_flaw(const train_context_t *ctx, checkpoint_save_t *save,
+                                 const saved_error_t *flaw)
+{
+    train_status_t status = comm_agree(error_restore(flaw));
+    if (!save->manifest.is_for_stop)
+        return status;
+    if (ctx->layout.rank == 0)
+        say("the checkpoint for the stop is saved, but is marked as flawed: %s",
+            train_last_error());
+    json_auto_t *text = json_text(train_last_error());
+    return comm_agree(text ? string_assign(&save->manifest.flaw, json_string_value(text))
+                           : FAIL_MEMORY());
+}
+
+/* Replicas that differ are stored apart without being compared again. They may have become equal,
+ * so they are looked at anew after 1, 2, 4 and so on saves. */
+static train_status_t plan_if_needed(train_context_t *ctx, checkpoint_save_t *save,
+                                     bool is_unplanned)
+{
+    replica_facts_t *replicas = &ctx->training.replicas;
+    uint64_t count = replicas->saves_while_differing =
+        replicas->some_differ ? replicas->saves_while_differing + 1 : 0;
+    save->knows_replicas =
+        replicas->are_in_doubt || (count && (is_unplanned || !(count & (count - 1))));
+    return is_unplanned || save->knows_replicas ? training_state_plan(ctx, save->knows_replicas)
+                                                : TRAIN_OK;
+}
+
 train_status_t saves_begin(train_context_t *ctx, checkpoint_save_t *save, train_status_t status)
 {
+    AUTO(own_findings_free) own_findings_t findings = {0};
     saved_error_t own = error_save(status);
     origin_settle(ctx);
-    status = check_own_part(ctx, save);
+    status = check_own_part(ctx, save, &findings);
     if (own.status == TRAIN_OK)
         own = error_save(status);
     atomic_store(&ctx->saves.has_begun, true);
     pending_requests_note_begin(&ctx->stopping.pending);
 
-    accord_t accord = own_accord(ctx, save);
+    accord_t accord = own_accord(ctx, save, &findings);
     accord.has_failed = own.status != TRAIN_OK;
     TRY(comm_allreduce(&accord, sizeof accord / sizeof(int64_t), ELEMENT_INT64, TRAIN_REDUCE_MAX));
     if (accord.has_failed)
         return comm_agree(error_restore(&own));
     if (accord.next_step != ~accord.inverted_next_step)
         return FAIL(TRAIN_ERR_ARGUMENT, "next_step differs between ranks");
+    if (accord.ranks_from_remark == ctx->layout.size - ctx->layout.rank)
+        say_remark(&ctx->saves, findings.flaw.text);
+    TRY(audit_report(ctx, &findings.news, accord.has_news));
 
     if (save->has_only_state)
         save->scratch_dir = path_format("%s/" SCRATCH_PREFIX "%" PRIx64, ctx->storage.trial_dir,
                                         (uint64_t)accord.id);
     save->has_state = save->has_only_state || accord.has_tensors;
     save->is_in_background = !accord.must_block;
+    save->heeds_fences = save->is_in_background && !accord.omits_fence;
     save->manifest.step = accord.step;
+    save->manifest.is_for_stop = accord.is_stopping;
     save->manifest.restore_verifies = save->has_state && !accord.needs_directory;
-    return save->has_state && accord.is_unplanned ? training_state_plan(ctx) : TRAIN_OK;
+    TRY(accord.is_flawed ? weigh_flaw(ctx, save, &findings.flaw) : TRAIN_OK);
+    return save->has_state ? plan_if_needed(ctx, save, accord.is_unplanned) : TRAIN_OK;
 }
 
 /* A row names its checkpoint before that exists, so a failed one's number is not used again. */
@@ -126,38 +191,61 @@ static train_status_t choose_name(train_context_t *ctx, checkpoint_save_t *save)
                                                   (json_int_t)save->manifest.next_step));
 }
 
-static train_status_t take_snapshot(train_context_t *ctx, checkpoint_save_t *save)
+static train_status_t copy_early(train_context_t *ctx, checkpoint_save_t *save)
 {
     training_state_t *state = &ctx->training;
     if (save->is_in_background && training_state_reserve(ctx) != TRAIN_OK
         && !ctx->saves.warned_of_memory) {
-        say("there is no memory for a copy of the state, so training waits while it is written; "
-            "--checkpoint-memory can ask for less");
+        say("there is too little memory for a copy of the state, so training waits while some of "
+            "it is written");
         ctx->saves.warned_of_memory = true;
     }
     save->snapshot =
         (snapshot_t){.share = &state->share,
                      .staged = state->staging.memory,
-                     .staged_bytes = save->is_in_background ? state->staging.size : 0,
+                     .staging_bytes = save->is_in_background ? state->staging.size : 0,
+                     .heeds_fences = save->heeds_fences,
+                     .compares = !save->knows_replicas,
                      .path = path_format("%s/" STATE_FILE_FORMAT, save->scratch_dir.text,
                                          ctx->layout.rank, ctx->layout.size),
                      .go_on = saver_go_on,
+                     .make_room = saver_make_room,
                      .data = ctx};
-    return snapshot_take(&save->snapshot);
+    return snapshot_copy_early(&save->snapshot);
+}
+
+/* Collective, but the outcome is this rank's own. The ranks copy as if their replicas were equal,
+ * and start over if they were not. */
+static train_status_t copy_and_compare(train_context_t *ctx, checkpoint_save_t *save)
+{
+    saved_error_t own = error_save(copy_early(ctx, save));
+    if (save->knows_replicas || !ctx->training.replicas.are_compared)
+        return error_restore(&own);
+    int64_t sums[] = {(int64_t)(save->snapshot.tally & TALLY_MASK), own.status != TRAIN_OK};
+    TRY(comm_allreduce(sums, COUNT_OF(sums), ELEMENT_INT64, TRAIN_REDUCE_SUM));
+    if (sums[1] || is_tally_even((uint64_t)sums[0]))
+        return error_restore(&own);
+    save->knows_replicas = true;
+    TRY(training_state_plan(ctx, true));
+    return copy_early(ctx, save);
 }
 
 static train_status_t hand_over(train_context_t *ctx, const checkpoint_save_t *agreed)
 {
     checkpoint_save_t *save = &ctx->saves.latest;
+    manifest_clear(&save->manifest);
     *save = *agreed;
+    ctx->saves.has_handed_over = true;
+    atomic_store(&ctx->training.may_have_changed, false);
     atomic_store(&ctx->shared->is_saving, true);
     attempt_times_t times = stopwatch_read(&ctx->stopwatch, 0, clock_now());
     save->manifest.training_s = seconds_rounded(times.inherited + times.training);
-    train_status_t status = ctx->layout.rank == 0 ? choose_name(ctx, save) : TRAIN_OK;
-    save->outcome = error_save(status);
+    save->outcome = error_save(ctx->layout.rank == 0 ? choose_name(ctx, save) : TRAIN_OK);
     save->sync = flush_ask_for_sync(ctx);
-    if (status == TRAIN_OK && save->has_state)
-        save->outcome = error_save(take_snapshot(ctx, save));
+    train_status_t status = save->has_state ? copy_and_compare(ctx, save) : TRAIN_OK;
+    if (save->has_state && save->outcome.status == TRAIN_OK)
+        save->outcome =
+            error_save(status == TRAIN_OK ? snapshot_write_unstaged(&save->snapshot) : status);
     saver_finish(ctx);
     ctx->saves.is_uncollected = agreed->is_in_background;
     return agreed->is_in_background ? TRAIN_OK : error_restore(&save->outcome);
@@ -166,11 +254,13 @@ static train_status_t hand_over(train_context_t *ctx, const checkpoint_save_t *a
 train_status_t saves_finish(train_context_t *ctx, checkpoint_save_t *save, train_status_t status)
 {
     saves_t *saves = &ctx->saves;
+    atomic_store(&saves->must_retake, false);
     if (status == TRAIN_OK) {
         status = hand_over(ctx, save);
     } else {
         saver_give_up(ctx, save, status);
         manifest_clear(&save->manifest);
+        atomic_store(&ctx->shared->is_saving, saves_are_busy(saves));
     }
     /* Also after a failure, or a full disk would be tried again in every step. */
     ctx->stopping.last_checkpoint = clock_now();
@@ -182,11 +272,71 @@ train_status_t saves_finish(train_context_t *ctx, checkpoint_save_t *save, train
     return status;
 }
 
-train_status_t saves_save_state(train_context_t *ctx, int64_t next_step)
+train_status_t saves_save_state(train_context_t *ctx, int64_t next_step, bool is_interim)
 {
-    checkpoint_save_t save = {.manifest.next_step = next_step, .has_only_state = true};
-    train_status_t status = saves_collect(ctx);
+    train_status_t status = collect(ctx);
+    checkpoint_save_t save = {.manifest = {.next_step = next_step, .is_interim = is_interim},
+                              .began = clock_now(),
+                              .has_only_state = true};
     saved_error_t earlier = error_save(ctx->saves.is_told ? TRAIN_OK : status);
     TRY(saves_finish(ctx, &save, saves_begin(ctx, &save, TRAIN_OK)));
     return error_restore(&earlier);
+}
+
+/* Into `share`. Rank 0 names the tensors, even if nothing can be saved. */
+static train_status_t plan_from_remains(train_context_t *ctx, share_t *share)
+{
+    const snapshot_t *snapshot = &ctx->saves.latest.snapshot;
+    tensor_list_t remains = {0};
+    train_status_t status = comm_agree(snapshot_list_remains(snapshot, &remains));
+    if (status == TRAIN_OK)
+        status = training_state_plan_for(ctx, &remains, share);
+    free(remains.all);
+    TRY(status);
+    bool remains_whole =
+        snapshot_is_staged_whole(snapshot) && !atomic_load(&ctx->training.may_have_changed);
+    return comm_agree(
+        remains_whole ? TRAIN_OK
+                      : FAIL(TRAIN_ERR_STATE,
+                             "large fenced replicas differed, and the state has changed since. "
+                             "Call train_state_wait in place of the fence after the last save"));
+}
+
+/* With no later save to take its place. The program's other tensors may have changed or gone by
+ * now, so they come from the staging memory. */
+static train_status_t retake(train_context_t *ctx)
+{
+    const checkpoint_save_t *latest = &ctx->saves.latest;
+    checkpoint_save_t save = {latest->scratch_dir,
+                              {.next_step = latest->manifest.next_step,
+                               .step = latest->manifest.step,
+                               .restore_verifies = latest->manifest.restore_verifies,
+                               .is_interim = latest->manifest.is_interim},
+                              clock_now(),
+                              .has_state = true,
+                              .has_only_state = true,
+                              .knows_replicas = true};
+    AUTO(share_free) share_t share = {0};
+    /* A rank that has not come here may be in any blocking collective, which this cannot match. */
+    TRY(comm_barrier_while(waiter_run_loop, &(waiter_t){.loop = &ctx->loop}));
+    train_status_t status = plan_from_remains(ctx, &share);
+    if (status == TRAIN_OK)
+        SWAP(ctx->training.share, share);
+    status = saves_finish(ctx, &save, status);
+    ctx->saves.is_told = false;
+    return status;
+}
+
+train_status_t saves_settle(train_context_t *ctx)
+{
+    train_status_t status = collect(ctx);
+    return status == VERDICT_REPLICAS_DIFFER && atomic_load(&ctx->saves.must_retake) ? retake(ctx)
+                                                                                     : status;
+}
+
+train_status_t saves_wait(train_context_t *ctx)
+{
+    train_status_t status = saves_settle(ctx);
+    ctx->saves.is_told = true;
+    return status;
 }

@@ -6,10 +6,16 @@
 #include "store/checkpoint/retention.h"
 #include "store/state/snapshot.h"
 
+/* The verdict on a save whose late replicas have proved to differ. It is taken again. */
+#define VERDICT_REPLICAS_DIFFER TRAIN_ERR_UNAVAILABLE
+
 typedef struct checkpoint_save {
     path_t scratch_dir;
     manifest_t manifest; /* so far, of the program's own files */
+    double began;        /* on clock_now */
     bool has_state, has_only_state, is_in_background;
+    bool heeds_fences;
+    bool knows_replicas; /* the plan has just been made from their checksums */
     snapshot_t snapshot;
     saved_error_t outcome; /* this rank's so far, and in the end the verdict */
     /* On rank 0. */
@@ -28,8 +34,10 @@ typedef struct saves {
     bool is_open;
     int64_t open_step;
     path_t open_dir;
+    double open_since;
 
     atomic_bool has_begun;
+    bool has_handed_over;     /* one has got past the ranks' agreement */
     checkpoint_save_t latest; /* the saver's, until it is over */
     atomic_int phase;
     condition_t changed;
@@ -37,27 +45,37 @@ typedef struct saves {
     bool is_uncollected;   /* `latest` is a save of the state, and its verdict has yet to be read */
     saved_error_t outcome; /* of the latest save of the state */
     bool is_told;          /* the program has been given that */
-    int64_t next_number;   /* on rank 0: no row names this or a later one */
+    atomic_bool must_retake; /* `latest` has VERDICT_REPLICAS_DIFFER */
+    uint32_t said_remark;    /* the checksum of the latest, from the program's check */
     bool warned_of_memory;
+    bool has_found_storage_full, warned_of_storage;
+
+    /* On rank 0. */
+    int64_t next_number;     /* no row names this or a later one */
+    manifest_t previous;     /* of the latest checkpoint, or of the origin; zeroed for neither */
+    int64_t previous_number; /* -1 unless that is the trial's own */
+    bool has_published;
+    _Atomic double longest_save_s;
 } saves_t;
 
 /* program_files.c and saves.c. All are collective, and agree on their outcome. Rank 0 has reported
  * any failure. */
 train_status_t saves_open(train_context_t *ctx, int64_t next_step, train_status_t status);
 train_status_t saves_commit(train_context_t *ctx, bool ok);
-train_status_t saves_save_state(train_context_t *ctx, int64_t next_step);
+train_status_t saves_save_state(train_context_t *ctx, int64_t next_step, bool is_interim);
+/* These two first take the latest save again if they must. The second is for a program that is
+ * ending, and gives how that went without counting the program as told. */
 train_status_t saves_wait(train_context_t *ctx);
+train_status_t saves_settle(train_context_t *ctx);
 
 /* For program_files.c. The first waits for the save before, and agrees on this one, of which only
- * `next_step` and any `scratch_dir` are set. `status` is this rank's own. The second takes the save
- * and finishes it, unless `status`, which is agreed on, is a failure. */
+ * `next_step`, `began` and any `scratch_dir` are set. `status` is this rank's own. The second takes
+ * the save and finishes it, unless `status`, which is agreed on, is a failure. */
 train_status_t saves_begin(train_context_t *ctx, checkpoint_save_t *save, train_status_t status);
 train_status_t saves_finish(train_context_t *ctx, checkpoint_save_t *save, train_status_t status);
 
 /* The rest are local. */
 
-/* For a program that is ending. Gives how the latest save of the state went. */
-train_status_t saves_collect(train_context_t *ctx);
 /* Rank 0 tells the user and trial.json of a failure. */
 train_status_t saves_report(train_context_t *ctx, train_status_t status);
 
@@ -67,17 +85,20 @@ void saver_finish(train_context_t *ctx);
 /* Clears up after a save that has failed, and reports that. */
 train_status_t saver_give_up(train_context_t *ctx, const checkpoint_save_t *save,
                              train_status_t status);
-/* A snapshot's go_on. */
+/* A snapshot's go_on and make_room. */
 train_status_t saver_go_on(void *ctx);
+void saver_make_room(void *ctx, bool is_full);
 void saver_fence(saves_t *saves);
 /* False if the job began to die first, or the time ran out. */
 bool saver_await(train_context_t *ctx, bool may_call_mpi, double longest_s);
 void saver_stop(train_context_t *ctx);
 
-/* publish.c, for rank 0. `seals` are those of the ranks' state files. */
+/* room.c. If the storage `is_full`, has been, or seems about to be, this deletes now what retention
+ * would after the coming save. For the thread that has that save. */
+void saves_make_room(train_context_t *ctx, bool is_full, bool is_interim);
 
-train_status_t save_publish(train_context_t *ctx, checkpoint_save_t *save,
-                            const file_seal_t *seals);
+/* publish.c, for rank 0, once every ballot is in. */
+train_status_t save_publish(train_context_t *ctx, checkpoint_save_t *save);
 
 static inline bool saves_are_busy(const saves_t *saves)
 {

@@ -1,33 +1,47 @@
 #include "comm/comm.h"
-#include "formats/crc32c.h"
+#include "formats/rank_groups.h"
+#include "platform/memory_room.h"
 #include "runtime/context.h"
+
+/* So that a small change in the room is no reason to map the staging memory anew. */
+enum {
+    ROOM_GRAIN_BYTES = 2 << 20
+};
 
 void training_state_init(training_state_t *state)
 {
     state->mutex = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 }
 
+saved_error_t training_state_ask_program(training_state_t *state)
+{
+    saved_error_t answer = {0};
+    pthread_mutex_lock(&state->mutex);
+    train_state_check_f check = state->check;
+    void *user = state->check_user;
+    pthread_mutex_unlock(&state->mutex);
+    if (check)
+        answer.status = check(user, answer.text, sizeof answer.text);
+    answer.text[sizeof answer.text - 1] = '\0';
+    return answer;
+}
+
 train_status_t training_state_add(train_context_t *ctx, const train_tensor_t *tensor)
 {
     training_state_t *state = &ctx->training;
+    bool replaces = false;
     pthread_mutex_lock(&state->mutex);
-    train_status_t status = registry_add(&state->registry, tensor, ctx->layout.rank);
-    if (status == TRAIN_OK)
-        state->is_planned = false;
-    else if (state->failed_add.status == TRAIN_OK)
-        state->failed_add = error_save(status);
+    train_status_t status = registry_add(&state->registry, tensor, ctx->layout.rank,
+                                         !atomic_load(&ctx->audit.is_past_first_step), &replaces);
+    state->is_planned &= status != TRAIN_OK;
+    atomic_store(&state->has_tensors, state->registry.tensors.count > 0);
+    atomic_store(&ctx->audit.is_due, true);
     pthread_mutex_unlock(&state->mutex);
-    return status;
-}
-
-train_status_t training_state_take_failure(training_state_t *state)
-{
-    pthread_mutex_lock(&state->mutex);
-    train_status_t status = state->failed_add.status;
-    if (status != TRAIN_OK)
-        error_format("train_state_add has failed: %s", state->failed_add.text);
-    state->failed_add.status = TRAIN_OK;
-    pthread_mutex_unlock(&state->mutex);
+    /* The program may now free the memory that the name had. */
+    if (replaces) {
+        saver_fence(&ctx->saves);
+        atomic_store(&state->may_have_changed, true);
+    }
     return status;
 }
 
@@ -35,52 +49,100 @@ train_status_t training_state_reserve(train_context_t *ctx)
 {
     training_state_t *state = &ctx->training;
     int64_t limit = ctx->settings.checkpoint_memory;
-    return staging_resize(&state->staging, limit < 0 ? state->share.bytes
-                                                     : MIN(state->share.bytes, (uint64_t)limit));
+    uint64_t wanted = limit < 0 ? state->share.bytes : MIN(state->share.bytes, (uint64_t)limit);
+    if (wanted <= ROOM_GRAIN_BYTES)
+        return staging_resize(&state->staging, wanted);
+    if (!state->has_cgroup)
+        state->cgroup = cgroup_find("");
+    state->has_cgroup = true;
+    uint64_t room = memory_room_bytes("", &state->cgroup, ctx->layout.local_size);
+    TRY(staging_resize(&state->staging, room < wanted ? room - room % ROOM_GRAIN_BYTES : wanted));
+    return room < wanted ? FAIL_MEMORY() : TRAIN_OK;
 }
 
-static train_status_t plan(training_state_t *state, const layout_t *layout)
+static void report_odd(replica_facts_t *replicas, const odd_replicas_t *odd)
 {
-    const registry_t *registry = &state->registry;
-    buffer_auto_t claims = {0}, all_claims = {0}, portions = {0}, all_portions = {0};
-    for (size_t i = 0; i < registry->tensors.count; i++)
-        claim_append(&claims, &registry->tensors.all[i].entry, layout->rank, 0);
+    bool has_news = false;
+    for (size_t i = 0; i < odd->names.count; i++)
+        has_news |= !strings_contain(&replicas->reported, odd->names.all[i]);
+    if (!has_news)
+        return;
+    buffer_auto_t ranks = {0};
+    buffer_append_ranks(&ranks, odd->ranks);
+    say("replicas differ, on %s, from the lowest rank's: %s. Each rank's are saved; another "
+        "number of ranks, and any reader, gets the lowest rank's",
+        buffer_text(&ranks), strings_brief(&odd->names).text);
+    strings_add_all(&replicas->reported, odd->names.all);
+    strings_sort_unique(&replicas->reported);
+}
+
+static train_status_t learn_of_replicas(replica_facts_t *replicas, const portion_t *portions,
+                                        size_t count)
+{
+    enum {
+        IS_COMPARED = 1,
+        IS_ODD = 2
+    };
+    unsigned bits = 0;
+    for (size_t i = 0; i < count; i++)
+        bits |= (portions[i].weight ? IS_COMPARED : 0) | (portions[i].is_odd ? IS_ODD : 0);
+    TRY(comm_combine_bits(&bits));
+    replicas->are_compared = bits & IS_COMPARED;
+    replicas->some_differ = bits & IS_ODD;
+    return TRAIN_OK;
+}
+
+static train_status_t plan(train_context_t *ctx, const tensor_list_t *tensors, bool has_checksums,
+                           share_t *share)
+{
+    const layout_t *layout = &ctx->layout;
+    buffer_auto_t claims = {0}, all_claims = {0}, own = {0}, all_portions = {0};
+    AUTO(odd_replicas_free) odd_replicas_t odd = {0};
+    claims_append(&claims, tensors, layout->rank, has_checksums);
     TRY(comm_gather_bytes(&claims, &all_claims));
     TRY(comm_agree(layout->rank ? TRAIN_OK
-                                : plan_portions(&all_claims, layout->size, &all_portions)));
-    TRY(comm_scatter_bytes(&all_portions, registry->tensors.count * sizeof(portion_t), &portions));
-    share_free(&state->share);
-    return comm_agree(share_make(registry, (const portion_t *)portions.data, &state->share));
+                                : plan_portions(&all_claims, layout->size, &all_portions, &odd)));
+    report_odd(&ctx->training.replicas, &odd);
+    TRY(comm_scatter_bytes(&all_portions, tensors->count * sizeof(portion_t), &own));
+    const portion_t *portions = (const portion_t *)own.data;
+    TRY(learn_of_replicas(&ctx->training.replicas, portions, tensors->count));
+    share_free(share);
+    return comm_agree(share_make(tensors, portions, layout->rank, share));
 }
 
-train_status_t training_state_plan(train_context_t *ctx)
+static train_status_t sum_replicas(tensor_list_t *tensors)
+{
+    for (size_t i = 0; i < tensors->count; i++) {
+        added_tensor_t *added = &tensors->all[i];
+        added->checksum = 0;
+        if (!added->entry.is_per_rank)
+            TRY(tensor_memory_sum(&added->memory, added->entry.name, 0, added->entry.bytes,
+                                  &added->checksum));
+    }
+    return TRAIN_OK;
+}
+
+train_status_t training_state_plan(train_context_t *ctx, bool compares)
 {
     training_state_t *state = &ctx->training;
+    tensor_list_t *tensors = &state->registry.tensors;
     pthread_mutex_lock(&state->mutex);
-    train_status_t status = plan(state, &ctx->layout);
+    train_status_t status = compares ? comm_agree(sum_replicas(tensors)) : TRAIN_OK;
+    if (status == TRAIN_OK)
+        status = plan(ctx, tensors, compares, &state->share);
     state->is_planned = status == TRAIN_OK;
+    state->replicas.are_in_doubt &= !(compares && status == TRAIN_OK);
     pthread_mutex_unlock(&state->mutex);
     return status;
 }
 
-static train_status_t add_to_checksum(void *checksum, const char *bytes, size_t size)
+train_status_t training_state_plan_for(train_context_t *ctx, const tensor_list_t *tensors,
+                                       share_t *share)
 {
-    *(uint32_t *)checksum = crc32c(*(uint32_t *)checksum, bytes, size);
-    return TRAIN_OK;
-}
-
-static train_status_t claim_with_checksums(const registry_t *registry, int rank, buffer_t *claims)
-{
-    for (size_t i = 0; i < registry->tensors.count; i++) {
-        const added_tensor_t *added = &registry->tensors.all[i];
-        uint32_t checksum = 0;
-        if (added->entry.is_per_rank)
-            continue;
-        TRY(tensor_memory_visit(&added->memory, added->entry.name, 0, added->entry.bytes,
-                                add_to_checksum, &checksum));
-        claim_append(claims, &added->entry, rank, checksum);
-    }
-    return TRAIN_OK;
+    pthread_mutex_lock(&ctx->training.mutex);
+    ctx->training.is_planned = false;
+    pthread_mutex_unlock(&ctx->training.mutex);
+    return plan(ctx, tensors, true, share);
 }
 
 static train_status_t compare_replicas(const buffer_t *claims)
@@ -95,7 +157,8 @@ train_status_t training_state_check_replicas(train_context_t *ctx)
     training_state_t *state = &ctx->training;
     buffer_auto_t claims = {0}, all_claims = {0};
     pthread_mutex_lock(&state->mutex);
-    train_status_t status = claim_with_checksums(&state->registry, ctx->layout.rank, &claims);
+    train_status_t status = sum_replicas(&state->registry.tensors);
+    claims_append(&claims, &state->registry.tensors, ctx->layout.rank, true);
     pthread_mutex_unlock(&state->mutex);
     TRY(comm_agree(status));
     TRY(comm_gather_bytes(&claims, &all_claims));

@@ -1,16 +1,34 @@
 /* The tensors that the program has added, and what the ranks do with them together. */
 #pragma once
 
-#include "store/state/plan.h"
+#include "platform/cgroup.h"
+#include "store/state/share.h"
 #include "store/state/staging.h"
 
+/* What the ranks have agreed on about their replicas. */
+typedef struct replica_facts {
+    bool are_compared; /* some box of the plan has holders that are taken to be equal */
+    bool some_differ;
+    bool are_in_doubt; /* the next save compares them first, and plans by what it finds */
+    uint64_t saves_while_differing;
+    strings_t reported; /* on rank 0: a set */
+} replica_facts_t;
+
 typedef struct training_state {
-    pthread_mutex_t mutex; /* for these three */
+    pthread_mutex_t mutex; /* for this group */
     registry_t registry;
     bool is_planned; /* it has not changed since `share` was made */
-    saved_error_t failed_add;
+    train_state_check_f check;
+    void *check_user;
 
+    atomic_bool has_tensors;
     atomic_bool is_undefined; /* the run has failed to load its checkpoint */
+    /* Since the latest save: the program has called the fence; and that, or anything else that
+     * lets a fenced tensor change. */
+    atomic_bool has_fenced, may_have_changed;
+    replica_facts_t replicas;
+    cgroup_t cgroup; /* from the first use of the staging memory */
+    bool has_cgroup;
     /* A save in the background uses these. */
     share_t share;
     staging_t staging;
@@ -19,15 +37,22 @@ typedef struct training_state {
 /* training_state.c. These are local. */
 void training_state_init(training_state_t *state);
 train_status_t training_state_add(train_context_t *ctx, const train_tensor_t *tensor);
-/* Gives the first add that has failed since the last such call. */
-train_status_t training_state_take_failure(training_state_t *state);
-/* Sizes the staging memory for the share, within --checkpoint-memory. */
+/* What its train_state_check_f says, if it has one. */
+saved_error_t training_state_ask_program(training_state_t *state);
+/* Sizes the staging memory for the share, within --checkpoint-memory. It fails if the host or the
+ * job's memory limit leaves less, and there may then be some all the same. */
 train_status_t training_state_reserve(train_context_t *ctx);
 
-/* These are collective, and agree on their outcome. The first makes `share`. */
-train_status_t training_state_plan(train_context_t *ctx);
+/* These are collective, and agree on their outcome. The first makes `share` from the registry. It
+ * reads the replicas to find those that differ if it `compares`, and else takes them to be equal.
+ */
+train_status_t training_state_plan(train_context_t *ctx, bool compares);
+/* The same for other tensors, by the checksums that they have, into a zeroed share. */
+train_status_t training_state_plan_for(train_context_t *ctx, const tensor_list_t *tensors,
+                                       share_t *share);
 train_status_t training_state_check_replicas(train_context_t *ctx);
 
-/* restore.c. The first is collective, and agrees on its outcome. */
-train_status_t training_state_restore(train_context_t *ctx);
+/* restore.c. The first is collective, and agrees on its outcome. It leaves *next_step alone if it
+ * is refused, and so has changed nothing. */
+train_status_t training_state_restore(train_context_t *ctx, int64_t *next_step);
 bool training_state_find(train_context_t *ctx, const char *name, train_tensor_t *found);

@@ -10,11 +10,25 @@ static void count_ballot(vote_part_t *self, int rank, const ballot_t *ballot)
     struct vote *vote = &self->vote;
     self->seals[rank] = ballot->seal;
     vote->heard++;
+    vote->tally += ballot->tally;
     if (ballot->outcome.status == TRAIN_OK
         || (vote->verdict.status != TRAIN_OK && vote->failed_rank < rank))
         return;
     vote->failed_rank = rank;
     vote->verdict = ballot->outcome;
+}
+
+/* True once there are no more. */
+static bool send_names(buffer_t *names)
+{
+    while (names->size) {
+        const char *last = memrchr(names->data, '\0', MIN(names->size, LINK_MESSAGE_BYTES));
+        size_t size = (size_t)(last + 1 - names->data);
+        if (!link_send(0, LINK_NANS, names->data, size))
+            return false;
+        buffer_drop_front(names, size);
+    }
+    return true;
 }
 
 static void run(loop_part_t *part, round_t *round)
@@ -23,7 +37,7 @@ static void run(loop_part_t *part, round_t *round)
     const layout_t *layout = part->loop->layout;
     if (!round->use_mpi)
         return;
-    if (vote->is_unsent)
+    if (vote->is_unsent && send_names(&vote->nan_names))
         vote->is_unsent = !link_send(0, LINK_BALLOT, &vote->own,
                                      offsetof(ballot_t, outcome) + used_bytes(&vote->own.outcome));
     while (layout->rank == 0 && vote->has_verdict && vote->told < layout->size
@@ -38,21 +52,26 @@ static void take_message(loop_part_t *part, const link_message_t *message)
         ballot_t ballot = {0};
         memcpy(&ballot, message->data, MIN(message->size, sizeof ballot));
         count_ballot(self, message->sender, &ballot);
+    } else if (message->tag == LINK_NANS) {
+        buffer_append(&self->vote.nan_names, message->data, message->size);
     } else if (message->tag == LINK_VERDICT) {
         memcpy(&self->vote.verdict, message->data, MIN(message->size, sizeof self->vote.verdict));
         self->vote.has_verdict = true;
     }
 }
 
-void vote_part_cast(vote_part_t *self, const ballot_t *ballot)
+void vote_part_cast(vote_part_t *self, const ballot_t *ballot, buffer_t *nan_names)
 {
     loop_t *loop = self->part.loop;
     sigset_t mask = loop_lock(loop);
     self->vote.own = *ballot;
-    if (loop->layout->rank == 0)
+    if (loop->layout->rank == 0) {
+        buffer_append(&self->vote.nan_names, nan_names->data, nan_names->size);
         count_ballot(self, 0, ballot);
-    else
+    } else {
+        SWAP(self->vote.nan_names, *nan_names);
         self->vote.is_unsent = true;
+    }
     loop_unlock(loop, &mask);
 }
 
@@ -88,6 +107,7 @@ bool vote_part_take_verdict(vote_part_t *self, saved_error_t *verdict)
         self->vote.has_verdict && (loop->layout->rank || self->vote.told == loop->layout->size);
     if (is_over) {
         *verdict = self->vote.verdict;
+        buffer_free(&self->vote.nan_names);
         self->vote = (struct vote){0};
     }
     loop_unlock(loop, &mask);

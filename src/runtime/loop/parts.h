@@ -63,6 +63,7 @@ void failure_part_report_finalizing(failure_part_t *self);
 /* Carries the vote on a checkpoint: a ballot from each rank to rank 0, and the verdict back. */
 typedef struct ballot {
     file_seal_t seal; /* of its file, if it has one */
+    uint64_t tally;   /* of the replicas that it has compared late */
     saved_error_t outcome;
 } ballot_t;
 
@@ -71,6 +72,8 @@ typedef struct vote_part {
     file_seal_t *seals; /* on rank 0, by rank */
     struct vote {
         ballot_t own;
+        buffer_t nan_names; /* those still to be sent; on rank 0, all that have come */
+        uint64_t tally;     /* on rank 0, of all ballots */
         bool is_unsent, has_verdict;
         int heard, told; /* ranks, on rank 0 */
         int failed_rank;
@@ -81,8 +84,9 @@ typedef struct vote_part {
 
 train_status_t vote_part_add(loop_t *loop, vote_part_t *self);
 /* These take the mutex. The second is for rank 0, as is the third, which gives what the ballots say
- * once they are all in. After the last has been true, the next vote may begin. */
-void vote_part_cast(vote_part_t *self, const ballot_t *ballot);
+ * once they are all in; `vote` may then be read. After the last has been true, the next vote may
+ * begin. */
+void vote_part_cast(vote_part_t *self, const ballot_t *ballot, buffer_t *nan_names);
 void vote_part_decide(vote_part_t *self, const saved_error_t *verdict);
 bool vote_part_count(vote_part_t *self, saved_error_t *outcome);
 bool vote_part_take_verdict(vote_part_t *self, saved_error_t *verdict);

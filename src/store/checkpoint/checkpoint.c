@@ -202,6 +202,34 @@ train_status_t checkpoint_publish(const char *staging_dir, const manifest_t *man
     return status;
 }
 
+train_status_t checkpoint_try_commit(const char *directory)
+{
+    path_t before = path_join(directory, PROBE_PREFIX "begun"),
+           after = path_join(directory, PROBE_PREFIX "committed");
+    directory_remove_prefixed(directory, PROBE_PREFIX);
+    train_status_t status = directory_create_alone(before.text);
+    if (status == TRAIN_OK)
+        status = checkpoint_publish(before.text, &(manifest_t){0}, after.text);
+    int cause = errno;
+    path_discard(status == TRAIN_OK ? after.text : before.text);
+    errno = cause;
+    return status;
+}
+
+train_status_t checkpoint_load_newest(const char *trial_dir, const strings_t *names,
+                                      manifest_t *manifest, int64_t *number)
+{
+    *number = -1;
+    for (size_t i = names->count; i-- > 0;) {
+        train_status_t status = manifest_load(path_join(trial_dir, names->all[i]).text, manifest);
+        if (status == TRAIN_OK)
+            *number = checkpoint_number(names->all[i]);
+        if (status != TRAIN_ERR_FORMAT)
+            return status;
+    }
+    return TRAIN_OK;
+}
+
 train_status_t checkpoint_set_aside(const char *trial_dir, const char *name, const char *prefix)
 {
     return path_rename(path_join(trial_dir, name).text,

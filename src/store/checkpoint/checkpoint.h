@@ -37,6 +37,14 @@ train_status_t checkpoint_open_file(file_t *file, const char *path);
 train_status_t checkpoint_publish(const char *staging_dir, const manifest_t *manifest,
                                   const char *path);
 
+/* Commits an empty checkpoint under a working name in `directory`, and removes it. */
+train_status_t checkpoint_try_commit(const char *directory);
+
+/* Into a zeroed one, that of the newest of `names` whose manifest is not damaged. It stays zeroed
+ * if there is none. */
+train_status_t checkpoint_load_newest(const char *trial_dir, const strings_t *names,
+                                      manifest_t *manifest, int64_t *number);
+
 /* Renames a checkpoint so that nothing takes it for one again. */
 train_status_t checkpoint_set_aside(const char *trial_dir, const char *name, const char *prefix);
 /* A kill part of the way through leaves no incomplete checkpoint. */

@@ -14,6 +14,15 @@ static const field_t file_fields[] = {{FIELD(manifest_file_t, path)},
                                       {0}};
 static const schema_t file_schema = {sizeof(manifest_file_t), file_fields};
 
+static const char *const mark_kinds[] = {"",       "interim",     "before_nans", "before_loss",
+                                         "unread", "before_flaw", NULL};
+static const field_t mark_fields[] = {{FIELD(mark_t, kind), .choices = mark_kinds},
+                                      {FIELD(mark_t, checkpoint), .unset = -1},
+                                      {FIELD(mark_t, step), .always = true},
+                                      {FIELD(mark_t, names)},
+                                      {0}};
+static const schema_t mark_schema = {sizeof(mark_t), mark_fields};
+
 static const field_t manifest_fields[] = {
     {FIELD(manifest_t, next_step), .always = true},
     {FIELD(manifest_t, step), .always = true},
@@ -25,6 +34,13 @@ static const field_t manifest_fields[] = {
     {FIELD(manifest_t, restore_verifies)},
     {FIELD(manifest_t, finite_step), .unset = -1},
     {FIELD(manifest_t, training_s), .unset = -1},
+    {FIELD(manifest_t, save_s)},
+    {FIELD_AS("interim", manifest_t, is_interim)},
+    {FIELD_AS("for_stop", manifest_t, is_for_stop)},
+    {FIELD_AS("hooked", manifest_t, is_hooked)},
+    {FIELD(manifest_t, flaw)},
+    {FIELD(manifest_t, nan_tensors)},
+    {NESTED(FIELD_LIST, manifest_t, marks, mark_schema)},
     {0},
 };
 const schema_t manifest_schema = {sizeof(manifest_t), manifest_fields};
@@ -35,6 +51,25 @@ size_t manifest_count_state_files(const manifest_t *manifest)
     for (size_t i = 0; i < manifest->files.count; i++)
         count += manifest_file_is_state(&manifest->files.all[i]);
     return count;
+}
+
+double manifest_bytes(const manifest_t *manifest)
+{
+    double bytes = 0;
+    for (size_t i = 0; i < manifest->files.count; i++)
+        bytes += (double)manifest->files.all[i].size;
+    return bytes;
+}
+
+bool manifests_have_same_files(const manifest_t *a, const manifest_t *b)
+{
+    bool are_same = a->files.count == b->files.count;
+    for (size_t i = 0; are_same && i < a->files.count; i++) {
+        const manifest_file_t *one = &a->files.all[i], *other = &b->files.all[i];
+        are_same = text_equals(one->path, other->path) && one->size == other->size
+                   && one->crc32c == other->crc32c;
+    }
+    return are_same;
 }
 
 double manifest_training_s(const manifest_t *manifest)

@@ -1,26 +1,8 @@
-/* Checkpoints' scores, and deleting those that --keep and --keep-by leave over. */
+/* Deletes the checkpoints that --keep and --keep-by leave over, and interim ones. It gathers from
+ * the trial's files what keep_policy.h decides by. */
 #pragma once
 
 #include "store/checkpoint/checkpoint.h"
-
-/* The value that a metric had in a checkpoint's step, or else its latest since the checkpoint
- * before. */
-typedef struct score {
-    double value;  /* NaN if there is none */
-    bool is_final; /* its step has closed: a later one has a checkpoint, or the trial has ended */
-} score_t;
-
-typedef struct scoring {
-    const char *trial_dir, *metric;
-    bool trial_has_ended;
-    bool stores; /* final scores, beside their manifests. Only for the holder of the trial */
-} scoring_t;
-
-/* Sets scores[i] for each of `names`, which come from checkpoint_list. */
-train_status_t score_checkpoints(const scoring_t *scoring, const strings_t *names, score_t *scores);
-
-/* For the checkpoint that a run resumes from: the run may do its step again. */
-train_status_t score_forget_if_repeated(const char *directory, const manifest_t *manifest);
 
 typedef struct retention {
     int64_t keep;        /* 0 for all */
@@ -32,3 +14,14 @@ typedef struct retention {
 } retention_t;
 
 train_status_t retention_apply(retention_t *retention, const char *trial_dir, bool trial_has_ended);
+
+/* The save that is under way. */
+typedef struct coming_checkpoint {
+    bool is_interim;
+    bool may_spare_newest; /* for all that the caller knows */
+} coming_checkpoint_t;
+
+/* Deletes now what would go after that save, as long as a whole good checkpoint remains. It writes
+ * nothing, and several ranks may do it at once. Sets *deleted to the last that it has deleted. */
+train_status_t retention_make_room(const retention_t *retention, const char *trial_dir,
+                                   coming_checkpoint_t coming, path_t *deleted);

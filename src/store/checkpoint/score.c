@@ -1,8 +1,11 @@
 /* Rows are found by their steps, never by offsets, which a repair would move. */
+#include "store/checkpoint/score.h"
+
 #include "formats/row.h"
-#include "store/checkpoint/retention.h"
 #include "store/file_names.h"
 #include "store/rows/line_reader.h"
+
+#define INTERRUPTED "interrupted" /* in place of a stored score */
 
 /* Below this, reading on is quicker than halving again. */
 enum {
@@ -89,7 +92,7 @@ static train_status_t take_line(score_search_t *search, line_t line, int world_s
 
 /* No line of the checkpoint's steps comes after those of `closing_step`, however late it is. */
 static train_status_t find_in_rows(score_search_t *search, const manifest_t *manifest,
-                                   int64_t closing_step, double *value)
+                                   int64_t closing_step, score_t *score)
 {
     int64_t since_step = MIN(manifest->since_step, manifest->step);
     TRY(seek_step(search, since_step));
@@ -97,13 +100,14 @@ static train_status_t find_in_rows(score_search_t *search, const manifest_t *man
         line_t line;
         row_head_t head;
         TRY(next_row(search, &line, &head));
+        score->has_later_row |= line.text && is_in_order(&head) && head.at_step > manifest->step;
         if (!line.text || (is_in_order(&head) && head.at_step > closing_step))
             break;
         if (head.at_step >= since_step && head.at_step <= manifest->step
             && memmem(line.text, line.size, search->metric->key, search->metric->key_length))
             TRY(take_line(search, line, MAX(manifest->world_size, 1)));
     }
-    *value = search->merged.count ? row_find(&search->merged, search->metric)->value : NAN;
+    score->value = search->merged.count ? row_find(&search->merged, search->metric)->value : NAN;
     return TRAIN_OK;
 }
 
@@ -141,7 +145,10 @@ train_status_t score_checkpoints(const scoring_t *scoring, const strings_t *name
         json_auto_t *stored = NULL;
         if (path_exists(path.text))
             json_load_object(path.text, &stored);
-        scores[i] = (score_t){json_as_number(json_object_get(stored, scoring->metric)), true};
+        bool was_interrupted =
+            text_equals(json_get_text(stored, scoring->metric, NULL), INTERRUPTED);
+        scores[i] = (score_t){json_as_number(json_object_get(stored, scoring->metric)),
+                              !was_interrupted, .was_interrupted = was_interrupted};
         if (json_object_get(stored, scoring->metric))
             continue;
 
@@ -156,7 +163,7 @@ train_status_t score_checkpoints(const scoring_t *scoring, const strings_t *name
         closing_step = manifest.step < later_step ? later_step : closing_step;
         later_step = manifest.step;
         TRY(search.names ? TRAIN_OK : search_open(&search, scoring));
-        TRY(find_in_rows(&search, &manifest, closing_step, &scores[i].value));
+        TRY(find_in_rows(&search, &manifest, closing_step, &scores[i]));
         scores[i].is_final = scoring->trial_has_ended || closing_step < INT64_MAX;
         if (scores[i].is_final && scoring->stores && !path_is_link(path_parent(path.text).text))
             store(path.text, stored, scoring->metric, &scores[i], search.merged.count);
@@ -169,4 +176,26 @@ train_status_t score_forget_if_repeated(const char *directory, const manifest_t 
     return manifest->next_step <= manifest->step && !path_is_link(directory)
                ? path_remove(path_join(directory, SCORE_FILE).text)
                : TRAIN_OK;
+}
+
+train_status_t score_note_if_interrupted(const char *directory, const manifest_t *manifest,
+                                         const char *metric)
+{
+    path_t path = path_join(directory, SCORE_FILE), trial_dir = path_parent(directory);
+    if (manifest->is_for_stop || manifest->is_interim || manifest->next_step <= manifest->step
+        || path_is_link(directory) || path_exists(path.text)
+        || !path_exists(path_join(trial_dir.text, RESULTS_FILE).text))
+        return TRAIN_OK;
+    AUTO(search_close) score_search_t search = {0};
+    score_t score = {0};
+    TRY(search_open(&search, &(scoring_t){trial_dir.text, .metric = metric}));
+    TRY(find_in_rows(&search, manifest, manifest->step, &score));
+    if (score.has_later_row
+        || (search.merged.count && search.merged.head.at_step == manifest->step))
+        return TRAIN_OK;
+    say("the job ended in the step of %s before it had logged %s, so --keep-by cannot rank that "
+        "checkpoint, and keeps it",
+        path_base_name(directory), metric);
+    json_auto_t *scores = json_pack("{ss}", metric, INTERRUPTED);
+    return json_store(path.text, scores, true);
 }

@@ -5,8 +5,9 @@ static size_t numbers_size(int64_t ndim)
     return (size_t)ndim * sizeof(int64_t);
 }
 
-void claim_append(buffer_t *out, const tensor_entry_t *entry, int rank, uint32_t checksum)
+static void append_claim(buffer_t *out, const added_tensor_t *added, int rank, uint32_t checksum)
 {
+    const tensor_entry_t *entry = &added->entry;
     static const char padding[sizeof(int64_t)];
     size_t name_size = strlen(entry->name), list_size = numbers_size(entry->box.ndim);
     size_t padding_size = sizeof padding - name_size % sizeof padding;
@@ -15,13 +16,20 @@ void claim_append(buffer_t *out, const tensor_entry_t *entry, int rank, uint32_t
                          rank,
                          (uint8_t)entry->dtype,
                          (uint8_t)entry->box.ndim,
-                         entry->is_per_rank};
+                         entry->is_per_rank,
+                         added->is_fenced};
     buffer_append(out, &claim, sizeof claim);
     buffer_append(out, entry->whole.extent, list_size);
     buffer_append(out, entry->box.offset, list_size);
     buffer_append(out, entry->box.extent, list_size);
     buffer_append(out, entry->name, name_size);
     buffer_append(out, padding, padding_size);
+}
+
+void claims_append(buffer_t *out, const tensor_list_t *tensors, int rank, bool has_checksums)
+{
+    for (size_t i = 0; i < tensors->count; i++)
+        append_claim(out, &tensors->all[i], rank, has_checksums ? tensors->all[i].checksum : 0);
 }
 
 const char *claim_name(const box_claim_t *claim)

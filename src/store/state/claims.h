@@ -1,18 +1,19 @@
 /* Each rank tells rank 0 which boxes of which tensors it holds. A claim is one such box. */
 #pragma once
 
-#include "formats/tensors/safetensors.h"
+#include "store/state/registry.h"
 
 /* As it travels. The whole's shape, the box's offsets and extents, and the name come after it. */
 typedef struct box_claim {
     uint32_t size, checksum;
     int32_t rank;
     uint8_t dtype, ndim;
-    bool is_per_rank;
+    bool is_per_rank, is_fenced;
     int64_t numbers[];
 } box_claim_t;
 
-void claim_append(buffer_t *out, const tensor_entry_t *entry, int rank, uint32_t checksum);
+/* Without `has_checksums`, replicas are taken to be equal. */
+void claims_append(buffer_t *out, const tensor_list_t *tensors, int rank, bool has_checksums);
 const char *claim_name(const box_claim_t *claim);
 box_t claim_whole(const box_claim_t *claim);
 box_t claim_box(const box_claim_t *claim);

@@ -16,7 +16,8 @@ static const char *file_of(const packing_t *packing, const found_entry_t *found)
 static int compare_found(const void *left, const void *right)
 {
     const found_entry_t *a = left, *b = right;
-    int order = strcmp(a->entry.name, b->entry.name);
+    int order = a->entry.is_odd_replica - b->entry.is_odd_replica;
+    order = order ? order : strcmp(a->entry.name, b->entry.name);
     order = order ? order : box_compare(&a->entry.box, &b->entry.box);
     return order ? order : (a->file > b->file) - (a->file < b->file);
 }
@@ -111,15 +112,16 @@ static train_status_t pack(packing_t *packing, buffer_t *out)
 {
     const survey_t *survey = packing->survey;
     const found_entry_t *found = survey->entries.all;
+    struct inventory_counts count = {.files = survey->files.count, .blocks = survey->blocks};
     for (size_t first = 0, end = 0; first < survey->entries.count; first = end) {
-        while (end < survey->entries.count
+        bool is_odd = found[first].entry.is_odd_replica;
+        ++*(is_odd ? &count.odd_replicas : &count.tensors);
+        while (end < survey->entries.count && found[end].entry.is_odd_replica == is_odd
                && text_equals(found[end].entry.name, found[first].entry.name))
             end++;
         TRY(pack_tensor(packing, &found[first], end - first));
     }
-    struct inventory_counts count = {survey->files.count,
-                                     packing->tensors.size / sizeof(stored_tensor_t),
-                                     packing->pieces.size / sizeof(stored_piece_t), survey->blocks};
+    count.pieces = packing->pieces.size / sizeof(stored_piece_t);
     buffer_append(out, &count, sizeof count);
     for (size_t i = 0; i < count.files; i++) {
         stored_file_t file = survey->files.all[i];
@@ -158,7 +160,8 @@ void inventory_unpack(inventory_t *inventory)
     memcpy(&inventory->count, inventory->packed.data, sizeof inventory->count);
     inventory->files = (const stored_file_t *)(inventory->packed.data + sizeof inventory->count);
     inventory->tensors = (const stored_tensor_t *)(inventory->files + inventory->count.files);
-    inventory->pieces = (const stored_piece_t *)(inventory->tensors + inventory->count.tensors);
+    inventory->pieces = (const stored_piece_t *)(inventory->tensors + inventory->count.tensors
+                                                 + inventory->count.odd_replicas);
     inventory->text = (const char *)(inventory->pieces + inventory->count.pieces);
 }
 
@@ -168,9 +171,10 @@ void inventory_free(inventory_t *inventory)
     *inventory = (inventory_t){0};
 }
 
-const stored_tensor_t *inventory_find(const inventory_t *inventory, const char *name)
+static const stored_tensor_t *find_between(const inventory_t *inventory, size_t low, size_t high,
+                                           const char *name)
 {
-    for (size_t low = 0, high = inventory->count.tensors; low < high;) {
+    while (low < high) {
         size_t middle = low + (high - low) / 2;
         int order = strcmp(name, inventory_text(inventory, inventory->tensors[middle].name));
         if (!order)
@@ -181,4 +185,15 @@ const stored_tensor_t *inventory_find(const inventory_t *inventory, const char *
             low = middle + 1;
     }
     return NULL;
+}
+
+const stored_tensor_t *inventory_find(const inventory_t *inventory, const char *name)
+{
+    return find_between(inventory, 0, inventory->count.tensors, name);
+}
+
+const stored_tensor_t *inventory_find_odd_replica(const inventory_t *inventory, const char *name)
+{
+    size_t first = inventory->count.tensors;
+    return find_between(inventory, first, first + inventory->count.odd_replicas, name);
 }

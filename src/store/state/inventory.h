@@ -30,11 +30,12 @@ typedef struct stored_tensor {
 typedef struct inventory {
     buffer_t packed;
     struct inventory_counts {
-        size_t files, tensors, pieces;
+        size_t files, tensors, odd_replicas, pieces;
         uint64_t blocks;
     } count;
     const stored_file_t *files;
-    const stored_tensor_t *tensors; /* in the order of their names */
+    /* In the order of their names. The odd replicas follow, which only a restore looks at. */
+    const stored_tensor_t *tensors;
     const stored_piece_t *pieces;
     const char *text;
 } inventory_t;
@@ -55,3 +56,4 @@ static inline const char *inventory_text(const inventory_t *inventory, size_t of
 
 /* NULL if there is none. */
 const stored_tensor_t *inventory_find(const inventory_t *inventory, const char *name);
+const stored_tensor_t *inventory_find_odd_replica(const inventory_t *inventory, const char *name);

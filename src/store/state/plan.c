@@ -6,8 +6,20 @@ enum {
     PIECES_IN_FAIR_SHARE = 8
 };
 
+/* Fenced replicas up to these sizes, each and together, are copied and compared in the call. They
+ * are those that tend to differ, such as batch statistics, and that then costs no second save. */
+enum {
+    LARGEST_SMALL_BYTES = 1 << 20,
+    MOST_SMALL_BYTES = 8 << 20
+};
+
+typedef struct rank_load {
+    uint64_t written, compared_early;
+    bool is_odd;
+} rank_load_t;
+
 typedef struct planning {
-    uint64_t *loads; /* by rank */
+    rank_load_t *loads; /* by rank */
     uint64_t largest_piece;
     portion_t *portions;
 } planning_t;
@@ -26,8 +38,9 @@ static int compare_holdings(const void *left, const void *right)
 static int compare_loads(const void *left, const void *right, void *loads)
 {
     int a = ((const holder_t *)left)->claim->rank, b = ((const holder_t *)right)->claim->rank;
-    const uint64_t *load = loads;
-    return load[a] != load[b] ? (load[a] < load[b] ? -1 : 1) : a - b;
+    const rank_load_t *load = loads;
+    return load[a].written != load[b].written ? (load[a].written < load[b].written ? -1 : 1)
+                                              : a - b;
 }
 
 static void assign(planning_t *planning, const holding_t *holding)
@@ -42,8 +55,9 @@ static void assign(planning_t *planning, const holding_t *holding)
     for (uint64_t part = 0, first = 0; part < parts; part++) {
         const holder_t *holder = &holding->holders[part];
         uint64_t count = rows / parts + (part < rows % parts);
-        planning->portions[holder->index] = (portion_t){(int64_t)first, (int64_t)count};
-        planning->loads[holder->claim->rank] += holding->bytes / rows * count;
+        planning->portions[holder->index].first = (int64_t)first;
+        planning->portions[holder->index].count = (int64_t)count;
+        planning->loads[holder->claim->rank].written += holding->bytes / rows * count;
         first += count;
     }
 }
@@ -61,13 +75,65 @@ static void assign_empty_tensors(planning_t *planning, const holdings_t *holding
     }
 }
 
-train_status_t plan_portions(const buffer_t *claims, int ranks, buffer_t *portions)
+/* Leaves the holding with the holders that match the lowest. */
+static train_status_t set_odd_apart(planning_t *planning, holding_t *holding, odd_replicas_t *odd)
+{
+    size_t kept = 1;
+    for (size_t i = 1; i < holding->count; i++) {
+        holder_t holder = holding->holders[i];
+        if (holder.claim->checksum == holding->holders->claim->checksum) {
+            holding->holders[kept++] = holder;
+            continue;
+        }
+        planning->portions[holder.index].is_odd = true;
+        planning->loads[holder.claim->rank].is_odd = true;
+        planning->loads[holder.claim->rank].written += holding->bytes;
+    }
+    bool has_odd = kept < holding->count;
+    holding->count = kept;
+    return !has_odd || strings_add(&odd->names, "%s", claim_name(holding->holders->claim))
+               ? TRAIN_OK
+               : FAIL_MEMORY();
+}
+
+static train_status_t set_all_odd_apart(planning_t *planning, holdings_t *holdings, int ranks,
+                                        odd_replicas_t *odd)
+{
+    for (size_t i = 0; i < holdings->boxes.count; i++)
+        TRY(set_odd_apart(planning, &holdings->boxes.all[i], odd));
+    strings_sort_unique(&odd->names);
+    TRY(json_assign(&odd->ranks, json_array()));
+    for (int rank = 0; rank < ranks; rank++)
+        if (planning->loads[rank].is_odd && json_array_append_new(odd->ranks, json_integer(rank)))
+            return FAIL_MEMORY();
+    return TRAIN_OK;
+}
+
+static void plan_comparison(planning_t *planning, const holding_t *holding)
+{
+    bool is_late = true;
+    for (size_t i = 0; i < holding->count; i++)
+        is_late &= holding->holders[i].claim->is_fenced;
+    uint64_t *early = &planning->loads[holding->holders->claim->rank].compared_early;
+    if (is_late && holding->bytes <= MIN(LARGEST_SMALL_BYTES, MOST_SMALL_BYTES - *early)) {
+        *early += holding->bytes;
+        is_late = false;
+    }
+    for (size_t i = 0; i < holding->count; i++) {
+        portion_t *portion = &planning->portions[holding->holders[i].index];
+        portion->weight = i ? 1 : 1 - (int32_t)holding->count;
+        portion->is_compared_late = is_late;
+    }
+}
+
+train_status_t plan_portions(const buffer_t *claims, int ranks, buffer_t *portions,
+                             odd_replicas_t *odd)
 {
     AUTO(holdings_free) holdings_t holdings = {0};
     TRY(holdings_make(claims, &holdings));
     TRY(holdings_check_cover(&holdings));
     size_t size = holdings.holders.count * sizeof(portion_t);
-    AUTO_FREE uint64_t *loads = memory_zeroed((size_t)ranks, sizeof *loads);
+    AUTO_FREE rank_load_t *loads = memory_zeroed((size_t)ranks, sizeof *loads);
     char *room = buffer_room(portions, size);
     if (!loads || !room)
         return FAIL_MEMORY();
@@ -80,50 +146,19 @@ train_status_t plan_portions(const buffer_t *claims, int ranks, buffer_t *portio
                            MAX(total / (uint64_t)ranks / PIECES_IN_FAIR_SHARE, LEAST_CUT_BYTES),
                            memset(room, 0, size)};
     assign_empty_tensors(&planning, &holdings);
+    TRY(set_all_odd_apart(&planning, &holdings, ranks, odd));
     ARRAY_SORT(holdings.boxes.all, holdings.boxes.count, compare_holdings);
+    for (size_t i = holdings.boxes.count; i-- > 0;)
+        if (holdings.boxes.all[i].bytes && holdings.boxes.all[i].count > 1)
+            plan_comparison(&planning, &holdings.boxes.all[i]);
     for (size_t i = 0; i < holdings.boxes.count; i++)
         if (holdings.boxes.all[i].bytes)
             assign(&planning, &holdings.boxes.all[i]);
     return TRAIN_OK;
 }
 
-static added_tensor_t cut(added_tensor_t piece, portion_t portion)
+void odd_replicas_free(odd_replicas_t *odd)
 {
-    box_t *box = &piece.entry.box;
-    int axis = box_leading_axis(box);
-    if (!piece.entry.bytes) {
-        *box = piece.entry.whole;
-    } else if (axis >= 0) {
-        piece.memory.data +=
-            piece.entry.bytes / (uint64_t)box->extent[axis] * (uint64_t)portion.first;
-        box->offset[axis] += portion.first;
-        box->extent[axis] = portion.count;
-    }
-    return piece;
-}
-
-train_status_t share_make(const registry_t *registry, const portion_t *portions, share_t *share)
-{
-    for (size_t i = 0; i < registry->tensors.count; i++) {
-        if (!portions[i].count)
-            continue;
-        added_tensor_t piece = cut(registry->tensors.all[i], portions[i]);
-        if (!ARRAY_RESERVE(share->pieces.all, share->pieces.capacity, share->pieces.count + 1)
-            || !strings_add(&share->names, "%s", piece.entry.name))
-            return FAIL_MEMORY();
-        piece.entry.name = share->names.all[share->names.count - 1];
-        share->pieces.all[share->pieces.count++] = piece;
-    }
-    share->bytes =
-        safetensors_arrange(share->pieces.all, share->pieces.count, sizeof(added_tensor_t));
-    return safetensors_format(&share->header, share->pieces.all, share->pieces.count,
-                              sizeof(added_tensor_t), true);
-}
-
-void share_free(share_t *share)
-{
-    free(share->pieces.all);
-    strings_free(&share->names);
-    buffer_free(&share->header);
-    *share = (share_t){0};
+    strings_free(&odd->names);
+    json_decref(odd->ranks);
 }

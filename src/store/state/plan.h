@@ -3,25 +3,26 @@
 #pragma once
 
 #include "store/state/claims.h"
-#include "store/state/registry.h"
 
-/* What a rank writes of a box that it holds: a slice along the box's leading axis. */
+/* What a rank does with a box that it holds. */
 typedef struct portion {
-    int64_t first, count; /* of a box with no such axis, 0 and 1 is all. A count of 0 is nothing */
+    /* It writes this slice along the leading axis. Of a box with no such axis, 0 and 1 is all. A
+     * count of 0 is nothing. */
+    int64_t first, count;
+    /* Over the holders that are taken to be equal, the weights add up to 0. See replica_tally. */
+    int32_t weight;
+    bool is_compared_late; /* after the call, since it is large and all those holders fence it */
+    bool is_odd;           /* it differs from the lowest holder's, so it is stored apart, whole */
 } portion_t;
 
+/* What rank 0 learns of the replicas that differ. Start it zeroed. */
+typedef struct odd_replicas {
+    strings_t names; /* a set */
+    json_t *ranks;   /* an array, in rising order */
+} odd_replicas_t;
+
+void odd_replicas_free(odd_replicas_t *odd);
+
 /* For rank 0: appends a portion for each claim, in their order. */
-train_status_t plan_portions(const buffer_t *claims, int ranks, buffer_t *portions);
-
-/* A rank's own part of the plan. It does not depend on the registry that it was made from. */
-typedef struct share {
-    LIST_OF(added_tensor_t) pieces; /* in the order of the file */
-    strings_t names;
-    buffer_t header;
-    uint64_t bytes;
-} share_t;
-
-/* From a portion for each of the registry's tensors, into a zeroed one. Free it whatever happens.
- */
-train_status_t share_make(const registry_t *registry, const portion_t *portions, share_t *share);
-void share_free(share_t *share);
+train_status_t plan_portions(const buffer_t *claims, int ranks, buffer_t *portions,
+                             odd_replicas_t *odd);

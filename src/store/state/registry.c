@@ -5,6 +5,18 @@ path_t per_rank_name(const char *name, int rank)
     return path_format("%s/rank_%d", name, rank);
 }
 
+path_t odd_replica_name(const tensor_entry_t *entry, int rank)
+{
+    return path_format("%s/rank_%d%s", entry->name, rank, box_range_text(&entry->box).text);
+}
+
+path_t given_name(const char *stored_name, bool is_per_rank)
+{
+    const char *end = is_per_rank ? strrchr(stored_name, '/') : NULL;
+    return path_format("%.*s", (int)(end ? (size_t)(end - stored_name) : strlen(stored_name)),
+                       stored_name);
+}
+
 static train_status_t check_name(const char *name)
 {
     size_t size = name ? strnlen(name, MOST_TENSOR_NAME_BYTES + 1) : 0;
@@ -23,11 +35,16 @@ static train_status_t check_name(const char *name)
     return TRAIN_OK;
 }
 
-/* train.hpp and train.f90 find mistakes that a train_tensor_t cannot show. They pass one on as a
- * tensor with no dtype, named NAME, a newline and the mistake. Programs have this compiled in. */
+/* The bindings find mistakes that a train_tensor_t cannot show. They pass one on as a tensor with
+ * no dtype, named NAME, a newline and the mistake. Programs have this compiled in. */
+static const char *find_binding_s_mistake(const train_tensor_t *tensor)
+{
+    return tensor->name && !tensor->dtype ? strrchr(tensor->name, '\n') : NULL;
+}
+
 static train_status_t check_refused_by_binding(const train_tensor_t *tensor)
 {
-    const char *end = tensor->name && !tensor->dtype ? strrchr(tensor->name, '\n') : NULL;
+    const char *end = find_binding_s_mistake(tensor);
     return end ? FAIL(TRAIN_ERR_ARGUMENT, "the tensor \"%.*s\" cannot be added: %.200s",
                       (int)MIN(end - tensor->name, 200), tensor->name, end + 1)
                : TRAIN_OK;
@@ -87,9 +104,9 @@ static train_status_t describe(const train_tensor_t *tensor, added_tensor_t *add
                                .whole = whole,
                                .is_per_rank = tensor->layout == TRAIN_PER_RANK,
                                .bytes = (uint64_t)box_volume(&box) * dtype_size(tensor->dtype)},
-                              {tensor->data, tensor->copy, tensor->user},
-                              tensor->optional,
-                              tensor->fenced};
+                              .memory = {tensor->data, tensor->copy, tensor->user},
+                              .is_optional = tensor->optional,
+                              .is_fenced = tensor->fenced};
     return TRAIN_OK;
 }
 
@@ -107,26 +124,60 @@ static train_status_t find_place(registry_t *registry, const char *name, size_t 
     return TRAIN_OK;
 }
 
-train_status_t registry_add(registry_t *registry, const train_tensor_t *given, int rank)
+static train_status_t add(registry_t *registry, const train_tensor_t *tensor, int rank,
+                          bool is_early, bool *replaces)
 {
-    train_tensor_t tensor;
     added_tensor_t added;
     size_t place;
-    if (!given)
-        return FAIL(TRAIN_ERR_ARGUMENT, "the tensor is NULL");
-    TRY(sized_copy(&tensor, sizeof tensor, given, "train_tensor_t"));
-    TRY(describe(&tensor, &added));
-    char *name =
-        string_copy(added.entry.is_per_rank ? per_rank_name(tensor.name, rank).text : tensor.name);
-    train_status_t status = name ? find_place(registry, tensor.name, &place) : FAIL_MEMORY();
+    TRY(describe(tensor, &added));
+    char *name = string_copy(added.entry.is_per_rank ? per_rank_name(tensor->name, rank).text
+                                                     : tensor->name);
+    train_status_t status = name ? find_place(registry, tensor->name, &place) : FAIL_MEMORY();
     if (status != TRAIN_OK) {
         free(name);
         return status;
     }
+    added_tensor_t *old = &registry->tensors.all[place];
+    *replaces = old->entry.name;
     added.entry.name = name;
-    free((char *)registry->tensors.all[place].entry.name);
-    registry->tensors.all[place] = added;
+    added.history = *replaces ? old->history : (struct tensor_history){.is_early = is_early};
+    free((char *)old->entry.name);
+    *old = added;
+    json_object_del(registry->faults, tensor->name);
     return TRAIN_OK;
+}
+
+static void note_fault(registry_t *registry, const train_tensor_t *tensor)
+{
+    const char *name = tensor->name ? tensor->name : "", *end = find_binding_s_mistake(tensor);
+    int size = (int)(end ? (size_t)(end - name) : strnlen(name, MOST_TENSOR_NAME_BYTES + 1));
+    if (!registry->faults)
+        registry->faults = json_object();
+    if (json_object_set_new_nocheck(registry->faults, path_format("%.*s", size, name).text,
+                                    json_text(train_last_error())))
+        registry->has_lost_a_fault = true;
+}
+
+train_status_t registry_add(registry_t *registry, const train_tensor_t *given, int rank,
+                            bool is_early, bool *replaces)
+{
+    train_tensor_t tensor = {0};
+    train_status_t status = given ? sized_copy(&tensor, sizeof tensor, given, "train_tensor_t")
+                                  : FAIL(TRAIN_ERR_ARGUMENT, "the tensor is NULL");
+    if (status == TRAIN_OK)
+        status = add(registry, &tensor, rank, is_early, replaces);
+    if (status != TRAIN_OK)
+        note_fault(registry, &tensor);
+    return status;
+}
+
+train_status_t registry_check(const registry_t *registry)
+{
+    FOR_EACH_MEMBER (registry->faults, name, fault)
+        return FAIL(TRAIN_ERR_ARGUMENT, "train_state_add has failed: %s", json_string_value(fault));
+    return registry->has_lost_a_fault
+               ? FAIL(TRAIN_ERR_MEMORY, "train_state_add has failed: out of memory")
+               : TRAIN_OK;
 }
 
 void registry_free(registry_t *registry)
@@ -135,5 +186,6 @@ void registry_free(registry_t *registry)
         free((char *)registry->tensors.all[i].entry.name);
     free(registry->tensors.all);
     json_decref(registry->places);
+    json_decref(registry->faults);
     *registry = (registry_t){0};
 }

@@ -12,17 +12,34 @@ typedef struct added_tensor {
     tensor_entry_t entry; /* under the name that it is stored with, which it owns */
     tensor_memory_t memory;
     bool is_optional, is_fenced;
+    uint32_t checksum; /* from when replicas were last compared */
+    /* Of the name, so it outlasts a replacement. */
+    struct tensor_history {
+        bool is_early;    /* it was added before the run's first step had ended */
+        bool is_restored; /* a restore has succeeded since */
+        bool is_reported; /* for not being so */
+    } history;
 } added_tensor_t;
+
+typedef LIST_OF(added_tensor_t) tensor_list_t;
 
 /* Start it zeroed. */
 typedef struct registry {
-    LIST_OF(added_tensor_t) tensors;
-    json_t *places; /* in that list, by the name that the program gave */
+    tensor_list_t tensors;
+    json_t *places;        /* in that list, by the name that the program gave */
+    json_t *faults;        /* by the same: why the latest add of a name has failed */
+    bool has_lost_a_fault; /* for want of memory */
 } registry_t;
 
-/* Checks the tensor, and puts it in place of any of its name. */
-train_status_t registry_add(registry_t *registry, const train_tensor_t *given, int rank);
+/* Checks the tensor, and puts it in place of any of its name. Sets *replaces if there is one. */
+train_status_t registry_add(registry_t *registry, const train_tensor_t *given, int rank,
+                            bool is_early, bool *replaces);
+/* Fails if an add has, unless that name has been added rightly since. */
+train_status_t registry_check(const registry_t *registry);
 void registry_free(registry_t *registry);
 
-/* The name that a rank's own tensor is stored with. */
+/* The names that a rank's own tensor is stored with, and its own version of a replicated box. */
 path_t per_rank_name(const char *name, int rank);
+path_t odd_replica_name(const tensor_entry_t *entry, int rank);
+/* Back from those, or from any other, to the name that the program gave. */
+path_t given_name(const char *stored_name, bool is_per_rank);

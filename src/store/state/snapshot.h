@@ -2,25 +2,40 @@
  * the staging memory, and what does not fit there is written straight from the tensors. */
 #pragma once
 
-#include "store/state/plan.h"
-#include "store/state/staging.h"
+#include "store/state/share.h"
 #include "store/state/state_file.h"
 
-/* Zero the last field. */
+/* Set the first group of fields, and zero the rest. */
 typedef struct snapshot {
-    const share_t *share;
+    share_t *share;
     char *staged;
-    size_t staged_bytes;
+    size_t staging_bytes;
+    bool heeds_fences; /* late boxes are left for snapshot_copy_late */
+    bool compares;     /* replicas are summed as they are copied */
     path_t path;
     /* Called between writes, and may end them. */
     train_status_t (*go_on)(void *data);
+    /* Called before the first write, and when the storage has proved to be full. */
+    void (*make_room)(void *data, bool is_full);
     void *data;
 
+    uint64_t tally;     /* of the latest copy: see replica_tally */
+    buffer_t nan_names; /* of the tensors that have NaNs, each with its terminator */
+    size_t next_piece;  /* that may have the first of them */
     state_file_t file;
 } snapshot_t;
 
-/* The stages, in order. After the first, the program may change its tensors but for fenced ones,
- * and after the second those too. The last follows in any case, with the status so far. */
-train_status_t snapshot_take(snapshot_t *snapshot);
-train_status_t snapshot_take_fenced(snapshot_t *snapshot);
+/* The stages, in order. The first leaves no trace, so the share may change and it may be repeated.
+ * After the second, the program may change its tensors but for late ones, and after the third those
+ * too. The last follows in any case, with the status so far. */
+train_status_t snapshot_copy_early(snapshot_t *snapshot);
+train_status_t snapshot_write_unstaged(snapshot_t *snapshot);
+train_status_t snapshot_copy_late(snapshot_t *snapshot);
 train_status_t snapshot_finish(snapshot_t *snapshot, train_status_t status, file_seal_t *seal);
+
+/* Does the staging memory hold all of the share? */
+bool snapshot_is_staged_whole(const snapshot_t *snapshot);
+/* For such a one whose late replicas have proved to differ: what is left to save the same state
+ * from. That is those boxes, where the program has them, and the copies of all other pieces. The
+ * names belong to the share. */
+train_status_t snapshot_list_remains(const snapshot_t *snapshot, tensor_list_t *remains);

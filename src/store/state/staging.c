@@ -3,7 +3,8 @@
 #include <sys/mman.h>
 
 enum {
-    SMALLEST_PAGE_BYTES = 4096
+    SMALLEST_PAGE_BYTES = 4096,
+    WARMED_AT_ONCE_BYTES = 8 << 20
 };
 
 static void *map(const staging_t *staging, size_t size)
@@ -34,13 +35,24 @@ train_status_t staging_resize(staging_t *staging, size_t size)
     return TRAIN_OK;
 }
 
+void staging_set_idle(staging_t *staging)
+{
+    if (staging->memory)
+        madvise(staging->memory, staging->size, MADV_FREE);
+}
+
 static void *touch(void *data)
 {
     staging_t *staging = data;
     thread_run_behind();
-    for (size_t at = 0; at < staging->size && worker_sleep(&staging->toucher, 0);
-         at += SMALLEST_PAGE_BYTES)
-        staging->memory[at] = 0;
+    for (size_t at = 0, end; at < staging->size && worker_sleep(&staging->toucher, 0); at = end) {
+        /* Giving back a part of a huge page would split it. */
+        uintptr_t start = (uintptr_t)staging->memory;
+        end = MIN(roundup(start + at + 1, WARMED_AT_ONCE_BYTES) - start, staging->size);
+        for (size_t page = at; page < end; page += SMALLEST_PAGE_BYTES)
+            staging->memory[page] = 0;
+        madvise(staging->memory + at, end - at, MADV_FREE);
+    }
     return NULL;
 }
 

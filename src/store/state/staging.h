@@ -1,5 +1,6 @@
 /* The memory that holds a rank's share while it is written. It is kept between saves, since new
- * pages cost several times as much as the copy. */
+ * pages cost several times as much as the copy. But the kernel may then take it back, so that it
+ * never costs the program an allocation. */
 #pragma once
 
 #include "base/base.h"
@@ -13,5 +14,7 @@ typedef struct staging {
 
 /* Afterwards it has just that size, or none if this fails. Its contents are not kept. */
 train_status_t staging_resize(staging_t *staging, size_t size);
+/* Its contents are not needed until it is next written to. */
+void staging_set_idle(staging_t *staging);
 /* Has its pages touched in the background, until it is next resized. */
 void staging_warm(staging_t *staging);

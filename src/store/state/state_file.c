@@ -7,12 +7,20 @@ enum {
     STRETCH_BYTES = 32 * CHECKED_BLOCK_BYTES
 };
 
+static train_status_t begin(state_file_t *file, const char *path, const buffer_t *header)
+{
+    buffer_append(&file->header, header->data, header->size);
+    TRY(file->header.failed ? FAIL_MEMORY() : TRAIN_OK);
+    TRY(file_open(&file->file, path, O_WRONLY | O_CREAT | O_TRUNC));
+    /* Already, so that a lack of room for it shows while there is time to make some. */
+    return file_write_at(&file->file, 0, header->data, header->size);
+}
+
 train_status_t state_file_create(state_file_t *file, const char *path, const buffer_t *header)
 {
     *file = (state_file_t){0};
-    buffer_append(&file->header, header->data, header->size);
-    TRY(file->header.failed ? FAIL_MEMORY() : TRAIN_OK);
-    return file_open(&file->file, path, O_WRONLY | O_CREAT | O_EXCL);
+    train_status_t status = begin(file, path, header);
+    return status == TRAIN_OK ? status : state_file_finish(file, status, NULL);
 }
 
 static void end_block(state_file_t *file)
@@ -28,9 +36,10 @@ static void end_block(state_file_t *file)
 train_status_t state_file_append(state_file_t *file, const char *data, size_t size)
 {
     for (size_t part; size; data += part, size -= part) {
-        part = MIN(size, CHECKED_BLOCK_BYTES - file->written % CHECKED_BLOCK_BYTES);
-        file->block_checksum = crc32c(file->block_checksum, data, part);
+        part = MIN(size, state_file_block_left(file));
+        uint32_t checksum = crc32c(file->block_checksum, data, part);
         TRY(file_write_at(&file->file, file->header.size + file->written, data, part));
+        file->block_checksum = checksum;
         file->written += part;
         if (file->written % CHECKED_BLOCK_BYTES == 0)
             end_block(file);

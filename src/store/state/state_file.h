@@ -17,8 +17,14 @@ typedef struct state_file {
     uint32_t block_checksum, data_checksum;
 } state_file_t;
 
-/* `header` is from safetensors_format. */
+/* `header` is from safetensors_format. After a failure it may be called again. */
 train_status_t state_file_create(state_file_t *file, const char *path, const buffer_t *header);
+static inline size_t state_file_block_left(const state_file_t *file)
+{
+    return CHECKED_BLOCK_BYTES - file->written % CHECKED_BLOCK_BYTES;
+}
+
+/* One that lies within a block may be repeated after a failure. */
 train_status_t state_file_append(state_file_t *file, const char *data, size_t size);
 /* If `status` is a success, it makes the file whole and durable. It closes it in any case. */
 train_status_t state_file_finish(state_file_t *file, train_status_t status, file_seal_t *seal);

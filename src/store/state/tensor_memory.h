@@ -35,3 +35,6 @@ typedef train_status_t (*take_bytes_f)(void *taker, const char *bytes, size_t si
 /* Shows a range of it to `take`, in order, as host memory. */
 train_status_t tensor_memory_visit(const tensor_memory_t *memory, const char *name, uint64_t offset,
                                    uint64_t bytes, take_bytes_f take, void *taker);
+/* Continues *checksum over a range of it. */
+train_status_t tensor_memory_sum(const tensor_memory_t *memory, const char *name, uint64_t offset,
+                                 uint64_t bytes, uint32_t *checksum);

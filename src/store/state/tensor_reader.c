@@ -62,8 +62,10 @@ static train_status_t read_run(reading_t *reading, const transfer_t *transfer, u
         part = MIN(count, BOUNCE_BYTES / MAX(from_size, to_size));
         TRY(block_reader_read(&reading->blocks, piece->file, piece->at + from * from_size,
                               reading->bounce, part * from_size));
-        if (stored != wanted->dtype)
-            dtype_convert(converted, wanted->dtype, reading->bounce, stored, part);
+        if (stored != wanted->dtype
+            && dtype_convert(converted, wanted->dtype, reading->bounce, stored, part)
+            && wanted->overflows)
+            *wanted->overflows = true;
         TRY(tensor_memory_copy(&wanted->memory,
                                inventory_text(reading->blocks.inventory, wanted->tensor->name),
                                to * to_size, converted, part * to_size, false));

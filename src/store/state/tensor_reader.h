@@ -9,6 +9,7 @@ typedef struct wanted_box {
     box_t box;           /* within it */
     train_dtype_t dtype; /* the tensor's own, or one that it converts to */
     tensor_memory_t memory;
+    bool *overflows; /* or NULL. Set if the conversion makes a value infinite */
 } wanted_box_t;
 
 /* Reads each file once, from front to back, and only the blocks that hold something wanted.

@@ -1,10 +1,19 @@
 #include "store/writer/guard.h"
 
-#include "store/checkpoint/checkpoint.h"
+#include "store/checkpoint/marks.h"
 #include "store/file_names.h"
+
+/* A name that is nearly one of the program's is doubted once a whole step has been seen. Any other
+ * may be that of an evaluation. */
+enum {
+    ROWS_TO_DOUBT_NEAR_NAME = 2,
+    ROWS_TO_DOUBT_ANY_NAME = 100,
+    MOST_SLIPS = 2
+};
 
 train_status_t guard_open(guard_t *guard, const strings_t *metrics, names_t *names)
 {
+    guard->checkpoints = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
     if (metrics->count && !(guard->metrics = memory_zeroed(metrics->count, sizeof *guard->metrics)))
         return FAIL_MEMORY();
     for (size_t i = 0; i < metrics->count; i++) {
@@ -35,12 +44,20 @@ static train_status_t set_aside_from(const char *trial_dir, int64_t step)
 {
     strings_auto_t names = {0};
     bool has_moved = false;
+    int64_t last_sound = INT64_MAX;
     TRY(checkpoint_list(trial_dir, &names));
     for (size_t i = names.count; i-- > 0;) {
         manifest_auto_t manifest = {0};
         if (manifest_load(path_join(trial_dir, names.all[i]).text, &manifest) != TRAIN_OK)
             continue;
-        if (manifest.step < step)
+        const mark_t *mark = marks_find_last_sound(&manifest);
+        if (manifest.step < step && last_sound == INT64_MAX && mark
+            && path_exists(path_join(trial_dir, checkpoint_name(mark->checkpoint).text).text)) {
+            last_sound = mark->checkpoint;
+            say("a restart goes on from %s, %s", checkpoint_name(last_sound).text,
+                mark_describe(mark).text);
+        }
+        if (manifest.step < step && checkpoint_number(names.all[i]) <= last_sound)
             break;
         TRY(checkpoint_set_aside(trial_dir, names.all[i], DIVERGED_PREFIX));
         has_moved = true;
@@ -56,6 +73,46 @@ static void trip(guard_t *guard, const char *trial_dir, const trial_record_t *re
     error_report(set_aside_from(trial_dir, guard->step));
     atomic_store(&guard->has_tripped, true);
     pthread_mutex_unlock(&guard->checkpoints);
+}
+
+static bool ends_with(const name_t *name, const name_t *end)
+{
+    return name->length > end->length
+           && strcasecmp(name->text + name->length - end->length, end->text) == 0;
+}
+
+static void look_for_near_names(guard_t *guard, const row_t *row)
+{
+    for (size_t i = 0; i < guard->count; i++) {
+        struct guarded *metric = &guard->metrics[i];
+        for (size_t place = 0; !metric->was_logged && !metric->near && place < row->count;
+             place++) {
+            const name_t *name = row->values[place].name;
+            if (text_distance(name->text, metric->name->text) <= MOST_SLIPS
+                || ends_with(name, metric->name) || ends_with(metric->name, name))
+                metric->near = name;
+        }
+    }
+}
+
+static void warn_of_unlogged(guard_t *guard, bool only_near_names, bool at_end)
+{
+    for (size_t i = 0; i < guard->count; i++) {
+        struct guarded *metric = &guard->metrics[i];
+        if (metric->was_logged || (metric->is_missed && !at_end)
+            || (only_near_names && !metric->near))
+            continue;
+        metric->is_missed = true;
+        say("--guard %s %s: the program %s no metric of that name%s", metric->name->text,
+            at_end ? "had no effect" : "has no effect so far", at_end ? "logged" : "has logged",
+            metric->near ? path_format("; did you mean %.256s?", metric->near->text).text : "");
+    }
+}
+
+void guard_warn_of_unlogged(guard_t *guard, bool at_end)
+{
+    if (guard->rows || at_end)
+        warn_of_unlogged(guard, false, at_end);
 }
 
 bool guard_check(guard_t *guard, const row_t *row, const char *trial_dir,
@@ -81,12 +138,18 @@ bool guard_check(guard_t *guard, const row_t *row, const char *trial_dir,
     }
     if (has_any && !row->head.late)
         atomic_store(&guard->finite_step, row->head.at_step);
+    if (++guard->rows <= ROWS_TO_DOUBT_NEAR_NAME)
+        look_for_near_names(guard, row);
+    if (guard->rows == ROWS_TO_DOUBT_NEAR_NAME || guard->rows == ROWS_TO_DOUBT_ANY_NAME)
+        warn_of_unlogged(guard, guard->rows == ROWS_TO_DOUBT_NEAR_NAME, false);
     return false;
 }
 
-train_status_t guard_allow_checkpoint(const guard_t *guard, int64_t step)
+train_status_t guard_allow_checkpoint(const guard_t *guard, const manifest_t *manifest)
 {
-    return atomic_load(&guard->has_tripped) && step >= guard->step
+    return atomic_load(&guard->has_tripped)
+                   && (!manifest || manifest->step >= guard->step
+                       || marks_find_last_sound(manifest))
                ? FAIL(TRAIN_ERR_STATE, "%s", guard->message)
                : TRAIN_OK;
 }
@@ -100,12 +163,4 @@ failure_t *guard_failure(const guard_t *guard)
     if (failure)
         string_assign(&failure->message, guard->message);
     return failure;
-}
-
-void guard_warn_of_unlogged(const guard_t *guard)
-{
-    for (size_t i = 0; i < guard->count; i++)
-        if (!guard->metrics[i].was_logged)
-            say("--guard %s had no effect: the program logged no metric of that name",
-                guard->metrics[i].name->text);
 }

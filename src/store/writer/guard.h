@@ -3,6 +3,7 @@
 #pragma once
 
 #include "formats/row.h"
+#include "store/checkpoint/manifest.h"
 #include "store/record/record.h"
 
 #include <sysexits.h>
@@ -14,12 +15,13 @@ enum {
 /* Zeroed, it guards nothing. */
 typedef struct guard {
     struct guarded {
-        const name_t *name;
-        bool was_logged;
+        const name_t *name, *near;  /* the second is one that may have been meant */
+        bool was_logged, is_missed; /* the user has been told that it was not */
     } * metrics;
     size_t count;
+    int64_t rows;                /* that it has seen */
     _Atomic int64_t finite_step; /* the latest in which one of them was finite, or -1 */
-    pthread_mutex_t checkpoints; /* held while one is published, or set aside */
+    pthread_mutex_t checkpoints; /* recursive; held while one is published, deleted or set aside */
 
     atomic_bool has_tripped; /* the rest is set */
     int64_t step;
@@ -30,12 +32,14 @@ typedef struct guard {
 
 train_status_t guard_open(guard_t *guard, const strings_t *metrics, names_t *names);
 
-/* True if it trips now. It has then set aside the checkpoints from that step on. */
+/* True if it trips now. It has then set aside the checkpoints from that step on, and those since
+ * any tensor or loss went bad. */
 bool guard_check(guard_t *guard, const row_t *row, const char *trial_dir,
                  const trial_record_t *record);
-/* Fails for a checkpoint that is made in such a step. */
-train_status_t guard_allow_checkpoint(const guard_t *guard, int64_t step);
+/* Fails for such a checkpoint, or with NULL for any that is yet to be begun. */
+train_status_t guard_allow_checkpoint(const guard_t *guard, const manifest_t *manifest);
 
 /* NULL if it has not tripped, or memory ran out. */
 failure_t *guard_failure(const guard_t *guard);
-void guard_warn_of_unlogged(const guard_t *guard);
+/* For a checkpoint, and for the end. */
+void guard_warn_of_unlogged(guard_t *guard, bool at_end);

@@ -27,6 +27,7 @@ struct trial_files {
     void (*observe_row)(void *observer, const row_t *row);
     void *observer;
     guard_t *guard;
+    loss_watch_t *losses;
     stopwatch_t *stopwatch;
     double attempt_began, last_step_began; /* on clock_now */
     view_facts_t facts;
@@ -208,6 +209,7 @@ train_status_t trial_files_open(const trial_files_setup_t *setup, trial_files_t 
     files->observer = setup->observer;
     files->stepped = setup->stepped;
     files->guard = setup->guard;
+    files->losses = setup->losses;
     files->stopwatch = setup->stopwatch;
     files->origin_ms = setup->origin_ms;
     files->builder.names = setup->names;
@@ -257,6 +259,8 @@ static void append_row(trial_files_t *files, row_t *row)
     if (files->guard->count
         && guard_check(files->guard, row, files->trial->directory, &files->trial->record))
         record_divergence(files);
+    if (!atomic_load_explicit(&files->guard->has_tripped, memory_order_relaxed))
+        loss_watch_check(files->losses, row);
     if (files->checkpoint[0] && row->head.step == files->checkpoint_step
         && row->head.at_step == row->head.step) {
         memcpy(row->head.checkpoint, files->checkpoint, sizeof files->checkpoint);
@@ -336,8 +340,10 @@ void trial_files_take(trial_files_t *files, const frame_t *frame)
         progress_t progress;
         memcpy(&progress, frame->payload, sizeof progress);
         files->dropped_by_ranks = progress.dropped;
-    } else if (frame->type == FRAME_SYNC && files->checkpoint[0]) {
-        append_row(files, row_builder_blank(&files->builder, files->checkpoint_step));
+    } else if (frame->type == FRAME_SYNC) {
+        guard_warn_of_unlogged(files->guard, false);
+        if (files->checkpoint[0])
+            append_row(files, row_builder_blank(&files->builder, files->checkpoint_step));
     }
 }
 
@@ -494,7 +500,8 @@ train_status_t trial_files_finish(trial_files_t *files, trial_status_t state,
     if (files->facts.succeeded)
         trial_params_record_unread(&files->params);
     if (files->facts.succeeded && !files->params.attempt->took_no_step)
-        guard_warn_of_unlogged(files->guard);
+        guard_warn_of_unlogged(files->guard, true);
+    loss_watch_report_at_end(files->losses);
     train_status_t status = sync_files(files);
     failure_t *divergence = guard_failure(files->guard);
     train_status_t saved =

@@ -6,6 +6,7 @@
 #include "store/checkpoint/manifest.h"
 #include "store/record/trial.h"
 #include "store/writer/guard.h"
+#include "store/writer/loss_watch.h"
 #include "store/writer/stopwatch.h"
 
 typedef struct trial_files trial_files_t;
@@ -28,6 +29,7 @@ typedef struct trial_files_setup {
     void *observer;
     int64_t origin_ms; /* the clock_now_ms from which rank 0's segments count their time */
     guard_t *guard;
+    loss_watch_t *losses;
     stopwatch_t *stopwatch;
 } trial_files_setup_t;
 

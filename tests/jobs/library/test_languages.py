@@ -134,10 +134,10 @@ NO_INTEGERS = "whole_shape and offset need an integer for each dimension of its 
                  ("absent", "its array is not allocated"), ("six", WRONG_SIZE),
                  ("six", "a shard needs both whole_shape and offset, and other layouts take neither"),
                  ("six", NO_INTEGERS), ("six", NO_INTEGERS), ("deep", TOO_DEEP)])])
-def test_a_mistaken_tensor_is_refused_and_fails_the_save_on_every_rank(language, mistakes):
-    job = run(TRAINRUN, "-n", 2, built(BUILD / f"tests/state_bindings_{language}"), "mistakes")
+def test_a_mistaken_tensor_is_refused_and_fails_the_attempt(language, mistakes):
+    job = run(TRAINRUN, "-n", 2, built(BUILD / f"tests/state_bindings_{language}"), "mistakes", status=1)
     assert job.out.splitlines() == [f'refused: the tensor "{name}" cannot be added: {cause}' for name, cause in mistakes]
-    assert only_trial().checkpoints == []
+    assert only_trial().checkpoints == [] and "cannot be added" in only_trial().record["failure"]["message"]
 
 
 @pytest.mark.parametrize("data, compiles", [("kept", True), ("plain", False), ("2 * kept", False), ("(kept)", False),

@@ -1,16 +1,12 @@
 """--guard: a metric that is not finite fails the attempt, and the good checkpoints stay."""
-import json
 from pathlib import Path
 
 import pytest
 from harness import MIN, TRAINRUN, alone, mpirun, start_in, trainrun, wait_in
+from state_files import next_steps
 from trial_files import all_trials, only_trial
 
 GUARD = "--guard", "loss"
-
-
-def next_steps(trial, prefix="checkpoint_"):
-    return [json.loads((path / ".manifest.json").read_text())["next_step"] for path in sorted(trial.path.glob(prefix + "*"))]
 
 
 def check_failure(rank, step):

@@ -83,6 +83,14 @@ def test_floats_are_converted_and_a_merged_file_starts_another_trial():
     assert "restored 0 at 0" in job.out and len(all_trials()) == 2
 
 
+def test_it_says_what_it_took_what_it_left_and_what_became_infinite():
+    put_tensors("w.safetensors", {"w": floats("F32", [2], [1, 1e5]), "mask": floats("F32", [1], [float("-inf")]), "adam/m": W})
+    job = trainrun(2, "tensor w F16 2 rows; tensor mask F16 1; restore", "--init-from", "w.safetensors")
+    assert [line.partition("w.safetensors ")[2] for line in job.err.splitlines() if "--init-from" in line] == [
+        "has filled these tensors: mask, w", "also has these, which are left unread: adam/m",
+        "has values that are too large for the program's type, and have become infinite, in: w"]
+
+
 def test_one_file_of_a_checkpoint_is_verified():
     trainrun(1, ADD + "fill 1; state_save")
     (file,) = state_files(only_trial().path / "checkpoint_000000")

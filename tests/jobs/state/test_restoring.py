@@ -43,7 +43,6 @@ def test_a_restore_may_be_repeated_and_ignores_what_was_not_added():
     ("w F32 500x600", TYPE, '"w" is F32 [500, 600] in the program, but F32 [600, 500] in '),
     ("w BF16 600x500", TYPE, '"w" is BF16 [600, 500] in the program, but F32 [600, 500] in '),
     ("x F32 3", ARGUMENT, 'the program has "x", F32 [3], but '),
-    ("w none 3", ARGUMENT, 'train_state_add has failed: the tensor "w" has no dtype'),
 ])
 def test_a_failed_restore_names_both_sides_and_saves_are_refused_until_one_succeeds(tensor, status, cause):
     trial, _ = train()
@@ -156,7 +155,7 @@ def test_a_forked_child_gets_a_verified_directory_or_none_and_leaves_the_trial_a
 
 
 def test_a_restore_from_a_checkpoint_that_retention_has_deleted_changes_nothing():
-    script = f"{TENSORS}; restore; first state_save 1; first state_wait; first exit 1; fill 7; state_save 2; restore; " \
+    script = f"{TENSORS}; restore; first fill 7; first state_save 1; first state_wait; first exit 1; fill 7; state_save 2; restore; " \
              "status; check 7; state_save 3; state_wait; status"
     trainrun(2, script, "--keep", 1, status=1)
     job = trainrun(2, script, "--keep", 1, "--resume")

@@ -5,13 +5,12 @@ from pathlib import Path
 import pytest
 from harness import FAULTY, SANITIZERS, SCRIPT, TRAINCTL, TRAINRUN, Job, alone, cluster, lines_of, run, start, \
     start_in, trainrun, wait_in, wait_until
-from state_files import ARGUMENT, IO, STATE, TYPE, checks, manifest_of, outcomes, pattern, read_state, state_files
+from state_files import ARGUMENT, IO, STATE, TYPE, checks, manifest_of, outcomes, pattern, read_state, state_files, \
+    with_script
 from trial_files import only_trial, running_trial
 
 TENSORS = "tensor w F32 300x700; tensor m F32 300x700 rows fenced; tensor g BF16 9x5 columns device; tensor r U64 2 own"
 LEVELS = ["multiple", "single"]
-# One command for several scripts, since a change of command protects the earlier checkpoints.
-FROM_FILE = f"IFS=';'; exec {SCRIPT} $(sed 's/; /;/g' script)"
 # Each rank's state file stalls before its first write, for as long as the file `stall` exists.
 STALL = {"FAULT_ON": "write", "FAULT_PATH": "state-0", "FAULT_MODE": "stall", "FAULT_WHILE": "stall"}
 
@@ -68,7 +67,7 @@ def test_rows_are_durable_before_their_checkpoint():
 
 
 def test_a_save_leaves_fenced_tensors_to_the_background_and_the_fence_waits_for_them():
-    job = start(2, "tensor w F32 50x50 rows fenced slow; fill 1; state_save; print returned; fence; print fenced; fill 2")
+    job = start(2, "tensor w F32 50x50 rows fenced slow; fill 1; fence; state_save; print returned; fence; print fenced; fill 2")
     wait_until(lambda: job.out.count("returned") == 2)
     assert "fenced" not in job.out
     Path("copy-may-go").touch()
@@ -88,7 +87,7 @@ def test_staging_holds_only_the_share_and_no_more_than_the_limit():
 
 @pytest.mark.parametrize("level", LEVELS)
 def test_a_failure_reaches_every_rank_once_and_the_next_save_goes_ahead(level):
-    job = trainrun(3, f"mpi {level}; tensor w F32 90 rows; @2 tensor x F32 4 fenced broken; fill 1; state_save 1; status; "
+    job = trainrun(3, f"mpi {level}; tensor w F32 90 rows; @2 tensor x F32 4 fenced broken; fill 1; fence; state_save 1; status; "
                       "@2 tensor x F32 4; fill 2; state_save 2; status; state_wait; status; finalize; status; mpi_finalize")
     lost = 'no checkpoint was saved: rank 2: the copy function of "x" failed, with 700'
     assert outcomes(job) == [(0, ""), (IO, lost), (0, ""), (0, "")]
@@ -119,7 +118,7 @@ def test_a_trial_is_not_finished_if_its_last_save_failed_unseen(way, ending):
 def test_a_crash_in_the_background_copy_is_a_crash_like_any_other():
     if SANITIZERS:
         pytest.skip("a sanitizer takes the crash for itself")
-    trainrun(2, "tensor w F32 9; @1 tensor x F32 4 fenced crashing; step 0; log loss 1; state_save; sleep 100", status=139)
+    trainrun(2, "tensor w F32 9; @1 tensor x F32 4 fenced crashing; fence; step 0; log loss 1; state_save; sleep 100", status=139)
     assert "copy_for_device" in only_trial().record["failure"]["backtrace"]
 
 
@@ -136,7 +135,9 @@ def test_a_crash_in_the_background_copy_is_a_crash_like_any_other():
     ("tensor w F32 6 own; tensor w/rank_1 F32 6", ARGUMENT, '"w/rank_1" is the name of one tensor'),
 ])
 def test_bad_tensors_fail_the_save_on_every_rank(tensors, status, cause):
-    ((got, message),) = outcomes(trainrun(2, f"{tensors}; state_save; status"))
+    job = trainrun(2, f"{tensors}; state_save; status; barrier", status=None)
+    ((got, message),) = outcomes(job)
+    assert job.status == ("train_state_add has failed" in message)
     assert got == status and cause in message and not only_trial().checkpoints
 
 
@@ -159,10 +160,8 @@ def test_saving_a_step_again_replaces_its_checkpoint_and_retention_applies():
     ("tensor r F32 9 own", 3, "tensor r F32 9 own optional", 2),
 ])
 def test_a_checkpoint_is_not_replaced_by_one_that_holds_less(saved, ranks, tensors, kept):
-    Path("script").write_text(f"{saved}; restore; state_save 1; state_wait; exit 1")
-    run(TRAINRUN, "-n", 2, "sh", "-c", FROM_FILE, status=1)
-    Path("script").write_text(f"{tensors}; restore; state_save 1")
-    run(TRAINRUN, "-n", ranks, "--resume", "sh", "-c", FROM_FILE)
+    with_script(2, f"{saved}; restore; state_save 1; state_wait; exit 1", status=1)
+    with_script(ranks, f"{tensors}; restore; state_save 1", "--resume")
     assert only_trial().checkpoints == ["checkpoint_000000", "checkpoint_000001"][-kept:]
 
 
@@ -230,7 +229,7 @@ def test_a_program_that_asks_for_the_reason_late_gets_one_more_save():
 
 @pytest.mark.parametrize("way", ["trainrun", "wrapped", "alone"])
 def test_a_preemption_waits_for_the_save_of_a_program_that_never_asks_whether_to_stop(way):
-    job = start_in(way, 2, "tensor w F32 50x50 rows fenced slow; fill 1; step 0; state_save; print returned; sleep 100")
+    job = start_in(way, 2, "tensor w F32 50x50 rows fenced slow; fill 1; fence; step 0; state_save; print returned; sleep 100")
     wait_until(lambda: "returned" in job.out)
     trial = only_trial()
     if way == "wrapped":  # mpirun itself kills a second after its signal
@@ -245,7 +244,7 @@ def test_a_preemption_waits_for_the_save_of_a_program_that_never_asks_whether_to
 @pytest.mark.parametrize("ending, status", [("", 0), ("exit 3", 3), ("fail oops; finalize; exit 1", 1)])
 def test_the_end_of_the_program_waits_for_the_save(ending, status):
     Job("sh", "-c", "until [ -e returned ]; do sleep 0.05; done; sleep 0.3; touch copy-may-go")
-    trainrun(2, f"tensor w F32 50x50 rows fenced slow; fill 1; state_save; barrier; touch returned; {ending}", status=status)
+    trainrun(2, f"tensor w F32 50x50 rows fenced slow; fill 1; fence; state_save; barrier; touch returned; {ending}", status=status)
     assert version_in(only_trial().path / "checkpoint_000000") == 1
 
 

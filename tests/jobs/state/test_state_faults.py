@@ -58,9 +58,10 @@ def test_a_power_cut_keeps_every_save_that_was_waited_for_and_its_rows(loss):
 @pytest.mark.parametrize("rank", [0, 1])
 def test_a_failure_on_one_rank_reaches_both_and_harms_nothing(rank, what, mode):
     def check(one):
-        assert one.job.status == 0 or (one.job.status == 1 and "no context" in one.job.out), one.job.status
+        has_cause = "no context" in one.job.out or re.search("failed to restore|train_state_add has failed", one.job.err)
+        assert one.job.status == 0 or (one.job.status == 1 and has_cause), one.job.status
         one.check_no_leak()
-        is_saved = bool(statuses(one.job)) and outcomes(one.job) == [(0, "")]
+        is_saved = one.job.status == 0 and bool(statuses(one.job)) and outcomes(one.job) == [(0, "")]
         assert is_saved or "libtrain" in one.job.err
         assert not list(resume_and_check(one, 3 if is_saved else 1).path.glob("damaged*"))
 

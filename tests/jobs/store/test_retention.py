@@ -1,9 +1,12 @@
 """Scores, and the checkpoints that they keep."""
 import json
 import shutil
+from pathlib import Path
 
 import pytest
-from harness import FAULTY, TRAINCTL, run, trainrun
+from harness import FAULTY, SANITIZERS, TRAINCTL, alone, run, start, trainrun, wait_until
+from intruders import preload
+from state_files import next_steps, with_script
 from trial_files import only_trial
 
 BEST_BY_VAL = "--keep", 1, "--keep-by", "val:min"
@@ -79,6 +82,51 @@ def test_a_stored_score_outlives_the_rows():
     assert shown() == [(20, 1, True), (60, 7, False)]
     shutil.rmtree(only_trial().path / "checkpoint_000001")
     assert shown() == [(60, 7, True)]
+
+
+EPOCHS = "for 8; log loss 1; save; {}#0 log val 5; #1 log val 4; #3 log val 3; #4 log val 6; #6 log val 7; end"
+
+
+@pytest.mark.parametrize("kill, kept", [
+    ("#2 raise 9;", [3, 4, 8]), ("#3 raise 9;", [2, 4, 8]), ("#2 step 3; #3 log a 1; #3 flush; #3 raise 9;", [4, 8]),
+], ids=["in an evaluation", "in the best one's", "after it"])
+def test_a_checkpoint_whose_evaluation_was_killed_is_kept(kill, kept):
+    with_script(1, EPOCHS.format(kill), *BEST_BY_VAL, status=137)
+    with_script(1, EPOCHS.format(""), *BEST_BY_VAL, "--resume")
+    assert next_steps(only_trial()) == kept
+    assert ("kept: the job ended before it had scored it" in run(TRAINCTL, "show").out) == (len(kept) == 3)
+
+
+@pytest.mark.parametrize("init, again, kept", [
+    ("", ["--keep", 1], [20, 60]), ("", [], [20, 60]), ("", ["--keep", 2], [20, 40, 60]), ("init keep 5;", [], [20, 60])])
+def test_a_continued_trial_keeps_its_keep_settings(init, again, kept):
+    script = init + training(60, "first #35 flush; first #35 exit 1;")
+    trainrun(1, script, *BEST_BY_VAL, status=1)
+    trainrun(1, script, "--resume-same", *again)
+    assert next_steps(only_trial()) == kept
+
+
+def test_but_the_program_s_own_default_may_change():
+    with_script(1, "init keep 1; for 2; save; end; exit 1", status=1)
+    with_script(1, "for 4; save; end", "--resume")
+    assert next_steps(only_trial()) == [2, 3, 4]
+    alone("for 6; save; end", env={"TRAIN_RESUME_FROM": only_trial().path, "TRAIN_KEEP": 1})
+    alone("for 6; save; end; save 1 7", env={"TRAIN_RESUME_FROM": only_trial().path})
+    assert only_trial().record["attempts"][-1]["settings"]["keep"] == 1
+
+
+@pytest.mark.skipif(bool(SANITIZERS), reason="needs a build without sanitizers")
+@pytest.mark.parametrize("unreadable", ["once", ""], ids=["once", "for a while"])
+def test_a_supervisor_that_cannot_read_the_record_does_not_save_an_older_one(unreadable):
+    script = "param int x; for 6; log a 1; save; #1 exit 1; #3 touch ready; #3 await go; #3 exit 1; end"
+    trainrun(1, script, "--keep", 1, "--set", "x=1", status=1)
+    job = start(1, script, "--resume", "--set", "x=2", "--max-restarts", 1, "-q",
+                env={**preload("spotty_storage"), "SPOTTY_FILE": "trial.json"})
+    wait_until(Path("ready").exists)
+    Path("unreadable").write_text(unreadable)
+    Path("go").touch()
+    job.wait()
+    assert only_trial().record["protected_checkpoints"] == 2 and next_steps(only_trial()) == [2, 6]
 
 
 @pytest.mark.parametrize("cause, script, env", [

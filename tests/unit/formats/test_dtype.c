@@ -111,6 +111,45 @@ TEST(each_type_has_its_name_and_size_and_others_have_none)
     assert_string_equal(dtype_name(99), "an unknown type");
 }
 
+static bool half_is_nan(const struct half *half, unsigned bits)
+{
+    return (bits & 0x7fff) > half->infinity;
+}
+
+TEST(a_nan_is_found_wherever_it_lies_and_nothing_else_is_taken_for_one)
+{
+    enum {
+        COUNT = 301
+    };
+    for (const struct half *half = halves; half < halves + COUNT_OF(halves); half++)
+        for (unsigned bits = 0; bits <= UINT16_MAX; bits++) {
+            uint16_t halves_of_all[COUNT] = {0};
+            halves_of_all[bits % COUNT] = (uint16_t)bits;
+            assert_int_equal(dtype_has_nan(half->dtype, halves_of_all, sizeof halves_of_all),
+                             half_is_nan(half, bits));
+        }
+    for (unsigned bits = 0; bits <= UINT8_MAX; bits++) {
+        uint8_t bytes[] = {0x7c, (uint8_t)bits, 0xfc};
+        assert_int_equal(dtype_has_nan(TRAIN_F8_E4M3, bytes, 3), (bits & 0x7f) == 0x7f);
+        assert_int_equal(dtype_has_nan(TRAIN_F8_E5M2, bytes, 3), (bits & 0x7f) > 0x7c);
+    }
+    float floats[] = {INFINITY, -INFINITY, -FLT_MAX, -NAN};
+    double doubles[] = {INFINITY, -INFINITY, -DBL_MAX, NAN};
+    for (size_t count = 0; count <= 4; count++) {
+        assert_int_equal(dtype_has_nan(TRAIN_F32, floats, count * sizeof *floats), count == 4);
+        assert_int_equal(dtype_has_nan(TRAIN_F64, doubles, count * sizeof *doubles), count == 4);
+    }
+    assert_false(dtype_has_nan(TRAIN_I32, floats, sizeof floats));
+}
+
+TEST(only_what_was_finite_counts_as_an_overflow)
+{
+    float values[] = {65519, 65520, -1e5F, INFINITY, NAN, FLT_MAX};
+    uint16_t narrow[COUNT_OF(values)];
+    assert_int_equal(dtype_convert(narrow, TRAIN_F16, values, TRAIN_F32, COUNT_OF(values)), 3);
+    assert_int_equal(dtype_convert(narrow, TRAIN_BF16, values, TRAIN_F32, COUNT_OF(values)), 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -119,6 +158,8 @@ int main(void)
         cmocka_unit_test(what_is_out_of_range_becomes_zero_or_infinity),
         cmocka_unit_test(a_nan_stays_one_whichever_of_its_bits_are_set),
         cmocka_unit_test(the_two_halves_convert_to_each_other_at_any_alignment),
+        cmocka_unit_test(a_nan_is_found_wherever_it_lies_and_nothing_else_is_taken_for_one),
+        cmocka_unit_test(only_what_was_finite_counts_as_an_overflow),
         cmocka_unit_test(each_type_has_its_name_and_size_and_others_have_none),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,4 +1,5 @@
 /* System readings, from made-up /proc and /sys trees. */
+#include "platform/memory_room.h"
 #include "platform/readings.h"
 #include "unit.h"
 
@@ -145,6 +146,21 @@ TEST(memory_is_read_past_any_number_of_groups)
     assert_close(take(*state).values[READING_PROCESS_GB], 1.024);
 }
 
+TEST(the_room_is_a_share_of_the_tighter_limit_less_what_the_process_has_needed_before)
+{
+    put_file(*state, "proc/meminfo", MEMINFO);
+    put_file(*state, "proc/self/cgroup", "0::/\n");
+    cgroup_t cgroup = cgroup_find(*state);
+    assert_int_equal(memory_room_bytes(*state, &cgroup, 2), 3000000 * UINT64_C(1024));
+    put_file(*state, V2 "memory.max", "1600000\n");
+    put_file(*state, V2 "memory.current", "1000000\n");
+    put_file(*state, V2 "memory.stat", "inactive_file 200000\nactive_file 100000\n");
+    assert_int_equal(memory_room_bytes(*state, &cgroup, 2), 400000);
+    put_file(*state, "proc/self/status", "VmHWM:\t 300 kB\nVmRSS:\t 200 kB\n");
+    assert_int_equal(memory_room_bytes(*state, &cgroup, 2), 400000 - 102400);
+    assert_int_equal(memory_room_bytes(*state, &cgroup, 8), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -156,6 +172,8 @@ int main(void)
         test_in_directory(memory_is_read_past_any_number_of_groups),
         test_in_directory(a_hybrid_host_is_read_as_version_1),
         test_in_directory(a_container_sees_only_its_part_of_the_tree),
+        test_in_directory(
+            the_room_is_a_share_of_the_tighter_limit_less_what_the_process_has_needed_before),
         test_in_directory(cpu_use_is_the_busy_share_between_two_readings),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,7 +1,8 @@
 /* The part of `show` that lists checkpoints, with their scores. */
 #include "cli/catalog.h"
 #include "config/values.h"
-#include "store/checkpoint/retention.h"
+#include "store/checkpoint/marks.h"
+#include "store/checkpoint/score.h"
 #include "store/views/views.h"
 #include "tools/memory.h"
 
@@ -39,6 +40,45 @@ static json_t *score_to_json(double value)
                           : json_real(value);
 }
 
+/* A guard leaves the checkpoint from before its trip as the newest. */
+static path_t describe_standing(const trial_record_t *record, const manifest_t *newest,
+                                int64_t number, bool is_newest, const score_t *score)
+{
+    const mark_t *mark = marks_find_sparing(newest, number);
+    const failure_t *failure = record->failure;
+    if (mark)
+        return path_format("kept: %s", mark_describe(mark).text);
+    if (is_newest && failure && failure->kind == FAILURE_NAN && failure->message)
+        return path_format("kept: the last before %s", failure->message);
+    if (score->was_interrupted)
+        return path_format("kept: the job ended before it had scored it");
+    return path_format("%s", marks_call_interim(newest, number) ? "interim" : "");
+}
+
+static path_t describe_faults(const char *directory)
+{
+    manifest_auto_t manifest = {0};
+    if (manifest_load(directory, &manifest) == TRAIN_OK && manifest.flaw)
+        return path_format("flawed: %s", manifest.flaw);
+    return manifest.nan_tensors.count
+               ? path_format("has NaNs in %s", strings_brief(&manifest.nan_tensors).text)
+               : (path_t){""};
+}
+
+static json_t *append_notes(buffer_t *out, path_t standing, path_t faults)
+{
+    json_t *list = or_die(json_array());
+    const char *notes[] = {standing.text, faults.text};
+    for (size_t i = 0; i < COUNT_OF(notes); i++) {
+        if (!*notes[i])
+            continue;
+        buffer_append_text(out, "; ");
+        buffer_append_printable(out, notes[i], strlen(notes[i]));
+        json_array_append_new(list, json_text(notes[i]));
+    }
+    return list;
+}
+
 json_t *show_checkpoints(train_trial_t *trial, const char *leading_metric, buffer_t *out)
 {
     strings_auto_t names = {0};
@@ -55,6 +95,10 @@ json_t *show_checkpoints(train_trial_t *trial, const char *leading_metric, buffe
                == TRAIN_OK;
     size_t best = is_scored ? find_best(scores, names.count, ranking.direction) : names.count;
 
+    manifest_auto_t newest = {0};
+    int64_t newest_number;
+    checkpoint_load_newest(trial->info.directory, &names, &newest, &newest_number);
+
     json_t *list = or_die(json_array());
     for (size_t i = 0; i < names.count; i++) {
         double score = is_scored ? scores[i].value : NAN;
@@ -68,13 +112,19 @@ json_t *show_checkpoints(train_trial_t *trial, const char *leading_metric, buffe
         if (!isnan(score))
             buffer_printf(out, ", %s %s%s", metric, number_brief(score).text,
                           i == best ? " (best)" : "");
+        int64_t number = checkpoint_number(names.all[i]);
+        json_t *notes = append_notes(
+            out,
+            describe_standing(&trial->record, &newest, number, number == newest_number, &scores[i]),
+            describe_faults(checkpoint->directory));
         buffer_append_char(out, '\n');
         json_array_append_new(
-            list, json_pack("{so sI sI si so so sb}", "directory", json_text(checkpoint->directory),
-                            "next_step", (json_int_t)checkpoint->next_step, "bytes",
-                            (json_int_t)checkpoint->bytes, "world_size", checkpoint->world_size,
-                            "metric", json_text(*metric ? metric : NULL), "score",
-                            score_to_json(score), "best", i == best));
+            list,
+            json_pack("{so sI sI si so so sb so}", "directory", json_text(checkpoint->directory),
+                      "next_step", (json_int_t)checkpoint->next_step, "bytes",
+                      (json_int_t)checkpoint->bytes, "world_size", checkpoint->world_size, "metric",
+                      json_text(*metric ? metric : NULL), "score", score_to_json(score), "best",
+                      i == best, "notes", notes));
     }
     return list;
 }

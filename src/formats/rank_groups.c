@@ -1,4 +1,4 @@
-#include "watchdog/rank_groups.h"
+#include "formats/rank_groups.h"
 
 enum {
     MAX_RUNS_SHOWN = 12

@@ -1,0 +1,89 @@
+/* What is kept, and when a job stops for its time limit. */
+#include "store/checkpoint/keep_policy.h"
+#include "store/checkpoint/stop_margin.h"
+#include "unit.h"
+
+/* A character for each checkpoint: a digit for its merit, n for none, i if it is interim, s if it
+ * is spared, I if both, and u if it is not counted. In the answer, those that go are dashes. */
+static path_t choose(int64_t keep, bool is_ranked, const char *kinds)
+{
+    kept_checkpoint_t all[16];
+    size_t count = strlen(kinds);
+    for (size_t i = 0; i < count; i++)
+        all[i] =
+            (kept_checkpoint_t){kinds[i] != 'u', strchr("iI", kinds[i]), strchr("sI", kinds[i]),
+                                is_digit(kinds[i]) ? (double)(kinds[i] - '0') : NAN, false};
+    bool cannot_rank;
+    assert_ok(keep_policy_choose(keep, is_ranked, all, count, &cannot_rank));
+    path_t answer = path_format("%s%s", kinds, cannot_rank ? "?" : "");
+    for (size_t i = 0; i < count; i++)
+        if (all[i].goes)
+            answer.text[i] = '-';
+    return answer;
+}
+
+TEST(the_newest_or_the_best_and_the_latest_stay)
+{
+    assert_string_equal(choose(2, false, "9123").text, "--23");
+    assert_string_equal(choose(2, true, "9n3521").text, "9--5-1");
+    assert_string_equal(choose(1, true, "4414").text, "---4");
+    assert_string_equal(choose(0, false, "123").text, "123");
+    assert_string_equal(choose(1, true, "nnn").text, "nnn?");
+}
+
+TEST(spared_and_uncounted_ones_stay)
+{
+    assert_string_equal(choose(1, false, "1s2u3").text, "-s-u3");
+    assert_string_equal(choose(2, false, "1s2").text, "-s2");
+}
+
+TEST(an_interim_one_changes_nothing_for_the_others_and_gives_way_to_any)
+{
+    assert_string_equal(choose(0, false, "1ii2i").text, "1--2i");
+    assert_string_equal(choose(1, false, "12i").text, "-2i");
+    assert_string_equal(choose(1, true, "921i").text, "9-1i");
+    assert_string_equal(choose(1, false, "Ii").text, "Ii");
+}
+
+#define HOUR_S 3600.0
+#define assert_margin(limit_s, measured_s, under_way_s, bytes, expected) \
+    assert_float_equal(stop_margin_s(30, limit_s, (save_costs_t){measured_s, under_way_s, bytes}), \
+                       expected, 0.01)
+
+TEST(the_margin_is_the_grace_period_until_a_save_needs_more)
+{
+    assert_margin(HOUR_S, 0, -1, 0, 30);
+    assert_margin(HOUR_S, 10, -1, 100000000000, 30);
+    assert_margin(HOUR_S, 35, -1, 0, 57.5);
+    assert_margin(100, 35, -1, 0, 50);
+    assert_margin(70, 35, -1, 0, 45.25);
+}
+
+TEST(a_save_under_way_must_end_first_and_one_that_takes_longer_is_the_new_measure)
+{
+    assert_margin(HOUR_S, 35, 5, 0, 87.5);
+    assert_margin(HOUR_S, 35, 100, 0, 155);
+}
+
+TEST(until_one_is_timed_the_size_decides_but_never_takes_over_half)
+{
+    assert_margin(HOUR_S, 0, -1, 2500000000, 155);
+    assert_margin(200, 0, -1, 2500000000, 100);
+    assert_float_equal(stop_margin_measure_after_s(30, HOUR_S), 360, 0.01);
+    assert_float_equal(stop_margin_measure_after_s(30, 24 * HOUR_S), INTERIM_INTERVAL_S, 0.01);
+    assert_true(isinf(stop_margin_measure_after_s(30, 60)));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_newest_or_the_best_and_the_latest_stay),
+        cmocka_unit_test(spared_and_uncounted_ones_stay),
+        cmocka_unit_test(an_interim_one_changes_nothing_for_the_others_and_gives_way_to_any),
+        cmocka_unit_test(the_margin_is_the_grace_period_until_a_save_needs_more),
+        cmocka_unit_test(
+            a_save_under_way_must_end_first_and_one_that_takes_longer_is_the_new_measure),
+        cmocka_unit_test(until_one_is_timed_the_size_decides_but_never_takes_over_half),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
