@@ -106,7 +106,7 @@ static void wait_for(hooks_t *hooks, const side_process_t *(*tend)(hooks_t *hook
 static const side_process_t *tend_until_caught_up(hooks_t *hooks)
 {
     side_process_t *sync = &hooks->sync, *on_checkpoint = &hooks->on_checkpoint.process;
-    checkpoint_hook_tend(&hooks->on_checkpoint, hooks->trial_dir.text, true);
+    bool has_work = checkpoint_hook_tend(&hooks->on_checkpoint, hooks->trial_dir.text, true);
     side_process_tend(sync);
     /* A scheduler signals every process, so it may have left before the job's end. */
     if (hooks->settings->mlflow && !sync->pid && !sync->has_failed && !hooks->sync_was_told
@@ -120,7 +120,7 @@ static const side_process_t *tend_until_caught_up(hooks_t *hooks)
         && (process_signal_action(sync->pid, SIGTERM) == SIGNAL_CAUGHT
             || clock_now() > MAX(sync->began, hooks->job_ended) + SYNC_IS_READY_WITHIN_S))
         hooks->sync_was_told = kill(sync->pid, SIGTERM) == 0;
-    return on_checkpoint->pid ? on_checkpoint : sync->pid ? sync : NULL;
+    return has_work ? on_checkpoint : sync->pid ? sync : NULL;
 }
 
 void hooks_catch_up(hooks_t *hooks)
@@ -128,6 +128,7 @@ void hooks_catch_up(hooks_t *hooks)
     if (!*hooks->trial_dir.text)
         return;
     hooks->job_ended = clock_now();
+    checkpoint_hook_limit_retries(&hooks->on_checkpoint);
     wait_for(hooks, tend_until_caught_up);
     checkpoint_hook_close(&hooks->on_checkpoint, hooks->trial_dir.text);
     side_process_end_now(&hooks->sync);
@@ -171,11 +172,13 @@ void hooks_run_on_end(hooks_t *hooks, int exit_status)
         return;
     }
     strings_auto_t checkpoints = {0};
-    checkpoint_list(hooks->trial_dir.text, &checkpoints);
+    manifest_auto_t manifest = {0};
+    int64_t newest = -1;
+    if (checkpoint_list(hooks->trial_dir.text, &checkpoints) == TRAIN_OK)
+        checkpoint_load_newest(hooks->trial_dir.text, &checkpoints, &manifest, &newest);
     user_command_start(
         &(user_command_t){settings->on_end, settings->hook_timeout, hooks->trial_dir.text,
-                          checkpoints.count ? checkpoints.all[checkpoints.count - 1] : NULL,
-                          exit_status},
+                          newest >= 0 ? checkpoint_name(newest).text : NULL, exit_status},
         &hooks->on_end);
     wait_for(hooks, tend_on_end);
     if (hooks->on_end.pid)

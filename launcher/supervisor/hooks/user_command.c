@@ -4,6 +4,7 @@
 #include "store/checkpoint/manifest.h"
 #include "store/record/record.h"
 #include "tools/memory.h"
+#include "ui/terminal.h"
 
 /* A program that a hook starts would otherwise join the trial, or run the hook again. Those that
  * stay describe the site. */
@@ -27,14 +28,16 @@ static path_t number_or_nothing(int64_t number)
     return path_format("%" PRId64, number);
 }
 
-static void make_variables(const char *trial_dir, const char *checkpoint, int exit_status,
-                           strings_t *variables)
+/* Fails if some must stay empty. */
+static train_status_t make_variables(const char *trial_dir, const char *checkpoint, int exit_status,
+                                     strings_t *variables)
 {
     record_auto_t record = {0};
     manifest_auto_t manifest = {0};
     path_t directory = checkpoint ? path_join(trial_dir, checkpoint) : (path_t){""};
-    bool has_manifest = checkpoint && manifest_load(directory.text, &manifest) == TRAIN_OK;
-    record_load(trial_dir, &record);
+    train_status_t of_record = record_load(trial_dir, &record);
+    train_status_t of_manifest = checkpoint ? manifest_load(directory.text, &manifest) : TRAIN_OK;
+    bool has_manifest = checkpoint && of_manifest == TRAIN_OK;
 
     hide_settings(variables);
     add(variables, "TRIAL_DIR", trial_dir);
@@ -45,12 +48,20 @@ static void make_variables(const char *trial_dir, const char *checkpoint, int ex
     add(variables, "STEP", number_or_nothing(has_manifest ? manifest.next_step : -1).text);
     add(variables, "STATUS", exit_status < 0 ? NULL : record_status_name(&record));
     add(variables, "EXIT_STATUS", number_or_nothing(exit_status).text);
+    return of_manifest != TRAIN_OK ? of_manifest : of_record;
 }
 
 void user_command_start(const user_command_t *command, side_process_t *process)
 {
     strings_auto_t variables = {0};
-    make_variables(command->trial_dir, command->checkpoint, command->exit_status, &variables);
+    if (make_variables(command->trial_dir, command->checkpoint, command->exit_status, &variables)
+            != TRAIN_OK
+        && command->exit_status < 0) {
+        terminal_say("%s cannot be run for %s: %s", process->name, command->checkpoint,
+                     train_last_error());
+        process->title = path_format("%s for %s", process->name, command->checkpoint);
+        return;
+    }
     side_process_start(process, command->trial_dir,
                        command->exit_status < 0 ? command->checkpoint : NULL,
                        (char *[]){"/bin/sh", "-c", command->text, NULL}, &variables);

@@ -11,4 +11,6 @@ typedef struct user_command {
     int exit_status;        /* trainrun's; negative for a checkpoint's hook */
 } user_command_t;
 
+/* A failure is reported, and leaves the process's `pid` at 0. A checkpoint's command is started
+ * only with all its variables. */
 void user_command_start(const user_command_t *command, side_process_t *process);

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import (BUILD, SCRIPT, TRAINCTL, TRAINRUN, Job, cluster, lines_of, run, start, start_in, trainrun,
+from harness import (BUILD, SANITIZERS, SCRIPT, TRAINCTL, TRAINRUN, Job, cluster, lines_of, run, start, start_in, trainrun,
                      wait_until)
+from intruders import preload
 from trial_files import all_trials, only_trial, running_trial
 
 NOTE = 'test -f "$TRAIN_HOOK_CHECKPOINT_DIR/shards/rank_0" && echo "${TRAIN_HOOK_CHECKPOINT_DIR##*_}:$TRAIN_HOOK_STEP" >>saved'
@@ -64,21 +65,52 @@ def test_the_best_are_left_when_hooks_and_retention_race_in_a_trial_that_the_pro
     assert trial.checkpoints == ["checkpoint_000000", "checkpoint_000001", "checkpoint_000029"]
 
 
-def test_a_replaced_checkpoint_waits_for_its_hook_and_takes_no_other_s_place():
-    job = start(1, "tensor w F32 4; state_save 1; state_save 2; state_save 2; state_wait; touch go", "--keep", 2,
-                "--on-checkpoint", HELD_UP + 'ls "$TRAIN_HOOK_CHECKPOINT_DIR" >>saved').wait()
-    assert len(words("saved")) == 3 and only_trial().checkpoints == ["checkpoint_000000", "checkpoint_000002"], job.err
+@pytest.mark.parametrize("between, hooked", [("", "000000:1 000001:2"), ("fill 1;", "000000:1 000002:2")], ids=["same", "changed"])
+def test_a_step_that_is_saved_twice_has_its_hook_once_and_takes_no_other_s_place(between, hooked):
+    trainrun(1, f"tensor w I32 4; state_save 1; state_save 2; {between} state_save 2; state_wait; touch go", "--keep", 2,
+             "--on-checkpoint", HELD_UP + NOTE.replace("shards/rank_0", ".manifest.json"))
+    assert words("saved") == hooked.split() and only_trial().checkpoints == ["checkpoint_000000", "checkpoint_000002"]
+
+
+@pytest.mark.parametrize("between, runs", [("", 1), ("fill 1;", 2)])
+def test_once_that_has_run_it_runs_again_only_for_other_contents(between, runs):
+    trainrun(1, f"tensor w I32 4; state_save 2; state_wait; await saved; {between} state_save 2", "--on-checkpoint", "echo >>saved")
+    assert Path("saved").read_text() == "\n" * runs
+
+
+def test_an_upload_that_fails_is_tried_again_while_its_checkpoint_is_kept_and_later_ones_go_on():
+    job = start(1, "for 3; log a 1; save; end; await finish", "--keep", 1, "--on-checkpoint",
+                "test $TRAIN_HOOK_STEP != 1 -o -e network && " + NOTE)
+    wait_until(lambda: job.err.count("checkpoint_000000 is kept, and --on-checkpoint is tried again") == 2 and len(words("saved")) == 2)
+    trial = only_trial()
+    assert trial.checkpoints == ["checkpoint_000000", "checkpoint_000002"]
+    Path("network").touch()
+    Path("finish").touch()
+    job.wait()
+    assert words("saved") == ["000001:2", "000002:3", "000000:1"] and trial.checkpoints == ["checkpoint_000002"]
+
+
+@pytest.mark.skipif(bool(SANITIZERS), reason="needs a build without sanitizers")
+def test_a_hook_waits_until_the_manifest_can_be_read():
+    Path("unreadable").touch()
+    job = start(1, "save", "--on-checkpoint", NOTE, env={**preload("spotty_storage"), "SPOTTY_FILE": ".manifest.json"})
+    wait_until(lambda: "--on-checkpoint cannot be run for checkpoint_000000: cannot open" in job.err)
+    Path("unreadable").unlink()
+    job.wait()
+    assert words("saved") == ["000000:1"]
 
 
 def test_hooks_that_fail_or_hang_are_reported_and_harm_nothing():
-    hook = "case $TRAIN_HOOK_STEP in 1) echo no route; exit 3;; 2) trap '' TERM; sleep 999 & wait;; 3) kill -9 $$;; esac"
+    hook = "case $TRAIN_HOOK_STEP in 1) echo no route; exit 3;; 2) mkdir hung || exit 0; trap '' TERM; sleep 999 & wait;; " \
+           "3) kill -9 $$;; esac"
     job = trainrun(1, "for 4; log a step; save; end", "-q", "--keep", 1, "--hook-timeout", 2, "--on-checkpoint", hook,
                    "--on-end", "no-such-command")
     for report in ("checkpoint_000000 exited with status 3: no route; see ", "checkpoint_000001 took too long",
                    "checkpoint_000002 was killed by SIGKILL", "--on-end exited with status 127"):
         assert report in job.err
     trial = only_trial()
-    assert trial.record["status"] == "finished" and trial.checkpoints == ["checkpoint_000003"]
+    assert job.err.count("exited with status 3") == 3 and "has not finished with checkpoint_000000 and 1 more" in job.err
+    assert trial.record["status"] == "finished" and trial.checkpoints == [f"checkpoint_00000{number}" for number in (0, 2, 3)]
     wait_until(lambda: not job.processes())
 
 
