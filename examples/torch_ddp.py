@@ -20,13 +20,16 @@ def read_set(directory: str, name: str) -> tuple[torch.Tensor, torch.Tensor]:
 
 
 def warm_up(model: nn.Module, optimizer: torch.optim.Optimizer) -> None:
-    """A step that changes no weight. Adam makes its state in its first step, and DDP then regroups the gradients, which
+    """A step that is taken back. Adam makes its state in its first step, and DDP then regroups the gradients, which
     changes how their sums are rounded. A resumed job must be past both, as the job that it continues was."""
-    model(torch.zeros(1, 28, 28)).sum().backward()
-    optimizer.zero_grad(set_to_none=False)
+    before = {name: tensor.clone() for name, tensor in model.state_dict().items()}
+    model(torch.zeros(2, 28, 28)).sum().backward()
     optimizer.step()
+    optimizer.zero_grad()
+    model.load_state_dict(before)
     for state in optimizer.state.values():
-        state["step"].zero_()
+        for tensor in state.values():
+            tensor.zero_()
 
 
 def evaluate(ctx: libtrain.Context, network: nn.Module, images: torch.Tensor, labels: torch.Tensor) -> None:

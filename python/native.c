@@ -11,6 +11,7 @@
 typedef struct recorder {
     PyObject head;
     train_context_t *ctx;
+    long long steps_begun, latest_step;
     __typeof__(train_step) *step;
     __typeof__(train_log) *log;
     __typeof__(train_log_weighted) *log_weighted;
@@ -146,7 +147,17 @@ static PyObject *recorder_log(recorder_t *self, PyObject *const *arguments, Py_s
 static PyObject *recorder_step(recorder_t *self, PyObject *number)
 {
     long long step = PyLong_AsLongLong(number);
-    return none_if((step != -1 || !PyErr_Occurred()) && check(self, self->step(self->ctx, step)));
+    if (step == -1 && PyErr_Occurred())
+        return NULL;
+    self->steps_begun += !self->steps_begun || step > self->latest_step;
+    self->latest_step = step;
+    return none_if(check(self, self->step(self->ctx, step)));
+}
+
+static PyObject *recorder_steps_begun(recorder_t *self, PyObject *unused)
+{
+    (void)unused;
+    return PyLong_FromLongLong(self->steps_begun);
 }
 
 static PyObject *recorder_span_begin(recorder_t *self, PyObject *arguments)
@@ -174,6 +185,7 @@ static PyMethodDef methods[] = {
     {"log", METHOD(recorder_log), METH_FASTCALL | METH_KEYWORDS,
      "log(name, value, *, weight=1.0), or log({name: value}, *, weight=1.0)\n\n"
      "Log values in this rank's current step."},
+    {"_steps_begun", METHOD(recorder_steps_begun), METH_NOARGS, NULL},
     {"_span_begin", METHOD(recorder_span_begin), METH_VARARGS, NULL},
     {"_span_end", METHOD(recorder_span_end), METH_NOARGS, NULL},
     {0},

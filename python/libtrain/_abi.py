@@ -16,6 +16,7 @@ REPLICATED, SHARDED, PER_RANK = range(3)
 MAX_DIMS = 8
 Dims = c_int64 * MAX_DIMS
 CopyFunction = CFUNCTYPE(c_int, c_void_p, c_void_p, c_size_t, c_bool, c_void_p)
+CheckFunction = CFUNCTYPE(c_int, c_void_p, c_void_p, c_size_t)
 
 
 def _fields(*groups: tuple[Any, str]) -> list[tuple[str, Any]]:
@@ -126,6 +127,7 @@ TRAINER: Prototypes = {
     "instant": (None, _pointer, _text),
     "profiler_start": (_status, _pointer, _text, _pointer),
     "state_add state_restore": (_status, _pointer, _pointer),
+    "state_set_check": (_status, _pointer, CheckFunction, _pointer),
     "state_find": (c_bool, _pointer, _text, _pointer),
     "shard": (None, c_int64, c_int, c_int, _pointer, _pointer),
     "sample_at": (c_int64, c_uint64, c_int64, c_int64),

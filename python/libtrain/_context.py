@@ -91,7 +91,7 @@ class Context(_native.Recorder):
     def __init__(self, library: int, context: int, /) -> None:
         self._c, self._ctx = trainer(), context
         self._check = self._c.check
-        self.state = State(context)
+        self.state = State(context, self._steps_begun)
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("the context cannot be copied or sent to another process: send what it needs, such as the rank")

@@ -1,13 +1,18 @@
 """The training state, and the order of the data: train/state.h."""
+import contextlib
 import ctypes
 import sys
 import traceback
+import warnings
 from dataclasses import dataclass
-from typing import Any, Mapping, Sequence, get_args
+from typing import Any, Callable, Mapping, Sequence, get_args
 
 from . import _abi
-from ._arrays import DTYPES, is_torch_tensor, memory_of
+from ._arrays import DTYPES, Memory, is_torch_tensor, memory_of
+from ._holds import Hold, find_aliases, find_let_go, hold_of
 from ._library import Error, decode, encode, integer, number_of, trainer
+
+_MOST_NAMES_SHOWN = 8
 
 
 def shard(count: int, part: int, parts: int) -> range:
@@ -34,14 +39,15 @@ class StoredTensor:
     per_rank: bool
 
 
-def _copy_through_torch(tensor: Any, address: int) -> Any:
+def _copy_through_torch(storage: Any) -> Any:
     torch = sys.modules["torch"]
-    device = tensor.detach().view(-1).view(torch.uint8)
 
     def copy(to: int, source: int, size: int, to_host: bool, _: object) -> int:
         try:
             host = torch.frombuffer((ctypes.c_char * size).from_address(to if to_host else source), dtype=torch.uint8)
-            part = device.narrow(0, (source if to_host else to) - address, size)
+            # A tensor that was kept for this would count as the program's use of the storage.
+            device = torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage)
+            part = device.narrow(0, (source if to_host else to) - storage.data_ptr(), size)
             host.copy_(part) if to_host else part.copy_(host)
             return 0
         except BaseException:  # It cannot be raised through C.
@@ -51,49 +57,137 @@ def _copy_through_torch(tensor: Any, address: int) -> Any:
     return _abi.CopyFunction(copy)
 
 
+def _describe(name: str, memory: Memory, whole_shape: Sequence[int] | None, offset: Sequence[int] | None, per_rank: bool,
+              dtype: _abi.Dtype | None) -> _abi.Tensor:
+    what = f"the tensor {name!r}"
+    if len(memory.shape) > _abi.MAX_DIMS:
+        raise ValueError(f"{what} has more than {_abi.MAX_DIMS} axes")
+    tensor = _abi.Tensor(size=ctypes.sizeof(_abi.Tensor), name=encode(name), data=memory.address, ndim=len(memory.shape),
+                         dtype=number_of(dtype or memory.dtype, _abi.Dtype, 1), shape=memory.shape,
+                         layout=_abi.PER_RANK if per_rank else _abi.REPLICATED)
+    if dtype and DTYPES[dtype][0] != memory.item_bytes:
+        raise ValueError(f"{what} is {memory.dtype}, and cannot be stored as {dtype}, which has another size")
+    if whole_shape is not None or offset is not None:
+        if whole_shape is None or offset is None or per_rank or not len(whole_shape) == len(offset) == tensor.ndim:
+            raise ValueError(f"{what} is a shard, so it needs whole_shape and offset, each with a number for each of its "
+                             f"{tensor.ndim} axes, and cannot be per_rank")
+        tensor.layout, tensor.extent = _abi.SHARDED, memory.shape
+        tensor.shape, tensor.offset = tuple(map(integer, whole_shape)), tuple(map(integer, offset))
+    return tensor
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = len(names) - _MOST_NAMES_SHOWN
+    return ", ".join(f"{name:.80}" for name in names[:_MOST_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
+
+
+def _count_references(argument: object) -> int:
+    return sys.getrefcount(argument)
+
+
+def _count_references_to_values(mapping: Mapping[str, Any]) -> dict[str, int]:
+    return {key: sys.getrefcount(mapping[key]) for key in mapping}
+
+
+# What those give for something that only the call, or only the mapping, refers to.
+_OF_A_TEMPORARY, _OF_A_LONE_VALUE = _count_references(object()), _count_references_to_values({"": object()})[""]
+
+
+@dataclass
+class _Added:
+    hold: Hold
+    tensor: _abi.Tensor  # it keeps the copy function
+    steps_begun: int  # when it was added
+    was_temporary: bool
+    is_empty: bool
+
+
 class State:
     """What `ctx.state` is. `restore`, the saves, `wait` and `check_replicas` are collective."""
 
-    def __init__(self, context: int) -> None:
-        self._c, self._ctx = trainer(), context
-        self._kept: dict[str, object] = {}
+    def __init__(self, context: int, steps_begun: Callable[[], int]) -> None:
+        self._c, self._ctx, self._steps_begun = trainer(), context, steps_begun
+        self._added: dict[str, _Added] = {}
+        self._check = _abi.CheckFunction(self._check_for_library)
+        self._c.state_set_check(context, self._check, None)
         # A save may outlive the interpreter, so its memory must too.
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._kept))
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._added))
 
     def add(self, name: str, array: Any, *, whole_shape: Sequence[int] | None = None, offset: Sequence[int] | None = None,
             per_rank: bool = False, optional: bool = False, fenced: bool = False, dtype: _abi.Dtype | None = None) -> None:
         """Make an array's memory part of the state, in place of any of that name.
 
         With `whole_shape` and `offset` it is that box of a larger tensor. `dtype` stores it as another type of the same size.
+        If this raises, the attempt fails at the next step, restore or save, unless the name has been added rightly by then.
         """
-        what = f"the tensor {name!r}"
-        memory = memory_of(array, what, in_place=True, may_be_on_device=is_torch_tensor(array))
-        if len(memory.shape) > _abi.MAX_DIMS:
-            raise ValueError(f"{what} has more than {_abi.MAX_DIMS} axes")
-        tensor = _abi.Tensor(size=ctypes.sizeof(_abi.Tensor), name=encode(name), data=memory.address, ndim=len(memory.shape),
-                             dtype=number_of(dtype or memory.dtype, _abi.Dtype, 1), shape=memory.shape, optional=optional,
-                             layout=_abi.PER_RANK if per_rank else _abi.REPLICATED, fenced=fenced)
-        if dtype and DTYPES[dtype][0] != memory.item_bytes:
-            raise ValueError(f"{what} is {memory.dtype}, and cannot be stored as {dtype}, which has another size")
-        if whole_shape is not None or offset is not None:
-            if whole_shape is None or offset is None or per_rank or not len(whole_shape) == len(offset) == tensor.ndim:
-                raise ValueError(f"{what} is a shard, so it needs whole_shape and offset, each with a number for each of its "
-                                 f"{tensor.ndim} axes, and cannot be per_rank")
-            tensor.layout, tensor.extent = _abi.SHARDED, memory.shape
-            tensor.shape, tensor.offset = tuple(map(integer, whole_shape)), tuple(map(integer, offset))
-        if memory.on_device:
-            # Never fenced, since a thread of the library's would then need the GIL.
-            tensor.copy, tensor.fenced = _copy_through_torch(array, memory.address), False
-        if name in self._kept:
-            self.fence()
-        self._c.state_add(self._ctx, ctypes.byref(tensor))
-        self._kept[name] = memory, tensor
+        is_unnamed = sys.getrefcount(array) <= _OF_A_TEMPORARY
+        self._add(name, array, is_unnamed=is_unnamed, whole_shape=whole_shape, offset=offset, per_rank=per_rank,
+                  optional=optional, fenced=fenced, dtype=dtype)
 
     def add_all(self, arrays: Mapping[str, Any], prefix: str = "", *, per_rank: bool = False, optional: bool = False,
                 fenced: bool = False) -> None:
         """Add each array of a mapping, such as a model's state_dict(), under `prefix` and its key."""
-        for name, array in arrays.items():
-            self.add(prefix + name, array, per_rank=per_rank, optional=optional, fenced=fenced)
+        is_unnamed = sys.getrefcount(arrays) <= _OF_A_TEMPORARY
+        if not arrays:
+            warnings.warn("libtrain: add_all was given an empty mapping, so it saves nothing. A torch optimiser has no state "
+                          "until its first step", stacklevel=2)
+        references, aliases = _count_references_to_values(arrays), find_aliases(arrays)
+        failure = None
+        for key in references:
+            # A caller that catches the error must not be left without the rest.
+            try:
+                self._add(f"{prefix}{key}", arrays[key], is_unnamed=is_unnamed and references[key] <= _OF_A_LONE_VALUE,
+                          is_alias=key in aliases, per_rank=per_rank, optional=optional, fenced=fenced)
+            except Exception as error:
+                failure = failure or error
+        if failure:
+            raise failure
+
+    def _add(self, name: str, array: Any, *, is_unnamed: bool, per_rank: bool, optional: bool, fenced: bool,
+             is_alias: bool = False, whole_shape: Sequence[int] | None = None, offset: Sequence[int] | None = None,
+             dtype: _abi.Dtype | None = None) -> None:
+        try:
+            memory = memory_of(array, f"the tensor {name!r}", in_place=True, may_be_on_device=is_torch_tensor(array))
+            tensor, hold = _describe(name, memory, whole_shape, offset, per_rank, dtype), hold_of(array, memory, is_alias)
+        except Exception as error:
+            self._note_failed_add(name, error)
+            raise
+        # One on a device is never fenced, since a thread of the library's would then need the GIL.
+        tensor.optional, tensor.fenced = optional, fenced and not memory.on_device
+        if memory.on_device:
+            tensor.copy = _copy_through_torch(hold.storage)
+        is_empty = not memory.count
+        del memory  # It refers to the array.
+        was_temporary = is_unnamed and bool(find_let_go({name: hold}, ignored=array))
+        self._c.state_add(self._ctx, ctypes.byref(tensor))
+        self._added[name] = _Added(hold, tensor, self._steps_begun(), was_temporary, is_empty)
+
+    def _note_failed_add(self, name: object, error: Exception) -> None:
+        """In the way of the other bindings: as a tensor with no type, whose name is followed by the mistake."""
+        text = f"{name}\n{' '.join(str(error).split())}".replace("\0", " ").encode(errors="replace")
+        with contextlib.suppress(Error):
+            self._c.state_add(self._ctx, ctypes.byref(_abi.Tensor(size=ctypes.sizeof(_abi.Tensor), name=text)))
+
+    def _find_fault(self) -> tuple[_abi.Status, str]:
+        holds = {name: added.hold for name, added in self._added.items() if not added.is_empty}
+        if moved := [name for name, hold in holds.items() if hold.has_moved()]:
+            return "argument", f"torch has moved or freed the memory of these tensors since they were added: {_listed(moved)}. " \
+                               "Add them again"
+        step = self._steps_begun()
+        stale = [name for name in find_let_go(holds) if not step or self._added[name].steps_begun < step]
+        if let_go := [name for name in stale if not self._added[name].was_temporary]:
+            return "state", f"the program no longer uses the memory that it added as: {_listed(let_go)}. Change an array in " \
+                            "place, or add it again after anything that makes new memory"
+        return "ok", (f"these were temporary values when they were added, so they never change, and a restore does not reach "
+                      f"the program: {_listed(stale)}" if stale else "")
+
+    def _check_for_library(self, _: object, message: int, size: int) -> int:
+        try:
+            status, text = self._find_fault()
+        except BaseException as error:  # It cannot be raised through C.
+            status, text = "argument", f"the arrays could not be checked: {error!r}"
+        ctypes.memmove(message, (encoded := text.encode(errors="replace")[:size - 1] + b"\0"), len(encoded))
+        return number_of(status, _abi.Status)
 
     def find(self, name: str) -> StoredTensor | None:
         """Describe a tensor of the checkpoint that this run starts from."""

@@ -89,6 +89,51 @@ def test_the_example_learns_and_after_a_kill_ends_with_the_same_bits():
     assert ends[0] == ends[1] != []
 
 
+def test_the_example_s_warm_up_leaves_no_trace():
+    job = run_python(f"""
+        import copy, runpy, torch
+        warm_up = runpy.run_path("{SOURCE}/examples/torch_ddp.py")["warm_up"]
+        def trained(model, make_optimizer, warms_up):
+            optimizer = make_optimizer(model.parameters(), weight_decay=0.1)
+            if warms_up:
+                warm_up(model, optimizer)
+            model(torch.arange(2 * 784.).view(2, 28, 28)).square().sum().backward()
+            optimizer.step()
+            return [tensor.tolist() for tensor in model.state_dict().values()]
+        model = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(784, 3), torch.nn.BatchNorm1d(3))
+        show(same=[trained(copy.deepcopy(model), kind, True) == trained(copy.deepcopy(model), kind, False)
+                   for kind in (torch.optim.Adam, torch.optim.AdamW)])
+    """, python=tool("torch", "python"))
+    assert shown(job) == [dict(same=[True, True])]
+
+
+def test_batch_statistics_under_ddp_come_back_to_each_rank_and_torch_loads_rank_0_s():
+    program = """
+        import torch, torch.distributed as dist, torch.distributed.checkpoint as dcp
+        ctx = libtrain.get_context()
+        dist.init_process_group("gloo")
+        torch.manual_seed(0)
+        network = torch.nn.Sequential(torch.nn.Linear(3, 4), torch.nn.BatchNorm1d(4))
+        model = torch.nn.parallel.DistributedDataParallel(network)
+        ctx.state.add_all(network.state_dict())
+        if ctx.state.restore():
+            loaded = {name: torch.zeros_like(tensor) for name, tensor in network.state_dict().items()}
+            dcp.load(loaded, storage_reader=dcp.HuggingFaceStorageReader(str(ctx.get_checkpoint().directory)))
+        else:
+            ctx.step(0)
+            model(torch.rand(5, 3) + ctx.get_world_rank()).sum().backward()
+            ctx.state.save(1)
+            loaded = {}
+        show(rank=ctx.get_world_rank(), **{what: {name: tensor.tolist() for name, tensor in state.items()}
+                                           for what, state in dict(own=network.state_dict(), loaded=loaded).items()})
+    """
+    options = dict(python=tool("torch", "python"), on=loopback_only())
+    job = run_python(program, 2, **options)
+    saved, resumed = shown(job), shown(run_python(program, 2, "--from-checkpoint", only_trial().path, **options))
+    assert "from the lowest rank's: 1.running_mean" in job.err and saved[0]["own"] != saved[1]["own"]
+    assert [it["own"] for it in resumed] == [it["own"] for it in saved] and [it["loaded"] for it in resumed] == [saved[0]["own"]] * 2
+
+
 def test_the_script_beside_ray_s_in_the_manual_works():
     _, ours = re.findall(r"```python\n(.*?)```", (SOURCE / "docs/coming-from.md").read_text(), re.DOTALL)[:2]
     Path("fit.py").write_text(ours)

@@ -1,0 +1,126 @@
+"""Keeps the memory of added arrays, and tells whether the program still has it too.
+
+That is read from counts of references: Python's for a buffer, and torch's for a tensor's storage. Memory that belongs to
+anything else, such as a mapped file or another library, is taken to be in use.
+"""
+import array
+import collections
+import gc
+import sys
+import weakref
+from dataclasses import dataclass
+from typing import Any, Collection, Iterable
+
+from ._arrays import Memory, is_torch_tensor
+
+_MANAGED_BUFFER = type(gc.get_referents(memoryview(b""))[0])  # what the views of one export share
+
+
+@dataclass
+class Hold:
+    """One of `view` and `storage` is set, unless `other` keeps memory whose users cannot be counted."""
+
+    view: memoryview | None = None
+    storage: Any = None
+    other: object = None
+    storage_place: tuple[int, int] = (0, 0)
+    is_storage_s_own: bool = False  # and not lent to torch, as by from_numpy
+    alias: "weakref.ref[Any] | None" = None  # a state_dict's tensor, which is no use of the memory
+
+    def has_moved(self) -> bool:
+        """torch frees a storage's memory when it resizes or shares it."""
+        return self.storage is not None and (self.storage.data_ptr(), self.storage.nbytes()) != self.storage_place
+
+
+def _storage_users(storage: Any) -> int:
+    """The tensors that use it."""
+    return int(sys.modules["torch"]._C._storage_Use_Count(storage._cdata)) - 1
+
+
+def _can_count_users() -> bool:
+    """From torch 2.1 on."""
+    return hasattr(sys.modules["torch"]._C, "_storage_Use_Count")
+
+
+def hold_of(given: Any, memory: Memory, is_alias: bool) -> Hold:
+    if isinstance(memory.owner, memoryview):
+        return Hold(view=memory.owner)
+    if not is_torch_tensor(given):
+        return Hold(other=memory.owner)
+    storage = given.untyped_storage()
+    return Hold(storage=storage, storage_place=(storage.data_ptr(), storage.nbytes()), alias=weakref.ref(given) if is_alias else None,
+                is_storage_s_own=_can_count_users() and (is_alias or storage.resizable()))
+
+
+def find_aliases(state_dict: Any) -> set[str]:
+    """The keys of a module's state_dict whose tensors only stand for the module's own."""
+    if not hasattr(state_dict, "_metadata") or "torch" not in sys.modules or not _can_count_users():
+        return set()
+    torch = sys.modules["torch"]
+    storages = {key: value.untyped_storage() for key, value in state_dict.items()
+                if type(value) is torch.Tensor and value.layout == torch.strided}
+    in_dict = collections.Counter(storage._cdata for storage in storages.values())
+    return {key for key, storage in storages.items() if _storage_users(storage) > in_dict[storage._cdata]}
+
+
+def _is_numpy_array(thing: object) -> bool:
+    return isinstance(thing, getattr(sys.modules.get("numpy"), "ndarray", ()))
+
+
+def _lender_of(thing: Any) -> object:
+    """What keeps its memory, or None if it does so itself or does not say."""
+    if isinstance(thing, (memoryview, _MANAGED_BUFFER)):
+        return next(iter(gc.get_referents(thing)), None)
+    return thing.base if _is_numpy_array(thing) else None
+
+
+def _follow_lenders(views: Iterable[memoryview]) -> tuple[dict[int, Any], dict[int, int | None]]:
+    """All that the views lead to, by id; and the id of each one's lender."""
+    things: dict[int, Any] = {}
+    lenders: dict[int, int | None] = {}
+    for view in views:
+        thing: object = _lender_of(view)
+        lenders[id(view)] = id(thing)
+        while thing is not None and id(thing) not in things:
+            things[id(thing)] = thing
+            lender = _lender_of(thing)
+            lenders[id(thing)] = None if lender is None else id(lender)
+            thing = lender
+    return things, lenders
+
+
+def _is_owner_left_alone(owner: Any) -> bool:
+    """For the last of a chain of lenders, to which only that chain refers."""
+    if is_torch_tensor(owner):
+        return _can_count_users() and _storage_users(owner.untyped_storage()) == 1
+    return bool(owner.flags.owndata) if _is_numpy_array(owner) else isinstance(owner, (bytearray, array.array))
+
+
+def _unused_views(views: Collection[memoryview], ignored: int | None) -> set[int]:
+    things, lenders = _follow_lenders(views)
+    from_within = collections.Counter(lenders.values())
+    # How many references there are to something that has none but ours depends on the version of Python.
+    things[0] = object()
+    references = {key: sys.getrefcount(things[key]) for key in things}
+
+    def owner_of(key: int) -> int:
+        while (lender := lenders[key]) is not None:
+            key = lender
+        return key
+
+    used = {owner_of(key) for key in things if key not in (0, ignored) and references[key] - references[0] > from_within[key]}
+    return {id(view) for view in views
+            if owner_of(id(view)) not in used and _is_owner_left_alone(things[owner_of(id(view))])}
+
+
+def find_let_go(holds: dict[str, Hold], ignored: object = None) -> list[str]:
+    """The names whose memory nothing else refers to, but perhaps `ignored`."""
+    unused = _unused_views([hold.view for hold in holds.values() if hold.view is not None], None if ignored is None else id(ignored))
+    aliases: dict[int, set[int]] = collections.defaultdict(set)
+    for hold in holds.values():
+        if hold.storage is not None:
+            for tensor in hold.alias and hold.alias(), ignored:
+                aliases[hold.storage._cdata] |= set() if tensor is None else {id(tensor)}
+    return [name for name, hold in holds.items()
+            if id(hold.view) in unused
+            or (hold.is_storage_s_own and _storage_users(hold.storage) <= len(aliases[hold.storage._cdata]))]
