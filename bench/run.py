@@ -158,7 +158,7 @@ class Benchmarks:
     def state(self) -> Iterator[Row]:
         def afresh(mode: str, *flags: object) -> Figures:
             forget_trials()
-            return self.trainrun("state", mode, flags=flags)
+            return self.trainrun("state", *mode.split(), flags=flags)
 
         def restore(mode: str) -> Figures:
             return self.trainrun("state", mode, flags=("--from-checkpoint", only_trial(), "--storage", "restored"))
@@ -170,6 +170,15 @@ class Benchmarks:
         yield Row("training blocked by a save of 1 GiB", "s", save["blocked_s"], "memcpy", save["memcpy_s"], 1.25)
         yield Row("the same", "s", save["blocked_s"], "torch's async_save, at best", theirs.get("blocked_s"), 1)
         yield Row("the same with fenced tensors", "s", fenced["blocked_s"], "memcpy", fenced["memcpy_s"], 0.1)
+        for mode, target in ("save", 1.25), ("fenced", 0.1):
+            what, copies = "fenced, " * (mode == "fenced"), afresh(f"{mode} replicated")
+            yield Row(f"the same, {what}replicated", "s", copies["blocked_s"], "memcpy of what a rank holds", copies["memcpy_s"], target)
+            yield Row("the same", "s", copies["blocked_s"], "memcpy of a rank's share", copies["share_memcpy_s"])
+            for layout in "sharded", "replicated":
+                busy = afresh(f"{mode} {layout} computing")
+                yield Row(f"ranks that compute, {what}{layout}: blocked", "s", busy["blocked_s"], "memcpy of what a rank holds",
+                          busy["memcpy_s"], target)
+                yield Row("all the time that they lose to the save", "s", busy["lost_s"], "the same memcpy", busy["memcpy_s"])
         yield Row("from the call until durable", "s", save["durable_s"],
                   "memcpy, write and fsync", save["memcpy_s"] + save["write_s"], 1.15)
         yield Row("the same", "s", save["durable_s"], "torch's async_save", theirs.get("durable_s"))

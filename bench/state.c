@@ -1,5 +1,6 @@
 /* Saving and restoring 1 GiB of floats, beside copying, writing and reading them by hand.
- * Usage: first | cold | save | fenced | commit | restore | columns */
+ * Usage: first | cold | save | fenced | commit | restore | columns,
+ * and after save or fenced, replicated or computing or both */
 #include "timing.h"
 
 #include <fcntl.h>
@@ -13,13 +14,16 @@ enum {
     ROWS = 16384,
     COLUMNS = 1024,
     ROUNDS = 7,
-    GPU_STEP_US = 300000
+    GPU_STEP_US = 300000,
+    COMPUTED_STEPS = 8, /* after a save: more than its writing takes */
+    TURNS_IN_STEP = 150000000
 };
 
 static train_context_t *ctx;
 static char *tensors[TENSORS];
 static size_t tensor_bytes;
 static int64_t step;
+static bool is_replicated, computes;
 
 static void require(bool holds)
 {
@@ -46,6 +50,12 @@ static void add_tensors(int split_axis, bool fenced)
         train_shard(tensor.shape[split_axis], train_get_world_rank(ctx), train_get_world_size(ctx),
                     &tensor.offset[split_axis], &tensor.extent[split_axis]);
         tensor_bytes = (size_t)(tensor.extent[0] * tensor.extent[1]) * sizeof(float);
+        if (is_replicated) {
+            tensor = (train_tensor_t){TRAIN_TENSOR_HEAD,        .name = name,
+                                      .dtype = TRAIN_F32,       .ndim = 2,
+                                      .shape = {ROWS, COLUMNS}, .fenced = fenced};
+            tensor_bytes = (size_t)ROWS * COLUMNS * sizeof(float);
+        }
         tensor.data = tensors[i] = touched(tensor_bytes, i + 1);
         train_state_add(ctx, &tensor);
     }
@@ -63,13 +73,36 @@ static double greatest(double value)
     return value;
 }
 
-static double time_memcpy(void)
+static double time_memcpy_of(size_t count)
 {
     static char *copy;
     copy = copy ? copy : touched(TENSORS * tensor_bytes, 1);
     double began = start_together();
-    for (size_t i = 0; i < TENSORS; i++)
+    for (size_t i = 0; i < count; i++)
         memcpy(copy + i * tensor_bytes, tensors[i], tensor_bytes);
+    return greatest(now() - began);
+}
+
+static double time_memcpy(void)
+{
+    return time_memcpy_of(TENSORS);
+}
+
+/* It keeps a core busy, and touches no memory. */
+static void compute_step(void)
+{
+    static volatile double result;
+    double value = result;
+    for (int turn = 0; turn < TURNS_IN_STEP; turn++)
+        value = value * 0.5 + 1;
+    result = value;
+}
+
+static double time_steps(void)
+{
+    double began = start_together();
+    for (int i = 0; i < COMPUTED_STEPS; i++)
+        compute_step();
     return greatest(now() - began);
 }
 
@@ -130,11 +163,15 @@ typedef struct save_times {
 static save_times_t time_save(bool fenced)
 {
     clear_disk();
+    train_state_fence(ctx);
     double began = start_together();
     require(train_state_save(ctx, ++step) == TRAIN_OK);
     double blocked = now() - began;
-    if (fenced) {
-        rest(GPU_STEP_US);
+    for (int i = 0; i < (computes ? COMPUTED_STEPS : fenced); i++) {
+        if (computes)
+            compute_step();
+        else
+            rest(GPU_STEP_US);
         double stepped = now();
         train_state_fence(ctx);
         blocked += now() - stepped;
@@ -173,16 +210,21 @@ static void measure_first_save(bool restores)
 
 static void measure_saves(bool fenced)
 {
-    double copies[ROUNDS], writes[ROUNDS], blocked[ROUNDS], durable[ROUNDS];
+    double copies[ROUNDS], shares[ROUNDS], writes[ROUNDS], blocked[ROUNDS], durable[ROUNDS],
+        lost[ROUNDS];
     time_save(fenced);
     for (int round = 0; round < ROUNDS; round++) {
         copies[round] = time_memcpy();
-        writes[round] = fenced ? 0 : time_write();
+        shares[round] = time_memcpy_of(TENSORS / (size_t)train_get_world_size(ctx));
+        writes[round] = fenced || is_replicated || computes ? 0 : time_write();
         save_times_t times = time_save(fenced);
         blocked[round] = times.blocked;
         durable[round] = times.durable;
+        lost[round] = computes ? times.durable - time_steps() : 0;
     }
     report("memcpy_s", median(copies, ROUNDS));
+    report("share_memcpy_s", median(shares, ROUNDS));
+    report("lost_s", median(lost, ROUNDS));
     report("write_s", median(writes, ROUNDS));
     report("blocked_s", median(blocked, ROUNDS));
     report("durable_s", median(durable, ROUNDS));
@@ -243,6 +285,10 @@ int main(int argc, char **argv)
     const char *mode = argc > 1 ? argv[1] : "";
     if (!(ctx = train_get_context()))
         return 1;
+    for (int i = 2; i < argc; i++) {
+        is_replicated |= !strcmp(argv[i], "replicated");
+        computes |= !strcmp(argv[i], "computing");
+    }
     bool fenced = !strcmp(mode, "fenced"), by_columns = !strcmp(mode, "columns");
     if (strcmp(mode, "commit") != 0)
         add_tensors(by_columns, fenced);

@@ -12,7 +12,7 @@ static uint64_t less(uint64_t bytes, uint64_t taken)
     return bytes - MIN(taken, bytes);
 }
 
-uint64_t memory_room_bytes(const char *root, const cgroup_t *cgroup, int sharers)
+memory_room_t memory_room_find(const char *root, const cgroup_t *cgroup, int sharers)
 {
     char text[8192] = "";
     uint64_t spare = UINT64_MAX, available_kb, peak_kb = 0, resident_kb = 0;
@@ -27,5 +27,6 @@ uint64_t memory_room_bytes(const char *root, const cgroup_t *cgroup, int sharers
     kernel_file_read_heads(path_format("%s/proc/self/status", root).text, text, sizeof text);
     kernel_text_number(text, "VmHWM:", &peak_kb);
     kernel_text_number(text, "VmRSS:", &resident_kb);
-    return less(spare / (uint64_t)sharers, less(peak_kb, resident_kb) << 10);
+    return (memory_room_t){less(spare / (uint64_t)sharers, less(peak_kb, resident_kb) << 10),
+                           group.has_limit};
 }

@@ -3,9 +3,9 @@
 #include "platform/memory_room.h"
 #include "runtime/context.h"
 
-/* So that a small change in the room is no reason to map the staging memory anew. */
 enum {
-    ROOM_GRAIN_BYTES = 2 << 20
+    ROOM_GRAIN_BYTES = 2 << 20, /* a smaller change is no reason to map the staging memory anew */
+    HARMLESS_PART = 8           /* of a host's free memory */
 };
 
 void training_state_init(training_state_t *state)
@@ -55,9 +55,13 @@ train_status_t training_state_reserve(train_context_t *ctx)
     if (!state->has_cgroup)
         state->cgroup = cgroup_find("");
     state->has_cgroup = true;
-    uint64_t room = memory_room_bytes("", &state->cgroup, ctx->layout.local_size);
-    TRY(staging_resize(&state->staging, room < wanted ? room - room % ROOM_GRAIN_BYTES : wanted));
-    return room < wanted ? FAIL_MEMORY() : TRAIN_OK;
+    memory_room_t room = memory_room_find("", &state->cgroup, ctx->layout.local_size);
+    bool fits = wanted <= room.bytes;
+    TRY(staging_resize(&state->staging,
+                       fits ? wanted : room.bytes - room.bytes % ROOM_GRAIN_BYTES));
+    /* The page cache takes such memory too, and the next save is then slower. */
+    state->staging.yields = room.has_limit || wanted > room.bytes / HARMLESS_PART;
+    return fits ? TRAIN_OK : FAIL_MEMORY();
 }
 
 static void report_odd(replica_facts_t *replicas, const odd_replicas_t *odd)

@@ -37,7 +37,7 @@ train_status_t staging_resize(staging_t *staging, size_t size)
 
 void staging_set_idle(staging_t *staging)
 {
-    if (staging->memory)
+    if (staging->memory && staging->yields)
         madvise(staging->memory, staging->size, MADV_FREE);
 }
 
@@ -51,7 +51,8 @@ static void *touch(void *data)
         end = MIN(roundup(start + at + 1, WARMED_AT_ONCE_BYTES) - start, staging->size);
         for (size_t page = at; page < end; page += SMALLEST_PAGE_BYTES)
             staging->memory[page] = 0;
-        madvise(staging->memory + at, end - at, MADV_FREE);
+        if (staging->yields)
+            madvise(staging->memory + at, end - at, MADV_FREE);
     }
     return NULL;
 }

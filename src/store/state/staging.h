@@ -1,6 +1,5 @@
 /* The memory that holds a rank's share while it is written. It is kept between saves, since new
- * pages cost several times as much as the copy. But the kernel may then take it back, so that it
- * never costs the program an allocation. */
+ * pages cost several times as much as the copy. */
 #pragma once
 
 #include "base/base.h"
@@ -9,6 +8,7 @@
 typedef struct staging {
     char *memory;
     size_t size;
+    bool yields; /* while it is idle, the kernel may take it back rather than kill the job */
     worker_t toucher;
 } staging_t;
 

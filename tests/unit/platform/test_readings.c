@@ -151,14 +151,14 @@ TEST(the_room_is_a_share_of_the_tighter_limit_less_what_the_process_has_needed_b
     put_file(*state, "proc/meminfo", MEMINFO);
     put_file(*state, "proc/self/cgroup", "0::/\n");
     cgroup_t cgroup = cgroup_find(*state);
-    assert_int_equal(memory_room_bytes(*state, &cgroup, 2), 3000000 * UINT64_C(1024));
+    assert_int_equal(memory_room_find(*state, &cgroup, 2).bytes, 3000000 * UINT64_C(1024));
     put_file(*state, V2 "memory.max", "1600000\n");
     put_file(*state, V2 "memory.current", "1000000\n");
     put_file(*state, V2 "memory.stat", "inactive_file 200000\nactive_file 100000\n");
-    assert_int_equal(memory_room_bytes(*state, &cgroup, 2), 400000);
+    assert_int_equal(memory_room_find(*state, &cgroup, 2).bytes, 400000);
     put_file(*state, "proc/self/status", "VmHWM:\t 300 kB\nVmRSS:\t 200 kB\n");
-    assert_int_equal(memory_room_bytes(*state, &cgroup, 2), 400000 - 102400);
-    assert_int_equal(memory_room_bytes(*state, &cgroup, 8), 0);
+    assert_int_equal(memory_room_find(*state, &cgroup, 2).bytes, 400000 - 102400);
+    assert_int_equal(memory_room_find(*state, &cgroup, 8).bytes, 0);
 }
 
 int main(void)
