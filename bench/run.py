@@ -172,7 +172,8 @@ class Benchmarks:
         yield Row("the same with fenced tensors", "s", fenced["blocked_s"], "memcpy", fenced["memcpy_s"], 0.1)
         for mode, target in ("save", 1.25), ("fenced", 0.1):
             what, copies = "fenced, " * (mode == "fenced"), afresh(f"{mode} replicated")
-            yield Row(f"the same, {what}replicated", "s", copies["blocked_s"], "memcpy of what a rank holds", copies["memcpy_s"], target)
+            yield Row(f"the same, {what}replicated", "s", copies["blocked_s"], "memcpy of what a rank holds",
+                      copies["memcpy_s"], target)
             yield Row("the same", "s", copies["blocked_s"], "memcpy of a rank's share", copies["share_memcpy_s"])
             for layout in "sharded", "replicated":
                 busy = afresh(f"{mode} {layout} computing")

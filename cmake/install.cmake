@@ -4,7 +4,7 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/train)
 install(TARGETS train train_reader train_mpi EXPORT train_shared)
 install(TARGETS train_static EXPORT train_static)
 install(DIRECTORY include/train TYPE INCLUDE)
-install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/libtrain)
+install(FILES LICENSE CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/libtrain)
 
 install(EXPORT train_shared NAMESPACE train:: FILE trainTargets.cmake DESTINATION ${package_dir})
 install(EXPORT train_static NAMESPACE train:: FILE trainStaticTargets.cmake DESTINATION ${package_dir})

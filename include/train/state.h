@@ -33,7 +33,7 @@ typedef enum train_dtype {
 } train_dtype_t;
 
 typedef enum train_layout {
-    TRAIN_REPLICATED = 0, /**< each rank that adds it holds all of it, with the same contents */
+    TRAIN_REPLICATED = 0, /**< each rank that adds it holds all of it; any that differ are kept */
     TRAIN_SHARDED = 1,    /**< each holds a box of it; several may hold the same box */
     TRAIN_PER_RANK = 2,   /**< each has its own, of any shape, stored as NAME/rank_R */
 } train_layout_t;
@@ -70,8 +70,10 @@ typedef struct train_tensor {
 /* clang-format on */
 
 /** Make a tensor part of the state, in place of any of that name. Its memory must stay valid for as
- *  long as the state is saved or restored. A failure also fails the next restore or save, on every
- *  rank. */
+ *  long as the state is saved or restored. After a failure the attempt fails at the next step,
+ *  restore or save, unless that name has been added rightly by then. It fails too if the run's
+ *  checkpoint holds this tensor, the run's first step has not ended, and no restore comes before it
+ *  does or before a save, unless the tensor is optional. */
 TRAIN_API train_status_t train_state_add(train_context_t *ctx, const train_tensor_t *tensor);
 
 /** Does the checkpoint that this run starts from have this tensor? If so, and `found` is not NULL,
@@ -81,9 +83,9 @@ TRAIN_API bool train_state_find(train_context_t *ctx, const char *name, train_te
 
 /** Fill the added tensors from the checkpoint that this run starts from, and set *next_step, unless
  *  that is NULL. With no checkpoint they stay as they are, and the step is 0. Collective. It may
- *  be repeated until a later checkpoint has taken that one's place, and then changes nothing and
- *  gives TRAIN_ERR_STATE. After any other failure the tensors' contents are undefined, so saves are
- *  refused until a restore succeeds. */
+ *  be repeated until the run has saved, and then changes nothing, not even *next_step, and gives
+ *  TRAIN_ERR_STATE. After any other failure the tensors' contents are undefined: saves are refused
+ *  until a restore succeeds, and the attempt fails if a step ends first. */
 TRAIN_API train_status_t train_state_restore(train_context_t *ctx, int64_t *next_step);
 
 /** Save the state as a checkpoint. Collective. It returns once the state has been copied, but for
@@ -93,10 +95,12 @@ TRAIN_API train_status_t train_state_restore(train_context_t *ctx, int64_t *next
 TRAIN_API train_status_t train_state_save(train_context_t *ctx, int64_t next_step);
 
 /** Save if a checkpoint is due or the job is to stop, which train_get_stop_reason then tells.
- *  Collective. It stands for both train_should_checkpoint and train_should_stop. */
+ *  Collective. It stands for both train_should_checkpoint and train_should_stop. With no
+ *  --checkpoint-every, an interim checkpoint is due after 10 minutes without a save. */
 TRAIN_API train_status_t train_state_save_if_due(train_context_t *ctx, int64_t next_step);
 
-/** Wait until the latest save has copied this rank's fenced tensors. */
+/** Wait until the latest save has copied this rank's fenced tensors. A save leaves those for later
+ *  only if this has been called since the save before. */
 TRAIN_API train_status_t train_state_fence(train_context_t *ctx);
 
 /** Wait until the latest save is on disk, or return its failure on every rank. Collective. */

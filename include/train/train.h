@@ -207,7 +207,8 @@ TRAIN_API train_status_t train_allreduce_double(train_context_t *ctx, double *da
  * row: step, timestamp, time_total_s, training_iteration, spread, late, at_step and
  * checkpoint_dir_name. A trial may have 100,000 names. */
 
-/** This rank now begins `step`. Steps may skip or repeat, but not go back. */
+/** This rank now begins `step`. Steps may skip or repeat, but not go back. It also gives the
+ *  failure of an attempt whose state is wrong: see train_state_add. */
 TRAIN_API train_status_t train_step(train_context_t *ctx, int64_t step);
 
 /** State the step at which training will end, for progress. Rank 0's counts. */
@@ -298,8 +299,8 @@ TRAIN_API int train_get_checkpoint_world_size(const train_context_t *ctx);
 TRAIN_API bool train_should_stop(train_context_t *ctx);
 
 /** Is a checkpoint due, by --checkpoint-every or `trainctl checkpoint`, or because the job is about
- *  to be stopped? For a stop it is true once, unless that save fails. Collective: every rank gets
- *  the same answer. */
+ *  to be stopped? For a stop it is true once, unless that save fails. Under a time limit it is also
+ *  true once early on, if no save has been timed. Collective: every rank gets the same answer. */
 TRAIN_API bool train_should_checkpoint(train_context_t *ctx);
 
 typedef enum train_stop_reason {

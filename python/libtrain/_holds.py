@@ -48,7 +48,8 @@ def hold_of(given: Any, memory: Memory, is_alias: bool) -> Hold:
     if not is_torch_tensor(given):
         return Hold(other=memory.owner)
     storage = given.untyped_storage()
-    return Hold(storage=storage, storage_place=(storage.data_ptr(), storage.nbytes()), alias=weakref.ref(given) if is_alias else None,
+    return Hold(storage=storage, storage_place=(storage.data_ptr(), storage.nbytes()),
+                alias=weakref.ref(given) if is_alias else None,
                 is_storage_s_own=_can_count_users() and (is_alias or storage.resizable()))
 
 
@@ -96,7 +97,7 @@ def _is_owner_left_alone(owner: Any) -> bool:
     return bool(owner.flags.owndata) if _is_numpy_array(owner) else isinstance(owner, (bytearray, array.array))
 
 
-def _unused_views(views: Collection[memoryview], ignored: int | None) -> set[int]:
+def _unused_views(views: Collection[memoryview], ignored: int) -> set[int]:
     things, lenders = _follow_lenders(views)
     from_within = collections.Counter(lenders.values())
     # How many references there are to something that has none but ours depends on the version of Python.
@@ -115,7 +116,7 @@ def _unused_views(views: Collection[memoryview], ignored: int | None) -> set[int
 
 def find_let_go(holds: dict[str, Hold], ignored: object = None) -> list[str]:
     """The names whose memory nothing else refers to, but perhaps `ignored`."""
-    unused = _unused_views([hold.view for hold in holds.values() if hold.view is not None], None if ignored is None else id(ignored))
+    unused = _unused_views([hold.view for hold in holds.values() if hold.view is not None], id(ignored))
     aliases: dict[int, set[int]] = collections.defaultdict(set)
     for hold in holds.values():
         if hold.storage is not None:

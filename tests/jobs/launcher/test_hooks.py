@@ -65,7 +65,7 @@ def test_the_best_are_left_when_hooks_and_retention_race_in_a_trial_that_the_pro
     assert trial.checkpoints == ["checkpoint_000000", "checkpoint_000001", "checkpoint_000029"]
 
 
-@pytest.mark.parametrize("between, hooked", [("", "000000:1 000001:2"), ("fill 1;", "000000:1 000002:2")], ids=["same", "changed"])
+@pytest.mark.parametrize("between, hooked", [("", "000000:1 000001:2"), ("fill 1;", "000000:1 000002:2")])
 def test_a_step_that_is_saved_twice_has_its_hook_once_and_takes_no_other_s_place(between, hooked):
     trainrun(1, f"tensor w I32 4; state_save 1; state_save 2; {between} state_save 2; state_wait; touch go", "--keep", 2,
              "--on-checkpoint", HELD_UP + NOTE.replace("shards/rank_0", ".manifest.json"))
@@ -74,14 +74,16 @@ def test_a_step_that_is_saved_twice_has_its_hook_once_and_takes_no_other_s_place
 
 @pytest.mark.parametrize("between, runs", [("", 1), ("fill 1;", 2)])
 def test_once_that_has_run_it_runs_again_only_for_other_contents(between, runs):
-    trainrun(1, f"tensor w I32 4; state_save 2; state_wait; await saved; {between} state_save 2", "--on-checkpoint", "echo >>saved")
+    trainrun(1, f"tensor w I32 4; state_save 2; state_wait; await saved; {between} state_save 2",
+             "--on-checkpoint", "echo >>saved")
     assert Path("saved").read_text() == "\n" * runs
 
 
 def test_an_upload_that_fails_is_tried_again_while_its_checkpoint_is_kept_and_later_ones_go_on():
     job = start(1, "for 3; log a 1; save; end; await finish", "--keep", 1, "--on-checkpoint",
                 "test $TRAIN_HOOK_STEP != 1 -o -e network && " + NOTE)
-    wait_until(lambda: job.err.count("checkpoint_000000 is kept, and --on-checkpoint is tried again") == 2 and len(words("saved")) == 2)
+    wait_until(lambda: job.err.count("checkpoint_000000 is kept, and --on-checkpoint is tried again") == 2)
+    wait_until(lambda: len(words("saved")) == 2 and len(only_trial().checkpoints) == 2)
     trial = only_trial()
     assert trial.checkpoints == ["checkpoint_000000", "checkpoint_000002"]
     Path("network").touch()

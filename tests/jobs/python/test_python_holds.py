@@ -23,7 +23,8 @@ def test_the_save_names_what_was_let_go_and_nothing_that_is_still_in_use():
         pass
     model, flat, lent, mapped = Model(), np.zeros(8), bytearray(8), mmap.mmap(-1, 8)
     model.w, viewed, tied = np.zeros(3), memoryview(bytearray(8)).cast("f"), np.zeros(2)
-    rebound, plain, typed, parts, in_dict = np.zeros(3), bytearray(3), array.array("f", [0]), np.zeros(8), {"in_dict": np.zeros(2)}
+    rebound, plain, typed, parts = np.zeros(3), bytearray(3), array.array("f", [0]), np.zeros(8)
+    in_dict = {"in_dict": np.zeros(2)}
     ctx.state.add("attribute", model.w)
     ctx.state.add("slice", flat[2:6].reshape(2, 2))
     ctx.state.add("lent", np.frombuffer(lent, np.uint8))
@@ -158,7 +159,9 @@ def test_what_torch_does_to_its_tensors():
         change(net, optimizer)
         return refusal(ctx.state.save, 1)
     steps = iter(range(99))
-    show(fine=verdict_after(lambda net, optimizer: (net.load_state_dict(Net().state_dict()), optimizer.step(), net.mean.numpy()), True),
+    def in_place(net, optimizer):
+        net.load_state_dict(Net().state_dict()), optimizer.step(), net.mean.numpy()
+    show(fine=verdict_after(in_place, True),
          double=verdict_after(lambda net, _: net.double()), kept=verdict_after(lambda net, _: net.double(), True),
          forward=verdict_after(lambda net, _: net(torch.ones(2))),
          data=verdict_after(lambda net, _: setattr(net.a.weight, "data", torch.ones(2, 2))),

@@ -131,7 +131,8 @@ def test_batch_statistics_under_ddp_come_back_to_each_rank_and_torch_loads_rank_
     job = run_python(program, 2, **options)
     saved, resumed = shown(job), shown(run_python(program, 2, "--from-checkpoint", only_trial().path, **options))
     assert "from the lowest rank's: 1.running_mean" in job.err and saved[0]["own"] != saved[1]["own"]
-    assert [it["own"] for it in resumed] == [it["own"] for it in saved] and [it["loaded"] for it in resumed] == [saved[0]["own"]] * 2
+    assert [it["own"] for it in resumed] == [it["own"] for it in saved]
+    assert [it["loaded"] for it in resumed] == [saved[0]["own"]] * 2
 
 
 def test_the_script_beside_ray_s_in_the_manual_works():

@@ -7,7 +7,7 @@ from harness import BUILD, SOURCE, run, start
 from trial_files import only_trial, running_trial
 
 TESTS_PAGE = SOURCE / "tests/README.md"
-PAGES = [SOURCE / "README.md", TESTS_PAGE, *sorted((SOURCE / "docs").glob("*.md"))]
+PAGES = [SOURCE / "README.md", SOURCE / "CHANGELOG.md", TESTS_PAGE, *sorted((SOURCE / "docs").glob("*.md"))]
 
 
 def commands(page):

@@ -61,7 +61,8 @@ def test_one_that_comes_later_or_is_optional_is_named_and_its_checkpoint_is_spar
 
 def test_after_init_from_it_is_only_named():
     trial = begin()
-    job = trainrun(2, "tensor w F32 9; restore; " + LOOP.format(2, "#0 tensor m F32 9"), "--init-from", trial.path, "--storage", "new")
+    job = trainrun(2, "tensor w F32 9; restore; " + LOOP.format(2, "#0 tensor m F32 9"),
+                   "--init-from", trial.path, "--storage", "new")
     assert said(job, "start afresh")[0].endswith("holds them: m")
 
 

@@ -48,8 +48,8 @@ def test_the_mark_outlives_a_resume():
 
 @pytest.mark.parametrize("save", ["save", "state_save"])
 def test_a_loss_that_stays_not_finite(save):
-    script = "tensor w F32 9; restore; for {}; evolve; log other nan; log train/loss 1; " + from_step(4, "@1 log train/loss inf") + \
-             f"{save}; end; state_wait; exit 1"
+    script = "tensor w F32 9; restore; for {}; evolve; log other nan; log train/loss 1; " + \
+             from_step(4, "@1 log train/loss inf") + f"{save}; end; state_wait; exit 1"
     (line,) = said(with_script(2, script.format(8), *KEEP, status=1), "finite")
     assert "train/loss has not been finite since step 4" in line and next_steps(only_trial()) == [4, 8]
     with_script(2, script.format(12), "--resume", status=1)
@@ -67,7 +67,8 @@ def test_a_guard_that_trips_later_restarts_from_before_them(going_bad):
     script = f"tensor w F32 9; restore; for 12; {going_bad} evolve; log val 1; first #8 log val nan; state_save; state_wait; end"
     job = trainrun(2, script, *KEEP, "--guard", "val", "--max-restarts", 1)
     trial = only_trial()
-    assert trial.record["attempts"][1]["first_step"] == 3 and said(job, "a restart goes on from checkpoint_000002, the last before")
+    assert trial.record["attempts"][1]["first_step"] == 3
+    assert said(job, "a restart goes on from checkpoint_000002, the last before")
     assert "nan_tensors" not in manifest_of(trial.path / trial.checkpoints[-1]) and min(next_steps(trial, "diverged_")) > 3
     trial.check_whole("val", [(step, 1) for step in range(12)])
 

@@ -155,8 +155,8 @@ def test_a_forked_child_gets_a_verified_directory_or_none_and_leaves_the_trial_a
 
 
 def test_a_restore_from_a_checkpoint_that_retention_has_deleted_changes_nothing():
-    script = f"{TENSORS}; restore; first fill 7; first state_save 1; first state_wait; first exit 1; fill 7; state_save 2; restore; " \
-             "status; check 7; state_save 3; state_wait; status"
+    script = f"{TENSORS}; restore; first fill 7; first state_save 1; first state_wait; first exit 1; fill 7; " \
+             "state_save 2; restore; status; check 7; state_save 3; state_wait; status"
     trainrun(2, script, "--keep", 1, status=1)
     job = trainrun(2, script, "--keep", 1, "--resume")
     (status, message), saved = outcomes(job)

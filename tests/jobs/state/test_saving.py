@@ -244,7 +244,8 @@ def test_a_preemption_waits_for_the_save_of_a_program_that_never_asks_whether_to
 @pytest.mark.parametrize("ending, status", [("", 0), ("exit 3", 3), ("fail oops; finalize; exit 1", 1)])
 def test_the_end_of_the_program_waits_for_the_save(ending, status):
     Job("sh", "-c", "until [ -e returned ]; do sleep 0.05; done; sleep 0.3; touch copy-may-go")
-    trainrun(2, f"tensor w F32 50x50 rows fenced slow; fill 1; fence; state_save; barrier; touch returned; {ending}", status=status)
+    trainrun(2, f"tensor w F32 50x50 rows fenced slow; fill 1; fence; state_save; barrier; touch returned; {ending}",
+             status=status)
     assert version_in(only_trial().path / "checkpoint_000000") == 1
 
 

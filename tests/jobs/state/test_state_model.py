@@ -74,7 +74,8 @@ class Model:
 
     def checkpoints(self):
         """By next step."""
-        return {manifest_of(trial.path / name)["next_step"]: trial.path / name for trial in all_trials() for name in trial.checkpoints}
+        return {manifest_of(trial.path / name)["next_step"]: trial.path / name
+                for trial in all_trials() for name in trial.checkpoints}
 
     def choose_ending(self, first_step):
         step = self.random.randrange(first_step + 3, first_step + 8)
@@ -101,24 +102,26 @@ class Model:
         added = self.choose_adding(stored) if first_step < STEPS - 3 else dict.fromkeys(stored, "early")
         if is_last:
             added = dict.fromkeys(added, "early")
-        job = with_script(self.ranks, self.script(added, first_step, "" if is_last else self.choose_ending(first_step)), "--resume",
-                          *(self.retention if not all_trials() else []), status=None)
+        script = self.script(added, first_step, "" if is_last else self.choose_ending(first_step))
+        job = with_script(self.ranks, script, "--resume", *(self.retention if not all_trials() else []), status=None)
         after = self.checkpoints()
         by_name = {tensor.name: tensor for tensor in self.tensors}
         fatal = {name for name, when in added.items() if when == "wrongly" or (when == 0 and not by_name[name].is_optional)}
         if fatal:
-            assert job.status == 1 and names_in(all_trials()[0].record["failure"]["message"]) == fatal and after == before, job.err
+            assert job.status == 1 and after == before, job.err
+            assert names_in(all_trials()[0].record["failure"]["message"]) == fatal
             return None
         assert job.status in (0, 75, 137) and max(after, default=0) >= first_step, job.err
 
-        missed = {name for name in stored if added.get(name) != "early"}
+        missed, drifting = {name for name in stored if added.get(name) != "early"}, set()
         if before and ranks_before != self.ranks:
             missed |= {name.split("/")[0] for name in origin if "/rank_" in name}
-            self.lost |= {tensor.name for tensor in self.tensors if tensor.layout == "drifting"}
+            drifting = {tensor.name for tensor in self.tensors if tensor.layout == "drifting"}
         told = names_in("".join(line for line in job.err.splitlines() if "not restored" in line or "start afresh" in line))
         assert told == missed, job.err
-        self.lost |= missed | (set(by_name) - stored if before else set())
-        self.last_with.update(dict.fromkeys(missed, first_step))
+        if job.status == 0 or max(after, default=0) > first_step:  # or the attempt has left nothing behind
+            self.lost |= missed | drifting | (set(by_name) - stored if before else set())
+            self.last_with.update(dict.fromkeys(missed, first_step))
         return (added, first_step) if job.status == 0 else None
 
     def check_good_ones_remain(self):
@@ -126,7 +129,8 @@ class Model:
         for name, step in self.last_with.items():
             assert name in {stored.split("/")[0] for stored in states[step]}
         # A save is dropped if a large fenced replica first differs in it.
-        slack = SAVE_EVERY * any(tensor.layout == "drifting" and tensor.is_fenced and tensor.size == LARGE for tensor in self.tensors)
+        slack = SAVE_EVERY * any(tensor.layout == "drifting" and tensor.is_fenced and tensor.size == LARGE
+                                 for tensor in self.tensors)
         for tensor in self.tensors:
             steps = {step: has_nans(state[tensor.name][2]) for step, state in states.items() if tensor.name in state}
             if tensor.name not in self.lost and any(steps.values()) and tensor.nan_from >= SAVE_EVERY + slack:

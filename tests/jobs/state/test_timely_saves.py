@@ -32,13 +32,15 @@ def test_with_no_interval_a_crash_costs_ten_minutes(clock):
     trial.check_whole("loss", [(step, step) for step in range(9)])
 
 
-@pytest.mark.parametrize("flags, script", [(["--checkpoint-every", "Never"], STATE), (["--checkpoint-every", 0], STATE), ([], "restore")])
+@pytest.mark.parametrize("flags, script", [
+    (["--checkpoint-every", "Never"], STATE), (["--checkpoint-every", 0], STATE), ([], "restore")])
 def test_but_not_if_that_is_never_or_there_is_no_state(clock, flags, script):
     trainrun(2, f"{script}; for 4; {ten_minutes_after(1)} state_save_if_due; end", *flags, env=clock)
     assert not only_trial().checkpoints
 
 
-@pytest.mark.parametrize("flags, kept", [([], [1, 6, 9]), (["--keep", 2], [1, 6, 9]), (["--keep", 1, "--keep-by", "val:min"], [6, 9])])
+@pytest.mark.parametrize("flags, kept", [
+    ([], [1, 6, 9]), (["--keep", 2], [1, 6, 9]), (["--keep", 1, "--keep-by", "val:min"], [6, 9])])
 def test_an_interim_checkpoint_counts_towards_no_keep_runs_no_hook_and_gives_way(clock, flags, kept):
     trainrun(2, f"{STATE}; for 9; #0 log val 2; #1 log val 1; {ten_minutes_after(2, 4, 7, 8)} state_save_if_due; #0 state_save; "
                 "#5 state_save; end", *flags, "--on-checkpoint", "echo $TRAIN_HOOK_STEP >>hooked", env=clock)
@@ -62,8 +64,8 @@ def test_the_margin_before_a_time_limit_grows_with_the_save():
 
 
 def test_and_so_it_does_for_the_program_s_own_files_and_a_slow_start():
-    job = trainrun(2, "sleep 1.5; for 1000000; sleep 0.01; save_if_due 1 1.2; leave_if_told; end", "--time-limit", 9, "--grace", 0.5,
-                   status=75)
+    job = trainrun(2, "sleep 1.5; for 1000000; sleep 0.01; save_if_due 1 1.2; leave_if_told; end",
+                   "--time-limit", 9, "--grace", 0.5, status=75)
     check_saved_at_the_stop(job)
 
 
