@@ -34,7 +34,7 @@ train_status_t train_state_set_check(train_context_t *ctx, train_state_check_f c
 
 train_status_t train_state_restore(train_context_t *ctx, int64_t *next_step)
 {
-    int64_t unused, *step = next_step ? next_step : &unused;
+    int64_t unused = 0, *step = next_step ? next_step : &unused;
     train_status_t status =
         context_is(ctx, CONTEXT_INERT) ? TRAIN_OK : collective_begin(ctx, CALL_CHECKPOINT);
     if (status != TRAIN_OK || context_is(ctx, CONTEXT_INERT)) {

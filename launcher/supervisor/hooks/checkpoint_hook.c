@@ -89,12 +89,13 @@ static void watch_queue(checkpoint_hook_t *hook, const char *trial_dir, const st
         terminal_say("--on-checkpoint is behind: %zu checkpoints wait for it", waiting);
         hook->next_complaint = 2 * waiting;
     }
+    bool is_full = holds_take_plea_for_room(trial_dir);
     for (size_t i = 0; i < held->count; i++) {
         int64_t number = checkpoint_number(held->all[i]);
         if ((hook->process.pid && number == hook->running)
             || !hold_is_unwanted(trial_dir, held->all[i]))
             continue;
-        if (!lacks_room(trial_dir, held->all[held->count - 1]))
+        if (!is_full && !lacks_room(trial_dir, held->all[held->count - 1]))
             return;
         terminal_say(
             "--on-checkpoint is skipped for %s, which is deleted as the disk is nearly full",

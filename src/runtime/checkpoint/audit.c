@@ -1,6 +1,11 @@
 #include "comm/comm.h"
 #include "runtime/context.h"
 
+#define PROBE_PAUSE_S 0.2
+enum {
+    PROBE_TRIES = 3
+};
+
 void audit_news_free(audit_news_t *news)
 {
     buffer_free(&news->reset);
@@ -10,10 +15,14 @@ void audit_news_free(audit_news_t *news)
 train_status_t audit_try_storage(train_context_t *ctx)
 {
     /* A passing failure, or a full disk, says nothing of the saves to come. */
-    for (int tries = 0; tries < 2; tries++)
+    for (int tries = 0; tries < PROBE_TRIES; tries++) {
+        if (tries)
+            clock_sleep(tries * PROBE_PAUSE_S);
         if (checkpoint_try_commit(ctx->storage.trial_dir) != TRAIN_ERR_IO
             || errno_is_lack_of_room())
             return TRAIN_OK;
+    }
+    ctx->audit.may_storage_mend = errno == EIO || errno == ESTALE || errno == ETIMEDOUT;
     ctx->audit.storage = error_save(
         FAIL(TRAIN_ERR_IO,
              "no checkpoint can be committed in this storage: %.700s. Set --storage to a file "
@@ -29,9 +38,9 @@ train_status_t audit_try_storage(train_context_t *ctx)
 
 train_status_t audit_storage(train_context_t *ctx)
 {
-    return UNLIKELY(ctx->audit.storage.status != TRAIN_OK)
-               ? context_give_up(ctx, error_restore(&ctx->audit.storage), true)
-               : TRAIN_OK;
+    return UNLIKELY(ctx->audit.storage.status != TRAIN_OK) ? context_give_up(
+               ctx, error_restore(&ctx->audit.storage), !ctx->audit.may_storage_mend)
+                                                           : TRAIN_OK;
 }
 
 static void lock(train_context_t *ctx)
@@ -68,7 +77,7 @@ static train_status_t fail_for_unrestored(train_context_t *ctx, const strings_t 
         ctx,
         FAIL(TRAIN_ERR_STATE,
              "%s holds tensors that no restore has filled, so the run would go on without them: "
-             "%s. Add them before the restore, or restore again once they are added",
+             "%s. Make them and add them before the restore",
              path_base_name(ctx->storage.checkpoint_dir), strings_brief(names).text),
         true);
 }
@@ -139,8 +148,9 @@ static train_status_t check_step(train_context_t *ctx, int64_t step)
                  "the program trains on, though it has failed to restore its state"),
             false);
     TRY(check_restored(ctx, NULL));
+    TRY(late_restore_judge(ctx, step));
     report_unread_early(ctx);
-    atomic_store(&audit->is_due, false);
+    atomic_store(&audit->is_due, audit->late_restore.is_open);
     return TRAIN_OK;
 }
 
@@ -169,20 +179,21 @@ train_status_t audit_restore(train_context_t *ctx)
     return unlock(ctx, status);
 }
 
-static train_status_t check_save(train_context_t *ctx, audit_news_t *news)
+static train_status_t check_save(train_context_t *ctx, int64_t next_step, audit_news_t *news)
 {
     TRY(check_adds(ctx));
     if (atomic_load(&ctx->training.is_undefined))
         return FAIL(TRAIN_ERR_STATE,
                     "the state is undefined, since the run has failed to restore it");
-    return check_restored(ctx, news);
+    TRY(check_restored(ctx, news));
+    return late_restore_judge(ctx, next_step);
 }
 
-train_status_t audit_save(train_context_t *ctx, audit_news_t *news)
+train_status_t audit_save(train_context_t *ctx, int64_t next_step, audit_news_t *news)
 {
     TRY(audit_storage(ctx));
     lock(ctx);
-    return unlock(ctx, check_save(ctx, news));
+    return unlock(ctx, check_save(ctx, next_step, news));
 }
 
 static void report_reset(const train_context_t *ctx, const strings_t *names)
@@ -232,8 +243,8 @@ train_status_t audit_report(train_context_t *ctx, const audit_news_t *news, bool
     TRY(has_news ? comm_gather_names(&news->doomed, &doomed) : TRAIN_OK);
     report_reset(ctx, &reset);
     if (doomed.count)
-        say("a resume would fail, as no restore has come after these tensors were added: %s. Add "
-            "them before the restore, or restore again once they are added",
+        say("a resume would fail, as no restore has come after these tensors were added: %s. Make "
+            "them and add them before the restore",
             strings_brief(&doomed).text);
     if (ctx->saves.has_handed_over)
         return TRAIN_OK;

@@ -2,7 +2,7 @@
  * result is sure to be wrong, the attempt fails, since a program may ignore a status. */
 #pragma once
 
-#include "base/base.h"
+#include "runtime/checkpoint/late_restore.h"
 
 typedef struct audit {
     atomic_bool is_due; /* at the next train_step */
@@ -12,10 +12,12 @@ typedef struct audit {
     bool has_begun_step;
     int64_t begun_step; /* the first */
     bool has_reported_unread;
+    late_restore_t late_restore;
 
     /* On rank 0. */
     saved_error_t storage; /* why it can commit no checkpoint, if so */
-    strings_t unrestored;  /* what the checkpoint holds and some rank has not been given: a set */
+    bool may_storage_mend;
+    strings_t unrestored; /* what the checkpoint holds and some rank has not been given: a set */
 } audit_t;
 
 /* Names that a save has yet to report, packed. Start it zeroed. */
@@ -36,7 +38,7 @@ train_status_t audit_step(train_context_t *ctx, int64_t step);
 /* For a program that says where it is only in its saves. */
 void audit_note_next_step(train_context_t *ctx, int64_t next_step);
 train_status_t audit_restore(train_context_t *ctx);
-train_status_t audit_save(train_context_t *ctx, audit_news_t *news);
+train_status_t audit_save(train_context_t *ctx, int64_t next_step, audit_news_t *news);
 void audit_end(train_context_t *ctx);
 
 /* Collective, for a save that goes ahead. `has_news` is whether any rank has. */

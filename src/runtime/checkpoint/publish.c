@@ -43,17 +43,26 @@ static train_status_t find_last_before(const train_context_t *ctx, const strings
 static train_status_t add_marks(train_context_t *ctx, checkpoint_save_t *save, strings_t *new_nans)
 {
     const saves_t *saves = &ctx->saves;
+    const strings_t none = {0};
     strings_auto_t names = {0};
     AUTO_FREE bad_loss_t *losses = NULL;
     mark_facts_t facts = {.number = checkpoint_number(save->name.text),
                           .existing = &names,
                           .previous = &saves->previous,
                           .previous_number = saves->previous_number,
-                          .unread =
-                              saves->has_published ? &(strings_t){0} : &ctx->audit.unrestored};
+                          .previous_step = saves->previous.next_step,
+                          .unread = saves->has_published ? &none : &ctx->audit.unrestored};
     TRY(loss_watch_list(&ctx->losses, &losses, &facts.loss_count));
-    if (facts.loss_count || saves->previous.marks.count)
+    if (facts.loss_count || saves->previous.marks.count || save->manifest.nan_tensors.count
+        || save->manifest.flaw)
         TRY(checkpoint_list_wanted(ctx->storage.trial_dir, &names));
+    if (names.count && checkpoint_number(names.all[names.count - 1]) < facts.previous_number) {
+        /* That has gone, to make room or by the user's hand. */
+        manifest_auto_t newest = {0};
+        TRY(checkpoint_load_newest(ctx->storage.trial_dir, &names, &newest,
+                                   &facts.previous_number));
+        facts.previous_step = newest.next_step;
+    }
     for (size_t i = 0; i < facts.loss_count; i++)
         TRY(find_last_before(ctx, &names, &losses[i]));
     facts.losses = losses;
@@ -67,9 +76,11 @@ static bool replaces_previous(const train_context_t *ctx, const checkpoint_save_
     const manifest_t *previous = &ctx->saves.previous, *manifest = &save->manifest;
     int64_t number = ctx->saves.previous_number;
     record_auto_t record = {0};
+    /* With rows between the two, it may be the better one, or the last before a divergence. */
+    bool may_be_better =
+        previous->step != manifest->step && (ctx->guard.count || ctx->retention.keep_by);
     return number >= 0 && save->has_only_state && !manifest->is_interim
-           && previous->next_step == manifest->next_step && previous->files.count
-           && (!ctx->guard.count || previous->step == manifest->step) /* or that may yet diverge */
+           && previous->next_step == manifest->next_step && previous->files.count && !may_be_better
            && manifest_count_state_files(previous) == previous->files.count
            && !marks_find_sparing(manifest, number)
            && path_exists(path_join(ctx->storage.trial_dir, checkpoint_name(number).text).text)
@@ -107,12 +118,13 @@ static void arrange_hook(train_context_t *ctx, checkpoint_save_t *save)
         say("--on-checkpoint will not run for %s: %s", save->name.text, train_last_error());
 }
 
-static void report_nans(const saves_t *saves, const char *name, const strings_t *tensors)
+static void report_nans(const manifest_t *manifest, const char *name, const strings_t *tensors)
 {
-    if (tensors->count && saves->previous_number >= 0)
+    const mark_t *mark = tensors->count ? marks_find_nans(manifest, tensors->all[0]) : NULL;
+    if (mark)
         say("%s has NaNs in tensors that had none: %s. The last checkpoint from before, %s, is "
             "kept",
-            name, strings_brief(tensors).text, checkpoint_name(saves->previous_number).text);
+            name, strings_brief(tensors).text, checkpoint_name(mark->checkpoint).text);
     else if (tensors->count)
         say("%s, the trial's first, has NaNs in: %s", name, strings_brief(tensors).text);
 }
@@ -145,7 +157,7 @@ static train_status_t publish(train_context_t *ctx, checkpoint_save_t *save)
     arrange_hook(ctx, save);
     TRY(commit(ctx, save));
 
-    report_nans(saves, save->name.text, &new_nans);
+    report_nans(manifest, save->name.text, &new_nans);
     if (replaces)
         error_report(checkpoint_discard(trial_dir, checkpoint_name(saves->previous_number).text));
     ctx->retention.since_step = manifest_since_step_of_next(manifest);

@@ -245,7 +245,8 @@ static train_status_t restore_from_newest_whole(restore_t *restore)
     train_context_t *ctx = restore->ctx;
     restore->is_touched = memory_zeroed(restore->registry->tensors.count + 1, sizeof(bool));
     restore->overflows = memory_zeroed(restore->registry->tensors.count + 1, sizeof(bool));
-    train_status_t status = restore->is_touched && restore->overflows ? TRAIN_OK : FAIL_MEMORY();
+    train_status_t status =
+        restore->is_touched && restore->overflows ? late_restore_begin(ctx) : FAIL_MEMORY();
     TRY(comm_agree(status));
     for (standing_t all;;) {
         TRY(agree_on_origin(ctx, &all));
@@ -324,6 +325,8 @@ train_status_t training_state_restore(train_context_t *ctx, int64_t *next_step)
     pthread_mutex_lock(&state->mutex);
     if (status == TRAIN_OK)
         status = restore_from_newest_whole(&restore);
+    if (status == TRAIN_OK)
+        status = comm_agree(late_restore_end(ctx));
     for (size_t i = 0; status == TRAIN_OK && i < state->registry.tensors.count; i++)
         state->registry.tensors.all[i].history.is_restored = true;
     atomic_store(&state->is_undefined, status != TRAIN_OK);

@@ -69,7 +69,7 @@ static train_status_t check_own_part(train_context_t *ctx, const checkpoint_save
     if (!context_is(ctx, CONTEXT_RUNNING))
         return FAIL(TRAIN_ERR_STATE, "the job is ending");
     TRY(guard_allow_checkpoint(&ctx->guard, NULL));
-    TRY(audit_save(ctx, &findings->news));
+    TRY(audit_save(ctx, save->manifest.next_step, &findings->news));
     if (save->manifest.next_step < 0)
         return FAIL(TRAIN_ERR_ARGUMENT, "next_step is negative");
     audit_note_next_step(ctx, save->manifest.next_step);
@@ -140,8 +140,14 @@ static train_status_t plan_if_needed(train_context_t *ctx, checkpoint_save_t *sa
         replicas->some_differ ? replicas->saves_while_differing + 1 : 0;
     save->knows_replicas =
         replicas->are_in_doubt || (count && (is_unplanned || !(count & (count - 1))));
-    return is_unplanned || save->knows_replicas ? training_state_plan(ctx, save->knows_replicas)
-                                                : TRAIN_OK;
+    if (is_unplanned || save->knows_replicas)
+        TRY(training_state_plan(ctx, save->knows_replicas));
+    /* Most that differ do so from the start, and there may be no chance to take this save again. */
+    if (save->knows_replicas || ctx->saves.has_handed_over || !save->heeds_fences
+        || !replicas->are_compared_late)
+        return TRAIN_OK;
+    save->knows_replicas = true;
+    return training_state_plan(ctx, true);
 }
 
 train_status_t saves_begin(train_context_t *ctx, checkpoint_save_t *save, train_status_t status)
@@ -234,7 +240,9 @@ static train_status_t hand_over(train_context_t *ctx, const checkpoint_save_t *a
 {
     checkpoint_save_t *save = &ctx->saves.latest;
     manifest_clear(&save->manifest);
+    bool follows_io_failure = save->outcome.status == TRAIN_ERR_IO;
     *save = *agreed;
+    save->follows_io_failure = follows_io_failure;
     ctx->saves.has_handed_over = true;
     atomic_store(&ctx->training.may_have_changed, false);
     atomic_store(&ctx->shared->is_saving, true);

@@ -14,7 +14,7 @@ typedef struct checkpoint_save {
     manifest_t manifest; /* so far, of the program's own files */
     double began;        /* on clock_now */
     bool has_state, has_only_state, is_in_background;
-    bool heeds_fences;
+    bool heeds_fences, follows_io_failure;
     bool knows_replicas; /* the plan has just been made from their checksums */
     snapshot_t snapshot;
     saved_error_t outcome; /* this rank's so far, and in the end the verdict */

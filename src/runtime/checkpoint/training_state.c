@@ -85,13 +85,16 @@ static train_status_t learn_of_replicas(replica_facts_t *replicas, const portion
 {
     enum {
         IS_COMPARED = 1,
-        IS_ODD = 2
+        IS_ODD = 2,
+        IS_LATE = 4
     };
     unsigned bits = 0;
     for (size_t i = 0; i < count; i++)
-        bits |= (portions[i].weight ? IS_COMPARED : 0) | (portions[i].is_odd ? IS_ODD : 0);
+        bits |= (portions[i].weight ? IS_COMPARED : 0) | (portions[i].is_odd ? IS_ODD : 0)
+                | (portions[i].weight && portions[i].is_compared_late ? IS_LATE : 0);
     TRY(comm_combine_bits(&bits));
     replicas->are_compared = bits & IS_COMPARED;
+    replicas->are_compared_late = bits & IS_LATE;
     replicas->some_differ = bits & IS_ODD;
     return TRAIN_OK;
 }

@@ -8,7 +8,7 @@
 /* What the ranks have agreed on about their replicas. */
 typedef struct replica_facts {
     bool are_compared; /* some box of the plan has holders that are taken to be equal */
-    bool some_differ;
+    bool are_compared_late, some_differ;
     bool are_in_doubt; /* the next save compares them first, and plans by what it finds */
     uint64_t saves_while_differing;
     strings_t reported; /* on rank 0: a set */

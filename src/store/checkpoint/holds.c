@@ -67,11 +67,22 @@ bool hold_is_unwanted(const char *trial_dir, const char *name)
 train_status_t checkpoint_discard(const char *trial_dir, const char *name)
 {
     path_t hold = mark_path(trial_dir, HOLD_PREFIX, name);
-    if (rename(hold.text, mark_path(trial_dir, UNWANTED_PREFIX, name).text) == 0)
+    if (rename(hold.text, mark_path(trial_dir, UNWANTED_PREFIX, name).text) == 0
+        || hold_is_unwanted(trial_dir, name)) /* by another rank that makes room */
         return TRAIN_OK;
     /* A full disk may refuse even a rename, and is then in need of the deletion. */
     unlink(hold.text);
     return checkpoint_delete(trial_dir, name);
+}
+
+void holds_ask_for_room(const char *trial_dir)
+{
+    file_store(mark_path(trial_dir, UNWANTED_PREFIX, "all").text, O_NOFOLLOW, "", 0, false);
+}
+
+bool holds_take_plea_for_room(const char *trial_dir)
+{
+    return unlink(mark_path(trial_dir, UNWANTED_PREFIX, "all").text) == 0;
 }
 
 train_status_t hold_release(const char *trial_dir, const char *name)

@@ -15,6 +15,8 @@ train_status_t hold_place(const char *trial_dir, const char *name);
 train_status_t checkpoint_discard(const char *trial_dir, const char *name);
 /* As checkpoint_list, without those that have been discarded. */
 train_status_t checkpoint_list_wanted(const char *trial_dir, strings_t *names);
+/* For any rank whose write has been refused, since trainrun cannot see a quota. */
+void holds_ask_for_room(const char *trial_dir);
 
 /* For trainrun. */
 
@@ -22,6 +24,8 @@ train_status_t checkpoint_list_wanted(const char *trial_dir, strings_t *names);
 train_status_t holds_list(const char *trial_dir, strings_t *names);
 /* Is its hold all that keeps it? */
 bool hold_is_unwanted(const char *trial_dir, const char *name);
+/* Has a rank asked for room since the last call? */
+bool holds_take_plea_for_room(const char *trial_dir);
 train_status_t hold_release(const char *trial_dir, const char *name);
 
 /* Removes every hold, and deletes no checkpoint. */

@@ -44,7 +44,7 @@ static train_status_t mark_previous(manifest_t *manifest, const mark_facts_t *fa
     for (size_t i = 0; i < previous->marks.count; i++)
         if (still_holds(&previous->marks.all[i], manifest, facts))
             TRY(add_mark(manifest, previous->marks.all[i], previous->marks.all[i].names.all));
-    mark_t mark = {.checkpoint = facts->previous_number, .step = previous->next_step};
+    mark_t mark = {.checkpoint = facts->previous_number, .step = facts->previous_step};
     mark.kind = MARK_BEFORE_NANS;
     TRY(new_nans->count ? add_mark(manifest, mark, new_nans->all) : TRAIN_OK);
     mark.kind = MARK_UNREAD;
@@ -89,6 +89,15 @@ bool marks_call_interim(const manifest_t *manifest, int64_t checkpoint)
         if (mark->checkpoint == checkpoint && mark->kind == MARK_INTERIM)
             return true;
     return false;
+}
+
+const mark_t *marks_find_nans(const manifest_t *manifest, const char *name)
+{
+    const mark_t *latest = NULL;
+    FOR_EACH_MARK (manifest, mark)
+        if (mark->kind == MARK_BEFORE_NANS && strings_contain(&mark->names, name))
+            latest = mark;
+    return latest;
 }
 
 const mark_t *marks_find_loss(const manifest_t *manifest, const char *name, int64_t since_step)

@@ -17,8 +17,9 @@ typedef struct mark_facts {
     int64_t number;
     const strings_t *existing;  /* as from checkpoint_list */
     const manifest_t *previous; /* of the one before it; zeroed if there is none */
-    int64_t previous_number;    /* -1 if that is another trial's, or there is none */
-    const strings_t *unread;    /* what that one holds and the run has not restored: a set */
+    /* Of that, or of the newest that is left. The number is -1 unless it is the trial's own. */
+    int64_t previous_number, previous_step;
+    const strings_t *unread; /* what that one holds and the run has not restored: a set */
     const bad_loss_t *losses;
     size_t loss_count;
 } mark_facts_t;
@@ -29,6 +30,8 @@ train_status_t marks_make(manifest_t *manifest, const mark_facts_t *facts, strin
 /* Of a manifest's marks, the first that spares that checkpoint, or NULL. */
 const mark_t *marks_find_sparing(const manifest_t *manifest, int64_t checkpoint);
 bool marks_call_interim(const manifest_t *manifest, int64_t checkpoint);
+/* The latest mark for NaNs in that tensor, or NULL. */
+const mark_t *marks_find_nans(const manifest_t *manifest, const char *name);
 /* The mark of a loss that has been bad since that step, or NULL. */
 const mark_t *marks_find_loss(const manifest_t *manifest, const char *name, int64_t since_step);
 /* Of those for NaNs or for a loss, that of the oldest checkpoint; or NULL. */

@@ -121,11 +121,13 @@ static train_status_t review_checkpoints(review_t *review)
     TRY(weigh_all(review, &newest));
     const coming_checkpoint_t *coming = review->coming;
     if (coming) {
-        /* By age, the newest is the one good checkpoint that we can be sure of. */
-        bool has_best = retention->keep_by && retention->keep && !review->all[count - 1].is_interim;
+        /* By age, the newest is the one good checkpoint that we can be sure of. It may also be the
+         * only one that has the marks. */
+        bool may_go = retention->keep_by && retention->keep && !newest.marks.count
+                      && !coming->may_spare_newest;
         for (size_t i = 0; i < count; i++)
-            review->all[i].is_spared |= checkpoint_number(review->names.all[i]) >= newest_number
-                                        && (coming->may_spare_newest || !has_best);
+            review->all[i].is_spared |=
+                checkpoint_number(review->names.all[i]) >= newest_number && !may_go;
         review->all[count++] =
             (kept_checkpoint_t){.is_counted = !retention->keep_by && !retention->is_guarded,
                                 .is_interim = coming->is_interim};
@@ -140,7 +142,8 @@ static train_status_t discard_chosen(const review_t *review, path_t *deleted)
         if (!review->all[i].goes)
             continue;
         TRY(checkpoint_discard(review->trial_dir, review->names.all[i]));
-        *deleted = path_format("%s", review->names.all[i]);
+        if (!hold_is_unwanted(review->trial_dir, review->names.all[i]))
+            *deleted = path_format("%s", review->names.all[i]);
     }
     return TRAIN_OK;
 }

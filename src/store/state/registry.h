@@ -15,9 +15,11 @@ typedef struct added_tensor {
     uint32_t checksum; /* from when replicas were last compared */
     /* Of the name, so it outlasts a replacement. */
     struct tensor_history {
-        bool is_early;    /* it was added before the run's first step had ended */
-        bool is_restored; /* a restore has succeeded since */
-        bool is_reported; /* for not being so */
+        bool is_early;     /* it was added before the run's first step had ended */
+        bool is_restored;  /* a restore has succeeded since */
+        bool is_reported;  /* for not being so */
+        bool is_set_back;  /* by a restore within a step, after it had changed */
+        uint32_t checksum; /* as that restore left it */
     } history;
 } added_tensor_t;
 

@@ -20,7 +20,7 @@ train_status_t state_file_create(state_file_t *file, const char *path, const buf
 {
     *file = (state_file_t){0};
     train_status_t status = begin(file, path, header);
-    return status == TRAIN_OK ? status : state_file_finish(file, status, NULL);
+    return status == TRAIN_OK ? status : state_file_finish(file, status, &(file_seal_t){0});
 }
 
 static void end_block(state_file_t *file)

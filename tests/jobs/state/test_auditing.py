@@ -50,6 +50,31 @@ def test_a_second_restore_or_a_replacement_is_right():
     assert not said(job, "tensors") and next_steps(only_trial()) == [6]
 
 
+LAZY = "tensor w F32 9; restore; for 6; {before}#{step} tensor m F32 9; #{step} restore; {after}state_save_every 3; end"
+
+
+def test_a_restore_within_the_first_step_is_right_before_its_update():
+    begin()
+    job = with_script(2, LAZY.format(step=3, before="", after="evolve; ") + "; dump w resumed", "--resume")
+    assert not said(job, "tensors")
+    job = with_script(2, LAZY.format(step=0, before="", after="evolve; ") + "; dump w whole", "--storage", "unbroken")
+    assert not said(job, "would fail") and Path("resumed.1").read_bytes() == Path("whole.1").read_bytes()
+
+
+@pytest.mark.parametrize("step, script", [
+    (3, LAZY.format(step=3, before="evolve; ", after="")),
+    (4, "tensor w F32 9; restore; step 3; fill 3; step 4; tensor m F32 9; restore; fill 4; state_save 5")])
+def test_one_that_undoes_an_update_fails_the_attempt(step, script):
+    trial = begin()
+    with_script(2, script, "--resume", status=1)
+    assert f"the restore in step {step} has undone the run's changes to these tensors: w." in trial.record["failure"]["message"]
+    assert next_steps(trial) == [3]
+
+
+def test_a_new_trial_warns_of_that():
+    assert len(said(with_script(2, LAZY.format(step=0, before="evolve; ", after="")), "a resume would fail")) == 1
+
+
 @pytest.mark.parametrize("adding", ["#4 tensor m F32 9", "#3 tensor m F32 9 optional", "#4 @1 tensor m F32 9"])
 def test_one_that_comes_later_or_is_optional_is_named_and_its_checkpoint_is_spared(adding):
     begin()

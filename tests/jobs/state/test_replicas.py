@@ -67,13 +67,13 @@ def test_equal_replicas_are_read_once():
 
 
 def test_a_fence_waits_for_no_other_rank():
-    job = start(2, f"@0 tensor w U8 {LARGE} fenced; @1 tensor w U8 {LARGE} fenced slow; restore; fill 1; fence; state_save; "
-                   "fence; print fenced; fill 2")
+    job = start(2, f"tensor w U8 {LARGE} fenced; restore; state_save 0; state_wait; @1 tensor w U8 {LARGE} fenced slow; fill 1; "
+                   "fence; state_save 1; fence; print fenced; fill 2")
     wait_until(lambda: "fenced" in job.out)
     assert job.out.count("fenced") == 1
     Path("copy-may-go").touch()
     job.wait()
-    assert read_state(only_trial().path / "checkpoint_000000")["w"][2][:999] == pattern("w", 1, 999)
+    assert read_state(only_trial().path / "checkpoint_000001")["w"][2][:999] == pattern("w", 1, 999)
 
 
 DRIFTING = f"tensor w U8 {LARGE} fenced drifting; tensor small F32 5; tensor rows F32 9 rows"
@@ -81,12 +81,12 @@ DRIFTING = f"tensor w U8 {LARGE} fenced drifting; tensor small F32 5; tensor row
 
 @pytest.mark.parametrize("level", ["multiple", "single"])
 def test_a_large_fenced_one_that_differs_is_saved_again_at_the_next_call(level):
-    job = start(2, f"mpi {level}; {DRIFTING}; restore; for 100000; fence; evolve; #0 state_save; sleep 0.01; "
+    job = start(2, f"mpi {level}; {DRIFTING}; restore; state_save 0; for 100000; fence; evolve; #0 state_save; sleep 0.01; "
                    "state_save_if_due; end; mpi_finalize")
-    wait_until(lambda: said(job, "is dropped") and only_trial().checkpoints)
+    wait_until(lambda: said(job, "is dropped") and len(only_trial().checkpoints) == 2)
     job.kill_all()
     trial = only_trial()
-    (step,) = next_steps(trial)
+    _, step = next_steps(trial)
     assert "failed_checkpoints" not in trial.record
     trainrun(2, f"{DRIFTING}; restore; for {step}; evolve; end; dump w saved", "--storage", "unbroken")
     check_each_gets_its_own(2, DRIFTING)
@@ -106,9 +106,15 @@ def test_or_by_the_wait_or_the_end_from_what_was_copied(ending):
 
 
 def test_if_it_has_changed_by_then_the_trial_fails_and_names_it():
-    job = trainrun(2, f"{DRIFTING}; restore; evolve; fence; state_save; fence; evolve; finalize; status", status=1)
+    job = trainrun(2, f"{DRIFTING}; restore; state_save 0; evolve; fence; state_save; fence; evolve; finalize; status", status=1)
     assert outcomes(job)[0][0] == STATE and ": w." in said(job, "replicas differ, on")[-1]
-    assert only_trial().record["status"] == "failed" and not only_trial().checkpoints
+    assert only_trial().record["status"] == "failed" and next_steps(only_trial()) == [0]
+
+
+def test_a_run_s_first_save_is_never_dropped():
+    job = trainrun(2, f"{DRIFTING}; restore; for 3; fence; evolve; end; dump w saved; state_save; fence; evolve")
+    assert not said(job, "dropped")
+    check_each_gets_its_own(2, DRIFTING)
 
 
 def test_a_resume_knows_that_they_differ_and_needs_no_second_save():

@@ -2,7 +2,7 @@
 from pathlib import Path
 
 import pytest
-from harness import SANITIZERS, SCRIPT, TRAINRUN, Job, cluster, lines_of, run, trainrun
+from harness import SANITIZERS, SCRIPT, TRAINRUN, Job, cluster, lines_of, run, start, trainrun, wait_until
 from intruders import preload
 from state_files import checks, next_steps, said
 from trial_files import all_trials, only_trial
@@ -51,6 +51,31 @@ def test_the_best_is_never_what_makes_room():
     scores = "".join(f"#{step} log val {value}; " for step, value in enumerate([5, 1, 4, 3, 6, 7]))
     on_disk_of(10, f"{STATE}; for 6; {scores} flush; sleep 0.3; state_save; end", "--keep", 1, "--keep-by", "val:min")
     assert next_steps(only_trial()) == [2, 6]
+
+
+def test_if_the_newest_has_made_room_for_nans_then_the_best_is_the_last_from_before():
+    scores = "".join(f"#{step} log val {value}; " for step, value in enumerate([5, 1, 4, 6, 7]))
+    job = on_disk_of(10, f"tensor w F32 1048576; restore; for 5; {scores} evolve; #4 poison w; flush; sleep 0.3; state_save; end",
+                     "--keep", 1, "--keep-by", "val:min")
+    assert next_steps(only_trial()) == [2, 5] and said(job, "from before, checkpoint_000001, is kept")
+
+
+@without_sanitizers
+def test_ranks_that_make_room_at_once_take_no_checkpoint_from_under_its_hook():
+    trainrun(4, f"{STATE}; for 10; fill step; state_save; state_wait; sleep 0.2; end", "--keep", 2,
+             "--on-checkpoint", 'sleep 0.5; test -d "$TRAIN_HOOK_CHECKPOINT_DIR" && touch there || touch gone',
+             env={**preload("spotty_storage"), "SPOTTY_QUOTA": 13 * MIB}, status=None)
+    assert Path("there").exists() and not Path("gone").exists()
+
+
+@without_sanitizers
+def test_under_a_quota_the_checkpoints_that_wait_for_a_failing_hook_give_way():
+    job = start(1, f"{STATE}; for 5; fill step; state_save; state_wait; end; await go; state_save 6", "--keep", 2,
+                "--on-checkpoint", "test -e go", env={**preload("spotty_storage"), "SPOTTY_QUOTA": 17 * MIB})
+    wait_until(lambda: "--on-checkpoint is skipped for" in job.err)
+    Path("go").touch()
+    job.wait()
+    assert next_steps(only_trial())[-1] == 6 and not said(job, "checkpoint_000000 is deleted before")
 
 
 @pytest.mark.parametrize("flags", [["--keep", 1], []])

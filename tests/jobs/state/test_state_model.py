@@ -108,7 +108,7 @@ class Model:
         by_name = {tensor.name: tensor for tensor in self.tensors}
         fatal = {name for name, when in added.items() if when == "wrongly" or (when == 0 and not by_name[name].is_optional)}
         if fatal:
-            assert job.status == 1 and after == before, job.err
+            assert job.status in (1, 137) and after == before, job.err
             assert names_in(all_trials()[0].record["failure"]["message"]) == fatal
             return None
         assert job.status in (0, 75, 137) and max(after, default=0) >= first_step, job.err

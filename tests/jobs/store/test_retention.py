@@ -136,3 +136,9 @@ def test_every_failed_checkpoint_is_reported_and_counted(cause, script, env):
     job = trainrun(2, script, env=env, program=FAULTY)
     assert job.err.count(cause) == only_trial().record["failed_checkpoints"] == 4
     assert "4 checkpoints failed" in run(TRAINCTL, "show").out
+
+
+def test_a_next_step_that_is_saved_after_each_of_several_steps_does_not_replace_the_best():
+    scores = "".join(f"#{step} log val {value}; " for step, value in enumerate([5, 1, 7, 9]))
+    trainrun(2, f"tensor w F32 9; restore; for 4; {scores} evolve; state_save 1; end", "--keep", 1, "--keep-by", "val:min")
+    assert only_trial().checkpoints == ["checkpoint_000001", "checkpoint_000003"]
