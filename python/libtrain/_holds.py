@@ -1,7 +1,7 @@
 """Keeps the memory of added arrays, and tells whether the program still has it too.
 
-That is read from counts of references: Python's for a buffer, and torch's for a tensor's storage. Memory that belongs to
-anything else, such as a mapped file or another library, is taken to be in use.
+That is read from counts of references: Python's for a buffer, and torch's for a tensor's storage. A buffer whose memory
+belongs to anything else, such as a mapped file or another library, is taken to be in use.
 """
 import array
 import collections
@@ -9,11 +9,19 @@ import gc
 import sys
 import weakref
 from dataclasses import dataclass
-from typing import Any, Collection, Iterable
+from typing import Any, Collection, Iterable, Mapping
 
 from ._arrays import Memory, is_torch_tensor
 
 _MANAGED_BUFFER = type(gc.get_referents(memoryview(b""))[0])  # what the views of one export share
+_SAMPLE_BYTES = 1024
+
+
+def count_references_to_values(mapping: Mapping[str, Any]) -> dict[str, int]:
+    return {key: sys.getrefcount(mapping[key]) for key in mapping}
+
+
+OF_A_LONE_VALUE = count_references_to_values({"": object()})[""]  # which only the mapping refers to
 
 
 @dataclass
@@ -24,12 +32,28 @@ class Hold:
     storage: Any = None
     other: object = None
     storage_place: tuple[int, int] = (0, 0)
-    is_storage_s_own: bool = False  # and not lent to torch, as by from_numpy
-    alias: "weakref.ref[Any] | None" = None  # a state_dict's tensor, which is no use of the memory
+    counts_users: bool = False
+    # A module's state_dict, whose tensor only stands for the module's own. That is no use of the memory, unless it is trained.
+    state_dict: "weakref.ref[Any] | None" = None
+    key: str = ""
+    sample: list[int] | None = None  # of the bytes that a restore left, if only that tensor had them then
 
     def has_moved(self) -> bool:
         """torch frees a storage's memory when it resizes or shares it."""
         return self.storage is not None and (self.storage.data_ptr(), self.storage.nbytes()) != self.storage_place
+
+    def find_alias(self) -> Any:
+        """The state_dict's tensor, if the program has kept the dict, and has no other name for the tensor."""
+        mapping = self.state_dict and self.state_dict()
+        if not mapping or self.key not in mapping or sys.getrefcount(mapping[self.key]) > OF_A_LONE_VALUE:
+            return None
+        tensor = mapping[self.key]
+        return tensor if is_torch_tensor(tensor) and tensor.untyped_storage()._cdata == self.storage._cdata else None
+
+    def take_sample(self) -> list[int]:
+        torch = sys.modules["torch"]
+        whole = torch.empty(0, dtype=torch.uint8, device=self.storage.device).set_(self.storage)
+        return list(whole[::len(whole) // _SAMPLE_BYTES | 1].tolist())
 
 
 def _storage_users(storage: Any) -> int:
@@ -42,15 +66,16 @@ def _can_count_users() -> bool:
     return hasattr(sys.modules["torch"]._C, "_storage_Use_Count")
 
 
-def hold_of(given: Any, memory: Memory, is_alias: bool) -> Hold:
+def hold_of(given: Any, memory: Memory, alias_in: tuple[Any, str] | None) -> Hold:
     if isinstance(memory.owner, memoryview):
         return Hold(view=memory.owner)
     if not is_torch_tensor(given):
         return Hold(other=memory.owner)
     storage = given.untyped_storage()
-    return Hold(storage=storage, storage_place=(storage.data_ptr(), storage.nbytes()),
-                alias=weakref.ref(given) if is_alias else None,
-                is_storage_s_own=_can_count_users() and (is_alias or storage.resizable()))
+    hold = Hold(storage=storage, storage_place=(storage.data_ptr(), storage.nbytes()), counts_users=_can_count_users())
+    if alias_in:
+        hold.state_dict, hold.key = weakref.ref(alias_in[0]), alias_in[1]
+    return hold
 
 
 def find_aliases(state_dict: Any) -> set[str]:
@@ -94,7 +119,7 @@ def _is_owner_left_alone(owner: Any) -> bool:
     """For the last of a chain of lenders, to which only that chain refers."""
     if is_torch_tensor(owner):
         return _can_count_users() and _storage_users(owner.untyped_storage()) == 1
-    return bool(owner.flags.owndata) if _is_numpy_array(owner) else isinstance(owner, (bytearray, array.array))
+    return bool(owner.flags.owndata) if _is_numpy_array(owner) else isinstance(owner, (bytes, bytearray, array.array))
 
 
 def _unused_views(views: Collection[memoryview], ignored: int) -> set[int]:
@@ -114,14 +139,29 @@ def _unused_views(views: Collection[memoryview], ignored: int) -> set[int]:
             if owner_of(id(view)) not in used and _is_owner_left_alone(things[owner_of(id(view))])}
 
 
-def find_let_go(holds: dict[str, Hold], ignored: object = None) -> list[str]:
+def find_let_go(holds: dict[str, Hold], ignored: object = None, trusts_aliases: bool = False) -> list[str]:
     """The names whose memory nothing else refers to, but perhaps `ignored`."""
     unused = _unused_views([hold.view for hold in holds.values() if hold.view is not None], id(ignored))
     aliases: dict[int, set[int]] = collections.defaultdict(set)
     for hold in holds.values():
         if hold.storage is not None:
-            for tensor in hold.alias and hold.alias(), ignored:
-                aliases[hold.storage._cdata] |= set() if tensor is None else {id(tensor)}
+            aliases[hold.storage._cdata] |= {id(None if trusts_aliases else hold.find_alias()), id(ignored)} - {id(None)}
     return [name for name, hold in holds.items()
             if id(hold.view) in unused
-            or (hold.is_storage_s_own and _storage_users(hold.storage) <= len(aliases[hold.storage._cdata]))]
+            or (hold.counts_users and _storage_users(hold.storage) <= len(aliases[hold.storage._cdata]))]
+
+
+def sample_lone_aliases(holds: dict[str, Hold]) -> None:
+    """The program may train a state_dict's tensors with no module, as torch.func does. Only their changing can show that."""
+    for name in find_let_go(holds):
+        if holds[name].state_dict:
+            holds[name].sample = holds[name].take_sample()
+
+
+def trust_trained_aliases(holds: Collection[Hold]) -> None:
+    """If one of a state_dict's has changed, then the others are in use too."""
+    trained = {id(hold.state_dict()) for hold in holds
+               if hold.state_dict and hold.sample is not None and hold.take_sample() != hold.sample}
+    for hold in holds:
+        if hold.state_dict and id(hold.state_dict()) in trained:
+            hold.state_dict = None

@@ -9,7 +9,8 @@ from typing import Any, Callable, Mapping, Sequence, get_args
 
 from . import _abi
 from ._arrays import DTYPES, Memory, is_torch_tensor, memory_of
-from ._holds import Hold, find_aliases, find_let_go, hold_of
+from ._holds import (OF_A_LONE_VALUE, Hold, count_references_to_values, find_aliases, find_let_go, hold_of, sample_lone_aliases,
+                     trust_trained_aliases)
 from ._library import Error, decode, encode, integer, number_of, trainer
 
 _MOST_NAMES_SHOWN = 8
@@ -85,12 +86,7 @@ def _count_references(argument: object) -> int:
     return sys.getrefcount(argument)
 
 
-def _count_references_to_values(mapping: Mapping[str, Any]) -> dict[str, int]:
-    return {key: sys.getrefcount(mapping[key]) for key in mapping}
-
-
-# What those give for something that only the call, or only the mapping, refers to.
-_OF_A_TEMPORARY, _OF_A_LONE_VALUE = _count_references(object()), _count_references_to_values({"": object()})[""]
+_OF_A_TEMPORARY = _count_references(object())  # which only the call refers to
 
 
 @dataclass
@@ -108,6 +104,8 @@ class State:
     def __init__(self, context: int, steps_begun: Callable[[], int]) -> None:
         self._c, self._ctx, self._steps_begun = trainer(), context, steps_begun
         self._added: dict[str, _Added] = {}
+        self._restored_step: int | None = None
+        self._is_untrained = False  # in a call that comes before any training
         self._check = _abi.CheckFunction(self._check_for_library)
         self._c.state_set_check(context, self._check, None)
         # A save may outlive the interpreter, so its memory must too.
@@ -131,24 +129,24 @@ class State:
         if not arrays:
             warnings.warn("libtrain: add_all was given an empty mapping, so it saves nothing. A torch optimiser has no state "
                           "until its first step", stacklevel=2)
-        references, aliases = _count_references_to_values(arrays), find_aliases(arrays)
+        references, aliases = count_references_to_values(arrays), find_aliases(arrays)
         failure = None
         for key in references:
             # A caller that catches the error must not be left without the rest.
             try:
-                self._add(f"{prefix}{key}", arrays[key], is_unnamed=is_unnamed and references[key] <= _OF_A_LONE_VALUE,
-                          is_alias=key in aliases, per_rank=per_rank, optional=optional, fenced=fenced)
+                self._add(f"{prefix}{key}", arrays[key], is_unnamed=is_unnamed and references[key] <= OF_A_LONE_VALUE,
+                          alias_in=(arrays, key) if key in aliases else None, per_rank=per_rank, optional=optional, fenced=fenced)
             except Exception as error:
                 failure = failure or error
         if failure:
             raise failure
 
     def _add(self, name: str, array: Any, *, is_unnamed: bool, per_rank: bool, optional: bool, fenced: bool,
-             is_alias: bool = False, whole_shape: Sequence[int] | None = None, offset: Sequence[int] | None = None,
-             dtype: _abi.Dtype | None = None) -> None:
+             alias_in: tuple[Any, str] | None = None, whole_shape: Sequence[int] | None = None,
+             offset: Sequence[int] | None = None, dtype: _abi.Dtype | None = None) -> None:
         try:
             memory = memory_of(array, f"the tensor {name!r}", in_place=True, may_be_on_device=is_torch_tensor(array))
-            tensor, hold = _describe(name, memory, whole_shape, offset, per_rank, dtype), hold_of(array, memory, is_alias)
+            tensor, hold = _describe(name, memory, whole_shape, offset, per_rank, dtype), hold_of(array, memory, alias_in)
         except Exception as error:
             self._note_failed_add(name, error)
             raise
@@ -159,6 +157,8 @@ class State:
         is_empty = not memory.count
         del memory  # It refers to the array.
         was_temporary = is_unnamed and bool(find_let_go({name: hold}, ignored=array))
+        if was_temporary and hold.storage is not None and not hold.storage.resizable():
+            hold.counts_users = False  # It may have been lent to torch, as by from_numpy.
         self._c.state_add(self._ctx, ctypes.byref(tensor))
         self._added[name] = _Added(hold, tensor, self._steps_begun(), was_temporary, is_empty)
 
@@ -168,13 +168,18 @@ class State:
         with contextlib.suppress(Error):
             self._c.state_add(self._ctx, ctypes.byref(_abi.Tensor(size=ctypes.sizeof(_abi.Tensor), name=text)))
 
+    def _holds(self) -> dict[str, Hold]:
+        return {name: added.hold for name, added in self._added.items() if not added.is_empty}
+
     def _find_fault(self) -> tuple[_abi.Status, str]:
-        holds = {name: added.hold for name, added in self._added.items() if not added.is_empty}
+        holds = self._holds()
         if moved := [name for name, hold in holds.items() if hold.has_moved()]:
             return "argument", f"torch has moved or freed the memory of these tensors since they were added: {_listed(moved)}. " \
                                "Add them again"
         step = self._steps_begun()
-        stale = [name for name in find_let_go(holds) if not step or self._added[name].steps_begun < step]
+        trust_trained_aliases(holds.values())
+        stale = [name for name in find_let_go(holds, trusts_aliases=self._is_untrained)
+                 if not step or self._added[name].steps_begun < step]
         if let_go := [name for name in stale if not self._added[name].was_temporary]:
             return "state", f"the program no longer uses the memory that it added as: {_listed(let_go)}. Change an array in " \
                             "place, or add it again after anything that makes new memory"
@@ -189,6 +194,13 @@ class State:
         ctypes.memmove(message, (encoded := text.encode(errors="replace")[:size - 1] + b"\0"), len(encoded))
         return number_of(status, _abi.Status)
 
+    def _call(self, function: Callable[..., object], argument: object, is_untrained: bool) -> None:
+        self._is_untrained = is_untrained
+        try:
+            function(self._ctx, argument)
+        finally:
+            self._is_untrained = False
+
     def find(self, name: str) -> StoredTensor | None:
         """Describe a tensor of the checkpoint that this run starts from."""
         found = _abi.Tensor()
@@ -201,12 +213,14 @@ class State:
     def restore(self) -> int:
         """Fill the arrays from the checkpoint that this run starts from. Gives the step to go on with: 0 in a new trial."""
         step = ctypes.c_int64()
-        self._c.state_restore(self._ctx, ctypes.byref(step))
+        self._call(self._c.state_restore, ctypes.byref(step), is_untrained=True)
+        sample_lone_aliases(self._holds())
+        self._restored_step = step.value
         return step.value
 
     def save(self, next_step: int) -> None:
         """Copy the state, and write it in the background. It also raises the failure of the save before."""
-        self._c.state_save(self._ctx, integer(next_step))
+        self._call(self._c.state_save, integer(next_step), is_untrained=next_step == self._restored_step)
 
     def save_if_due(self, next_step: int) -> None:
         """Save if a checkpoint is due or the job is to stop, which `ctx.get_stop_reason()` then tells."""

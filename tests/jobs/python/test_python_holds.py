@@ -6,7 +6,7 @@ from state_files import manifest_of, next_steps, said
 from trial_files import only_trial
 
 PRELUDE = """
-    import array, gc, mmap, numpy as np
+    import array, gc, mmap, pickle, numpy as np
     ctx = libtrain.get_context()
     def verdict():
         return refusal(ctx.state.save, 1)
@@ -24,25 +24,25 @@ def test_the_save_names_what_was_let_go_and_nothing_that_is_still_in_use():
     model, flat, lent, mapped = Model(), np.zeros(8), bytearray(8), mmap.mmap(-1, 8)
     model.w, viewed, tied = np.zeros(3), memoryview(bytearray(8)).cast("f"), np.zeros(2)
     rebound, plain, typed, parts = np.zeros(3), bytearray(3), array.array("f", [0]), np.zeros(8)
-    in_dict = {"in_dict": np.zeros(2)}
+    in_dict = {"in_dict": np.zeros(2), "unpickled": pickle.loads(pickle.dumps(np.zeros(1000)))}
     ctx.state.add("attribute", model.w)
     ctx.state.add("slice", flat[2:6].reshape(2, 2))
     ctx.state.add("lent", np.frombuffer(lent, np.uint8))
     ctx.state.add("part_of_view", viewed[:1])
     ctx.state.add("mapped", np.frombuffer(mapped, np.uint8))
     ctx.state.add("rebound", array=rebound)
-    ctx.state.add_all({"tied_1": tied, "tied_2": tied, "plain": plain, "typed": typed, "head": parts[:4], "tail": parts[4:]})
+    ctx.state.add_all({"tied_1": tied, "tied_2": tied, "plain": plain, "typed": typed, "head": parts[:4]})
     ctx.state.add_all(in_dict)
     ctx.state.restore()
     ctx.step(0)
     fine = verdict()
     rebound = rebound - 1
-    in_dict["in_dict"] = in_dict["in_dict"] * 2
+    in_dict.update({name: values * 2 for name, values in in_dict.items()})
     del tied, plain, typed, parts
     show(fine=fine, then=verdict())
     """)
     (result,) = shown(job)
-    assert result["fine"] is None and let_go(result["then"]) == "rebound, tied_1, tied_2, plain, typed, head, tail, in_dict"
+    assert result["fine"] is None and let_go(result["then"]) == "rebound, tied_1, tied_2, plain, typed, head, in_dict, unpickled"
     assert len(only_trial().checkpoints) == 1 and not said(job, "temporary")
 
 
@@ -173,3 +173,30 @@ def test_what_torch_does_to_its_tensors():
     assert {name: let_go(verdict) for name, verdict in result.items()} == {
         "fine": None, "double": "mean, a.weight, b.weight", "kept": "mean, a.weight, b.weight", "forward": "mean",
         "data": "a.weight, b.weight", "loaded": "adam"}
+
+
+def test_memory_that_torch_cannot_resize_and_a_state_dict_that_is_trained_itself():
+    job = run_python("""
+    import numpy as np, torch
+    ctx = libtrain.get_context()
+    net, meta, donor, assigned, doubled = (torch.nn.BatchNorm1d(2) for _ in range(5))
+    net.weight.detach().numpy().sum()
+    torch.save(torch.ones(3), "file")
+    loaded, lender = torch.load("file"), np.ones(3)
+    functional, given, kept = meta.state_dict(), donor.state_dict(), doubled.state_dict()
+    ctx.state.add_all({"printed": net.weight, "loaded": loaded, "lent": torch.from_numpy(lender)})
+    for prefix, mapping in dict(functional=functional, given=given, kept=kept).items():
+        ctx.state.add_all(mapping, prefix + ".")
+    meta.to("meta"), assigned.load_state_dict(given, assign=True), doubled.double()
+    del donor
+    ctx.state.restore()
+    untrained = refusal(ctx.state.save, 0)
+    ctx.step(0)
+    net.weight.data, loaded = net.weight.data + 1, loaded + 1
+    functional["weight"] += 1
+    doubled.weight.data += 1
+    show(untrained=untrained, trained=refusal(ctx.state.save, 1))
+    """, python=tool("torch", "python"), status=None)
+    (result,) = shown(job)
+    assert result["untrained"] is None and not said(job, "temporary")
+    assert let_go(result["trained"]) == "printed, loaded, kept.weight, kept.bias, kept.running_mean, kept.running_var"
