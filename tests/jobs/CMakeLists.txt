@@ -10,7 +10,7 @@ foreach(source ${job_tests})
 endforeach()
 # `make test` leaves these to `make test-slow`, so that it takes only a few minutes.
 set(slow launcher/endings launcher/openmpi5 launcher/slurm profiler/live_requests profiler/tensorflow python/python_torch
-         recovery/lost_hosts recovery/mismatch state/state_faults store/damage store/faults)
+         recovery/lost_hosts recovery/mismatch state/room state/state_faults state/timely_saves store/damage store/faults)
 list(TRANSFORM slow PREPEND jobs/)
 set_tests_properties(${slow} PROPERTIES LABELS slow)
 set_tests_properties(jobs/library/scale PROPERTIES RUN_SERIAL ON) # its 64 ranks would starve any other test

@@ -245,9 +245,10 @@ static train_status_t restore_from_newest_whole(restore_t *restore)
     train_context_t *ctx = restore->ctx;
     restore->is_touched = memory_zeroed(restore->registry->tensors.count + 1, sizeof(bool));
     restore->overflows = memory_zeroed(restore->registry->tensors.count + 1, sizeof(bool));
-    train_status_t status =
-        restore->is_touched && restore->overflows ? late_restore_begin(ctx) : FAIL_MEMORY();
-    TRY(comm_agree(status));
+    bool has_memory = restore->is_touched && restore->overflows;
+    train_status_t status = comm_agree(has_memory ? late_restore_begin(ctx) : FAIL_MEMORY());
+    if (!has_memory || status != TRAIN_OK)
+        return status;
     for (standing_t all;;) {
         TRY(agree_on_origin(ctx, &all));
         if (!ctx->storage.checkpoint_dir)

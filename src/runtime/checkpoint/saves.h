@@ -31,10 +31,10 @@ typedef enum save_phase {
 
 typedef struct saves {
     /* From train_checkpoint_begin until the commit. */
-    bool is_open;
     int64_t open_step;
     path_t open_dir;
     double open_since;
+    bool is_open;
 
     atomic_bool has_begun;
     bool has_handed_over;     /* one has got past the ranks' agreement */
@@ -42,9 +42,9 @@ typedef struct saves {
     atomic_int phase;
     condition_t changed;
     worker_t saver;
-    bool is_uncollected;   /* `latest` is a save of the state, and its verdict has yet to be read */
     saved_error_t outcome; /* of the latest save of the state */
     bool is_told;          /* the program has been given that */
+    bool is_uncollected;   /* `latest` is a save of the state, and its verdict has yet to be read */
     atomic_bool must_retake; /* `latest` has VERDICT_REPLICAS_DIFFER */
     uint32_t said_remark;    /* the checksum of the latest, from the program's check */
     bool warned_of_memory;

@@ -4,11 +4,11 @@
 #include "base/base.h"
 
 typedef struct kept_checkpoint {
+    double merit;    /* higher is better; NaN if it has none */
     bool is_counted; /* towards --keep. One that is neither this nor interim stays */
     bool is_interim;
     bool is_spared;
-    double merit; /* higher is better; NaN if it has none */
-    bool goes;    /* the answer */
+    bool goes; /* the answer */
 } kept_checkpoint_t;
 
 /* `all` is oldest first, and `keep` is 0 for no limit. If `is_ranked`, the best are kept, and

@@ -85,12 +85,14 @@ static void look_for_near_names(guard_t *guard, const row_t *row)
 {
     for (size_t i = 0; i < guard->count; i++) {
         struct guarded *metric = &guard->metrics[i];
-        for (size_t place = 0; !metric->was_logged && !metric->near && place < row->count;
-             place++) {
+        bool is_open = !metric->was_logged && !metric->near;
+        for (size_t place = 0; is_open && place < row->count; place++) {
             const name_t *name = row->values[place].name;
             if (text_distance(name->text, metric->name->text) <= MOST_SLIPS
-                || ends_with(name, metric->name) || ends_with(metric->name, name))
+                || ends_with(name, metric->name) || ends_with(metric->name, name)) {
                 metric->near = name;
+                break;
+            }
         }
     }
 }
@@ -121,8 +123,8 @@ bool guard_check(guard_t *guard, const row_t *row, const char *trial_dir,
     if (atomic_load(&guard->has_tripped))
         return false;
     bool has_any = false;
-    for (struct guarded *metric = guard->metrics; metric && metric < guard->metrics + guard->count;
-         metric++) {
+    for (size_t i = 0; i < guard->count; i++) {
+        struct guarded *metric = &guard->metrics[i];
         const row_value_t *value = row_find(row, metric->name);
         double odd;
         metric->was_logged |= value != NULL;

@@ -10,9 +10,10 @@ static path_t choose(int64_t keep, bool is_ranked, const char *kinds)
     kept_checkpoint_t all[16];
     size_t count = strlen(kinds);
     for (size_t i = 0; i < count; i++)
-        all[i] =
-            (kept_checkpoint_t){kinds[i] != 'u', strchr("iI", kinds[i]), strchr("sI", kinds[i]),
-                                is_digit(kinds[i]) ? (double)(kinds[i] - '0') : NAN, false};
+        all[i] = (kept_checkpoint_t){.merit = is_digit(kinds[i]) ? (double)(kinds[i] - '0') : NAN,
+                                     .is_counted = kinds[i] != 'u',
+                                     .is_interim = strchr("iI", kinds[i]),
+                                     .is_spared = strchr("sI", kinds[i])};
     bool cannot_rank;
     assert_ok(keep_policy_choose(keep, is_ranked, all, count, &cannot_rank));
     path_t answer = path_format("%s%s", kinds, cannot_rank ? "?" : "");
