@@ -112,8 +112,8 @@ TRAIN_API train_status_t train_state_check_replicas(train_context_t *ctx);
 
 /** Gives TRAIN_OK if the added memory is still the program's, and may put a line for the user in
  *  `message`. Any other status fails the save or the restore, with that message. But after
- * TRAIN_ERR_STATE, which says that the memory can still be read, a save for a stop goes ahead and
- * is marked as flawed. */
+ *  TRAIN_ERR_STATE, which says that the memory can still be read, a save for a stop goes ahead and
+ *  is marked as flawed. */
 typedef train_status_t (*train_state_check_f)(void *user, char *message, size_t size);
 
 /** For a binding to a language that moves or frees arrays by itself. Each save and restore first

@@ -31,8 +31,9 @@ def next_steps(trial, prefix="checkpoint_"):
 
 
 def said(job, words):
-    """The lines of stderr that have these words, other than in the test's own name."""
-    return [line for line in job.err.splitlines() if words in line.replace(str(Path.cwd()), "")]
+    """The lines of stderr that have these words, other than in the test's own name. A post-mortem may quote one again."""
+    return [line for line in job.err.splitlines()
+            if words in line.replace(str(Path.cwd()), "") and not line.startswith("    libtrain: ")]
 
 
 def with_script(ranks, script, *flags, **options):
