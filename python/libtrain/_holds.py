@@ -51,9 +51,14 @@ class Hold:
         return tensor if is_torch_tensor(tensor) and tensor.untyped_storage()._cdata == self.storage._cdata else None
 
     def take_sample(self) -> list[int]:
-        torch = sys.modules["torch"]
-        whole = torch.empty(0, dtype=torch.uint8, device=self.storage.device).set_(self.storage)
+        whole = bytes_of(self.storage)
         return list(whole[::len(whole) // _SAMPLE_BYTES | 1].tolist())
+
+
+def bytes_of(storage: Any) -> Any:
+    """A tensor over all of it. One that was kept would count as the program's use of the storage."""
+    torch = sys.modules["torch"]
+    return torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage)
 
 
 def _storage_users(storage: Any) -> int:

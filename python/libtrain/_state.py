@@ -9,8 +9,8 @@ from typing import Any, Callable, Mapping, Sequence, get_args
 
 from . import _abi
 from ._arrays import DTYPES, Memory, is_torch_tensor, memory_of
-from ._holds import (OF_A_LONE_VALUE, Hold, count_references_to_values, find_aliases, find_let_go, hold_of, sample_lone_aliases,
-                     trust_trained_aliases)
+from ._holds import (OF_A_LONE_VALUE, Hold, bytes_of, count_references_to_values, find_aliases, find_let_go, hold_of,
+                     sample_lone_aliases, trust_trained_aliases)
 from ._library import Error, decode, encode, integer, number_of, trainer
 
 _MOST_NAMES_SHOWN = 8
@@ -46,9 +46,7 @@ def _copy_through_torch(storage: Any) -> Any:
     def copy(to: int, source: int, size: int, to_host: bool, _: object) -> int:
         try:
             host = torch.frombuffer((ctypes.c_char * size).from_address(to if to_host else source), dtype=torch.uint8)
-            # A tensor that was kept for this would count as the program's use of the storage.
-            device = torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage)
-            part = device.narrow(0, (source if to_host else to) - storage.data_ptr(), size)
+            part = bytes_of(storage).narrow(0, (source if to_host else to) - storage.data_ptr(), size)
             host.copy_(part) if to_host else part.copy_(host)
             return 0
         except BaseException:  # It cannot be raised through C.

@@ -1,11 +1,5 @@
 #include "runtime/context.h"
 
-static train_status_t sum(const added_tensor_t *added, uint32_t *checksum)
-{
-    *checksum = 0;
-    return tensor_memory_sum(&added->memory, added->entry.name, 0, added->entry.bytes, checksum);
-}
-
 train_status_t late_restore_begin(train_context_t *ctx)
 {
     late_restore_t *late = &ctx->audit.late_restore;
@@ -14,7 +8,7 @@ train_status_t late_restore_begin(train_context_t *ctx)
                     && atomic_load(&ctx->origin.has_restored);
     const tensor_list_t *tensors = &ctx->training.registry.tensors;
     for (size_t i = 0; late->is_open && i < tensors->count; i++)
-        TRY(sum(&tensors->all[i], &tensors->all[i].history.checksum));
+        TRY(added_tensor_sum(&tensors->all[i], &tensors->all[i].history.checksum));
     return TRAIN_OK;
 }
 
@@ -24,7 +18,7 @@ train_status_t late_restore_end(train_context_t *ctx)
     for (size_t i = 0; ctx->audit.late_restore.is_open && i < tensors->count; i++) {
         struct tensor_history *history = &tensors->all[i].history;
         uint32_t before = history->checksum;
-        TRY(sum(&tensors->all[i], &history->checksum));
+        TRY(added_tensor_sum(&tensors->all[i], &history->checksum));
         history->is_set_back |= history->is_restored && history->checksum != before;
     }
     return TRAIN_OK;
@@ -44,7 +38,7 @@ train_status_t late_restore_judge(train_context_t *ctx, int64_t next_step)
     for (size_t i = 0; i < tensors->count; i++) {
         const added_tensor_t *added = &tensors->all[i];
         uint32_t checksum;
-        TRY(sum(added, &checksum));
+        TRY(added_tensor_sum(added, &checksum));
         bool has_changed = added->history.is_restored && checksum != added->history.checksum;
         has_gone_on |= has_changed;
         if (added->history.is_set_back && (!has_changed || late->step > ctx->first_step)

@@ -123,8 +123,7 @@ static train_status_t sum_replicas(tensor_list_t *tensors)
         added_tensor_t *added = &tensors->all[i];
         added->checksum = 0;
         if (!added->entry.is_per_rank)
-            TRY(tensor_memory_sum(&added->memory, added->entry.name, 0, added->entry.bytes,
-                                  &added->checksum));
+            TRY(added_tensor_sum(added, &added->checksum));
     }
     return TRAIN_OK;
 }

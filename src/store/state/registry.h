@@ -23,6 +23,13 @@ typedef struct added_tensor {
     } history;
 } added_tensor_t;
 
+/* Of all that this rank holds of it. */
+static inline train_status_t added_tensor_sum(const added_tensor_t *added, uint32_t *checksum)
+{
+    *checksum = 0;
+    return tensor_memory_sum(&added->memory, added->entry.name, 0, added->entry.bytes, checksum);
+}
+
 typedef LIST_OF(added_tensor_t) tensor_list_t;
 
 /* Start it zeroed. */
