@@ -10,6 +10,7 @@
 #include "base/memory.h"
 #include "base/number/number.h"
 #include "base/schema.h"
+#include "base/secrets/secrets.h"
 #include "base/strings.h"
 #include "base/text.h"
 #include "base/thread.h"

@@ -1,0 +1,33 @@
+/* The one redactor, for all that is stored or sent. It hides what rules.h takes for a secret, and
+ * any secret that this process has met before, wherever that turns up again. Thread-safe. */
+#pragma once
+
+#include "base/json.h"
+#include "base/strings.h"
+
+#define SECRET_MARK "[redacted]"
+
+typedef enum text_kind {
+    TEXT_IS_VALUE, /* a parameter or an argument. What is found in one is remembered */
+    TEXT_IS_CODE,  /* where a bare word after a name is only another name */
+    TEXT_IS_PROSE, /* anything else, such as an error */
+} text_kind_t;
+
+/* These only remember. The first reads the environment, so no other thread may be changing that. */
+void secrets_note_variables(void);
+void secrets_note_json(const json_t *value);
+void secrets_note_command(char *const *command);
+
+void secrets_append_hidden(buffer_t *out, const char *text, size_t size, text_kind_t kind);
+/* In place, with a star for each byte but a newline. False if there was none. */
+bool secrets_star_out(char *text, size_t size, text_kind_t kind);
+
+/* In place, in an object or an array, whose items may be the words of a command. False if memory
+ * ran out, and it must then not be stored. */
+bool secrets_hide_inside(json_t *value, text_kind_t kind);
+/* A copy of a value of that kind. NULL if memory ran out. */
+json_t *secrets_hidden_copy(const json_t *value);
+train_status_t secrets_hidden_command(char *const *command, strings_t *hidden);
+
+/* Is it the mark, or does it have that anywhere inside? */
+bool secrets_were_hidden_in(const json_t *value);
