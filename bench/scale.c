@@ -54,7 +54,7 @@ static void store_record(int size)
     json_t *ranks = json_array();
     for (int rank = 0; rank < size; rank++)
         json_array_append_new(ranks, json_pack("{si}", "rank", rank));
-    if (trial_create("trial", "00000000", "scale", "scale", "job", false, &trial)
+    if (path_remove("trial") || trial_create("trial", "00000000", "scale", "scale", "job", &trial)
         || trial_set_ranks(trial, ranks) || trial_save(trial)) {
         fprintf(stderr, "%s\n", train_last_error());
         exit(1);

@@ -2,7 +2,7 @@
 # Trains across as many Slurm time slots as it takes:  sbatch requeue.sbatch ./fashion_mnist
 #
 # Before the time limit, or on preemption, the program saves and trainrun exits with 75. The job
-# then goes back in the queue under the same id, which is how --resume-same finds its trial.
+# then goes back in the queue under the same id, and --resume-same finds its trial.
 #
 #SBATCH --ntasks=2
 #SBATCH --time=1:00:00

@@ -77,6 +77,7 @@ int main(int argc, char **argv)
 {
     say_as("trainrun");
     fill_standard_streams();
+    secrets_note_variables();
     if (argc == 2 && text_equals(argv[1], WRAPPER_FLAG))
         return run_supervised_wrapper();
     if (argc > 2 && text_equals(argv[1], SWEEP_TRIAL_FLAG))

@@ -51,7 +51,8 @@ typedef struct train_checkpoint_info {
 TRAIN_API train_status_t train_trial_checkpoint(train_trial_t *trial, size_t index,
                                                 const train_checkpoint_info_t **checkpoint);
 
-/** Read every byte of a checkpoint. TRAIN_ERR_FORMAT if any has changed. */
+/** Read every byte of a checkpoint, or of TRIAL@best and the like. TRAIN_ERR_FORMAT if any has
+ * changed. */
 TRAIN_API train_status_t train_checkpoint_verify(const char *directory);
 
 typedef struct train_rows train_rows_t;
@@ -128,7 +129,8 @@ TRAIN_API train_status_t train_summaries_next(train_summaries_t *summaries,
 typedef struct train_tensors train_tensors_t;
 
 /** Find the tensors of a checkpoint, of a trial's newest checkpoint, of a .safetensors file, or of
- *  a folder of such files that Hugging Face's libraries or torch wrote. It reads only their
+ *  a folder of such files that Hugging Face's libraries or torch wrote. A trial may be given by
+ *  its id or name in $TRAIN_STORAGE, and followed by @best, @latest or @STEP. It reads only their
  *  headers. TRAIN_ERR_FORMAT names a file that is missing or damaged. */
 TRAIN_API train_status_t train_tensors_open(const char *path, train_tensors_t **tensors);
 TRAIN_API void train_tensors_close(train_tensors_t *tensors);

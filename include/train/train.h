@@ -75,7 +75,7 @@ typedef struct train_options {
     const char *params;     /**< the path of a JSON file of parameters */
     const char *config;     /**< the path of a JSON file of settings */
     const char *keep_by;    /**< "NAME", "NAME:min" or "NAME:max": which checkpoints are the best */
-    const char *from_checkpoint; /**< a checkpoint, or a trial, for a new trial to start from */
+    const char *from_checkpoint; /**< for a new trial: a checkpoint, a trial, or TRIAL@best */
     double checkpoint_every_s;   /**< how often a checkpoint is due */
     double time_limit_s;         /**< train_should_stop turns true in time to save before this */
     int32_t keep;                /**< how many checkpoints to keep */

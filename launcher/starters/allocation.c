@@ -104,3 +104,21 @@ double allocation_seconds_left(void)
         left_s = slurm_parse_time(buffer_text(&answer));
     return left_s;
 }
+
+void allocation_list_requeued(const settings_t *settings, strings_t *jobs)
+{
+    path_t user = path_format("--user=%u", (unsigned)getuid());
+    buffer_auto_t answer = {0};
+    if (!(settings->resume || settings->resume_same) || settings->trial || !allocation_is_slurm()
+        || !command_output((char *[]){"squeue", "--noheader", "--states=PENDING", user.text,
+                                      "--Format=JobID:24,RestartCnt:12", NULL},
+                           SCHEDULER_COMMAND_TIMEOUT_S, &answer))
+        return;
+    for (const char *line = buffer_text(&answer); *(line += strspn(line, " \n"));
+         line += strcspn(line, "\n")) {
+        size_t length = strcspn(line, " \n");
+        const char *restarts = line + length + strspn(line + length, " ");
+        if (is_digit(*restarts) && *restarts != '0')
+            words_add(jobs, "%.*s", (int)length, line);
+    }
+}

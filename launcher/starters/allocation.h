@@ -1,6 +1,7 @@
 /* The allocation that trainrun is inside. No command of a scheduler's is run outside one. */
 #pragma once
 
+#include "config/settings.h"
 #include "placement/hosts.h"
 
 #define SCHEDULER_COMMAND_TIMEOUT_S 10.0
@@ -19,3 +20,7 @@ void allocation_warn_of_components(const char *why);
 
 /* Infinite if there is no limit, or no allocation. */
 double allocation_seconds_left(void);
+
+/* For a resume that must choose among trials: adds the ids of the user's jobs that have run, and
+ * are waiting to run again. Only Slurm is asked. */
+void allocation_list_requeued(const settings_t *settings, strings_t *jobs);

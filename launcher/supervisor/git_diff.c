@@ -2,6 +2,7 @@
 
 #include "process/spawn.h"
 #include "store/file_names.h"
+#include "supervisor/safe_patch.h"
 #include "tools/memory.h"
 
 #include <sys/mman.h>
@@ -9,11 +10,12 @@
 #include <sys/wait.h>
 
 #define GIT_TAKES_AT_MOST_S 60.0
+#define WAITED_FOR_S 2.0 /* where there is no job for it to run beside */
+#define POLL_S 0.002
 
 enum {
     MOST_DIFF_BYTES = 1 << 20,
-    LEAST_SECRET_BYTES = 6, /* a shorter value, such as 1 or true, is all over any code */
-    NICENESS = 10           /* behind the job. Linux heeds it only within a session */
+    NICENESS = 10 /* behind the job. Linux heeds it only within a session */
 };
 
 void git_diff_begin(git_diff_t *diff)
@@ -28,8 +30,9 @@ void git_diff_begin(git_diff_t *diff)
 static void start_git(git_diff_t *diff)
 {
     char *command[] = {
-        "git", "-c", "core.fsmonitor=", "diff-index", "--patch", "--submodule=diff", diff->commit,
-        "--",  NULL};
+        "git",        "-c",      "core.fsmonitor=",  "-c",         "core.quotePath=false",
+        "diff-index", "--patch", "--submodule=diff", diff->commit, "--",
+        NULL};
     /* git_commit goes by the working directory alone. */
     char *variables[] = {
         "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OPTIONAL_LOCKS=0", "GIT_NO_LAZY_FETCH=1",
@@ -61,63 +64,35 @@ static void end_git(git_diff_t *diff, bool has_exited)
     diff->pid = 0;
 }
 
-/* Hides the secret wherever it stands between its first and last `margin` bytes. */
-static void hide(char *text, size_t size, const char *secret, size_t length, size_t margin)
+static void take_text(git_diff_t *diff, size_t size)
 {
-    for (char *at = text; (at = memmem(at, size - (size_t)(at - text), secret, length));
-         at += length - margin)
-        memset(at + margin, '*', length - 2 * margin);
-}
-
-static void hide_password(char *text, size_t size, const char *url)
-{
-    const char *user = url ? strstr(url, "://") : NULL;
-    const char *colon = user ? strchr(user + 1, ':') : NULL,
-               *end = user ? strrchr(user, '@') : NULL;
-    if (colon && end && end > colon)
-        hide(text, size, colon, (size_t)(end + 1 - colon), 1);
-}
-
-static bool names_a_secret(const char *variable)
-{
-    static const char *const endings[] = {
-        "TOKEN=", "PASSWORD=", "SECRET=", "API_KEY=", "ACCESS_KEY="};
-    size_t head = strcspn(variable, "=") + 1;
-    for (size_t i = 0; i < COUNT_OF(endings); i++)
-        if (head >= strlen(endings[i])
-            && text_starts_with(variable + head - strlen(endings[i]), endings[i]))
-            return true;
-    return false;
-}
-
-/* They may have just been put into a tracked job script or config file. */
-static void hide_secrets(char *text, size_t size, const char *url)
-{
-    hide_password(text, size, url);
-    hide_password(text, size, getenv("MLFLOW_TRACKING_URI"));
-    for (char **variable = environ; *variable; variable++) {
-        const char *value = names_a_secret(*variable) ? strchr(*variable, '=') + 1 : "";
-        size_t length = strcspn(value, "\r\n");
-        if (length >= LEAST_SECRET_BYTES)
-            hide(text, size, value, length, 0);
-    }
-}
-
-static void take_text(git_diff_t *diff, size_t size, const char *url)
-{
+    buffer_auto_t patch = {0};
     size_t wanted = MIN(size, (size_t)MOST_DIFF_BYTES);
-    char *text = or_die(buffer_room(&diff->text, wanted));
+    char *text = or_die(buffer_room(&patch, wanted));
     if (!(diff->is_known = pread(diff->output, text, wanted, 0) == (ssize_t)wanted))
         return;
-    hide_secrets(text, wanted, url);
     const char *newline = memrchr(text, '\n', wanted);
-    diff->text.size = wanted < size && newline ? (size_t)(newline + 1 - text) : wanted;
+    diff->mode = patch_make_safe(
+        text, wanted < size && newline ? (size_t)(newline + 1 - text) : wanted, &diff->text);
     if (wanted < size)
         buffer_append_text(&diff->text,
                            "libtrain: the rest is left out, as the changes come to over 1 MiB\n");
 }
 
-static void look_at_git(git_diff_t *diff, const char *url)
+/* It has its mode before it has any contents. */
+static void store(const git_diff_t *diff, const char *path)
+{
+    path_t partial = path_of_partial(path);
+    unlink(partial.text);
+    int descriptor = open(partial.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, diff->mode);
+    if (descriptor < 0)
+        return;
+    close(descriptor);
+    partial_commit(path,
+                   file_store(partial.text, O_NOFOLLOW, diff->text.data, diff->text.size, false));
+}
+
+static void look_at_git(git_diff_t *diff)
 {
     int wait_status = 1;
     struct stat facts;
@@ -125,17 +100,17 @@ static void look_at_git(git_diff_t *diff, const char *url)
     size_t size = fstat(diff->output, &facts) == 0 ? (size_t)facts.st_size : 0;
     bool has_enough = (has_exited && wait_status == 0) || size > MOST_DIFF_BYTES;
     if (has_enough)
-        take_text(diff, size, url);
+        take_text(diff, size);
     if (has_enough || has_exited || clock_now() > diff->deadline)
         end_git(diff, has_exited);
 }
 
-void git_diff_tend(git_diff_t *diff, const trial_t *trial, const char *attempt_id, const char *url)
+void git_diff_tend(git_diff_t *diff, const trial_t *trial, const char *attempt_id)
 {
     if (diff->commit)
         start_git(diff);
     if (diff->pid)
-        look_at_git(diff, url);
+        look_at_git(diff);
     if (!diff->is_known || !trial)
         return;
     path_t path = path_format(diff->text.size ? "%s/" GIT_DIFF_FORMAT : "%s/" GIT_CLEAN_FORMAT,
@@ -145,7 +120,7 @@ void git_diff_tend(git_diff_t *diff, const trial_t *trial, const char *attempt_i
     if (*diff->stored.text)
         unlink(diff->stored.text);
     diff->stored = path;
-    file_replace(path.text, buffer_text(&diff->text), diff->text.size, false);
+    store(diff, path.text);
 }
 
 train_status_t git_diff_record(const git_diff_t *diff, trial_t *trial)
@@ -153,6 +128,23 @@ train_status_t git_diff_record(const git_diff_t *diff, trial_t *trial)
     const attempt_record_t *attempt = record_last_attempt(&trial->record);
     return diff->is_known && !attempt->git_diff && !attempt->git_clean ? trial_save(trial)
                                                                        : TRAIN_OK;
+}
+
+bool git_diff_has_changed(const char *trial_dir, const attempt_record_t *attempt)
+{
+    buffer_auto_t then = {0};
+    if (!attempt->git_clean
+        && (!attempt->git_diff
+            || file_load(path_join(trial_dir, path_base_name(attempt->git_diff)).text,
+                         2 * MOST_DIFF_BYTES, &then)
+                   != TRAIN_OK))
+        return false;
+    AUTO(git_diff_clear) git_diff_t now = {0};
+    git_diff_begin(&now);
+    for (double until = clock_now() + WAITED_FOR_S; (now.commit || now.pid) && clock_now() < until;
+         clock_sleep(POLL_S))
+        git_diff_tend(&now, NULL, NULL);
+    return now.is_known && !text_equals(buffer_text(&now.text), buffer_text(&then));
 }
 
 void git_diff_clear(git_diff_t *diff)

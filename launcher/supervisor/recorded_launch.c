@@ -1,8 +1,8 @@
 #include "supervisor/recorded_launch.h"
 
 #include "config/recorded.h"
+#include "store/choice/claim.h"
 #include "store/record/attempts.h"
-#include "store/record/claim.h"
 #include "store/record/sweep_member.h"
 
 static train_status_t make_absolute(char **path)
@@ -25,6 +25,7 @@ train_status_t recorded_launch_prepare(settings_t *settings, strings_t *command)
     if (!own || !own->command.count)
         return FAIL(TRAIN_ERR_SETTING, "%s has recorded no command; give the program too",
                     directory.text);
+    TRY(command_check_whole(own->command.all, "Give the program too"));
 
     /* These were given relative to the directory that we are about to leave. */
     TRY(make_absolute(&settings->hostfile));

@@ -7,9 +7,10 @@
 #include "protocol/survivors.h"
 #include "site/scheduler.h"
 #include "store/checkpoint/checkpoint.h"
+#include "store/choice/claim.h"
 #include "store/file_names.h"
 #include "store/record/attempts.h"
-#include "store/record/claim.h"
+#include "supervisor/finished.h"
 #include "supervisor/git_diff.h"
 #include "supervisor/hooks/hooks.h"
 #include "tools/memory.h"
@@ -42,38 +43,50 @@ typedef struct supervisor {
     path_t last_blamed;              /* the host of the attempt before, or empty */
 } supervisor_t;
 
-static bool is_repeat_of(const supervisor_t *self, const attempt_record_t *attempt)
+static train_status_t claim_trial(supervisor_t *self, claim_t *claim)
 {
-    comparison_t comparison;
-    return attempts_compare(&self->trial->record, attempt, self->settings, self->plan.command,
-                            &comparison)
-               == TRAIN_OK
-           && !*comparison.contradiction.text && !comparison.adds_params;
-}
-
-/* The attempt that finished it may have been another command's, which had nothing left to train. */
-static bool has_nothing_new(const supervisor_t *self)
-{
-    trial_record_t *record = &self->trial->record;
-    const attempt_record_t *own = attempts_own(record, record->attempts.count);
-    return own && record->status == TRIAL_FINISHED
-           && attempts_complete(record, self->trial->directory) == TRAIN_OK
-           && is_repeat_of(self, own) && is_repeat_of(self, record_last_attempt(record));
-}
-
-static train_status_t claim(supervisor_t *self)
-{
-    claim_t claim = {self->settings, self->plan.command[0], self->plan.command,
-                     .job = self->spec->job_id};
-    train_status_t status = trial_claim(&claim, &self->trial);
+    train_status_t status = trial_claim(claim, &self->trial);
     if (status == TRAIN_ERR_IO && !self->settings->storage && !self->settings->resume_from)
         return TRAIN_OK;
     TRY(status);
-    self->provisional = !claim.existed;
-    self->before = claim.existed ? or_die(schema_copy(&record_schema, &self->trial->record)) : NULL;
-    if (*claim.why_new.text && !self->settings->quiet)
-        terminal_say("%s", claim.why_new.text);
+    self->provisional = !claim->existed;
+    self->before =
+        claim->existed ? or_die(schema_copy(&record_schema, &self->trial->record)) : NULL;
+    for (size_t i = 0; i < claim->notes.count && !self->settings->quiet; i++)
+        terminal_say("%s", claim->notes.all[i]);
     return TRAIN_OK;
+}
+
+/* Before an attempt has begun, unless the program's own options may yet give them. */
+static train_status_t ask_for_secrets(const supervisor_t *self)
+{
+    const trial_record_t *record = &self->trial->record;
+    const attempt_record_t *own = attempts_own(record, record->attempts.count);
+    json_auto_t *unused = NULL;
+    return own && !own->has_own_inputs
+               ? trial_compose_settings(self->trial, NULL, self->settings, &unused)
+               : TRAIN_OK;
+}
+
+/* Returns an exit status, with the error text set. */
+static int take_trial(supervisor_t *self, bool *has_finished)
+{
+    const hosts_t *hosts = &self->starter.hosts;
+    allocation_list_requeued(self->settings, &self->spec->requeued_jobs);
+    AUTO(claim_free)
+    claim_t claim = {
+        self->settings,        self->spec,
+        self->plan.command[0], self->plan.command,
+        self->spec->job_id,    .leaves_parent = hosts->count && !host_is_this_one(hosts->all)};
+    if (claim_trial(self, &claim) != TRAIN_OK)
+        return EXIT_FAILURE;
+    *has_finished =
+        self->before && finished_has_nothing_new(self->trial, self->settings, self->plan.command);
+    if (!self->trial || *has_finished)
+        return 0;
+    if (ask_for_secrets(self) != TRAIN_OK)
+        return EXIT_USAGE;
+    return parent_adopt(self->trial, self->settings, &claim.parent) == TRAIN_OK ? 0 : EXIT_FAILURE;
 }
 
 static void announce_trial(const supervisor_t *self, bool move_logs)
@@ -130,7 +143,7 @@ static void follow_trial(void *data, const char *directory)
 
 static void tend_git_diff(supervisor_t *self)
 {
-    git_diff_tend(&self->git_diff, self->trial, self->spec->attempt_id, self->settings->mlflow);
+    git_diff_tend(&self->git_diff, self->trial, self->spec->attempt_id);
 }
 
 static void tend_side_processes(void *data)
@@ -195,8 +208,9 @@ static train_status_t record_attempt(supervisor_t *self, outcome_t *outcome, boo
     trial_t *trial = self->trial;
     if (!trial)
         return TRAIN_OK;
-    path_remove(path_join(trial->directory, JOINED_FILE).text);
     self->has_stale_record = true;
+    TRY(trial_check_held(trial));
+    path_remove(path_join(trial->directory, JOINED_FILE).text);
     TRY(refresh_record(self));
     TRY(trial_begin_attempt(trial, self->spec->attempt_id, self->settings, self->plan.command));
     tend_git_diff(self);
@@ -287,7 +301,10 @@ static outcome_t run_attempt(supervisor_t *self, bool *was_stopped)
 /* Records the outcome, and returns true if there is to be another attempt. */
 static bool conclude(supervisor_t *self, outcome_t *outcome, bool was_stopped, bool made_progress)
 {
-    bool may_go_on = outcome->failure && !outcome->is_permanent && !was_stopped
+    if (self->trial)
+        lock_confirm(self->trial->lock);
+    bool is_lost = self->trial && lock_is_lost_for_good(self->trial->lock);
+    bool may_go_on = outcome->failure && !is_lost && !outcome->is_permanent && !was_stopped
                      && clock_now() < self->plan.time_limit;
     path_t replacement = may_go_on ? avoid_host(self, outcome->failure) : (path_t){""};
     bool again = *replacement.text || (may_go_on && self->restarts < self->settings->max_restarts);
@@ -301,7 +318,10 @@ static bool conclude(supervisor_t *self, outcome_t *outcome, bool was_stopped, b
     }
     if (status != TRAIN_OK)
         terminal_say("%s", train_last_error());
-    if (!again)
+    /* Its end is in no record, so a script must not take it for done. */
+    if (!again && status == TRAIN_ERR_BUSY && !outcome->exit_status)
+        outcome->exit_status = EXIT_FAILURE;
+    if (!again && status != TRAIN_ERR_BUSY)
         say_outcome(self, outcome);
     return again;
 }
@@ -339,15 +359,15 @@ static int supervise(supervisor_t *self)
     /* Before any thread starts, and before there is a trial to leave half-made. */
     self->plan.signals = attempt_open_signals();
     self->hooks = hooks_make(self->settings, self->plan.signals, self->plan.time_limit);
-    if (!exit_status && claim(self) != TRAIN_OK)
-        exit_status = EXIT_FAILURE;
+    bool has_finished = false;
+    if (!exit_status)
+        exit_status = take_trial(self, &has_finished);
     if (exit_status) {
         say("%s", train_last_error());
         return exit_status;
     }
-    if (self->before && has_nothing_new(self)) {
-        terminal_say("%s has already finished, with this command and these parameters",
-                     self->trial->directory);
+    if (has_finished) {
+        finished_say(self->trial, self->plan.command);
         follow_with_hooks(self);
         hooks_catch_up(&self->hooks);
         return 0;

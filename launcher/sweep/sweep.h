@@ -19,6 +19,7 @@ typedef struct sweep {
     int64_t seed, count;
     path_t experiment_dir, directory, name;
     lock_t *lock;
+    parent_t *parent; /* or NULL */
     sweep_trial_t *trials;
     /* For each domain, and last for the metric: whether some trial has read it or logged it, and
      * whether one has ended well without. */
@@ -27,8 +28,9 @@ typedef struct sweep {
     } * usage;
 } sweep_t;
 
-/* Set `file` first. This makes the directory, or with --resume finds it and how far it got. */
-train_status_t sweep_open(sweep_t *sweep, const settings_t *settings, char *const *command);
+/* Set `file` first. This makes the directory, or with --resume finds it and how far it got.
+ * It puts the sweep's parent in the settings. */
+train_status_t sweep_open(sweep_t *sweep, settings_t *settings, char *const *command);
 void sweep_close(sweep_t *sweep);
 
 path_t sweep_trial_name(const sweep_t *sweep, int64_t index);

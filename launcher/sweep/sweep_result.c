@@ -1,5 +1,4 @@
 /* What a sweep has found. */
-#include "store/file_names.h"
 #include "sweep/sweep.h"
 #include "tools/memory.h"
 #include "tune/importance.h"
@@ -18,7 +17,7 @@ static train_status_t store_params(const char *trial_dir, const char *path)
     record_auto_t record = {0};
     json_auto_t *in_force = NULL;
     TRY(record_load(trial_dir, &record));
-    TRY(json_load_object(path_join(trial_dir, PARAMS_FILE).text, &in_force));
+    TRY(record_load_params(trial_dir, &in_force));
     json_auto_t *params = or_die(json_object());
     FOR_EACH_MEMBER (record.given_params, name, given)
         json_object_set(params, name,

@@ -1,7 +1,8 @@
 #include "api/reader/reader.h"
 #include "base/random.h"
+#include "store/choice/claim.h"
 #include "store/file_names.h"
-#include "store/record/claim.h"
+#include "store/record/attempts.h"
 #include "store/views/views.h"
 #include "sweep/sweep.h"
 #include "tools/memory.h"
@@ -18,18 +19,23 @@ enum {
     INDEX_DIGITS = 5
 };
 
-static bool is_match(const json_t *state, const json_t *wanted)
+static bool is_match(const json_t *found, const json_t *wanted)
 {
-    FOR_EACH_MEMBER ((json_t *)wanted, key, value)
-        if (text_equals(key, "file") ? !sweep_files_match(json_object_get(state, key), value)
-                                     : !json_equal(json_object_get(state, key), value))
+    json_auto_t *state = or_die(secrets_hidden_copy(found)); /* an earlier release stored them */
+    FOR_EACH_MEMBER ((json_t *)wanted, key, value) {
+        const json_t *stored = json_object_get(state, key);
+        if (text_equals(key, "file") ? !sweep_files_match((json_t *)stored, value)
+            : strstr(key, "from") && json_is_string(value)
+                ? !origin_is_named(json_string_value(stored), json_string_value(value))
+                : !json_equal(stored, value))
             return false;
+    }
     return true;
 }
 
-static json_t *path_or_null(const char *path)
+static json_t *origin_or_null(const char *given)
 {
-    return json_text(path ? path_absolute(path).text : NULL);
+    return json_text(given ? origin_name(given).text : NULL);
 }
 
 /* What makes a sweep the same as another. */
@@ -38,10 +44,12 @@ static json_t *describe(const sweep_t *sweep, const settings_t *settings, char *
     json_t *words = json_array();
     for (; *command; command++)
         json_array_append_new(words, json_text(*command));
-    return or_die(json_pack("{sO so so so so}", "file", sweep->file.source, "command", words,
-                            "params", settings_given_params(settings), "from_checkpoint",
-                            path_or_null(settings->from_checkpoint), "init_from",
-                            path_or_null(settings->init_from)));
+    json_auto_t *facts =
+        or_die(json_pack("{sO so so so so}", "file", sweep->file.source, "command", words, "params",
+                         settings_given_params(settings), "from_checkpoint",
+                         origin_or_null(settings->from_checkpoint), "init_from",
+                         origin_or_null(settings->init_from)));
+    return or_die(secrets_hidden_copy(facts));
 }
 
 /* Sets *state to that of the newest sweep of this name that matches `wanted`, or else, unless
@@ -71,6 +79,7 @@ static train_status_t find_earlier(sweep_t *sweep, const char *name, const json_
     }
     if (!*state || has_match)
         return TRAIN_OK;
+    json_auto_t *file = secrets_hidden_copy(json_object_get(*state, "file"));
     if (must_match) {
         say("no sweep matches, so this is a new one. The newest, %s, %s", sweep->directory.text,
             json_object_get(*state, "command")
@@ -78,7 +87,7 @@ static train_status_t find_earlier(sweep_t *sweep, const char *name, const json_
                 : "has recorded no command; only --resume continues it");
         json_decref(*state);
         *state = NULL;
-    } else if (!sweep_files_match(json_object_get(*state, "file"), sweep->file.source)) {
+    } else if (!sweep_files_match(file, json_object_get(wanted, "file"))) {
         return FAIL(
             TRAIN_ERR_SETTING,
             "the sweep's file has changed since %s began; leave out --resume to start another",
@@ -103,19 +112,6 @@ static train_status_t create(sweep_t *sweep, const char *name, json_t *wanted, j
     return json_store(path_join(sweep->directory.text, SWEEP_FILE).text, *state, true);
 }
 
-/* A kill before a trial's first record leaves only working files, and no logs. */
-static void remove_if_never_started(const char *directory)
-{
-    strings_auto_t names = {0};
-    if (path_exists(path_join(directory, TRIAL_FILE).text)
-        || directory_list(directory, "", &names) != TRAIN_OK)
-        return;
-    for (size_t i = 0; i < names.count; i++)
-        if (*names.all[i] != '.' && rmdir(path_join(directory, names.all[i]).text) != 0)
-            return;
-    path_discard(directory);
-}
-
 /* Gives how many trials have begun, since a smaller budget than before leaves none of them out. */
 static int64_t take_stock(const sweep_t *sweep)
 {
@@ -128,7 +124,9 @@ static int64_t take_stock(const sweep_t *sweep)
         if (rest != digits + INDEX_DIGITS || *rest != '_' || strlen(rest + 1) != ID_LENGTH)
             continue;
         count = MAX(count, index + 1);
-        remove_if_never_started(path_join(sweep->experiment_dir.text, entries.all[i]).text);
+        path_t directory = path_join(sweep->experiment_dir.text, entries.all[i]);
+        if (trial_never_started(directory.text))
+            path_discard(directory.text);
     }
     return count;
 }
@@ -150,7 +148,31 @@ static void find_directories(sweep_t *sweep, const char *prefix)
     }
 }
 
-train_status_t sweep_open(sweep_t *sweep, const settings_t *settings, char *const *command)
+/* All its trials start from one checkpoint, in every run of the sweep. */
+static train_status_t settle_parent(sweep_t *sweep, settings_t *settings, json_t *state)
+{
+    const char *key =
+        json_is_string(json_object_get(state, "init_from")) ? "init_from" : "from_checkpoint";
+    char **origin = *key == 'i' ? &settings->init_from : &settings->from_checkpoint;
+    if (json_object_get(state, "parent")) {
+        string_assign(&settings->init_from, NULL);
+        string_assign(&settings->from_checkpoint, NULL);
+        TRY(string_assign(origin, json_get_text(state, key, NULL)));
+        sweep->parent = or_die(schema_create(&parent_schema, json_object_get(state, "parent")));
+    } else {
+        TRY(sweep->parent ? TRAIN_OK : parent_find(settings, &sweep->parent));
+        if (!sweep->parent)
+            return TRAIN_OK;
+        json_object_set_new(state, "parent", or_die(schema_to_json(&parent_schema, sweep->parent)));
+        json_object_set_new(state, "init_from", origin_or_null(settings->init_from));
+        json_object_set_new(state, "from_checkpoint", origin_or_null(settings->from_checkpoint));
+        TRY(json_store(path_join(sweep->directory.text, SWEEP_FILE).text, state, true));
+    }
+    parent_borrow(sweep->parent, sweep->directory.text);
+    return json_assign(&settings->parent, json_incref(json_object_get(state, "parent")));
+}
+
+train_status_t sweep_open(sweep_t *sweep, settings_t *settings, char *const *command)
 {
     char name[NAME_BYTES + 1];
     text_file_name(name, sizeof name, settings->trial ? settings->trial : "sweep");
@@ -158,11 +180,15 @@ train_status_t sweep_open(sweep_t *sweep, const settings_t *settings, char *cons
     json_auto_t *state = NULL, *wanted = describe(sweep, settings, command);
     if (settings->resume || settings->resume_same)
         TRY(find_earlier(sweep, name, wanted, settings->resume_same, &state));
-    TRY(state ? TRAIN_OK : create(sweep, name, wanted, &state));
+    if (!state) {
+        TRY(parent_find(settings, &sweep->parent));
+        TRY(create(sweep, name, wanted, &state));
+    }
     if (json_get_int(state, "format", 1) == 1)
         TRY(sweep_file_reorder(&sweep->file, json_object_get(state, "file")));
     sweep->seed = json_get_int(state, "seed", 0);
     TRY(lock_acquire(sweep->directory.text, hex_id_random().text, &sweep->lock));
+    TRY(settle_parent(sweep, settings, state));
 
     const char *base = path_base_name(sweep->directory.text);
     sweep->name = path_format("%.*s", (int)(strlen(base) - strlen(SWEEP_SUFFIX)), base);
@@ -196,6 +222,7 @@ void sweep_close(sweep_t *sweep)
     }
     free(sweep->usage);
     free(sweep->trials);
+    parent_release(&sweep->parent);
     lock_release(sweep->lock);
     sweep_file_free(&sweep->file);
 }

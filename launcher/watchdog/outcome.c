@@ -320,7 +320,8 @@ void outcome_free(outcome_t *outcome)
 static train_status_t write_error_file(outcome_t *outcome, const char *directory)
 {
     buffer_auto_t whole = {0}, safe = {0};
-    buffer_printf(&whole, "%s%s", buffer_text(&outcome->summary), buffer_text(&outcome->details));
+    secrets_append_hidden(&whole, outcome->summary.data, outcome->summary.size, TEXT_IS_PROSE);
+    secrets_append_hidden(&whole, outcome->details.data, outcome->details.size, TEXT_IS_PROSE);
     buffer_append_printable_lines(&safe, buffer_text(&whole));
     return file_replace(path_join(directory, ERROR_FILE).text, safe.data, safe.size, false);
 }

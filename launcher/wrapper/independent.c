@@ -21,7 +21,7 @@ typedef struct independent {
     wrapper_t wrapper;
     output_t *output;
     json_t *unsent;
-    path_t trial_dir, channel;
+    path_t trial_dir, channel, attempt_id;
     bool is_lead, reached_lead;
     job_t job; /* every rank for the lead; only its own for the others */
     double ended_at, last_look;
@@ -51,6 +51,7 @@ static void learn_trial(independent_t *self)
     if (self->trial_dir.text[0] || !self->wrapper.told_of_trial)
         return;
     self->trial_dir = shared->trial_dir;
+    self->attempt_id = path_format("%s", shared->attempt_id);
     self->is_lead = shared->writes_trial;
     if (path_is_directory(self->trial_dir.text))
         self->channel = file_channel_path(self->trial_dir.text, shared->attempt_id);
@@ -170,6 +171,15 @@ static outcome_t await_outcome(independent_t *self)
     }
 }
 
+static train_status_t open_own_trial(const independent_t *self, trial_t **trial)
+{
+    TRY(trial_open(self->trial_dir.text, hex_id_random().text, trial));
+    for (size_t i = 0; i + 1 < (*trial)->record.attempts.count; i++)
+        if (text_equals((*trial)->record.attempts.all[i].id, self->attempt_id.text))
+            return FAIL(TRAIN_ERR_BUSY, "%s was taken over by another job", self->trial_dir.text);
+    return TRAIN_OK;
+}
+
 static int serve_as_lead(independent_t *self)
 {
     wrapper_t *wrapper = &self->wrapper;
@@ -189,7 +199,7 @@ static int serve_as_lead(independent_t *self)
         wrapper_finish(wrapper);
 
     trial_t *trial = NULL;
-    if (trial_open(self->trial_dir.text, hex_id_random().text, &trial) != TRAIN_OK
+    if (open_own_trial(self, &trial) != TRAIN_OK
         || outcome_record(&outcome, trial, true) != TRAIN_OK)
         terminal_say("%s", train_last_error());
     else if (!outcome.failure && !wrapper->settings->quiet)
@@ -217,6 +227,7 @@ static train_status_t read_settings(const arguments_t *arguments, int rank, sett
     settings_warn(settings);
     if (settings->max_restarts)
         say("--max-restarts has no effect here: restarts need trainrun to start mpirun itself");
+    allocation_list_requeued(settings, &spec->requeued_jobs);
     spec->limit_after = allocation_seconds_left();
     spec->stop_after = settings_stop_after(settings, spec->limit_after);
     return TRAIN_OK;
@@ -240,6 +251,7 @@ int run_independent_wrapper(const arguments_t *arguments, const launched_rank_t 
         .output = output_create(&settings, place->rank, 1, place->size),
         .unsent = or_die(json_array()),
     };
+    secrets_note_command(arguments->command);
     job_init(&self.job, place->size, &settings);
     wrapper_start(&self.wrapper, arguments->command);
     while (!self.is_lead && !self.wrapper.orphaned && !follower_is_done(&self)) {
@@ -254,6 +266,6 @@ int run_independent_wrapper(const arguments_t *arguments, const launched_rank_t 
     output_destroy(self.output);
     job_free(&self.job);
     json_decref(self.unsent);
-    settings_clear(&settings);
+    launch_clear(&settings, &spec);
     return exit_status;
 }

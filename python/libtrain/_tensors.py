@@ -96,5 +96,8 @@ class Tensors(Mapping[str, Tensor]):
 
 
 def open_tensors(path: PathLike) -> Tensors:
-    """Those of a checkpoint, a trial's newest checkpoint, a .safetensors file, or a Hugging Face or torch folder of such."""
+    """Those of a checkpoint, a trial's newest checkpoint, a .safetensors file, or a Hugging Face or torch folder of such.
+
+    A trial may be given by its id or name, and followed by @best, @latest or @STEP.
+    """
     return Tensors(path)

@@ -34,7 +34,8 @@ train_status_t train_step(train_context_t *ctx, int64_t step)
         settle_origin(ctx, step);
     if (UNLIKELY(!atomic_load_explicit(&ctx->recorder.stepped, memory_order_relaxed))) {
         stopwatch_begin_training(&ctx->stopwatch);
-        atomic_store_explicit(&ctx->recorder.stepped, true, memory_order_relaxed);
+        atomic_store(&ctx->recorder.first_step, step);
+        atomic_store(&ctx->recorder.stepped, true);
     }
     int64_t current = recorder_advance(&ctx->recorder, step);
     if (UNLIKELY(current != step))

@@ -1,8 +1,8 @@
 #include "cli/catalog.h"
 
-#include "api/reader/tensors.h"
+#include "store/choice/lookup.h"
 #include "store/file_names.h"
-#include "store/record/claim.h"
+#include "store/record/trial.h"
 #include "tools/memory.h"
 
 #include <dirent.h>
@@ -124,11 +124,15 @@ static catalog_t load(const json_t *directories, detail_t detail)
 
     catalog_t catalog = {0};
     for (size_t i = 0; i < count; i++) {
-        if (loading.errors[i])
+        const char *directory = json_string_value(json_array_get(directories, i));
+        bool never_started = loading.errors[i] && trial_never_started(directory);
+        if (never_started)
+            words_add(&catalog.unstarted, "%s", directory);
+        else if (loading.errors[i])
             say("%s", loading.errors[i]);
         if (loading.entries[i].trial)
             add_entry(&catalog, loading.entries[i]);
-        catalog.had_trouble |= loading.errors[i] != NULL;
+        catalog.had_trouble |= loading.errors[i] && !never_started;
         free(loading.errors[i]);
     }
     free(loading.entries);
@@ -160,12 +164,18 @@ json_t *storage_find_trials(const char *storage, const char *target)
     return found;
 }
 
-static json_t *find_target(const char *storage, const char *target)
+/* Where a storage is given, a bare word means a trial of that before a folder that is no trial. */
+static json_t *find_target(const command_line_t *given, const char *storage, const char *target)
 {
-    json_auto_t *found = or_die(json_array());
+    json_auto_t *below = or_die(json_array());
     if (target && path_is_directory(target))
-        find_below(path_absolute(target).text, 2, found);
-    return json_array_size(found) ? json_incref(found) : storage_find_trials(storage, target);
+        find_below(path_absolute(target).text, 2, below);
+    if (json_array_size(below)
+        && (!flag_values(given, "storage") || strchr(target, '/')
+            || path_exists(path_join(target, TRIAL_FILE).text)))
+        return json_incref(below);
+    json_auto_t *named = storage_find_trials(storage, target);
+    return json_incref(json_array_size(named) ? named : below);
 }
 
 /* A copy has its original's id and name, and must not be taken for it. */
@@ -189,15 +199,16 @@ static void drop_copies(catalog_t *found)
     found->count = kept;
 }
 
-static void add_target(catalog_t *catalog, const char *storage, const char *target,
+static void add_target(catalog_t *catalog, const command_line_t *given, const char *target,
                        bool only_newest, detail_t detail)
 {
-    json_auto_t *directories = find_target(storage, target);
+    path_t storage = catalog_storage(given);
+    json_auto_t *directories = find_target(given, storage.text, target);
     catalog_t found = load(directories, detail);
     if (target || only_newest)
         drop_copies(&found);
-    if (!json_array_size(directories))
-        say("there is no trial%s%s in %s", target ? " " : "", target ? target : "", storage);
+    if (json_array_size(directories) == found.unstarted.count)
+        say("there is no trial%s%s in %s", target ? " " : "", target ? target : "", storage.text);
     /* Another trial's damage does not fail a command about the newest good one. */
     catalog->had_trouble |=
         only_newest ? !found.count : found.had_trouble || (target && !found.count);
@@ -208,6 +219,7 @@ static void add_target(catalog_t *catalog, const char *storage, const char *targ
             add_entry(catalog, found.entries[i]);
     }
     free(found.entries);
+    strings_free(&found.unstarted);
 }
 
 path_t catalog_storage(const command_line_t *given)
@@ -230,10 +242,9 @@ path_t storage_of(const command_line_t *given, const char *directory, const tria
 
 static catalog_t open_targets(const command_line_t *given, bool only_newest, detail_t detail)
 {
-    path_t storage = catalog_storage(given);
     catalog_t catalog = {0};
     for (size_t i = 0; i < MAX(json_array_size(given->targets), 1); i++)
-        add_target(&catalog, storage.text, json_string_value(json_array_get(given->targets, i)),
+        add_target(&catalog, given, json_string_value(json_array_get(given->targets, i)),
                    only_newest, detail);
     if (json_array_size(given->targets) < 2)
         return catalog;
@@ -262,7 +273,7 @@ catalog_t catalog_list(const command_line_t *given, detail_t detail)
 catalog_t catalog_open_target(const command_line_t *given, const char *target, bool only_newest)
 {
     catalog_t catalog = {0};
-    add_target(&catalog, catalog_storage(given).text, target, only_newest, DETAIL_WHOLE);
+    add_target(&catalog, given, target, only_newest, DETAIL_WHOLE);
     return catalog;
 }
 
@@ -280,35 +291,10 @@ catalog_t catalog_open_named(const command_line_t *given, const char *word)
     return load(directories, DETAIL_WHOLE);
 }
 
-/* An experiment is named after its program, so a word may well name a file or a folder too. */
-const char *target_with_tensors(const command_line_t *given)
-{
-    const char *target = json_string_value(json_array_get(given->targets, 0));
-    if (!target || !*target)
-        return NULL;
-    if (!path_is_directory(target))
-        return safetensors_is_file_name(path_base_name(target))
-                       || (strchr(target, '/') && path_exists(target))
-                   ? target
-                   : NULL;
-    path_t folder = path_absolute(target);
-    if (path_is_checkpoint(folder.text))
-        return target;
-    json_auto_t *trials = or_die(json_array());
-    find_below(folder.text, 2, trials);
-    FOR_EACH_ITEM (trials, index, trial)
-        if (path_exists(path_join(json_string_value(trial), TRIAL_FILE).text))
-            return NULL;
-    strings_auto_t names = {0};
-    bool has_tensors = directory_list(folder.text, "", &names) != TRAIN_OK || strchr(target, '/');
-    for (size_t i = 0; i < names.count; i++)
-        has_tensors |= safetensors_is_file_name(names.all[i]);
-    return has_tensors ? target : NULL;
-}
-
 void catalog_close(catalog_t *catalog)
 {
     for (size_t i = 0; i < catalog->count; i++)
         entry_close(&catalog->entries[i]);
     free(catalog->entries);
+    strings_free(&catalog->unstarted);
 }

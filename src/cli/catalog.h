@@ -22,7 +22,7 @@ typedef struct entry {
 typedef enum detail {
     DETAIL_WHOLE,
     DETAIL_JSON,  /* of the record, only what entry_to_json gives */
-    DETAIL_TABLE, /* less its failure and attempts; of the metrics, only the last values */
+    DETAIL_TABLE, /* less its failure; of the metrics, only the last values */
 } detail_t;
 
 /* Memory that a thread uses again for each trial. Start it zeroed. */
@@ -38,7 +38,8 @@ void entry_close(entry_t *entry);
 typedef struct catalog {
     entry_t *entries;
     size_t count, capacity;
-    bool had_trouble; /* some trial or target was bad, and that has been said */
+    strings_t unstarted; /* the directories of those that were killed before their first record */
+    bool had_trouble;    /* some trial or target was bad, and that has been said */
 } catalog_t;
 
 /* With no target: every trial in the storage, or only the newest. With `only_newest`, each target
@@ -65,9 +66,11 @@ bool is_named_like_trial(const char *path);
 catalog_t catalog_open_below(const char *path);
 catalog_t catalog_open_named(const command_line_t *given, const char *word);
 
-/* The target, if it is the path of a checkpoint, a safetensors file or a folder of those. Else
- * NULL, and it is to be looked for among trials. */
-const char *target_with_tensors(const command_line_t *given);
+/* For a command that takes a checkpoint. Sets *path if the target is one, by its path or as
+ * TRIAL@..., or is a safetensors file or a folder of those. Else it opens the one trial that the
+ * target means, which for a sweep is the winner. False if there is neither, and that has been said.
+ */
+bool catalog_open_tensors(const command_line_t *given, path_t *path, catalog_t *catalog);
 
 /* One of "last", "min", "max" or their steps; NULL if the trial lacks the metric. Not for
  * DETAIL_TABLE. */
@@ -76,6 +79,14 @@ json_t *entry_metric(const entry_t *entry, const char *name, const char *key);
 json_t *entry_last_value(const entry_t *entry, const char *name);
 /* A column of `ls`, a parameter, or a metric's last value, as a new reference; or NULL. */
 json_t *entry_field(const entry_t *entry, const char *key);
+/* A table shows a parameter with this before it, where no cut takes it, if the program has never
+ * read it. */
+#define UNREAD_MARK "*"
+#define UNREAD_LEGEND "a value with " UNREAD_MARK " was given, but the program has not read it"
+/* The names of those, as an array. */
+json_t *trial_unread_params(const train_trial_t *trial);
+/* Appends error.txt, with its secrets hidden. */
+train_status_t trial_append_error(const train_trial_t *trial, size_t most_bytes, buffer_t *out);
 /* The array of "tags" or of "notes", or NULL. */
 json_t *entry_annotations(const entry_t *entry, const char *key);
 /* For --json. The second adds the tags and notes. */
@@ -112,4 +123,4 @@ void notes_append(buffer_t *out, const json_t *annotations);
 
 /* Each appends them for a person, and returns them for --json. */
 json_t *show_texts(const train_trial_t *trial, buffer_t *out);
-json_t *show_checkpoints(train_trial_t *trial, const char *leading_metric, buffer_t *out);
+json_t *show_checkpoints(train_trial_t *trial, buffer_t *out);

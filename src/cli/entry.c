@@ -14,16 +14,21 @@ enum {
 /* clang-format off */
 #define FOR_TABLE \
     {.key = "format"}, {.key = "id"}, {.key = "name"}, {.key = "experiment"}, {.key = "status"}, \
-    {.key = "created"}, {.key = "world_size"}, {"metrics", .column = "higher_is_better"}
+    {.key = "created"}, {.key = "world_size"}, {"metrics", .column = "higher_is_better"}, \
+    {"attempts", .inside = attempt_in_brief}
 /* clang-format on */
 
-static const json_pick_t attempt_size[] = {{.key = "first_step"}, {.key = "world_size"}, {0}};
+static const json_pick_t attempt_in_brief[] = {
+    {.key = "first_step"}, {.key = "world_size"}, {.key = "unread_params"}, {0}};
 static const json_pick_t record_for_table[] = {FOR_TABLE, {0}};
 static const json_pick_t record_for_json[] = {
-    FOR_TABLE, {.key = "failure"}, {"attempts", .inside = attempt_size}, {0}};
+    FOR_TABLE, {.key = "failure"}, {.key = "lock_id"}, {0}};
 
-static const json_pick_t overview_for_table[] = {
-    {.key = "steps"}, {.key = "time_total_s"}, {"metrics", .column = "last"}, {0}};
+static const json_pick_t overview_for_table[] = {{.key = "steps"},
+
+                                                 {.key = "time_total_s"},
+                                                 {"metrics", .column = "last"},
+                                                 {0}};
 
 /* NULL unless it is a valid object. One read is enough, since a part of a file would not be. */
 static json_t *pick_from_file(int directory, const char *name, const json_pick_t *wanted,
@@ -68,7 +73,10 @@ static bool open_in_part(entry_t *entry, const char *path, int directory, detail
         return false;
     restore_directions(record, buffer_text(&scratch->column));
     json_auto_t *params = pick_from_file(directory, PARAMS_FILE, NULL, scratch);
-    if (!params || !(entry->trial = reader_adopt_ended(path, record, params)))
+    /* The values of an earlier release's secrets are known only from its whole record. */
+    bool has_failure = json_is_object(json_object_get(record, "failure"));
+    if (!params || (has_failure && !json_object_get(record, "lock_id"))
+        || !(entry->trial = reader_adopt_ended(path, record, params)))
         return false;
     entry->overview =
         pick_from_file(directory, OVERVIEW_FILE, for_table ? overview_for_table : NULL, scratch);
@@ -87,7 +95,7 @@ static train_status_t open_whole(entry_t *entry, const char *path)
     if (status == TRAIN_OK)
         entry->overview = overview_load(path);
     else if (!path_exists(path_join(path, TRIAL_FILE).text))
-        error_format("%s has no " TRIAL_FILE ": it never got started", path);
+        error_format("%s has no " TRIAL_FILE, path);
     return status;
 }
 

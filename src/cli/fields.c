@@ -1,6 +1,7 @@
 /* The facts about a trial that tables show. */
 #include "cli/catalog.h"
 #include "formats/json_pick.h"
+#include "store/file_names.h"
 #include "store/views/views.h"
 #include "tools/memory.h"
 
@@ -42,18 +43,36 @@ json_t *entry_field(const entry_t *entry, const char *key)
     return param ? json_incref(param) : entry_last_value(entry, key);
 }
 
+json_t *trial_unread_params(const train_trial_t *trial)
+{
+    json_t *names = or_die(json_array());
+    FOR_EACH_MEMBER (trial->params, name, unused)
+        if (record_is_unread(&trial->record, name))
+            json_array_append_new(names, json_string(name));
+    return names;
+}
+
+train_status_t trial_append_error(const train_trial_t *trial, size_t most_bytes, buffer_t *out)
+{
+    buffer_auto_t text = {0};
+    TRY(file_load(path_join(trial->info.directory, ERROR_FILE).text, most_bytes, &text));
+    secrets_append_hidden(out, text.data, text.size, TEXT_IS_PROSE);
+    return TRAIN_OK;
+}
+
 json_t *entry_to_json(const entry_t *entry)
 {
     const train_trial_info_t *info = &entry->trial->info;
     json_t *metrics = json_object_get(entry->overview, "metrics");
-    return json_pack(
-        "{ss ss ss ss so sf si sI sf sO so sO?}", "id", info->id, "name", info->name, "experiment",
-        info->experiment, "status", info->status, "directory", json_text(info->directory),
-        "created", info->created, "world_size", info->world_size, "steps",
-        (json_int_t)json_get_int(entry->overview, "steps", 0), "time_total_s",
-        json_get_number(entry->overview, "time_total_s", 0), "params", entry->trial->params,
-        "metrics", metrics ? json_incref(metrics) : json_object(), "failure",
-        json_object_get(entry->trial->record.source, "failure"));
+    return json_pack("{ss ss ss ss so sf si sI sf sO so so sO?}", "id", info->id, "name",
+                     info->name, "experiment", info->experiment, "status", info->status,
+                     "directory", json_text(info->directory), "created", info->created,
+                     "world_size", info->world_size, "steps",
+                     (json_int_t)json_get_int(entry->overview, "steps", 0), "time_total_s",
+                     json_get_number(entry->overview, "time_total_s", 0), "params",
+                     entry->trial->params, "unread_params", trial_unread_params(entry->trial),
+                     "metrics", metrics ? json_incref(metrics) : json_object(), "failure",
+                     json_object_get(entry->trial->record.source, "failure"));
 }
 
 json_t *entry_to_annotated_json(const entry_t *entry)

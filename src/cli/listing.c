@@ -25,7 +25,7 @@ typedef struct layout {
     const listing_t *listing;
     strings_t headings;
     size_t first_metric, tags_column; /* the second is past the end if no trial has tags */
-    bool has_one_experiment;
+    bool has_one_experiment, has_unread;
     size_t *least_widths; /* a number is never cut */
     text_table_t table;
 } layout_t;
@@ -76,14 +76,17 @@ static void add_tags(text_table_t *table, const entry_t *entry)
     text_table_add_text(table, text.size ? buffer_text(&text) : "-");
 }
 
-static void add_value(layout_t *layout, const json_t *value)
+static void add_value(layout_t *layout, const json_t *value, bool is_unread)
 {
     brief_json_t brief = json_brief(value);
     size_t *least = &layout->least_widths[layout->table.column];
     if (json_is_number(value))
-        *least = MAX(*least, strlen(brief.text));
+        *least = MAX(*least, strlen(brief.text) + is_unread);
     bool is_whole = layout->listing->is_wide && json_is_string(value);
-    text_table_add_text(&layout->table, is_whole ? json_string_value(value) : brief.text);
+    const char *text = is_whole ? json_string_value(value) : brief.text;
+    AUTO_FREE char *marked = is_unread ? or_die(string_format(UNREAD_MARK "%s", text)) : NULL;
+    text_table_add_text(&layout->table, marked ? marked : text);
+    layout->has_unread |= is_unread;
 }
 
 static void add_row(layout_t *layout, const entry_t *entry)
@@ -93,8 +96,8 @@ static void add_row(layout_t *layout, const entry_t *entry)
     char steps[NUMBER_ROOM];
     *number_format_int(steps, json_get_int(entry->overview, "steps", 0)) = '\0';
     text_table_add_text(table, trial->info.id);
-    add_value(layout, json_object_get(trial->record.source, "experiment"));
-    add_value(layout, json_object_get(trial->record.source, "name"));
+    add_value(layout, json_object_get(trial->record.source, "experiment"), false);
+    add_value(layout, json_object_get(trial->record.source, "name"), false);
     text_table_add_text(table, trial->info.status);
     text_table_add_text(table, steps);
     text_table_add_text(table,
@@ -106,7 +109,8 @@ static void add_row(layout_t *layout, const entry_t *entry)
             : column == layout->first_metric && !text_equals(layout->listing->point, "last")
                 ? json_incref(entry_metric(entry, name, layout->listing->point))
                 : entry_last_value(entry, name);
-        add_value(layout, value);
+        add_value(layout, value,
+                  column < layout->first_metric && value && record_is_unread(&trial->record, name));
     }
     if (layout->tags_column < layout->headings.count)
         add_tags(table, entry);
@@ -257,6 +261,8 @@ void listing_print(const catalog_t *catalog, const listing_t *listing)
         buffer_printf(&text, "%zu more parameters differ; --json has them all\n",
                       json_array_size(params) - most_params);
     print_raw(&text, 0);
+    if (layout.has_unread)
+        say(UNREAD_LEGEND);
     text_table_free(&layout.table);
     strings_free(&layout.headings);
     free(layout.least_widths);

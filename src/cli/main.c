@@ -91,6 +91,7 @@ static bool asks_for_help(const char *word)
 int main(int argc, char **argv)
 {
     say_as("trainctl");
+    secrets_note_variables();
     if (argc < 2) {
         say("no command was given; see trainctl --help");
         return EXIT_USAGE;

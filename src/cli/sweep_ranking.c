@@ -1,6 +1,6 @@
 #include "cli/sweep_ranking.h"
 
-#include "store/file_names.h"
+#include "store/choice/best.h"
 
 ranking_t ranking_of_sweep(const catalog_t *catalog)
 {
@@ -11,25 +11,15 @@ ranking_t ranking_of_sweep(const catalog_t *catalog)
         path_t sweep;
         if (!sweep_of(trial->info.directory, &trial->record, &sweep))
             return (ranking_t){0};
-        path_t path = path_join(sweep.text, SWEEP_FILE);
-        json_auto_t *state = NULL;
-        if (text_equals(path.text, last.text))
+        if (text_equals(sweep.text, last.text))
             continue;
-        if (json_load_object(path.text, &state) != TRAIN_OK)
-            return (ranking_t){0};
-        /* Release 0.1 has them only in its copy of the file. */
-        const json_t *goal =
-            json_object_get(state, "metric") ? state : json_object_get(state, "file");
-        ranking_t own = {path_format("%s", json_get_text(goal, "metric", "")),
-                         text_equals(json_get_text(goal, "mode", ""), "max")
-                             ? TRAIN_HIGHER_IS_BETTER
-                             : TRAIN_LOWER_IS_BETTER};
+        ranking_t own = sweep_ranking(sweep.text);
         if (i
             && (own.direction != common.direction
                 || !text_equals(own.metric.text, common.metric.text)))
             return (ranking_t){0};
         common = own;
-        last = path;
+        last = sweep;
     }
     return common;
 }

@@ -35,6 +35,7 @@ static const field_t launch_spec_fields[] = {
     {FIELD(launch_spec_t, port)},
     {FIELD(launch_spec_t, restarts)},
     {FIELD(launch_spec_t, survivors_dir)},
+    {FIELD(launch_spec_t, requeued_jobs)},
     {"asha", offsetof(launch_spec_t, pruning), FIELD_OBJECT, .schema = &pruning_schema},
     {0},
 };

@@ -34,6 +34,7 @@ typedef struct launch_spec {
     bool hosts_from_scheduler; /* the list of hosts is a part of the allocation */
     int gpus_from_slurm; /* for each rank: Slurm picks them, and the hosts and CPUs with them */
     pruning_t *pruning;
+    strings_t requeued_jobs; /* the scheduler's, whose trials are waiting for them */
 
     /* For torch.distributed. */
     char *first_host;    /* rank 0's, if it is known */

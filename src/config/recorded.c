@@ -1,5 +1,6 @@
 #include "config/recorded.h"
 
+#include "config/param_tree.h"
 #include "config/values.h"
 
 static bool is_recorded(const char *key)
@@ -91,6 +92,43 @@ json_t *recorded_settings_infer(json_t *given_params, const json_t *in_force, in
     return json_incref(layer);
 }
 
+static bool gives_anew(const settings_t *settings, const char *name)
+{
+    FOR_EACH_MEMBER (settings->set, given, unused)
+        if (text_equals(name, given) || param_is_below(name, given))
+            return true;
+    return param_tree_find(settings->given_params, name, NULL);
+}
+
+json_t *recorded_settings_hand_down(const json_t *recorded, const settings_t *settings,
+                                    strings_t *withheld)
+{
+    json_auto_t *layer = json_object();
+    FOR_EACH_MEMBER ((json_t *)recorded, key, params)
+        FOR_EACH_MEMBER (is_of_params(key) ? params : NULL, name, value)
+            if (!gives_anew(settings, name)
+                && !(secrets_were_hidden_in(value)
+                         ? strings_add(withheld, "%s", name)
+                         : put_member(layer, key, name, json_deep_copy(value))))
+                return NULL;
+    strings_sort_unique(withheld);
+    return json_incref(layer);
+}
+
+train_status_t recorded_settings_check_given(const json_t *recorded)
+{
+    const json_t *set = json_object_get(recorded, "set");
+    FOR_EACH_MEMBER ((json_t *)recorded, key, params)
+        FOR_EACH_MEMBER (is_of_params(key) ? params : NULL, name, value)
+            if (secrets_were_hidden_in(json_object_get(set, name) ? json_object_get(set, name)
+                                                                  : value))
+                return FAIL(TRAIN_ERR_SETTING,
+                            "the parameter \"%s\" had a secret, which was not recorded. Give it "
+                            "again, with --set or --params",
+                            name);
+    return TRAIN_OK;
+}
+
 bool recorded_settings_give(const json_t *recorded, const char *name)
 {
     return json_object_get(json_object_get(recorded, "set"), name)
@@ -119,11 +157,16 @@ train_status_t settings_add_recorded(settings_t *settings, json_t *recorded)
 {
     json_auto_t *layer = settings_to_json(settings);
     bool has_hosts = settings->host || settings->hostfile;
-    FOR_EACH_MEMBER (recorded, key, value)
-        if (is_recorded(key) && !is_of_params(key) && !json_object_get(layer, key)
-            && !(has_hosts && text_starts_with(key, "host")))
-            TRY(setting_put_json(layer, setting_find(key), value,
-                                 path_format("the recorded %s", key).text));
+    FOR_EACH_MEMBER (recorded, key, value) {
+        if (!is_recorded(key) || is_of_params(key) || json_object_get(layer, key)
+            || (has_hosts && text_starts_with(key, "host")))
+            continue;
+        if (secrets_were_hidden_in(value))
+            return FAIL(TRAIN_ERR_SETTING, "%s had a secret, which was not recorded. Give it again",
+                        setting_flag(setting_find(key)).text);
+        TRY(setting_put_json(layer, setting_find(key), value,
+                             path_format("the recorded %s", key).text));
+    }
     settings_clear(settings);
     return layer ? settings_from_json(settings, layer) : FAIL_MEMORY();
 }

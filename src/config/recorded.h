@@ -4,12 +4,21 @@
 #include "config/settings.h"
 
 /* Leaves out what only picks the trial; and --mlflow and the values of -x, which may be secrets.
+ * Other secrets are still in it.
  * The parameters, --keep and --keep-by that `earlier` (or NULL) was given are added, unless given
  * anew. NULL if memory ran out. */
 json_t *recorded_settings_make(const settings_t *settings, const json_t *earlier);
 
 /* For an attempt of release 0.1.0, which has none. `in_force` is its params.json, or NULL. */
 json_t *recorded_settings_infer(json_t *given_params, const json_t *in_force, int ranks);
+
+/* The parameters that a new trial takes from those of its parent: all but the ones that `settings`
+ * give, and secrets, whose names are added to `withheld`. NULL if memory ran out. */
+json_t *recorded_settings_hand_down(const json_t *recorded, const settings_t *settings,
+                                    strings_t *withheld);
+
+/* Fails if a parameter has only the mark of a secret. */
+train_status_t recorded_settings_check_given(const json_t *recorded);
 
 bool recorded_settings_give(const json_t *recorded, const char *name);
 

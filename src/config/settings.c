@@ -3,6 +3,7 @@
 #include "config/documents/document.h"
 #include "config/launch_spec.h"
 #include "config/param_tree.h"
+#include "config/recorded.h"
 #include "config/values.h"
 
 /* They end up in trial.json, which must stay readable and cheap to write. */
@@ -14,6 +15,8 @@ enum {
 static const field_t file_fields[] = {{FIELD(settings_t, given_params)},
                                       {FIELD(settings_t, monitors)},
                                       {FIELD(settings_t, warning)},
+                                      {FIELD(settings_t, has_own_inputs)},
+                                      {FIELD(settings_t, parent)},
                                       {FIELD(settings_t, keep_is_default)},
                                       {FIELD(settings_t, keep_by_is_default)},
                                       {0}};
@@ -21,6 +24,7 @@ static const schema_t file_schema = {sizeof(settings_t), file_fields};
 
 train_status_t settings_from_json(settings_t *settings, const json_t *layer)
 {
+    secrets_note_json(layer);
     for (const setting_t *setting = setting_table; setting->field.key; setting++)
         if (!field_read(&setting->field, settings, layer))
             return FAIL_MEMORY();
@@ -221,6 +225,26 @@ static train_status_t note_if_default(json_t *settings, const json_t *options, c
                : TRAIN_OK;
 }
 
+/* As a trial's params.json has them. The program must not take the mark for the secret. */
+static train_status_t leave_out_hidden(json_t *settings, buffer_t *notes)
+{
+    json_t *given = json_object_get(settings, "given_params"),
+           *set = json_object_get(settings, "set");
+    strings_auto_t names = {0};
+    FOR_EACH_MEMBER (given, name, value)
+        if (secrets_were_hidden_in(value) && !strings_add(&names, "%s", name))
+            return FAIL_MEMORY();
+    for (size_t i = 0; i < names.count; i++) {
+        json_object_del(given, names.all[i]);
+        if (!json_object_get(set, names.all[i]))
+            buffer_printf(notes,
+                          "leaving out the parameter \"%s\", whose secret is hidden in its file. "
+                          "Give it with --set\n",
+                          names.all[i]);
+    }
+    return recorded_settings_check_given(settings);
+}
+
 static train_status_t stack_layers(json_t *settings, json_t *variables, json_t *file,
                                    json_t *options, buffer_t *notes)
 {
@@ -237,9 +261,14 @@ static train_status_t stack_layers(json_t *settings, json_t *variables, json_t *
     TRY(add_lower_layer(settings, file));
     TRY(note_if_default(settings, options, "keep"));
     TRY(note_if_default(settings, options, "keep_by"));
+    if ((json_object_get(options, "params") || json_object_get(options, "config")
+         || json_object_get(options, "metadata"))
+        && json_object_set_new(settings, "has_own_inputs", json_true()) != 0)
+        return FAIL_MEMORY();
     TRY(add_lower_layer(settings, options));
     status = read_params(settings, notes);
     TRY(has_params_variable ? blame_variable(status, "params") : status);
+    TRY(leave_out_hidden(settings, notes));
     return check_limits(settings);
 }
 

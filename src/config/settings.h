@@ -59,6 +59,10 @@ typedef struct settings {
     json_t *given_params; /* the parameter files' values, as config/param_tree.h has them */
     json_t *monitors;     /* see deepspeed_read_monitor */
     char *warning;        /* lines on what was ignored */
+    bool has_own_inputs;  /* the program's options name a file, or give metadata */
+
+    json_t
+        *parent; /* what a sweep has made of --from-checkpoint or --init-from, for all its trials */
 } settings_t;
 
 /* Each sets zeroed settings, which must be cleared whether or not that fails. */

@@ -10,6 +10,7 @@ typedef double (*ring_full_f)(void *data);
 typedef struct recorder {
     _Atomic int64_t step, part;
     _Atomic int64_t finished_step; /* the one before `step`, or -1 */
+    _Atomic int64_t first_step;    /* the program's own, once it has `stepped` */
     atomic_bool open;
     atomic_bool stepped; /* by the program, so events no longer advance the rank */
     /* The step that the run starts in may yet change. Meanwhile `step` is 0, and must not move. */

@@ -36,14 +36,22 @@ static path_t packed_commit(const char *repository, const char *reference)
     return commit_at(at ? at : "");
 }
 
-path_t git_commit(void)
+path_t git_top(void)
 {
     path_t top = path_absolute(".");
     while (!path_exists(path_join(top.text, ".git").text)) {
         if (strlen(top.text) <= 1)
-            return commit_at("");
+            return (path_t){""};
         top = path_parent(top.text);
     }
+    return top;
+}
+
+path_t git_commit(void)
+{
+    path_t top = git_top();
+    if (!*top.text)
+        return top;
     /* In a worktree or a submodule, .git is a file that points elsewhere. */
     path_t pointer = first_line(top.text, ".git");
     path_t own = relative_to(top.text, text_starts_with(pointer.text, "gitdir: ") ? pointer.text + 8

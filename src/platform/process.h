@@ -57,8 +57,9 @@ bool kernel_text_number(const char *text, const char *key, uint64_t *value);
 
 /* The commit that is checked out around the working directory, found without running git. */
 
-/* Empty if there is none. */
+/* Each is empty if there is none. The second is the directory that has the .git. */
 path_t git_commit(void);
+path_t git_top(void);
 
 /* The linker's fingerprint of the executable, in hex. */
 

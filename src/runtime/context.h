@@ -99,6 +99,7 @@ struct train_context {
     /* On rank 0. */
     guard_t guard;
     loss_watch_t losses;
+    const char *_Atomic trial_loss; /* see trial_files_setup_t */
     condition_t writer_changed;
     unsigned syncs; /* asked for so far */
 };

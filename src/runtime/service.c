@@ -59,23 +59,33 @@ static void leave_deserted_job(train_context_t *ctx, const finalizer_t *finalize
     _exit(EXIT_FAILURE);
 }
 
-/* For the guard, or for a program that trains on after the library has failed its attempt. A save
- * from before that may still be on its way, and is the best to resume from. */
+/* For the guard, for a trial that is no longer this job's, or for a program that trains on after
+ * the library has failed its attempt. A save from before that may still be on its way, and is the
+ * best to resume from. */
 static bool must_end(train_context_t *ctx, service_t *service)
 {
     int64_t given_up_in = atomic_load(&ctx->given_up_in);
     bool trains_on = given_up_in && recorder_position(&ctx->recorder).step >= given_up_in;
-    if ((!atomic_load(&ctx->guard.has_tripped) && !trains_on) || !context_is(ctx, CONTEXT_RUNNING))
+    if ((!atomic_load(&ctx->guard.has_tripped) && !atomic_load(&ctx->trial_loss) && !trains_on)
+        || !context_is(ctx, CONTEXT_RUNNING))
         return false;
     service->doomed = fmin(service->doomed, clock_now());
-    return !saves_are_busy(&ctx->saves)
-           || clock_now() >= service->doomed + settings_grace_s(&ctx->settings);
+    bool is_saving = saves_are_busy(&ctx->saves)
+                     || (atomic_load(&ctx->trial_loss) && atomic_load(&ctx->shared->is_saving));
+    return !is_saving || clock_now() >= service->doomed + settings_grace_s(&ctx->settings);
 }
 
 static void leave_failed_job(train_context_t *ctx)
 {
     bool has_diverged = atomic_load(&ctx->guard.has_tripped);
-    if (has_diverged) {
+    const char *loss = atomic_load(&ctx->trial_loss);
+    if (loss) {
+        path_t message =
+            path_format("%s %s, so this job cannot go on", ctx->storage.trial_dir, loss);
+        if (!ctx->shared->wrapper)
+            say("%s", message.text);
+        shared_status_fail(ctx->shared, message.text);
+    } else if (has_diverged) {
         if (!ctx->shared->wrapper)
             say("the trial has failed: %s", ctx->guard.message);
         shared_status_fail(ctx->shared, ctx->guard.message);

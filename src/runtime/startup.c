@@ -5,8 +5,8 @@
 #include "config/table.h"
 #include "runtime/context.h"
 #include "store/checkpoint/holds.h"
+#include "store/choice/claim.h"
 #include "store/record/attempts.h"
-#include "store/record/claim.h"
 
 #define WAIT_FOR_SERVICE_S 0.02
 #define TRAINRUN_FOLLOWS_WITHIN_S 10.0 /* to a trial that the program's options have chosen */
@@ -47,6 +47,21 @@ static train_status_t read_settings(startup_t *startup, const train_options_t *o
     return TRAIN_OK;
 }
 
+/* Only here, where it is certain which trial this is, does the program get what that keeps. */
+static train_status_t begin_attempt(startup_t *startup, const char *attempt_id,
+                                    char *const *command)
+{
+    trial_t *trial = startup->trial;
+    json_auto_t *in_force = NULL;
+    TRY(trial_compose_settings(trial, attempt_id, &startup->settings, &in_force));
+    TRY(trial_begin_attempt(trial, attempt_id, &startup->settings, command));
+    startup->has_attempt = true;
+    TRY(attempts_record_build(&trial->record));
+    TRY(trial_record_settings(trial, &startup->settings));
+    TRY(settings_take_recorded_keep(&startup->settings, in_force));
+    return settings_take_recorded_params(&startup->settings, in_force);
+}
+
 static train_status_t claim_trial(startup_t *startup, const train_options_t *options)
 {
     const launch_spec_t *launch = &startup->launch;
@@ -54,21 +69,17 @@ static train_status_t claim_trial(startup_t *startup, const train_options_t *opt
     strings_auto_t command = {0};
     TRY(read_settings(startup, options));
     TRY(process_command(&command));
-    claim_t claim = {&startup->settings, program_invocation_short_name, command.all,
-                     launch->job_id ? launch->job_id : own_id.text, .claimed = launch->claimed};
+    secrets_note_command(command.all);
+    AUTO(claim_free)
+    claim_t claim = {&startup->settings, launch, program_invocation_short_name, command.all,
+                     .job = launch->job_id ? launch->job_id : own_id.text};
     TRY(trial_claim(&claim, &startup->trial));
-    trial_t *trial = startup->trial;
-    if (*claim.why_new.text)
-        say("%s: %s", trial->directory, claim.why_new.text);
-    TRY(trial_begin_attempt(trial, launch->attempt_id ? launch->attempt_id : own_id.text,
-                            &startup->settings, command.all));
-    startup->has_attempt = true;
-    TRY(attempts_record_build(&trial->record));
-    /* Only here, where it is certain which trial this is, does the program get what that keeps. */
-    TRY(trial_record_settings(trial, &startup->settings));
-    const json_t *recorded = record_last_attempt(&trial->record)->settings;
-    TRY(settings_take_recorded_keep(&startup->settings, recorded));
-    return settings_take_recorded_params(&startup->settings, recorded);
+    for (size_t i = 0; i < claim.notes.count; i++)
+        say("%s%s%s", i + 1 < claim.notes.count ? "" : startup->trial->directory,
+            i + 1 < claim.notes.count ? "" : ": ", claim.notes.all[i]);
+    TRY(parent_adopt(startup->trial, &startup->settings, &claim.parent));
+    return begin_attempt(startup, launch->attempt_id ? launch->attempt_id : own_id.text,
+                         command.all);
 }
 
 static train_status_t gather_ranks(startup_t *startup)
@@ -90,7 +101,9 @@ static json_t *describe_for_all(const startup_t *startup)
     start_facts_t facts = {.launch = launch_to_json(&startup->settings, &startup->launch),
                            .trial = &address,
                            .attempt_id = record_last_attempt(&trial->record)->id,
-                           .metadata = json_to_text(trial->record.metadata),
+                           .metadata =
+                               json_to_text(startup->settings.metadata ? startup->settings.metadata
+                                                                       : trial->record.metadata),
                            .experiment_dir = experiment_dir.text,
                            .root = root.text};
     bool is_whole = facts.launch && facts.metadata;
@@ -184,18 +197,20 @@ static train_status_t start_writer(startup_t *startup)
     TRY(requests_start_server(ctx, trial, startup->ranks));
     ctx->stopping.earlier = experience_of(&trial->record);
 
-    trial_files_setup_t setup = {trial,
-                                 ctx->names,
-                                 &ctx->settings,
-                                 ctx->layout.size,
-                                 context_trial_start(ctx),
-                                 &ctx->recorder.stepped,
-                                 ctx->pruning.pruner ? pruner_run_observe : NULL,
-                                 &ctx->pruning,
-                                 ctx->recorder.origin_ms,
-                                 &ctx->guard,
-                                 &ctx->losses,
-                                 &ctx->stopwatch};
+    trial_files_setup_t setup = {
+        trial,
+        ctx->names,
+        &ctx->settings,
+        ctx->layout.size,
+        context_trial_start(ctx),
+        {&ctx->recorder.stepped, &ctx->recorder.first_step, &ctx->recorder.step},
+        ctx->pruning.pruner ? pruner_run_observe : NULL,
+        &ctx->pruning,
+        ctx->recorder.origin_ms,
+        &ctx->guard,
+        &ctx->losses,
+        &ctx->stopwatch,
+        &ctx->trial_loss};
     TRY(guard_open(&ctx->guard, &ctx->settings.guard, ctx->names));
     TRY(audit_try_storage(ctx));
     TRY(origin_prepare_retention(ctx));
@@ -277,8 +292,7 @@ static void record_failed_start(const startup_t *startup, train_status_t status)
     if (failure)
         string_assign(&failure->message, cause.text);
     /* It wrote nothing, so its parameters must not pass for the trial's. */
-    if (startup->has_attempt)
-        record_last_attempt(&trial->record)->first_step = -1;
+    record_last_attempt(&trial->record)->first_step = -1;
     trial_end_attempt(trial, TRIAL_FAILED, failure);
     failure_destroy(failure);
     error_restore(&cause);
@@ -287,6 +301,7 @@ static void record_failed_start(const startup_t *startup, train_status_t status)
 train_status_t context_start(train_context_t *ctx, const train_options_t *options)
 {
     startup_t startup = {.ctx = ctx};
+    secrets_note_variables();
     training_state_init(&ctx->training);
     atomic_store(&ctx->audit.is_due, true);
     train_status_t status = run_stages(&startup, options);
@@ -299,7 +314,7 @@ train_status_t context_start(train_context_t *ctx, const train_options_t *option
         service_stop(ctx);
         if (ctx->requests.server)
             request_server_close(ctx->requests.server);
-        if (startup.trial)
+        if (startup.trial && startup.has_attempt)
             record_failed_start(&startup, status);
     }
     trial_close(startup.trial);

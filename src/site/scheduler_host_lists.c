@@ -41,6 +41,14 @@ static train_status_t list_grid_engine_hosts(const char *path, buffer_t *lines)
     return TRAIN_OK;
 }
 
-const scheduler_t pbs_scheduler = {"PBS_NODEFILE", list_pbs_hosts};
-const scheduler_t lsf_scheduler = {"LSB_JOBID", list_lsf_hosts};
-const scheduler_t grid_engine_scheduler = {"PE_HOSTFILE", list_grid_engine_hosts};
+/* The second index is Torque's. */
+const scheduler_t pbs_scheduler = {"PBS_NODEFILE", list_pbs_hosts, "PBS_JOBID",
+                                   .index_variables = {"PBS_ARRAY_INDEX", "PBS_ARRAYID"}};
+const scheduler_t lsf_scheduler = {"LSB_JOBID", list_lsf_hosts, "LSB_JOBID",
+                                   .index_variables = {"LSB_JOBINDEX"}, .no_index = "0"};
+const scheduler_t grid_engine_scheduler = {"PE_HOSTFILE",
+                                           list_grid_engine_hosts,
+                                           "JOB_ID",
+                                           "SGE_TASK_ID",
+                                           .index_variables = {"SGE_TASK_ID"},
+                                           .no_index = "undefined"};

@@ -3,7 +3,8 @@
 #include "platform/process.h"
 #include "site/scheduler.h"
 
-const scheduler_t slurm_scheduler = {"SLURM_JOB_ID", NULL};
+const scheduler_t slurm_scheduler = {"SLURM_JOB_ID", NULL, "SLURM_JOB_ID",
+                                     .index_variables = {"SLURM_ARRAY_TASK_ID"}};
 
 const char *slurm_variable(const char *name, int component)
 {

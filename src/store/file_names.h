@@ -28,11 +28,13 @@ enum {
 #define STATE_FILE_FORMAT "state-%05d-of-%05d.safetensors" /* the rank, and how many there are */
 
 #define LOCK_PREFIX ".lock-"
-#define JOINED_FILE ".joined" /* a rank 0 has taken up the trial that trainrun claimed */
+#define OUSTED_PREFIX ".ousted" /* and the name of a lock file that must not be made again */
+#define JOINED_FILE ".joined"   /* a rank 0 has taken up the trial that trainrun claimed */
 #define REPORTS_PREFIX ".reports-"
 #define SURVIVORS_PREFIX ".survivors-"
 #define HOLD_PREFIX ".hold-"         /* and a checkpoint's name; see store/checkpoint/holds.h */
 #define UNWANTED_PREFIX ".unwanted-" /* the same */
+#define LOAN_PREFIX ".loan-"         /* the same, and a borrower's; see store/record/loans.h */
 #define GIT_CLEAN_FORMAT ".clean-%s" /* in place of an empty diff, until the attempt's end */
 #define RESERVE_FILE ".reserve"
 #define OWNER_FILE ".trial"        /* beside views that lie outside their trial */

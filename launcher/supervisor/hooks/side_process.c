@@ -13,6 +13,7 @@
 
 enum {
     SHOWN_AT_ONCE_BYTES = 64 << 10,
+    HIDDEN_AT_ONCE_BYTES = 1 << 20,
     LAST_LINE_BYTES = 400
 };
 
@@ -36,8 +37,30 @@ static void open_log(side_process_t *process, const char *trial_dir)
         terminal_say("%s; the output of %s is lost", train_last_error(), process->name);
 }
 
+/* The command writes to the log itself, so this can only come afterwards. */
+static void hide_secrets(const side_process_t *process)
+{
+    file_t log;
+    uint64_t size;
+    size_t got;
+    if (!file_is_open(&process->log) || file_open(&log, process->log.path, O_RDWR) != TRAIN_OK)
+        return;
+    AUTO_FREE char *text = memory_resize(NULL, HIDDEN_AT_ONCE_BYTES);
+    for (uint64_t at = process->log_start;
+         text && file_size(&log, &size) == TRAIN_OK && at < size
+         && file_read_at(&log, at, text, HIDDEN_AT_ONCE_BYTES, &got) == TRAIN_OK && got;
+         at += got) {
+        const char *newline = at + got < size ? memrchr(text, '\n', got) : NULL;
+        got = newline ? (size_t)(newline + 1 - text) : got;
+        if (secrets_star_out(text, got, TEXT_IS_PROSE))
+            file_write_at(&log, at, text, got);
+    }
+    file_close(&log, TRAIN_ERR_IO);
+}
+
 static void forget(side_process_t *process)
 {
+    hide_secrets(process);
     process->pid = 0;
     file_close(&process->log, TRAIN_ERR_IO);
 }
@@ -52,6 +75,7 @@ void side_process_start(side_process_t *process, const char *trial_dir, const ch
     process->kill_at = 0;
     open_log(process, trial_dir);
     note_in_log(process, process->title.text);
+    process->log_start = process->shown;
 
     int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
     int output = file_is_open(&process->log) ? process->log.descriptor : nothing;

@@ -20,7 +20,7 @@ typedef struct side_process {
     pid_t pid;    /* 0 unless it runs */
     path_t title; /* of this run, for messages */
     file_t log;
-    uint64_t shown; /* bytes of the log */
+    uint64_t log_start, shown; /* bytes of the log */
     double began, deadline;
     double kill_at; /* 0 until it has been told to end */
     bool has_failed;

@@ -1,6 +1,7 @@
 #include "api/reader/reader.h"
 
 #include "store/checkpoint/checkpoint.h"
+#include "store/choice/address.h"
 #include "store/file_names.h"
 #include "store/record/lock.h"
 
@@ -30,7 +31,7 @@ static train_status_t load(train_trial_t *trial, const char *directory)
 
     path_t params = path_join(directory, PARAMS_FILE);
     if (path_exists(params.text))
-        return json_load_object(params.text, &trial->params);
+        return record_load_params(directory, &trial->params);
     trial->params = json_incref(record->given_params);
     return trial->params || (trial->params = json_object()) ? TRAIN_OK : FAIL_MEMORY();
 }
@@ -53,6 +54,7 @@ train_trial_t *reader_adopt_ended(const char *directory, const json_t *record, j
 {
     train_trial_t *trial = memory_zeroed(1, sizeof *trial);
     if (!trial || !(trial->info.directory = string_copy(directory))
+        || !secrets_hide_inside(params, TEXT_IS_VALUE)
         || schema_read(&record_schema, &trial->record, record) != TRAIN_OK
         || trial->record.format != TRIAL_FORMAT || !trial->record.id || !trial->record.name
         || !trial->record.status || trial->record.status == TRIAL_RUNNING) {
@@ -178,6 +180,11 @@ train_status_t train_checkpoint_verify(const char *directory)
     manifest_auto_t manifest = {0};
     if (!directory)
         return FAIL(TRAIN_ERR_ARGUMENT, "train_checkpoint_verify: the directory is NULL");
+    checkpoint_address_t address;
+    if (address_find_selector(directory)) {
+        TRY(address_resolve_by_default(directory, &address));
+        directory = address.path.text;
+    }
     TRY(manifest_load(directory, &manifest));
     return checkpoint_read_share(directory, &manifest, (file_share_t){.size = 1}, NULL);
 }

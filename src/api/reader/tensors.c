@@ -1,19 +1,15 @@
 #include "api/reader/tensors.h"
 
 #include "store/checkpoint/checkpoint.h"
+#include "store/choice/address.h"
 #include "store/file_names.h"
 
 static train_status_t choose_source(const char *path, path_t *source)
 {
     TRY(path_refuse_url(path, "cannot read tensors"));
-    *source = path_absolute(path);
-    if (!path_exists(path_join(source->text, TRIAL_FILE).text))
-        return TRAIN_OK;
-    strings_auto_t names = {0};
-    TRY(checkpoint_list(source->text, &names));
-    if (!names.count)
-        return FAIL(TRAIN_ERR_ARGUMENT, "the trial %s has no checkpoint", source->text);
-    *source = path_join(source->text, names.all[names.count - 1]);
+    checkpoint_address_t address;
+    TRY(address_resolve_by_default(path, &address));
+    *source = address.path;
     return TRAIN_OK;
 }
 

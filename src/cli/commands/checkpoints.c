@@ -83,9 +83,7 @@ static int list_trial(const catalog_t *catalog, bool as_json)
     if (train_trial_checkpoint(trial, 0, &first) != TRAIN_OK)
         return complain(EXIT_BAD_TRIAL);
     buffer_auto_t text = {0};
-    json_auto_t *leading = catalog_leading_metrics(catalog, 1), *list = or_die(json_array());
-    json_auto_t *all =
-        show_checkpoints(trial, json_string_value(json_array_get(leading, 0)), &text);
+    json_auto_t *all = show_checkpoints(trial, &text), *list = or_die(json_array());
     text_table_auto_t table = text_table_start("lrrrrrl", "checkpoint|next step|ranks|MB|tensors|");
     text_table_add(&table, "%s", json_get_text(json_array_get(all, 0), "metric", ""));
     text_table_end_row(&table);
@@ -145,11 +143,12 @@ static int list_one(const char *path, bool as_json)
 
 static int run(const command_line_t *given)
 {
-    const char *path = target_with_tensors(given);
-    if (path)
-        return list_one(path, flag_values(given, "json"));
-    catalog_auto_t catalog = catalog_open(given, true);
-    return catalog.count ? list_trial(&catalog, flag_values(given, "json")) : EXIT_BAD_TRIAL;
+    path_t path;
+    catalog_auto_t catalog = {0};
+    if (!catalog_open_tensors(given, &path, &catalog))
+        return EXIT_BAD_TRIAL;
+    return *path.text ? list_one(path.text, flag_values(given, "json"))
+                      : list_trial(&catalog, flag_values(given, "json"));
 }
 
 static const flag_t flags[] = {JSON_FLAG, {0}};

@@ -122,6 +122,22 @@ static void remove_partial_on_signals(void)
             sigaction(signals[i], &action, NULL);
 }
 
+/* A copy is never more readable than its source. */
+static void keep_as_private(const merging_t *merging)
+{
+    const inventory_t *inventory = &merging->tensors->inventory;
+    struct stat own, source;
+    if (fstat(merging->file.descriptor, &own) != 0)
+        return;
+    for (size_t i = 0; i < inventory->count.files; i++)
+        if (stat(inventory_text(inventory, inventory->files[i].path), &source) == 0
+            && !(source.st_mode & S_IROTH))
+            own.st_mode &= source.st_gid == own.st_gid && source.st_mode & S_IRGRP
+                               ? S_IRWXU | S_IRWXG
+                               : S_IRWXU;
+    fchmod(merging->file.descriptor, own.st_mode & DEFFILEMODE);
+}
+
 static train_status_t write_file(merging_t *merging, const char *path)
 {
     /* Two merges to one path must not share it. */
@@ -129,6 +145,7 @@ static train_status_t write_file(merging_t *merging, const char *path)
     remove_partial_on_signals();
     if (file_open(&merging->file, partial.text, O_WRONLY | O_CREAT | O_EXCL) != TRAIN_OK)
         return FAIL(TRAIN_ERR_IO, "cannot create %s: %s", path, strerror(errno));
+    keep_as_private(merging);
     train_status_t status = file_close(&merging->file, write_contents(merging));
     if (status == TRAIN_OK)
         status = path_rename(partial.text, path);
@@ -159,14 +176,12 @@ static int run(const command_line_t *given)
         say("merge needs a file to write, such as -o model" SAFETENSORS_SUFFIX);
         return EXIT_USAGE;
     }
-    const char *source = target_with_tensors(given);
+    path_t source;
     catalog_auto_t catalog = {0};
-    if (!source)
-        catalog = catalog_open(given, true);
-    if (!source && !catalog.count)
+    if (!catalog_open_tensors(given, &source, &catalog))
         return EXIT_BAD_TRIAL;
     AUTO(merging_close) merging_t merging = {0};
-    if (train_tensors_open(source ? source : catalog.entries->trial->info.directory,
+    if (train_tensors_open(*source.text ? source.text : catalog.entries->trial->info.directory,
                            &merging.tensors)
         != TRAIN_OK)
         return complain(EXIT_BAD_TRIAL);

@@ -67,8 +67,10 @@ static void append_legend(buffer_t *out, const chart_t *chart, const catalog_t *
         text_table_add(&table, "last %s", number_brief(curves[i]->last.value).text);
         for (size_t p = 0; p < MIN(json_array_size(params), PARAMS_IN_LEGEND); p++) {
             const char *name = json_string_value(json_array_get(params, p));
-            text_table_add(&table, "%s=%s", name,
-                           json_brief(json_object_get(trial->params, name)).text);
+            text_table_add(&table, "%s=%s%s", name,
+
+                           json_brief(json_object_get(trial->params, name)).text,
+                           record_is_unread(&trial->record, name) ? " (unread)" : "");
         }
         text_table_end_row(&table);
     }

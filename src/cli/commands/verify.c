@@ -138,7 +138,10 @@ static json_t *find_problems(const entry_t *entry)
     note(&check, check_rows(&check, is_live));
     if (!is_live)
         note(&check, check_events(&check));
-    if (!is_live && json_get_int(entry->overview, "steps", -1) < check.steps)
+    if (!is_live
+        && json_get_int(entry->overview, "training_iteration",
+                        json_get_int(entry->overview, "steps", -1))
+               < check.steps)
         note(&check, FAIL(TRAIN_ERR_FORMAT, OVERVIEW_FILE " is missing, or behind " RESULTS_FILE));
     const train_checkpoint_info_t *checkpoint;
     train_status_t status;

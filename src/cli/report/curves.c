@@ -184,8 +184,11 @@ static train_status_t read_rows(const report_t *report, train_rows_t *rows, curv
 static train_status_t check_rows(const entry_t *entry, const train_rows_t *rows, json_t *facts)
 {
     int64_t read = json_get_int(facts, "steps", 0),
-            written = json_get_int(entry->overview, "steps", 0);
+            steps = json_get_int(entry->overview, "steps", 0),
+            written = json_get_int(entry->overview, "training_iteration", steps);
     bool is_live = entry->trial->status == TRIAL_RUNNING;
+    if (read >= written)
+        json_object_set_new(facts, "steps", json_integer(MAX(read, steps)));
     if (!is_live && rows->history && history_damage(rows->history).torn_bytes)
         facts_note_damage(facts, RESULTS_FILE " ends in a torn line");
     if (!is_live && read < written)

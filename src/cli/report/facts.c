@@ -1,7 +1,6 @@
 /* What the page says of a trial, apart from what it logged. */
 #include "cli/report/report.h"
 #include "store/checkpoint/manifest.h"
-#include "store/file_names.h"
 #include "store/record/annotations.h"
 #include "tools/memory.h"
 
@@ -88,9 +87,9 @@ json_t *report_facts(const entry_t *entry)
                   list_attempts(&trial->record), "params", "results", "damage", "tags", "notes"));
     copy_members(facts, trial->record.source, recorded);
     flatten(json_object_get(facts, "params"), "", trial->params);
+    json_object_set_new(facts, "unread", trial_unread_params(trial));
     json_object_set_new(facts, "checkpoints", list_checkpoints(trial, facts));
-    if (file_load(path_join(info->directory, ERROR_FILE).text, MOST_ERROR_BYTES, &error)
-        == TRAIN_OK)
+    if (trial_append_error(trial, MOST_ERROR_BYTES, &error) == TRAIN_OK)
         json_object_set_new(facts, "error", json_text(buffer_text(&error)));
     if (trial->record.dropped > 0)
         facts_note_damage(facts, "%" PRId64 " logged values were lost", trial->record.dropped);

@@ -123,6 +123,10 @@ json_t *describe_tags(const train_trial_t *trial, const json_t *annotations)
     describe_text(tags, OWN_TAG "world_size", path_format("%d", trial->info.world_size).text);
     describe_text(tags, OWN_TAG "slurm_job_id", record->slurm_job_id);
     describe_text(tags, "mlflow.source.git.commit", record->git_commit);
+    describe_text(tags, OWN_TAG "parent", record_parent_checkpoint(record));
+    buffer_auto_t unread = {0};
+    record_list_unread(record, trial->params, &unread);
+    describe_text(tags, OWN_TAG "unread_params", unread.size ? buffer_text(&unread) : NULL);
     put_command(tags, &record->command);
     put_owner(tags, trial->info.directory);
     if (json_object_size(record->metadata))

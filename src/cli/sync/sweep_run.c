@@ -2,8 +2,8 @@
 
 #include "cli/sync/description.h"
 #include "cli/sync/turn.h"
+#include "store/choice/lookup.h"
 #include "store/file_names.h"
-#include "store/record/claim.h"
 #include "store/record/sweep_member.h"
 #include "tools/memory.h"
 
@@ -77,9 +77,11 @@ train_status_t sweep_run_update(const destination_t *destination, const char *di
     json_auto_t *state = NULL, *best = NULL;
     TRY(open_in_turn(destination, directory, experiment, &turn, &state, &run));
     json_auto_t *params = or_die(json_object()), *tags = or_die(json_object());
+    TRY(secrets_hide_inside(state, TEXT_IS_VALUE) ? TRAIN_OK : FAIL_MEMORY());
     FOR_EACH_MEMBER (json_object_get(state, "file"), name, value)
         describe_value(params, name, value);
-    if (json_load_object(path_join(directory, "best.json").text, &best) == TRAIN_OK)
+    if (json_load_object(path_join(directory, "best.json").text, &best) == TRAIN_OK
+        && secrets_hide_inside(best, TEXT_IS_VALUE))
         describe_value(tags, OWN_TAG "best", best);
     json_object_set_new(tags, DIRECTORY_TAG, json_text(directory));
     TRY(run_add_params(destination->server, &run, params, tags));

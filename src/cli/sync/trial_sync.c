@@ -4,9 +4,9 @@
 #include "cli/sync/description.h"
 #include "cli/sync/sweep_run.h"
 #include "cli/sync/turn.h"
+#include "store/choice/lookup.h"
 #include "store/file_names.h"
 #include "store/record/annotations.h"
-#include "store/record/claim.h"
 #include "tools/memory.h"
 
 /* A few seconds' worth. */

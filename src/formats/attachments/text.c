@@ -42,7 +42,7 @@ buffer_t text_paragraphs(const buffer_t *texts)
     for (size_t at = 0, length; at < texts->size; at += length + 1) {
         length = text_length(texts->data + at, texts->size - at);
         buffer_append_text(&out, at ? "\n\n" : "");
-        buffer_append(&out, texts->data + at, length);
+        secrets_append_hidden(&out, texts->data + at, length, TEXT_IS_PROSE);
     }
     return out;
 }

@@ -2,6 +2,7 @@
 #include "comm/comm.h"
 #include "runtime/context.h"
 #include "store/file_names.h"
+#include "store/record/attempts.h"
 
 /* What rank 0 proposes. */
 typedef struct offer {
@@ -43,20 +44,26 @@ static const char *flag_of(const offer_t *offer)
     return offer->restarts_steps ? "--init-from" : "--from-checkpoint";
 }
 
+/* The parent's checkpoint, and before it any that may stand in for it. */
 static train_status_t list_borrowed(search_t *search, const char *source)
 {
+    const parent_t *parent = search->trial->record.parent;
     strings_t *names = &search->offer.earlier;
     strings_free(names);
-    if (!path_exists(path_join(source, MANIFEST_FILE).text)) {
-        search->directory = path_format("%s", source);
-        bool is_file = path_exists(source) && !path_is_directory(source);
-        if (!(is_file && search->offer.restarts_steps)
-            && checkpoint_list(source, names) != TRAIN_OK)
-            return FAIL(TRAIN_ERR_SETTING, "%s: %s", flag_of(&search->offer), train_last_error());
-        return TRAIN_OK;
-    }
     search->directory = path_parent(source);
-    return strings_add(names, "%s", path_base_name(source)) ? TRAIN_OK : FAIL_MEMORY();
+    if (!path_exists(source))
+        return FAIL(
+            TRAIN_ERR_SETTING,
+            "%s: the trial starts from %s, which has been deleted, or which %s does not see",
+            flag_of(&search->offer), source, host_name().text);
+    if (!path_exists(path_join(source, MANIFEST_FILE).text) && (!parent || parent->next_step < 0))
+        return TRAIN_OK;
+    if (!parent || !parent->is_newest)
+        return strings_add(names, "%s", path_base_name(source)) ? TRAIN_OK : FAIL_MEMORY();
+    TRY(checkpoint_list(search->directory.text, names));
+    while (names->count && !text_equals(names->all[names->count - 1], path_base_name(source)))
+        free(strings_take_last(names));
+    return TRAIN_OK;
 }
 
 static train_status_t list_own(search_t *search)
@@ -67,9 +74,8 @@ static train_status_t list_own(search_t *search)
     TRY(checkpoint_list(trial->directory, &search->offer.earlier));
 
     const char *origin = search->ctx->settings.from_checkpoint;
-    if (!search->offer.earlier.count)
-        return trial_record_origin(trial, &search->ctx->settings);
-    if (origin && !text_equals(trial->record.from_checkpoint, path_absolute(origin).text))
+    if (search->offer.earlier.count && origin
+        && !origin_is_named(trial->record.from_checkpoint, origin))
         say("--from-checkpoint is not used: the trial that is resumed has checkpoints of its own");
     return TRAIN_OK;
 }
@@ -84,7 +90,7 @@ static train_status_t reject(const offer_t *offer, train_status_t status)
 static train_status_t offer_next(search_t *search)
 {
     const trial_record_t *record = &search->trial->record;
-    const char *source = record->init_from ? record->init_from : record->from_checkpoint;
+    const char *source = record_parent_checkpoint(record);
     offer_t *offer = &search->offer;
     preview_clear(&search->preview);
     offer->may_start_afresh = !source;

@@ -2,6 +2,7 @@
 
 #include "store/checkpoint/checkpoint.h"
 #include "store/file_names.h"
+#include "store/record/loans.h"
 
 static path_t mark_path(const char *trial_dir, const char *prefix, const char *name)
 {
@@ -67,6 +68,8 @@ bool hold_is_unwanted(const char *trial_dir, const char *name)
 train_status_t checkpoint_discard(const char *trial_dir, const char *name)
 {
     path_t hold = mark_path(trial_dir, HOLD_PREFIX, name);
+    if (checkpoint_is_lent(trial_dir, name))
+        return TRAIN_OK;
     if (rename(hold.text, mark_path(trial_dir, UNWANTED_PREFIX, name).text) == 0
         || hold_is_unwanted(trial_dir, name)) /* by another rank that makes room */
         return TRAIN_OK;
@@ -99,8 +102,9 @@ train_status_t hold_release(const char *trial_dir, const char *name)
     /* If the later ones have been set aside meanwhile, the trial goes on from this one. */
     bool is_needed =
         !all.count || checkpoint_number(all.all[all.count - 1]) <= checkpoint_number(name);
-    bool goes =
-        !is_wanted(&marks, name) && !is_needed && path_exists(path_join(trial_dir, name).text);
+    bool goes = !is_wanted(&marks, name) && !is_needed
+                && path_exists(path_join(trial_dir, name).text)
+                && !checkpoint_is_lent(trial_dir, name);
     train_status_t status = goes ? checkpoint_delete(trial_dir, name) : TRAIN_OK;
     TRY(path_remove(mark_path(trial_dir, UNWANTED_PREFIX, name).text));
     return status;

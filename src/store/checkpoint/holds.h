@@ -11,7 +11,7 @@
 
 /* Before the checkpoint gets its name, so that no kill leaves it without its hook. */
 train_status_t hold_place(const char *trial_dir, const char *name);
-/* Deletes it now, or leaves that to whoever releases its hold. */
+/* Deletes it now, or leaves that to whoever releases its hold. One that is lent stays. */
 train_status_t checkpoint_discard(const char *trial_dir, const char *name);
 /* As checkpoint_list, without those that have been discarded. */
 train_status_t checkpoint_list_wanted(const char *trial_dir, strings_t *names);

@@ -142,7 +142,7 @@ static train_status_t discard_chosen(const review_t *review, path_t *deleted)
         if (!review->all[i].goes)
             continue;
         TRY(checkpoint_discard(review->trial_dir, review->names.all[i]));
-        if (!hold_is_unwanted(review->trial_dir, review->names.all[i]))
+        if (!path_exists(path_join(review->trial_dir, review->names.all[i]).text))
             *deleted = path_format("%s", review->names.all[i]);
     }
     return TRAIN_OK;

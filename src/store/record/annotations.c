@@ -63,6 +63,7 @@ train_status_t annotations_read(const char *trial_dir, json_t **annotations)
     TRY(check_list(loaded, "tags", is_tag, path.text, "texts"));
     TRY(check_list(loaded, "notes", is_note, path.text,
                    "objects, each with a \"time\" in Unix seconds and a \"text\""));
+    TRY(secrets_hide_inside(loaded, TEXT_IS_PROSE) ? TRAIN_OK : FAIL_MEMORY());
     *annotations = json_incref(loaded);
     return TRAIN_OK;
 }
@@ -88,6 +89,7 @@ static train_status_t change_in_turn(const file_t *turn, const char *trial_dir,
     TRY(wait_for_turn(turn));
     TRY(annotations_read(trial_dir, &annotations));
     TRY(edit(annotations, data));
+    TRY(secrets_hide_inside(annotations, TEXT_IS_PROSE) ? TRAIN_OK : FAIL_MEMORY());
     return json_store(path_join(trial_dir, ANNOTATIONS_FILE).text, annotations, true);
 }
 

@@ -34,6 +34,13 @@ failure_t *failure_create(failure_kind_t kind, int rank, const char *host, int64
     return failure;
 }
 
+failure_t *failure_copy_to_store(const failure_t *failure)
+{
+    json_auto_t *shared = schema_to_json(&failure_schema, failure), *own = json_deep_copy(shared);
+    return own && secrets_hide_inside(own, TEXT_IS_PROSE) ? schema_create(&failure_schema, own)
+                                                          : NULL;
+}
+
 void failure_set_ending(failure_t *failure, int exit_status, int signal_number)
 {
     failure->kind = signal_number ? FAILURE_SIGNAL : FAILURE_EXIT;

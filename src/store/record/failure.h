@@ -28,6 +28,8 @@ extern const schema_t failure_schema;
 
 /* NULL if memory ran out. */
 failure_t *failure_create(failure_kind_t kind, int rank, const char *host, int64_t step);
+/* With its secrets hidden. NULL for NULL, or if memory ran out. */
+failure_t *failure_copy_to_store(const failure_t *failure);
 /* For a process that was ended by `signal_number`, or else exited with `exit_status`. */
 void failure_set_ending(failure_t *failure, int exit_status, int signal_number);
 

@@ -2,6 +2,7 @@
 
 #include "platform/process.h"
 #include "store/file_names.h"
+#include "store/record/sweep_member.h"
 
 #include <linux/magic.h>
 #include <sys/file.h>
@@ -13,12 +14,22 @@
 /* A holder that has not beaten for this long was suspended, and looks before it writes again. */
 #define TRUSTED_S (3 * LOCK_HEARTBEAT_S)
 
+typedef enum standing {
+    HELD,
+    OUT_OF_REACH,
+    /* These two are for good. */
+    REMOVED,
+    TAKEN_OVER,
+} standing_t;
+
 struct lock {
     file_t file;
+    char job[16];
+    size_t identity_size; /* of the file's first line. The time of the latest beat follows */
     worker_t heartbeat;
-    ino_t directory_inode;
+    pthread_mutex_t confirming;
     _Atomic double confirmed; /* by CLOCK_BOOTTIME, which goes on while the host sleeps */
-    atomic_bool lost, out_of_reach;
+    _Atomic standing_t standing;
 };
 
 /* The fields of a lock file's name, in order, each in hex. The host's name follows. */
@@ -75,6 +86,44 @@ static bool is_flocked(const holder_t *holder)
     return flocked;
 }
 
+/* By the file server's clock or by the holder's own, since either may be wrong. */
+static double seconds_since_beat(const holder_t *holder)
+{
+    char text[PATH_MAX + 64] = "";
+    int descriptor = open(holder->path.text, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    ssize_t size = descriptor < 0 ? 0 : read(descriptor, text, sizeof text - 1);
+    if (descriptor >= 0)
+        close(descriptor);
+    int64_t written = 0;
+    if ((ssize_t)strlen(text) < size)
+        number_parse_int(text + strlen(text) + 1, text + size, &written);
+    double now = clock_unix();
+    return fmin(fabs(now - path_modified(holder->path.text)), fabs(now - (double)written));
+}
+
+static bool seems_alive(const holder_t *holder, const char *directory)
+{
+    if (file_names_other_directory(holder->path.text, directory))
+        return false;
+    return is_on_this_host(holder)
+               ? is_running(holder)
+               : seconds_since_beat(holder) < LOCK_SILENT_UNTIL_DEAD_S || is_flocked(holder);
+}
+
+/* `but_job` may be NULL. */
+static bool has_live_holder(const char *directory, const char *but_job)
+{
+    strings_auto_t listing = {0};
+    directory_list(directory, LOCK_PREFIX, &listing);
+    for (size_t i = 0; i < listing.count; i++) {
+        holder_t holder = holder_from_name(directory, listing.all[i]);
+        if (!(but_job && text_starts_with(listing.all[i] + strlen(LOCK_PREFIX), but_job))
+            && seems_alive(&holder, directory))
+            return true;
+    }
+    return false;
+}
+
 static bool outlives_local_wait(const holder_t *holder)
 {
     double deadline = clock_now() + DYING_S;
@@ -88,9 +137,10 @@ static bool outlives_local_wait(const holder_t *holder)
 
 static bool outlives_remote_wait(const holder_t *holder)
 {
-    double first = path_modified(holder->path.text), age = clock_unix() - first;
-    /* However old it looks, it is watched: either clock may be wrong. */
-    double wait_s = MAX(LOCK_SILENT_UNTIL_DEAD_S - MAX(age, 0), 3 * LOCK_HEARTBEAT_S);
+    double first = path_modified(holder->path.text);
+    /* However old it looks, it is watched: our own clock may be the wrong one. */
+    double wait_s =
+        MAX(LOCK_SILENT_UNTIL_DEAD_S - seconds_since_beat(holder), 3 * LOCK_HEARTBEAT_S);
 
     say("checking, for up to %.0f s, whether the job on %s still writes this trial", wait_s,
         holder->host);
@@ -138,6 +188,18 @@ static train_status_t clear_others(const char *directory, const char *own_name)
     return status;
 }
 
+static path_t ousted_path(const char *path)
+{
+    return path_format("%s/" OUSTED_PREFIX "%s", path_parent(path).text, path_base_name(path));
+}
+
+bool lock_is_held_by(const char *directory, const char *job)
+{
+    strings_auto_t listing = {0};
+    return directory_list(directory, path_format(LOCK_PREFIX "%s-", job).text, &listing) == TRAIN_OK
+           && listing.count;
+}
+
 void lock_take_from_own_job(const lock_t *lock)
 {
     path_t directory = path_parent(lock->file.path);
@@ -148,8 +210,12 @@ void lock_take_from_own_job(const lock_t *lock)
     directory_list(directory.text, LOCK_PREFIX, &listing);
     for (size_t i = 0; i < listing.count; i++) {
         holder_t holder = holder_from_name(directory.text, listing.all[i]);
-        if (holder.fields[JOB] == job && !text_equals(listing.all[i], own_name))
-            any_may_wake |= unlink(holder.path.text) == 0;
+        if (holder.fields[JOB] != job || text_equals(listing.all[i], own_name))
+            continue;
+        bool is_dead = is_on_this_host(&holder) && !is_running(&holder);
+        any_may_wake |=
+            (!is_dead && rename(holder.path.text, ousted_path(holder.path.text).text) == 0)
+            || unlink(holder.path.text) == 0;
     }
     if (any_may_wake)
         shut_out_writers(directory.text);
@@ -190,30 +256,93 @@ static bool follow_move(lock_t *lock)
     return file_find_change(&lock->file) != FILE_DISPLACED;
 }
 
-void lock_confirm(lock_t *lock)
+/* Some FUSE file systems show a file to other hosts only once it has been synced or closed. By its
+ * contents a copy of the trial knows that the file is not its own; a full disk may refuse those. */
+static train_status_t make_file(const char *path, file_t *file, size_t *identity_size)
+{
+    path_t identity = directory_identity(path_parent(path).text);
+    *identity_size = strlen(identity.text);
+    TRY(file_open(file, path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_TRUNC));
+    dprintf(file->descriptor, "%s", identity.text);
+    fdatasync(file->descriptor);
+    file_close(file, TRAIN_ERR_IO);
+    return file_open(file, path, O_RDWR | O_NOFOLLOW);
+}
+
+/* For a file that has gone, or gone stale. The record tells whether anyone has had the trial since.
+ */
+static standing_t take_again(lock_t *lock, bool is_gone)
+{
+    const char *path = lock->file.path;
+    path_t directory = path_parent(path);
+    record_auto_t record = {0};
+    if (!path_is_sweep(directory.text)) {
+        if (!path_exists(path_join(directory.text, TRIAL_FILE).text))
+            return is_gone && errno == ENOENT ? REMOVED : OUT_OF_REACH;
+        if (record_load(directory.text, &record) != TRAIN_OK)
+            return OUT_OF_REACH;
+        if (!text_equals(record.lock_id, lock->job) || path_exists(ousted_path(path).text))
+            return TAKEN_OVER;
+    }
+    /* Another that is there now may only be looking. If it stays, the record will soon say so. */
+    file_t file;
+    if (has_live_holder(directory.text, lock->job)
+        || make_file(path, &file, &lock->identity_size) != TRAIN_OK)
+        return OUT_OF_REACH;
+    bool is_ours = !has_live_holder(directory.text, lock->job)
+                   && dup3(file.descriptor, lock->file.descriptor, O_CLOEXEC) >= 0;
+    file_close(&file, TRAIN_ERR_IO);
+    if (!is_ours) {
+        unlink(path);
+        return OUT_OF_REACH;
+    }
+    flock(lock->file.descriptor, LOCK_EX | LOCK_NB);
+    return HELD;
+}
+
+static standing_t look(lock_t *lock, bool may_take_again)
 {
     struct stat facts;
-    double now = clock_seconds(CLOCK_BOOTTIME);
-    path_t directory = path_parent(lock->file.path);
     futimens(lock->file.descriptor, NULL);
     bool is_gone =
         fstat(lock->file.descriptor, &facts) == 0 ? facts.st_nlink == 0 : errno == ESTALE;
-    bool is_away =
-        !is_gone && file_find_change(&lock->file) == FILE_DISPLACED && !follow_move(lock);
-    /* A snapshot's hard link, or NFS, may keep the file alive under another name. */
-    if (is_gone
-        || (is_away && stat(directory.text, &facts) == 0 && facts.st_ino == lock->directory_inode
-            && file_find_change(&lock->file) == FILE_DISPLACED))
-        atomic_store(&lock->lost, true);
-    atomic_store(&lock->out_of_reach, is_away);
+    if (!is_gone && (file_find_change(&lock->file) != FILE_DISPLACED || follow_move(lock)))
+        return HELD;
+    return may_take_again ? take_again(lock, is_gone) : OUT_OF_REACH;
+}
+
+/* After a terminator, where a reader of the first line stops. Closing a copy of the descriptor
+ * sends it to a server. */
+static void write_beat(const lock_t *lock)
+{
+    char text[32] = "";
+    int length = snprintf(text + 1, sizeof text - 1, "%.0f\n", clock_unix());
+    if (pwrite(lock->file.descriptor, text, (size_t)length + 1, (off_t)lock->identity_size) > 0)
+        close(fcntl(lock->file.descriptor, F_DUPFD_CLOEXEC, 0));
+}
+
+static void confirm(lock_t *lock, bool beats)
+{
+    pthread_mutex_lock(&lock->confirming);
+    double now = clock_seconds(CLOCK_BOOTTIME);
+    if (!lock_is_lost_for_good(lock))
+        atomic_store(&lock->standing, look(lock, true));
     atomic_store(&lock->confirmed, now);
+    if (beats && atomic_load(&lock->standing) == HELD)
+        write_beat(lock);
+    pthread_mutex_unlock(&lock->confirming);
+}
+
+void lock_confirm(lock_t *lock)
+{
+    confirm(lock, false);
 }
 
 static void *beat(void *data)
 {
     lock_t *lock = data;
     do
-        lock_confirm(lock);
+        confirm(lock, true);
     while (worker_sleep(&lock->heartbeat, LOCK_HEARTBEAT_S));
     return NULL;
 }
@@ -229,18 +358,14 @@ train_status_t lock_acquire(const char *directory, const char *job, lock_t **out
     lock_t *lock = memory_zeroed(1, sizeof *lock);
     if (!lock)
         return FAIL_MEMORY();
+    snprintf(lock->job, sizeof lock->job, "%s", job);
+    pthread_mutex_init(&lock->confirming, NULL);
 
     /* Ours first, then a look at the others: of two that start together, at most one gets in. */
-    train_status_t status = file_open(&lock->file, path_join(directory, name.text).text,
-                                      O_RDWR | O_CREAT | O_NOFOLLOW | O_TRUNC);
+    train_status_t status =
+        make_file(path_join(directory, name.text).text, &lock->file, &lock->identity_size);
     if (status == TRAIN_OK) {
-        struct stat facts;
-        lock->directory_inode = stat(directory, &facts) == 0 ? facts.st_ino : 0;
-
         flock(lock->file.descriptor, LOCK_EX | LOCK_NB);
-        /* By this a copy of the trial knows that the file is not its own. A full disk may refuse
-         * it. */
-        dprintf(lock->file.descriptor, "%s", directory_identity(directory).text);
         status = worker_start(&lock->heartbeat, "lock", beat, lock);
     }
     if (status == TRAIN_OK)
@@ -266,11 +391,12 @@ void lock_release(lock_t *lock)
         return;
     worker_stop(&lock->heartbeat, INFINITY);
     if (file_is_open(&lock->file)) {
-        lock_confirm(lock);
+        look(lock, false);
         /* Closed first, or NFS would leave a stand-in for it. */
         path_t path = path_format("%s", lock->file.path);
         file_close(&lock->file, TRAIN_ERR_IO);
         unlink(path.text);
+        unlink(ousted_path(path.text).text);
         remove_link_if_last(path_parent(path.text).text);
     }
     free(lock);
@@ -278,24 +404,31 @@ void lock_release(lock_t *lock)
 
 bool lock_was_lost(lock_t *lock)
 {
-    if (clock_seconds(CLOCK_BOOTTIME) - atomic_load(&lock->confirmed) > TRUSTED_S)
+    if (clock_seconds(CLOCK_BOOTTIME) - atomic_load(&lock->confirmed) > TRUSTED_S
+        || atomic_load(&lock->standing) == OUT_OF_REACH)
         lock_confirm(lock);
-    return atomic_load(&lock->lost) || atomic_load(&lock->out_of_reach);
+    return atomic_load(&lock->standing) != HELD;
+}
+
+bool lock_is_lost_for_good(const lock_t *lock)
+{
+    return atomic_load(&lock->standing) >= REMOVED;
+}
+
+const char *lock_describe_loss(const lock_t *lock)
+{
+    standing_t standing = atomic_load(&lock->standing);
+    return standing == REMOVED      ? "was removed"
+           : standing == TAKEN_OVER ? "was taken over by another job"
+                                    : "cannot be reached, and may have been unmounted";
+}
+
+const char *lock_job(const lock_t *lock)
+{
+    return lock->job;
 }
 
 bool lock_is_held(const char *directory)
 {
-    strings_auto_t listing = {0};
-    bool held = false;
-    directory_list(directory, LOCK_PREFIX, &listing);
-    for (size_t i = 0; !held && i < listing.count; i++) {
-        holder_t holder = holder_from_name(directory, listing.all[i]);
-        if (file_names_other_directory(holder.path.text, directory))
-            continue;
-        held = is_on_this_host(&holder)
-                   ? is_running(&holder)
-                   : clock_unix() - path_modified(holder.path.text) < LOCK_SILENT_UNTIL_DEAD_S
-                         || is_flocked(&holder);
-    }
-    return held;
+    return has_live_holder(directory, NULL);
 }

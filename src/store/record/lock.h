@@ -13,12 +13,19 @@ void lock_release(lock_t *lock);
 /* Takes it from the job's other holders, which may live on where nobody can end them. */
 void lock_take_from_own_job(const lock_t *lock);
 
-/* Looks now whether the lock is still held, as happens every second. If the directory has been
- * moved, that leaves a link at its old path until the last holder lets go. */
+/* Looks now whether the lock is still held, as happens every second. If its file has gone and no
+ * other job has had the trial since, it is taken again. If the directory has been moved, that
+ * leaves a link at its old path until the last holder lets go. */
 void lock_confirm(lock_t *lock);
-/* True once another job has taken this one for dead, after it was suspended, say; and for as long
- * as the directory cannot be reached. */
+/* True for as long as the directory cannot be reached; and for good once it has been removed, or
+ * another job has taken this one for dead. The third goes on from the directory's path. */
 bool lock_was_lost(lock_t *lock);
+bool lock_is_lost_for_good(const lock_t *lock);
+const char *lock_describe_loss(const lock_t *lock);
+
+const char *lock_job(const lock_t *lock);
 
 /* Does any holder seem to be alive? Never waits. */
 bool lock_is_held(const char *directory);
+/* Is a file of that job's there? That tells the directory from any other with the same path. */
+bool lock_is_held_by(const char *directory, const char *job);

@@ -17,11 +17,13 @@ static const field_t attempt_fields[] = {
     {FIELD(attempt_record_t, command)},
     {FIELD(attempt_record_t, working_dir)},
     {FIELD(attempt_record_t, build_id)},
+    {FIELD(attempt_record_t, program_crc32c)},
     {FIELD(attempt_record_t, git_commit)},
     {FIELD(attempt_record_t, git_diff)},
     {FIELD(attempt_record_t, git_clean)},
     {FIELD(attempt_record_t, params)},
     {FIELD(attempt_record_t, settings)},
+    {FIELD(attempt_record_t, has_own_inputs)},
     {FIELD(attempt_record_t, took_no_step)},
     {FIELD(attempt_record_t, unread_params)},
     {NESTED(FIELD_OBJECT, attempt_record_t, times, attempt_times_schema)},
@@ -37,6 +39,17 @@ static const field_t view_places_fields[] = {{FIELD(view_places_t, tensorboard),
                                              {FIELD(view_places_t, csv_monitor), .always = true},
                                              {0}};
 const schema_t view_places_schema = {sizeof(view_places_t), view_places_fields};
+
+static const field_t parent_fields[] = {
+    {FIELD(parent_t, checkpoint)},
+    {FIELD(parent_t, id)},
+    {FIELD(parent_t, name)},
+    {FIELD(parent_t, next_step), .unset = -1},
+    {FIELD(parent_t, is_newest)},
+    {FIELD(parent_t, settings)},
+    {0},
+};
+const schema_t parent_schema = {sizeof(parent_t), parent_fields};
 
 static const field_t record_fields[] = {
     {FIELD(trial_record_t, format)},
@@ -57,6 +70,9 @@ static const field_t record_fields[] = {
     {FIELD(trial_record_t, working_dir)},
     {FIELD(trial_record_t, git_commit), .always = true},
     {FIELD(trial_record_t, slurm_job_id), .always = true},
+    {FIELD(trial_record_t, job_id)},
+    {FIELD(trial_record_t, array_index)},
+    {FIELD(trial_record_t, lock_id)},
     {NESTED(FIELD_OBJECT, trial_record_t, versions, versions_schema)},
     {FIELD(trial_record_t, updated)},
     {NESTED(FIELD_OBJECT, trial_record_t, views, view_places_schema)},
@@ -65,6 +81,9 @@ static const field_t record_fields[] = {
     {FIELD(trial_record_t, total_steps)},
     {FIELD(trial_record_t, from_checkpoint)},
     {FIELD(trial_record_t, init_from)},
+    {NESTED(FIELD_OBJECT, trial_record_t, parent, parent_schema)},
+    {FIELD(trial_record_t, first_step), .unset = -1},
+    {FIELD(trial_record_t, next_step), .unset = -1},
     {FIELD(trial_record_t, listen)},
     {FIELD(trial_record_t, failed_checkpoints)},
     {FIELD(trial_record_t, protected_checkpoints)},
@@ -98,11 +117,32 @@ static train_status_t check(const char *path, const trial_record_t *record)
     return TRAIN_OK;
 }
 
+/* Of the record, or of an attempt. */
+static bool hide_secrets(json_t *object)
+{
+    static const char *const keys[] = {"settings", "given_params", "params", "metadata", "command"};
+    bool is_whole = true;
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        is_whole &= secrets_hide_inside(json_object_get(object, keys[i]), TEXT_IS_VALUE);
+    FOR_EACH_ITEM (json_object_get(object, "attempts"), index, attempt)
+        is_whole &= hide_secrets(attempt);
+    return is_whole && secrets_hide_inside(json_object_get(object, "failure"), TEXT_IS_PROSE);
+}
+
+train_status_t record_load_params(const char *directory, json_t **params)
+{
+    json_auto_t *loaded = NULL;
+    TRY(json_load_object(path_join(directory, PARAMS_FILE).text, &loaded));
+    return secrets_hide_inside(loaded, TEXT_IS_VALUE) ? json_assign(params, json_incref(loaded))
+                                                      : FAIL_MEMORY();
+}
+
 train_status_t record_load(const char *directory, trial_record_t *record)
 {
     path_t path = path_join(directory, TRIAL_FILE);
     json_auto_t *object = NULL;
     TRY(json_load_object(path.text, &object));
+    TRY(hide_secrets(object) ? TRAIN_OK : FAIL_MEMORY());
     record_auto_t loaded = {0};
     TRY(schema_read(&record_schema, &loaded, object));
     TRY(check(path.text, &loaded));
@@ -118,6 +158,36 @@ void record_clear(trial_record_t *record)
 attempt_record_t *record_last_attempt(const trial_record_t *record)
 {
     return record->attempts.count ? &record->attempts.all[record->attempts.count - 1] : NULL;
+}
+
+const char *record_parent_checkpoint(const trial_record_t *record)
+{
+    const char *named = record->init_from ? record->init_from : record->from_checkpoint;
+    if (record->parent && record->parent->checkpoint)
+        return record->parent->checkpoint;
+    /* Up to release 0.2.0, only the attempts say which of a trial's checkpoints was taken. */
+    for (size_t i = record->attempts.count; named && i-- > 0;) {
+        const char *taken = record->attempts.all[i].checkpoint;
+        if (taken && text_equals(path_parent(taken).text, named))
+            return taken;
+    }
+    return named;
+}
+
+bool record_is_unread(const trial_record_t *record, const char *name)
+{
+    for (size_t i = record->attempts.count; i-- > 0;)
+        if (record->attempts.all[i].first_step >= 0)
+            return json_object_get(record->attempts.all[i].unread_params, name);
+    return false;
+}
+
+void record_list_unread(const trial_record_t *record, const json_t *params, buffer_t *out)
+{
+    size_t count = 0;
+    FOR_EACH_MEMBER ((json_t *)params, name, unused)
+        if (record_is_unread(record, name))
+            buffer_printf(out, "%s%s", count++ ? ", " : "", name);
 }
 
 int record_world_size_at(const trial_record_t *record, int64_t step)

@@ -35,9 +35,10 @@ typedef struct attempt_record {
     attempt_times_t *times; /* NULL if it never got as far as writing */
     strings_t command;
     json_t *params, *settings; /* for the second, see config/recorded.h */
-    json_t *unread_params;     /* if it ended well: see param_tree_unread */
+    json_t *unread_params;     /* by it or an earlier one, so far: see param_tree_unread */
     bool took_no_step;         /* so far. Its parameters are then not the trial's */
-    char *build_id, *git_commit;
+    bool has_own_inputs;       /* see settings_t */
+    char *build_id, *git_commit, *program_crc32c;
     char *git_diff; /* the name of a file in the trial */
     bool git_clean; /* with neither, nobody has looked */
 } attempt_record_t;
@@ -53,6 +54,16 @@ typedef struct view_places {
     char *tensorboard, *csv_monitor;
 } view_places_t;
 
+/* The checkpoint of another trial, or the weights, that a trial starts from. */
+typedef struct parent {
+    json_t *source;
+    char *checkpoint;
+    char *id, *name;   /* of its trial, if that is known */
+    int64_t next_step; /* -1 for weights that something else wrote */
+    bool is_newest;    /* that was asked for, so an earlier one may stand in if it is damaged */
+    json_t *settings;  /* the parameters that it hands down, as config/recorded.h has them */
+} parent_t;
+
 typedef struct trial_record {
     json_t *source;
     int format, world_size;
@@ -65,19 +76,35 @@ typedef struct trial_record {
     json_t *metadata, *given_params, *ranks, *metrics;
     LIST_OF(attempt_record_t) attempts;
     strings_t command;
-    char *working_dir, *git_commit, *slurm_job_id, *from_checkpoint, *init_from, *listen;
+    char *working_dir, *git_commit, *listen;
+    char *job_id, *array_index, *slurm_job_id; /* the scheduler's */
+    char *lock_id;                             /* of the job that began the latest attempt */
+    char *from_checkpoint, *init_from;         /* as they were named */
+    parent_t *parent;                          /* what that came to */
+    int64_t first_step, next_step; /* those that train_step has gone through; -1 if not known */
     goodput_t *goodput;
     versions_t *versions;
     view_places_t *views;
     bool views_complete;
 } trial_record_t;
 
-extern const schema_t record_schema, attempt_schema, versions_schema, view_places_schema;
+extern const schema_t record_schema, attempt_schema, versions_schema, view_places_schema,
+    parent_schema;
 
 /* Replaces *record, which must be zeroed or loaded. Refuses a format that it does not know. */
 train_status_t record_load(const char *directory, trial_record_t *record);
 void record_clear(trial_record_t *record);
 #define record_auto_t AUTO(record_clear) trial_record_t
+
+/* Reads params.json. Both this and record_load hide the secrets that an earlier release stored. */
+train_status_t record_load_params(const char *directory, json_t **params);
+
+/* The path of the checkpoint or weights that it starts from, or NULL. */
+const char *record_parent_checkpoint(const trial_record_t *record);
+/* Was it given that parameter, and has no rank ever read it? */
+bool record_is_unread(const trial_record_t *record, const char *name);
+/* Appends the names of those among `params`, as "a, b". */
+void record_list_unread(const trial_record_t *record, const json_t *params, buffer_t *out);
 
 /* NULL if there is none. */
 attempt_record_t *record_last_attempt(const trial_record_t *record);

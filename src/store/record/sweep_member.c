@@ -18,6 +18,12 @@ bool is_of_sweep(const char *name, const char *sweep)
            && is_index_in_sweep(name + strlen(sweep), name + strlen(name));
 }
 
+bool path_is_sweep(const char *directory)
+{
+    return text_equals(strrchr(directory, '.'), SWEEP_SUFFIX)
+           && path_exists(path_join(directory, SWEEP_FILE).text);
+}
+
 bool sweep_of(const char *directory, const trial_record_t *record, path_t *sweep)
 {
     const char *name = record->name, *index = name ? strrchr(name, '_') : NULL;

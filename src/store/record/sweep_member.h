@@ -7,6 +7,8 @@
 bool is_index_in_sweep(const char *text, const char *end);
 /* Is `name` that of a trial of this sweep? */
 bool is_of_sweep(const char *name, const char *sweep);
+/* A folder of the user's may have a sweep.json too. */
+bool path_is_sweep(const char *directory);
 /* Sets *sweep to the directory of the trial's sweep, if it has one. */
 bool sweep_of(const char *directory, const trial_record_t *record, path_t *sweep);
 

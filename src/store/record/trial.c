@@ -6,6 +6,8 @@
 #include "site/scheduler.h"
 #include "store/file_names.h"
 #include "store/record/attempts.h"
+#include "store/record/loans.h"
+#include "store/record/program_sum.h"
 
 enum {
     RESERVE_BYTES = 16 << 10,
@@ -37,9 +39,9 @@ static train_status_t hand_over(train_status_t status, trial_t *trial, trial_t *
 }
 
 train_status_t trial_create(const char *directory, const char *id, const char *name,
-                            const char *experiment, const char *job, bool exclusive, trial_t **out)
+                            const char *experiment, const char *job, trial_t **out)
 {
-    TRY(directory_create(directory, exclusive));
+    TRY(directory_create(directory, true));
     trial_t *trial;
     train_status_t status = take_directory(directory, job, &trial);
     if (status == TRAIN_OK) {
@@ -91,8 +93,7 @@ static void reserve_space(const trial_t *trial)
 train_status_t trial_check_held(const trial_t *trial)
 {
     if (lock_was_lost(trial->lock))
-        return FAIL(TRAIN_ERR_BUSY, "%s was removed, unmounted, or taken over by another job",
-                    trial->directory);
+        return FAIL(TRAIN_ERR_BUSY, "%s %s", trial->directory, lock_describe_loss(trial->lock));
     return TRAIN_OK;
 }
 
@@ -130,14 +131,41 @@ train_status_t trial_save(trial_t *trial)
     return status;
 }
 
+/* For the attempt that follows the first `count`. */
+static json_t *compose_settings(const trial_record_t *record, size_t count,
+                                const settings_t *settings)
+{
+    const attempt_record_t *own = attempts_own(record, count);
+    return recorded_settings_make(settings, own              ? own->settings
+                                            : record->parent ? record->parent->settings
+                                                             : NULL);
+}
+
+train_status_t trial_compose_settings(trial_t *trial, const char *attempt_id,
+                                      const settings_t *settings, json_t **composed)
+{
+    trial_record_t *record = &trial->record;
+    const attempt_record_t *last = record_last_attempt(record);
+    bool has_begun = last && text_equals(last->id, attempt_id);
+    TRY(has_begun ? TRAIN_OK : attempts_complete(record, trial->directory));
+    TRY(json_assign(composed,
+                    compose_settings(record, record->attempts.count - has_begun, settings)));
+    if (!settings->metadata && secrets_were_hidden_in(record->metadata))
+        return FAIL(
+            TRAIN_ERR_SETTING,
+            "the trial's metadata had a secret, which was not recorded. Give --metadata again");
+    return recorded_settings_check_given(*composed);
+}
+
 train_status_t trial_record_settings(trial_t *trial, const settings_t *settings)
 {
     trial_record_t *record = &trial->record;
     attempt_record_t *attempt = record_last_attempt(record);
     const attempt_record_t *own = attempts_own(record, record->attempts.count - 1);
     AUTO(settings_clear) settings_t in_force = {0};
-    TRY(json_assign(&attempt->settings,
-                    recorded_settings_make(settings, own ? own->settings : NULL)));
+    json_auto_t *composed = compose_settings(record, record->attempts.count - 1, settings);
+    attempt->has_own_inputs = settings->has_own_inputs || (own && own->has_own_inputs);
+    TRY(json_assign(&attempt->settings, secrets_hidden_copy(composed)));
     TRY(settings_take_recorded_params(&in_force, attempt->settings));
     TRY(json_assign(&record->given_params, settings_given_params(&in_force)));
 
@@ -147,15 +175,13 @@ train_status_t trial_record_settings(trial_t *trial, const settings_t *settings)
     return json_object_update(attempt->params, given) ? FAIL_MEMORY() : TRAIN_OK;
 }
 
-train_status_t trial_record_origin(trial_t *trial, const settings_t *settings)
+static train_status_t describe_job(trial_record_t *record)
 {
-    const char *step_from = settings->from_checkpoint, *weights_from = settings->init_from;
-    if (!step_from && !weights_from)
-        return TRAIN_OK;
-    TRY(string_assign(&trial->record.from_checkpoint,
-                      step_from ? path_absolute(step_from).text : NULL));
-    return string_assign(&trial->record.init_from,
-                         weights_from ? path_absolute(weights_from).text : NULL);
+    batch_job_t job = scheduler_job();
+    /* A task's trial stays that task's, when something else goes on with it for a while. */
+    TRY(*job.array_index ? string_assign(&record->array_index, job.array_index) : TRAIN_OK);
+    TRY(string_assign(&record->job_id, *job.id ? job.id : NULL));
+    return string_assign(&record->slurm_job_id, scheduler_job_id());
 }
 
 static train_status_t describe_launch(trial_record_t *record, char *const *command)
@@ -163,16 +189,18 @@ static train_status_t describe_launch(trial_record_t *record, char *const *comma
     path_t commit = git_commit();
     strings_free(&record->command);
     schema_destroy(&versions_schema, record->versions);
-    if (!(record->versions = schema_create(&versions_schema, NULL))
-        || !strings_add_all(&record->command, command)
-        || !strings_add_all(&record_last_attempt(record)->command, command))
+    if (!(record->versions = schema_create(&versions_schema, NULL)))
         return FAIL_MEMORY();
+    TRY(secrets_hidden_command(command, &record->command));
+    TRY(secrets_hidden_command(command, &record_last_attempt(record)->command));
+    program_sum_t sum = program_sum_of(command, ".");
+    TRY(string_assign(&record_last_attempt(record)->program_crc32c, *sum.text ? sum.text : NULL));
     TRY(string_assign(&record->versions->libtrain, TRAIN_VERSION));
     TRY(string_assign(&record->working_dir, path_absolute(".").text));
     TRY(string_assign(&record_last_attempt(record)->working_dir, record->working_dir));
     TRY(string_assign(&record->git_commit, *commit.text ? commit.text : NULL));
     TRY(string_assign(&record_last_attempt(record)->git_commit, record->git_commit));
-    return string_assign(&record->slurm_job_id, scheduler_job_id());
+    return describe_job(record);
 }
 
 train_status_t trial_begin_attempt(trial_t *trial, const char *attempt_id,
@@ -181,15 +209,14 @@ train_status_t trial_begin_attempt(trial_t *trial, const char *attempt_id,
     trial_record_t *record = &trial->record;
     /* The program's options may add these to what trainrun knew. */
     if (settings->metadata)
-        TRY(json_assign(&record->metadata, json_deep_copy(settings->metadata)));
+        TRY(json_assign(&record->metadata, secrets_hidden_copy(settings->metadata)));
     attempt_record_t *attempt = record_last_attempt(record);
     if (attempt && text_equals(attempt->id, attempt_id))
         return TRAIN_OK;
     if (attempt && attempt->status == TRIAL_RUNNING)
         attempt->status = TRIAL_DEAD;
     TRY(find_git_diff(trial));
-    TRY(attempt ? attempts_complete(record, trial->directory)
-                : trial_record_origin(trial, settings));
+    TRY(attempts_complete(record, trial->directory));
 
     if (!ARRAY_RESERVE(record->attempts.all, record->attempts.capacity, record->attempts.count + 1))
         return FAIL_MEMORY();
@@ -201,6 +228,9 @@ train_status_t trial_begin_attempt(trial_t *trial, const char *attempt_id,
     failure_destroy(record->failure);
     record->failure = NULL;
     TRY(string_assign(&attempt->id, attempt_id));
+    if (record->lock_id && !text_equals(record->lock_id, lock_job(trial->lock)))
+        directory_remove_prefixed(trial->directory, OUSTED_PREFIX);
+    TRY(string_assign(&record->lock_id, lock_job(trial->lock)));
     TRY(trial_record_settings(trial, settings));
     return describe_launch(record, command);
 }
@@ -208,7 +238,7 @@ train_status_t trial_begin_attempt(trial_t *trial, const char *attempt_id,
 static bool replace_failure(failure_t **kept, const failure_t *failure)
 {
     failure_destroy(*kept);
-    return (*kept = schema_copy(&failure_schema, failure)) || !failure;
+    return (*kept = failure_copy_to_store(failure)) || !failure;
 }
 
 train_status_t trial_end_attempt(trial_t *trial, trial_status_t status, const failure_t *failure)
@@ -227,7 +257,35 @@ train_status_t trial_end_attempt(trial_t *trial, trial_status_t status, const fa
     /* The attempts keep the history; this file would only mislead. */
     if (!failure)
         unlink(path_join(trial->directory, ERROR_FILE).text);
-    return trial_save(trial);
+    TRY(trial_save(trial));
+    if (record->parent && record->parent->checkpoint && loan_has_lapsed(trial->directory))
+        loan_end(record->parent->checkpoint, trial->directory);
+    return TRAIN_OK;
+}
+
+/* Only working files, the parameters, and files and folders that are still empty. */
+static bool holds_nothing(const char *directory)
+{
+    strings_auto_t names = {0};
+    bool is_empty = directory_list(directory, "", &names) == TRAIN_OK;
+    for (size_t i = 0; is_empty && i < names.count; i++) {
+        path_t path = path_join(directory, names.all[i]);
+        struct stat facts;
+        bool is_ours =
+            text_starts_with(names.all[i], LOCK_PREFIX)
+            || text_starts_with(names.all[i], SURVIVORS_PREFIX)
+            || text_equals(names.all[i], RESERVE_FILE) || text_equals(names.all[i], PARAMS_FILE)
+            || (*names.all[i] == '.' && text_equals(strrchr(names.all[i], '.'), ".partial"));
+        is_empty = is_ours
+                   || (lstat(path.text, &facts) == 0
+                       && (S_ISDIR(facts.st_mode) ? holds_nothing(path.text) : !facts.st_size));
+    }
+    return is_empty;
+}
+
+bool trial_never_started(const char *directory)
+{
+    return !path_exists(path_join(directory, TRIAL_FILE).text) && holds_nothing(directory);
 }
 
 void trial_close(trial_t *trial)

@@ -18,10 +18,9 @@ typedef struct hex_id {
 
 hex_id_t hex_id_random(void);
 
-/* Both take the lock for `job`. The first makes the directory, which must be new if `exclusive`. */
+/* Both take the lock for `job`. The first makes the directory, which must be new. */
 train_status_t trial_create(const char *directory, const char *id, const char *name,
-                            const char *experiment, const char *job, bool exclusive,
-                            trial_t **trial);
+                            const char *experiment, const char *job, trial_t **trial);
 train_status_t trial_open(const char *directory, const char *job, trial_t **trial);
 
 /* The record is rewritten often, so it lists only the first ranks. A larger job's are all written,
@@ -38,10 +37,13 @@ train_status_t trial_begin_attempt(trial_t *trial, const char *attempt_id,
 /* Sets the latest attempt's settings and parameters. It keeps those of the trial's own parameters
  * that are not given anew. Does not save. */
 train_status_t trial_record_settings(trial_t *trial, const settings_t *settings);
+/* What the attempt with this id is to run with, as config/recorded.h has it, and with the secrets
+ * that `settings` give. It fails if one that was given earlier is not given again. */
+train_status_t trial_compose_settings(trial_t *trial, const char *attempt_id,
+                                      const settings_t *settings, json_t **composed);
 
-/* Of --from-checkpoint or --init-from, so that a resume before the trial's first own checkpoint
- * finds it again. */
-train_status_t trial_record_origin(trial_t *trial, const settings_t *settings);
+/* Is that all that a kill before the first record has left? */
+bool trial_never_started(const char *directory);
 
 /* Saves. `failure` may be NULL. */
 train_status_t trial_end_attempt(trial_t *trial, trial_status_t status, const failure_t *failure);

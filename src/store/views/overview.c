@@ -84,11 +84,23 @@ static void add(view_t *view, const row_t *row)
     view->flush_due = MAX(overview->next_write, 1);
 }
 
+/* A program need not log in every step. */
+static int64_t count_steps(const row_head_t *latest, const trial_record_t *record)
+{
+    int64_t last = MAX(latest->at_step, MAX(record->next_step, 0) - 1);
+    return record->first_step < 0 || last == INT64_MAX
+               ? latest->iteration
+               : MAX(latest->iteration, last - record->first_step + 1);
+}
+
 static void format(const overview_t *overview, buffer_t *out)
 {
     const row_head_t *latest = &overview->latest;
-    buffer_printf(out, "{\"steps\":%" PRId64 ",\"last_step\":%" PRId64 ",\"time_total_s\":",
-                  latest->iteration, latest->at_step);
+    buffer_printf(out,
+                  "{\"steps\":%" PRId64 ",\"training_iteration\":%" PRId64 ",\"last_step\":%" PRId64
+                  ",\"time_total_s\":",
+                  count_steps(latest, overview->view.facts->record), latest->iteration,
+                  latest->at_step);
     buffer_append_number(out, (double)latest->time_total_ms / 1000);
     buffer_append_text(out, ",\"metrics\":{");
     for (size_t i = 0; i < overview->count; i++) {
@@ -148,10 +160,10 @@ static bool restore(view_t *view, const json_t *saved, int64_t next_step)
 {
     (void)next_step;
     overview_t *overview = (overview_t *)view;
-    overview->latest =
-        (row_head_t){.at_step = json_get_int(saved, "last_step", -1),
-                     .iteration = json_get_int(saved, "steps", 0),
-                     .time_total_ms = llround(json_get_number(saved, "time_total_s", 0) * 1000)};
+    overview->latest = (row_head_t){
+        .at_step = json_get_int(saved, "last_step", -1),
+        .iteration = json_get_int(saved, "training_iteration", json_get_int(saved, "steps", 0)),
+        .time_total_ms = llround(json_get_number(saved, "time_total_s", 0) * 1000)};
     FOR_EACH_MEMBER (json_object_get(saved, "metrics"), text, metric) {
         const name_t *name;
         extremes_t *extremes = NULL;

@@ -62,16 +62,29 @@ static train_status_t restart(view_t *view)
     return start_draft(events, 0);
 }
 
+/* TensorBoard has no way to mark a value, so those that were never read are named beside them. */
+static json_t *params_to_show(const view_facts_t *facts)
+{
+    json_auto_t *params = json_deep_copy(facts->params);
+    buffer_auto_t unread = {0};
+    record_list_unread(facts->record, facts->params, &unread);
+    if (unread.failed
+        || (unread.size
+            && json_object_set_new(params, "unread_params", json_text(buffer_text(&unread)))))
+        return NULL;
+    return json_incref(params);
+}
+
 static void need_params(events_t *events)
 {
     const view_facts_t *facts = events->view.facts;
     if (events->params)
         return;
-    events->params = json_deep_copy(facts->params);
+    events->params = params_to_show(facts);
     events->view.broken |= !events->params;
     double created = facts->record->created;
     event_t event = event_begin(&events->pending, created, 0);
-    event_add_params(&event, facts->params, created);
+    event_add_params(&event, events->params, created);
     event_end(&event);
 }
 
@@ -205,7 +218,8 @@ static void finish(view_t *view)
 {
     events_t *events = (events_t *)view;
     need_params(events);
-    view->untidy |= !json_equal(events->params, view->facts->params) || lacks_a_description(events);
+    json_auto_t *params = params_to_show(view->facts);
+    view->untidy |= !json_equal(events->params, params) || lacks_a_description(events);
     /* A failure is not written: it would stay for good, even after a resume had succeeded. */
     if (view->facts->succeeded && !view->untidy) {
         event_t event = event_begin(&events->pending, clock_unix(), 0);

@@ -311,7 +311,7 @@ train_status_t views_finish(views_t *views, bool *done)
 train_status_t views_repair(const char *directory, const trial_record_t *record)
 {
     json_auto_t *params = NULL;
-    if (json_load_object(path_join(directory, PARAMS_FILE).text, &params) != TRAIN_OK)
+    if (record_load_params(directory, &params) != TRAIN_OK)
         params = json_object();
     view_facts_t facts = {names_create(), record, params, trial_status_is_success(record->status)};
     views_t *views = facts.names && params ? views_create(directory, &facts) : NULL;

@@ -44,7 +44,8 @@ struct trial_files {
     int64_t checkpoint_step;
 
     trial_params_t params;
-    const atomic_bool *stepped;
+    stepping_t stepping;
+    const char *_Atomic *loss;
     bool stepping_proves; /* a step */
     int64_t proving_step; /* a row or a checkpoint from this step on proves one */
     bool labels_due;      /* no row may be written until the parameters are */
@@ -57,7 +58,9 @@ struct trial_files {
 /* One warning is enough: the files of a trial share a disk, and fail together. */
 static train_status_t warn_once(trial_files_t *files, train_status_t status)
 {
-    if (status != TRAIN_OK && !files->warned)
+    if (lock_is_lost_for_good(files->trial->lock))
+        atomic_store(files->loss, lock_describe_loss(files->trial->lock));
+    else if (status != TRAIN_OK && !files->warned)
         say("%s. Training goes on, and writing resumes when it can; values that must be dropped "
             "meanwhile are counted in " TRIAL_FILE,
             train_last_error());
@@ -78,9 +81,24 @@ static void choose_proof_of_step(trial_files_t *files, const trial_start_t *star
 
 static void watch_for_step(trial_files_t *files, bool is_proven)
 {
-    if ((is_proven || (files->stepping_proves && atomic_load(files->stepped)))
+    if ((is_proven || (files->stepping_proves && atomic_load(files->stepping.has_begun)))
         && trial_params_note_step(&files->params))
         files->labels_due = files->record_changed = true;
+}
+
+/* A program need not log in every step, so the rows cannot count them. `is_done` is of
+ * the step that it is in. */
+static void record_steps(trial_files_t *files, bool is_done)
+{
+    trial_record_t *record = &files->trial->record;
+    if (!atomic_load(files->stepping.has_begun))
+        return;
+    if (record->first_step < 0) {
+        record->first_step = atomic_load(files->stepping.first);
+        files->record_changed = true;
+    }
+    int64_t latest = atomic_load(files->stepping.latest);
+    record->next_step = MAX(record->next_step, latest + (is_done && latest < INT64_MAX));
 }
 
 static void record_times(trial_files_t *files, double until, bool even_if_close)
@@ -100,6 +118,7 @@ static void record_times(trial_files_t *files, double until, bool even_if_close)
  */
 static train_status_t save_labels(trial_files_t *files)
 {
+    trial_params_record_unread(&files->params);
     if (files->record_changed)
         TRY(trial_save(files->trial));
     files->record_changed = false;
@@ -151,6 +170,12 @@ train_status_t trial_files_restart(trial_files_t *files, const trial_start_t *st
     files->params.attempt->first_step = start->step;
     TRY(string_assign(&files->params.attempt->checkpoint, start->checkpoint));
     choose_proof_of_step(files, start);
+    trial->record.next_step =
+        start->manifest ? MIN(start->step - 1, start->manifest->step) + 1 : -1;
+    if (!start->manifest)
+        trial->record.first_step = -1;
+    else if (trial->record.first_step < 0) /* an earlier release began it */
+        trial->record.first_step = MAX(trial->record.attempts.all[0].first_step, 0);
 
     const json_t *saved = start->manifest ? start->manifest->rows : NULL;
     results_tail_t tail;
@@ -207,7 +232,8 @@ train_status_t trial_files_open(const trial_files_setup_t *setup, trial_files_t 
     files->world_size = setup->world_size;
     files->observe_row = setup->observe_row;
     files->observer = setup->observer;
-    files->stepped = setup->stepped;
+    files->stepping = setup->stepping;
+    files->loss = setup->loss;
     files->guard = setup->guard;
     files->losses = setup->losses;
     files->stopwatch = setup->stopwatch;
@@ -324,6 +350,7 @@ static void take_note(trial_files_t *files, const frame_t *frame)
     FOR_EACH_MEMBER (json_object_get(note, NOTE_CHECKPOINT), name, next_step) {
         snprintf(files->checkpoint, sizeof files->checkpoint, "%s", name);
         files->checkpoint_step = json_integer_value(next_step) - 1;
+        record_steps(files, files->checkpoint_step >= atomic_load(files->stepping.latest));
         watch_for_step(files, json_integer_value(next_step) >= files->proving_step);
     }
 }
@@ -439,6 +466,7 @@ double trial_files_maintain(trial_files_t *files)
         warn_once(files, watch_files(files, false));
     record_dropped(files);
     watch_for_step(files, false);
+    record_steps(files, false);
     record_times(files, files->last_step_began, false);
     if (now >= files->next_record_save && (files->params.is_unsaved || files->record_changed)) {
         files->next_record_save = now + RECORD_INTERVAL_S;
@@ -484,6 +512,8 @@ train_status_t trial_files_finish(trial_files_t *files, trial_status_t state,
     bool has_diverged = atomic_load(&files->guard->has_tripped);
     state = has_diverged ? TRIAL_FAILED : state;
     watch_for_step(files, false);
+    record_steps(files, state == TRIAL_FINISHED);
+    trial_params_record_unread(&files->params);
     files->facts.succeeded = trial_status_is_success(state);
     train_status_t views_status = views_finish(files->views, done);
     if (!*done)
@@ -497,8 +527,6 @@ train_status_t trial_files_finish(trial_files_t *files, trial_status_t state,
     if (dropped_in_attempt(files))
         say("%" PRIu64 " logged values were dropped", dropped_in_attempt(files));
     trial_params_warn_if_unused(&files->params);
-    if (files->facts.succeeded)
-        trial_params_record_unread(&files->params);
     if (files->facts.succeeded && !files->params.attempt->took_no_step)
         guard_warn_of_unlogged(files->guard, true);
     loss_watch_report_at_end(files->losses);

@@ -17,13 +17,19 @@ typedef struct trial_start {
     const manifest_t *manifest; /* if that is one of this trial's own; else NULL */
 } trial_start_t;
 
+/* Rank 0's calls of train_step. */
+typedef struct stepping {
+    const atomic_bool *has_begun;
+    const _Atomic int64_t *first, *latest;
+} stepping_t;
+
 typedef struct trial_files_setup {
     trial_t *trial; /* with its attempt begun. It must outlive the files */
     names_t *names;
     const settings_t *settings;
     int world_size;
     trial_start_t start;
-    const atomic_bool *stepped; /* rank 0 has called train_step */
+    stepping_t stepping;
     /* Optional. It is shown the rows that the trial has already, and then each new one. */
     void (*observe_row)(void *observer, const row_t *row);
     void *observer;
@@ -31,6 +37,7 @@ typedef struct trial_files_setup {
     guard_t *guard;
     loss_watch_t *losses;
     stopwatch_t *stopwatch;
+    const char *_Atomic *loss; /* set to lock_describe_loss once the trial is lost for good */
 } trial_files_setup_t;
 
 /* Rewinds the rows to the first step, and saves trial.json. */

@@ -40,6 +40,21 @@ static void adopt(trial_params_t *params, json_t *values)
     }
 }
 
+/* A program may read some only when it starts afresh. */
+static bool take_earlier_readings(trial_params_t *params)
+{
+    const attempt_record_t *previous = params->attempt - 1;
+    while (previous->first_step < 0)
+        previous--;
+    FOR_EACH_MEMBER (params->trial->record.given_params, name, unused)
+        if (!json_object_get(previous->unread_params, name)
+            && json_same_value(json_object_get(previous->params, name),
+                               json_object_get(params->attempt->params, name))
+            && json_object_set_new(params->read, name, json_true()) != 0)
+            return false;
+    return true;
+}
+
 train_status_t trial_params_open(trial_params_t *params, trial_t *trial)
 {
     const trial_record_t *record = &trial->record;
@@ -55,8 +70,10 @@ train_status_t trial_params_open(trial_params_t *params, trial_t *trial)
     params->attempt->took_no_step = params->before;
     const json_t *own =
         params->before && params->before->params ? params->before->params : params->attempt->params;
-    if (!(params->own = json_deep_copy(own)) || !params->told || !params->read)
+    if (!(params->own = json_deep_copy(own)) || !params->told || !params->read
+        || (params->before && !take_earlier_readings(params)))
         return FAIL_MEMORY();
+    trial_params_record_unread(params);
     note_changes(params);
     params->is_unsaved =
         !params->before || !path_exists(path_join(trial->directory, PARAMS_FILE).text);
@@ -72,7 +89,11 @@ void trial_params_close(trial_params_t *params)
 
 bool trial_params_take(trial_params_t *params, json_t *news)
 {
-    bool changed = false, differs = false;
+    bool changed = news && params->attempt->unread_params, differs = false;
+    if (!secrets_hide_inside(news, TEXT_IS_VALUE)) {
+        error_report(FAIL_MEMORY());
+        return false;
+    }
     FOR_EACH_MEMBER (news, name, value) {
         const json_t *known = json_object_get(params->attempt->params, name);
         if (json_object_set_new(params->read, name, json_true()) != 0)
@@ -108,9 +129,14 @@ train_status_t trial_params_save(trial_params_t *params)
 
 void trial_params_record_unread(trial_params_t *params)
 {
+    if (params->read_when_recorded == json_object_size(params->read) + 1)
+        return;
     json_auto_t *unread = param_tree_unread(params->trial->record.given_params, params->read);
-    if (json_object_size(unread))
-        SWAP(params->attempt->unread_params, unread);
+    if (!unread)
+        return;
+    params->read_when_recorded = json_object_size(params->read) + 1;
+    json_decref(params->attempt->unread_params);
+    params->attempt->unread_params = json_object_size(unread) ? json_incref(unread) : NULL;
 }
 
 void trial_params_warn_if_unused(const trial_params_t *params)

@@ -13,6 +13,7 @@ typedef struct trial_params {
     int64_t first_checkpoint;       /* the number that the attempt's first will have */
     json_t *told;                   /* a set of the changes that have been said */
     json_t *read;                   /* a set of the names that any rank has read */
+    size_t read_when_recorded;      /* 1 + its size then */
 } trial_params_t;
 
 /* On a zeroed one, for the trial's latest attempt. Says what has changed. The record then needs
@@ -27,6 +28,7 @@ bool trial_params_note_step(trial_params_t *params);
 /* If it is unsaved. */
 train_status_t trial_params_save(trial_params_t *params);
 
-/* At the attempt's end. The first changes the record. */
+/* Before the record is saved. */
 void trial_params_record_unread(trial_params_t *params);
+/* At the attempt's end. */
 void trial_params_warn_if_unused(const trial_params_t *params);

@@ -16,7 +16,7 @@ import urllib.request
 
 SERVER_PORT, GATEWAY_PORT, TLS_PORT = 5000, 5001, 5002
 server = None
-rules, seen = {}, {}
+rules, seen, requests = {}, {}, []
 
 
 def start_server():
@@ -63,6 +63,7 @@ class Gateway(http.server.BaseHTTPRequestHandler):
 
     def do_GET(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        requests.append(f"{self.path} {body.decode()}")
         if "answer" in rules:
             return self.answer(rules["answer"][0], rules["answer"][1].encode())
         if self.headers.get("Authorization") != rules.get("authorization"):
@@ -103,7 +104,12 @@ def serve_tls():
     return os.path.abspath("tls.pem")
 
 
+def requests_text():
+    return "\n".join(requests)
+
+
 def set_rules(given):
+    requests.clear()
     rules.clear()
     rules.update(given)
     seen.update(points=0, batches=0, histories=0)

@@ -13,9 +13,9 @@ from trial_files import metrics_of, only_trial, running_trial
 
 @pytest.fixture
 def three():
-    return [make("a", "for 3; log loss 3; #1 log loss -5; end", lr=0.1, same=1),
-            make("b", "for 5; log loss 1; log odd step; end; save", lr=0.3, same=1),
-            make("c", "for 2; log loss nan; end; flush; raise 9", status=-9, lr=0.2, same=1)]
+    return [make("a", "param double lr; for 3; log loss 3; #1 log loss -5; end", lr=0.1, same=1),
+            make("b", "param double lr; for 5; log loss 1; log odd step; end; save", lr=0.3, same=1),
+            make("c", "param double lr; for 2; log loss nan; end; flush; raise 9", status=-9, lr=0.2, same=1)]
 
 
 def test_ls_shows_what_differs_and_sorts_and_filters(three):
@@ -37,9 +37,10 @@ def test_ls_leads_with_the_metrics_that_have_a_best_value():
 
 
 def test_ls_fits_the_terminal_and_keeps_what_differs():
+    reads = "param int seed; param double optimizer.learning_rate; param int optimizer.weight_decay;"
     for index in 1, 2:
-        make(f"a_long_name_that_ends_in_日本語_{index}", "log loss 1.2345e-10; log other 2", same=1, seed=1234567890123456 + index,
-             **{"optimizer.learning_rate": index / 8, "optimizer.weight_decay": index})
+        make(f"a_long_name_that_ends_in_日本語_{index}", reads + "log loss 1.2345e-10; log other 2", same=1,
+             seed=1234567890123456 + index, **{"optimizer.learning_rate": index / 8, "optimizer.weight_decay": index})
     everything = ["id", "experiment", "name", "status", "steps", "time", "seed", "optimizer.learning_rate",
                   "optimizer.weight_decay", "loss", "other"]
     assert on_terminal(200, "ls") == on_terminal(40, "ls", "--wide") == ctl("ls").out
@@ -133,7 +134,8 @@ def test_plot_draws_each_trial_where_its_values_are():
     assert {spot for spot in cells if cells[spot] == "o"} == {(x, 13) for x in range(14) if x != 9}
     assert all(cells[x, x] == "*" for x in range(27) if x != 13) and all(abs(x - y) <= 1 or y == 13 for x, y in cells)
     assert axis[13:].index("!") == 9 and [row.split()[0] for row in (rows[0], rows[-1])] == ["26", "0"]
-    assert re.fullmatch(r"  \* \w{8}  up +last 26  lr=1", up) and re.fullmatch(r"  o \w{8}  level +last 13  lr=2", level)
+    assert re.fullmatch(r"  \* \w{8}  up +last 26  lr=1 \(unread\)", up)
+    assert re.fullmatch(r"  o \w{8}  level +last 13  lr=2 \(unread\)", level)
 
     drawn = on_terminal(60, "plot", "--metric", "loss", "--metric", "flat")
     assert re.search("\x1b\\[33m[\u2801-\u28ff]", drawn) and "\nflat\n" in drawn
@@ -223,8 +225,8 @@ def test_each_bad_trial_gets_its_own_message_and_hides_no_other(three):
         if text is not None:
             (three[0].path.parent / name / "trial.json").write_text(text)
     job = ctl("ls", "--json", status=1)
-    assert [trial["name"] for trial in json.loads(job.out)] == ["b", "c"] and job.err.count("\n") == 5
-    for message in "has format 7", "line 1, column 13", "it is empty", "never got started", "lacks the format":
+    assert [trial["name"] for trial in json.loads(job.out)] == ["b", "c"] and job.err.count("\n") == 4
+    for message in "has format 7", "line 1, column 13", "it is empty", "lacks the format":
         assert message in job.err
 
 

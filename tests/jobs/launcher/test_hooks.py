@@ -195,7 +195,7 @@ def test_where_nothing_can_run_them_the_job_says_so_and_goes_on(way):
 
 
 def test_nothing_is_held_on_a_disk_that_trainrun_cannot_see():
-    job = trainrun(1, "for 3; log a 1; save; end", "--host", "node1", "--storage", "/run/fakecluster/local",
+    job = trainrun(1, "init storage /run/fakecluster/local; for 3; log a 1; #1 sleep 10.1; save; end", "--host", "node1",
                    "--on-checkpoint", NOTE, on=cluster(2))
     assert job.err.count("trainrun does not see the trial that rank 0 writes on node1") == 1
 

@@ -4,21 +4,37 @@ import os
 import random
 import shutil
 import signal
+from pathlib import Path
 
 import pytest
-from harness import TRAINCTL, TRAINRUN, Job, run, start, wait_until
+from harness import MPIRUN, SCRIPT, TRAINCTL, TRAINRUN, Job, cluster, run, start, wait_until
 from trial_files import Trial, all_trials
 
 SEEDS = range(int(os.environ.get("TEST_MODEL_SEEDS", 3)))
-ACTIONS = 14
+ACTIONS = 18
 VALUES = {6: 5, 13: 2, 20: 8, 27: 4, 34: 1, 41: 6, 48: 3}
 RETENTION = "--keep", 1, "--keep-by", "val:min"
+# Each working directory has a ./prog. The second is a copy of the first project, and the third another project.
+PROJECTS = {"home": "one", "moved": "one", "other": "two"}
+# No scheduler, plain jobs, and tasks of arrays: a job's id and its index.
+JOBS = [(None, None)] * 3 + [("1", None), ("2", None), ("3", "1"), ("4", "2"), ("5", "1")]
 
 
 def script(length):
     """Each row has the parameter x, under that name."""
     scores = "".join(f"#{step} log val {value};" for step, value in VALUES.items())
     return f"for {length}; report x; {scores} sleep 0.004; save_every 10; poll 0; end"
+
+
+def variables_of(scheduler, job, index):
+    names = {"slurm": ("SLURM_JOB_ID", "SLURM_ARRAY_TASK_ID"), "pbs": ("PBS_JOBID", "PBS_ARRAY_INDEX")}[scheduler]
+    return {name: value for name, value in zip(names, (job, index)) if value}
+
+
+def executable(path, text):
+    path.write_text(f"#!/bin/sh\n{text}\n")
+    path.chmod(0o755)
+    return path.resolve()
 
 
 def contents(trial):
@@ -59,6 +75,13 @@ class Model:
         self.own = {}  # by path: the x and the length that the trial last trained with
         self.made_under = {}  # by a checkpoint's path: the same
         self.copies = set()
+        self.place = {}  # by path: the working directory in which it last trained
+        self.job = {}  # by path: the job that last began an attempt, and the array index that it has had
+        self.scheduler = self.random.choice(["slurm", "pbs"])
+        self.storage = Path("train_results").resolve()
+        for place, project in PROJECTS.items():
+            Path(place).mkdir()
+            executable(Path(place, "prog"), f'# {project}\nexec {SCRIPT} "$@"')
 
     def pick(self):
         return Trial(self.random.choice(sorted(self.own)))
@@ -67,7 +90,8 @@ class Model:
         source = self.pick().path
         copy = shutil.copytree(source, source.with_name(f"{source.name}.bak{len(self.copies)}"))
         self.copies.add(copy)
-        self.own[copy] = self.own[source]
+        for facts in self.own, self.place, self.job:
+            facts[copy] = facts[source]
         self.made_under.update({copy / path.name: value for path, value in self.made_under.items() if path.parent == source})
 
     def repair(self):
@@ -76,16 +100,36 @@ class Model:
             (trial.path / "result.json").write_text("damage\n" + trial.text("result.json"))
         run(TRAINCTL, "repair", trial.path)
 
-    def newest(self, paths):
-        return max(set(paths) - self.copies, key=lambda path: Trial(path).record["created"], default=None)
+    def lack_the_mount(self):
+        """The ranks find an empty disk at the storage's path."""
+        cluster(1)
+        trial = self.pick()
+        starter = executable(Path("starter"), f"exec unshare --map-root-user --mount sh -c "
+                                              f"'mount -t tmpfs none {self.storage} && exec {MPIRUN} \"$@\"' sh \"$@\"")
+        before = rows_of(trial), trial.checkpoints
+        job = run(TRAINRUN, "--resume-from", trial.path, "--mpirun", starter, "--set", f"x={self.own[trial.path][0]}", status=None)
+        if "has already finished" not in job.err:
+            assert job.status == 1 and "does not see the trial" in job.err and trial.record["status"] == "failed"
+            self.job[trial.path] = None, self.job[trial.path][1]
+        assert (rows_of(trial), trial.checkpoints) == before
 
-    def plan(self, form, x, length):
+    def newest(self, paths, rank=lambda path: 0):
+        return max(set(paths) - self.copies, key=lambda path: (rank(path), Trial(path).record["created"]), default=None)
+
+    def plan(self, form, x, length, place, job, index):
         """Returns the flags, and the trial that they must continue, or None for a new one."""
-        match = self.newest(path for path, (own_x, own_length) in self.own.items() if x in (None, own_x) and length == own_length)
+        def is_this_job_s(path):
+            return job is not None and self.job[path][0] == job
+
+        ours = [path for path in self.own if PROJECTS[self.place[path]] == PROJECTS[place]]
+        # Every trial was given an x, so a command with none takes no other job's.
+        match = self.newest((path for path in ours if x in (None, self.own[path][0]) and length == self.own[path][1]
+                             and (job is None or is_this_job_s(path) or (x and index in (None, self.job[path][1])))),
+                            lambda path: (is_this_job_s(path), self.job[path][1] == index))
         if form == "--resume-same":
             return [form], match
         if form == "--resume":
-            return [form], match or self.newest(self.own)
+            return [form], match or self.newest(path for path in ours if job is None or is_this_job_s(path))
         if form == "start":
             return [], None
         target = self.pick()
@@ -113,14 +157,19 @@ class Model:
     def launch(self, form):
         x = self.random.choice([1, 2, 3] + [None] * bool(self.own and form not in ("start", "--resume-same")))
         length = self.random.choice([30, 50])
-        flags, target = self.plan(form, x, length)
-        flags += ["--set", f"x={x}"] * bool(x)
+        place, (job_id, index) = self.random.choice(["home", *PROJECTS]), self.random.choice(JOBS)
+        flags, target = self.plan(form, x, length, place, job_id, index)
+        if not x and not target:
+            return
+        flags += ["--storage", self.storage, *["--set", f"x={x}"] * bool(x)]
         if form == "no program":
-            length = self.own[target][1]
+            length, place = self.own[target][1], self.place[target]
         wanted = x or self.own[target][0], length
         before = {trial.path: contents(trial) for trial in all_trials()}
 
-        job = Job(TRAINRUN, *flags) if form == "no program" else start(1, script(length), *flags, *RETENTION)
+        options = {"cwd": place, "env": variables_of(self.scheduler, job_id, index)}
+        job = (Job(TRAINRUN, *flags, **options) if form == "no program"
+               else start(1, script(length), *flags, *RETENTION, program="./prog", **options))
         first_step = self.end(job, target, before)
 
         new = {trial.path for trial in all_trials()} - set(before)
@@ -133,16 +182,19 @@ class Model:
         for name in trial.checkpoints:
             self.made_under.setdefault(trial.path / name, wanted)
         if first_step < length:
-            self.own[trial.path] = wanted
+            self.own[trial.path], self.place[trial.path] = wanted, place
+        if "has already finished" not in job.err:
+            self.job[trial.path] = job_id, index or self.job.get(trial.path, (None, None))[1]
         assert trial.params["x"] == self.own[trial.path][0]
         if job.status in (0, 75) and first_step < length:
             assert max(next_steps(trial).values()) == rows_of(trial)[-1]["step"] + 1
 
     def act(self):
-        launches = ["start", "--resume", "--resume", "--resume-same", "--resume-same"]
-        action = self.random.choice(launches + ["--resume-from", "no program", "copy", "repair"] * bool(self.own))
+        launches = ["start", "--resume", "--resume", "--resume-same", "--resume-same"] * 2
+        chores = ["copy", "repair", "lack_the_mount"]
+        action = self.random.choice(launches + ["--resume-from", "no program", *chores] * bool(self.own))
         print(action)
-        getattr(self, action)() if action in ("copy", "repair") else self.launch(action)
+        getattr(self, action)() if action in chores else self.launch(action)
 
 
 @pytest.mark.parametrize("seed", SEEDS)

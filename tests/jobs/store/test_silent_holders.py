@@ -47,7 +47,9 @@ def test_a_suspended_job_that_was_taken_for_dead_changes_nothing_when_it_wakes()
         interrupted_write.write("from the suspended job\n")
 
     def files():
-        return {path: path.read_bytes() for path in trial.path.rglob("*") if path.is_file() and path.suffix != ".log"}
+        """It may be ended in the middle of a save."""
+        return {path: path.read_bytes() for path in trial.path.rglob("*")
+                if path.is_file() and path.suffix != ".log" and "/.scratch-" not in str(path)}
 
     before = files()
     Path("go").touch()

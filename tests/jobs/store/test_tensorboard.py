@@ -127,8 +127,9 @@ def test_a_sweep_shows_with_the_union_of_its_parameters(board):
     trainrun(1, "param bool extra; log score 9")
     board.expect(lambda: sorted((value["value"], row["hparams"]) for row in board.sessions()
                                 for value in row.get("metricValues", []) if value["name"]["tag"] == "score"),
-                 [(1, {"x": 1, "tag": "t"}), (2, {"x": 2, "tag": "t"}), (9, {"extra": False})])
-    assert sorted(info["name"] for info in board.get("hparams/experiment", body={})["hparamInfos"]) == ["extra", "tag", "x"]
+                 [*((x, {"x": x, "tag": "t", "unread_params": "tag"}) for x in (1, 2)), (9, {"extra": False})])
+    names = [info["name"] for info in board.get("hparams/experiment", body={})["hparamInfos"]]
+    assert sorted(names) == ["extra", "tag", "unread_params", "x"]
 
 
 def test_the_example_s_curves_show_while_it_trains(board):

@@ -229,7 +229,7 @@ def test_init_from_starts_at_step_0(source):
     assert trainrun(2, "load; for 7; log loss step; save_every 5; end", "--resume").out == "start 0, loaded next step 10\n" * 2
     only_trial().check_whole("loss", [(step, step) for step in range(7)])
     assert "start 5, loaded next step 5" in trainrun(1, "load", "--resume", "--init-from", given).out
-    assert "--init-from: cannot list" in trainrun(1, "load", "--init-from", "absent", status=1).err
+    assert "--init-from: there is no trial absent" in trainrun(1, "load", "--init-from", "absent", status=1).err
 
 
 @pytest.mark.parametrize("flag", ["--storage", "--init-from", "--from-checkpoint", "--params"])

@@ -1,6 +1,7 @@
 #include "cli/commands/rerun/code.h"
 
 #include "platform/process.h"
+#include "store/record/program_sum.h"
 
 #include <elf.h>
 #include <sys/mman.h>
@@ -34,18 +35,6 @@ static build_match_t match_file(const char *path, const buffer_t *id)
     return match;
 }
 
-static path_t find_program(const char *word)
-{
-    const char *folders = strchr(word, '/') ? NULL : getenv("PATH");
-    for (size_t size; folders && *folders; folders += size + (folders[size] == ':')) {
-        size = strcspn(folders, ":");
-        path_t path = path_format("%.*s%s%s", (int)size, folders, size ? "/" : "", word);
-        if (access(path.text, X_OK) == 0 && !path_is_directory(path.text))
-            return path;
-    }
-    return path_format("%s", word);
-}
-
 /* The id is that of rank 0's executable, which may follow a word such as `env` or `numactl`. */
 static void compare_build(const attempt_record_t *attempt)
 {
@@ -57,7 +46,7 @@ static void compare_build(const attempt_record_t *attempt)
         return;
     const char *other = NULL;
     for (size_t i = 0; i < attempt->command.count; i++) {
-        build_match_t match = match_file(find_program(attempt->command.all[i]).text, &id);
+        build_match_t match = match_file(program_on_path(attempt->command.all[i]).text, &id);
         if (match == BUILD_SAME)
             return;
         other = !other && match == BUILD_OTHER ? attempt->command.all[i] : other;
@@ -76,6 +65,9 @@ void rerun_say_how_code_differs(const train_trial_t *trial, const attempt_record
     const char *then = attempt->git_commit ? attempt->git_commit : trial->record.git_commit;
     path_t now = git_commit();
     compare_build(attempt);
+    program_sum_t sum = program_sum_of(attempt->command.all, ".");
+    if (attempt->program_crc32c && *sum.text && !text_equals(attempt->program_crc32c, sum.text))
+        say("the program or its script has changed since the trial ran");
     if (then && *now.text && !text_equals(then, now.text))
         say("the git commit has changed from %.12s to %.12s", then, now.text);
     if (attempt->git_diff)

@@ -23,10 +23,10 @@ static void add_flag(strings_t *words, const setting_t *setting, const json_t *v
     }
 }
 
-static bool passes_hosts(const command_line_t *given)
+static bool passes_on(const command_line_t *given, const char *flag)
 {
     for (char **word = given->passed_on; *word; word++)
-        if (text_starts_with(*word, "--host"))
+        if (text_starts_with(*word, flag))
             return true;
     return false;
 }
@@ -38,9 +38,9 @@ static void add_settings(strings_t *words, const command_line_t *given, const tr
     words_add(words, "--ranks=%d", MAX(attempt->world_size, 1));
     FOR_EACH_MEMBER (attempt->settings, key, value) {
         const setting_t *setting = setting_find(key);
-        if (setting && !(text_starts_with(key, "host") && passes_hosts(given)))
+        if (setting && !(text_starts_with(key, "host") && passes_on(given, "--host")))
             add_flag(words, setting, value);
-        else if (!setting && !text_equals(key, "given_params"))
+        else if (!setting && !text_equals(key, "given_params") && !strstr(key, "_is_default"))
             say("leaving out the recorded setting %s, which this version lacks", key);
     }
     FOR_EACH_ITEM (json_object_get(attempt->settings, "export"), index, name)
@@ -51,9 +51,14 @@ static void add_settings(strings_t *words, const command_line_t *given, const tr
 
 /* The files may have changed since, so trainrun reads their recorded contents, from a descriptor
  * that it inherits. */
-static train_status_t add_recorded_params(strings_t *words, const attempt_record_t *attempt)
+static train_status_t add_recorded_params(strings_t *words, const trial_record_t *record,
+                                          const attempt_record_t *attempt)
 {
-    const json_t *params = json_object_get(attempt->settings, "given_params");
+    /* Up to release 0.2.0 a trial took none from its parent, so its defaults must stand above
+     * those. */
+    const json_t *params = record->from_checkpoint && !record->parent
+                               ? attempt->params
+                               : json_object_get(attempt->settings, "given_params");
     AUTO_FREE char *text = or_die(params ? json_to_text(params) : string_copy("{}"));
     int descriptor = memfd_create("params", 0);
     if (descriptor < 0 || dprintf(descriptor, "%s", text) < 0)
@@ -70,10 +75,9 @@ static void add_identity(strings_t *words, const command_line_t *given, const tr
         words_add(words, "--experiment=%s", trial->info.experiment);
     if (json_object_size(record->metadata))
         add_flag(words, setting_find("metadata"), record->metadata);
-    if (record->from_checkpoint)
-        words_add(words, "--from-checkpoint=%s", record->from_checkpoint);
-    if (record->init_from)
-        words_add(words, "--init-from=%s", record->init_from);
+    if (record_parent_checkpoint(record))
+        words_add(words, "--%s=%s", record->init_from ? "init-from" : "from-checkpoint",
+                  record_parent_checkpoint(record));
     /* The program's own options may ask for a resume, which would continue the original. */
     words_add(words, "--resume=false");
 }
@@ -88,6 +92,44 @@ static void hide_variables(void)
         unsetenv(setting_variable(setting_find(keys[i])).text);
 }
 
+static bool sets_anew(const command_line_t *given, const char *name)
+{
+    FOR_EACH_ITEM (flag_values(given, "set"), index, assignment)
+        if (text_starts_with(json_string_value(assignment), path_format("%s=", name).text))
+            return true;
+    return false;
+}
+
+/* Takes what has only the mark of a secret out of the record, if it is given anew. */
+static train_status_t ask_for_secrets(const command_line_t *given, trial_record_t *record,
+                                      attempt_record_t *attempt)
+{
+    strings_auto_t replaced = {0};
+    TRY(command_check_whole(attempt->command.all, "Start it with trainrun"));
+    FOR_EACH_MEMBER (record->given_params, name, value)
+        if (secrets_were_hidden_in(value) && !sets_anew(given, name))
+            return FAIL(TRAIN_ERR_SETTING,
+                        "the parameter \"%s\" had a secret, which was not recorded. Give it again, "
+                        "with --set",
+                        name);
+    if (secrets_were_hidden_in(record->metadata) && !passes_on(given, "--metadata"))
+        return FAIL(TRAIN_ERR_SETTING,
+                    "--metadata had a secret, which was not recorded. Give it again, after --");
+    FOR_EACH_MEMBER (attempt->settings, key, value) {
+        const setting_t *setting = setting_find(key);
+        if (!setting || text_equals(key, "set") || !secrets_were_hidden_in(value))
+            continue;
+        if (!passes_on(given, setting_flag(setting).text))
+            return FAIL(TRAIN_ERR_SETTING,
+                        "%s had a secret, which was not recorded. Give it again, after --",
+                        setting_flag(setting).text);
+        words_add(&replaced, "%s", key);
+    }
+    for (size_t i = 0; i < replaced.count; i++)
+        json_object_del(attempt->settings, replaced.all[i]);
+    return TRAIN_OK;
+}
+
 static path_t find_trainrun(void)
 {
     path_t beside = path_join(path_parent(path_absolute("/proc/self/exe").text).text, "trainrun");
@@ -97,13 +139,14 @@ static path_t find_trainrun(void)
 static train_status_t prepare(const command_line_t *given, train_trial_t *trial, strings_t *words)
 {
     TRY(attempts_complete(&trial->record, trial->info.directory));
-    const attempt_record_t *own = attempts_own(&trial->record, trial->record.attempts.count);
+    attempt_record_t *own = attempts_own(&trial->record, trial->record.attempts.count);
     if (!own || !own->command.count)
         return FAIL(TRAIN_ERR_FORMAT, "%.800s has recorded no command", trial->info.directory);
+    TRY(ask_for_secrets(given, &trial->record, own));
     words_add(words, "%s", find_trainrun().text);
     add_identity(words, given, trial);
     add_settings(words, given, trial, own);
-    TRY(add_recorded_params(words, own));
+    TRY(add_recorded_params(words, &trial->record, own));
     add_flag(words, setting_find("set"), flag_values(given, "set"));
     add_flag(words, setting_find("trial"), flag_values(given, "trial"));
     if (!strings_add_all(words, given->passed_on) || !strings_add(words, "--")

@@ -2,7 +2,7 @@
 
 #include "cli/commands/rm/targets.h"
 #include "store/checkpoint/checkpoint.h"
-#include "store/record/claim.h"
+#include "store/choice/lookup.h"
 #include "store/record/lock.h"
 #include "tools/memory.h"
 
@@ -46,7 +46,7 @@ static train_status_t check_trial(const deletion_t *deletion, const char *direct
     bool is_named = json_object_get(deletion->trials, directory);
     if ((is_named && !deletion->only_checkpoints) || record_load(directory, &record) != TRAIN_OK)
         return TRAIN_OK;
-    const char *origin = record.init_from ? record.init_from : record.from_checkpoint;
+    const char *origin = record_parent_checkpoint(&record);
     if (!origin || !would_delete(deletion, origin))
         return TRAIN_OK;
     path_t sweep;

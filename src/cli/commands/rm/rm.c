@@ -42,12 +42,18 @@ static bool is_scratch(const char *name)
     return text_starts_with(name, SCRATCH_PREFIX);
 }
 
-/* Appends a line on what would go, unless that is nothing. */
-static train_status_t describe(const char *directory, bool only_checkpoints, buffer_t *out)
+static train_status_t check_not_running(const char *directory)
 {
     if (lock_is_held(directory))
         return FAIL(TRAIN_ERR_BUSY, "%.800s is running; end it first, with trainctl stop --wait %s",
                     directory, strrchr(directory, '_') + 1);
+    return TRAIN_OK;
+}
+
+/* Appends a line on what would go, unless that is nothing. */
+static train_status_t describe(const char *directory, bool only_checkpoints, buffer_t *out)
+{
+    TRY(check_not_running(directory));
     strings_auto_t names = {0};
     uint64_t bytes = 0;
     size_t checkpoints = 0, chosen = 0;
@@ -112,6 +118,8 @@ static train_status_t delete_trial(const char *directory, bool only_checkpoints)
     trial_t *trial;
     if (!text_equals(path_absolute(directory).text, directory))
         return FAIL(TRAIN_ERR_IO, "%.800s has become a link, and is left alone", directory);
+    if (trial_never_started(directory) && !lock_is_held(directory))
+        return path_remove(directory);
     TRY(trial_open(directory, hex_id_random().text, &trial));
     train_status_t status = delete_contents(directory, only_checkpoints);
     trial_close(trial);
@@ -127,8 +135,15 @@ static train_status_t plan(const command_line_t *given, strings_t *named, string
 {
     if (!json_array_size(given->targets))
         return FAIL(TRAIN_ERR_SETTING, "rm needs the id, name or path of a trial");
+    strings_auto_t unstarted = {0};
     FOR_EACH_ITEM (given->targets, index, target)
-        TRY(rm_find_trials(given, json_string_value(target), named));
+        TRY(rm_find_trials(given, json_string_value(target), named, &unstarted));
+    for (size_t i = 0; i < unstarted.count && !flag_values(given, "checkpoints"); i++) {
+        TRY(check_not_running(unstarted.all[i]));
+        words_add(doomed, "%s", unstarted.all[i]);
+        if (!flag_values(given, "yes"))
+            words_add(lines, "%s: it never got started", unstarted.all[i]);
+    }
     for (size_t i = 0; i < named->count; i++) {
         buffer_auto_t line = {0};
         TRY(describe(named->all[i], flag_values(given, "checkpoints"), &line));

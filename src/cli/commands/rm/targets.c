@@ -1,7 +1,7 @@
 #include "cli/commands/rm/targets.h"
 #include "store/checkpoint/checkpoint.h"
+#include "store/choice/lookup.h"
 #include "store/file_names.h"
-#include "store/record/claim.h"
 #include "tools/memory.h"
 
 typedef enum meaning {
@@ -90,6 +90,8 @@ static train_status_t find_by_word(const command_line_t *given, const catalog_t 
         count++;
         TRY(add_trial(trial, directories));
     }
+    if (!count && found->unstarted.count)
+        return TRAIN_OK;
     if (!count)
         return FAIL(TRAIN_ERR_FORMAT, "there is no trial %.200s in %.700s", word,
                     catalog_storage(given).text);
@@ -129,14 +131,26 @@ static bool has_directory(const catalog_t *catalog, const char *directory)
     return false;
 }
 
+static void add_unstarted(const catalog_t *found, strings_t *unstarted)
+{
+    for (size_t i = 0; i < found->unstarted.count; i++)
+        if (!path_is_link(found->unstarted.all[i]))
+            words_add(unstarted, "%s", found->unstarted.all[i]);
+    strings_sort_unique(unstarted);
+}
+
 train_status_t rm_find_trials(const command_line_t *given, const char *target,
-                              strings_t *directories)
+                              strings_t *directories, strings_t *unstarted)
 {
     if (!*target)
         return FAIL(TRAIN_ERR_SETTING, "a trial's name is empty");
     catalog_auto_t below = catalog_open_below(target), named = {0};
+    add_unstarted(&below, unstarted);
+    if (!below.count && !below.had_trouble && below.unstarted.count)
+        return TRAIN_OK;
     if (!below.count && !below.had_trouble) {
         named = catalog_open_named(given, target);
+        add_unstarted(&named, unstarted);
         return find_by_word(given, &named, target, directories);
     }
     TRY(find_by_path(given, &below, target, directories));

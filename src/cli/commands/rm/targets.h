@@ -3,9 +3,10 @@
 
 #include "cli/catalog.h"
 
-/* Adds the directories of the trials that `target` clearly means, unless they are there already. */
+/* Adds the directories of the trials that `target` clearly means, unless they are there already.
+ * Those that never got started go in the second set. */
 train_status_t rm_find_trials(const command_line_t *given, const char *target,
-                              strings_t *directories);
+                              strings_t *directories, strings_t *unstarted);
 
 /* Those that were set aside too. A user's "checkpoint_notes" or "checkpoint_5.pt" is not one. */
 bool rm_is_checkpoint_name(const char *name);

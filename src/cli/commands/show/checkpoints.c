@@ -1,37 +1,8 @@
 /* The part of `show` that lists checkpoints, with their scores. */
 #include "cli/catalog.h"
-#include "config/values.h"
 #include "store/checkpoint/marks.h"
-#include "store/checkpoint/score.h"
-#include "store/views/views.h"
+#include "store/choice/best.h"
 #include "tools/memory.h"
-
-/* As retention ranked them, if it did. */
-static ranking_t choose_ranking(const trial_record_t *record, const char *otherwise)
-{
-    ranking_t ranking = {.metric = path_format("%s", otherwise ? otherwise : "")};
-    for (size_t i = 0; i < record->attempts.count; i++) {
-        AUTO(settings_clear) settings_t settings = {0};
-        if (settings_from_json(&settings, record->attempts.all[i].settings) == TRAIN_OK
-            && settings.keep_by)
-            ranking = ranking_parse(settings.keep_by);
-    }
-    if (!ranking.direction)
-        ranking.direction = metric_likely_direction(record, ranking.metric.text);
-    return ranking;
-}
-
-/* Among equals, the newest. `count` if none has a score, or neither way is better. */
-static size_t find_best(const score_t *scores, size_t count, train_direction_t direction)
-{
-    double sign = direction == TRAIN_LOWER_IS_BETTER ? -1 : 1;
-    size_t best = count;
-    for (size_t i = 0; i < count && direction; i++)
-        if (!isnan(scores[i].value)
-            && (best == count || sign * scores[i].value >= sign * scores[best].value))
-            best = i;
-    return best;
-}
 
 static json_t *score_to_json(double value)
 {
@@ -79,21 +50,21 @@ static json_t *append_notes(buffer_t *out, path_t standing, path_t faults)
     return list;
 }
 
-json_t *show_checkpoints(train_trial_t *trial, const char *leading_metric, buffer_t *out)
+json_t *show_checkpoints(train_trial_t *trial, buffer_t *out)
 {
     strings_auto_t names = {0};
     const train_checkpoint_info_t *checkpoint;
     while (train_trial_checkpoint(trial, names.count, &checkpoint) == TRAIN_OK && checkpoint)
         words_add(&names, "%s", path_base_name(checkpoint->directory));
 
-    ranking_t ranking = choose_ranking(&trial->record, leading_metric);
+    ranking_t ranking = checkpoint_ranking(trial->info.directory, &trial->record);
     const char *metric = ranking.metric.text;
     AUTO_FREE score_t *scores = or_die(memory_zeroed(names.count, sizeof *scores));
     bool is_scored =
         *metric
         && score_checkpoints(&(scoring_t){trial->info.directory, .metric = metric}, &names, scores)
                == TRAIN_OK;
-    size_t best = is_scored ? find_best(scores, names.count, ranking.direction) : names.count;
+    size_t best = is_scored ? score_find_best(scores, names.count, ranking.direction) : names.count;
 
     manifest_auto_t newest = {0};
     int64_t newest_number;

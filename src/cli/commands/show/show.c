@@ -1,7 +1,6 @@
 #include "cli/catalog.h"
 #include "cli/chart.h"
 #include "formats/drawing.h"
-#include "store/file_names.h"
 #include "store/record/annotations.h"
 #include "store/record/attempts.h"
 #include "store/views/views.h"
@@ -16,6 +15,20 @@ enum {
 };
 
 #define FOLLOW_INTERVAL_S 0.2
+
+static void append_parent(buffer_t *out, const trial_record_t *record)
+{
+    const char *checkpoint = record_parent_checkpoint(record);
+    const parent_t *parent = record->parent;
+    if (!checkpoint)
+        return;
+    buffer_printf(out, "\n  %s from ", record->init_from ? "initialised" : "goes on");
+    if (parent && parent->id && parent->name) {
+        buffer_append_printable(out, parent->name, strlen(parent->name));
+        buffer_printf(out, " (%s) at step %" PRId64 ": ", parent->id, parent->next_step);
+    }
+    buffer_append_printable(out, checkpoint, strlen(checkpoint));
+}
 
 static void append_facts(buffer_t *out, const entry_t *entry)
 {
@@ -38,6 +51,7 @@ static void append_facts(buffer_t *out, const entry_t *entry)
     if (trial->record.goodput && (has_ended || attempts > 1))
         buffer_printf(out, "\n  %s%s", has_ended ? "" : "as last recorded, ",
                       goodput_describe(trial->record.goodput).text);
+    append_parent(out, &trial->record);
     bool has_tags = json_array_size(entry_annotations(entry, "tags"));
     buffer_append_text(out, has_tags ? "\n  tags:" : "");
     tags_append(out, entry->annotations);
@@ -51,7 +65,7 @@ static void append_facts(buffer_t *out, const entry_t *entry)
         buffer_append_printable(out, name, strlen(name));
         buffer_append_text(out, " = ");
         buffer_append_json(out, value, false);
-        buffer_append_char(out, '\n');
+        buffer_append_text(out, record_is_unread(&trial->record, name) ? " (unread)\n" : "\n");
     }
     buffer_append_char(out, '\n');
     overview_append_table(out, entry->overview, &trial->record, METRICS_SHOWN, true);
@@ -111,8 +125,7 @@ static void append_failure(buffer_t *out, const train_trial_t *trial)
     if (!json_is_object(failure))
         return;
     buffer_append_text(out, "\nfailure\n");
-    if (file_load(path_join(trial->info.directory, ERROR_FILE).text, MOST_ERROR_BYTES, out)
-        != TRAIN_OK)
+    if (trial_append_error(trial, MOST_ERROR_BYTES, out) != TRAIN_OK)
         buffer_append_json(out, failure, true);
 }
 
@@ -192,9 +205,7 @@ static train_status_t show(const command_line_t *given, const catalog_t *catalog
                 : append_chart(&text, rows,
                                metric ? metric : json_string_value(json_array_get(leading, 0)));
     json_object_set_new(object, "texts", show_texts(entry->trial, &text));
-    json_object_set_new(
-        object, "checkpoints",
-        show_checkpoints(entry->trial, json_string_value(json_array_get(leading, 0)), &text));
+    json_object_set_new(object, "checkpoints", show_checkpoints(entry->trial, &text));
     json_object_update_missing(object, entry->trial->record.source);
     append_code(&text, &entry->trial->record);
     append_failure(&text, entry->trial);

@@ -3,7 +3,7 @@ import { numberText } from "../format.js";
 
 /** @typedef {import("./types.js").Head["metrics"][0] & {place: number}} Metric */
 /** @typedef {{last: number, lastStep: number, low: number, lowStep: number, high: number, highStep: number}} Result */
-/** @typedef {{text: string, exact: string, number?: number}} Cell a value of a parameter or of another column */
+/** @typedef {{text: string, exact: string, number?: number, unread?: boolean}} Cell of a parameter or another column */
 /**
  * @typedef {Omit<import("./types.js").Facts, "params" | "results"> & {index: number, key: string, label: string,
  *   colour: string, params: Map<string, Cell>, results: Map<string, Result>, seedGroup: string}} Trial
@@ -63,7 +63,8 @@ const isSharedName = repeatedAmong(head.trials.map((facts) => facts.name));
 
 /** @type {Trial[]} */
 export const trials = head.trials.map((facts, index) => {
-  const params = new Map(facts.params.map(([name, json]) => [name, paramCell(json)]));
+  /** @type {Map<string, Cell>} */
+  const params = new Map(facts.params.map(([name, json]) => [name, { ...paramCell(json), unread: facts.unread.includes(name) }]));
   const key = isSharedId(facts.id) ? `${facts.id}.${index}` : facts.id; // a copy has its original's id
   const settled = [...params]
     .filter(([name]) => !isSeed(name))

@@ -27,6 +27,7 @@
  * @property {number} [updated]
  * @property {?string} [git_commit]
  * @property {[string, string][]} params each name, with its value as JSON
+ * @property {string[]} unread the parameters that it was given, and has not read
  * @property {[number, Value, number, Value, number, Value, number][]} results a metric's place, and then its last,
  *   lowest and highest values, each with its step
  * @property {Attempt[]} attempts

@@ -20,7 +20,11 @@ function settingRows(a, b) {
     .map(([name, ...texts]) => [
       name,
       ...texts.map((text, side) =>
-        html("span", { class: texts[0] !== texts[1] && `side-${side}` }, text ?? html("i", {}, "not set")),
+        html(
+          "span",
+          { class: texts[0] !== texts[1] && `side-${side}` },
+          [a, b][side].unread.includes(String(name)) ? html("span", { class: "unread" }, text) : (text ?? html("i", {}, "not set")),
+        ),
       ),
     ]);
 }

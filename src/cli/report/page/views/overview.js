@@ -75,7 +75,11 @@ function apartCard(scored, goal) {
           "div",
           { class: "setting" },
           html("span", { class: "name", title: name }, name),
-          html("b", { title: scored[0].params.get(name)?.exact }, scored[0].params.get(name)?.text ?? "not set"),
+          html(
+            "b",
+            { title: scored[0].params.get(name)?.exact, class: scored[0].unread.includes(name) && "unread" },
+            scored[0].params.get(name)?.text ?? "not set",
+          ),
         ),
         html(
           "div",

@@ -68,7 +68,13 @@ function heading({ key, name, kind }) {
 const cellOf = (column, place, trial) =>
   html(
     "div",
-    { role: "cell", "aria-colindex": place + 1, style: `grid-column: ${place + 1}`, title: column.cell(trial)?.exact },
+    {
+      role: "cell",
+      class: column.cell(trial)?.unread && "unread",
+      "aria-colindex": place + 1,
+      style: `grid-column: ${place + 1}`,
+      title: column.cell(trial)?.exact,
+    },
     contentOf(column, trial),
   );
 

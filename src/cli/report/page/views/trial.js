@@ -45,6 +45,7 @@ export const trialView = {
       ["git commit", trial.git_commit],
       ["steps", `${trial.steps} in ${durationText(trial.seconds)}`],
       ["ranks", String(trial.world_size)],
+      ["given, but unread", trial.unread.join(", ")],
     ];
     return [
       html(
@@ -76,7 +77,7 @@ export const trialView = {
           { id: "settings" },
           plainTable(
             [],
-            [...trial.params].map(([name, { exact }]) => [name, exact]),
+            [...trial.params].map(([name, { exact, unread }]) => [name, html("span", { class: unread && "unread" }, exact)]),
           ),
         ),
       trial.results.size > 0 && card("Metrics", { id: "results" }, resultsTable(trial)),

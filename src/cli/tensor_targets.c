@@ -1,0 +1,71 @@
+/* What a command that takes a checkpoint makes of its target. */
+#include "api/reader/tensors.h"
+#include "cli/catalog.h"
+#include "store/choice/address.h"
+#include "store/choice/best.h"
+#include "store/file_names.h"
+
+/* An experiment is named after its program, so a word may well name a file or a folder too. */
+static const char *target_with_tensors(const char *target)
+{
+    if (!target || !*target)
+        return NULL;
+    if (!path_is_directory(target))
+        return safetensors_is_file_name(path_base_name(target))
+                       || (strchr(target, '/') && path_exists(target))
+                   ? target
+                   : NULL;
+    path_t folder = path_absolute(target);
+    if (path_is_checkpoint(folder.text))
+        return target;
+    json_auto_t *trials = storage_find_trials(folder.text, NULL);
+    FOR_EACH_ITEM (trials, index, trial)
+        if (path_exists(path_join(json_string_value(trial), TRIAL_FILE).text))
+            return NULL;
+    strings_auto_t names = {0};
+    bool has_tensors = directory_list(folder.text, "", &names) != TRAIN_OK || strchr(target, '/');
+    for (size_t i = 0; i < names.count; i++)
+        has_tensors |= safetensors_is_file_name(names.all[i]);
+    return has_tensors ? target : NULL;
+}
+
+/* `target` may be NULL. */
+static catalog_t open_one(const command_line_t *given, const char *target)
+{
+    catalog_t catalog = catalog_open_target(given, target, true);
+    path_t sweep, winner;
+    const train_trial_t *trial = catalog.count ? catalog.entries->trial : NULL;
+    if (!target || !trial || !sweep_of(trial->info.directory, &trial->record, &sweep)
+        || !is_of_sweep(trial->info.name, target))
+        return catalog;
+    catalog_close(&catalog);
+    if (sweep_find_winner(sweep.text, &winner) == TRAIN_OK)
+        return catalog_open_target(given, winner.text, true);
+    say("%s", train_last_error());
+    return (catalog_t){0};
+}
+
+bool catalog_open_tensors(const command_line_t *given, path_t *path, catalog_t *catalog)
+{
+    const char *target = json_string_value(json_array_get(given->targets, 0));
+    const char *selector = target ? address_find_selector(target) : NULL;
+    path_t word = path_format("%.*s", (int)(selector ? selector - target : PATH_MAX),
+                              target ? target : ""),
+           winner;
+    bool is_sweep = path_is_sweep(path_absolute(word.text).text);
+    *path = path_format("%s", !selector && !is_sweep && target_with_tensors(target) ? target : "");
+    if (*path->text)
+        return true;
+    if (is_sweep && sweep_find_winner(path_absolute(word.text).text, &winner) != TRAIN_OK)
+        return !complain(EXIT_BAD_TRIAL);
+    *catalog = open_one(given, is_sweep ? winner.text : target ? word.text : NULL);
+    checkpoint_address_t address;
+    if (!catalog->count || !selector)
+        return catalog->count;
+    if (address_select(catalog->entries->trial->info.directory, selector, &address) != TRAIN_OK)
+        return !complain(EXIT_BAD_TRIAL);
+    if (*address.remark.text)
+        say("%s", address.remark.text);
+    *path = address.path;
+    return true;
+}

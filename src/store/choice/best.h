@@ -1,0 +1,17 @@
+/* Which is best: of a stored sweep's trials, and of a trial's checkpoints. */
+#pragma once
+
+#include "config/values.h"
+#include "store/checkpoint/score.h"
+#include "store/record/record.h"
+
+/* What the sweep goes by. Its metric is empty if it has none, or cannot be read. */
+ranking_t sweep_ranking(const char *sweep_dir);
+/* The best of those that have ended well. */
+train_status_t sweep_find_winner(const char *sweep_dir, path_t *trial_dir);
+
+/* As retention ranked them, if it did; else as the trial's sweep does; else by its first metric
+ * that has a best value; else, with no direction, by its first. */
+ranking_t checkpoint_ranking(const char *trial_dir, const trial_record_t *record);
+/* Among equals, the newest. `count` if none has a score, or neither way is better. */
+size_t score_find_best(const score_t *scores, size_t count, train_direction_t direction);

@@ -1,0 +1,99 @@
+#include "store/record/program_sum.h"
+
+#include "formats/crc32c.h"
+
+enum {
+    BLOCK_BYTES = 16 << 10,
+    MOST_BYTES = 1 << 20, /* of a larger file, the size and the build id, which comes early, do */
+    MOST_WORDS = 16       /* what comes later is the program's data */
+};
+
+typedef struct summing {
+    const char *directory;
+    uint32_t sum;
+    int files;
+} summing_t;
+
+path_t program_on_path(const char *word)
+{
+    const char *folders = strchr(word, '/') ? NULL : getenv("PATH");
+    for (size_t size; folders && *folders; folders += size + (folders[size] == ':')) {
+        size = strcspn(folders, ":");
+        path_t path = path_format("%.*s%s%s", (int)size, folders, size ? "/" : "", word);
+        if (access(path.text, X_OK) == 0 && !path_is_directory(path.text))
+            return path;
+    }
+    return path_format("%s", word);
+}
+
+/* Not by its mode: some file systems call every file executable. */
+static bool is_code(const char *name, const char *start)
+{
+    const char *suffix = strrchr(name, '.');
+    return text_starts_with(start, "#!") || text_starts_with(start, "\177ELF")
+           || (suffix
+               && strstr(" .py .sh .bash .jl .R .r .lua .pl .rb ",
+                         path_format(" %s ", suffix).text));
+}
+
+static void add_if_code(summing_t *summing, const char *name)
+{
+    path_t path = *name == '/' ? path_format("%s", name) : path_join(summing->directory, name);
+    struct stat facts;
+    int descriptor = stat(path.text, &facts) == 0 && S_ISREG(facts.st_mode)
+                         ? open(path.text, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
+                         : -1;
+    if (descriptor < 0)
+        return;
+    char block[BLOCK_BYTES], start[5] = "";
+    if (pread(descriptor, start, sizeof start - 1, 0) >= 0 && is_code(name, start)) {
+        int64_t size = facts.st_size;
+        summing->sum = crc32c(summing->sum, &size, sizeof size);
+        summing->files++;
+        ssize_t got;
+        for (size_t done = 0;
+             done < MOST_BYTES && (got = read(descriptor, block, sizeof block)) > 0;
+             done += (size_t)got)
+            summing->sum = crc32c(summing->sum, block, (size_t)got);
+    }
+    close(descriptor);
+}
+
+static void add_python_module(summing_t *summing, path_t name)
+{
+    for (char *dot = name.text; (dot = strchr(dot, '.'));)
+        *dot = '/';
+    add_if_code(summing, path_format("%s.py", name.text).text);
+    add_if_code(summing, path_join(name.text, "__main__.py").text);
+}
+
+program_sum_t program_sum_of(char *const *command, const char *directory)
+{
+    static const char gaps[] = " \t\n;&|'\"";
+    summing_t summing = {directory, 0, 0};
+    program_sum_t result = {""};
+    if (!command || !*command)
+        return result;
+    bool is_module = false;
+    for (size_t i = 1, words = 0; command[i] && words < MOST_WORDS; i++) {
+        /* After -c comes a line for a shell. */
+        bool is_line = command[i - 1][0] == '-' && text_equals(strrchr(command[i - 1], 'c'), "c");
+        for (const char *at = command[i]; *at && words++ < MOST_WORDS; at += strspn(at, gaps)) {
+            size_t length = is_line ? strcspn(at, gaps) : strlen(at);
+            path_t word = path_format("%.*s", (int)length, at);
+            if (is_module)
+                add_python_module(&summing, word);
+            else if (*at != '-')
+                add_if_code(&summing, word.text);
+            is_module = text_equals(word.text, "-m");
+            at += length;
+        }
+    }
+    /* An interpreter is no part of the project, and may differ from host to host. */
+    if (!summing.files
+        || (strchr(*command, '/') && **command != '/' && !strstr(*command, "python")))
+        add_if_code(&summing, program_on_path(*command).text);
+    if (summing.files)
+        snprintf(result.text, sizeof result.text, "%08" PRIx32, summing.sum);
+    return result;
+}
