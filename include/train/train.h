@@ -246,7 +246,7 @@ TRAIN_API train_status_t train_log_histogram_double(train_context_t *ctx, const 
                                                     const double *values, size_t count);
 
 /** Log up to 64 KiB of UTF-8, which TensorBoard shows as Markdown. Different texts of one name and
- *  step are joined as paragraphs. */
+ *  step are joined as paragraphs. A byte that is not valid becomes U+FFFD. */
 TRAIN_API train_status_t train_log_text(train_context_t *ctx, const char *name, const char *text);
 
 /** Log a picture of `height` rows, the top one first, each of `width` pixels of `channels` bytes:

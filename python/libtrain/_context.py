@@ -15,7 +15,7 @@ from typing import Any, Callable, Iterable, Iterator, Mapping, NoReturn, Sequenc
 from . import _abi, _native
 from ._arrays import Memory, is_torch_tensor, memory_of
 from ._ending import ending
-from ._library import Error, PathLike, decode, encode, encode_path, integer, number_of, trainer
+from ._library import Error, PathLike, decode, encode, encode_path, encode_prose, integer, number_of, trainer
 from ._state import State
 
 _Scalar = TypeVar("_Scalar", bool, int, float, str)
@@ -148,7 +148,7 @@ class Context(_native.Recorder):
 
     def fail(self, message: str) -> None:
         """Have the trial end as failed. It returns, and this rank's end then waits for no other."""
-        self._c.fail(self._ctx, encode(message))
+        self._c.fail(self._ctx, encode_prose(message))
         ending.note_failed()
 
     def finalize(self) -> None:
@@ -189,11 +189,11 @@ class Context(_native.Recorder):
         self._c.set_reduction(self._ctx, encode(name), number_of(how, _abi.Reduction))
 
     def describe_metric(self, name: str, *, unit: str = "", better: _abi.Direction = "unknown", description: str = "") -> None:
-        self._c.describe_metric(self._ctx, encode(name), encode(unit) or None, number_of(better, _abi.Direction),
-                                encode(description) or None)
+        self._c.describe_metric(self._ctx, encode(name), encode_prose(unit) or None, number_of(better, _abi.Direction),
+                                encode_prose(description) or None)
 
     def log_text(self, name: str, text: str) -> None:
-        self._c.log_text(self._ctx, encode(name), encode(text))
+        self._c.log_text(self._ctx, encode(name), encode_prose(text))
 
     def log_histogram(self, name: str, values: Any) -> None:
         """Log the distribution of an array of any shape, or of a list of numbers."""
@@ -329,7 +329,7 @@ class Context(_native.Recorder):
         elif isinstance(value, float):
             self._c.span_arg_double(self._ctx, name.encode(), value)
         else:
-            self._c.span_arg_string(self._ctx, name.encode(), str(value).encode(errors="replace"))
+            self._c.span_arg_string(self._ctx, name.encode(), encode_prose(str(value)))
 
     def instant(self, name: str) -> None:
         """Mark a moment in a trace."""

@@ -3,6 +3,7 @@ import ctypes
 import functools
 import operator
 import os
+import re
 from pathlib import Path
 from typing import Any, SupportsIndex, get_args
 
@@ -65,6 +66,11 @@ def encode(text: str) -> bytes:
     if "\0" in text:
         raise ValueError(f"{text!r:.200} has a null character")
     return text.encode(errors="surrogateescape")
+
+
+def encode_prose(text: str) -> bytes:
+    """For text that is only shown, such as a model's output, which may hold anything."""
+    return encode(re.sub("[\0\ud800-\udfff]", "\ufffd", text) if isinstance(text, str) else text)
 
 
 def encode_path(path: PathLike | None) -> bytes | None:

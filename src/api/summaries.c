@@ -45,10 +45,13 @@ train_status_t train_log_text(train_context_t *ctx, const char *name, const char
     size_t size = text ? strnlen(text, TEXT_MAX_BYTES + 1) : 0;
     if (size > TEXT_MAX_BYTES)
         return error_report(FAIL(TRAIN_ERR_LIMIT, "a text may have %d bytes", TEXT_MAX_BYTES));
-    if (!text || !utf8_is_valid(text, size))
-        return error_report(
-            FAIL(TRAIN_ERR_ARGUMENT, "train_log_text: the text is NULL, or not valid UTF-8"));
-    return error_report(recorder_attach(&ctx->recorder, name, ATTACHMENT_TEXT, text, size));
+    if (!text)
+        return error_report(FAIL(TRAIN_ERR_ARGUMENT, "train_log_text: the text is NULL"));
+    buffer_auto_t valid = {0};
+    buffer_append_valid_utf8(&valid, text, size);
+    return error_report(valid.failed ? FAIL_MEMORY()
+                                     : recorder_attach(&ctx->recorder, name, ATTACHMENT_TEXT,
+                                                       buffer_text(&valid), valid.size));
 }
 
 static train_status_t log_image(train_context_t *ctx, const char *name, const uint8_t *pixels,

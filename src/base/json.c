@@ -7,8 +7,6 @@
 #include <math.h>
 #include <sys/stat.h>
 
-#define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
-
 enum {
     MAX_DOCUMENT_BYTES = 64 << 20
 };
@@ -232,12 +230,7 @@ json_t *json_text(const char *text)
     if (utf8_is_valid(text, strlen(text)))
         return json_string(text);
     buffer_auto_t valid = {0};
-    for (size_t at = 0, size = strlen(text); at < size;) {
-        uint32_t code;
-        size_t length = utf8_decode(text + at, size - at, &code);
-        buffer_append(&valid, length ? text + at : REPLACEMENT_CHARACTER, length ? length : 3);
-        at += length ? length : 1;
-    }
+    buffer_append_valid_utf8(&valid, text, strlen(text));
     return valid.failed ? NULL : json_string(buffer_text(&valid));
 }
 

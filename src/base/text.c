@@ -53,6 +53,17 @@ bool utf8_is_valid(const char *text, size_t size)
     return true;
 }
 
+void buffer_append_valid_utf8(buffer_t *out, const char *text, size_t size)
+{
+    for (size_t at = 0; at < size;) {
+        uint32_t code;
+        size_t length = utf8_decode(text + at, size - at, &code);
+        buffer_append(out, length ? text + at : REPLACEMENT_CHARACTER,
+                      length ? length : strlen(REPLACEMENT_CHARACTER));
+        at += length ? length : 1;
+    }
+}
+
 int hex_value(char digit)
 {
     if (is_digit(digit))

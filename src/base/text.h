@@ -8,6 +8,11 @@ size_t utf8_decode(const char *text, size_t size, uint32_t *code);
 size_t utf8_encode(char out[4], uint32_t code);
 bool utf8_is_valid(const char *text, size_t size);
 
+#define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
+
+/* With that character in place of each byte that is not valid. */
+void buffer_append_valid_utf8(buffer_t *out, const char *text, size_t size);
+
 static inline bool is_control_code(uint32_t code)
 {
     return code < 0x20 || (code >= 0x7f && code < 0xa0);

@@ -43,6 +43,13 @@ def stored_images(trial):
             for line in trial.lines("summaries.json")]
 
 
+def test_a_text_keeps_all_but_its_invalid_bytes():
+    assert "status 0 0" in alone("text sample caf%c3%a9%ff%20au%20lait%e2%82; status").out
+    assert [line["text"] for line in only_trial().lines("summaries.json")] == ["café\ufffd au lait\ufffd\ufffd"]
+    (events,) = only_trial().path.glob("events.out.tfevents.*")
+    assert "café\ufffd au lait".encode() in events.read_bytes()
+
+
 def test_images_of_every_kind_keep_their_pixels():
     shapes = [(1, 1, 1), (2, 1, 1), (3, 1, 1), (7, 5, 3), (5, 7, 4), (300, 200, 3)]
     alone("; ".join(f"image i{index} {width} {height} {channels}" for index, (width, height, channels) in enumerate(shapes)))

@@ -197,3 +197,17 @@ def test_the_structs_are_laid_out_as_in_c():
     Path("layout.c").write_text("#include <train/reader.h>\n" + "".join(f'_Static_assert({it}, "");\n' for it in claims))
     run("cc", "-fsyntax-only", f"-I{SOURCE}/include", "layout.c")
     assert len(structs) > 10
+
+
+def test_text_that_is_only_shown_may_hold_any_character():
+    run_python(r"""
+        ctx = libtrain.get_context()
+        odd = "a\ud83db\0c\udcffd"
+        ctx.log_text("sample", odd)
+        ctx.describe_metric("loss", description=odd)
+        ctx.log("loss", 1)
+        ctx.fail(odd)
+        """, 1, status=1)
+    trial, mended = only_trial(), "a\ufffdb\ufffdc\ufffdd"
+    assert [line["text"] for line in trial.lines("summaries.json")] == [mended]
+    assert trial.record["metrics"]["loss"]["description"] == trial.record["failure"]["message"] == mended
