@@ -138,6 +138,12 @@ void hooks_catch_up(hooks_t *hooks)
     if (!hooks->sync.has_failed)
         return;
     buffer_auto_t command = {0};
+    char *workspace = getenv("MLFLOW_WORKSPACE");
+    if (workspace && *workspace) {
+        buffer_append_text(&command, "MLFLOW_WORKSPACE=");
+        buffer_append_command(&command, (char *[]){workspace, NULL});
+        buffer_append_char(&command, ' ');
+    }
     buffer_append_command(
         &command, (char *[]){"trainctl", "sync", hooks->trial_dir.text, "--mlflow", "URL", NULL});
     terminal_say("MLflow may lack some of the trial; to send the rest: %s", buffer_text(&command));

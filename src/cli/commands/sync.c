@@ -19,7 +19,8 @@ typedef struct schedule {
     bool until_signal;
     int64_t most_retries, retries;
     double round_began, searched_at;
-    double blocked_since; /* by another sync; 0 if we are not */
+    double hurried_pauses_s; /* that the server has asked for since the signal */
+    double blocked_since;    /* by another sync; 0 if we are not */
 } schedule_t;
 
 static atomic_bool is_signalled;
@@ -46,6 +47,8 @@ static void say_how_to_finish(const trial_set_t *set)
     strings_auto_t words = {0};
     const char *storage = flag_text(set->given, "storage", NULL),
                *experiment = flag_text(set->given, "experiment", NULL);
+    if (server_workspace(set->destination.server))
+        words_add(&words, WORKSPACE_VARIABLE "=%s", server_workspace(set->destination.server));
     words_add(&words, "trainctl");
     words_add(&words, "sync");
     FOR_EACH_ITEM (set->given->targets, index, target)
@@ -64,16 +67,25 @@ static void say_how_to_finish(const trial_set_t *set)
 /* False to give up. A server that has never answered is likelier to be a wrong address. */
 static bool wait_for_server(const trial_set_t *set, schedule_t *schedule, bool was_hurried)
 {
+    double asked_s = server_retry_after_s(set->destination.server);
+    if (atomic_load(&is_signalled) && asked_s > 0) {
+        if ((schedule->hurried_pauses_s += asked_s) > HURRIED_PATIENCE_S)
+            return false;
+        pause_for(asked_s);
+        return true;
+    }
     if (was_hurried
         || (!set->follows
-            && (!server_has_answered(set->destination.server)
+            && ((!server_has_answered(set->destination.server) && asked_s == 0)
                 || schedule->retries >= schedule->most_retries)))
         return false;
     if (atomic_load(&is_signalled)) /* one more try, unless they are slow to fail */
         return clock_now() - schedule->round_began < HURRIED_PATIENCE_S;
     if (!schedule->retries)
-        say("%s; trying again", train_last_error());
-    pause_for(fmin(exp2((double)schedule->retries++), LONGEST_BACKOFF_S));
+        say("%s; trying again%s", train_last_error(),
+            asked_s > 0 ? path_format(" in %.0f s, as it asks", asked_s).text : "");
+    double backoff_s = fmin(exp2((double)schedule->retries++), LONGEST_BACKOFF_S);
+    pause_for(asked_s > 0 ? asked_s : backoff_s);
     return true;
 }
 
@@ -154,6 +166,8 @@ static train_status_t read_settings(trial_set_t *set, schedule_t *schedule)
                     retries);
     set->destination.experiment =
         flag_text(given, "experiment", variable_value("MLFLOW_EXPERIMENT_NAME"));
+    if (!flag_values(given, "experiment"))
+        set->destination.experiment_id = variable_value(EXPERIMENT_ID_VARIABLE);
     if (text_equals(set->destination.experiment, ""))
         return FAIL(TRAIN_ERR_SETTING, "--experiment needs a name");
     const char *url = flag_text(given, "mlflow", variable_value(ADDRESS_VARIABLE));
@@ -189,7 +203,7 @@ static int run(const command_line_t *given)
 static const flag_t flags[] = {
     {"mlflow", "URL", "The server. Default: $" ADDRESS_VARIABLE, 0},
     {"experiment", "NAME",
-     "The experiment in MLflow. Default: $MLFLOW_EXPERIMENT_NAME, or each trial's own", 0},
+     "The experiment in MLflow. Default: $MLFLOW_EXPERIMENT_NAME or _ID, or each trial's own", 0},
     {"follow", NULL, "Keep sending until the trials have ended, or until Ctrl-C", 0},
     {"until-signal", NULL, "Follow through ends and restarts, until SIGTERM or Ctrl-C", 0},
     {0}};

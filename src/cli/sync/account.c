@@ -76,10 +76,25 @@ static train_status_t take_token(const char *token, account_t *account)
     return TRAIN_OK;
 }
 
+static train_status_t take_workspace(const char *name, account_t *account)
+{
+    static const char blanks[] = " \t\r\n";
+    name += strspn(name, blanks);
+    size_t size = 0;
+    while (name[size] > ' ' && name[size] <= '~')
+        size++;
+    if (name[size + strspn(name + size, blanks)])
+        return FAIL(TRAIN_ERR_SETTING, WORKSPACE_VARIABLE ": '%s' cannot name a workspace", name);
+    account->workspace = size ? or_die(string_format("%.*s", (int)size, name)) : NULL;
+    return TRAIN_OK;
+}
+
 train_status_t account_load(const char *url, const char *origin, account_t *account)
 {
     AUTO_FREE char *line = copy_line(url);
     TRY(take_url(line, origin, account));
+    const char *workspace = variable_value(WORKSPACE_VARIABLE);
+    TRY(take_workspace(workspace ? workspace : "", account));
     const char *user = variable_value(USER_VARIABLE), *password = variable_value(PASSWORD_VARIABLE),
                *token = variable_value(TOKEN_VARIABLE);
     if (account->user) {
@@ -104,6 +119,7 @@ void account_free(account_t *account)
     free(account->user);
     free(account->password);
     free(account->token);
+    free(account->workspace);
 }
 
 void account_append_censored(const account_t *account, buffer_t *out, const char *text)

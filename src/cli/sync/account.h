@@ -4,12 +4,14 @@
 #include "base/base.h"
 
 #define ADDRESS_VARIABLE "MLFLOW_TRACKING_URI"
+#define WORKSPACE_VARIABLE "MLFLOW_WORKSPACE"
 
 typedef struct account {
     char *address;         /* without credentials, so it may be printed; no slash at its end */
     char *user, *password; /* both or neither */
     char *token;           /* only if there is no user */
     const char *came_from; /* the credentials; NULL if there are none */
+    char *workspace;       /* NULL for the server's default */
 } account_t;
 
 /* `origin` names the URL in an error, which never quotes it. */

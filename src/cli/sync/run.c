@@ -62,23 +62,46 @@ static bool is_deleted(const json_t *thing)
     return text_equals(json_get_text(thing, "lifecycle_stage", ""), "deleted");
 }
 
-static train_status_t open_experiment(server_t *server, const char *name, char **id)
+static train_status_t get_experiment_by_name(server_t *server, const char *name, json_t **reply)
 {
-    json_auto_t *reply = NULL, *question = json_pack("{so}", "experiment_name", json_text(name));
+    json_auto_t *question = json_pack("{so}", "experiment_name", json_text(name));
     train_status_t status =
-        server_get(server, "experiments/get-by-name", json_incref(question), &reply);
+        server_get(server, "experiments/get-by-name", json_incref(question), reply);
     if (status != TRAIN_OK && server_said(server, "RESOURCE_DOES_NOT_EXIST")) {
         status = server_post(server, "experiments/create",
                              json_pack("{so}", "name", json_text(name)), NULL);
         if (status == TRAIN_OK || server_said(server, "RESOURCE_ALREADY_EXISTS"))
-            status = server_get(server, "experiments/get-by-name", json_incref(question), &reply);
+            status = server_get(server, "experiments/get-by-name", json_incref(question), reply);
     }
-    TRY(status);
+    return status;
+}
+
+static train_status_t get_experiment_by_id(server_t *server, const char *id, json_t **reply)
+{
+    train_status_t status = server_get(server, "experiments/get",
+                                       json_pack("{so}", "experiment_id", json_text(id)), reply);
+    return status == TRAIN_ERR_REJECTED ? FAIL(
+               TRAIN_ERR_SETTING, EXPERIMENT_ID_VARIABLE " is %s, but %s", id, train_last_error())
+                                        : status;
+}
+
+static train_status_t open_experiment(server_t *server, const run_identity_t *identity, char **id)
+{
+    json_auto_t *reply = NULL;
+    TRY(server_check_workspace(server));
+    TRY(identity->experiment_id ? get_experiment_by_id(server, identity->experiment_id, &reply)
+                                : get_experiment_by_name(server, identity->experiment, &reply));
     const json_t *experiment = json_object_get(reply, "experiment");
+    const char *name = json_get_text(experiment, "name", "");
     if (!json_get_text(experiment, "experiment_id", NULL))
         return FAIL(TRAIN_ERR_SETTING,
                     "%s does not answer as an MLflow server does; check the port and the path",
                     server_address(server));
+    if (identity->experiment_id && identity->experiment && !text_equals(identity->experiment, name))
+        return FAIL(TRAIN_ERR_SETTING,
+                    EXPERIMENT_ID_VARIABLE
+                    " is the id of \"%s\", but MLFLOW_EXPERIMENT_NAME is \"%s\"; unset one of them",
+                    name, identity->experiment);
     if (is_deleted(experiment))
         return FAIL(TRAIN_ERR_ARGUMENT,
                     "the experiment \"%s\" has been deleted in MLflow; restore it there, or name "
@@ -150,7 +173,7 @@ static train_status_t find_created_run(server_t *server, const run_identity_t *i
 train_status_t run_open(server_t *server, const run_identity_t *identity, run_t *run)
 {
     AUTO_FREE char *experiment_id = NULL;
-    TRY(open_experiment(server, identity->experiment, &experiment_id));
+    TRY(open_experiment(server, identity, &experiment_id));
     TRY(find_run(server, identity, experiment_id, run));
     if (run->id)
         return TRAIN_OK;
@@ -274,6 +297,8 @@ train_status_t run_set_status(server_t *server, run_t *run, const char *status, 
 
 path_t run_url(const server_t *server, const run_t *run)
 {
-    return path_format("%s/#/experiments/%s/runs/%s", server_address(server), run->experiment_id,
-                       run->id);
+    const char *workspace = server_workspace(server);
+    return path_format("%s/#/experiments/%s/runs/%s%s%s", server_address(server),
+                       run->experiment_id, run->id, workspace ? "?workspace=" : "",
+                       workspace ? workspace : "");
 }

@@ -3,6 +3,8 @@
 
 #include "cli/sync/server.h"
 
+#define EXPERIMENT_ID_VARIABLE "MLFLOW_EXPERIMENT_ID"
+
 /* The tags that start so are ours, to change and to remove. */
 #define OWN_TAG "libtrain."
 #define KEY_TAG OWN_TAG "key"     /* what the run stands for */
@@ -24,6 +26,7 @@ typedef struct run_identity {
     const char *experiment, *name;
     const char *key; /* any text that no other run of the experiment has */
     double created;
+    const char *experiment_id; /* if it is set, `experiment` is NULL or must be that one's name */
 } run_identity_t;
 
 /* Makes the run, and its experiment, if there is none. */

@@ -10,7 +10,8 @@
 #define CERTIFICATE_VARIABLE "MLFLOW_TRACKING_CLIENT_CERT_PATH"
 
 enum {
-    DEFAULT_TIMEOUT_S = 120, /* as in MLflow's client */
+    DEFAULT_TIMEOUT_S = 120, /* these two as in MLflow's client */
+    LONGEST_RETRY_AFTER_S = 6 * 3600,
     CONNECT_TIMEOUT_S = 15,
     HURRIED_TIMEOUT_S = 10,
     MOST_REPLY_BYTES = 256 << 20
@@ -22,7 +23,8 @@ struct server {
     struct curl_slist *headers;
     const atomic_bool *is_hurried;
     double give_up_at; /* 0 until this call is hurried */
-    bool has_answered;
+    double retry_after_s;
+    bool has_answered, has_workspaces;
     buffer_t reply;
     char error_code[64];
 };
@@ -58,6 +60,8 @@ static void set_headers(server_t *server)
         AUTO_FREE char *line = or_die(string_format("Authorization: Bearer %s", account->token));
         add_header(server, line);
     }
+    if (account->workspace)
+        add_header(server, path_format("X-MLFLOW-WORKSPACE: %s", account->workspace).text);
     curl_easy_setopt(server->curl, CURLOPT_USERNAME, account->user);
     curl_easy_setopt(server->curl, CURLOPT_PASSWORD, account->password);
     curl_easy_setopt(server->curl, CURLOPT_HTTPHEADER, server->headers);
@@ -74,11 +78,16 @@ static train_status_t set_file(server_t *server, const char *variable, CURLoptio
     return TRAIN_OK;
 }
 
+static bool is_switched_on(const char *variable, bool by_default)
+{
+    const char *value = variable_value(variable);
+    return value ? !strcasecmp(value, "true") || text_equals(value, "1") : by_default;
+}
+
 static train_status_t set_tls(server_t *server)
 {
-    const char *insecure = variable_value("MLFLOW_TRACKING_INSECURE_TLS");
     const char *authority = variable_value(AUTHORITY_VARIABLE);
-    if (insecure && (!strcasecmp(insecure, "true") || text_equals(insecure, "1"))) {
+    if (is_switched_on("MLFLOW_TRACKING_INSECURE_TLS", false)) {
         if (authority)
             return FAIL(TRAIN_ERR_SETTING,
                         "set MLFLOW_TRACKING_INSECURE_TLS or " AUTHORITY_VARIABLE ", not both");
@@ -147,6 +156,16 @@ const char *server_address(const server_t *server)
     return server->account.address;
 }
 
+const char *server_workspace(const server_t *server)
+{
+    return server->account.workspace;
+}
+
+double server_retry_after_s(const server_t *server)
+{
+    return server->retry_after_s;
+}
+
 bool server_has_answered(const server_t *server)
 {
     return server->has_answered;
@@ -209,9 +228,15 @@ static train_status_t explain_refusal(server_t *server, const char *call, long h
     server->has_answered |= *server->error_code != '\0';
     if (http_status == 401 || http_status == 403)
         return explain_denial(server, http_status);
-    if (http_status == 408 || http_status == 429 || (http_status >= 500 && http_status != 501))
+    curl_off_t asked_s = 0;
+    if (is_switched_on("MLFLOW_HTTP_RESPECT_RETRY_AFTER_HEADER", true))
+        curl_easy_getinfo(server->curl, CURLINFO_RETRY_AFTER, &asked_s);
+    if (http_status == 408 || http_status == 429 || (http_status >= 500 && http_status != 501)
+        || (http_status == 413 && asked_s > 0)) {
+        server->retry_after_s = (double)MAX(MIN(asked_s, LONGEST_RETRY_AFTER_S), 0);
         return FAIL(TRAIN_ERR_UNAVAILABLE, "%s is in trouble (HTTP %ld)%s%.300s", address,
                     http_status, message.size ? ": " : "", buffer_text(&message));
+    }
     if (*server->error_code && !server_said(server, "ENDPOINT_NOT_FOUND"))
         return FAIL(TRAIN_ERR_REJECTED, "%s refused %s: %.500s", address, call,
                     buffer_text(&message));
@@ -230,14 +255,15 @@ static train_status_t explain_refusal(server_t *server, const char *call, long h
                 address, http_status);
 }
 
-static train_status_t perform(server_t *server, const char *call, const char *query, json_t **out)
+static train_status_t perform(server_t *server, int version, const char *call, const char *query,
+                              json_t **out)
 {
-    AUTO_FREE char *url =
-        or_die(string_format("%s/api/2.0/mlflow/%s%s", server_address(server), call, query));
+    AUTO_FREE char *url = or_die(
+        string_format("%s/api/%d.0/mlflow/%s%s", server_address(server), version, call, query));
     curl_easy_setopt(server->curl, CURLOPT_URL, url);
     buffer_clear(&server->reply);
     *server->error_code = '\0';
-    server->give_up_at = 0;
+    server->give_up_at = server->retry_after_s = 0;
     CURLcode code = curl_easy_perform(server->curl);
     if (code != CURLE_OK)
         return explain_silence(server, code);
@@ -252,6 +278,26 @@ static train_status_t perform(server_t *server, const char *call, const char *qu
     return out ? json_assign(out, json_incref(reply)) : TRAIN_OK;
 }
 
+/* An older server would ignore the header, and show the run to everyone. */
+train_status_t server_check_workspace(server_t *server)
+{
+    if (!server_workspace(server) || server->has_workspaces)
+        return TRAIN_OK;
+    json_auto_t *reply = NULL;
+    long http_status = 0;
+    curl_easy_setopt(server->curl, CURLOPT_HTTPGET, 1L);
+    train_status_t status = perform(server, 3, "server-info", "", &reply);
+    curl_easy_getinfo(server->curl, CURLINFO_RESPONSE_CODE, &http_status);
+    if (http_status != 404 && !server_said(server, "FEATURE_DISABLED"))
+        TRY(status);
+    server->has_workspaces = json_is_true(json_object_get(reply, "workspaces_enabled"));
+    return server->has_workspaces ? TRAIN_OK
+                                  : FAIL(TRAIN_ERR_SETTING,
+                                         "%s has no workspaces, so nothing is sent; start it with "
+                                         "--enable-workspaces, or unset " WORKSPACE_VARIABLE,
+                                         server_address(server));
+}
+
 train_status_t server_get(server_t *server, const char *call, json_t *arguments, json_t **reply)
 {
     buffer_auto_t query = {0};
@@ -261,14 +307,14 @@ train_status_t server_get(server_t *server, const char *call, json_t *arguments,
     }
     json_decref(or_die(arguments));
     curl_easy_setopt(server->curl, CURLOPT_HTTPGET, 1L);
-    return query.failed ? FAIL_MEMORY() : perform(server, call, buffer_text(&query), reply);
+    return query.failed ? FAIL_MEMORY() : perform(server, 2, call, buffer_text(&query), reply);
 }
 
 static train_status_t post(server_t *server, const char *call, const buffer_t *body, json_t **reply)
 {
     curl_easy_setopt(server->curl, CURLOPT_POSTFIELDSIZE, (long)body->size);
     curl_easy_setopt(server->curl, CURLOPT_POSTFIELDS, body->data);
-    return body->failed ? FAIL_MEMORY() : perform(server, call, "", reply);
+    return body->failed ? FAIL_MEMORY() : perform(server, 2, call, "", reply);
 }
 
 train_status_t server_post(server_t *server, const char *call, json_t *arguments, json_t **reply)

@@ -18,10 +18,17 @@ void server_close(server_t *server);
 
 /* It holds no secret. */
 const char *server_address(const server_t *server);
+/* NULL for the server's default. */
+const char *server_workspace(const server_t *server);
+/* For how long its latest answer asked us to stay away; 0 if it did not. */
+double server_retry_after_s(const server_t *server);
 /* Has it ever? If not, the address may well be wrong. */
 bool server_has_answered(const server_t *server);
 /* Was the latest call rejected with this `error_code`? */
 bool server_said(const server_t *server, const char *error_code);
+
+/* It must come before any other call. Only the first success asks the server. */
+train_status_t server_check_workspace(server_t *server);
 
 /* Both take `arguments`, an object; for the first, of strings. `reply` may be NULL. */
 train_status_t server_get(server_t *server, const char *call, json_t *arguments, json_t **reply);

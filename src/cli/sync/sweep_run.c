@@ -30,7 +30,8 @@ static train_status_t open_in_turn(const destination_t *destination, const char 
     TRY(json_load_object(path_join(directory, SWEEP_FILE).text, state));
     path_t name = name_of(directory);
     run_identity_t identity = {destination_experiment(destination, experiment), name.text,
-                               path_base_name(directory), json_get_number(*state, "created", 0)};
+                               path_base_name(directory), json_get_number(*state, "created", 0),
+                               destination->experiment_id};
     return run_open(destination->server, &identity, run);
 }
 

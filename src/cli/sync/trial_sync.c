@@ -98,7 +98,7 @@ static train_status_t open_ledger(trial_sync_t *sync, const destination_t *desti
     run_identity_t identity = {destination_experiment(destination, trial->info.experiment),
                                trial_is_copy(sync->directory, &trial->record) ? folder
                                                                               : trial->info.name,
-                               key.text, trial->info.created};
+                               key.text, trial->info.created, destination->experiment_id};
     TRY(run_open(destination->server, &identity, &sync->run));
     TRY(ledger_open(&sync->ledger, destination->server, &sync->run, sync->directory, &trial->record,
                     &sync->curves));

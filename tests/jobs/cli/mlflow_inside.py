@@ -23,7 +23,8 @@ def start_server():
     global server
     server = subprocess.Popen(
         [sys.executable, "-m", "mlflow", "server", "--host", "127.0.0.1", "--port", str(SERVER_PORT), "--workers", "1",
-         "--backend-store-uri", "sqlite:///mlflow.db"], stdin=subprocess.DEVNULL, stdout=sys.stderr, start_new_session=True)
+         "--backend-store-uri", "sqlite:///mlflow.db", *sys.argv[1:]],
+        stdin=subprocess.DEVNULL, stdout=sys.stderr, start_new_session=True)
 
 
 def await_server():
@@ -48,6 +49,8 @@ class Gateway(http.server.BaseHTTPRequestHandler):
 
     authorization: the header that it demands. answer: [status, body], for every request. host: the header that it passes on.
     lose: the number of a batch of points whose answer is lost. hang: the same, but the connection stays open.
+    busy: [status, seconds], with which it turns away the first request, and any that comes before that time is up.
+    It passes on no workspace, so that the server behind it looks like one that is too old for them.
     """
 
     protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
@@ -55,8 +58,10 @@ class Gateway(http.server.BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
 
-    def answer(self, status, body):
+    def answer(self, status, body, retry_after=None):
         self.send_response(status)
+        if retry_after:
+            self.send_header("Retry-After", str(retry_after))
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)
@@ -66,6 +71,9 @@ class Gateway(http.server.BaseHTTPRequestHandler):
         requests.append(f"{self.path} {body.decode()}")
         if "answer" in rules:
             return self.answer(rules["answer"][0], rules["answer"][1].encode())
+        if "busy" in rules and time.monotonic() < rules.setdefault("until", time.monotonic() + rules["busy"][1]):
+            seen["refused"] += 1
+            return self.answer(rules["busy"][0], b"", rules["busy"][1])
         if self.headers.get("Authorization") != rules.get("authorization"):
             return self.answer(401, f"{self.headers.get('Authorization')} is wrong".encode())
         connection = http.client.HTTPConnection("127.0.0.1", SERVER_PORT)
@@ -112,7 +120,7 @@ def set_rules(given):
     requests.clear()
     rules.clear()
     rules.update(given)
-    seen.update(points=0, batches=0, histories=0)
+    seen.update(points=0, batches=0, histories=0, refused=0)
 
 
 def traffic():
@@ -127,6 +135,11 @@ def runs(experiment, deleted):
                                      for point in client.get_metric_history(run.info.run_id, key))
                          for key in run.data.metrics})
             for run in client.search_runs([found.experiment_id], run_view_type=2 if deleted else 1)] if found else []
+
+
+def use_workspace(name):
+    """For all that the client does from now on."""
+    mlflow.set_workspace(name)
 
 
 def call(method, *arguments):

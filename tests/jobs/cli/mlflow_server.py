@@ -18,7 +18,7 @@ def is_callers_setting(variable):
 class Mlflow:
     """An unknown method calls the function of that name in mlflow_inside.py."""
 
-    def __init__(self, directory):
+    def __init__(self, directory, *server_flags):
         python = tool("mlflow", "python")
         need(subprocess.run([*ISOLATED, "true"], capture_output=True).returncode == 0, "a network namespace", AS_ROOT)
         environment = {name: value for name, value in os.environ.items() if not is_callers_setting(name)}
@@ -26,8 +26,9 @@ class Mlflow:
                            PYTHONDONTWRITEBYTECODE="")
         self.directory = directory
         with open(directory / "log", "w") as log:
-            self.process = subprocess.Popen([*ISOLATED, python, Path(__file__).with_name("mlflow_inside.py")], cwd=directory,
-                                            env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, text=True)
+            self.process = subprocess.Popen([*ISOLATED, python, Path(__file__).with_name("mlflow_inside.py"), *server_flags],
+                                            cwd=directory, env=environment,
+                                            stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, text=True)
         self.inside = ["nsenter", "--target", self.process.pid, "--user", "--net", "--preserve-credentials"]
         self.await_server()
 

@@ -318,6 +318,44 @@ def test_a_deleted_run_is_made_again_but_not_a_deleted_experiment(mlflow):
     assert f'"{name}" has been deleted in MLflow' in mlflow.sync(env={"MLFLOW_EXPERIMENT_NAME": name}, status=1).err
 
 
+def test_an_experiment_may_be_given_by_its_id(mlflow):
+    alone("log a 1")
+    name = uuid.uuid4().hex
+    by_id = {"MLFLOW_EXPERIMENT_ID": mlflow.call("create_experiment", name)}
+    assert "unset one of them" in mlflow.sync(env={**by_id, "MLFLOW_EXPERIMENT_NAME": "Default"}, status=1).err
+    assert "MLFLOW_EXPERIMENT_ID is 987654, but" in mlflow.sync(env={"MLFLOW_EXPERIMENT_ID": 987654}, status=1).err
+    mlflow.sync(env=by_id)
+    assert len(mlflow.runs(name, False)) == 1 and not mlflow.all_runs()
+    mlflow.sync("--experiment", os.environ["TRAIN_EXPERIMENT"], env=by_id)
+    assert len(mlflow.all_runs()) == 1
+
+
+@pytest.mark.parametrize("url", [DIRECT, GATEWAY], ids=["turned off", "unknown"])
+def test_a_server_without_workspaces_gets_nothing_that_is_meant_for_one(mlflow, url):
+    alone("log a 1")
+    assert "has no workspaces" in mlflow.sync(url=url, env={"MLFLOW_WORKSPACE": "team"}, status=1).err
+    assert not mlflow.all_runs()
+
+
+def test_a_busy_server_is_left_alone_for_as_long_as_it_asks(mlflow):
+    alone("log a 1")
+    mlflow.set_rules({"busy": [429, 2]})
+    assert "trying again in 2 s" in mlflow.sync().err
+    assert mlflow.traffic()["refused"] == 1 and mlflow.has("a", 1)
+    mlflow.set_rules({"busy": [503, 600]})
+    mlflow.sync(env={"MLFLOW_HTTP_RESPECT_RETRY_AFTER_HEADER": "false"}, status=1)
+
+
+def test_the_end_of_a_job_waits_briefly_for_a_busy_server(mlflow):
+    alone("log a 1")
+    mlflow.set_rules({"busy": [429, 2]})
+    sync = mlflow.start_sync("--until-signal")
+    wait_until(lambda: "trying again" in sync.err)
+    sync.signal(signal.SIGTERM)
+    sync.wait()
+    assert mlflow.has("a", 1)
+
+
 def test_a_wrong_address_is_explained(mlflow):
     alone("log loss 1")
     for url, rules, message in [
