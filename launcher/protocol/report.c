@@ -13,6 +13,7 @@ static const field_t report_fields[] = {
     {FIELD(report_t, marks_survival)},
     {FIELD(report_t, level)},
     {FIELD(report_t, overdue)},
+    {FIELD(report_t, waits_for_storage)},
     {FIELD(report_t, still_s)},
     {FIELD(report_t, activity)},
     {FIELD(report_t, call)},

@@ -31,6 +31,7 @@ typedef struct report {
     /* Of a stall. */
     int level;    /* a stall_level_t */
     bool overdue; /* the rank owes progress */
+    bool waits_for_storage;
     double still_s;
     char *activity, *call;
 

@@ -186,6 +186,9 @@ static void watch_running(attempt_t *attempt, double elapsed_s)
     } else if (level == STALL_TIMEOUT
                || (attempt->plan->may_restart && job->hang_timeout_s == 0
                    && job_silent_host(job, SILENT_HOST_S))) {
+        /* The outcome is told only once the trial has been taken back, on that very storage. */
+        if (!job->warned && stall_is_of_storage(job))
+            stall_warn(job);
         attempt->outcome = outcome_of_hang(job);
         begin_ending(attempt);
     } else if (level == STALL_WARNING) {

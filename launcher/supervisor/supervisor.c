@@ -289,7 +289,7 @@ static outcome_t run_attempt(supervisor_t *self, bool *was_stopped)
     if (self->spec->survivors_dir)
         path_remove(self->spec->survivors_dir);
     failure_kind_t kind = outcome.failure ? outcome.failure->kind : FAILURE_UNKNOWN;
-    if (self->trial && (kind == FAILURE_HOST || kind == FAILURE_HANG))
+    if (self->trial && (kind == FAILURE_HOST || kind == FAILURE_HANG || kind == FAILURE_STORAGE))
         lock_take_from_own_job(self->trial->lock);
     if (self->trial)
         outcome_take_divergence(&outcome, self->trial->directory);

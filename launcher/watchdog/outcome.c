@@ -137,12 +137,16 @@ outcome_t outcome_of_failed_rank(const job_t *job)
 outcome_t outcome_of_hang(const job_t *job)
 {
     outcome_t outcome = {.status = TRIAL_FAILED, .exit_status = EXIT_HUNG};
-    buffer_append_text(&outcome.summary, "the job has hung: ");
+    bool is_of_storage = stall_is_of_storage(job);
+    buffer_printf(&outcome.summary,
+                  "the job has %s: ", is_of_storage ? "stalled on its storage" : "hung");
     finding_auto_t finding = {0};
     int suspect = stall_report(job, &finding, &outcome.summary);
     const job_rank_t *rank = &job->ranks[MAX(suspect, 0)];
     outcome.failure = failure_of_rank(job, suspect, suspect < 0 ? NULL : rank->stall, rank->step);
-    outcome.failure->kind = FAILURE_HANG;
+    outcome.failure->kind = is_of_storage ? FAILURE_STORAGE : FAILURE_HANG;
+    if (is_of_storage)
+        string_assign(&outcome.failure->message, STORAGE_STALL_ADVICE);
     append_circumstances(&outcome.summary, outcome.failure, "stack");
     if (finding.is_mismatch)
         blame_mismatch(&outcome, job, &finding);

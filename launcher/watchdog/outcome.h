@@ -44,6 +44,12 @@ train_status_t outcome_record(outcome_t *outcome, trial_t *trial, bool is_last);
 /* Describes a job in which nothing advances: ranks in the same state together, and the odd ones
  * out. */
 
+#define STORAGE_STALL_ADVICE \
+    "the storage does not answer, or is very slow; check its mount and its server"
+
+/* A rank waits for the storage, and so no rank is to blame. */
+bool stall_is_of_storage(const job_t *job);
+
 /* Returns the lowest suspect, or -1 if the ranks all look alike. Sets what the flight records say.
  */
 int stall_report(const job_t *job, finding_t *finding, buffer_t *out);

@@ -21,6 +21,7 @@ typedef enum suspicion {
     WAITS_IN_MPI,
     HAS_ENDED,
     OUTSIDE_MPI,
+    WAITS_FOR_STORAGE,
     FROZEN,
 } suspicion_t;
 
@@ -43,6 +44,10 @@ static suspicion_t describe_state(const job_t *job, int index, path_t *descripti
     if (text_equals(stall->activity, "stopped")) {
         *description = path_format("stopped by a signal, %s", step.text);
         return FROZEN;
+    }
+    if (stall->waits_for_storage) {
+        *description = path_format("waiting for the storage, %s", step.text);
+        return WAITS_FOR_STORAGE;
     }
     const char *call = stall->call, *activity = stall->activity ? stall->activity : "";
     bool examined = stall->circumstances->backtrace;
@@ -105,6 +110,17 @@ static bool finding_overrules(const job_t *job, const finding_t *finding, const 
     return of_odd < MAX(of_late, HAS_ENDED) || (finding->is_polled && of_odd == of_late);
 }
 
+bool stall_is_of_storage(const job_t *job)
+{
+    suspicion_t highest = WAITS_IN_MPI;
+    for (int rank = 0; rank < job->size; rank++) {
+        path_t unused;
+        suspicion_t suspicion = describe_state(job, rank, &unused);
+        highest = MAX(highest, suspicion);
+    }
+    return highest == WAITS_FOR_STORAGE;
+}
+
 int stall_report(const job_t *job, finding_t *finding, buffer_t *out)
 {
     json_auto_t *groups = or_die(json_object());
@@ -122,6 +138,10 @@ int stall_report(const job_t *job, finding_t *finding, buffer_t *out)
         buffer_append_text(out, "  ");
         buffer_append_ranks(out, ranks);
         buffer_printf(out, ": %s\n", description);
+    }
+    if (stall_is_of_storage(job)) {
+        buffer_append_text(out, "  " STORAGE_STALL_ADVICE "\n");
+        return -1;
     }
     collectives_explain_stall(job, finding);
     buffer_append_indented(out, "  ", buffer_text(&finding->text));

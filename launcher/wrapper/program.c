@@ -135,6 +135,15 @@ bool program_would_die_of(const program_t *program, int signal_number)
            && process_signal_action(pid, signal_number) == SIGNAL_DEFAULT;
 }
 
+bool program_is_in_storage(const program_t *program)
+{
+    process_facts_t facts;
+    /* Of a checkpoint's files that the program writes itself, only the kernel knows. */
+    return atomic_load(&program->shared->file_calls)
+           || (atomic_load(&program->shared->is_saving)
+               && process_read(program_main_process(program), &facts) && facts.state == 'D');
+}
+
 void program_read_output(program_t *program, output_f on_output, void *data)
 {
     for (channel_t channel = CHANNEL_STDOUT; channel <= CHANNEL_STDERR; channel++) {

@@ -34,6 +34,8 @@ pid_t program_main_process(const program_t *program);
 void program_signal(const program_t *program, int signal_number);
 /* It uses the library, and neither handles nor ignores the signal. */
 bool program_would_die_of(const program_t *program, int signal_number);
+/* Is it in a call to the file system just now, as far as can be told? */
+bool program_is_in_storage(const program_t *program);
 
 /* Passes on what can be read without waiting. */
 void program_read_output(program_t *program, output_f on_output, void *data);

@@ -12,6 +12,7 @@
 #define PAUSE_REPORTS_AT_ONCE 4
 /* Only the post-mortem of a killed rank uses it, and it costs more than all else in a tick. */
 #define MEASURE_EVERY_S 1.0
+#define LEAST_STORAGE_STALL_S (4 * WRAPPER_TICK_S)
 
 static bool carries_flight_record(report_event_t event)
 {
@@ -202,15 +203,20 @@ static void watch_pace(wrapper_t *wrapper, double now)
 {
     program_t *program = &wrapper->program;
     pace_t *pace = &wrapper->pace;
+    double elapsed_s = MIN(now - wrapper->last_turn, LONGEST_COUNTED_GAP_S);
     bool advanced = pace_observe(pace, atomic_load(&program->shared->step),
-                                 atomic_load(&program->shared->progress),
-                                 MIN(now - wrapper->last_turn, LONGEST_COUNTED_GAP_S));
+                                 atomic_load(&program->shared->progress), elapsed_s);
+    wrapper->in_storage_s = program_is_in_storage(program) ? wrapper->in_storage_s + elapsed_s : 0;
     stall_level_t level = pace_stall_level(pace);
     bool heartbeat_due =
         now - wrapper->last_heartbeat >= heartbeat_interval_s(pace->timeout_s, wrapper->place.size);
     if (level > wrapper->stall_level) {
         send_report(wrapper, (report_t){.event = REPORT_EXAMINING});
-        send_report(wrapper, describe_stall(program, pace, level));
+        report_t stall = describe_stall(program, pace, level);
+        /* The library's threads make brief calls all the time. */
+        stall.waits_for_storage =
+            wrapper->in_storage_s >= MAX(pace->still_s / 2, LEAST_STORAGE_STALL_S);
+        send_report(wrapper, stall);
     } else if (heartbeat_due || (advanced && wrapper->stall_level)) {
         send_report(wrapper,
                     (report_t){.event = level == STALL_NONE ? REPORT_ALIVE : REPORT_STILL});

@@ -31,6 +31,7 @@ typedef struct wrapper {
 
     pace_t pace;
     stall_level_t stall_level;
+    double in_storage_s; /* for how long it has been seen waiting for that, without a break */
     double last_turn, last_tick, last_heartbeat, next_measure;
 
     /* The call that the rank was last seen in, and for how long it has been. */

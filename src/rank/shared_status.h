@@ -49,6 +49,8 @@ typedef struct shared_status {
     pid_t wrapper;
     bool supervised; /* trainrun is on the outside too, and decides when the job ends */
 
+    atomic_uchar file_calls; /* from the rank: how many of the library's have not returned */
+
     /* From the wrapper, or from a signal handler. */
     condition_t wake_service; /* wakes the rank's service thread */
     atomic_int stop_signal;

@@ -354,6 +354,7 @@ static train_status_t create(train_context_t *ctx, const void *parent, bool iner
         TRY(error_report(comm_check_thread()));
     ctx->owner = getpid();
     ctx->shared = shared_status_attach();
+    file_count_calls_in(&ctx->shared->file_calls);
     move_to(ctx, CONTEXT_STARTING);
     bool had_handlers = !launch_forbids_signal_handlers();
     signals_allow_handlers(ctx->shared, had_handlers);

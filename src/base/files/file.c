@@ -9,6 +9,29 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+static atomic_uchar unwatched;
+static atomic_uchar *_Atomic open_calls = &unwatched;
+
+void file_count_calls_in(atomic_uchar *count)
+{
+    atomic_store(&open_calls, count);
+}
+
+static atomic_uchar *call_begin(void)
+{
+    atomic_uchar *count = atomic_load(&open_calls);
+    atomic_fetch_add(count, 1);
+    return count;
+}
+
+static void call_end(atomic_uchar **count)
+{
+    atomic_fetch_sub(*count, 1);
+}
+
+/* Counts the rest of the block as one call. */
+#define COUNT_CALL() AUTO(call_end) __attribute__((unused)) atomic_uchar *counted = call_begin()
+
 static train_status_t cannot(const char *verb, const char *path)
 {
     return FAIL(TRAIN_ERR_IO, "cannot %s %.800s: %s", verb, path, strerror(errno));
@@ -16,6 +39,7 @@ static train_status_t cannot(const char *verb, const char *path)
 
 train_status_t file_open(file_t *file, const char *path, int flags)
 {
+    COUNT_CALL();
     *file = (file_t){0};
     if ((flags & O_ACCMODE) != O_RDONLY && (flags & (O_APPEND | O_NOFOLLOW))) {
         TRY(file_make_own(path, !(flags & O_TRUNC)));
@@ -36,6 +60,7 @@ train_status_t file_open(file_t *file, const char *path, int flags)
 
 train_status_t file_write(file_t *file, const void *data, size_t size)
 {
+    COUNT_CALL();
     const char *next = data;
     while (size) {
         ssize_t written =
@@ -60,6 +85,7 @@ train_status_t file_write_at(file_t *file, uint64_t offset, const void *data, si
 
 train_status_t file_read_at(file_t *file, uint64_t offset, void *data, size_t size, size_t *got)
 {
+    COUNT_CALL();
     for (*got = 0; *got < size;) {
         ssize_t count =
             fault_fires("read", file->path)
@@ -76,6 +102,7 @@ train_status_t file_read_at(file_t *file, uint64_t offset, void *data, size_t si
 
 train_status_t file_size(file_t *file, uint64_t *size)
 {
+    COUNT_CALL();
     struct stat facts;
     if (fstat(file->descriptor, &facts) != 0)
         return cannot("examine", file->path);
@@ -85,6 +112,7 @@ train_status_t file_size(file_t *file, uint64_t *size)
 
 train_status_t file_truncate(file_t *file, uint64_t size)
 {
+    COUNT_CALL();
     if (fault_fires("truncate", file->path) || ftruncate(file->descriptor, (off_t)size) != 0)
         return cannot("truncate", file->path);
     file->size = size;
@@ -93,6 +121,7 @@ train_status_t file_truncate(file_t *file, uint64_t size)
 
 train_status_t file_sync(file_t *file)
 {
+    COUNT_CALL();
     /* EINVAL: this file system has nothing to sync, as some have for directories. */
     if (fault_fires("sync", file->path) || (fsync(file->descriptor) != 0 && errno != EINVAL))
         return cannot("sync", file->path);
@@ -101,11 +130,13 @@ train_status_t file_sync(file_t *file)
 
 void file_start_sync(file_t *file)
 {
+    COUNT_CALL();
     sync_file_range(file->descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
 }
 
 train_status_t file_close(file_t *file, train_status_t status)
 {
+    COUNT_CALL();
     if (!file_is_open(file))
         return status;
     int saved_errno = errno;
@@ -120,6 +151,7 @@ train_status_t file_close(file_t *file, train_status_t status)
 
 static train_status_t read_to_end(file_t *file, size_t limit, buffer_t *contents)
 {
+    COUNT_CALL();
     for (;;) {
         char *room = buffer_room(contents, 4096);
         if (!room)
@@ -178,6 +210,7 @@ train_status_t file_replace(const char *path, const void *data, size_t size, boo
 
 train_status_t path_rename(const char *from, const char *to)
 {
+    COUNT_CALL();
     if (fault_fires("rename", to) || rename(from, to) != 0)
         return cannot("rename a file to", to);
     return TRAIN_OK;
@@ -192,6 +225,7 @@ train_status_t path_sync(const char *path)
 
 double path_free_bytes(const char *path)
 {
+    COUNT_CALL();
     struct statvfs disk;
     return statvfs(path, &disk) == 0 && disk.f_blocks
                ? (double)disk.f_bavail * (double)disk.f_frsize
@@ -211,6 +245,7 @@ double path_modified(const char *path)
 
 train_status_t path_remove(const char *path)
 {
+    COUNT_CALL();
     struct stat facts;
     if (lstat(path, &facts) != 0)
         return errno == ENOENT ? TRAIN_OK : cannot("remove", path);
@@ -242,6 +277,7 @@ void directory_remove_prefixed(const char *path, const char *prefix)
 
 static int make_directory(const char *path)
 {
+    COUNT_CALL();
     return fault_fires("mkdir", path) ? -1 : mkdir(path, 0777);
 }
 
@@ -270,6 +306,7 @@ train_status_t directory_create_alone(const char *path)
 
 train_status_t directory_list(const char *path, const char *prefix, strings_t *listing)
 {
+    COUNT_CALL();
     *listing = (strings_t){0};
     DIR *directory = fault_fires("list", path) ? NULL : opendir(path);
     if (!directory)

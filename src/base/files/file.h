@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <stdatomic.h>
 
 /* A path by value, to spare allocations. One that is too long is kept so that using it fails. */
 typedef struct path {
@@ -32,6 +33,9 @@ static inline bool errno_is_lack_of_room(void)
 
 /* What the file system has left for us; infinite if it does not say. It knows of no quota. */
 double path_free_bytes(const char *path);
+
+/* From now on, *count is how many of the operations below are waiting for the file system. */
+void file_count_calls_in(atomic_uchar *count);
 
 /* Closed when zeroed. */
 typedef struct file {

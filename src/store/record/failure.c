@@ -2,8 +2,8 @@
 
 #include "platform/process.h"
 
-static const char *const kinds[] = {"",     "exit", "signal",   "oom", "hang",
-                                    "host", "nan",  "mismatch", NULL};
+static const char *const kinds[] = {"",     "exit", "signal",   "oom",     "hang",
+                                    "host", "nan",  "mismatch", "storage", NULL};
 
 static const field_t failure_fields[] = {
     {FIELD(failure_t, kind), .choices = kinds},

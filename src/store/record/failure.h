@@ -12,6 +12,7 @@ typedef enum failure_kind {
     FAILURE_HOST,
     FAILURE_NAN,
     FAILURE_MISMATCH,
+    FAILURE_STORAGE,
 } failure_kind_t;
 
 /* What is not known is NULL, or -1. */

@@ -1,19 +1,21 @@
 """The post-mortem and the watchdog."""
 import os
 import signal
+from pathlib import Path
 
 import pytest
-from harness import SCRIPT, TRAINRUN, WITH_MPICH, Job, mpirun, parent_of, run, start, trainrun, wait_for_mpirun, wait_until
+from harness import (BUILD, FAULTY, SCRIPT, TEST_PACKAGES, TRAINRUN, WITH_MPICH, Job, mpirun, need, parent_of, run, start,
+                     trainrun, wait_for_mpirun, wait_until)
 from trial_files import only_trial, running_trial
 
 ENDINGS = [("crash", 139, "signal", "SIGSEGV"), ("abort", 134, "signal", "SIGABRT"), ("raise 9", 137, "signal", "SIGKILL"),
            ("exit 3", 3, "exit", "status 3"), ("vanish", 1, "exit", "without train_finalize")]
 
 
-def launch(inside, ranks, script, *flags, status):
+def launch(inside, ranks, script, *flags, **options):
     if inside:
-        return mpirun(ranks, script, TRAINRUN, *flags, status=status)
-    return trainrun(ranks, script, *flags, status=status)
+        return mpirun(ranks, script, TRAINRUN, *flags, **options)
+    return trainrun(ranks, script, *flags, **options)
 
 
 @pytest.mark.parametrize("inside", [False, True])
@@ -110,6 +112,18 @@ def test_a_hang_is_ended_and_its_culprit_named(inside, level, culprit, how, stat
     assert ("spin_for_ever" if how == "spin" else "run_line") in failure["backtrace"]
     assert [step for step, _ in trial.curve("a")][:5] == list(range(5))
     wait_until(lambda: not job.processes())
+
+
+@pytest.mark.parametrize("inside, rank, path, save", [(False, 0, "result.json", "save"), (True, 1, "state-0", "state_save")])
+def test_a_job_that_waits_for_its_storage_has_no_suspect(inside, rank, path, save):
+    stall = {"FAULT_ON": "write", "FAULT_RANK": rank, "FAULT_PATH": path, "FAULT_MODE": "stall", "FAULT_WHILE": "stall"}
+    Path("stall").touch()
+    job = launch(inside, 2, f"tensor w F32 6x4 rows; for 9; log a 1; {save}_every 2; barrier; end", "--hang-timeout", 2,
+                 program=FAULTY, env=stall, status=124)
+    failure = only_trial().record["failure"]
+    assert (failure["kind"], failure["rank"], failure["host"]) == ("storage", None, None)
+    for text in job.err, only_trial().text("error.txt"):
+        assert "stalled on its storage" in text and f"rank {rank}: waiting for the storage" in text and "suspect" not in text
 
 
 def test_a_rank_that_is_frozen_with_its_wrapper_is_named():

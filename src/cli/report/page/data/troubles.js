@@ -11,6 +11,7 @@ const CAUSES = new Map([
   ["host", "was lost with its host"],
   ["nan", "logged a guarded metric that was not finite"],
   ["mismatch", "was in another collective than the rest"],
+  ["storage", "was stalled on its storage"],
 ]);
 
 /** @param {import("./types.js").Failure} failure */
