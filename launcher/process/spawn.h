@@ -45,6 +45,7 @@ void write_fully(int descriptor, const void *data, size_t size);
 /* trainrun's own exit statuses. Otherwise it gives that of the rank that failed first. */
 enum {
     EXIT_USAGE = 2,
+    EXIT_UNAVAILABLE = 69, /* a host was lost, or the starter failed */
     EXIT_PREEMPTED = 75,
     EXIT_HUNG = 124,
     EXIT_NOT_EXECUTABLE = 126,

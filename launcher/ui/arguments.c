@@ -31,8 +31,17 @@ static void print_help(void)
     flag_print_help(&flags[setting_count + 1], HELP_COLUMN);
     puts("\nA flag such as --max-restarts is also the variable TRAIN_MAX_RESTARTS and the\n"
          "config key max_restarts. They win in that order. TIME is 90, 90s, 5m or 2h.\n\n"
-         "Exit status: 0, or that of the rank that failed first (128 + its signal);\n"
-         "65 not finite; 75 preempted; 124 hung; 126 or 127 cannot run; 2 bad usage.");
+         "Exit status: that of the rank that failed first, or else\n"
+         "  0         finished, or stopped by trainctl\n"
+         "  1         failed, with no status from a rank\n"
+         "  2         bad usage\n"
+         "  65        a guarded metric was not finite\n"
+         "  69        a host was lost, or mpirun or srun failed; see error.txt\n"
+         "  75        preempted; continue with --resume-same\n"
+         "  124       hung, or stalled on the storage\n"
+         "  126, 127  the program cannot be run, or was not found\n"
+         "  128 + N   a rank was killed by signal N: 134 SIGABRT, 137 SIGKILL, 139 SIGSEGV,\n"
+         "            140 SIGUSR2, with which some schedulers warn of the time limit");
 }
 
 static void refuse(flag_parser_t *parser, const char *spelling, const flag_t *nearest)

@@ -181,16 +181,40 @@ outcome_t outcome_of_desertion(const job_t *job)
     return outcome;
 }
 
+static const char *next_line(const char *text)
+{
+    text += strcspn(text, "\n");
+    return text + (*text == '\n');
+}
+
+/* srun marks its errors, and begins with notes that it also prints when all goes well. So does ssh.
+ */
+static const char *skip_harmless_lines(const char *messages)
+{
+    const char *first = NULL;
+    for (const char *line = messages; *line; line = next_line(line)) {
+        if (text_starts_with(line, "srun: error: ") || text_starts_with(line, "srun: fatal: "))
+            return line;
+        if (!first && !text_starts_with(line, "srun: cluster configuration lacks")
+            && !text_starts_with(line, "srun: Warning") && !text_starts_with(line, "srun: warning")
+            && !text_starts_with(line, "Warning: Permanently added"))
+            first = line;
+    }
+    return first ? first : "";
+}
+
 /* Starters frame their messages with lines of - or =. The shell's or ssh's complaint comes first.
  */
 static path_t first_sentence(const char *messages)
 {
+    messages = skip_harmless_lines(messages);
     messages += strspn(messages, "-= \r\n");
     const char *paragraph_end = strstr(messages, "\n\n"), *rule = strstr(messages, "\n---");
     size_t length = rule && (!paragraph_end || rule < paragraph_end) ? (size_t)(rule - messages)
                     : paragraph_end ? (size_t)(paragraph_end - messages)
                                     : strcspn(messages, "\n");
-    path_t sentence = path_format("%.*s", (int)MIN(length, 300), messages);
+    path_t sentence = length ? path_format("%.*s", (int)MIN(length, 300), messages)
+                             : path_format("it gave no reason");
     for (char *at = sentence.text; (at = strpbrk(at, "\r\n"));)
         *at = ' ';
     return sentence;
@@ -199,12 +223,19 @@ static path_t first_sentence(const char *messages)
 outcome_t outcome_of_starter(const job_t *job, const char *starter, int exit_status,
                              const char *messages, const char *unreached_hosts)
 {
-    outcome_t outcome = {.status = TRIAL_FAILED,
-                         .exit_status = exit_status ? exit_status : EXIT_FAILURE};
-    buffer_t *out = &outcome.summary;
     bool called_abort;
     int rank = starter_blamed_rank(messages, &called_abort);
     rank = rank < job->size ? rank : -1;
+    /* A starter's own statuses mean nothing to a script. Hydra passes on an abort's in silence. */
+    bool is_of_rank =
+        rank < 0
+            ? job->started == job->size && !*messages && exit_status < EXIT_SIGNAL_BASE
+            : called_abort || job->ranks[rank].ended || exit_status == EXIT_SIGNAL_BASE + SIGKILL;
+    outcome_t outcome = {.status = TRIAL_FAILED,
+                         .exit_status = !is_of_rank   ? EXIT_UNAVAILABLE
+                                        : exit_status ? exit_status
+                                                      : EXIT_FAILURE};
+    buffer_t *out = &outcome.summary;
     if (rank >= 0) {
         append_culprit(out, job, rank);
         if (called_abort)
@@ -254,8 +285,9 @@ void outcome_blame_host(outcome_t *outcome, const job_t *job, const char *host, 
                   buffer_text(&outcome->summary));
     buffer_append_text(&details, buffer_text(&outcome->details));
     outcome_free(outcome);
-    *outcome = (outcome_t){TRIAL_FAILED, outcome->exit_status, failure, .summary = summary,
-                           .details = details};
+    *outcome =
+        (outcome_t){TRIAL_FAILED, outcome->exit_status == EXIT_HUNG ? EXIT_HUNG : EXIT_UNAVAILABLE,
+                    failure, .summary = summary, .details = details};
 }
 
 static bool is_divergence(const attempt_record_t *attempt)

@@ -162,6 +162,9 @@ void program_read_output(program_t *program, output_f on_output, void *data)
             if (channel == CHANNEL_STDERR
                 && memmem(block, (size_t)got, MPI_ABORT_NOTICE, strlen(MPI_ABORT_NOTICE)))
                 program->aborting = true;
+            if (channel == CHANNEL_STDERR)
+                last_words_take(&program->last_words, block, (size_t)got,
+                                atomic_load(&program->shared->step));
             buffer_append(&program->tail, block, (size_t)got);
             buffer_drop_front(&program->tail,
                               program->tail.size - MIN(program->tail.size, TAIL_BYTES));

@@ -21,15 +21,29 @@ static failure_t *describe_circumstances(const program_t *program, stacks_t *sta
     return facts;
 }
 
+/* Adds to a failure what the program's stderr tells of it. */
+static report_t with_last_words(const program_t *program, report_t report)
+{
+    const shared_status_t *shared = program->shared;
+    path_t cause =
+        last_words_cause(&program->last_words, report.exit_status, atomic_load(&shared->step));
+    if (*cause.text && !report.circumstances->message)
+        string_assign(&report.circumstances->message, cause.text);
+    report.failed_to_start |= program->last_words.lacks_pmix;
+    report.is_permanent |= program->last_words.lacks_pmix;
+    return report;
+}
+
 report_t describe_crash(program_t *program)
 {
     int signal_number = atomic_load(&program->shared->crash_signal);
     program_measure(program);
-    return (report_t){.event = REPORT_CRASHED,
-                      .failed = true,
-                      .signal = signal_number,
-                      .exit_status = EXIT_SIGNAL_BASE + signal_number,
-                      .circumstances = describe_circumstances(program, NULL)};
+    report_t report = {.event = REPORT_CRASHED,
+                       .failed = true,
+                       .signal = signal_number,
+                       .exit_status = EXIT_SIGNAL_BASE + signal_number,
+                       .circumstances = describe_circumstances(program, NULL)};
+    return with_last_words(program, report);
 }
 
 report_t trace_crash(const program_t *program)
@@ -45,10 +59,11 @@ report_t trace_crash(const program_t *program)
 report_t describe_abort(program_t *program)
 {
     program_measure(program);
-    return (report_t){.event = REPORT_CRASHED,
-                      .failed = true,
-                      .aborted = true,
-                      .circumstances = describe_circumstances(program, NULL)};
+    report_t report = {.event = REPORT_CRASHED,
+                       .failed = true,
+                       .aborted = true,
+                       .circumstances = describe_circumstances(program, NULL)};
+    return with_last_words(program, report);
 }
 
 report_t describe_lingering_failure(const program_t *program)
@@ -123,7 +138,7 @@ report_t describe_end(const program_t *program, int stop_signal)
                               || (atomic_load(&shared->is_misconfigured) && !program->signal_number
                                   && !atomic_load(&shared->past_first_step));
     }
-    return report;
+    return report.failed ? with_last_words(program, report) : report;
 }
 
 static const char *activity_of(char state)

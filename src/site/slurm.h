@@ -3,6 +3,12 @@
 
 #include "base/base.h"
 
+/* For a program whose MPI cannot talk to the srun that has started it. */
+#define SRUN_REMEDY(type) \
+    "Give srun --mpi=" type ", or leave srun out and let trainrun start the ranks"
+#define SRUN_LACKS_PMIX \
+    "srun has started this rank without PMIx, which Open MPI needs. " SRUN_REMEDY("pmix")
+
 /* The value of SLURM_<name> for a component, or NULL. */
 const char *slurm_variable(const char *name, int component);
 int slurm_component_count(void);

@@ -42,6 +42,15 @@ def test_a_crash_has_a_backtrace_from_where_it_happened(ending, function):
     assert function in first and "mishap_verbs.c:" in first and first in job.err
 
 
+def test_the_text_of_an_uncaught_exception_is_the_cause():
+    need((BUILD / "tests/throws").exists(), "g++", f"{TEST_PACKAGES}, and build afresh")
+    backtrace = "\nframe: as libtorch adds to its errors" * 300
+    job = run(TRAINRUN, "-n", 2, BUILD / "tests/throws", "shapes \x1b[2Jdiffer" + backtrace, status=134)
+    failure, cause = only_trial().record["failure"], "uncaught std::runtime_error: shapes \\x1b[2Jdiffer"
+    assert (failure["message"], failure["signal"]) == (cause, "SIGABRT")
+    assert f"rank 1 on {failure['host']}: {cause}, in step 3" in job.err and cause in only_trial().text("error.txt")
+
+
 def test_a_crash_behind_a_script_is_still_traced():
     run(TRAINRUN, "-n", 2, "sh", "-c", f"{SCRIPT} context '@1 crash' barrier; exit $?", status=139)
     assert "write_to_nowhere" in only_trial().text("error.txt")

@@ -157,3 +157,11 @@ def test_the_starter_of_another_mpi_is_refused():
     need(other, "both Open MPI and MPICH", CI_PACKAGES)
     job = trainrun(2, "log a 1", "--mpirun", other, status=1)
     assert "2 ranks were started, but MPI sees this one alone" in job.err and only_trial().record["status"] == "failed"
+
+
+@pytest.mark.parametrize("ending", ["echo lost touch >&2; exit 205", "kill -USR2 $$"])
+def test_a_failed_starter_gives_a_status_that_the_help_lists(ending):
+    Path("mpirun").write_text(f"#!/bin/sh\n{ending}\n")
+    Path("mpirun").chmod(0o755)
+    run(TRAINRUN, "--mpirun", "./mpirun", "true", status=69)
+    assert re.search(r"^  69 .*mpirun or srun failed", run(TRAINRUN, "--help").out, re.MULTILINE)

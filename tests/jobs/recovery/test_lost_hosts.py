@@ -49,7 +49,8 @@ def test_with_no_spare_a_lost_host_is_named(mpi, monkeypatch):
     hosts = Cluster(3)
     job = start_waiting(hosts, TRAINRUN, "--host", "node0,node1:2,node2", "--hang-timeout", 10)
     hosts.lose("node1")
-    assert job.wait(None).status not in (0, 75) and "host node1 was lost, with ranks 1-2" in job.err
+    assert job.wait(None).status == (124 if "fallen silent" in job.err else 69)
+    assert "host node1 was lost, with ranks 1-2" in job.err
     failure = only_trial().record["failure"]
     assert (failure["kind"], failure["host"], failure["rank"]) == ("host", "node1", 1)
 
