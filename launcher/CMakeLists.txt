@@ -1,7 +1,7 @@
 pkg_check_modules(TRAIN_LIBDW REQUIRED IMPORTED_TARGET libdw)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-list(FILTER sources EXCLUDE REGEX "/(main|describe)\\.c$")
+list(FILTER sources EXCLUDE REGEX "/(main|describe|loopback)\\.c$")
 add_library(trainrun_parts STATIC ${sources})
 target_include_directories(trainrun_parts PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(trainrun_parts PUBLIC train_tools PkgConfig::TRAIN_LIBDW util)
@@ -12,10 +12,22 @@ target_compile_definitions(trainrun_parts PRIVATE INSTALLED_LIBRARY_DIR="${bin_t
                                                   DEFAULT_MPIRUN="mpirun${mpi_suffix}"
                                                   MPI_SPANS_LIBRARY="$<TARGET_SONAME_FILE_NAME:train_mpi>")
 
+add_library(train_loopback MODULE loopback/loopback.c)
+target_compile_definitions(train_loopback PRIVATE _GNU_SOURCE)
+target_link_libraries(train_loopback PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(train_loopback PROPERTIES PREFIX "" OUTPUT_NAME loopback
+                                                LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/libtrain)
+# mpirun has no sanitizer's runtime.
+if(TRAIN_SANITIZE OR TRAIN_FUZZ)
+  target_compile_options(train_loopback PRIVATE -fno-sanitize=all)
+  target_link_options(train_loopback PRIVATE -fno-sanitize=all)
+endif()
+install(TARGETS train_loopback DESTINATION ${CMAKE_INSTALL_LIBDIR}/libtrain)
+
 add_executable(trainrun main.c)
 add_executable(train::trainrun ALIAS trainrun)
 target_link_libraries(trainrun PRIVATE trainrun_parts)
-add_dependencies(trainrun train_mpi train_check)
+add_dependencies(trainrun train_mpi train_check train_loopback)
 install(TARGETS trainrun)
 
 add_executable(describe_settings describe/describe.c)

@@ -36,6 +36,8 @@ static int run(const arguments_t *arguments, const launched_rank_t *place)
 {
     if (arguments->is_answered)
         return 0;
+    if (torchrun_refuse() != TRAIN_OK)
+        return bad_usage(variable_as_int("LOCAL_RANK") <= 0);
     if (place && !says_where_ranks_run(arguments))
         return run_independent_wrapper(arguments, place);
     /* A script that srun runs once may start a job; mpirun refuses to start inside its own ranks.

@@ -35,6 +35,8 @@ endif()
 add_executable(plugin_host programs/plugin_host.c)
 target_include_directories(plugin_host PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(plugin_host PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+add_executable(spawner programs/spawner.c)
+target_link_libraries(spawner PRIVATE MPI::MPI_C)
 
 if(CMAKE_CXX_COMPILER_LOADED)
   add_executable(bindings_cpp programs/bindings.cpp)

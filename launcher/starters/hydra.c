@@ -1,5 +1,6 @@
 /* Hydra, the mpiexec of MPICH and of Intel MPI. It forwards every variable, would die of SIGUSR2,
  * and only passes SIGTERM on. */
+#include "process/preload.h"
 #include "starters/starter.h"
 #include "tools/memory.h"
 
@@ -46,14 +47,36 @@ static path_t line_of(const host_t *host)
                        host->user ? host->user : "");
 }
 
+static bool has_config_file(const starter_t *starter)
+{
+    return getenv("HYDRA_CONFIG_FILE") || path_exists(path_absolute("~/.mpiexec.hydra.conf").text)
+           || path_exists("/etc/mpiexec.hydra.conf")
+           || path_exists(beside_mpirun(starter, "../etc/mpiexec.hydra.conf").text);
+}
+
+static bool has_default_hosts(const starter_t *starter)
+{
+    return getenv("HYDRA_HOST_FILE") || getenv("I_MPI_HYDRA_HOST_FILE") || getenv("COBALT_NODEFILE")
+           || getenv("LOADL_HOSTFILE") || has_config_file(starter);
+}
+
+/* `variable` names the interface at which its proxy looks for it. */
+static void keep_to_loopback(const starter_t *starter, const char *variable, strings_t *variables)
+{
+    if (starter->on_this_host && !getenv(variable) && !has_config_file(starter)
+        && preload_variables(LOOPBACK_LIBRARY, variables))
+        words_add(variables, "%s=lo", variable);
+}
+
 static void add_mpich_arguments(const starter_t *starter, strings_t *command, strings_t *variables)
 {
-    (void)variables;
+    keep_to_loopback(starter, "HYDRA_IFACE", variables);
     starter_add_ranks_and_hosts(starter, "-hosts", "-f", line_of, command);
 }
 
 static void add_intel_arguments(const starter_t *starter, strings_t *command, strings_t *variables)
 {
+    keep_to_loopback(starter, "I_MPI_HYDRA_IFACE", variables);
     /* With its other flags for hosts, it ignores their slots. */
     starter_add_ranks_and_hosts(starter, NULL, "-machinefile", line_of, command);
     words_add(variables, "I_MPI_PIN=0"); /* the wrappers do the binding */
@@ -72,6 +95,7 @@ const starter_kind_t hydra_starter = {"hydra",
                                       check_hosts,
                                       add_mpich_arguments,
                                       .prepare_wrapper = prepare_wrapper,
+                                      .has_default_hosts = has_default_hosts,
                                       .control_signal = SIGQUIT,
                                       .end_signal = SIGINT,
                                       .end_signal_is_only_ours = true,
@@ -83,6 +107,7 @@ const starter_kind_t intel_starter = {"intel",
                                       set_up_intel,
                                       add_intel_arguments,
                                       .prepare_wrapper = prepare_wrapper,
+                                      .has_default_hosts = has_default_hosts,
                                       .control_signal = SIGQUIT,
                                       .end_signal = SIGINT,
                                       .end_signal_is_only_ours = true};

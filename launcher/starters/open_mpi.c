@@ -1,4 +1,6 @@
 /* Open MPI's mpirun, which is what any other mpirun is taken for. */
+#include "platform/process.h"
+#include "process/preload.h"
 #include "site/open_mpi_parameters.h"
 #include "starters/starter.h"
 #include "tools/memory.h"
@@ -20,6 +22,15 @@ static void order_hosts(starter_t *starter)
         && text_equals(path_base_name(path_absolute(starter->program.text).text), "orterun"))
         for (; own > 0; own--)
             SWAP(hosts->all[own], hosts->all[own - 1]);
+}
+
+/* A site's script may add any. */
+static bool has_default_hosts(const starter_t *starter)
+{
+    char start[3];
+    return (kernel_file_read(starter->program.text, start, sizeof start)
+            && text_equals(start, "#!"))
+           || mpi_has_default_hosts(starter_prefix(starter->program.text).text);
 }
 
 static path_t line_of(const host_t *host)
@@ -56,7 +67,10 @@ static void add_parameters(const starter_t *starter, strings_t *variables)
             break;
         }
 
-    path_t prefix = path_parent(path_parent(starter->program.text).text);
+    path_t prefix = starter_prefix(starter->program.text);
+    if (starter->on_this_host && !mpi_network_is_chosen(prefix.text)
+        && preload_variables(LOOPBACK_LIBRARY, variables))
+        words_add(variables, "OMPI_MCA_btl_tcp_if_include=127.0.0.0/8");
     if (!starter->on_this_host || !mpi_may_skip_fabrics(prefix.text))
         return;
     words_add(variables, "OMPI_MCA_pml=ob1");
@@ -95,5 +109,6 @@ const starter_kind_t open_mpi_starter = {"open-mpi",
                                          add_arguments,
                                          prepare_run,
                                          .order_hosts = order_hosts,
+                                         .has_default_hosts = has_default_hosts,
                                          .control_signal = SIGUSR2,
                                          .end_signal = SIGTERM};

@@ -25,6 +25,11 @@ const starter_kind_t *starter_kind_named(const char *name)
     return kinds[i];
 }
 
+path_t starter_prefix(const char *mpirun)
+{
+    return path_parent(path_parent(path_absolute(mpirun).text).text);
+}
+
 train_status_t starter_read_hosts(const settings_t *settings, hosts_t *hosts)
 {
     const char *list = settings->host, *file = settings->hostfile;
@@ -42,7 +47,8 @@ static bool is_on_this_host(const starter_t *starter, const settings_t *settings
         return false;
     if (starter->hosts.count)
         return starter->hosts.count == 1 && host_is_this_one(&starter->hosts.all[0]);
-    return !scheduler_find() && !mpi_parameter_is_set(NULL, "orte_default_hostfile");
+    return !scheduler_find()
+           && !(starter->kind->has_default_hosts && starter->kind->has_default_hosts(starter));
 }
 
 static train_status_t set_spares_aside(starter_t *starter, int count)
@@ -105,7 +111,6 @@ train_status_t starter_choose(const settings_t *settings, const launch_spec_t *s
 {
     *starter = (starter_t){.own_arguments = &settings->mpi_arg};
     TRY(find_hosts(settings, spec, starter));
-    starter->on_this_host = is_on_this_host(starter, settings);
 
     const char *mpirun = settings->mpirun ? settings->mpirun : DEFAULT_MPIRUN;
     if (program_find(mpirun, &starter->program) != TRAIN_OK)
@@ -114,6 +119,7 @@ train_status_t starter_choose(const settings_t *settings, const launch_spec_t *s
     while (chosen + 1 < COUNT_OF(kinds) && !kinds[chosen]->is_suitable(starter, settings))
         chosen++;
     starter->kind = kinds[chosen];
+    starter->on_this_host = is_on_this_host(starter, settings);
     TRY(starter->kind->set_up ? starter->kind->set_up(starter) : TRAIN_OK);
     order_hosts(starter);
     if (starter->follows_slurm)
@@ -215,6 +221,8 @@ void starter_command(const starter_t *starter, strings_t *command, strings_t *va
 {
     words_add(command, "%s", starter->program.text);
     starter->kind->add_arguments(starter, command, variables);
+    if (starter->on_this_host && !ucx_network_is_chosen())
+        words_add(variables, "UCX_TLS=^tcp");
     starter_add_wrapper(starter, command);
 }
 

@@ -36,6 +36,8 @@ typedef struct starter_kind {
     void (*prepare_wrapper)(int rank);
     /* Optional. Puts the hosts in the order in which it will use them. */
     void (*order_hosts)(starter_t *starter);
+    /* Optional. Given no hosts, might it find some in its own variables and files? */
+    bool (*has_default_hosts)(const starter_t *starter);
 
     /* What the supervisor sends through it: to give the wrappers their next order; to end the job.
      */
@@ -48,6 +50,9 @@ extern const starter_kind_t srun_starter, intel_starter, hydra_starter, open_mpi
 
 /* The last kind, if none has that name. */
 const starter_kind_t *starter_kind_named(const char *name);
+
+/* Where the MPI of that mpirun is installed. */
+path_t starter_prefix(const char *mpirun);
 
 /* Those of --host or --hostfile, if any. */
 train_status_t starter_read_hosts(const settings_t *settings, hosts_t *hosts);

@@ -52,11 +52,6 @@ bool program_was_killed_for_memory(const program_t *program);
 /* Kills whatever is left of it, and waits a moment for that. */
 void program_kill(program_t *program);
 
-/* Has the program that this process is about to start load libtrain_mpi. */
-
-/* Does nothing if the library is not installed beside trainrun. */
-void preload_mpi_spans(void);
-
 /* Reads the stacks of a process that descends from this one, through ptrace. */
 typedef struct stacks {
     buffer_t text;     /* a line for each frame; empty if ptrace is forbidden */

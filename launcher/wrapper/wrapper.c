@@ -2,8 +2,10 @@
 
 #include "placement/node_plan.h"
 #include "platform/process.h"
+#include "process/preload.h"
 #include "process/spawn.h"
 #include "protocol/survivors.h"
+#include "site/open_mpi_parameters.h"
 #include "tools/memory.h"
 
 #include <poll.h>
@@ -37,6 +39,21 @@ static void read_output(wrapper_t *wrapper)
     program_read_output(&wrapper->program, wrapper->on_output, wrapper->data);
 }
 
+static void prepare_mpi(const wrapper_t *wrapper)
+{
+    const settings_t *settings = wrapper->settings;
+    if (settings->no_mpi_spans)
+        preload_remove(LOOPBACK_LIBRARY); /* the program may be one that can load neither */
+    else
+        preload_add(MPI_SPANS_LIBRARY);
+    /* The program may start MPI itself. Without an mpirun, only the library can find the site's
+     * files. */
+    path_t mpirun;
+    if (launched_rank_fills_one_node(&wrapper->place)
+        && program_find(settings->mpirun ? settings->mpirun : DEFAULT_MPIRUN, &mpirun) == TRAIN_OK)
+        mpi_leave_out_tcp(starter_prefix(mpirun.text).text);
+}
+
 void wrapper_start(wrapper_t *wrapper, char *const *command)
 {
     const int numbers[] = {SIGCHLD,
@@ -62,8 +79,7 @@ void wrapper_start(wrapper_t *wrapper, char *const *command)
 
     AUTO_FREE char *settings = or_die(launch_to_text(wrapper->settings, wrapper->spec));
     setenv(LAUNCH_VARIABLE, settings, true);
-    if (!wrapper->settings->no_mpi_spans)
-        preload_mpi_spans();
+    prepare_mpi(wrapper);
 
     if (wrapper->place.local_rank <= 0)
         wrapper->survivor_mark =

@@ -7,8 +7,15 @@
 #include "rank/shared_status.h"
 #include "site/launched_rank.h"
 #include "site/open_mpi_parameters.h"
+#include "site/slurm.h"
 
 #include <dlfcn.h>
+
+#ifdef OPEN_MPI
+#define SRUN_MPI_TYPE "pmix"
+#else
+#define SRUN_MPI_TYPE "pmi2"
+#endif
 
 connection_t connection;
 
@@ -51,27 +58,58 @@ static path_t mpi_prefix(void)
     return path_parent(path_parent(dladdr(address, &place) ? place.dli_fname : "/").text);
 }
 
+/* Open MPI 4 is about to end the process, unless it was built with Slurm's own PMI, and only a
+ * wrapper could say why afterwards. */
+static void warn_of_plain_srun(const launched_rank_t *launched)
+{
+    if (launched->is_srun_task && launched->rank == 0 && !getenv("PMIX_RANK")
+        && !getenv(SHARED_STATUS_VARIABLE)
+        && text_starts_with(comm_library_version().text, "Open MPI v4"))
+        say("if MPI now fails to start: " SRUN_LACKS_PMIX);
+}
+
+static void choose_transports(void)
+{
+    launched_rank_t launched;
+    path_t prefix = mpi_prefix();
+    bool is_launched = launched_rank_read(&launched), alone = !is_launched && !getenv("PMIX_RANK");
+    /* Alone, Open MPI would start a daemon, which listens, and probe for fabrics: ten times the
+     * wait. */
+    if (alone && !mpi_network_is_chosen(prefix.text))
+        setenv("OMPI_MCA_ess_singleton_isolated", "1", false);
+    if (alone && mpi_may_skip_fabrics(prefix.text)) {
+        setenv("OMPI_MCA_pml", "ob1", false);
+        setenv("OMPI_MCA_btl", "self", false);
+        setenv("OMPI_MCA_orte_create_session_dirs", "0", false);
+        setenv("HWLOC_COMPONENTS", "-pci,-linuxio", false);
+    }
+    if (alone || (is_launched && launched_rank_fills_one_node(&launched)))
+        mpi_leave_out_tcp(prefix.text);
+    if (is_launched)
+        warn_of_plain_srun(&launched);
+}
+
 static train_status_t start_mpi(void)
 {
-    /* Alone, Open MPI would start a daemon and probe for fabrics: ten times the wait. */
-    static const char *const shortcuts[][2] = {{"OMPI_MCA_ess_singleton_isolated", "1"},
-                                               {"OMPI_MCA_pml", "ob1"},
-                                               {"OMPI_MCA_btl", "self"},
-                                               {"OMPI_MCA_orte_create_session_dirs", "0"},
-                                               {"HWLOC_COMPONENTS", "-pci,-linuxio"}};
-    bool taken[COUNT_OF(shortcuts)] = {false};
-    launched_rank_t launched;
-    bool alone = !launched_rank_read(&launched) && !getenv("PMIX_RANK")
-                 && mpi_may_skip_fabrics(mpi_prefix().text);
-    for (size_t i = 0; i < COUNT_OF(shortcuts); i++)
-        taken[i] =
-            alone && !getenv(shortcuts[i][0]) && !setenv(shortcuts[i][0], shortcuts[i][1], 0);
-
+    /* What the program starts later must not inherit our choices. */
+    static const char *const names[] = {
+        "OMPI_MCA_ess_singleton_isolated",   "OMPI_MCA_pml",     "OMPI_MCA_btl",
+        "OMPI_MCA_orte_create_session_dirs", "HWLOC_COMPONENTS", "UCX_TLS"};
+    path_t before[COUNT_OF(names)];
+    bool was_set[COUNT_OF(names)];
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const char *value = getenv(names[i]);
+        before[i] = path_format("%s", value ? value : "");
+        was_set[i] = value;
+    }
+    choose_transports();
     int provided, code = MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &provided);
     state.started_mpi = code == MPI_SUCCESS;
-    for (size_t i = 0; i < COUNT_OF(shortcuts); i++)
-        if (taken[i])
-            unsetenv(shortcuts[i][0]);
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (was_set[i])
+            setenv(names[i], before[i].text, true);
+        else
+            unsetenv(names[i]);
     return state.started_mpi ? TRAIN_OK : FAIL(TRAIN_ERR_MPI, "MPI_Init failed with code %d", code);
 }
 
@@ -133,12 +171,14 @@ static train_status_t check_starter(void)
     int size;
     TRY_MPI(MPI_Comm_size(MPI_COMM_WORLD, &size));
     if (size > 1 || !launched_rank_read(&launched) || launched.size == 1
-        || !(getenv(SHARED_STATUS_VARIABLE) || launched.launcher->means_one_job))
+        || !(getenv(SHARED_STATUS_VARIABLE) || launched.launcher->means_one_job
+             || torchrun_size() > 1))
         return TRAIN_OK;
-    return FAIL(TRAIN_ERR_MPI,
-                "%d ranks were started, but MPI sees this one alone. Use the mpirun of the MPI "
-                "that the program was built with (trainrun --mpirun PATH)",
-                launched.size);
+    return FAIL(
+        TRAIN_ERR_MPI, "%d ranks were started, but MPI sees this one alone. %s", launched.size,
+        launched.is_srun_task
+            ? SRUN_REMEDY(SRUN_MPI_TYPE)
+            : "Use the mpirun of the MPI that the program was built with (trainrun --mpirun PATH)");
 }
 
 /* It cannot wait until it is asked for, since a duplicate takes every rank. The program may free
@@ -157,6 +197,8 @@ train_status_t comm_start(const void *parent, void (*on_finalize)(void), layout_
 {
     int started, is_inter;
     MPI_Initialized(&started);
+    /* First, since processes that share one rank's variables would hang in MPI_Init. */
+    TRY(torchrun_refuse());
     if (!started)
         TRY(start_mpi());
     TRY(check_starter());

@@ -72,3 +72,22 @@ const char *launched_rank_stray_variable(void)
             return names[i];
     return NULL;
 }
+
+/* Not from WORLD_SIZE, which trainrun sets too. */
+int torchrun_size(void)
+{
+    return getenv("TORCHELASTIC_RUN_ID") ? MAX(variable_as_int("ROLE_WORLD_SIZE"), 0) : 0;
+}
+
+train_status_t torchrun_refuse(void)
+{
+    launched_rank_t launched;
+    int size = torchrun_size();
+    if (size <= 1 || (launched_rank_read(&launched) && launched.size == size))
+        return TRAIN_OK;
+    return FAIL(TRAIN_ERR_MPI,
+                "torchrun has started %d processes, and each would be a trial of its own, with all "
+                "the data. Use trainrun in its place, which sets the same variables: trainrun -n "
+                "%d PROGRAM",
+                size, size);
+}

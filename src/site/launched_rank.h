@@ -25,8 +25,19 @@ typedef struct launched_rank {
     bool is_srun_task;
 } launched_rank_t;
 
+/* srun has started the whole job on one node. Under it, MPI can add no process later. */
+static inline bool launched_rank_fills_one_node(const launched_rank_t *launched)
+{
+    return launched->is_srun_task && launched->local_size == launched->size;
+}
+
 /* False if none started it. */
 bool launched_rank_read(launched_rank_t *launched);
 /* Where that is false: a variable that gives this process a rank, but of no job whose size is
  * told. NULL if there is none. */
 const char *launched_rank_stray_variable(void);
+
+/* How many processes torchrun has started, if this is one of them; else 0. */
+int torchrun_size(void);
+/* Fails if there are several, unless each is also a rank of an MPI job of that size. */
+train_status_t torchrun_refuse(void);

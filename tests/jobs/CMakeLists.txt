@@ -9,8 +9,8 @@ foreach(source ${job_tests})
                        ENVIRONMENT "TEST_BUILD_DIR=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
 endforeach()
 # `make test` leaves these to `make test-slow`, so that it takes only a few minutes.
-set(slow cli/workspaces
-         launcher/endings launcher/openmpi5 launcher/slurm launcher/slurm_chains profiler/live_requests profiler/tensorflow python/python_torch
+set(slow cli/workspaces launcher/torchrun recovery/frozen_storage launcher/slurm_chains
+         launcher/endings launcher/openmpi5 launcher/slurm profiler/live_requests profiler/tensorflow python/python_torch
          recovery/lost_hosts recovery/mismatch state/room state/state_faults state/timely_saves store/damage store/faults)
 list(TRANSFORM slow PREPEND jobs/)
 set_tests_properties(${slow} PROPERTIES LABELS slow)

@@ -39,6 +39,20 @@ def test_a_crash_is_blamed(launch):
     assert (failure["rank"], failure["host"], failure["step"]) == (2, "node1", 4)
 
 
+@pytest.mark.parametrize("launch", ["srun trainrun", "trainrun --max-restarts 1 --mpi-arg=--mpi=none", "srun"])
+def test_an_srun_that_the_mpi_cannot_talk_to_is_explained(launch):
+    if WITH_MPICH and launch == "srun":
+        pytest.skip("MPICH then runs each task as a trial of its own")
+    job = in_slurm(f"salloc -Q -N 2 -n 2 {launch} " + script("context"), status=1)
+    assert f"Give srun {SRUN.split()[1]}, or leave srun out" in job.err
+    assert "MPI_Abort" not in job.err and "restart 1" not in job.err
+
+
+def test_the_error_of_srun_is_told_and_not_its_note():
+    job = in_slurm("salloc -Q -N 2 -n 2 trainrun --starter srun --mpi-arg=--gres=gpu:3 true", status=None)
+    assert "srun could not start the ranks: srun: error: " in job.err and job.status == 69
+
+
 SLOW_SAVE = script("for 100; log loss step; first #50 touch ready; first #50 await signalled; first #50 sleep 1.5; poll 5; end")
 BATCH = f"sbatch -Q -N 2 -n 2 {SOURCE}/examples/requeue.sbatch"
 
