@@ -1,5 +1,5 @@
 # The core builds without MPI, and is all that the tools link.
-set(core_parts base formats config platform site aggregate store tune metrics profiler rank remote api/reader)
+set(core_parts base data_order terminal formats config platform site aggregate store tune metrics profiler rank remote api/reader)
 set(mpi_parts comm runtime api)
 set(dependencies PkgConfig::TRAIN_HWLOC Threads::Threads ${CMAKE_DL_LIBS} m)
 

@@ -1,7 +1,7 @@
 /* A running mpirun or srun, and the streams to and from it. */
 #pragma once
 
-#include "ui/output.h"
+#include "logs/output.h"
 #include "watchdog/job.h"
 
 typedef struct starter_process {

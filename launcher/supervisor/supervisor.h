@@ -2,8 +2,8 @@
  */
 #pragma once
 
+#include "logs/output.h"
 #include "starters/starter.h"
-#include "ui/output.h"
 #include "watchdog/outcome.h"
 
 /* Returns the exit status. It fills in the spec, which must be its to clear. */

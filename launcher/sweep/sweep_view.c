@@ -1,5 +1,5 @@
-#include "formats/text_table.h"
 #include "sweep/sweep.h"
+#include "terminal/text_table.h"
 #include "tools/memory.h"
 #include "ui/terminal.h"
 

@@ -1,7 +1,7 @@
 #include "ui/live_view.h"
 
-#include "formats/drawing.h"
 #include "store/views/views.h"
+#include "terminal/drawing.h"
 #include "tools/memory.h"
 #include "ui/terminal.h"
 

@@ -1,9 +1,9 @@
 /* Wrappers under the user's own mpirun or srun. Each writes its rank's log. That of the rank which
  * writes the trial is also the lead: it hears the others, and records how the job ended. */
+#include "logs/output.h"
 #include "process/spawn.h"
 #include "tools/memory.h"
 #include "ui/live_view.h"
-#include "ui/output.h"
 #include "ui/streams.h"
 #include "ui/terminal.h"
 #include "watchdog/outcome.h"

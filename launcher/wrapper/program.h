@@ -51,13 +51,3 @@ bool program_was_killed_for_memory(const program_t *program);
 
 /* Kills whatever is left of it, and waits a moment for that. */
 void program_kill(program_t *program);
-
-/* Reads the stacks of a process that descends from this one, through ptrace. */
-typedef struct stacks {
-    buffer_t text;     /* a line for each frame; empty if ptrace is forbidden */
-    char mpi_call[48]; /* that some thread is in, or "" */
-} stacks_t;
-
-/* Of `crashed_thread` alone, from where it crashed; or, if that is 0, of every thread of the
- * program's own. Each thread is stopped for a moment. */
-void stacks_read(pid_t process, pid_t crashed_thread, stacks_t *stacks);

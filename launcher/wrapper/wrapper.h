@@ -5,6 +5,7 @@
 
 #include "protocol/report.h"
 #include "site/launched_rank.h"
+#include "stacks/stacks.h"
 #include "starters/starter.h"
 #include "ui/arguments.h"
 #include "watchdog/pace.h"

@@ -1,7 +1,7 @@
 /* Which samples a rank takes, and in what order. These calls need no context. */
 #include "base/base.h"
-#include "base/number/shard.h"
-#include "base/number/shuffle.h"
+#include "data_order/shard.h"
+#include "data_order/shuffle.h"
 
 #include <train/state.h>
 

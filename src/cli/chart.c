@@ -1,6 +1,6 @@
 #include "cli/chart.h"
 
-#include "formats/drawing.h"
+#include "terminal/drawing.h"
 #include "tools/memory.h"
 
 #define MARKS "*o+x#@%="

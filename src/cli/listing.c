@@ -1,6 +1,6 @@
 #include "cli/catalog.h"
-#include "formats/drawing.h"
-#include "formats/text_table.h"
+#include "terminal/drawing.h"
+#include "terminal/text_table.h"
 #include "tools/memory.h"
 
 /* The parameters follow, then the metrics, and last the tags. */

@@ -1,8 +1,8 @@
 /* Collectives over an array that is divided among the ranks as shard_of divides it. */
 #include "base/number/divide.h"
-#include "base/number/shard.h"
 #include "comm/comm.h"
 #include "comm/private.h"
+#include "data_order/shard.h"
 
 enum {
     /* What is received and then added up should still be in the cache. */

@@ -1,6 +1,6 @@
 #include "profiler/summary.h"
 
-#include "formats/text_table.h"
+#include "terminal/text_table.h"
 
 /* No span of a program's can have this key, as theirs are made printable. */
 #define STEP_KEY "\t"

@@ -1,5 +1,5 @@
-#include "formats/text_table.h"
 #include "remote/messages.h"
+#include "terminal/text_table.h"
 
 enum {
     MOST_ROWS = 64,

@@ -1,7 +1,7 @@
 /* Lists checkpoints and their tensors. It reads their headers, and none of their data. */
 #include "api/reader/tensors.h"
 #include "cli/catalog.h"
-#include "formats/text_table.h"
+#include "terminal/text_table.h"
 #include "tools/memory.h"
 
 static json_t *tensor_to_json(const train_tensor_info_t *info, const stored_tensor_t *stored)

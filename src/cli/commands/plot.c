@@ -1,6 +1,6 @@
 #include "cli/catalog.h"
 #include "cli/chart.h"
-#include "formats/text_table.h"
+#include "terminal/text_table.h"
 #include "tools/memory.h"
 
 enum {

@@ -1,7 +1,7 @@
 #include "store/record/goodput.h"
 
-#include "formats/drawing.h"
 #include "store/record/record.h"
+#include "terminal/drawing.h"
 
 /* Taken for the time between failures until there has been one, or a longer run without. */
 #define USUAL_LIFE_S (6 * 3600.0)

@@ -1,6 +1,6 @@
-#include "formats/text_table.h"
 #include "store/file_names.h"
 #include "store/views/views.h"
+#include "terminal/text_table.h"
 
 #include <strings.h>
 

@@ -1,9 +1,9 @@
 #include "cli/catalog.h"
 #include "cli/chart.h"
-#include "formats/drawing.h"
 #include "store/record/annotations.h"
 #include "store/record/attempts.h"
 #include "store/views/views.h"
+#include "terminal/drawing.h"
 #include "tools/memory.h"
 
 enum {

@@ -1,4 +1,4 @@
-#include "formats/drawing.h"
+#include "terminal/drawing.h"
 
 bool terminal_has_utf8(void)
 {

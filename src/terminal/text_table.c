@@ -1,4 +1,4 @@
-#include "formats/text_table.h"
+#include "terminal/text_table.h"
 
 #define ELLIPSIS ".."
 

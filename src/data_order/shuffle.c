@@ -1,7 +1,7 @@
 /* A Feistel network permutes the numbers below a power of two. Applying it again until the result
  * is below the count permutes just those, in under two passes on average for all but tiny counts.
  */
-#include "base/number/shuffle.h"
+#include "data_order/shuffle.h"
 
 #include "base/random.h"
 

@@ -1,5 +1,6 @@
+#include "stacks/stacks.h"
+
 #include "platform/process.h"
-#include "wrapper/program.h"
 
 #include <dlfcn.h>
 #include <elfutils/libdwfl.h>

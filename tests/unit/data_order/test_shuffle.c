@@ -1,6 +1,6 @@
 /* The shuffle is a permutation, and looks like a random one. The seeds are fixed, and each bound on
  * a statistic is five standard deviations. */
-#include "base/number/shuffle.h"
+#include "data_order/shuffle.h"
 #include "unit.h"
 
 #include <math.h>

@@ -1,4 +1,4 @@
-#include "ui/output.h"
+#include "logs/output.h"
 
 #include "config/values.h"
 #include "store/file_names.h"
