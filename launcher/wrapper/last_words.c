@@ -44,8 +44,9 @@ path_t last_words_cause(const last_words_t *words, int exit_status, int64_t step
     const char *text = text_starts_with(end, what) ? end + strlen(what) : "";
     text += strspn(text, " \n");
     /* Later lines are mostly a backtrace. */
-    path_t cause, whole = path_format("uncaught %.*s%s%.*s", (int)(end - type), type,
-                                      *text ? ": " : "", (int)strcspn(text, "\n"), text);
+    path_t cause = {""};
+    path_t whole = path_format("uncaught %.*s%s%.*s", (int)(end - type), type, *text ? ": " : "",
+                               (int)strcspn(text, "\n"), text);
     text_printable(cause.text, sizeof cause.text, whole.text, strlen(whole.text));
     return cause;
 }

@@ -81,7 +81,7 @@ def test_a_trial_arrives_whole_and_is_not_sent_twice(mlflow):
                                     "libtrain.metadata.data.set": "v2", "libtrain.status": "finished"}.items()
 
     assert "sent 0 points" in mlflow.sync(url=None, env={"MLFLOW_TRACKING_URI": GATEWAY + "/\r"}).out
-    assert mlflow.traffic() == {"points": count, "batches": 1, "histories": 0}
+    assert mlflow.traffic() == {"points": count, "batches": 1, "histories": 0, "refused": 0}
     assert mlflow.only_run()["tags"] == sent["tags"]
 
 
