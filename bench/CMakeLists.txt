@@ -1,6 +1,6 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 
-foreach(name allreduce failure flight_recorder footprint histogram logging polling recovery spans state)
+foreach(name allreduce failure flight_recorder footprint histogram logging many_saves polling recovery spans state)
   add_executable(bench_${name} ${name}.c)
   target_link_libraries(bench_${name} PRIVATE train::train MPI::MPI_C Threads::Threads)
 endforeach()
@@ -15,6 +15,9 @@ target_link_libraries(bench_empty_mpi PRIVATE MPI::MPI_C)
 add_executable(bench_scale scale.c)
 target_include_directories(bench_scale PRIVATE ${PROJECT_SOURCE_DIR}/tests/unit/aggregate)
 target_link_libraries(bench_scale PRIVATE train_core)
+
+add_executable(bench_scale_state scale_state.c)
+target_link_libraries(bench_scale_state PRIVATE train_core)
 
 add_executable(bench_search search.c)
 target_link_libraries(bench_search PRIVATE train_core)

@@ -96,6 +96,17 @@ class Benchmarks:
         for figure, unit, key in (("messages a step", "", "messages"), ("bytes received a step", "B", "bytes"),
                                   ("merging memory", "KiB", "memory_kib"), ("merging time a step", "us", "step_us")):
             yield Row(f"rank 0 of 100,000: {figure}", unit, many[key], "of 1,000 ranks", few[key], 2)
+        few, many = (run(self.build / "bench/bench_scale_state", ranks) for ranks in (1000, 100_000))
+        for what in "save", "restore":
+            for figure, key, most in (("messages", "messages", 2), ("file operations", "file_calls", 2),
+                                      ("plan and manifest, s", "plan_s", None)):
+                yield Row(f"its {what}: {figure}", "", many[f"{what}_{key}"], "of 1,000 ranks", few[f"{what}_{key}"], most)
+
+    def many_saves(self) -> Iterator[Row]:
+        for what, flags in (("kept", ()), ("ranked", ("--keep", 10_000, "--keep-by", "loss:min", "--guard", "loss"))):
+            forget_trials()
+            cost = self.trainrun("many_saves", flags=flags)
+            yield Row(f"the CPU time of the 5,000th {what} save", "ms", cost["late_ms"], "of the 100th", cost["early_ms"], 1.5)
 
     def spans(self) -> Iterator[Row]:
         cost = medians(3, lambda: run(self.build / "bench/bench_spans"))

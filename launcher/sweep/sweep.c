@@ -4,7 +4,7 @@
 #include "sweep/sweep.h"
 #include "config/param_tree.h"
 #include "process/spawn.h"
-#include "store/record/loans.h"
+#include "store/checkpoint/holds.h"
 #include "supervisor/hooks/hooks.h"
 #include "supervisor/supervisor.h"
 #include "sweep/trial_slots.h"
@@ -249,7 +249,7 @@ static int drive(driver_t *self, int signals)
         is_over &= trial_status_is_success(self->sweep.trials[index].status)
                    || self->sweep.trials[index].status == TRIAL_FAILED;
     if (is_over && self->sweep.parent)
-        loan_end(self->sweep.parent->checkpoint, self->sweep.directory.text);
+        hold_release(self->sweep.parent->checkpoint, self->sweep.directory.text);
     bool is_sound = sweep_check_usage(&self->sweep);
     if (is_sound) {
         sweep_conclude(&self->sweep, self->quiet);

@@ -38,7 +38,7 @@ static train_status_t read_own(train_context_t *ctx, const char *text, tally_t *
     TRY(names_intern(ctx->names, text, strnlen(text, NAME_MAX_BYTES + 1), &name));
     tally->name_checksum = crc32c(0, name->text, name->length);
 
-    origin_settle(ctx);
+    resume_settle(ctx);
     int64_t step = 0;
     const collector_t *collector = &ctx->metrics.collector;
     sigset_t mask = loop_lock(&ctx->loop);

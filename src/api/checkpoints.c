@@ -42,7 +42,7 @@ const char *train_get_checkpoint(const train_context_t *ctx, int64_t *next_step)
 {
     const char *directory = train_get_storage(ctx)->checkpoint_dir;
     if (next_step)
-        *next_step = ctx ? ctx->first_step : 0;
+        *next_step = ctx ? ctx->origin.first_step : 0;
     return directory;
 }
 
@@ -50,6 +50,6 @@ int train_get_checkpoint_world_size(const train_context_t *ctx)
 {
     if (!ctx)
         return 0;
-    origin_settle((train_context_t *)ctx);
-    return ctx->checkpoint_world_size;
+    resume_settle((train_context_t *)ctx);
+    return ctx->origin.preview.manifest.world_size;
 }

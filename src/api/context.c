@@ -103,6 +103,6 @@ const train_storage_t *train_get_storage(const train_context_t *ctx)
     static const train_storage_t none = {"", "", "", NULL};
     if (!has_trial(ctx))
         return &none;
-    origin_verify((train_context_t *)ctx);
+    resume_hand_out_directory((train_context_t *)ctx);
     return &ctx->storage;
 }

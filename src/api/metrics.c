@@ -11,11 +11,11 @@ static inline train_status_t reported(train_status_t status)
  * directory, that it is damaged. */
 COLD static void settle_origin(train_context_t *ctx, int64_t step)
 {
-    pthread_mutex_lock(&ctx->origin.mutex);
-    if (step < ctx->first_step)
-        origin_verify(ctx);
-    origin_settle(ctx);
-    pthread_mutex_unlock(&ctx->origin.mutex);
+    pthread_mutex_lock(&ctx->resume.mutex);
+    if (step < ctx->origin.first_step)
+        resume_hand_out_directory(ctx);
+    resume_settle(ctx);
+    pthread_mutex_unlock(&ctx->resume.mutex);
 }
 
 COLD static train_status_t audit(train_context_t *ctx, int64_t step)
@@ -98,7 +98,7 @@ train_status_t train_write_events(train_context_t *ctx, const train_event_t *eve
     if (!events && count)
         return error_report(FAIL(TRAIN_ERR_ARGUMENT, "the list of events is NULL"));
     if (UNLIKELY(recorder_is_provisional(&ctx->recorder)))
-        origin_settle(ctx);
+        resume_settle(ctx);
     train_status_t status = TRAIN_OK;
     for (size_t i = 0; i < count; i++) {
         train_status_t logged = reported(recorder_log_event(&ctx->recorder, &events[i]));
@@ -112,7 +112,7 @@ train_status_t train_flush(train_context_t *ctx)
 {
     if (!context_is_recording(ctx))
         return call_refusal(ctx, __func__);
-    origin_settle(ctx);
+    resume_settle(ctx);
     recorder_flush(&ctx->recorder);
     /* The writer has warned of a failure already. */
     if (ctx->layout.size == 1)

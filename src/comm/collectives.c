@@ -93,37 +93,16 @@ train_status_t comm_barrier_while(void (*work)(void *), void *data)
     }
 }
 
-static train_status_t parse(const char *text, size_t size, json_t **value)
-{
-    return json_read(text, size, 0, NULL, value) == TRAIN_OK ? TRAIN_OK : FAIL_MEMORY();
-}
-
-train_status_t comm_broadcast_json(json_t **value)
-{
-    buffer_auto_t text = {0};
-    if (connection.rank == 0)
-        buffer_append_json(&text, *value, false);
-    text.failed |= connection.rank == 0 && !*value;
-    TRY(comm_broadcast_bytes(&text));
-    return comm_agree(connection.rank == 0 ? TRAIN_OK : parse(text.data, text.size, value));
-}
-
-/* Every rank pads its text with spaces to the longest, so that one plain gather does it. */
 train_status_t comm_gather_json(const json_t *value, json_t **all)
 {
+    team_t team = comm_team();
     buffer_auto_t own = {0}, gathered = {0};
-    buffer_append_char(&own, connection.rank == 0 ? '[' : ',');
+    buffer_append_char(&own, team.rank == 0 ? '[' : ',');
     buffer_append_json(&own, value, false);
-    int64_t longest = (int64_t)own.size;
-    TRY(comm_allreduce(&longest, 1, ELEMENT_INT64, TRAIN_REDUCE_MAX));
-    buffer_printf(&own, "%*s", (int)(longest - (int64_t)own.size), "");
-    size_t total = (size_t)longest * (size_t)connection.size;
-    bool ready =
-        value && !own.failed && (connection.rank != 0 || buffer_room(&gathered, total + 1));
-    TRY(comm_agree(ready ? TRAIN_OK : FAIL_MEMORY()));
-    TRY_MPI(PMPI_Gather(own.data, (int)longest, MPI_CHAR, gathered.data, (int)longest, MPI_CHAR, 0,
-                        connection.comm));
-    if (gathered.data)
-        gathered.data[total] = ']';
-    return comm_agree(connection.rank ? TRAIN_OK : parse(gathered.data, total + 1, all));
+    if (team.rank == team.size - 1)
+        buffer_append_char(&own, ']');
+    own.failed |= !value;
+    TRY(team_gather_bytes(&team, &own, &gathered));
+    bool is_read = team.rank || json_read(gathered.data, gathered.size, 0, NULL, all) == TRAIN_OK;
+    return comm_agree(is_read ? TRAIN_OK : FAIL_MEMORY());
 }

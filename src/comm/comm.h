@@ -2,8 +2,8 @@
  * MPI type. Everything here is collective unless it says otherwise. */
 #pragma once
 
+#include "aggregate/team.h"
 #include "aggregate/tree.h"
-#include "base/base.h"
 
 /* Local: may this thread make the MPI calls of a start? */
 train_status_t comm_check_thread(void);
@@ -14,7 +14,8 @@ train_status_t comm_start(const void *parent, void (*on_finalize)(void), layout_
 /* Ends MPI too, if it was started here and is not ending already. */
 void comm_stop(void);
 
-/* These five are local. */
+/* These six are local. */
+team_t comm_team(void);
 const void *comm_for_program(void); /* points to an MPI_Comm, or is NULL before a start */
 bool comm_has_own_gpus(void);       /* the ranks of this node see different GPUs */
 bool comm_is_threaded(void);        /* any thread may call MPI at any time */
@@ -41,7 +42,6 @@ typedef enum element {
 train_status_t comm_allreduce(void *data, size_t count, element_t element, train_reduction_t how);
 /* In place: the bits that any rank has set. */
 train_status_t comm_combine_bits(unsigned *bits);
-train_status_t comm_combine_bitmap(uint8_t *bits, size_t bytes);
 
 /* In place, over the ranks' shares by shard_of. `scratch` has comm_share_scratch_bytes. */
 train_status_t comm_allgather(void *data, int64_t count, size_t item_bytes, void *scratch);
@@ -57,16 +57,5 @@ train_status_t comm_fold_up_tree(const layout_t *layout, void *data, void *heard
 /* A barrier that runs `work` while it waits. */
 train_status_t comm_barrier_while(void (*work)(void *), void *data);
 
-/* From or to rank 0, into empty buffers. The ranks' bytes lie end to end, in order. A buffer that
- * has failed stands for having run out of memory. These agree on their outcome. */
-train_status_t comm_broadcast_bytes(buffer_t *bytes);
-train_status_t comm_gather_bytes(const buffer_t *own, buffer_t *all);
-train_status_t comm_scatter_bytes(const buffer_t *all, size_t size, buffer_t *own);
-
-/* On rank 0, *all gains each of the ranks' packed texts once, in their order. */
-train_status_t comm_gather_names(const buffer_t *own, strings_t *all);
-
-/* From rank 0, whose NULL stands for having run out of memory. These agree on their outcome. */
-train_status_t comm_broadcast_json(json_t **value);
-/* On rank 0, *all becomes an array of every rank's value. */
+/* On rank 0, *all becomes an array of every rank's value. It agrees on its outcome. */
 train_status_t comm_gather_json(const json_t *value, json_t **all);

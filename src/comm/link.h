@@ -14,9 +14,7 @@ typedef enum link_tag {
     LINK_END,     /* up: its last message */
     LINK_CONTROL, /* down */
     LINK_REQUEST, /* to any rank: a message of remote/messages.h */
-    LINK_BALLOT,  /* to rank 0: how its part of a checkpoint went */
-    LINK_VERDICT, /* from rank 0: how the whole went */
-    LINK_NANS,    /* to rank 0, before a ballot: names of tensors, each with its terminator */
+    LINK_VOTE,    /* the last: a vote_message_t is added to it */
 } link_tag_t;
 
 typedef struct link_message {

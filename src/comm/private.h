@@ -15,7 +15,8 @@ enum {
 enum {
     TAG_BITS,
     TAG_RING,
-    TAG_FOLD
+    TAG_FOLD,
+    TAG_TEAM
 };
 
 typedef struct connection {

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "runtime/checkpoint/audit.h"
-#include "runtime/checkpoint/origin.h"
+#include "runtime/checkpoint/resume.h"
 #include "runtime/checkpoint/saves.h"
 #include "runtime/checkpoint/training_state.h"
 #include "runtime/loop/parts.h"
 
+#include "store/policy/save_schedule.h"
 #include "tune/pruner.h"
 
 /* lifecycle.c has the transitions. From INERT on, the program has been given the context. */
@@ -35,9 +36,8 @@ typedef struct stopping {
     double began;
     /* On rank 0: the time limit, infinite for none; and the least that is set aside before it. */
     double limit, least_margin_s;
-    double measure_at; /* by when to have timed a save, for that margin */
-    double checkpoint_every_s, last_checkpoint;
-    bool saves_interim;
+    save_schedule_t schedule;
+    double last_checkpoint;
     experience_t earlier; /* of the attempts before, for an automatic interval */
     double last_poll, longest_gap_s;
     int64_t checkpoint_poll_step; /* if the latest poll said not to save; else -1 */
@@ -59,6 +59,7 @@ struct train_context {
     atomic_int state;
     loop_t loop; /* near the above, as each step reads its first field */
     layout_t layout;
+    team_t team;
     pid_t owner;
     _Atomic int64_t given_up_in;  /* 1 + the step in which the library failed the attempt; or 0 */
     atomic_bool *open_collective; /* the flight recorder's flag for the library's call, or NULL */
@@ -71,11 +72,10 @@ struct train_context {
     train_resources_t resources;
     names_t *names;
 
-    /* Nor do these, once the origin is settled. The checkpoint's path needs it verified too. */
+    /* Nor do these, once the run is settled: see resume.h. */
     train_storage_t storage;
-    int64_t first_step;
-    int checkpoint_world_size;
     origin_t origin;
+    resume_t resume;
 
     requests_part_t requests;
     metrics_part_t metrics;
@@ -93,7 +93,7 @@ struct train_context {
     training_state_t training;
     audit_t audit;
     saves_t saves;
-    retention_t retention;
+    publisher_t publisher; /* the other ranks only make room with theirs */
     stopwatch_t stopwatch; /* only rank 0's counts */
 
     /* On rank 0. */
@@ -116,8 +116,8 @@ static inline bool context_is_recording(train_context_t *ctx)
 
 static inline trial_start_t context_trial_start(const train_context_t *ctx)
 {
-    bool is_own = ctx->origin.is_own && ctx->storage.checkpoint_dir;
-    return (trial_start_t){ctx->first_step, ctx->storage.checkpoint_dir,
+    bool is_own = ctx->origin.is_own && ctx->origin.path;
+    return (trial_start_t){ctx->origin.first_step, ctx->origin.path,
                            is_own ? &ctx->origin.preview.manifest : NULL};
 }
 
@@ -169,6 +169,8 @@ train_stop_reason_t stopping_tell_reason(const train_context_t *ctx);
 void stopping_note_failed_save(train_context_t *ctx);
 /* Has the program called train_should_stop, or been told of a reason? */
 bool stopping_is_heeded(const train_context_t *ctx);
+/* Is the job about to be killed? It takes the context. */
+bool stopping_is_in_grace_period(void *ctx);
 /* What the trial is, if the program ends now without a failure. */
 trial_status_t stopping_final_status(const train_context_t *ctx);
 void stopping_warn_if_unpolled(train_context_t *ctx, bool at_end);

@@ -125,7 +125,7 @@ train_status_t context_give_up(train_context_t *ctx, train_status_t status, bool
         atomic_store(&ctx->shared->is_hopeless, is_permanent);
         shared_status_fail(ctx->shared, cause.text);
         atomic_store(&ctx->given_up_in,
-                     MAX(recorder_position(&ctx->recorder).step, ctx->first_step) + 1);
+                     MAX(recorder_position(&ctx->recorder).step, ctx->origin.first_step) + 1);
         atomic_store(&ctx->audit.is_due, true);
     }
     return error_restore(&cause);
@@ -153,7 +153,7 @@ static void conclude(train_context_t *ctx)
         writer_join(ctx->stream.writer);
         if (writer_outcome(ctx->stream.writer)
             != TRAIN_ERR_BUSY) /* or it is another job's by now */
-            error_report(retention_apply(&ctx->retention, ctx->storage.trial_dir, true));
+            error_report(publisher_finish(&ctx->publisher));
     }
 }
 
@@ -217,6 +217,7 @@ static void close_trial(train_context_t *ctx)
             FAIL(TRAIN_ERR_STATE, "the trial has already been ended by a failure or a signal"));
     }
     saver_stop(ctx);
+    trash_stop(&ctx->publisher.store.trash);
     move_to(ctx, CONTEXT_FINISHED);
 }
 
@@ -324,7 +325,7 @@ static void in_forked_child(void)
     move_to(&instance, CONTEXT_FORKED);
     threads_forget();
     /* A thread that the child lacks may have held it. */
-    instance.origin.mutex = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+    instance.resume.mutex = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 }
 
 static void start(train_context_t *ctx, const void *parent, const train_options_t *options)

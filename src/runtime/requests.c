@@ -14,7 +14,7 @@ void requests_prepare(train_context_t *ctx)
         return;
     tracer_plan(&(trace_setup_t){DEFAULT_TRACE_BYTES, DEFAULT_TRACE_LEVEL, true}, first, last);
     /* A restart that begins after those steps has nothing to say about them. */
-    if (ctx->requests.server && ctx->first_step <= last)
+    if (ctx->requests.server && ctx->origin.first_step <= last)
         request_server_plan(ctx->requests.server, last);
 }
 

@@ -4,7 +4,6 @@
 #include "config/recorded.h"
 #include "config/table.h"
 #include "runtime/context.h"
-#include "store/checkpoint/holds.h"
 #include "store/choice/claim.h"
 #include "store/record/attempts.h"
 
@@ -136,9 +135,11 @@ static train_status_t adopt(train_context_t *ctx, const json_t *from_root)
     };
     ctx->storage =
         (train_storage_t){facts->root, facts->experiment_dir, facts->trial->directory, NULL};
-    ctx->retention = (retention_t){.keep = ctx->settings.keep,
-                                   .keep_by = ctx->settings.keep_by,
-                                   .is_guarded = ctx->settings.guard.count};
+    publisher_init(&ctx->publisher, ctx->storage.trial_dir,
+                   (retention_t){.keep = ctx->settings.keep,
+                                 .keep_by = ctx->settings.keep_by,
+                                 .is_guarded = ctx->settings.guard.count});
+    ctx->publisher.store.trash = (trash_t){stopping_is_in_grace_period, .data = ctx};
     if (ctx->layout.rank == 0 && ctx->settings.keep_by && !ctx->settings.keep)
         say("--keep-by has no effect without --keep: every checkpoint is kept");
     return params_init(&ctx->params, &ctx->settings);
@@ -147,7 +148,7 @@ static train_status_t adopt(train_context_t *ctx, const json_t *from_root)
 static train_status_t share_facts(const startup_t *startup)
 {
     json_auto_t *facts = startup->trial ? describe_for_all(startup) : NULL;
-    TRY(comm_broadcast_json(&facts));
+    TRY(team_broadcast_json(&startup->ctx->team, &facts));
     return comm_agree(adopt(startup->ctx, facts));
 }
 
@@ -173,14 +174,14 @@ static void prepare_for_hooks(const startup_t *startup)
     warn_if_unserved(startup, "on_end", startup->settings.on_end);
     warn_if_unserved(startup, "mlflow", startup->settings.mlflow);
 
-    retention_t *retention = &startup->ctx->retention;
+    publisher_t *publisher = &startup->ctx->publisher;
     const trial_t *trial = startup->trial;
     const trial_address_t *claimed = startup->launch.claimed;
-    retention->places_holds = trainrun_acts_on(startup, "on_checkpoint");
+    publisher->queues_for_hook = trainrun_acts_on(startup, "on_checkpoint");
     if (!claimed || !text_equals(claimed->directory, trial->directory))
-        retention->trainrun_due = clock_now() + TRAINRUN_FOLLOWS_WITHIN_S;
-    if (!retention->places_holds && trial->record.attempts.count > 1)
-        holds_forget(trial->directory);
+        publisher->trainrun_due = clock_now() + TRAINRUN_FOLLOWS_WITHIN_S;
+    if (!publisher->queues_for_hook && trial->record.attempts.count > 1)
+        hook_queue_forget(trial->directory);
 }
 
 static train_status_t start_writer(startup_t *startup)
@@ -189,8 +190,8 @@ static train_status_t start_writer(startup_t *startup)
     trial_t *trial = startup->trial;
     attempt_record_t *attempt = record_last_attempt(&trial->record);
     attempt->world_size = ctx->layout.size;
-    attempt->first_step = ctx->first_step;
-    TRY(string_assign(&attempt->checkpoint, ctx->storage.checkpoint_dir));
+    attempt->first_step = ctx->origin.first_step;
+    TRY(string_assign(&attempt->checkpoint, ctx->origin.path));
     if (trial->record.versions)
         TRY(string_assign(&trial->record.versions->mpi, comm_library_version().text));
     TRY(trial_set_ranks(trial, startup->ranks));
@@ -211,10 +212,10 @@ static train_status_t start_writer(startup_t *startup)
         &ctx->losses,
         &ctx->stopwatch,
         &ctx->trial_loss};
-    TRY(guard_open(&ctx->guard, &ctx->settings.guard, ctx->names));
+    TRY(guard_open(&ctx->guard, &ctx->settings.guard, ctx->names, &ctx->publisher));
+    TRY(store_take_over(&ctx->publisher.store));
     TRY(audit_try_storage(ctx));
-    TRY(origin_prepare_retention(ctx));
-    TRY(origin_note_lost_score(ctx, &trial->record));
+    TRY(resume_prepare_root(ctx, &trial->record));
     prepare_for_hooks(startup);
     TRY(writer_start(&setup, &ctx->writer_changed, &ctx->stream.writer));
     ctx->pruning.earlier_reports = ctx->pruning.reports;
@@ -237,8 +238,8 @@ static train_status_t open_metric_path(train_context_t *ctx)
 {
     if (!(ctx->names = names_create()))
         return FAIL_MEMORY();
-    bool is_provisional = !atomic_load(&ctx->origin.is_verified);
-    int64_t earliest_step = is_provisional ? 0 : ctx->first_step;
+    bool is_provisional = !origin_is(&ctx->origin, ORIGIN_VERIFIED);
+    int64_t earliest_step = is_provisional ? 0 : ctx->origin.first_step;
     atomic_store(&ctx->recorder.is_provisional, is_provisional);
     TRY(recorder_open(&ctx->recorder, ctx->names, earliest_step, on_ring_full, ctx));
     TRY(pruner_run_open(&ctx->pruning, ctx->launch.pruning, ctx->names));
@@ -247,11 +248,11 @@ static train_status_t open_metric_path(train_context_t *ctx)
     loop_t *loop = &ctx->loop;
     TRY(loop_open(loop, &ctx->layout, ctx->shared));
     requests_part_add(loop, &ctx->requests);
-    metrics_part_add(loop, &ctx->metrics, &ctx->recorder, ctx->first_step);
+    metrics_part_add(loop, &ctx->metrics, &ctx->recorder, ctx->origin.first_step);
     params_part_add(loop, &ctx->params_part, &ctx->params);
     readings_part_add(loop, &ctx->readings, ctx->names);
     failure_part_add(loop, &ctx->failure);
-    TRY(vote_part_add(loop, &ctx->vote));
+    vote_part_add(loop, &ctx->vote);
     TRY(stream_part_add(loop, &ctx->stream, ctx->names, earliest_step));
     ctx->requests.responder.status.gpu_percent = &ctx->readings.sampler.gpu_percent;
     return service_start(ctx);
@@ -276,7 +277,7 @@ static train_status_t run_stages(startup_t *startup, const train_options_t *opti
     TRY(share_facts(startup));
     tell_wrapper_of_trial(ctx);
 
-    TRY(origin_choose(ctx, startup->trial));
+    TRY(resume_begin(ctx, startup->trial));
     TRY(comm_agree(open_metric_path(ctx)));
     /* Last, so that no later failure has a writer to stop. */
     TRY(comm_agree(is_root ? start_writer(startup) : TRAIN_OK));
@@ -301,6 +302,7 @@ static void record_failed_start(const startup_t *startup, train_status_t status)
 train_status_t context_start(train_context_t *ctx, const train_options_t *options)
 {
     startup_t startup = {.ctx = ctx};
+    ctx->team = comm_team();
     secrets_note_variables();
     training_state_init(&ctx->training);
     atomic_store(&ctx->audit.is_due, true);

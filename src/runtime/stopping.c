@@ -3,7 +3,7 @@
 #include "rank/signals.h"
 #include "runtime/context.h"
 #include "site/scheduler.h"
-#include "store/checkpoint/stop_margin.h"
+#include "store/policy/stop_margin.h"
 
 /* Bits of a poll. The low ones are 1 << a train_stop_reason_t. */
 enum {
@@ -58,7 +58,7 @@ static void find_limit(train_context_t *ctx)
     /* Half of a short limit is set aside as it is. */
     double whole_s = launch->limit_after > 0 ? fmin(launch->limit_after, left_s) : left_s;
     if (settings->checkpoint_every != 0)
-        stopping->measure_at =
+        stopping->schedule.measure_at =
             stopping->began + stop_margin_measure_after_s(stopping->least_margin_s, whole_s);
 }
 
@@ -66,14 +66,11 @@ void stopping_init(train_context_t *ctx)
 {
     stopping_t *stopping = &ctx->stopping;
     const settings_t *settings = &ctx->settings;
-    stopping->limit = stopping->measure_at = INFINITY;
+    stopping->limit = stopping->schedule.measure_at = INFINITY;
     if (ctx->layout.rank == 0) {
+        stopping->schedule =
+            save_schedule_make(settings->checkpoint_every, settings->checkpoint_every_is_auto);
         find_limit(ctx);
-        stopping->checkpoint_every_s = settings->checkpoint_every_is_auto
-                                           ? LEAST_CHECKPOINT_INTERVAL_S
-                                           : fmax(settings->checkpoint_every, 0);
-        stopping->saves_interim =
-            settings->checkpoint_every < 0 && !settings->checkpoint_every_is_auto;
     }
     stopping->last_checkpoint = clock_now();
     stopping->checkpoint_poll_step = -1;
@@ -81,33 +78,27 @@ void stopping_init(train_context_t *ctx)
     stopping->next_decision = pruner_run_next_decision(&ctx->pruning, ctx->pruning.earlier_reports);
 }
 
-static double best_interval_s(train_context_t *ctx, double now)
+static experience_t experience_so_far(train_context_t *ctx, double now)
 {
     attempt_times_t times = stopwatch_read(&ctx->stopwatch, now, now);
     experience_t all = ctx->stopping.earlier;
     all.running_s += times.training + times.saving;
     all.saving_s += times.saving;
     all.saves += times.saves;
-    return experience_checkpoint_interval_s(all);
+    return all;
 }
 
-/* While a save is being written, another would only wait for it. */
 static unsigned saves_due(train_context_t *ctx, double now)
 {
-    const stopping_t *stopping = &ctx->stopping;
-    const saves_t *saves = &ctx->saves;
-    double since_s = now - stopping->last_checkpoint;
-    if (saves_are_busy(saves))
-        return 0;
-    if (stopping->checkpoint_every_s > 0 && since_s >= stopping->checkpoint_every_s
-        && (!ctx->settings.checkpoint_every_is_auto || since_s >= best_interval_s(ctx, now)))
-        return CHECKPOINT_DUE;
-    if (now >= stopping->measure_at && !atomic_load(&saves->has_begun)
-        && atomic_load(&saves->longest_save_s) == 0)
-        return MEASURE_DUE;
-    return stopping->saves_interim && since_s >= INTERIM_INTERVAL_S
-                   && since_s >= best_interval_s(ctx, now)
-               ? INTERIM_DUE
+    static const unsigned bits[] = {[SAVE_FOR_INTERVAL] = CHECKPOINT_DUE,
+                                    [SAVE_TO_MEASURE] = MEASURE_DUE,
+                                    [SAVE_AS_INTERIM] = INTERIM_DUE};
+    const save_schedule_t *schedule = &ctx->stopping.schedule;
+    save_moment_t moment = {now, ctx->stopping.last_checkpoint, saves_are_busy(&ctx->saves),
+                            atomic_load(&ctx->saves.has_begun)
+                                || atomic_load(&ctx->publisher.longest_save_s) > 0};
+    return save_schedule_is_near(schedule, moment)
+               ? bits[save_schedule_decide(schedule, moment, experience_so_far(ctx, now))]
                : 0;
 }
 
@@ -119,7 +110,7 @@ static bool is_limit_near(train_context_t *ctx, double now)
     double gap_s = stopping->last_poll > 0 ? now - stopping->last_poll : 0;
     stopping->longest_gap_s = MAX(stopping->longest_gap_s, gap_s);
     stopping->last_poll = now;
-    save_costs_t costs = {atomic_load(&saves->longest_save_s),
+    save_costs_t costs = {atomic_load(&ctx->publisher.longest_save_s),
                           saves_are_busy(saves) ? now - saves->latest.began : -1,
                           ctx->training.share.bytes};
     double margin_s =
@@ -132,8 +123,8 @@ static unsigned timers_due(train_context_t *ctx, bool is_for_state)
 {
     const stopping_t *stopping = &ctx->stopping;
     bool has_limit = isfinite(stopping->limit);
-    if (!has_limit && stopping->checkpoint_every_s == 0
-        && !(is_for_state && stopping->saves_interim))
+    if (!has_limit && stopping->schedule.every_s == 0
+        && !(is_for_state && stopping->schedule.saves_interim))
         return 0;
     double now = clock_now();
     return (has_limit && is_limit_near(ctx, now) ? 1U << TRAIN_STOP_TIME_LIMIT : 0)
@@ -332,6 +323,14 @@ void stopping_note_failed_save(train_context_t *ctx)
     stopping->is_save_asked = false;
 }
 
+bool stopping_is_in_grace_period(void *data)
+{
+    train_context_t *ctx = data;
+    int reason = atomic_load(&ctx->stopping.reason);
+    return reason == TRAIN_STOP_SIGNAL || reason == TRAIN_STOP_TIME_LIMIT
+           || atomic_load(&ctx->shared->stop_signal);
+}
+
 trial_status_t stopping_final_status(const train_context_t *ctx)
 {
     const shared_status_t *shared = ctx->shared;
@@ -346,11 +345,11 @@ trial_status_t stopping_final_status(const train_context_t *ctx)
 void stopping_warn_if_unpolled(train_context_t *ctx, bool at_end)
 {
     stopping_t *stopping = &ctx->stopping;
-    if (!context_is(ctx, CONTEXT_RUNNING) || stopping->checkpoint_every_s == 0
+    if (!context_is(ctx, CONTEXT_RUNNING) || stopping->schedule.every_s == 0
         || atomic_load(&stopping->pending.polls_for_checkpoint))
         return;
     /* Early too, since a job that is killed never gets to its end. */
-    double patience_s = MAX(2 * stopping->checkpoint_every_s, 60);
+    double patience_s = MAX(2 * stopping->schedule.every_s, 60);
     if (!at_end && clock_now() - stopping->began < patience_s)
         return;
     if (!atomic_exchange(&stopping->warned_of_no_polls, true))

@@ -32,14 +32,15 @@ enum {
 #define JOINED_FILE ".joined"   /* a rank 0 has taken up the trial that trainrun claimed */
 #define REPORTS_PREFIX ".reports-"
 #define SURVIVORS_PREFIX ".survivors-"
-#define HOLD_PREFIX ".hold-"         /* and a checkpoint's name; see store/checkpoint/holds.h */
+#define QUEUED_PREFIX ".hold-" /* and a checkpoint's name; see store/checkpoint/hook_queue.h */
 #define UNWANTED_PREFIX ".unwanted-" /* the same */
-#define LOAN_PREFIX ".loan-"         /* the same, and a borrower's; see store/record/loans.h */
+#define HOLDS_DIRECTORY ".holds"     /* see store/checkpoint/holds.h */
 #define GIT_CLEAN_FORMAT ".clean-%s" /* in place of an empty diff, until the attempt's end */
 #define RESERVE_FILE ".reserve"
 #define OWNER_FILE ".trial"        /* beside views that lie outside their trial */
 #define PROBE_PREFIX ".probe-"     /* a trial of whether the storage can commit a checkpoint */
 #define SCRATCH_PREFIX ".scratch-" /* safe to delete once its writer is gone */
+#define TRASH_PREFIX SCRATCH_PREFIX "trash-" /* safe to delete at any time */
 
 /* A sweep's trials are called NAME_INDEX, and lie beside its own directory, NAME.sweep. */
 #define SWEEP_SUFFIX ".sweep"

@@ -1,7 +1,7 @@
 #include "supervisor/hooks/checkpoint_hook.h"
 
 #include "store/checkpoint/checkpoint.h"
-#include "store/checkpoint/holds.h"
+#include "store/checkpoint/hook_queue.h"
 #include "supervisor/hooks/user_command.h"
 #include "tools/memory.h"
 #include "ui/terminal.h"
@@ -17,6 +17,9 @@ enum {
     SAVES_TO_LEAVE_ROOM_FOR = 2
 };
 
+/* The process's, since its thread may outlive a hook. */
+static trash_t trash;
+
 checkpoint_hook_t checkpoint_hook_make(const settings_t *settings)
 {
     return (checkpoint_hook_t){
@@ -26,20 +29,26 @@ checkpoint_hook_t checkpoint_hook_make(const settings_t *settings)
         .next_complaint = FIRST_COMPLAINT};
 }
 
+static int compare_to_retry(const void *checkpoint, const void *retry)
+{
+    int64_t a = *(const int64_t *)checkpoint, b = ((const hook_retry_t *)retry)->checkpoint;
+    return (a > b) - (a < b);
+}
+
 static hook_retry_t *find_retry(const checkpoint_hook_t *hook, int64_t checkpoint)
 {
-    for (size_t i = 0; i < hook->retries.count; i++)
-        if (hook->retries.all[i].checkpoint == checkpoint)
-            return &hook->retries.all[i];
-    return NULL;
+    return hook->retries.count ? bsearch(&checkpoint, hook->retries.all, hook->retries.count,
+                                         sizeof(hook_retry_t), compare_to_retry)
+                               : NULL;
 }
 
 static void release(checkpoint_hook_t *hook, const char *trial_dir, int64_t checkpoint)
 {
     hook_retry_t *retry = find_retry(hook, checkpoint);
     if (retry)
-        *retry = hook->retries.all[--hook->retries.count];
-    if (hold_release(trial_dir, checkpoint_name(checkpoint).text) != TRAIN_OK)
+        memmove(retry, retry + 1,
+                (size_t)(hook->retries.all + --hook->retries.count - retry) * sizeof *retry);
+    if (hook_queue_release(trial_dir, checkpoint_name(checkpoint).text, &trash) != TRAIN_OK)
         terminal_say("%s", train_last_error());
 }
 
@@ -89,11 +98,11 @@ static void watch_queue(checkpoint_hook_t *hook, const char *trial_dir, const st
         terminal_say("--on-checkpoint is behind: %zu checkpoints wait for it", waiting);
         hook->next_complaint = 2 * waiting;
     }
-    bool is_full = holds_take_plea_for_room(trial_dir);
+    bool is_full = hook_queue_take_plea_for_room(trial_dir);
     for (size_t i = 0; i < held->count; i++) {
         int64_t number = checkpoint_number(held->all[i]);
         if ((hook->process.pid && number == hook->running)
-            || !hold_is_unwanted(trial_dir, held->all[i]))
+            || !hook_queue_is_unwanted(trial_dir, held->all[i]))
             continue;
         if (!is_full && !lacks_room(trial_dir, held->all[held->count - 1]))
             return;
@@ -108,7 +117,7 @@ static void watch_queue(checkpoint_hook_t *hook, const char *trial_dir, const st
 static bool is_replaced(const char *trial_dir, const strings_t *held, size_t index)
 {
     manifest_auto_t own = {0}, next = {0};
-    return index + 1 < held->count && hold_is_unwanted(trial_dir, held->all[index])
+    return index + 1 < held->count && hook_queue_is_unwanted(trial_dir, held->all[index])
            && manifest_load(path_join(trial_dir, held->all[index]).text, &own) == TRAIN_OK
            && manifest_load(path_join(trial_dir, held->all[index + 1]).text, &next) == TRAIN_OK
            && own.next_step == next.next_step;
@@ -146,7 +155,7 @@ bool checkpoint_hook_tend(checkpoint_hook_t *hook, const char *trial_dir, bool l
 
     strings_auto_t held = {0};
     bool has_retries = false;
-    holds_list(trial_dir, &held);
+    hook_queue_list(trial_dir, &held);
     for (size_t i = 0; i < held.count && !hook->process.pid; i++) {
         int64_t number = checkpoint_number(held.all[i]);
         const hook_retry_t *retry = find_retry(hook, number);
@@ -160,18 +169,23 @@ bool checkpoint_hook_tend(checkpoint_hook_t *hook, const char *trial_dir, bool l
     return hook->process.pid || has_retries;
 }
 
+bool checkpoint_hook_is_deleting(void)
+{
+    return trash_is_busy(&trash);
+}
+
 void checkpoint_hook_close(checkpoint_hook_t *hook, const char *trial_dir)
 {
     strings_auto_t held = {0};
     side_process_end_now(&hook->process);
     free(hook->retries.all);
     *hook = checkpoint_hook_make(hook->settings);
-    if (!hook->settings->on_checkpoint || holds_list(trial_dir, &held) != TRAIN_OK)
+    if (!hook->settings->on_checkpoint || hook_queue_list(trial_dir, &held) != TRAIN_OK)
         return;
     if (held.count)
         terminal_say(
             "--on-checkpoint has not finished with %s%s; it runs when the trial is next resumed",
             held.all[0], held.count > 1 ? path_format(" and %zu more", held.count - 1).text : "");
     else
-        holds_forget(trial_dir); /* of saves that failed, or were set aside */
+        hook_queue_forget(trial_dir); /* of saves that failed, or were set aside */
 }

@@ -123,6 +123,15 @@ static const side_process_t *tend_until_caught_up(hooks_t *hooks)
     return has_work ? on_checkpoint : sync->pid ? sync : NULL;
 }
 
+/* A stop does not wait. The trial's next job deletes what is left. */
+static void await_deletions(hooks_t *hooks)
+{
+    while (checkpoint_hook_is_deleting() && !hooks->is_hurried && !hooks->is_abandoned) {
+        poll(&(struct pollfd){hooks->signals, POLLIN, 0}, 1, TICK_MS / 10);
+        take_signals(hooks);
+    }
+}
+
 void hooks_catch_up(hooks_t *hooks)
 {
     if (!*hooks->trial_dir.text)
@@ -130,6 +139,7 @@ void hooks_catch_up(hooks_t *hooks)
     hooks->job_ended = clock_now();
     checkpoint_hook_limit_retries(&hooks->on_checkpoint);
     wait_for(hooks, tend_until_caught_up);
+    await_deletions(hooks);
     checkpoint_hook_close(&hooks->on_checkpoint, hooks->trial_dir.text);
     side_process_end_now(&hooks->sync);
     /* A trial that was moved is reached through a link, which goes with its lock. */

@@ -82,8 +82,12 @@ static train_status_t add_tensor(merging_t *merging, const tensor_entry_t *entry
         int64_t room = (int64_t)((BATCH_BYTES - merging->batch_size) / item_bytes);
         box_t box = box_stretch(&entry->box, done, room);
         ARRAY_NEED(merging->boxes.all, merging->boxes.capacity, merging->boxes.count + 1);
-        merging->boxes.all[merging->boxes.count++] = (wanted_box_t){
-            stored, box, entry->dtype, {.data = merging->batch + merging->batch_size}, NULL};
+        merging->boxes.all[merging->boxes.count++] =
+            (wanted_box_t){stored,
+                           box,
+                           entry->dtype,
+                           {.data = merging->batch + merging->batch_size},
+                           .overflows = NULL};
         merging->batch_size += (size_t)box_volume(&box) * item_bytes;
         done += box_volume(&box);
     }

@@ -45,14 +45,14 @@ train_status_t audit_storage(train_context_t *ctx)
 
 static void lock(train_context_t *ctx)
 {
-    pthread_mutex_lock(&ctx->origin.mutex);
+    pthread_mutex_lock(&ctx->resume.mutex);
     pthread_mutex_lock(&ctx->training.mutex);
 }
 
 static train_status_t unlock(train_context_t *ctx, train_status_t status)
 {
     pthread_mutex_unlock(&ctx->training.mutex);
-    pthread_mutex_unlock(&ctx->origin.mutex);
+    pthread_mutex_unlock(&ctx->resume.mutex);
     return status;
 }
 
@@ -78,7 +78,7 @@ static train_status_t fail_for_unrestored(train_context_t *ctx, const strings_t 
         FAIL(TRAIN_ERR_STATE,
              "%s holds tensors that no restore has filled, so the run would go on without them: "
              "%s. Make them and add them before the restore",
-             path_base_name(ctx->storage.checkpoint_dir), strings_brief(names).text),
+             path_base_name(ctx->origin.path), strings_brief(names).text),
         true);
 }
 
@@ -93,7 +93,7 @@ static train_status_t check_restored(train_context_t *ctx, audit_news_t *news)
             continue;
         path_t name = given_name(added->entry.name, added->entry.is_per_rank);
         bool is_needed = added->history.is_early && !added->is_optional;
-        bool is_reset = ctx->storage.checkpoint_dir && is_held(ctx, &added->entry, name.text);
+        bool is_reset = ctx->origin.path && is_held(ctx, &added->entry, name.text);
         if (is_reset && is_needed && !ctx->origin.restarts_steps) {
             if (!strings_add(&fatal, "%s", name.text))
                 return context_give_up(ctx, FAIL_MEMORY(), false);
@@ -115,8 +115,10 @@ static void report_unread(train_context_t *ctx, const strings_t *unread)
 {
     if (unread->count && !ctx->audit.has_reported_unread && !ctx->origin.restarts_steps)
         say("%s holds tensors that this run has not restored%s: %s%s",
-            path_base_name(ctx->storage.checkpoint_dir),
-            origin_has_other_rank_count(ctx) ? ", or that only the same number of ranks can" : "",
+            path_base_name(ctx->origin.path),
+            origin_has_other_rank_count(&ctx->origin, ctx->layout.size)
+                ? ", or that only the same number of ranks can"
+                : "",
             strings_brief(unread).text, promise_to_keep(ctx));
     ctx->audit.has_reported_unread = true;
 }
@@ -126,9 +128,9 @@ static void report_unread_early(train_context_t *ctx)
     strings_auto_t unread = {0};
     /* A program with no tensors may read them from the directory. */
     bool uses_state =
-        ctx->training.registry.tensors.count || atomic_load(&ctx->origin.has_restored);
+        ctx->training.registry.tensors.count || atomic_load(&ctx->resume.has_restored);
     if (ctx->layout.rank == 0 && uses_state && !ctx->audit.has_reported_unread
-        && origin_list_tensors(ctx, false, &unread) == TRAIN_OK)
+        && origin_list_tensors(&ctx->origin, false, &unread) == TRAIN_OK)
         report_unread(ctx, &unread);
 }
 
@@ -163,7 +165,7 @@ train_status_t audit_step(train_context_t *ctx, int64_t step)
 void audit_note_next_step(train_context_t *ctx, int64_t next_step)
 {
     if (!atomic_load_explicit(&ctx->recorder.stepped, memory_order_relaxed)
-        && next_step > ctx->first_step)
+        && next_step > ctx->origin.first_step)
         atomic_store(&ctx->audit.is_past_first_step, true);
 }
 
@@ -174,7 +176,7 @@ train_status_t audit_restore(train_context_t *ctx)
     saved_error_t answer = training_state_ask_program(&ctx->training);
     lock(ctx);
     train_status_t status = check_adds(ctx);
-    if (status == TRAIN_OK && answer.status != TRAIN_OK && ctx->storage.checkpoint_dir)
+    if (status == TRAIN_OK && answer.status != TRAIN_OK && ctx->origin.path)
         status = FAIL(answer.status, "nothing was restored: %.990s", answer.text);
     return unlock(ctx, status);
 }
@@ -201,8 +203,7 @@ static void report_reset(const train_context_t *ctx, const strings_t *names)
     if (names->count)
         say("no restore has filled these tensors since they were added, so they start afresh, "
             "though %s holds them: %s%s",
-            path_base_name(ctx->storage.checkpoint_dir), strings_brief(names).text,
-            promise_to_keep(ctx));
+            path_base_name(ctx->origin.path), strings_brief(names).text, promise_to_keep(ctx));
 }
 
 void audit_end(train_context_t *ctx)
@@ -229,7 +230,7 @@ static train_status_t list_unrestored(train_context_t *ctx, const strings_t *res
     strings_t *names = &ctx->audit.unrestored;
     if (ctx->layout.rank != 0)
         return TRAIN_OK;
-    TRY(origin_list_tensors(ctx, false, names));
+    TRY(origin_list_tensors(&ctx->origin, false, names));
     report_unread(ctx, names);
     bool is_whole = strings_add_all(names, reset->all);
     strings_sort_unique(names);
@@ -239,8 +240,8 @@ static train_status_t list_unrestored(train_context_t *ctx, const strings_t *res
 train_status_t audit_report(train_context_t *ctx, const audit_news_t *news, bool has_news)
 {
     strings_auto_t reset = {0}, doomed = {0};
-    TRY(has_news ? comm_gather_names(&news->reset, &reset) : TRAIN_OK);
-    TRY(has_news ? comm_gather_names(&news->doomed, &doomed) : TRAIN_OK);
+    TRY(has_news ? team_gather_names(&ctx->team, &news->reset, &reset) : TRAIN_OK);
+    TRY(has_news ? team_gather_names(&ctx->team, &news->doomed, &doomed) : TRAIN_OK);
     report_reset(ctx, &reset);
     if (doomed.count)
         say("a resume would fail, as no restore has come after these tensors were added: %s. Make "

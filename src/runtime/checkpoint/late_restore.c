@@ -4,8 +4,8 @@ train_status_t late_restore_begin(train_context_t *ctx)
 {
     late_restore_t *late = &ctx->audit.late_restore;
     late->step = recorder_position(&ctx->recorder).step;
-    late->is_open = atomic_load(&ctx->recorder.stepped) && late->step >= ctx->first_step
-                    && atomic_load(&ctx->origin.has_restored);
+    late->is_open = atomic_load(&ctx->recorder.stepped) && late->step >= ctx->origin.first_step
+                    && atomic_load(&ctx->resume.has_restored);
     const tensor_list_t *tensors = &ctx->training.registry.tensors;
     for (size_t i = 0; late->is_open && i < tensors->count; i++)
         TRY(added_tensor_sum(&tensors->all[i], &tensors->all[i].history.checksum));
@@ -41,7 +41,7 @@ train_status_t late_restore_judge(train_context_t *ctx, int64_t next_step)
         TRY(added_tensor_sum(added, &checksum));
         bool has_changed = added->history.is_restored && checksum != added->history.checksum;
         has_gone_on |= has_changed;
-        if (added->history.is_set_back && (!has_changed || late->step > ctx->first_step)
+        if (added->history.is_set_back && (!has_changed || late->step > ctx->origin.first_step)
             && !strings_add(&lost, "%s",
                             given_name(added->entry.name, added->entry.is_per_rank).text))
             return context_give_up(ctx, FAIL_MEMORY(), false);
@@ -53,7 +53,7 @@ train_status_t late_restore_judge(train_context_t *ctx, int64_t next_step)
                                     "to these tensors: %s. " ADVICE,
                                     late->step, strings_brief(&lost).text),
                                true);
-    if (!ctx->storage.checkpoint_dir && !has_gone_on && ctx->layout.rank == 0)
+    if (!ctx->origin.path && !has_gone_on && ctx->layout.rank == 0)
         say("a resume would fail, as the restore in step %" PRId64 " comes after that step's "
             "update, and would undo it. " ADVICE,
             late->step);

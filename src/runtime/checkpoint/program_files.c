@@ -25,6 +25,7 @@ static train_status_t check_visible(const train_context_t *ctx, const char *dire
 /* The program's own writes cannot wait for room to be made, so that comes first. */
 static train_status_t create_directory(train_context_t *ctx, const char *path)
 {
+    trash_await(&ctx->publisher.store.trash);
     if (!saves_are_busy(&ctx->saves))
         saves_make_room(ctx, false, false);
     return directory_create_alone(path);
@@ -40,7 +41,7 @@ static train_status_t open_directory(train_context_t *ctx, int64_t next_step)
     hex_id_t id = hex_id_random();
     TRY(comm_broadcast(&id, sizeof id, 0));
 
-    path_t directory = path_format("%s/" SCRATCH_PREFIX "%s", ctx->storage.trial_dir, id.text);
+    path_t directory = store_staging_path(&ctx->publisher.store, id.text);
     saves->open_since = clock_now();
     TRY(comm_agree(ctx->layout.rank ? TRAIN_OK : create_directory(ctx, directory.text)));
     train_status_t status = comm_agree(check_visible(ctx, directory.text));
@@ -61,21 +62,22 @@ train_status_t saves_open(train_context_t *ctx, int64_t next_step, train_status_
 }
 
 /* Rank 0 lists the files, and every rank gets the list. */
-static train_status_t list_files(checkpoint_save_t *save, bool is_root)
+static train_status_t list_files(checkpoint_save_t *save, const team_t *team)
 {
+    bool is_root = team->rank == 0;
     TRY(comm_agree(is_root ? checkpoint_find_files(save->scratch_dir.text, &save->manifest)
                            : TRAIN_OK));
     json_auto_t *list = is_root ? schema_to_json(&manifest_schema, &save->manifest) : NULL;
-    TRY(comm_broadcast_json(&list));
+    TRY(team_broadcast_json(team, &list));
     return comm_agree(is_root ? TRAIN_OK : schema_read(&manifest_schema, &save->manifest, list));
 }
 
-static train_status_t seal_files(checkpoint_save_t *save, const layout_t *layout)
+static train_status_t seal_files(checkpoint_save_t *save, const team_t *team)
 {
-    TRY(list_files(save, layout->rank == 0));
+    TRY(list_files(save, team));
     size_t count = save->manifest.files.count;
     AUTO_FREE int64_t *checksums = memory_zeroed(count, sizeof *checksums);
-    file_share_t share = {layout->rank, layout->size, false};
+    file_share_t share = {team->rank, team->size, false};
     TRY(comm_agree(
         checksums ? checkpoint_read_share(save->scratch_dir.text, &save->manifest, share, checksums)
                   : FAIL_MEMORY()));
@@ -98,5 +100,5 @@ train_status_t saves_commit(train_context_t *ctx, bool ok)
         ok ? TRAIN_OK
            : FAIL(TRAIN_ERR_REJECTED, "rank %d voted against the checkpoint for step %" PRId64,
                   ctx->layout.rank, saves->open_step));
-    return saves_finish(ctx, &save, status == TRAIN_OK ? seal_files(&save, &ctx->layout) : status);
+    return saves_finish(ctx, &save, status == TRAIN_OK ? seal_files(&save, &ctx->team) : status);
 }

@@ -1,200 +1,187 @@
-/* Chooses the checkpoint that a run starts from: the newest that is not found to be damaged. */
 #include "comm/comm.h"
+#include "config/values.h"
 #include "runtime/context.h"
-#include "store/file_names.h"
 #include "store/record/attempts.h"
 
-/* What rank 0 proposes. */
-typedef struct offer {
-    json_t *source;
-    char *path; /* NULL if nothing is left */
-    strings_t earlier;
-    bool is_own, restarts_steps, may_start_afresh;
-    json_t *manifest;
-} offer_t;
-
-static const field_t offer_fields[] = {
-    {FIELD(offer_t, path)},
-    {FIELD(offer_t, earlier)},
-    {FIELD(offer_t, is_own)},
-    {FIELD(offer_t, restarts_steps)},
-    {FIELD(offer_t, may_start_afresh)},
-    {FIELD(offer_t, manifest)},
-    {0},
-};
-static const schema_t offer_schema = {sizeof(offer_t), offer_fields};
-
-static void offer_clear(offer_t *offer)
+static void announce(const train_context_t *ctx)
 {
-    schema_clear(&offer_schema, offer);
+    const origin_t *origin = &ctx->origin;
+    const manifest_t *manifest = &origin->preview.manifest;
+    if (!origin->path)
+        say("resuming %s from the start: it has no checkpoint", ctx->storage.trial_dir);
+    else if (origin->is_own)
+        say("resuming %s from %s, at step %" PRId64, ctx->storage.trial_dir,
+            path_base_name(origin->path), origin->first_step);
+    else
+        say("starting from %s, at step %" PRId64, origin->path, origin->first_step);
+    if (origin_has_other_rank_count(origin, ctx->layout.size))
+        say("the checkpoint was written by %d ranks, and this run has %d", manifest->world_size,
+            ctx->layout.size);
+    if (manifest->flaw)
+        say("the checkpoint was saved for a stop, and is flawed: %s", manifest->flaw);
 }
 
-typedef struct search {
-    train_context_t *ctx;
-    /* On rank 0. */
-    trial_t *trial;
-    path_t directory; /* that holds the earlier ones */
-
-    offer_t offer;
-    preview_t preview; /* of that */
-} search_t;
-
-static const char *flag_of(const offer_t *offer)
+/* All on rank 0 that goes on from where the origin left off, but for the rows. */
+static train_status_t inherit(train_context_t *ctx)
 {
-    return offer->restarts_steps ? "--init-from" : "--from-checkpoint";
+    const origin_t *origin = &ctx->origin;
+    const manifest_t *own = context_trial_start(ctx).manifest;
+    TRY(publisher_start_from(&ctx->publisher, &origin->preview.manifest,
+                             own ? checkpoint_number(path_base_name(origin->path)) : -1));
+    atomic_store(&ctx->publisher.longest_save_s,
+                 origin->restarts_steps ? 0 : origin->preview.manifest.save_s);
+    TRY(loss_watch_restart(&ctx->losses, own, ctx->names));
+    atomic_store(&ctx->guard.finite_step, own ? own->finite_step : -1);
+    stopwatch_inherit(&ctx->stopwatch, own ? manifest_training_s(own) : 0);
+    return own ? score_forget_if_repeated(origin->path, own) : TRAIN_OK;
 }
 
-/* The parent's checkpoint, and before it any that may stand in for it. */
-static train_status_t list_borrowed(search_t *search, const char *source)
+static train_status_t note_lost_score(train_context_t *ctx, const trial_record_t *record)
 {
-    const parent_t *parent = search->trial->record.parent;
-    strings_t *names = &search->offer.earlier;
-    strings_free(names);
-    search->directory = path_parent(source);
-    if (!path_exists(source))
-        return FAIL(
-            TRAIN_ERR_SETTING,
-            "%s: the trial starts from %s, which has been deleted, or which %s does not see",
-            flag_of(&search->offer), source, host_name().text);
-    if (!path_exists(path_join(source, MANIFEST_FILE).text) && (!parent || parent->next_step < 0))
+    const manifest_t *manifest = context_trial_start(ctx).manifest;
+    if (!manifest || !ctx->settings.keep_by)
         return TRAIN_OK;
-    if (!parent || !parent->is_newest)
-        return strings_add(names, "%s", path_base_name(source)) ? TRAIN_OK : FAIL_MEMORY();
-    TRY(checkpoint_list(search->directory.text, names));
-    while (names->count && !text_equals(names->all[names->count - 1], path_base_name(source)))
-        free(strings_take_last(names));
-    return TRAIN_OK;
+    /* An attempt that resumed from it has decided already, and has since moved the rows. */
+    for (size_t i = record->attempts.count - 1; i-- > 0;) {
+        const attempt_record_t *attempt = &record->attempts.all[i];
+        if (attempt->first_step >= manifest->next_step || trial_status_is_success(attempt->status))
+            return TRAIN_OK;
+        if (attempt->first_step >= 0)
+            break;
+    }
+    return score_note_if_interrupted(ctx->origin.path, manifest,
+                                     ranking_parse(ctx->settings.keep_by).metric.text);
 }
 
-static train_status_t list_own(search_t *search)
+train_status_t resume_prepare_root(train_context_t *ctx, const trial_record_t *record)
 {
-    trial_t *trial = search->trial;
-    search->directory = path_format("%s", trial->directory);
-    search->offer.is_own = true;
-    TRY(checkpoint_list(trial->directory, &search->offer.earlier));
+    TRY(inherit(ctx));
+    return note_lost_score(ctx, record);
+}
 
-    const char *origin = search->ctx->settings.from_checkpoint;
-    if (search->offer.earlier.count && origin
-        && !origin_is_named(trial->record.from_checkpoint, origin))
+/* The trial of a forked child is the parent's, and so is the choice of where it goes on from. */
+static bool may_move(void *data)
+{
+    train_context_t *ctx = data;
+    return recorder_is_provisional(&ctx->recorder) && !context_is(ctx, CONTEXT_FORKED);
+}
+
+/* After the end the trial may be another job's. */
+static bool may_set_aside(void *data)
+{
+    const train_context_t *ctx = data;
+    return ctx->layout.rank == 0
+           && (context_is(ctx, CONTEXT_STARTING) || context_is(ctx, CONTEXT_RUNNING));
+}
+
+/* Nothing has been logged for good, so the stream and the trial's files can begin again. */
+static train_status_t begin_again(void *data)
+{
+    train_context_t *ctx = data;
+    sigset_t mask = loop_lock(&ctx->loop);
+    bool is_in_time = recorder_is_provisional(&ctx->recorder);
+    if (is_in_time)
+        ctx->metrics.collector.position.step = ctx->origin.first_step;
+    loop_unlock(&ctx->loop, &mask);
+    if (!is_in_time)
+        return FAIL(TRAIN_ERR_STATE, "the job is ending");
+    if (ctx->layout.rank != 0)
+        return TRAIN_OK;
+    announce(ctx);
+    TRY(inherit(ctx));
+    trial_start_t start = context_trial_start(ctx);
+    return writer_restart(ctx->stream.writer, &start);
+}
+
+static train_status_t list_candidates(train_context_t *ctx, const trial_t *trial)
+{
+    const char *given = ctx->settings.from_checkpoint;
+    TRY(candidates_list(&ctx->origin.candidates, trial->directory, &trial->record));
+    if (ctx->origin.candidates.own.count && given
+        && !origin_is_named(trial->record.from_checkpoint, given))
         say("--from-checkpoint is not used: the trial that is resumed has checkpoints of its own");
     return TRAIN_OK;
 }
 
-/* Only proof of damage counts against a checkpoint. Trouble reading it fails the start instead:
- * going on from an earlier one would throw good work away. */
-static train_status_t reject(const offer_t *offer, train_status_t status)
-{
-    return status == TRAIN_ERR_FORMAT ? origin_reject(offer->path, offer->is_own) : status;
-}
-
-static train_status_t offer_next(search_t *search)
-{
-    const trial_record_t *record = &search->trial->record;
-    const char *source = record_parent_checkpoint(record);
-    offer_t *offer = &search->offer;
-    preview_clear(&search->preview);
-    offer->may_start_afresh = !source;
-    if (!offer->earlier.count && offer->is_own && source) {
-        offer->is_own = false;
-        offer->restarts_steps = record->init_from;
-        TRY(list_borrowed(search, source));
-        /* Weights that something else wrote have no manifest to check. */
-        if (offer->restarts_steps && !offer->earlier.count
-            && !path_exists(path_join(source, TRIAL_FILE).text)) {
-            TRY(string_assign(&offer->path, source));
-            return preview_load(&search->preview, source, false);
-        }
-    }
-    if (!offer->earlier.count)
-        return offer->is_own ? string_assign(&offer->path, NULL)
-                             : FAIL(TRAIN_ERR_SETTING, "%s: %s holds no whole checkpoint",
-                                    flag_of(offer), source);
-    AUTO_FREE char *name = strings_take_last(&offer->earlier);
-    TRY(string_assign(&offer->path, path_join(search->directory.text, name).text));
-    train_status_t status = preview_load(&search->preview, offer->path, true);
-    if (status == TRAIN_OK)
-        return status;
-    TRY(reject(offer, status));
-    return offer_next(search);
-}
-
-static train_status_t read_offer(search_t *search, const json_t *told)
-{
-    offer_clear(&search->offer);
-    preview_clear(&search->preview);
-    TRY(schema_read(&offer_schema, &search->offer, told));
-    const json_t *manifest = search->offer.manifest;
-    return manifest ? schema_read(&manifest_schema, &search->preview.manifest, manifest) : TRAIN_OK;
-}
-
-static train_status_t share_offer(search_t *search)
-{
-    preview_t *preview = &search->preview;
-    offer_t offer = search->offer;
-    offer.manifest = preview->manifest.source;
-    json_auto_t *told = search->trial ? schema_to_json(&offer_schema, &offer) : NULL;
-    TRY(comm_broadcast_json(&told));
-    TRY(comm_agree(search->trial ? TRAIN_OK : read_offer(search, told)));
-    if (!search->offer.path)
-        return TRAIN_OK;
-    TRY(comm_broadcast(&preview->unreadable, sizeof preview->unreadable, 0));
-    TRY(comm_broadcast_bytes(&preview->inventory.packed));
-    inventory_unpack(&preview->inventory);
-    return TRAIN_OK;
-}
-
-/* Sets *is_deferred if it leaves the state's files to the restore. */
-static train_status_t verify_offer(const search_t *search, bool *is_deferred)
-{
-    const train_context_t *ctx = search->ctx;
-    const manifest_t *manifest = &search->preview.manifest;
-    /* A rank that cannot see the storage would find every file missing. */
-    unsigned some_are_blind = !path_is_directory(search->offer.path);
-    TRY(comm_combine_bits(&some_are_blind));
-    /* A sweep's pruner is shown the trial's rows at the start, and could not take any back. */
-    *is_deferred = manifest->restore_verifies && !some_are_blind && !ctx->launch.pruning;
-    file_share_t share = {ctx->layout.rank, some_are_blind ? 1 : ctx->layout.size, *is_deferred};
-    return comm_agree(checkpoint_read_share(search->offer.path, manifest, share, NULL));
-}
-
-static train_status_t take_offer(search_t *search, bool is_deferred)
-{
-    train_context_t *ctx = search->ctx;
-    origin_t *origin = &ctx->origin;
-    offer_t *offer = &search->offer;
-    origin->is_own = offer->is_own;
-    origin->restarts_steps = offer->restarts_steps;
-    origin->may_start_afresh = offer->may_start_afresh;
-    SWAP(origin->earlier, offer->earlier);
-    TRY(comm_agree(origin_adopt(ctx, offer->path, &search->preview)));
-    origin->has_sound_files = true;
-    atomic_store(&origin->is_verified, !is_deferred);
-    if (search->trial && (offer->path || search->trial->record.attempts.count > 1))
-        origin_announce(ctx);
-    return TRAIN_OK;
-}
-
-static train_status_t run_search(search_t *search)
-{
-    TRY(comm_agree(search->trial ? list_own(search) : TRAIN_OK));
-    for (;;) {
-        TRY(comm_agree(search->trial ? offer_next(search) : TRAIN_OK));
-        TRY(share_offer(search));
-        bool is_deferred = false;
-        train_status_t status = search->offer.path ? verify_offer(search, &is_deferred) : TRAIN_OK;
-        if (status == TRAIN_OK)
-            return take_offer(search, is_deferred);
-        TRY(comm_agree(search->trial ? reject(&search->offer, status) : TRAIN_OK));
-    }
-}
-
-train_status_t origin_choose(train_context_t *ctx, trial_t *trial)
+train_status_t resume_begin(train_context_t *ctx, trial_t *trial)
 {
     /* A tensor's copy function runs with it held, and may call the library. */
-    ctx->origin.mutex = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-    search_t search = {.ctx = ctx, .trial = trial};
-    train_status_t status = run_search(&search);
-    offer_clear(&search.offer);
-    preview_clear(&search.preview);
-    return status;
+    ctx->resume.mutex = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+    ctx->origin.hooks = (origin_hooks_t){may_move, may_set_aside, begin_again, ctx};
+    TRY(comm_agree(trial ? list_candidates(ctx, trial) : TRAIN_OK));
+    /* A sweep's pruner is shown the trial's rows at the start, and could not take any back. */
+    TRY(origin_choose(&ctx->origin, &ctx->team, !ctx->launch.pruning));
+    if (trial && (ctx->origin.path || trial->record.attempts.count > 1))
+        announce(ctx);
+    return TRAIN_OK;
+}
+
+void resume_settle(train_context_t *ctx)
+{
+    if (!may_move(ctx))
+        return;
+    pthread_mutex_lock(&ctx->resume.mutex);
+    sigset_t mask = loop_lock(&ctx->loop);
+    collector_settle(&ctx->metrics.collector);
+    loop_unlock(&ctx->loop, &mask);
+    pthread_mutex_unlock(&ctx->resume.mutex);
+}
+
+/* No other rank need be in this call, so each reads all of it. */
+static void verify_alone(train_context_t *ctx)
+{
+    train_status_t status = origin_verify(&ctx->origin, &team_alone);
+    if (status == TRAIN_OK)
+        return;
+    origin_abandon(&ctx->origin, status);
+    /* With no directory, the program would take the trial for a new one, unless it has gone on to
+     * checkpoints of its own. */
+    if (context_is(ctx, CONTEXT_RUNNING) && !atomic_load(&ctx->saves.has_begun)) {
+        atomic_store(&ctx->training.is_undefined, true);
+        shared_status_fail(ctx->shared, ctx->origin.failure.text);
+    }
+}
+
+void resume_hand_out_directory(train_context_t *ctx)
+{
+    const origin_t *origin = &ctx->origin;
+    if (!atomic_load(&ctx->resume.has_restored) || !origin_is(origin, ORIGIN_VERIFIED))
+        atomic_store(&ctx->resume.needs_directory, true);
+    if (!atomic_load(&ctx->resume.has_directory)) {
+        pthread_mutex_lock(&ctx->resume.mutex);
+        if (origin->path && !origin_is(origin, ORIGIN_VERIFIED))
+            verify_alone(ctx);
+        if (!atomic_load(&ctx->resume.has_directory))
+            ctx->storage.checkpoint_dir = origin->path;
+        atomic_store(&ctx->resume.has_directory, true);
+        pthread_mutex_unlock(&ctx->resume.mutex);
+    }
+    resume_settle(ctx);
+}
+
+typedef struct standing {
+    int64_t place, negated_place, is_settled;
+} standing_t;
+
+static train_status_t find_standing(train_context_t *ctx, standing_t *all)
+{
+    TRY(comm_agree(error_restore(&ctx->origin.failure)));
+    int64_t place = origin_place(&ctx->origin);
+    *all = (standing_t){place, -place, !recorder_is_provisional(&ctx->recorder)};
+    return comm_allreduce(all, sizeof *all / sizeof(int64_t), ELEMENT_INT64, TRAIN_REDUCE_MAX);
+}
+
+train_status_t resume_agree(train_context_t *ctx)
+{
+    standing_t all;
+    TRY(find_standing(ctx, &all));
+    if (all.place != -all.negated_place) {
+        resume_hand_out_directory(ctx);
+        TRY(find_standing(ctx, &all));
+    }
+    if (all.place != -all.negated_place)
+        return FAIL(TRAIN_ERR_IO, "the ranks differ in which checkpoints they find damaged");
+    if (all.is_settled)
+        resume_settle(ctx);
+    return TRAIN_OK;
 }

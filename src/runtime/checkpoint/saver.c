@@ -1,6 +1,7 @@
 /* The part of a save that can go on while the program computes. */
 #include "comm/comm.h"
 #include "runtime/context.h"
+#include "store/publish/count.h"
 
 #define IDLE_S 3600.0
 
@@ -15,6 +16,16 @@ train_status_t saver_go_on(void *data)
     train_context_t *ctx = data;
     shared_status_note_progress(ctx->shared);
     return context_is(ctx, CONTEXT_RUNNING) ? TRAIN_OK : FAIL(TRAIN_ERR_STATE, "the job is ending");
+}
+
+void saves_make_room(train_context_t *ctx, bool is_full, bool is_interim)
+{
+    bool may_be_unread = !ctx->saves.has_handed_over
+                         || (!ctx->publisher.has_published && ctx->audit.unrestored.count);
+    publisher_make_room(&ctx->publisher,
+                        (room_request_t){is_full, is_interim, ctx->layout.rank == 0, may_be_unread,
+                                         ctx->saves.latest.follows_io_failure,
+                                         ctx->settings.on_checkpoint});
 }
 
 void saver_make_room(void *data, bool is_full)
@@ -34,35 +45,69 @@ train_status_t saver_give_up(train_context_t *ctx, const checkpoint_save_t *save
     return status;
 }
 
-static void write_and_vote(train_context_t *ctx, checkpoint_save_t *save)
+static saved_error_t write_file(train_context_t *ctx, checkpoint_save_t *save, file_seal_t *seal)
 {
-    ballot_t ballot = {0};
     train_status_t status = error_restore(&save->outcome);
     if (status == TRAIN_OK && save->has_state)
         status = snapshot_copy_late(&save->snapshot);
-    ballot.tally = save->snapshot.tally;
     enter(&ctx->saves, SAVE_WRITING);
     if (save->has_state)
-        status = snapshot_finish(&save->snapshot, status, &ballot.seal);
+        status = snapshot_finish(&save->snapshot, status, seal);
     if (status == TRAIN_ERR_IO && ctx->layout.rank && !path_is_directory(ctx->storage.trial_dir))
         status = storage_is_not_shared(ctx, ctx->resources.host);
-    ballot.outcome = error_save(status);
-    vote_part_cast(&ctx->vote, &ballot, &save->snapshot.nan_names);
-    buffer_free(&save->snapshot.nan_names);
+    return error_save(status);
 }
 
-/* Runs the loop until `is_done` gives an outcome. False if the job begins to die first. */
-static bool await_vote(waiter_t *waiter, train_context_t *ctx,
-                       bool (*is_done)(vote_part_t *vote, saved_error_t *outcome),
-                       saved_error_t *outcome)
+/* Runs the loop until the children have voted or, with `verdict`, until that has come. False if the
+ * job begins to die first. */
+static bool await_vote(train_context_t *ctx, waiter_t *waiter, saved_error_t *verdict)
 {
+    vote_t *vote = &ctx->vote.vote;
     for (waiter->pause_s = 0; context_is(ctx, CONTEXT_RUNNING); waiter_pause(waiter)) {
         waiter_run_round(waiter);
-        if (is_done(&ctx->vote, outcome))
+        sigset_t mask = loop_lock(&ctx->loop);
+        bool is_done = verdict ? vote_take_verdict(vote, verdict) : vote_has_heard_children(vote);
+        loop_unlock(&ctx->loop, &mask);
+        if (is_done)
             return true;
     }
-    *outcome = error_save(FAIL(TRAIN_ERR_STATE, "the job is ending"));
     return false;
+}
+
+/* Once the children have voted, nothing else touches the ballot until it is cast. */
+static bool write_and_vote(train_context_t *ctx, checkpoint_save_t *save, waiter_t *waiter)
+{
+    vote_t *vote = &ctx->vote.vote;
+    file_seal_t seal = {0};
+    saved_error_t outcome = write_file(ctx, save, &seal);
+    buffer_auto_t nan_names = save->snapshot.nan_names;
+    save->snapshot.nan_names = (buffer_t){0};
+    if (!await_vote(ctx, waiter, NULL))
+        return false;
+    bool has_files =
+        save->has_state && outcome.status == TRAIN_OK && vote->ballot.outcome.status == TRAIN_OK;
+    int stray = has_files ? count_find_stray_child(&ctx->layout, save->scratch_dir.text) : -1;
+    if (stray >= 0)
+        outcome = error_save(storage_is_not_shared(ctx, path_format("rank %d", stray).text));
+    sigset_t mask = loop_lock(&ctx->loop);
+    vote_add_outcome(vote, ctx->layout.rank, &outcome);
+    vote_cast(vote, save->snapshot.tally, save->has_state ? &seal : NULL, &nan_names);
+    loop_unlock(&ctx->loop, &mask);
+    return true;
+}
+
+static train_status_t publish(train_context_t *ctx, checkpoint_save_t *save)
+{
+    AUTO_FREE bad_loss_t *losses = NULL;
+    size_t loss_count;
+    TRY(loss_watch_list(&ctx->losses, &losses, &loss_count));
+    TRY(count_into_manifest(&ctx->vote.vote, &save->manifest));
+    save->manifest.world_size = ctx->layout.size;
+    save->manifest.finite_step = atomic_load(&ctx->guard.finite_step);
+    return publisher_publish(&ctx->publisher,
+                             &(publication_t){save->scratch_dir.text, save->number, &save->manifest,
+                                              save->began, save->has_only_state,
+                                              &ctx->audit.unrestored, losses, loss_count});
 }
 
 static train_status_t withdraw(const checkpoint_save_t *save)
@@ -78,30 +123,35 @@ static train_status_t withdraw(const checkpoint_save_t *save)
 /* Nothing is removed before every ballot is in, since a rank may still be writing. */
 static void judge(train_context_t *ctx, checkpoint_save_t *save, waiter_t *waiter)
 {
+    vote_t *vote = &ctx->vote.vote;
+    waiter->pause_s = 0;
     saved_error_t rows =
         error_save(flush_await_sync(ctx, save->sync, waiter, &save->manifest.rows));
-    if (!await_vote(waiter, ctx, vote_part_count, &save->outcome))
+    if (!context_is(ctx, CONTEXT_RUNNING))
         return;
-    train_status_t status =
-        error_restore(save->outcome.status != TRAIN_OK ? &save->outcome : &rows);
+    train_status_t status = vote_outcome(vote);
     if (status == TRAIN_OK)
-        status = is_tally_even(ctx->vote.vote.tally) ? save_publish(ctx, save) : withdraw(save);
+        status = error_restore(&rows);
+    if (status == TRAIN_OK)
+        status = is_tally_even(vote->ballot.tally) ? publish(ctx, save) : withdraw(save);
     if (status == TRAIN_OK)
         pending_requests_note_commit(&ctx->stopping.pending, status);
     else if (status != VERDICT_REPLICAS_DIFFER)
         saver_give_up(ctx, save, status);
-    save->outcome = error_save(status);
-    vote_part_decide(&ctx->vote, &save->outcome);
+    saved_error_t verdict = error_save(status);
+    sigset_t mask = loop_lock(&ctx->loop);
+    vote_decide(vote, &verdict);
+    loop_unlock(&ctx->loop, &mask);
 }
 
 static void finish(train_context_t *ctx)
 {
     checkpoint_save_t *save = &ctx->saves.latest;
     waiter_t waiter = {&ctx->loop, .is_in_background = save->is_in_background};
-    write_and_vote(ctx, save);
-    if (ctx->layout.rank == 0)
+    if (write_and_vote(ctx, save, &waiter) && ctx->layout.rank == 0)
         judge(ctx, save, &waiter);
-    await_vote(&waiter, ctx, vote_part_take_verdict, &save->outcome);
+    if (!await_vote(ctx, &waiter, &save->outcome))
+        save->outcome = error_save(FAIL(TRAIN_ERR_STATE, "the job is ending"));
     if (save->outcome.status == VERDICT_REPLICAS_DIFFER)
         atomic_store(&ctx->saves.must_retake, true);
     else

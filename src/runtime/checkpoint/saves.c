@@ -3,7 +3,7 @@
 #include "comm/comm.h"
 #include "formats/crc32c.h"
 #include "runtime/context.h"
-#include "store/file_names.h"
+#include "store/publish/count.h"
 
 /* All that the ranks must agree on, for one reduction to the greatest. */
 typedef struct accord {
@@ -68,7 +68,7 @@ static train_status_t check_own_part(train_context_t *ctx, const checkpoint_save
     collect(ctx);
     if (!context_is(ctx, CONTEXT_RUNNING))
         return FAIL(TRAIN_ERR_STATE, "the job is ending");
-    TRY(guard_allow_checkpoint(&ctx->guard, NULL));
+    TRY(guard_allow_checkpoint(&ctx->guard));
     TRY(audit_save(ctx, save->manifest.next_step, &findings->news));
     if (save->manifest.next_step < 0)
         return FAIL(TRAIN_ERR_ARGUMENT, "next_step is negative");
@@ -90,8 +90,8 @@ static accord_t own_accord(train_context_t *ctx, const checkpoint_save_t *save,
                        .id = ctx->layout.rank ? 0 : (int64_t)(random_seed() >> 16),
                        .must_block =
                            !save->has_only_state || is_stopping || saver_start(ctx) != TRAIN_OK,
-                       .needs_directory = atomic_load(&ctx->origin.needs_directory)
-                                          || !atomic_load(&ctx->origin.has_restored),
+                       .needs_directory = atomic_load(&ctx->resume.needs_directory)
+                                          || !atomic_load(&ctx->resume.has_restored),
                        .has_tensors = atomic_load(&state->has_tensors),
                        .is_stopping = is_stopping,
                        .has_news = findings->news.reset.size || findings->news.doomed.size,
@@ -154,7 +154,7 @@ train_status_t saves_begin(train_context_t *ctx, checkpoint_save_t *save, train_
 {
     AUTO(own_findings_free) own_findings_t findings = {0};
     saved_error_t own = error_save(status);
-    origin_settle(ctx);
+    resume_settle(ctx);
     status = check_own_part(ctx, save, &findings);
     if (own.status == TRAIN_OK)
         own = error_save(status);
@@ -173,8 +173,8 @@ train_status_t saves_begin(train_context_t *ctx, checkpoint_save_t *save, train_
     TRY(audit_report(ctx, &findings.news, accord.has_news));
 
     if (save->has_only_state)
-        save->scratch_dir = path_format("%s/" SCRATCH_PREFIX "%" PRIx64, ctx->storage.trial_dir,
-                                        (uint64_t)accord.id);
+        save->scratch_dir = store_staging_path(&ctx->publisher.store,
+                                               path_format("%" PRIx64, (uint64_t)accord.id).text);
     save->has_state = save->has_only_state || accord.has_tensors;
     save->is_in_background = !accord.must_block;
     save->heeds_fences = save->is_in_background && !accord.omits_fence;
@@ -185,15 +185,11 @@ train_status_t saves_begin(train_context_t *ctx, checkpoint_save_t *save, train_
     return save->has_state ? plan_if_needed(ctx, save, accord.is_unplanned) : TRAIN_OK;
 }
 
-/* A row names its checkpoint before that exists, so a failed one's number is not used again. */
 static train_status_t choose_name(train_context_t *ctx, checkpoint_save_t *save)
 {
-    path_t unused;
-    TRY(checkpoint_next_name(ctx->storage.trial_dir, &unused));
-    int64_t number = MAX(checkpoint_number(unused.text), ctx->saves.next_number);
-    ctx->saves.next_number = number + 1;
-    save->name = checkpoint_name(number);
-    return loop_tell_writer(&ctx->loop, json_pack("{s{sI}}", NOTE_CHECKPOINT, save->name.text,
+    save->number = store_take_number(&ctx->publisher.store);
+    return loop_tell_writer(&ctx->loop, json_pack("{s{sI}}", NOTE_CHECKPOINT,
+                                                  checkpoint_name(save->number).text,
                                                   (json_int_t)save->manifest.next_step));
 }
 
@@ -206,17 +202,16 @@ static train_status_t copy_early(train_context_t *ctx, checkpoint_save_t *save)
             "it is written");
         ctx->saves.warned_of_memory = true;
     }
-    save->snapshot =
-        (snapshot_t){.share = &state->share,
-                     .staged = state->staging.memory,
-                     .staging_bytes = save->is_in_background ? state->staging.size : 0,
-                     .heeds_fences = save->heeds_fences,
-                     .compares = !save->knows_replicas,
-                     .path = path_format("%s/" STATE_FILE_FORMAT, save->scratch_dir.text,
-                                         ctx->layout.rank, ctx->layout.size),
-                     .go_on = saver_go_on,
-                     .make_room = saver_make_room,
-                     .data = ctx};
+    save->snapshot = (snapshot_t){
+        .share = &state->share,
+        .staged = state->staging.memory,
+        .staging_bytes = save->is_in_background ? state->staging.size : 0,
+        .heeds_fences = save->heeds_fences,
+        .compares = !save->knows_replicas,
+        .path = state_file_path(save->scratch_dir.text, ctx->layout.rank, ctx->layout.size),
+        .go_on = saver_go_on,
+        .make_room = saver_make_room,
+        .data = ctx};
     return snapshot_copy_early(&save->snapshot);
 }
 

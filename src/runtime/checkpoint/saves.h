@@ -3,7 +3,7 @@
  * rank 0 publishes the checkpoint. Until that one rename, nothing that a resume reads changes. */
 #pragma once
 
-#include "store/checkpoint/retention.h"
+#include "store/publish/publisher.h"
 #include "store/state/snapshot.h"
 
 /* The verdict on a save whose late replicas have proved to differ. It is taken again. */
@@ -19,7 +19,7 @@ typedef struct checkpoint_save {
     snapshot_t snapshot;
     saved_error_t outcome; /* this rank's so far, and in the end the verdict */
     /* On rank 0. */
-    path_t name;
+    int64_t number;
     unsigned sync; /* of the rows, that it waits for */
 } checkpoint_save_t;
 
@@ -48,14 +48,6 @@ typedef struct saves {
     atomic_bool must_retake; /* `latest` has VERDICT_REPLICAS_DIFFER */
     uint32_t said_remark;    /* the checksum of the latest, from the program's check */
     bool warned_of_memory;
-    bool has_found_storage_full, warned_of_storage;
-
-    /* On rank 0. */
-    int64_t next_number;     /* no row names this or a later one */
-    manifest_t previous;     /* of the latest checkpoint, or of the origin; zeroed for neither */
-    int64_t previous_number; /* -1 unless that is the trial's own */
-    bool has_published;
-    _Atomic double longest_save_s;
 } saves_t;
 
 /* program_files.c and saves.c. All are collective, and agree on their outcome. Rank 0 has reported
@@ -88,17 +80,12 @@ train_status_t saver_give_up(train_context_t *ctx, const checkpoint_save_t *save
 /* A snapshot's go_on and make_room. */
 train_status_t saver_go_on(void *ctx);
 void saver_make_room(void *ctx, bool is_full);
+/* publisher_make_room, for the thread that has the coming save. */
+void saves_make_room(train_context_t *ctx, bool is_full, bool is_interim);
 void saver_fence(saves_t *saves);
 /* False if the job began to die first, or the time ran out. */
 bool saver_await(train_context_t *ctx, bool may_call_mpi, double longest_s);
 void saver_stop(train_context_t *ctx);
-
-/* room.c. If the storage `is_full`, has been, or seems about to be, this deletes now what retention
- * would after the coming save. For the thread that has that save. */
-void saves_make_room(train_context_t *ctx, bool is_full, bool is_interim);
-
-/* publish.c, for rank 0, once every ballot is in. */
-train_status_t save_publish(train_context_t *ctx, checkpoint_save_t *save);
 
 static inline bool saves_are_busy(const saves_t *saves)
 {

@@ -106,11 +106,11 @@ static train_status_t plan(train_context_t *ctx, const tensor_list_t *tensors, b
     buffer_auto_t claims = {0}, all_claims = {0}, own = {0}, all_portions = {0};
     AUTO(odd_replicas_free) odd_replicas_t odd = {0};
     claims_append(&claims, tensors, layout->rank, has_checksums);
-    TRY(comm_gather_bytes(&claims, &all_claims));
+    TRY(team_gather_bytes(&ctx->team, &claims, &all_claims));
     TRY(comm_agree(layout->rank ? TRAIN_OK
                                 : plan_portions(&all_claims, layout->size, &all_portions, &odd)));
     report_odd(&ctx->training.replicas, &odd);
-    TRY(comm_scatter_bytes(&all_portions, tensors->count * sizeof(portion_t), &own));
+    TRY(team_scatter_bytes(&ctx->team, &all_portions, tensors->count * sizeof(portion_t), &own));
     const portion_t *portions = (const portion_t *)own.data;
     TRY(learn_of_replicas(&ctx->training.replicas, portions, tensors->count));
     share_free(share);
@@ -167,6 +167,6 @@ train_status_t training_state_check_replicas(train_context_t *ctx)
     claims_append(&claims, &state->registry.tensors, ctx->layout.rank, true);
     pthread_mutex_unlock(&state->mutex);
     TRY(comm_agree(status));
-    TRY(comm_gather_bytes(&claims, &all_claims));
+    TRY(team_gather_bytes(&ctx->team, &claims, &all_claims));
     return comm_agree(compare_replicas(&all_claims));
 }

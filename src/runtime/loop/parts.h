@@ -7,7 +7,7 @@
 #include "remote/server/request_server.h"
 #include "runtime/loop/loop.h"
 #include "runtime/loop/tree_links.h"
-#include "store/state/state_file.h"
+#include "store/publish/vote.h"
 #include "store/writer/writer.h"
 
 /* Does this rank's share of requests from outside. */
@@ -60,36 +60,13 @@ void failure_part_add(loop_t *loop, failure_part_t *self);
 void failure_part_report(failure_part_t *self, const failure_t *failure);
 void failure_part_report_finalizing(failure_part_t *self);
 
-/* Carries the vote on a checkpoint: a ballot from each rank to rank 0, and the verdict back. */
-typedef struct ballot {
-    file_seal_t seal; /* of its file, if it has one */
-    uint64_t tally;   /* of the replicas that it has compared late */
-    saved_error_t outcome;
-} ballot_t;
-
+/* Carries the vote on a checkpoint. The saver uses `vote` with the mutex held. */
 typedef struct vote_part {
     loop_part_t part;
-    file_seal_t *seals; /* on rank 0, by rank */
-    struct vote {
-        ballot_t own;
-        buffer_t nan_names; /* those still to be sent; on rank 0, all that have come */
-        uint64_t tally;     /* on rank 0, of all ballots */
-        bool is_unsent, has_verdict;
-        int heard, told; /* ranks, on rank 0 */
-        int failed_rank;
-        /* Until it is given, rank 0 keeps the failure of the lowest rank here. */
-        saved_error_t verdict;
-    } vote;
+    vote_t vote;
 } vote_part_t;
 
-train_status_t vote_part_add(loop_t *loop, vote_part_t *self);
-/* These take the mutex. The second is for rank 0, as is the third, which gives what the ballots say
- * once they are all in; `vote` may then be read. After the last has been true, the next vote may
- * begin. */
-void vote_part_cast(vote_part_t *self, const ballot_t *ballot, buffer_t *nan_names);
-void vote_part_decide(vote_part_t *self, const saved_error_t *verdict);
-bool vote_part_count(vote_part_t *self, saved_error_t *outcome);
-bool vote_part_take_verdict(vote_part_t *self, saved_error_t *verdict);
+void vote_part_add(loop_t *loop, vote_part_t *self);
 
 /* Merges the rank's frames with its children's, and passes them to its parent or to the writer. */
 typedef struct stream_part {

@@ -4,7 +4,8 @@
 #include "store/file_names.h"
 
 enum {
-    READ_BYTES = 256 << 10 /* still in the CPU's cache when it is summed */
+    READ_BYTES = 256 << 10, /* still in the CPU's cache when it is summed */
+    MOST_DIGITS = 20
 };
 
 /* Opening and syncing a file costs about as much as reading this many bytes. */
@@ -35,7 +36,8 @@ static train_status_t list_numbered(const char *trial_dir, const char *prefix, s
     size_t kept = 0;
     for (size_t i = 0; i < names->count; i++) {
         char *name = names->all[i];
-        if (checkpoint_number(name) >= 0 && !strchr(name + strlen(prefix), '_'))
+        if (checkpoint_number(name) >= 0 && !strchr(name + strlen(prefix), '_')
+            && strlen(name + strlen(prefix)) <= MOST_DIGITS)
             names->all[kept++] = name;
         else
             free(name);
@@ -123,6 +125,14 @@ train_status_t checkpoint_locate_file(const char *directory, const manifest_file
     return TRAIN_OK;
 }
 
+train_status_t checkpoint_create_file(file_t *file, const char *path)
+{
+    train_status_t status = directory_create_alone(path_parent(path).text);
+    return status == TRAIN_OK || errno == EEXIST
+               ? file_open(file, path, O_WRONLY | O_CREAT | O_TRUNC)
+               : status;
+}
+
 train_status_t checkpoint_open_file(file_t *file, const char *path)
 {
     train_status_t status = file_open(file, path, O_RDONLY | O_NONBLOCK);
@@ -132,6 +142,13 @@ train_status_t checkpoint_open_file(file_t *file, const char *path)
     if (status == TRAIN_OK && fstat(file->descriptor, &facts) == 0 && !S_ISREG(facts.st_mode))
         return file_close(file, FAIL(TRAIN_ERR_FORMAT, "%s is not a plain file", path));
     return status;
+}
+
+train_status_t checkpoint_read_range(file_t *file, uint64_t offset, void *to, size_t bytes)
+{
+    size_t got;
+    TRY(file_read_at(file, offset, to, bytes, &got));
+    return got == bytes ? TRAIN_OK : FAIL(TRAIN_ERR_FORMAT, "%s is cut short", file->path);
 }
 
 /* A link counts as the text that it holds. The sync comes after the read, which is what makes a
@@ -238,7 +255,7 @@ train_status_t checkpoint_set_aside(const char *trial_dir, const char *name, con
 
 train_status_t checkpoint_delete(const char *trial_dir, const char *name)
 {
-    path_t doomed = path_format("%s/" SCRATCH_PREFIX "%s", trial_dir, name);
+    path_t doomed = path_format("%s/" TRASH_PREFIX "%s", trial_dir, name);
     TRY(path_rename(path_join(trial_dir, name).text, doomed.text));
     return path_remove(doomed.text);
 }

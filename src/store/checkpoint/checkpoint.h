@@ -29,9 +29,14 @@ train_status_t checkpoint_read_share(const char *directory, const manifest_t *ma
 train_status_t checkpoint_locate_file(const char *directory, const manifest_file_t *entry,
                                       path_t *path);
 
+/* A new file in a staging directory. Whichever rank is first makes that, so none waits for another.
+ */
+train_status_t checkpoint_create_file(file_t *file, const char *path);
 /* For reading. TRAIN_ERR_FORMAT if it is missing, or is a pipe or a device, which might never end.
  */
 train_status_t checkpoint_open_file(file_t *file, const char *path);
+/* TRAIN_ERR_FORMAT if the file ends before the range does. */
+train_status_t checkpoint_read_range(file_t *file, uint64_t offset, void *to, size_t bytes);
 
 /* Stores the manifest, then gives the directory its name in one rename. */
 train_status_t checkpoint_publish(const char *staging_dir, const manifest_t *manifest,
@@ -47,5 +52,6 @@ train_status_t checkpoint_load_newest(const char *trial_dir, const strings_t *na
 
 /* Renames a checkpoint so that nothing takes it for one again. */
 train_status_t checkpoint_set_aside(const char *trial_dir, const char *name, const char *prefix);
-/* A kill part of the way through leaves no incomplete checkpoint. */
+/* At once, for a user who waits for that. A kill part of the way leaves no incomplete checkpoint.
+ */
 train_status_t checkpoint_delete(const char *trial_dir, const char *name);

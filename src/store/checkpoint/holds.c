@@ -1,117 +1,61 @@
 #include "store/checkpoint/holds.h"
 
-#include "store/checkpoint/checkpoint.h"
 #include "store/file_names.h"
-#include "store/record/loans.h"
+#include "store/record/record.h"
 
-static path_t mark_path(const char *trial_dir, const char *prefix, const char *name)
+static path_t hold_path(const char *checkpoint, const char *owner)
 {
-    return path_format("%s/%s%s", trial_dir, prefix, name);
+    return path_format("%s/" HOLDS_DIRECTORY "/%s@%s", path_parent(checkpoint).text,
+                       path_base_name(checkpoint), path_base_name(owner));
 }
 
-static bool has_mark(const strings_t *listing, const char *prefix, const char *name)
+train_status_t hold_place(const char *checkpoint, const char *owner)
 {
-    for (size_t i = 0; i < listing->count; i++)
-        if (text_starts_with(listing->all[i], prefix)
-            && text_equals(listing->all[i] + strlen(prefix), name))
-            return true;
-    return false;
-}
-
-/* Lists the checkpoints for which `test` holds. The marks are read first: a checkpoint that
- * trainrun is deleting goes before its mark does. */
-static train_status_t list_where(const char *trial_dir,
-                                 bool (*test)(const strings_t *marks, const char *name),
-                                 strings_t *names)
-{
-    strings_auto_t marks = {0}, all = {0};
-    TRY(directory_list(trial_dir, ".", &marks));
-    TRY(checkpoint_list(trial_dir, &all));
-    for (size_t i = 0; i < all.count; i++)
-        if (test(&marks, all.all[i]) && !strings_add(names, "%s", all.all[i]))
-            return FAIL_MEMORY();
-    return TRAIN_OK;
-}
-
-static bool is_wanted(const strings_t *marks, const char *name)
-{
-    return !has_mark(marks, UNWANTED_PREFIX, name);
-}
-
-static bool is_held(const strings_t *marks, const char *name)
-{
-    return has_mark(marks, HOLD_PREFIX, name) || !is_wanted(marks, name);
-}
-
-train_status_t checkpoint_list_wanted(const char *trial_dir, strings_t *names)
-{
-    return list_where(trial_dir, is_wanted, names);
-}
-
-train_status_t holds_list(const char *trial_dir, strings_t *names)
-{
-    return list_where(trial_dir, is_held, names);
-}
-
-train_status_t hold_place(const char *trial_dir, const char *name)
-{
-    /* The name is used again if the user has deleted the newest checkpoints. */
-    unlink(mark_path(trial_dir, UNWANTED_PREFIX, name).text);
-    return file_store(mark_path(trial_dir, HOLD_PREFIX, name).text, O_NOFOLLOW, "", 0, false);
-}
-
-bool hold_is_unwanted(const char *trial_dir, const char *name)
-{
-    return path_exists(mark_path(trial_dir, UNWANTED_PREFIX, name).text);
-}
-
-train_status_t checkpoint_discard(const char *trial_dir, const char *name)
-{
-    path_t hold = mark_path(trial_dir, HOLD_PREFIX, name);
-    if (checkpoint_is_lent(trial_dir, name))
+    path_t trial_dir = path_parent(checkpoint);
+    if (!text_starts_with(path_base_name(checkpoint), CHECKPOINT_PREFIX)
+        || !path_exists(path_join(trial_dir.text, TRIAL_FILE).text))
         return TRAIN_OK;
-    if (rename(hold.text, mark_path(trial_dir, UNWANTED_PREFIX, name).text) == 0
-        || hold_is_unwanted(trial_dir, name)) /* by another rank that makes room */
-        return TRAIN_OK;
-    /* A full disk may refuse even a rename, and is then in need of the deletion. */
-    unlink(hold.text);
-    return checkpoint_delete(trial_dir, name);
+    TRY(directory_make_own(path_join(trial_dir.text, HOLDS_DIRECTORY).text));
+    return file_replace(hold_path(checkpoint, owner).text, owner, strlen(owner), true);
 }
 
-void holds_ask_for_room(const char *trial_dir)
+void hold_release(const char *checkpoint, const char *owner)
 {
-    file_store(mark_path(trial_dir, UNWANTED_PREFIX, "all").text, O_NOFOLLOW, "", 0, false);
+    unlink(hold_path(checkpoint, owner).text);
 }
 
-bool holds_take_plea_for_room(const char *trial_dir)
+/* One that cannot be looked into may still be in need. */
+static bool has_lapsed(const char *owner)
 {
-    return unlink(mark_path(trial_dir, UNWANTED_PREFIX, "all").text) == 0;
+    strings_auto_t own = {0};
+    record_auto_t record = {0};
+    if (!path_exists(owner))
+        return errno == ENOENT;
+    return (directory_list(owner, CHECKPOINT_PREFIX, &own) == TRAIN_OK && own.count)
+           || (record_load(owner, &record) == TRAIN_OK && trial_status_is_success(record.status));
 }
 
-train_status_t hold_release(const char *trial_dir, const char *name)
+void hold_release_if_lapsed(const char *checkpoint, const char *owner)
 {
-    path_t hold = mark_path(trial_dir, HOLD_PREFIX, name);
-    if (unlink(hold.text) == 0)
-        return TRAIN_OK;
-    if (errno != ENOENT)
-        return FAIL(TRAIN_ERR_IO, "cannot remove %s: %s", hold.text, strerror(errno));
-
-    strings_auto_t marks = {0}, all = {0};
-    TRY(directory_list(trial_dir, UNWANTED_PREFIX, &marks));
-    TRY(checkpoint_list(trial_dir, &all));
-    /* If the later ones have been set aside meanwhile, the trial goes on from this one. */
-    bool is_needed =
-        !all.count || checkpoint_number(all.all[all.count - 1]) <= checkpoint_number(name);
-    bool goes = !is_wanted(&marks, name) && !is_needed
-                && path_exists(path_join(trial_dir, name).text)
-                && !checkpoint_is_lent(trial_dir, name);
-    train_status_t status = goes ? checkpoint_delete(trial_dir, name) : TRAIN_OK;
-    TRY(path_remove(mark_path(trial_dir, UNWANTED_PREFIX, name).text));
-    return status;
+    if (has_lapsed(owner))
+        hold_release(checkpoint, owner);
 }
 
-void holds_forget(const char *trial_dir)
+bool checkpoint_is_held(const char *trial_dir, const char *name)
 {
-    directory_remove_prefixed(trial_dir, HOLD_PREFIX);
-    directory_remove_prefixed(trial_dir, UNWANTED_PREFIX);
+    path_t directory = path_join(trial_dir, HOLDS_DIRECTORY);
+    strings_auto_t holds = {0};
+    if (!path_exists(directory.text))
+        return errno != ENOENT;
+    bool is_held =
+        directory_list(directory.text, path_format("%s@", name).text, &holds) != TRAIN_OK;
+    for (size_t i = 0; i < holds.count; i++) {
+        path_t path = path_join(directory.text, holds.all[i]);
+        buffer_auto_t owner = {0};
+        if (file_load(path.text, PATH_MAX, &owner) == TRAIN_OK && has_lapsed(buffer_text(&owner)))
+            unlink(path.text);
+        else
+            is_held |= path_exists(path.text);
+    }
+    return is_held;
 }

@@ -17,18 +17,10 @@ static size_t count_within(const strings_t *names, const strings_t *set)
     return count;
 }
 
-static bool exists(const mark_facts_t *facts, int64_t checkpoint)
-{
-    for (size_t i = 0; i < facts->existing->count; i++)
-        if (checkpoint_number(facts->existing->all[i]) == checkpoint)
-            return true;
-    return false;
-}
-
 /* For a mark of the checkpoint before. Those of losses are made afresh. */
 static bool still_holds(const mark_t *mark, const manifest_t *manifest, const mark_facts_t *facts)
 {
-    if (mark->kind == MARK_BEFORE_LOSS || !exists(facts, mark->checkpoint))
+    if (mark->kind == MARK_BEFORE_LOSS || !store_find(facts->store, mark->checkpoint))
         return false;
     if (mark->kind == MARK_BEFORE_NANS)
         return count_within(&mark->names, &manifest->nan_tensors);

@@ -3,7 +3,7 @@
  * that one is set aside, the marks go back with the trial. Nothing here does any I/O. */
 #pragma once
 
-#include "store/checkpoint/checkpoint.h"
+#include "store/checkpoint/store.h"
 
 /* A loss that has not been finite since some step. */
 typedef struct bad_loss {
@@ -15,8 +15,8 @@ typedef struct bad_loss {
 /* What is known when a checkpoint is about to be committed, besides its manifest. */
 typedef struct mark_facts {
     int64_t number;
-    const strings_t *existing;  /* as from checkpoint_list */
-    const manifest_t *previous; /* of the one before it; zeroed if there is none */
+    const checkpoint_store_t *store; /* for which ones exist */
+    const manifest_t *previous;      /* of the one before it; zeroed if there is none */
     /* Of that, or of the newest that is left. The number is -1 unless it is the trial's own. */
     int64_t previous_number, previous_step;
     const strings_t *unread; /* what that one holds and the run has not restored: a set */

@@ -2,10 +2,10 @@
 
 #include "config/recorded.h"
 #include "store/checkpoint/checkpoint.h"
+#include "store/checkpoint/holds.h"
 #include "store/choice/address.h"
 #include "store/file_names.h"
 #include "store/record/attempts.h"
-#include "store/record/loans.h"
 
 static const char *word_of(const settings_t *settings)
 {
@@ -138,7 +138,7 @@ train_status_t parent_find_for(const trial_t *trial, const settings_t *settings,
 
 void parent_borrow(const parent_t *parent, const char *borrower)
 {
-    if (parent && parent->checkpoint && loan_place(parent->checkpoint, borrower) != TRAIN_OK
+    if (parent && parent->checkpoint && hold_place(parent->checkpoint, borrower) != TRAIN_OK
         && lock_is_held(path_parent(parent->checkpoint).text))
         say("the job that saved %s is running, and may delete it: %s", parent->checkpoint,
             train_last_error());
@@ -169,7 +169,7 @@ train_status_t parent_adopt(trial_t *trial, const settings_t *settings, parent_t
     if (!*parent)
         return TRAIN_OK;
     if (record->parent && record->parent->checkpoint)
-        loan_end(record->parent->checkpoint, trial->directory);
+        hold_release(record->parent->checkpoint, trial->directory);
     SWAP(record->parent, *parent);
     parent_borrow(record->parent, trial->directory);
     path_t name = origin_name(word_of(settings));

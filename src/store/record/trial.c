@@ -6,7 +6,6 @@
 #include "site/scheduler.h"
 #include "store/file_names.h"
 #include "store/record/attempts.h"
-#include "store/record/loans.h"
 #include "store/record/program_sum.h"
 
 enum {
@@ -257,10 +256,7 @@ train_status_t trial_end_attempt(trial_t *trial, trial_status_t status, const fa
     /* The attempts keep the history; this file would only mislead. */
     if (!failure)
         unlink(path_join(trial->directory, ERROR_FILE).text);
-    TRY(trial_save(trial));
-    if (record->parent && record->parent->checkpoint && loan_has_lapsed(trial->directory))
-        loan_end(record->parent->checkpoint, trial->directory);
-    return TRAIN_OK;
+    return trial_save(trial);
 }
 
 /* Only working files, the parameters, and files and folders that are still empty. */

@@ -17,21 +17,14 @@ static train_status_t turn_to(block_reader_t *reader, const stored_file_t *store
     return TRAIN_OK;
 }
 
-static train_status_t read_exactly(block_reader_t *reader, uint64_t offset, char *to, size_t bytes)
-{
-    size_t got;
-    TRY(file_read_at(&reader->file, offset, to, bytes, &got));
-    return got == bytes ? TRAIN_OK : FAIL(TRAIN_ERR_FORMAT, "%s is cut short", reader->file.path);
-}
-
 static train_status_t check(block_reader_t *reader, uint64_t block, const char *data, size_t size)
 {
     uint64_t first = block - block % CHECKSUMS_AT_A_TIME;
     uint64_t count =
         MIN(checked_blocks_in(reader->stored->data_bytes) - first, CHECKSUMS_AT_A_TIME);
     if (reader->first_checksum != first)
-        TRY(read_exactly(reader, CHECKSUMS_OFFSET + first * CHECKSUM_DIGITS, reader->checksums,
-                         count * CHECKSUM_DIGITS));
+        TRY(checkpoint_read_range(&reader->file, CHECKSUMS_OFFSET + first * CHECKSUM_DIGITS,
+                                  reader->checksums, count * CHECKSUM_DIGITS));
     reader->first_checksum = first;
     char digits[CHECKSUM_DIGITS];
     checksum_to_digits(digits, crc32c(0, data, size));
@@ -45,7 +38,8 @@ static train_status_t check(block_reader_t *reader, uint64_t block, const char *
 
 static train_status_t read_block(block_reader_t *reader, uint64_t block, char *to, size_t size)
 {
-    TRY(read_exactly(reader, reader->stored->data_at + block * CHECKED_BLOCK_BYTES, to, size));
+    TRY(checkpoint_read_range(&reader->file, reader->stored->data_at + block * CHECKED_BLOCK_BYTES,
+                              to, size));
     return reader->stored->is_checked ? check(reader, block, to, size) : TRAIN_OK;
 }
 

@@ -136,12 +136,10 @@ static train_status_t pack(packing_t *packing, buffer_t *out)
     return out->failed ? FAIL_MEMORY() : TRAIN_OK;
 }
 
-train_status_t inventory_load(const char *path, const manifest_t *manifest, inventory_t *inventory)
+static train_status_t make(survey_t *survey, const char *path, inventory_t *inventory)
 {
-    AUTO(survey_free) survey_t survey = {0};
-    TRY(survey_make(path, manifest, &survey));
-    ARRAY_SORT(survey.entries.all, survey.entries.count, compare_found);
-    packing_t packing = {.survey = &survey, .path = path};
+    ARRAY_SORT(survey->entries.all, survey->entries.count, compare_found);
+    packing_t packing = {.survey = survey, .path = path};
     train_status_t status = pack(&packing, &inventory->packed);
     buffer_free(&packing.tensors);
     buffer_free(&packing.pieces);
@@ -151,6 +149,21 @@ train_status_t inventory_load(const char *path, const manifest_t *manifest, inve
     else
         inventory_free(inventory);
     return status;
+}
+
+train_status_t inventory_load(const char *path, const manifest_t *manifest, inventory_t *inventory)
+{
+    AUTO(survey_free) survey_t survey = {0};
+    TRY(survey_make(path, manifest, &survey));
+    return make(&survey, path, inventory);
+}
+
+train_status_t inventory_load_together(const team_t *team, const char *directory,
+                                       const manifest_t *manifest, inventory_t *inventory)
+{
+    AUTO(survey_free) survey_t survey = {0};
+    TRY(survey_make_together(team, directory, manifest, &survey));
+    return team_agree(team, team->rank ? TRAIN_OK : make(&survey, directory, inventory));
 }
 
 void inventory_unpack(inventory_t *inventory)
@@ -196,4 +209,18 @@ const stored_tensor_t *inventory_find_odd_replica(const inventory_t *inventory, 
 {
     size_t first = inventory->count.tensors;
     return find_between(inventory, first, first + inventory->count.odd_replicas, name);
+}
+
+static int compare_to_piece(const void *box, const void *piece)
+{
+    return box_compare(box, &((const stored_piece_t *)piece)->box);
+}
+
+piece_range_t inventory_pieces_for(const inventory_t *inventory, const stored_tensor_t *tensor,
+                                   const box_t *box)
+{
+    const stored_piece_t *all = inventory->pieces + tensor->first_piece;
+    const stored_piece_t *same =
+        bsearch(box, all, tensor->piece_count, sizeof *all, compare_to_piece);
+    return same ? (piece_range_t){same, same + 1} : (piece_range_t){all, all + tensor->piece_count};
 }

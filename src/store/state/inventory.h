@@ -1,6 +1,7 @@
 /* What tensors a checkpoint, a folder or a file holds, and where each part of each one lies. */
 #pragma once
 
+#include "aggregate/team.h"
 #include "formats/tensors/safetensors.h"
 #include "store/checkpoint/manifest.h"
 
@@ -11,7 +12,7 @@ typedef struct stored_file {
     bool is_checked;
 } stored_file_t;
 
-/* None is empty, and those of a tensor cover it exactly once. */
+/* None is empty, and those of a tensor cover it exactly once, in the order of box_compare. */
 typedef struct stored_piece {
     size_t file;
     uint64_t at; /* within that file's data */
@@ -44,6 +45,9 @@ typedef struct inventory {
  * NULL, lists a training state, it is that. Otherwise `path` is a safetensors file, or a folder of
  * any number of them. TRAIN_ERR_FORMAT names a file that is missing or damaged. */
 train_status_t inventory_load(const char *path, const manifest_t *manifest, inventory_t *inventory);
+/* Collective: the same for a training state, whose headers the ranks share out. Rank 0 gets it. */
+train_status_t inventory_load_together(const team_t *team, const char *directory,
+                                       const manifest_t *manifest, inventory_t *inventory);
 /* Sets the rest from `packed`, which may be empty. */
 void inventory_unpack(inventory_t *inventory);
 void inventory_free(inventory_t *inventory);
@@ -53,6 +57,14 @@ static inline const char *inventory_text(const inventory_t *inventory, size_t of
 {
     return inventory->text + offset;
 }
+
+typedef struct piece_range {
+    const stored_piece_t *first, *end;
+} piece_range_t;
+
+/* Those of a tensor that may share elements with a box: just one, if it is that very box. */
+piece_range_t inventory_pieces_for(const inventory_t *inventory, const stored_tensor_t *tensor,
+                                   const box_t *box);
 
 /* NULL if there is none. */
 const stored_tensor_t *inventory_find(const inventory_t *inventory, const char *name);

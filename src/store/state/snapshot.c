@@ -79,15 +79,6 @@ static bool has_made_room(snapshot_t *snapshot, train_status_t status, int *trie
     return true;
 }
 
-static train_status_t create_file(snapshot_t *snapshot)
-{
-    /* Whichever rank is first makes it, so that none waits for another. */
-    train_status_t status = directory_create_alone(path_parent(snapshot->path.text).text);
-    if (status != TRAIN_OK && errno != EEXIST)
-        return status;
-    return state_file_create(&snapshot->file, snapshot->path.text, &snapshot->share->header);
-}
-
 static train_status_t open_file(snapshot_t *snapshot)
 {
     if (file_is_open(&snapshot->file.file))
@@ -96,7 +87,7 @@ static train_status_t open_file(snapshot_t *snapshot)
     train_status_t status;
     int tries = 0;
     do
-        status = create_file(snapshot);
+        status = state_file_create(&snapshot->file, snapshot->path.text, &snapshot->share->header);
     while (has_made_room(snapshot, status, &tries));
     return status;
 }

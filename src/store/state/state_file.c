@@ -1,6 +1,7 @@
 #include "store/state/state_file.h"
 
 #include "formats/crc32c.h"
+#include "store/checkpoint/checkpoint.h"
 
 /* The disk works on each such stretch while the next is copied. */
 enum {
@@ -11,7 +12,7 @@ static train_status_t begin(state_file_t *file, const char *path, const buffer_t
 {
     buffer_append(&file->header, header->data, header->size);
     TRY(file->header.failed ? FAIL_MEMORY() : TRAIN_OK);
-    TRY(file_open(&file->file, path, O_WRONLY | O_CREAT | O_TRUNC));
+    TRY(checkpoint_create_file(&file->file, path));
     /* Already, so that a lack of room for it shows while there is time to make some. */
     return file_write_at(&file->file, 0, header->data, header->size);
 }

@@ -57,6 +57,17 @@ static train_status_t add_entries(survey_t *survey, const safetensors_t *parsed,
     return TRAIN_OK;
 }
 
+static train_status_t note_file(survey_t *survey, stored_file_t stored, const char *path)
+{
+    if (!ARRAY_RESERVE(survey->files.all, survey->files.capacity, survey->files.count + 1)
+        || !strings_add(&survey->paths, "%s", path))
+        return FAIL_MEMORY();
+    stored.first_block = survey->blocks;
+    survey->files.all[survey->files.count++] = stored;
+    survey->blocks += stored.is_checked ? checked_blocks_in(stored.data_bytes) : 0;
+    return TRAIN_OK;
+}
+
 static train_status_t add_file(survey_t *survey, const file_to_read_t *source)
 {
     file_t file;
@@ -65,7 +76,7 @@ static train_status_t add_file(survey_t *survey, const file_to_read_t *source)
     TRY(checkpoint_open_file(&file, source->path));
     TRY(file_close(&file, load_header(&file, source->listed, &header, &size)));
     AUTO(safetensors_free) safetensors_t parsed = {0};
-    stored_file_t stored = {0, header.size, size - header.size, survey->blocks, false};
+    stored_file_t stored = {.data_at = header.size, .data_bytes = size - header.size};
     TRY(safetensors_parse(&parsed, header.data + HEADER_LENGTH_BYTES,
                           header.size - HEADER_LENGTH_BYTES, stored.data_bytes, source->path));
     /* Outside a checkpoint, another tool may have changed the data and kept the metadata. */
@@ -73,25 +84,79 @@ static train_status_t add_file(survey_t *survey, const file_to_read_t *source)
     if (stored.is_checked && !parsed.has_checksums)
         return FAIL(TRAIN_ERR_FORMAT, "%s has no checksums", source->path);
     TRY(add_entries(survey, &parsed, source));
-    if (!ARRAY_RESERVE(survey->files.all, survey->files.capacity, survey->files.count + 1)
-        || !strings_add(&survey->paths, "%s", source->path))
-        return FAIL_MEMORY();
-    survey->files.all[survey->files.count++] = stored;
-    survey->blocks += stored.is_checked ? checked_blocks_in(stored.data_bytes) : 0;
-    return TRAIN_OK;
+    return note_file(survey, stored, source->path);
 }
 
-static train_status_t add_state(survey_t *survey, const char *directory, const manifest_t *manifest)
+static train_status_t add_state(survey_t *survey, const char *directory, const manifest_t *manifest,
+                                const team_t *team)
 {
+    size_t count = manifest_count_state_files(manifest), place = 0;
     for (size_t i = 0; i < manifest->files.count; i++) {
         const manifest_file_t *listed = &manifest->files.all[i];
         path_t path;
-        if (!manifest_file_is_state(listed))
+        if (!manifest_file_is_state(listed)
+            || place++ * (size_t)team->size / count != (size_t)team->rank)
             continue;
         TRY(checkpoint_locate_file(directory, listed, &path));
         TRY(add_file(survey, &(file_to_read_t){path.text, listed, NULL}));
     }
     return TRAIN_OK;
+}
+
+/* On its way to rank 0, a file is this, then its entries, its path, and their names. */
+typedef struct packed_file {
+    stored_file_t stored;
+    size_t entry_count;
+} packed_file_t;
+
+static void pack(const survey_t *survey, buffer_t *out)
+{
+    for (size_t file = 0, first = 0, end = 0; file < survey->files.count; file++, first = end) {
+        while (end < survey->entries.count && survey->entries.all[end].file == file)
+            end++;
+        buffer_append(out, &(packed_file_t){survey->files.all[file], end - first},
+                      sizeof(packed_file_t));
+        for (size_t i = first; i < end; i++)
+            buffer_append(out, &survey->entries.all[i].entry, sizeof(tensor_entry_t));
+        buffer_append_packed(out, survey->paths.all[file]);
+        for (size_t i = first; i < end; i++)
+            buffer_append_packed(out, survey->entries.all[i].entry.name);
+    }
+}
+
+/* The entries' names stay in `packed`. */
+static train_status_t unpack(survey_t *survey)
+{
+    for (size_t at = 0; at < survey->packed.size;) {
+        packed_file_t file;
+        memcpy(&file, survey->packed.data + at, sizeof file);
+        const char *entries = survey->packed.data + at + sizeof file,
+                   *path = entries + file.entry_count * sizeof(tensor_entry_t),
+                   *name = path + strlen(path) + 1;
+        if (!ARRAY_RESERVE(survey->entries.all, survey->entries.capacity,
+                           survey->entries.count + file.entry_count + 1))
+            return FAIL_MEMORY();
+        for (size_t i = 0; i < file.entry_count; i++, name += strlen(name) + 1) {
+            found_entry_t *found = &survey->entries.all[survey->entries.count++];
+            memcpy(&found->entry, entries + i * sizeof found->entry, sizeof found->entry);
+            found->entry.name = name;
+            found->file = survey->files.count;
+        }
+        TRY(note_file(survey, file.stored, path));
+        at = (size_t)(name - survey->packed.data);
+    }
+    return TRAIN_OK;
+}
+
+train_status_t survey_make_together(const team_t *team, const char *directory,
+                                    const manifest_t *manifest, survey_t *survey)
+{
+    AUTO(survey_free) survey_t own = {0};
+    buffer_auto_t packed = {0};
+    TRY(team_agree(team, add_state(&own, directory, manifest, team)));
+    pack(&own, &packed);
+    TRY(team_gather_bytes(team, &packed, &survey->packed));
+    return team_agree(team, unpack(survey));
 }
 
 /* Takes what was found out of the map. */
@@ -194,7 +259,7 @@ static train_status_t add_lone_file(survey_t *survey, const char *path)
 train_status_t survey_make(const char *path, const manifest_t *manifest, survey_t *survey)
 {
     if (manifest && manifest_count_state_files(manifest))
-        return add_state(survey, path, manifest);
+        return add_state(survey, path, manifest, &team_alone);
     return path_is_directory(path) ? add_folder(survey, path) : add_lone_file(survey, path);
 }
 
@@ -220,4 +285,5 @@ void survey_free(survey_t *survey)
     free(survey->entries.all);
     strings_free(&survey->paths);
     strings_free(&survey->names);
+    buffer_free(&survey->packed);
 }

@@ -22,11 +22,12 @@ static void reading_close(reading_t *reading)
 
 static train_status_t add_transfers(reading_t *reading, const wanted_box_t *wanted)
 {
-    for (size_t i = 0; i < wanted->tensor->piece_count; i++) {
-        const stored_piece_t *piece =
-            &reading->blocks.inventory->pieces[wanted->tensor->first_piece + i];
+    piece_range_t pieces =
+        inventory_pieces_for(reading->blocks.inventory, wanted->tensor, &wanted->box);
+    for (const stored_piece_t *piece = pieces.first; piece < pieces.end; piece++) {
         box_t shared;
-        if (!box_intersect(&piece->box, &wanted->box, &shared))
+        if ((wanted->is_shared_out && !file_range_has(wanted->own_files, piece->file))
+            || !box_intersect(&piece->box, &wanted->box, &shared))
             continue;
         if (!ARRAY_RESERVE(reading->transfers.all, reading->transfers.capacity,
                            reading->transfers.count + 1))

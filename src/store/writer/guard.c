@@ -1,8 +1,5 @@
 #include "store/writer/guard.h"
 
-#include "store/checkpoint/marks.h"
-#include "store/file_names.h"
-
 /* A name that is nearly one of the program's is doubted once a whole step has been seen. Any other
  * may be that of an evaluation. */
 enum {
@@ -11,9 +8,10 @@ enum {
     MOST_SLIPS = 2
 };
 
-train_status_t guard_open(guard_t *guard, const strings_t *metrics, names_t *names)
+train_status_t guard_open(guard_t *guard, const strings_t *metrics, names_t *names,
+                          publisher_t *publisher)
 {
-    guard->checkpoints = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+    guard->publisher = publisher;
     if (metrics->count && !(guard->metrics = memory_zeroed(metrics->count, sizeof *guard->metrics)))
         return FAIL_MEMORY();
     for (size_t i = 0; i < metrics->count; i++) {
@@ -40,39 +38,12 @@ static bool is_sound(const row_value_t *value, double *odd, int *rank)
     return isfinite(*odd);
 }
 
-static train_status_t set_aside_from(const char *trial_dir, int64_t step)
-{
-    strings_auto_t names = {0};
-    bool has_moved = false;
-    int64_t last_sound = INT64_MAX;
-    TRY(checkpoint_list(trial_dir, &names));
-    for (size_t i = names.count; i-- > 0;) {
-        manifest_auto_t manifest = {0};
-        if (manifest_load(path_join(trial_dir, names.all[i]).text, &manifest) != TRAIN_OK)
-            continue;
-        const mark_t *mark = marks_find_last_sound(&manifest);
-        if (manifest.step < step && last_sound == INT64_MAX && mark
-            && path_exists(path_join(trial_dir, checkpoint_name(mark->checkpoint).text).text)) {
-            last_sound = mark->checkpoint;
-            say("a restart goes on from %s, %s", checkpoint_name(last_sound).text,
-                mark_describe(mark).text);
-        }
-        if (manifest.step < step && checkpoint_number(names.all[i]) <= last_sound)
-            break;
-        TRY(checkpoint_set_aside(trial_dir, names.all[i], DIVERGED_PREFIX));
-        has_moved = true;
-    }
-    return has_moved ? path_sync(trial_dir) : TRAIN_OK;
-}
-
-static void trip(guard_t *guard, const char *trial_dir, const trial_record_t *record)
+static void trip(guard_t *guard, const trial_record_t *record)
 {
     const json_t *place = json_array_get(record->ranks, (size_t)guard->rank);
     snprintf(guard->host.text, sizeof guard->host.text, "%s", json_get_text(place, "host", ""));
-    pthread_mutex_lock(&guard->checkpoints);
-    error_report(set_aside_from(trial_dir, guard->step));
+    error_report(publisher_note_divergence(guard->publisher, guard->step, guard->message));
     atomic_store(&guard->has_tripped, true);
-    pthread_mutex_unlock(&guard->checkpoints);
 }
 
 static bool ends_with(const name_t *name, const name_t *end)
@@ -117,8 +88,7 @@ void guard_warn_of_unlogged(guard_t *guard, bool at_end)
         warn_of_unlogged(guard, false, at_end);
 }
 
-bool guard_check(guard_t *guard, const row_t *row, const char *trial_dir,
-                 const trial_record_t *record)
+bool guard_check(guard_t *guard, const row_t *row, const trial_record_t *record)
 {
     if (atomic_load(&guard->has_tripped))
         return false;
@@ -135,7 +105,7 @@ bool guard_check(guard_t *guard, const row_t *row, const char *trial_dir,
         snprintf(guard->message, sizeof guard->message, "%.256s is %s%.32s, first in step %" PRId64,
                  metric->name->text, isnan(odd) ? "NaN" : "infinite",
                  guard->rank < 0 ? "" : path_format(" on rank %d", guard->rank).text, guard->step);
-        trip(guard, trial_dir, record);
+        trip(guard, record);
         return true;
     }
     if (has_any && !row->head.late)
@@ -147,13 +117,10 @@ bool guard_check(guard_t *guard, const row_t *row, const char *trial_dir,
     return false;
 }
 
-train_status_t guard_allow_checkpoint(const guard_t *guard, const manifest_t *manifest)
+train_status_t guard_allow_checkpoint(const guard_t *guard)
 {
-    return atomic_load(&guard->has_tripped)
-                   && (!manifest || manifest->step >= guard->step
-                       || marks_find_last_sound(manifest))
-               ? FAIL(TRAIN_ERR_STATE, "%s", guard->message)
-               : TRAIN_OK;
+    return atomic_load(&guard->has_tripped) ? FAIL(TRAIN_ERR_STATE, "%s", guard->message)
+                                            : TRAIN_OK;
 }
 
 failure_t *guard_failure(const guard_t *guard)

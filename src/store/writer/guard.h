@@ -3,7 +3,7 @@
 #pragma once
 
 #include "formats/row.h"
-#include "store/checkpoint/manifest.h"
+#include "store/publish/publisher.h"
 #include "store/record/record.h"
 
 #include <sysexits.h>
@@ -21,7 +21,7 @@ typedef struct guard {
     size_t count;
     int64_t rows;                /* that it has seen */
     _Atomic int64_t finite_step; /* the latest in which one of them was finite, or -1 */
-    pthread_mutex_t checkpoints; /* recursive; held while one is published, deleted or set aside */
+    publisher_t *publisher;
 
     atomic_bool has_tripped; /* the rest is set */
     int64_t step;
@@ -30,14 +30,13 @@ typedef struct guard {
     char message[ERROR_TEXT_SIZE];
 } guard_t;
 
-train_status_t guard_open(guard_t *guard, const strings_t *metrics, names_t *names);
+train_status_t guard_open(guard_t *guard, const strings_t *metrics, names_t *names,
+                          publisher_t *publisher);
 
-/* True if it trips now. It has then set aside the checkpoints from that step on, and those since
- * any tensor or loss went bad. */
-bool guard_check(guard_t *guard, const row_t *row, const char *trial_dir,
-                 const trial_record_t *record);
-/* Fails for such a checkpoint, or with NULL for any that is yet to be begun. */
-train_status_t guard_allow_checkpoint(const guard_t *guard, const manifest_t *manifest);
+/* True if it trips now. It has then told the publisher. */
+bool guard_check(guard_t *guard, const row_t *row, const trial_record_t *record);
+/* For one that is yet to be begun. */
+train_status_t guard_allow_checkpoint(const guard_t *guard);
 
 /* NULL if it has not tripped, or memory ran out. */
 failure_t *guard_failure(const guard_t *guard);

@@ -1,20 +1,13 @@
 #include "store/writer/trial_files.h"
-#include "store/writer/trial_params.h"
 
 #include "aggregate/row_builder.h"
 #include "store/file_names.h"
 #include "store/rows/history.h"
-#include "store/rows/last_row.h"
 #include "store/rows/line_watch.h"
 #include "store/rows/rewind.h"
 #include "store/views/views.h"
 
-#define RECORD_INTERVAL_S 1.0
 #define WATCH_INTERVAL_S 1.0
-/* The recorded times are this far behind at most. Rows make up for the training. */
-#define TIMES_BEHIND_S 0.1
-#define TIMES_BEHIND_SHARE 0.005
-#define TRAINING_BEHIND_S 60.0
 enum {
     LEAST_CLOCK_JUMP_MS = 1000
 };
@@ -28,8 +21,6 @@ struct trial_files {
     void *observer;
     guard_t *guard;
     loss_watch_t *losses;
-    stopwatch_t *stopwatch;
-    double attempt_began, last_step_began; /* on clock_now */
     view_facts_t facts;
     views_t *views;
 
@@ -43,15 +34,9 @@ struct trial_files {
     char checkpoint[32]; /* a name that a line of this step has yet to carry */
     int64_t checkpoint_step;
 
-    trial_params_t params;
-    stepping_t stepping;
+    progress_notes_t notes;
     const char *_Atomic *loss;
-    bool stepping_proves; /* a step */
-    int64_t proving_step; /* a row or a checkpoint from this step on proves one */
-    bool labels_due;      /* no row may be written until the parameters are */
-    bool record_changed;
-    double next_record_save;
-    uint64_t dropped_earlier, dropped_by_ranks, dropped_here;
+    uint64_t dropped_by_ranks, dropped_here;
     bool warned, has_durable_path;
 };
 
@@ -66,65 +51,6 @@ static train_status_t warn_once(trial_files_t *files, train_status_t status)
             train_last_error());
     files->warned |= status != TRAIN_OK;
     return status;
-}
-
-/* A program that has nothing left to train may still log its results, in the step that it starts
- * in, and may even begin that step, as it did when it finished. */
-static void choose_proof_of_step(trial_files_t *files, const trial_start_t *start)
-{
-    bool had_finished =
-        start->manifest && files->params.before && files->params.before->status == TRIAL_FINISHED;
-    json_auto_t *overview = had_finished ? overview_load(files->trial->directory) : NULL;
-    files->stepping_proves = json_get_int(overview, "last_step", -1) != start->step;
-    files->proving_step = start->step + (start->manifest != NULL);
-}
-
-static void watch_for_step(trial_files_t *files, bool is_proven)
-{
-    if ((is_proven || (files->stepping_proves && atomic_load(files->stepping.has_begun)))
-        && trial_params_note_step(&files->params))
-        files->labels_due = files->record_changed = true;
-}
-
-/* A program need not log in every step, so the rows cannot count them. `is_done` is of
- * the step that it is in. */
-static void record_steps(trial_files_t *files, bool is_done)
-{
-    trial_record_t *record = &files->trial->record;
-    if (!atomic_load(files->stepping.has_begun))
-        return;
-    if (record->first_step < 0) {
-        record->first_step = atomic_load(files->stepping.first);
-        files->record_changed = true;
-    }
-    int64_t latest = atomic_load(files->stepping.latest);
-    record->next_step = MAX(record->next_step, latest + (is_done && latest < INT64_MAX));
-}
-
-static void record_times(trial_files_t *files, double until, bool even_if_close)
-{
-    attempt_times_t *recorded = files->params.attempt->times,
-                    now = stopwatch_read(files->stopwatch, files->attempt_began, until);
-    double behind_s = now.starting - recorded->starting + fabs(now.saving - recorded->saving);
-    if (!even_if_close && now.training - recorded->training < TRAINING_BEHIND_S
-        && behind_s < MAX(TIMES_BEHIND_S, TIMES_BEHIND_SHARE * now.training))
-        return;
-    now.source = recorded->source;
-    *recorded = now;
-    files->record_changed |= !even_if_close;
-}
-
-/* The record goes first: a later attempt takes the parameters of the one that it says has trained.
- */
-static train_status_t save_labels(trial_files_t *files)
-{
-    trial_params_record_unread(&files->params);
-    if (files->record_changed)
-        TRY(trial_save(files->trial));
-    files->record_changed = false;
-    TRY(trial_params_save(&files->params));
-    files->labels_due = false;
-    return TRAIN_OK;
 }
 
 static train_status_t show_earlier_rows(const trial_files_t *files)
@@ -167,22 +93,11 @@ static train_status_t open_lines(trial_files_t *files, const results_tail_t *tai
 train_status_t trial_files_restart(trial_files_t *files, const trial_start_t *start)
 {
     trial_t *trial = files->trial;
-    files->params.attempt->first_step = start->step;
-    TRY(string_assign(&files->params.attempt->checkpoint, start->checkpoint));
-    choose_proof_of_step(files, start);
-    trial->record.next_step =
-        start->manifest ? MIN(start->step - 1, start->manifest->step) + 1 : -1;
-    if (!start->manifest)
-        trial->record.first_step = -1;
-    else if (trial->record.first_step < 0) /* an earlier release began it */
-        trial->record.first_step = MAX(trial->record.attempts.all[0].first_step, 0);
-
     const json_t *saved = start->manifest ? start->manifest->rows : NULL;
     results_tail_t tail;
     bool unchanged;
     TRY(results_rewind(trial->directory, start->step, saved, &tail, &unchanged));
-    record_times(files, 0, true);
-    TRY(trial_save(trial));
+    TRY(progress_notes_restart(&files->notes, start));
     TRY(open_lines(files, &tail, start->step));
     TRY(files->observe_row ? show_earlier_rows(files) : TRAIN_OK);
     files->builder.last = tail.last;
@@ -207,19 +122,12 @@ train_status_t trial_files_restart(trial_files_t *files, const trial_start_t *st
 static train_status_t open_files(trial_files_t *files, const trial_files_setup_t *setup)
 {
     trial_t *trial = setup->trial;
-    directory_remove_prefixed(trial->directory, SCRATCH_PREFIX);
     if (setup->settings->monitors || !trial->record.views)
         TRY(views_locate(trial->directory, setup->settings->monitors, &trial->record));
     TRY(views_claim(trial->directory, &trial->record));
     trial->record.views_complete = false;
-    TRY(trial_params_open(&files->params, trial));
-    attempt_record_t *attempt = files->params.attempt;
-    if (trial->record.attempts.count > 1 && attempt[-1].status == TRIAL_DEAD)
-        attempt_complete_times(attempt - 1, trial->directory);
-    if (!attempt->times && !(attempt->times = schema_create(&attempt_times_schema, NULL)))
-        return FAIL_MEMORY();
-    files->attempt_began = clock_now() - (clock_unix() - attempt->started);
-    files->facts = (view_facts_t){setup->names, &trial->record, files->params.own, false};
+    TRY(progress_notes_open(&files->notes, trial, setup->stepping, setup->stopwatch));
+    files->facts = (view_facts_t){setup->names, &trial->record, files->notes.params.own, false};
     return trial_files_restart(files, &setup->start);
 }
 
@@ -232,14 +140,11 @@ train_status_t trial_files_open(const trial_files_setup_t *setup, trial_files_t 
     files->world_size = setup->world_size;
     files->observe_row = setup->observe_row;
     files->observer = setup->observer;
-    files->stepping = setup->stepping;
     files->loss = setup->loss;
     files->guard = setup->guard;
     files->losses = setup->losses;
-    files->stopwatch = setup->stopwatch;
     files->origin_ms = setup->origin_ms;
     files->builder.names = setup->names;
-    files->dropped_earlier = (uint64_t)setup->trial->record.dropped;
     train_status_t status = open_files(files, setup);
     if (status == TRAIN_OK)
         *out = files;
@@ -256,7 +161,7 @@ void trial_files_destroy(trial_files_t *files)
     row_builder_free(&files->builder);
     line_writer_close(&files->results);
     line_writer_close(&files->summaries);
-    trial_params_close(&files->params);
+    trial_params_close(&files->notes.params);
     free(files);
 }
 
@@ -271,20 +176,10 @@ static bool keep_line(trial_files_t *files, line_writer_t *file, size_t start, u
     return whole;
 }
 
-/* At once, since the job may be killed before it can end, or end in another way. */
-static void record_divergence(trial_files_t *files)
-{
-    failure_destroy(files->params.attempt->failure);
-    files->params.attempt->failure = guard_failure(files->guard);
-    files->record_changed = true;
-    warn_once(files, save_labels(files));
-}
-
 static void append_row(trial_files_t *files, row_t *row)
 {
-    if (files->guard->count
-        && guard_check(files->guard, row, files->trial->directory, &files->trial->record))
-        record_divergence(files);
+    if (files->guard->count && guard_check(files->guard, row, &files->trial->record))
+        warn_once(files, progress_notes_fail(&files->notes, guard_failure(files->guard)));
     if (!atomic_load_explicit(&files->guard->has_tripped, memory_order_relaxed))
         loss_watch_check(files->losses, row);
     if (files->checkpoint[0] && row->head.step == files->checkpoint_step
@@ -318,12 +213,12 @@ static void take_attachments(trial_files_t *files, const frame_t *frame)
 static void take_segment(trial_files_t *files, const frame_t *frame)
 {
     row_t *row = row_builder_take(&files->builder, frame);
-    if (UNLIKELY(files->params.attempt->took_no_step))
-        watch_for_step(files, segment_head(frame).position.step >= files->proving_step);
+    if (UNLIKELY(files->notes.params.attempt->took_no_step))
+        progress_notes_see_step(&files->notes, segment_head(frame).position.step);
     if (row) {
         int64_t since_origin_ms =
             files->builder.last.time_total_ms - files->builder.origin_total_ms;
-        files->last_step_began = (double)(files->origin_ms + since_origin_ms) / 1000;
+        files->notes.last_step_began = (double)(files->origin_ms + since_origin_ms) / 1000;
         append_row(files, row);
     }
     take_attachments(files, frame);
@@ -331,27 +226,12 @@ static void take_segment(trial_files_t *files, const frame_t *frame)
 
 static void take_note(trial_files_t *files, const frame_t *frame)
 {
-    trial_record_t *record = &files->trial->record;
     json_auto_t *note = NULL;
     error_report(json_read(frame->payload, frame->size, 0, NULL, &note));
-    files->record_changed |= trial_params_take(&files->params, json_object_get(note, NOTE_PARAMS));
-    record->failed_checkpoints += json_get_bool(note, NOTE_FAILED_CHECKPOINT);
-    files->record_changed |= json_get_bool(note, NOTE_FAILED_CHECKPOINT);
-
-    int64_t total_steps = json_get_int(note, NOTE_TOTAL_STEPS, record->total_steps);
-    files->record_changed |= total_steps != record->total_steps;
-    record->total_steps = total_steps;
-
-    json_t *descriptions = json_object_get(note, NOTE_METRICS);
-    if (descriptions && !record->metrics)
-        record->metrics = json_object();
-    files->record_changed |= json_object_update(record->metrics, descriptions) == 0;
-
+    progress_notes_take(&files->notes, note);
     FOR_EACH_MEMBER (json_object_get(note, NOTE_CHECKPOINT), name, next_step) {
         snprintf(files->checkpoint, sizeof files->checkpoint, "%s", name);
         files->checkpoint_step = json_integer_value(next_step) - 1;
-        record_steps(files, files->checkpoint_step >= atomic_load(files->stepping.latest));
-        watch_for_step(files, json_integer_value(next_step) >= files->proving_step);
     }
 }
 
@@ -402,7 +282,7 @@ train_status_t trial_files_flush(trial_files_t *files)
     if (!has_pending(files))
         return TRAIN_OK;
     TRY(warn_once(files, trial_check_held(files->trial)));
-    TRY(warn_once(files, files->labels_due ? save_labels(files) : TRAIN_OK));
+    TRY(warn_once(files, files->notes.are_urgent ? progress_notes_save(&files->notes) : TRAIN_OK));
     TRY(warn_once(files, line_writer_flush(&files->results)));
     TRY(warn_once(files, line_writer_flush(&files->summaries)));
     views_flush(files->views);
@@ -437,7 +317,7 @@ train_status_t trial_files_sync(trial_files_t *files, json_t **state)
     if (!files->has_durable_path)
         sync_parents(files->trial->directory);
     files->has_durable_path = true;
-    TRY(save_labels(files)); /* retention is about to read the record */
+    TRY(progress_notes_save(&files->notes)); /* retention is about to read the record */
     *state = results_tail_to_json(&(results_tail_t){files->results.size, files->builder.last,
                                                     files->summaries.size, files->summaries_step});
     if (json_object_set_new(*state, "views", views_save(files->views)))
@@ -451,30 +331,15 @@ static uint64_t dropped_in_attempt(const trial_files_t *files)
            + files->results_watch.lost_values + files->summaries_watch.lost_values;
 }
 
-static void record_dropped(trial_files_t *files)
-{
-    int64_t dropped = (int64_t)(files->dropped_earlier + dropped_in_attempt(files));
-    files->record_changed |= dropped != files->trial->record.dropped;
-    files->trial->record.dropped = dropped;
-}
-
 double trial_files_maintain(trial_files_t *files)
 {
     double now = clock_now();
     follow_wall_clock(files);
     if (now >= files->next_watch)
         warn_once(files, watch_files(files, false));
-    record_dropped(files);
-    watch_for_step(files, false);
-    record_steps(files, false);
-    record_times(files, files->last_step_began, false);
-    if (now >= files->next_record_save && (files->params.is_unsaved || files->record_changed)) {
-        files->next_record_save = now + RECORD_INTERVAL_S;
-        warn_once(files, save_labels(files));
-    }
-    double idle_s = files->params.is_unsaved || files->record_changed
-                        ? MAX(files->next_record_save - now, 0)
-                        : WATCH_INTERVAL_S;
+    progress_notes_count_dropped(&files->notes, dropped_in_attempt(files));
+    double idle_s = WATCH_INTERVAL_S;
+    warn_once(files, progress_notes_maintain(&files->notes, now, &idle_s));
     if (has_pending(files) || lock_was_lost(files->trial->lock))
         return idle_s;
     train_status_t status;
@@ -503,17 +368,13 @@ train_status_t trial_files_finish(trial_files_t *files, trial_status_t state,
     *done = true;
     if (!files->is_finishing)
         files->last_check = error_save(check_at_end(files));
-    /* A job that has failed may have stood still since its last step began. */
     if (!files->is_finishing)
-        record_times(files, state && state != TRIAL_FAILED ? clock_now() : files->last_step_began,
-                     true);
+        progress_notes_stop_clock(&files->notes, state);
     files->is_finishing = true;
     TRY(trial_check_held(files->trial));
     bool has_diverged = atomic_load(&files->guard->has_tripped);
     state = has_diverged ? TRIAL_FAILED : state;
-    watch_for_step(files, false);
-    record_steps(files, state == TRIAL_FINISHED);
-    trial_params_record_unread(&files->params);
+    progress_notes_conclude(&files->notes, state);
     files->facts.succeeded = trial_status_is_success(state);
     train_status_t views_status = views_finish(files->views, done);
     if (!*done)
@@ -523,11 +384,11 @@ train_status_t trial_files_finish(trial_files_t *files, trial_status_t state,
             train_last_error());
     files->trial->record.views_complete = views_status == TRAIN_OK;
 
-    record_dropped(files);
+    progress_notes_count_dropped(&files->notes, dropped_in_attempt(files));
     if (dropped_in_attempt(files))
         say("%" PRIu64 " logged values were dropped", dropped_in_attempt(files));
-    trial_params_warn_if_unused(&files->params);
-    if (files->facts.succeeded && !files->params.attempt->took_no_step)
+    trial_params_warn_if_unused(&files->notes.params);
+    if (files->facts.succeeded && !files->notes.params.attempt->took_no_step)
         guard_warn_of_unlogged(files->guard, true);
     loss_watch_report_at_end(files->losses);
     train_status_t status = sync_files(files);
@@ -537,8 +398,11 @@ train_status_t trial_files_finish(trial_files_t *files, trial_status_t state,
               : trial_save(files->trial);
     failure_destroy(divergence);
     TRY(saved);
+    const parent_t *parent = files->trial->record.parent;
+    if (parent && parent->checkpoint)
+        hold_release_if_lapsed(parent->checkpoint, files->trial->directory);
     TRY(status);
-    TRY(trial_params_save(&files->params));
+    TRY(trial_params_save(&files->notes.params));
     return has_diverged ? FAIL(TRAIN_ERR_STATE, "the trial has failed: %s", files->guard->message)
                         : error_restore(&files->last_check);
 }

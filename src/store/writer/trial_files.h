@@ -3,25 +3,11 @@
 #pragma once
 
 #include "aggregate/frames.h"
-#include "store/checkpoint/manifest.h"
-#include "store/record/trial.h"
 #include "store/writer/guard.h"
 #include "store/writer/loss_watch.h"
-#include "store/writer/stopwatch.h"
+#include "store/writer/progress_notes.h"
 
 typedef struct trial_files trial_files_t;
-
-typedef struct trial_start {
-    int64_t step;
-    const char *checkpoint;     /* or NULL */
-    const manifest_t *manifest; /* if that is one of this trial's own; else NULL */
-} trial_start_t;
-
-/* Rank 0's calls of train_step. */
-typedef struct stepping {
-    const atomic_bool *has_begun;
-    const _Atomic int64_t *first, *latest;
-} stepping_t;
 
 typedef struct trial_files_setup {
     trial_t *trial; /* with its attempt begun. It must outlive the files */
@@ -45,13 +31,6 @@ train_status_t trial_files_open(const trial_files_setup_t *setup, trial_files_t 
 /* The same again, further back, for an attempt that has had no row so far. */
 train_status_t trial_files_restart(trial_files_t *files, const trial_start_t *start);
 void trial_files_destroy(trial_files_t *files);
-
-/* The members of a note that count here. The first three are objects, by name. */
-#define NOTE_PARAMS "params"           /* those that were just read */
-#define NOTE_METRICS "metrics"         /* their descriptions */
-#define NOTE_CHECKPOINT "checkpoint"   /* its next step. The next sync is for this one */
-#define NOTE_TOTAL_STEPS "total_steps" /* a number */
-#define NOTE_FAILED_CHECKPOINT "failed_checkpoint" /* true */
 
 /* Only buffers. */
 void trial_files_take(trial_files_t *files, const frame_t *frame);

@@ -29,3 +29,9 @@ def test_rank_0_of_100000_does_no_more_than_rank_0_of_1000():
 
     for few, many in zip(simulate(1000), simulate(100_000)):
         assert many <= 1.1 * few and (many > 0 or SANITIZERS)  # their allocators keep no total
+
+
+def test_a_save_and_a_restore_cost_rank_0_of_10000_no_more_than_rank_0_of_1000():
+    few, many = (json.loads(run(BUILD / "bench/bench_scale_state", ranks, timeout=400).out) for ranks in (1000, 10_000))
+    for key in "save_messages", "save_file_calls", "restore_messages", "restore_file_calls":
+        assert 0 < many[key] <= 1.1 * few[key]

@@ -96,7 +96,7 @@ def test_a_live_donor_keeps_the_source_for_as_long_as_it_is_needed():
     assert "start 0, loaded next step 5" in run(TRAINRUN, "--resume-from", children()[0].path, status=3).out
     Path("go3").touch()
     job.wait()
-    assert donor.checkpoints == ["checkpoint_000003"] and not list(donor.path.glob(".loan*"))
+    assert donor.checkpoints == ["checkpoint_000003"] and not list(donor.path.glob(".holds/*"))
     shutil.rmtree(donor.path)
     assert "start 1" in trainrun(1, script, *flags, status=3).out
 

@@ -1,6 +1,8 @@
-/* What is kept, and when a job stops for its time limit. */
-#include "store/checkpoint/keep_policy.h"
-#include "store/checkpoint/stop_margin.h"
+/* When a save is due, what is kept, and when a job stops for its time limit. */
+#include "one_fault.h"
+#include "store/policy/keep_policy.h"
+#include "store/policy/save_schedule.h"
+#include "store/policy/stop_margin.h"
 #include "unit.h"
 
 /* A character for each checkpoint: a digit for its merit, n for none, i if it is interim, s if it
@@ -46,6 +48,47 @@ TEST(an_interim_one_changes_nothing_for_the_others_and_gives_way_to_any)
     assert_string_equal(choose(1, false, "Ii").text, "Ii");
 }
 
+TEST(without_memory_nothing_goes)
+{
+    kept_checkpoint_t all[] = {{.is_counted = true}, {.is_counted = true}};
+    fault_at(1);
+    assert_int_equal(keep_policy_choose(1, false, all, 2, &(bool){false}), TRAIN_ERR_MEMORY);
+    assert_true(fault_has_fired() && !all[0].goes && !all[1].goes);
+}
+
+/* The first second in which one is due, after a save at 0; or -1. */
+static int first_due(save_schedule_t schedule, save_moment_t moment, experience_t experience,
+                     save_reason_t expected)
+{
+    for (int second = 0; second < 100000; second++) {
+        moment.now = second;
+        save_reason_t reason = save_schedule_decide(&schedule, moment, experience);
+        if (reason == SAVE_NOT_DUE)
+            continue;
+        assert_true(reason == expected && save_schedule_is_near(&schedule, moment));
+        return second;
+    }
+    return -1;
+}
+
+TEST(a_save_is_due_by_the_interval_by_experience_or_to_be_timed)
+{
+    const save_moment_t idle = {0}, saving = {.is_saving = true}, timed = {.is_cost_known = true};
+    const experience_t cheap = {100, 0.01, 1, 0}, dear = {1e5, 500, 1, 1};
+    int best_s = (int)ceil(experience_checkpoint_interval_s(dear));
+    assert_true(best_s > INTERIM_INTERVAL_S);
+    assert_int_equal(first_due(save_schedule_make(30, false), idle, dear, SAVE_FOR_INTERVAL), 30);
+    assert_int_equal(first_due(save_schedule_make(30, false), saving, dear, SAVE_NOT_DUE), -1);
+    assert_int_equal(first_due(save_schedule_make(0, false), idle, cheap, SAVE_NOT_DUE), -1);
+    assert_int_equal(first_due(save_schedule_make(-1, true), idle, dear, SAVE_FOR_INTERVAL),
+                     best_s);
+    assert_int_equal(first_due(save_schedule_make(-1, false), idle, cheap, SAVE_AS_INTERIM), 600);
+    assert_int_equal(first_due(save_schedule_make(-1, false), idle, dear, SAVE_AS_INTERIM), best_s);
+    save_schedule_t limited = {.every_s = 30, .measure_at = 10};
+    assert_int_equal(first_due(limited, idle, cheap, SAVE_TO_MEASURE), 10);
+    assert_int_equal(first_due(limited, timed, cheap, SAVE_FOR_INTERVAL), 30);
+}
+
 #define HOUR_S 3600.0
 #define assert_margin(limit_s, measured_s, under_way_s, bytes, expected) \
     assert_float_equal(stop_margin_s(30, limit_s, (save_costs_t){measured_s, under_way_s, bytes}), \
@@ -81,6 +124,8 @@ int main(void)
         cmocka_unit_test(the_newest_or_the_best_and_the_latest_stay),
         cmocka_unit_test(spared_and_uncounted_ones_stay),
         cmocka_unit_test(an_interim_one_changes_nothing_for_the_others_and_gives_way_to_any),
+        cmocka_unit_test(without_memory_nothing_goes),
+        cmocka_unit_test(a_save_is_due_by_the_interval_by_experience_or_to_be_timed),
         cmocka_unit_test(the_margin_is_the_grace_period_until_a_save_needs_more),
         cmocka_unit_test(
             a_save_under_way_must_end_first_and_one_that_takes_longer_is_the_new_measure),

@@ -151,13 +151,16 @@ TEST(a_long_run_is_converted_on_its_way_through_a_copy_function)
     size_t count = (size_t)box_volume(&whole);
     AUTO_FREE float *wide = memory_zeroed(count, sizeof *wide);
     AUTO_FREE uint16_t *narrow = memory_zeroed(count, 2), *expected = memory_zeroed(count, 2);
-    wanted_box_t wanted[] = {
-        {tensors->inventory.tensors, whole, TRAIN_F32, {(char *)16, copy_elsewhere, wide}, NULL},
-        {tensors->inventory.tensors,
-         whole,
-         TRAIN_BF16,
-         {(char *)16, copy_elsewhere, narrow},
-         NULL}};
+    wanted_box_t wanted[] = {{tensors->inventory.tensors,
+                              whole,
+                              TRAIN_F32,
+                              {(char *)16, copy_elsewhere, wide},
+                              .overflows = NULL},
+                             {tensors->inventory.tensors,
+                              whole,
+                              TRAIN_BF16,
+                              {(char *)16, copy_elsewhere, narrow},
+                              .overflows = NULL}};
     assert_ok(tensors_read(&tensors->inventory, wanted, 2, NULL));
     for (size_t i = 0; i < count; i++)
         assert_true(wide[i] == (float)i);
@@ -178,8 +181,11 @@ TEST(only_the_blocks_that_are_wanted_are_read_and_marked)
     assert_ok(train_tensors_open(*state, &tensors));
     float column[2];
     uint8_t verified = 0;
-    wanted_box_t wanted = {
-        tensors->inventory.tensors, {2, {2, 9}, {2, 1}}, TRAIN_F32, {.data = (char *)column}, NULL};
+    wanted_box_t wanted = {tensors->inventory.tensors,
+                           {2, {2, 9}, {2, 1}},
+                           TRAIN_F32,
+                           {.data = (char *)column},
+                           .overflows = NULL};
     assert_ok(tensors_read(&tensors->inventory, &wanted, 1, &verified));
     assert_true(tensors->inventory.count.blocks == 6 && verified == (1 << 2 | 1 << 3));
 }

@@ -1,4 +1,4 @@
-#include "store/checkpoint/stop_margin.h"
+#include "store/policy/stop_margin.h"
 
 /* What a busy shared file system gives each rank. */
 #define GUESSED_BYTES_PER_S 25e6

@@ -1,4 +1,4 @@
-#include "store/checkpoint/keep_policy.h"
+#include "store/policy/keep_policy.h"
 
 /* Best first; among equals, newest first. */
 static int compare_merits(const void *left, const void *right)
@@ -27,8 +27,9 @@ train_status_t keep_policy_choose(int64_t keep, bool is_ranked, kept_checkpoint_
         if (all[i].is_counted && !all[i].is_interim)
             counted[counted_count++] = &all[i];
     }
-    ARRAY_SORT(counted, counted_count, compare_merits);
     bool has_too_many = keep && counted_count > (size_t)keep;
+    if (has_too_many)
+        ARRAY_SORT(counted, counted_count, compare_merits);
     *cannot_rank = has_too_many && is_ranked && isnan(counted[0]->merit);
     for (size_t place = (size_t)keep; has_too_many && !*cannot_rank && place < counted_count;
          place++)
