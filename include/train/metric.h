@@ -1,7 +1,8 @@
 /* Metric objects: a reading or a score together with its name, unit and running value. They work
  * alone, or registered with the context, which then merges them across ranks like any value.
  *
- * Every call is local. One thread at a time may use an object. Getters accept NULL. */
+ * Every call is local. One thread at a time may use an object. For a NULL metric, getters give NaN,
+ * "" or TRAIN_DIRECTION_UNKNOWN, and a call that returns a status gives TRAIN_ERR_ARGUMENT. */
 #ifndef TRAIN_METRIC_H
 #define TRAIN_METRIC_H
 
@@ -11,6 +12,7 @@
 extern "C" {
 #endif
 
+/** The caller owns each one that it creates or copies, until train_metric_destroy. */
 typedef struct train_metric train_metric_t;
 
 /* Start each of these structs zeroed, with `size` set to its sizeof. */
@@ -57,7 +59,8 @@ typedef struct train_metric_class {
     void (*destroy)(void *state);
 } train_metric_class_t;
 
-/** Make a metric of the program's own. The class is copied. On success the metric owns `state`. */
+/** Make a metric of the program's own. The class is copied, with its strings. On success the metric
+ *  owns `state`, which may be NULL. On failure the caller still does, and *metric is NULL. */
 TRAIN_API train_status_t train_metric_create(const train_metric_class_t *metric_class, void *state,
                                              train_metric_t **metric);
 
@@ -84,26 +87,31 @@ typedef enum train_builtin {
     TRAIN_METRIC_GPU_TEMPERATURE = 16,
 } train_builtin_t;
 
-/** `name` may be NULL for the usual one. */
+/** Make one of the metrics above. `name` may be NULL for the usual one. */
 TRAIN_API train_status_t train_metric_create_builtin(train_builtin_t kind, const char *name,
                                                      train_metric_t **metric);
-/** The share of items whose label is among the k highest scores. Ties go to the lower class. */
+/** Make a metric of the share of items whose label is among the k highest scores, for a k of 1 or
+ *  more. Ties go to the lower class. It reads what TRAIN_METRIC_ACCURACY does. */
 TRAIN_API train_status_t train_metric_create_top_k(size_t k, const char *name,
                                                    train_metric_t **metric);
 
-/** The copy has the same state, and is not registered. */
+/** The copy has the same state, and is not registered. TRAIN_ERR_ARGUMENT if the metric has state,
+ *  and its class has no `copy`. */
 TRAIN_API train_status_t train_metric_copy(const train_metric_t *metric, train_metric_t **copy);
+/** Free a metric, registered or not, and give its state to the class's `destroy`. Accepts NULL. */
 TRAIN_API void train_metric_destroy(train_metric_t *metric);
 
 /** From now on each update is also logged, in the rank's current step, and the metric's unit and
  *  direction are those of its name in the trial. The caller still owns it. */
 TRAIN_API train_status_t train_register_metric(train_context_t *ctx, train_metric_t *metric);
 
-/** Either of `input` and `progress` may be NULL if the metric does not read it. */
+/** Take a reading, and log it if the metric is registered. Either of `input` and `progress` may be
+ *  NULL if the metric does not read it. It gives any failure of the class's `update`, or of the
+ *  logging. */
 TRAIN_API train_status_t train_metric_update(train_metric_t *metric,
                                              const train_metric_input_t *input,
                                              const train_progress_t *progress);
-/** Start the running value afresh, as at the end of an epoch. */
+/** Start the running value afresh, as at the end of an epoch. Accepts NULL. */
 TRAIN_API void train_metric_clear(train_metric_t *metric);
 
 /** This rank's latest reading, or NaN if there is none. */
@@ -113,7 +121,8 @@ TRAIN_API double train_metric_running_value(const train_metric_t *metric);
 /** For a person. Valid until the next call on this metric. */
 TRAIN_API const char *train_metric_display(train_metric_t *metric);
 
-/** These are "" where there is none. */
+/* What its class says of it. A string is "" where there is none, and lasts as long as the
+ * metric. */
 TRAIN_API const char *train_metric_name(const train_metric_t *metric);
 TRAIN_API const char *train_metric_description(const train_metric_t *metric);
 TRAIN_API const char *train_metric_unit(const train_metric_t *metric);

@@ -1,4 +1,4 @@
-/* The part of libtrain that needs MPI's types. */
+/* The part of libtrain that needs MPI's types. The rules at the top of train.h hold here too. */
 #ifndef TRAIN_MPI_H
 #define TRAIN_MPI_H
 
@@ -10,11 +10,15 @@ extern "C" {
 #endif
 
 /** Like train_init, for a trial made of the ranks of `comm`. Collective over `comm`, which is
- *  duplicated. With MPI_COMM_NULL the context is inert: it describes one rank alone, leaves
- *  parameters at their defaults and records nothing. */
+ *  duplicated and may not be an intercommunicator. Other ranks need not call the library at all.
+ *
+ *  With MPI_COMM_NULL the context is inert: it describes one rank alone, leaves parameters at their
+ *  defaults, records nothing, and keeps SIGUSR1 from killing the process. Its collectives do
+ *  nothing, but those that make, wait for or check a save give TRAIN_ERR_STATE.
+ *  train_state_save_if_due is never due. */
 TRAIN_API train_status_t train_init_comm(MPI_Comm comm, const train_options_t *options);
 
-/** The same, for a communicator's Fortran handle. MPI must have been started. */
+/** The same, for a communicator's Fortran handle. TRAIN_ERR_STATE if MPI is not running. */
 TRAIN_API train_status_t train_init_fortran_comm(MPI_Fint comm, const train_options_t *options);
 
 /** The trial's ranks, in the trial's order, for the program's own MPI calls: the library sends

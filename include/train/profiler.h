@@ -1,5 +1,6 @@
-/* Recording spans, and tracing or monitoring a job from outside. train.h has the spans themselves.
- * train_trace and train_monitor need no context and no MPI: train_reader has them too. */
+/* Recording spans, and tracing or monitoring a job from outside. train.h has the spans themselves,
+ * and the rules at its top hold here too. train_trace and train_monitor need no context and no MPI:
+ * train_reader has them too. */
 #ifndef TRAIN_PROFILER_H
 #define TRAIN_PROFILER_H
 
@@ -33,9 +34,9 @@ typedef struct train_profiler_options {
 
 /* ---- Sessions ---- */
 
-/** Start recording this rank's spans, from every thread. `logdir` is for train_profiler_export;
- *  NULL or "" is the trial's directory. TRAIN_ERR_BUSY if a recording is under way, which goes on
- *  unharmed. */
+/** Start recording this rank's spans, from every thread. Local. `logdir` is for
+ *  train_profiler_export; NULL or "" is the trial's directory, and a URL is refused. TRAIN_ERR_BUSY
+ *  if a recording is under way, which goes on unharmed. */
 TRAIN_API train_status_t train_profiler_start(train_context_t *ctx, const char *logdir,
                                               const train_profiler_options_t *options);
 
@@ -48,9 +49,11 @@ typedef struct train_profile {
     uint64_t dropped;         /**< those that did not fit the buffer */
 } train_profile_t;
 
-/** End this rank's recording, and give it in memory; no file is written. *profile is NULL if there
- *  was none. With `profile` NULL the recording is thrown away. */
+/** End this rank's recording, and give it in memory; no file is written. Local. The caller owns
+ *  *profile, which is NULL if there was no recording or the call fails. With `profile` NULL the
+ *  recording is thrown away. */
 TRAIN_API train_status_t train_profiler_stop(train_context_t *ctx, train_profile_t **profile);
+/** Free a profile, and all that it points to. Accepts NULL. */
 TRAIN_API void train_profile_destroy(train_profile_t *profile);
 
 /** The other way to end a recording. Collective, also for ranks that have none. Rank 0 writes them
@@ -76,7 +79,8 @@ TRAIN_API train_status_t train_trace(const char *service_addr, const char *logdi
                                      const train_profiler_options_t *options);
 
 /** Watch a job for `duration_ms`, and describe it for a person. Level 1 gives its step, rate and
- *  utilisation, and any straggler; level 2 adds each rank. Release *text with free(). */
+ *  utilisation, and any straggler; level 2 adds each rank. Release *text with free(). It is NULL
+ *  after a failure. */
 TRAIN_API train_status_t train_monitor(const char *service_addr, int duration_ms,
                                        int monitoring_level, bool display_timestamp, char **text);
 

@@ -32,6 +32,7 @@ typedef enum train_dtype {
     TRAIN_F8_E5M2 = 15,
 } train_dtype_t;
 
+/** What part of a tensor each rank holds. */
 typedef enum train_layout {
     TRAIN_REPLICATED = 0, /**< each rank that adds it holds all of it; any that differ are kept */
     TRAIN_SHARDED = 1,    /**< each holds a box of it; several may hold the same box */
@@ -40,6 +41,7 @@ typedef enum train_layout {
 
 #define TRAIN_MAX_DIMS 8
 
+/** Describes a tensor to train_state_add, which copies the description but not the data. */
 typedef struct train_tensor {
     size_t size;      /**< set by TRAIN_TENSOR_HEAD, or by starting from TRAIN_TENSOR_INIT */
     const char *name; /**< 1 to 1024 bytes of UTF-8 with no control character */
@@ -69,41 +71,83 @@ typedef struct train_tensor {
 #endif
 /* clang-format on */
 
-/** Make a tensor part of the state, in place of any of that name. Its memory must stay valid for as
- *  long as the state is saved or restored. After a failure the attempt fails at the next step,
- *  restore or save, unless that name has been added rightly by then. It fails too if the run's
- *  checkpoint holds this tensor, the run's first step has not ended, and no restore comes before it
- *  does or before a save, unless the tensor is optional. */
+/** Make a tensor part of the state, in place of any of that name. Local. Its memory must stay valid
+ *  for as long as the state is saved or restored. Ranks may add different tensors. A save fails,
+ *  and names the tensor, if the ranks' boxes leave a gap in it or overlap in part.
+ *
+ *  Two mistakes fail the whole attempt. The call that finds one returns the error. A program that
+ *  ignores it is ended at its next step, and is not restarted.
+ *
+ *  The first is an add that has failed. The next step, restore or save finds it, unless that name
+ *  has been added rightly by then.
+ *
+ *  The second is a tensor that no restore fills, although the run's checkpoint holds it. This
+ *  counts if it was added before the run's first step had ended, and no restore comes before that
+ *  end or before a save. It is only a warning if the tensor was added later, is optional, or comes
+ *  from --init-from. Adding a restored name again is no mistake. */
 TRAIN_API train_status_t train_state_add(train_context_t *ctx, const train_tensor_t *tensor);
 
-/** Does the checkpoint that this run starts from have this tensor? If so, and `found` is not NULL,
- *  it becomes a tensor with that name, type and shape, and no data. It is TRAIN_PER_RANK if it was
- *  saved so, and otherwise TRAIN_REPLICATED. */
+/** Does the checkpoint that this run starts from have this tensor? Local. If so, and `found` is not
+ *  NULL, it becomes a tensor with that type and shape, no data, and the caller's `name` pointer. It
+ *  is TRAIN_PER_RANK if it was saved so, and otherwise TRAIN_REPLICATED. False for a NULL context
+ *  or name, or a type that libtrain lacks. */
 TRAIN_API bool train_state_find(train_context_t *ctx, const char *name, train_tensor_t *found);
 
 /** Fill the added tensors from the checkpoint that this run starts from, and set *next_step, unless
- *  that is NULL. With no checkpoint they stay as they are, and the step is 0. Collective. It may
- *  be repeated until the run has saved, and then changes nothing, not even *next_step, and gives
- *  TRAIN_ERR_STATE. After any other failure the tensors' contents are undefined: saves are refused
- *  until a restore succeeds, and the attempt fails if a step ends first. */
+ *  that is NULL. Collective. With no checkpoint they stay as they are, and the step is 0. It fails
+ *  on every rank if the checkpoint lacks a tensor that is not optional, or has one with another
+ *  type or shape. A checkpoint from another number of ranks lacks every TRAIN_PER_RANK tensor.
+ *
+ *  After a failure the tensors' contents are undefined. Saves are refused until a restore succeeds,
+ *  and the attempt fails if a step ends first.
+ *
+ *  You may restore again after adding more. That fills all the tensors, so the attempt fails if it
+ *  undoes a step's update. Once the run has saved, a restore gives TRAIN_ERR_STATE and changes
+ *  nothing, not even *next_step.
+ *
+ *  If the checkpoint is damaged, it is set aside, and all ranks go on from the one before. The call
+ *  fails instead, and names the file, if no earlier one is whole, if that lacks a tensor that the
+ *  damaged one had, or if the run already depends on the damaged one. It does once any rank has
+ *  begun a step, or has called train_flush, train_write_events, train_allreduce_metric,
+ *  train_state_find or train_get_checkpoint_world_size. */
 TRAIN_API train_status_t train_state_restore(train_context_t *ctx, int64_t *next_step);
 
-/** Save the state as a checkpoint. Collective. It returns once the state has been copied, but for
- *  fenced tensors, and the rest goes on in the background. It first waits for the save before, and
- *  returns the failure of that one, if it has none of its own. A save for a stop returns when it
- *  is on disk. */
+/** Save the state as a checkpoint, from which a resumed program goes on at `next_step`. Collective.
+ *  It waits for the save before, copies this rank's share but for fenced tensors, and returns. The
+ *  rest goes on in the background, or below MPI_THREAD_MULTIPLE partly in later calls such as
+ *  train_step. A save for a stop returns when it is on disk. The rows that were logged before a
+ *  save are on disk by the time its checkpoint has its name.
+ *
+ *  A failure in the background leaves earlier checkpoints whole. Every rank learns of it from the
+ *  next train_state_wait or train_state_save. So an error from this call may be that of the save
+ *  before, and the new save is then under way all the same.
+ *
+ *  A second save of one `next_step` replaces the first, which is deleted once the new one has its
+ *  name. Both stay if the first holds something that the second lacks: the program's own files,
+ *  another tensor, or the per-rank tensors of another number of ranks. Under --keep-by or --guard,
+ *  both also stay if a step has begun between them. */
 TRAIN_API train_status_t train_state_save(train_context_t *ctx, int64_t next_step);
 
-/** Save if a checkpoint is due or the job is to stop, which train_get_stop_reason then tells.
- *  Collective. It stands for both train_should_checkpoint and train_should_stop. With no
- *  --checkpoint-every, an interim checkpoint is due after 10 minutes without a save. */
+/** Call train_state_save if a checkpoint is due or the job is to stop, which train_get_stop_reason
+ *  then tells. Collective. It stands for both train_should_checkpoint and train_should_stop. An
+ *  interval that ends during a save falls due when that is over. A save for a stop gets three tries
+ *  in this one call. With no --checkpoint-every, an interim checkpoint is due after 10 minutes
+ *  without a save. TRAIN_OK if nothing was due. */
 TRAIN_API train_status_t train_state_save_if_due(train_context_t *ctx, int64_t next_step);
 
-/** Wait until the latest save has copied this rank's fenced tensors. A save leaves those for later
- *  only if this has been called since the save before. */
+/** Wait until the latest save has copied this rank's fenced tensors. Local: it waits for no other
+ *  rank. After train_finalize it does nothing. A save leaves fenced tensors to the background only
+ *  if this has been called since the save before.
+ *
+ *  Small replicas are copied and compared in the save call in any case: those of up to 1 MiB each,
+ *  and 8 MiB in all. Larger ones are compared in the call in a run's first save, and later in the
+ *  background. If one begins to differ then, that checkpoint is dropped, and the next save,
+ *  train_state_save_if_due, train_state_wait or train_finalize saves again. The last two fail
+ *  instead if a fence has come between, or if the staging memory did not hold the whole share. */
 TRAIN_API train_status_t train_state_fence(train_context_t *ctx);
 
-/** Wait until the latest save is on disk, or return its failure on every rank. Collective. */
+/** Wait until the latest save is on disk. Collective. If that save has failed, every rank gets its
+ *  error. */
 TRAIN_API train_status_t train_state_wait(train_context_t *ctx);
 
 /** Check that ranks which hold the same part of a tensor hold the same bytes. Collective. If not,
@@ -117,7 +161,7 @@ TRAIN_API train_status_t train_state_check_replicas(train_context_t *ctx);
 typedef train_status_t (*train_state_check_f)(void *user, char *message, size_t size);
 
 /** For a binding to a language that moves or frees arrays by itself. Each save and restore first
- *  calls `check`, on the caller's thread. NULL is for none. */
+ *  calls `check`, on the caller's thread, with `user`. NULL is for none. */
 TRAIN_API train_status_t train_state_set_check(train_context_t *ctx, train_state_check_f check,
                                                void *user);
 
@@ -135,8 +179,8 @@ TRAIN_API void train_shard(int64_t count, int part, int parts, int64_t *offset, 
 TRAIN_API int64_t train_sample_at(uint64_t seed, int64_t count, int64_t position);
 
 /* The next two are collective, and work in place on an array of `count` items in host memory, of
- * which each rank's share is the one that train_shard gives it. If an argument is bad on any rank,
- * or differs between ranks, they fail on all and change nothing. */
+ * which each rank's share is the one that train_shard gives it. `count` may exceed INT_MAX. If an
+ * argument is bad on any rank, or differs between ranks, they fail on all and change nothing. */
 
 /** Fill in the other ranks' shares. */
 TRAIN_API train_status_t train_allgather(train_context_t *ctx, void *data, int64_t count,
@@ -149,7 +193,8 @@ TRAIN_API train_status_t train_reduce_scatter_float(train_context_t *ctx, float 
 
 /** Merge what all ranks and threads have logged under `name` so far in this step, flushed or not,
  *  by its reduction and weights. Collective: every rank gets the same bits, which are NaN if none
- *  logged it or if the call fails. The ranks that logged it must be in the same step. */
+ *  logged it or if the call fails. It fails on all ranks if they give different names, or with
+ *  TRAIN_ERR_STATE if those that logged it are in different steps. */
 TRAIN_API train_status_t train_allreduce_metric(train_context_t *ctx, const char *name,
                                                 double *value);
 

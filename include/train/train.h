@@ -1,11 +1,18 @@
 /* libtrain: ranks, parameters, metrics and checkpoints for programs that train over MPI.
  *
- * Unless its comment says otherwise, a call is local (it involves no other rank), is safe from
- * any thread, and copies what it keeps. A collective call must be made by every rank of the trial,
- * in the same order, by one thread at a time, and that thread must be allowed to call MPI.
+ * These rules hold for every call, unless its comment says otherwise.
  *
- * Every call accepts a NULL context: getters then describe one rank alone, with empty strings,
- * and the rest return TRAIN_ERR_ARGUMENT. */
+ * Ranks and threads. A call is local (it involves no other rank), is safe from any thread, and
+ * copies what it keeps. A collective call must be made by every rank of the trial, in the same
+ * order, by one thread at a time, and that thread must be allowed to call MPI.
+ *
+ * Failure. A call that can fail returns a status, and train_last_error describes it. A bad
+ * argument, such as a NULL pointer, gives TRAIN_ERR_ARGUMENT. After train_finalize, and in a forked
+ * child, a call gives TRAIN_ERR_STATE. The library never writes to stdout, never exits because of
+ * bad input, and does not depend on the locale.
+ *
+ * A NULL context. Every call accepts one. Getters then describe one rank alone, with empty strings,
+ * and a call that returns a status gives TRAIN_ERR_ARGUMENT. */
 #ifndef TRAIN_TRAIN_H
 #define TRAIN_TRAIN_H
 
@@ -57,11 +64,12 @@ TRAIN_API const char *train_last_error(void);
  * library. One that has been replaced may still be finishing a call. */
 TRAIN_API void train_set_message_handler(void (*handler)(const char *line, void *user), void *user);
 
-/** The version of the library in use, in the form of TRAIN_VERSION. */
+/** The version of the library in use, in the form of TRAIN_VERSION. The string is static. */
 TRAIN_API const char *train_version(void);
 
 /* ---- The context ---- */
 
+/** A process's handle on its trial. The library owns it, and it lasts as long as the process. */
 typedef struct train_context train_context_t;
 
 /** The program's own defaults. Flags, variables and the config file all win over them, and only
@@ -72,8 +80,8 @@ typedef struct train_options {
     const char *experiment; /**< the experiment's name */
     const char *trial;      /**< the trial's name */
     const char *metadata;   /**< a JSON object, stored with the trial */
-    const char *params;     /**< the path of a JSON file of parameters */
-    const char *config;     /**< the path of a JSON file of settings */
+    const char *params;     /**< the path of a JSON or YAML file of parameters */
+    const char *config;     /**< the path of a JSON or YAML file of settings */
     const char *keep_by;    /**< "NAME", "NAME:min" or "NAME:max": which checkpoints are the best */
     const char *from_checkpoint; /**< for a new trial: a checkpoint, a trial, or TRIAL@best */
     double checkpoint_every_s;   /**< how often a checkpoint is due */
@@ -90,28 +98,35 @@ typedef struct train_options {
 #endif
 /* clang-format on */
 
-/** Get the process's one context, creating it if need be. Creation is collective, and starts MPI
- *  if the program has not. If it fails, every rank gets NULL, now and from later calls. */
+/** Get the process's one context, creating it if need be. Creation is collective, and starts MPI if
+ *  the program has not. Below MPI_THREAD_SERIALIZED, the thread that called MPI_Init must create
+ *  it. If creation fails, rank 0 prints the cause, and every rank gets NULL, now and from later
+ *  calls. */
 TRAIN_API train_context_t *train_get_context(void);
 
-/** Create the context with these options (NULL for none). Collective and optional.
- *  TRAIN_ERR_STATE if there is a context already. */
+/** Create the context, as train_get_context would, but with these options (NULL for none).
+ *  Collective and optional. TRAIN_ERR_STATE if there is a context already. */
 TRAIN_API train_status_t train_init(const train_options_t *options);
 
-/** Write all that was logged, close the trial, and end MPI if the library started it. Collective,
- *  and safe to repeat. It also runs by itself in MPI_Finalize and on exit with status 0.
- *  Fails, on every rank, if the last rows could not be written. */
+/** Wait for any save, write all that was logged, close the trial, and end MPI if the library
+ *  started it. Collective. It also runs by itself in MPI_Finalize and on exit with status 0. Fails,
+ *  on every rank, if the last rows could not be written or the latest save was not committed. A
+ *  second call repeats the result. With no context, or in a forked child, it does nothing and gives
+ *  TRAIN_OK. */
 TRAIN_API train_status_t train_finalize(void);
 
-/** Have the trial end as failed, with this message, whatever the exit status. Local, and it
- * returns. This rank's train_finalize then saves what was logged, waits for no other rank, and
- * gives TRAIN_ERR_STATE. Only the first message is kept. */
+/** Have the trial end as failed, with this message (NULL for none), whatever the exit status.
+ *  Local, and it returns, so the program can still log, save or tidy up. This rank's train_finalize
+ *  then saves what was logged, waits for no other rank, and gives TRAIN_ERR_STATE. Only the first
+ *  message is kept. */
 TRAIN_API train_status_t train_fail(train_context_t *ctx, const char *message);
 
-/* Getters, and what they point to, stay valid for the life of the process. */
+/* Getters return no NULL. What they point to belongs to the library, and stays valid for the life
+ * of the process, also after train_finalize. */
 
 /** This process's rank in the trial, from 0. */
 TRAIN_API int train_get_world_rank(const train_context_t *ctx);
+/** How many ranks the trial has. */
 TRAIN_API int train_get_world_size(const train_context_t *ctx);
 /** How many lower ranks are on this node. */
 TRAIN_API int train_get_local_rank(const train_context_t *ctx);
@@ -119,15 +134,18 @@ TRAIN_API int train_get_local_rank(const train_context_t *ctx);
 TRAIN_API int train_get_local_world_size(const train_context_t *ctx);
 /** Nodes are numbered from 0, in the order of their lowest ranks. */
 TRAIN_API int train_get_node_rank(const train_context_t *ctx);
+/** How many nodes the trial's ranks are on. */
 TRAIN_API int train_get_node_count(const train_context_t *ctx);
 
+/** The name of the trial's experiment. By default it is the name of the program's file. */
 TRAIN_API const char *train_get_experiment_name(const train_context_t *ctx);
+/** The trial's name. By default it is the start time. Several trials may have one name. */
 TRAIN_API const char *train_get_trial_name(const train_context_t *ctx);
-/** Eight hex digits. */
+/** The trial's id: eight hex digits, which a resume keeps. */
 TRAIN_API const char *train_get_trial_id(const train_context_t *ctx);
-/** An absolute path, as rank 0 sees it. */
+/** The trial's directory: an absolute path, as rank 0 sees it. This reads no file. */
 TRAIN_API const char *train_get_trial_dir(const train_context_t *ctx);
-/** A JSON object; "{}" if none was given. */
+/** The JSON object of --metadata. It is "{}" if none was given, or the context is NULL. */
 TRAIN_API const char *train_get_metadata(const train_context_t *ctx);
 
 /** What this rank really has, then the whole trial. Later versions may append fields. */
@@ -142,6 +160,7 @@ typedef struct train_resources {
     const char *const *hosts; /**< every node's name, by node rank */
 } train_resources_t;
 
+/** This rank's host, CPUs and GPUs, and the trial's hosts. A NULL context has no hosts. */
 TRAIN_API const train_resources_t *train_get_trial_resources(const train_context_t *ctx);
 
 /** Absolute paths, as rank 0 sees them. Later versions may append fields. */
@@ -152,13 +171,17 @@ typedef struct train_storage {
     const char *checkpoint_dir; /**< the checkpoint that this run started from, or NULL */
 } train_storage_t;
 
+/** The directories of the storage, the experiment, the trial and the checkpoint that this run
+ *  starts from. That last is the one that train_get_checkpoint gives, at the same cost and with the
+ *  same risk of finding damage. So for the trial's directory alone, call train_get_trial_dir. */
 TRAIN_API const train_storage_t *train_get_storage(const train_context_t *ctx);
 
 /* ---- Parameters ---- */
 
-/* *value holds the default on entry, and is replaced if the parameter was given. Either way it is
- * recorded in params.json. TRAIN_ERR_TYPE leaves *value alone. */
-
+/* Read a parameter. *value holds the default on entry, and is replaced if the parameter was given.
+ * Either way it is recorded in params.json. A name is UTF-8, and not empty. If the given value has
+ * another type, the call gives TRAIN_ERR_TYPE and leaves *value alone. After train_finalize these
+ * calls still give the values. */
 TRAIN_API train_status_t train_param_double(train_context_t *ctx, const char *name, double *value);
 TRAIN_API train_status_t train_param_int(train_context_t *ctx, const char *name, int64_t *value);
 TRAIN_API train_status_t train_param_bool(train_context_t *ctx, const char *name, bool *value);
@@ -166,9 +189,8 @@ TRAIN_API train_status_t train_param_bool(train_context_t *ctx, const char *name
 TRAIN_API train_status_t train_param_string(train_context_t *ctx, const char *name,
                                             const char **value);
 
-/* Lists. *values and *count hold the default on entry, which may be NULL and 0. A given list lasts
- * for the life of the process. */
-
+/* Read a list, by the same rules. *values and *count hold the default on entry, which may be NULL
+ * and 0. A given list lasts for the life of the process. */
 TRAIN_API train_status_t train_param_doubles(train_context_t *ctx, const char *name,
                                              const double **values, size_t *count);
 TRAIN_API train_status_t train_param_ints(train_context_t *ctx, const char *name,
@@ -178,6 +200,7 @@ TRAIN_API train_status_t train_param_strings(train_context_t *ctx, const char *n
 
 /* ---- Collectives ---- */
 
+/** How several values become one. */
 typedef enum train_reduction {
     TRAIN_REDUCE_MEAN = 0,
     TRAIN_REDUCE_SUM = 1,
@@ -188,11 +211,16 @@ typedef enum train_reduction {
         5, /**< for metrics only, such as perplexity; set it on every rank */
 } train_reduction_t;
 
-/* All collective. Sizes, roots and reductions must be the same on every rank. */
+/* All collective, on host memory. Sizes, roots and reductions must be the same on every rank. */
 
+/** Wait until every rank has made this call. */
 TRAIN_API train_status_t train_barrier(train_context_t *ctx);
+/** Copy rank `root`'s bytes to every other rank. If the ranks give different sizes or roots, or one
+ *  gives NULL with a size above 0, all get TRAIN_ERR_ARGUMENT. */
 TRAIN_API train_status_t train_broadcast(train_context_t *ctx, void *data, size_t bytes, int root);
-/** Reduce across ranks, in place. A NaN on any rank gives NaN, but for TRAIN_REDUCE_LAST. */
+/* Reduce across ranks, in place. A NaN on any rank gives NaN, but for TRAIN_REDUCE_LAST. For speed,
+ * these do not check that the ranks agree on `count` and `how`. A rank whose data is NULL gets
+ * TRAIN_ERR_ARGUMENT, and takes part with NaNs. */
 TRAIN_API train_status_t train_allreduce_float(train_context_t *ctx, float *data, size_t count,
                                                train_reduction_t how);
 TRAIN_API train_status_t train_allreduce_double(train_context_t *ctx, double *data, size_t count,
@@ -205,16 +233,24 @@ TRAIN_API train_status_t train_allreduce_double(train_context_t *ctx, double *da
  *
  * A name is 1 to 255 bytes of UTF-8 with no control character. It may not be one of the keys of a
  * row: step, timestamp, time_total_s, training_iteration, spread, late, at_step and
- * checkpoint_dir_name. A trial may have 100,000 names. */
+ * checkpoint_dir_name. A trial may have 100,000 names.
+ *
+ * When the buffers are full, a call that logs waits for as long as the writer makes progress. If
+ * that makes none for 1 s, calls give TRAIN_ERR_DROPPED without waiting, until it recovers. */
 
-/** This rank now begins `step`. Steps may skip or repeat, but not go back. It also gives the
- *  failure of an attempt whose state is wrong: see train_state_add. */
+/** This rank now begins `step`. A rank starts at 0, or after a resume at its checkpoint's step.
+ *  Steps may skip or repeat, but one that goes back gives TRAIN_ERR_ARGUMENT. A value that another
+ *  thread logs meanwhile may land in either step. The call also fails if the training state has
+ *  been misused: see train_state_add.
+ *
+ *  Below MPI_THREAD_MULTIPLE, this and train_flush may call MPI when they run on the thread that
+ *  created the context. No other thread may be in MPI then. */
 TRAIN_API train_status_t train_step(train_context_t *ctx, int64_t step);
 
-/** State the step at which training will end, for progress. Rank 0's counts. */
+/** State the step at which training will end, for the progress bar. Only rank 0's call counts. */
 TRAIN_API train_status_t train_set_total_steps(train_context_t *ctx, int64_t steps);
 
-/** Log a value in this rank's current step. */
+/** Log a value in this rank's current step, with weight 1. It may be NaN or infinite. */
 TRAIN_API train_status_t train_log(train_context_t *ctx, const char *name, double value);
 
 /** Log a value that counts `weight` times in a mean: a shard's accuracy and its size, say. The
@@ -222,10 +258,12 @@ TRAIN_API train_status_t train_log(train_context_t *ctx, const char *name, doubl
 TRAIN_API train_status_t train_log_weighted(train_context_t *ctx, const char *name, double value,
                                             double weight);
 
-/** Choose how a name's values merge, from this step on. If ranks disagree, the lowest wins. */
+/** Choose how a name's values merge, from this step on. If ranks disagree, the lowest rank's choice
+ *  wins, with a warning. */
 TRAIN_API train_status_t train_set_reduction(train_context_t *ctx, const char *name,
                                              train_reduction_t how);
 
+/** Which of a metric's values are the best. */
 typedef enum train_direction {
     TRAIN_DIRECTION_UNKNOWN = 0,
     TRAIN_LOWER_IS_BETTER = 1,
@@ -233,29 +271,35 @@ typedef enum train_direction {
 } train_direction_t;
 
 /** Give a name a unit (up to 32 bytes), a direction and a description (1024), for TensorBoard, the
- *  tools and --keep-by. Either string may be NULL. The first description of a name stands. */
+ *  tools and --keep-by. Either string may be NULL, and one that is too long gives TRAIN_ERR_LIMIT.
+ *  The first description of a name stands. */
 TRAIN_API train_status_t train_describe_metric(train_context_t *ctx, const char *name,
                                                const char *unit, train_direction_t direction,
                                                const char *description);
 
-/** Log the distribution of some values, such as gradients. The histograms of one name and step are
- *  added up across calls and ranks. The name should not also be a scalar's or a text's. */
+/* Log the distribution of some values, such as gradients. The calling thread sorts them into
+ * buckets, sixteen for each power of two. All ranks use the same buckets, so the histograms of one
+ * name and step add up exactly, across calls and ranks. A count of 0 logs nothing. The name should
+ * not also be a scalar's or a text's. */
 TRAIN_API train_status_t train_log_histogram_float(train_context_t *ctx, const char *name,
                                                    const float *values, size_t count);
 TRAIN_API train_status_t train_log_histogram_double(train_context_t *ctx, const char *name,
                                                     const double *values, size_t count);
 
-/** Log up to 64 KiB of UTF-8, which TensorBoard shows as Markdown. Different texts of one name and
- *  step are joined as paragraphs. A byte that is not valid becomes U+FFFD. */
+/** Log up to 64 KiB of UTF-8, which TensorBoard shows as Markdown; more gives TRAIN_ERR_LIMIT.
+ *  Different texts of one name and step are joined as paragraphs. A byte that is not valid becomes
+ *  U+FFFD. */
 TRAIN_API train_status_t train_log_text(train_context_t *ctx, const char *name, const char *text);
 
-/** Log a picture of `height` rows, the top one first, each of `width` pixels of `channels` bytes:
- *  1 for grey, 3 for RGB or 4 for RGBA. It is compressed as PNG before the call returns. A name
- *  keeps one image in each step: the first of the lowest rank that logged one. */
+/** Log a picture of `height` rows, the top one first, each of `width` pixels of `channels` bytes: 1
+ *  for grey, 3 for RGB or 4 for RGBA. Over 16 MiB gives TRAIN_ERR_LIMIT. The calling thread
+ *  compresses it as PNG. A name keeps one image in each step: the first of the lowest rank that
+ *  logged one. */
 TRAIN_API train_status_t train_log_image(train_context_t *ctx, const char *name,
                                          const uint8_t *pixels, int width, int height,
                                          int channels);
 
+/** A value with a name and a step of its own, as DeepSpeed's monitor has them. */
 typedef struct train_event {
     const char *tag;
     double value;
@@ -268,26 +312,34 @@ TRAIN_API train_status_t train_write_events(train_context_t *ctx, const train_ev
                                             size_t count, bool flush);
 
 /** Release what this rank has logged, without waiting for its next step. It is written once every
- *  rank has flushed or moved on; with one rank, before the call returns. */
+ *  rank has flushed or moved on, and the step may get more lines later. With one rank it is written
+ *  before the call returns, which gives TRAIN_ERR_IO if the disk fails or stalls. */
 TRAIN_API train_status_t train_flush(train_context_t *ctx);
 
 /* ---- Checkpoints ---- */
 
 /** Start a checkpoint. Collective. *dir is an empty directory, the same on every rank and valid
- *  until the next begin; any rank may write files there. `next_step` is where a resumed program
- *  goes on, and must be the same on every rank. Fails on all if one cannot see the storage. */
+ *  until the next begin. Any rank may write files there, but not .manifest.json or .score.json.
+ *  `next_step` is where a resumed program goes on: not negative, and the same on every rank. The
+ *  call fails on all ranks, and sets *dir to NULL, if one cannot see the storage or the last
+ *  checkpoint has not had its commit. */
 TRAIN_API train_status_t train_checkpoint_begin(train_context_t *ctx, int64_t next_step,
                                                 const char **dir);
 
 /** Vote on the checkpoint, after closing its files. Collective. If every rank passes true, the
- *  checkpoint and the metrics before it are on disk when this returns TRAIN_OK. Otherwise it fails
- *  on every rank, and earlier checkpoints are untouched. It also holds any training state of
- *  state.h. */
+ *  checkpoint and the metrics before it are on disk when this returns TRAIN_OK. The checkpoint also
+ *  holds any training state of state.h. A vote against gives every rank TRAIN_ERR_REJECTED. Any
+ *  other failure reaches every rank too, and earlier checkpoints stay whole. TRAIN_ERR_STATE if
+ *  none has been begun. */
 TRAIN_API train_status_t train_checkpoint_commit(train_context_t *ctx, bool ok);
 
-/** The verified checkpoint that this run starts from, or NULL. Sets *next_step, unless that is
- *  NULL, to the step to go on with, or 0. Commits do not change the answer, but retention may
- *  delete the directory, so ask for it and load it first. */
+/** The directory of the checkpoint that this run starts from, or NULL. Sets *next_step, unless that
+ *  is NULL, to the step to go on with, or 0. The string lasts for the life of the process. Commits
+ *  do not change it, but retention may delete the directory, so load it before you save.
+ *
+ *  The checkpoint is verified whole, which may cost a read of it besides train_state_restore's. If
+ *  damage is found once the run depends on it, this gives NULL, and the trial fails. A path of
+ *  --init-from that is no checkpoint is given unchecked. */
 TRAIN_API const char *train_get_checkpoint(const train_context_t *ctx, int64_t *next_step);
 
 /** How many ranks wrote that checkpoint, or 0. */
@@ -295,14 +347,22 @@ TRAIN_API int train_get_checkpoint_world_size(const train_context_t *ctx);
 
 /* ---- Stopping ---- */
 
-/** Should the program save and end? Collective: every rank gets the same answer. */
+/** Should the program save and end? Collective: every rank gets the same answer. It may come before
+ *  or after train_should_checkpoint. If that has already said no in this step, a stop is put off
+ *  until the next, so that the program does not end without saving. In a sweep, the call flushes
+ *  the metrics at each rung and waits for the writer. False for a NULL context. */
 TRAIN_API bool train_should_stop(train_context_t *ctx);
 
 /** Is a checkpoint due, by --checkpoint-every or `trainctl checkpoint`, or because the job is about
- *  to be stopped? For a stop it is true once, unless that save fails. Under a time limit it is also
- *  true once early on, if no save has been timed. Collective: every rank gets the same answer. */
+ *  to be stopped? Collective: every rank gets the same answer. False for a NULL context.
+ *
+ *  For a stop it is true once. If that save fails, the stop is put off by a step and this is true
+ *  again, for three tries in all. If the program trains on after the save, this is true once more
+ *  when it has learnt of the stop. Under a time limit it is also true once early on, if no save has
+ *  been timed. */
 TRAIN_API bool train_should_checkpoint(train_context_t *ctx);
 
+/** Why the program should stop, and the status that its trial then gets. */
 typedef enum train_stop_reason {
     TRAIN_STOP_NONE = 0,
     TRAIN_STOP_SIGNAL = 1,     /**< SIGTERM, SIGINT or SIGUSR1; the trial ends as preempted */
@@ -312,28 +372,31 @@ typedef enum train_stop_reason {
     TRAIN_STOP_REQUEST = 5,    /**< `trainctl stop`; the trial ends as stopped */
 } train_stop_reason_t;
 
-/** The reason that the ranks last agreed on, in one of the two calls above. */
+/** The reason that the ranks last agreed on, in one of the two calls above or in
+ *  train_state_save_if_due. Local. TRAIN_STOP_NONE, which is 0, means go on. */
 TRAIN_API train_stop_reason_t train_get_stop_reason(const train_context_t *ctx);
 
 /* ---- Spans ---- */
 
 /* Spans name what a thread is doing, for traces, `trainctl monitor`, and reports of hangs and
  * crashes. They nest, to a depth of 63, and end on the thread that began them. Names and texts are
- * cut to 255 bytes. These calls never fail, and cost a few nanoseconds unless a trace is recording.
- */
+ * cut to 255 bytes. These calls never fail, do nothing for a NULL context, and cost a few
+ * nanoseconds unless a trace is recording. */
 
+/** Begin a span of work, of level 1, on this thread. */
 TRAIN_API void train_span_begin(train_context_t *ctx, const char *name);
 /** End this thread's innermost span, if it has one. */
 TRAIN_API void train_span_end(train_context_t *ctx);
 
+/** Whether a span's time counts as working or as waiting. */
 typedef enum train_span_kind {
     TRAIN_SPAN_WORK = 0,
     TRAIN_SPAN_INPUT = 1,         /**< waiting for data */
     TRAIN_SPAN_COMMUNICATION = 2, /**< waiting for other ranks, other than in an MPI call */
 } train_span_kind_t;
 
-/** `level` is 1 (as for train_span_begin) to 3. A trace keeps levels 1 and 2 unless told otherwise.
- */
+/** Begin a span of this kind. `level` is 1 to 3, and any other counts as the nearest of those. A
+ *  trace keeps levels 1 and 2 unless told otherwise. */
 TRAIN_API void train_span_begin_as(train_context_t *ctx, const char *name, train_span_kind_t kind,
                                    int level);
 

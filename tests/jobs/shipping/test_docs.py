@@ -32,6 +32,24 @@ def test_the_readme_s_program_is_the_short_example():
     assert include in example and main == example[example.index("int main"):]
 
 
+def uncommented_declarations(header):
+    """A /** comment is for the one declaration below it. A /* comment is for all of them, down to an empty line."""
+    text = re.sub(r"^(/\*\*?).*?\*/$", r"\1", header, flags=re.DOTALL | re.MULTILINE)
+    for paragraph in text.split("\n\n"):
+        lines = paragraph.splitlines()
+        for index, line in enumerate(lines):
+            is_public = line.startswith(("TRAIN_API ", "typedef ")) and not line.endswith("_;")
+            if is_public and "/*" not in lines[:index] and lines[index - 1:index] != ["/**"]:
+                yield line
+
+
+def test_every_public_declaration_has_a_comment_of_its_own_or_its_group_s():
+    sample = "/** A. */\nTRAIN_API a;\nTRAIN_API b;\n\n/* C and\n * d. */\nTRAIN_API c;\nTRAIN_API d;\n\n/* A heading */\n\ntypedef e;\n"
+    assert list(uncommented_declarations(sample)) == ["TRAIN_API b;", "typedef e;"]
+    headers = list((SOURCE / "include/train").glob("*.h"))
+    assert headers and [line for header in headers for line in uncommented_declarations(header.read_text())] == []
+
+
 def test_the_tests_page_lists_exactly_the_script_s_verbs():
     sources = "".join(path.read_text() for path in (SOURCE / "tests/programs").glob("*_verbs.c"))
     tables = "".join(re.findall(r"const verb_t \w+\[\] = \{(.*?)\};", sources, re.DOTALL))
