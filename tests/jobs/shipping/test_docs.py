@@ -44,10 +44,21 @@ def uncommented_declarations(header):
 
 
 def test_every_public_declaration_has_a_comment_of_its_own_or_its_group_s():
-    sample = "/** A. */\nTRAIN_API a;\nTRAIN_API b;\n\n/* C and\n * d. */\nTRAIN_API c;\nTRAIN_API d;\n\n/* A heading */\n\ntypedef e;\n"
+    sample = "/** A. */\nTRAIN_API a;\nTRAIN_API b;\n\n" \
+             "/* C and\n * d. */\nTRAIN_API c;\nTRAIN_API d;\n\n/* A heading */\n\ntypedef e;\n"
     assert list(uncommented_declarations(sample)) == ["TRAIN_API b;", "typedef e;"]
     headers = list((SOURCE / "include/train").glob("*.h"))
     assert headers and [line for header in headers for line in uncommented_declarations(header.read_text())] == []
+
+
+def test_every_message_on_the_troubleshooting_page_is_in_the_source():
+    paths = [*SOURCE.glob("src/**/*.c"), *SOURCE.glob("launcher/**/*.c"), *SOURCE.glob("python/libtrain/*.py")]
+    joined = (re.sub(r'"\s+"', "", path.read_text()) for path in paths)
+    strings = "\n".join(string for text in joined for string in re.findall(r'"(?:[^"\\\n]|\\.)*"', text))
+    cells = re.findall(r"^\| (`.*?`) \|", (SOURCE / "docs/troubleshooting.md").read_text(), re.MULTILINE)
+    messages = [message for cell in cells for message in re.findall(r"`(.*?)`", cell)]
+    gone = [message for message in messages if not re.search(".+".join(map(re.escape, message.split("..."))), strings)]
+    assert messages and gone == []
 
 
 def test_the_tests_page_lists_exactly_the_script_s_verbs():
