@@ -42,8 +42,12 @@ static const char *find_change(const trial_t *trial, char *const *command)
 void finished_say(const trial_t *trial, char *const *command)
 {
     const char *change = find_change(trial, command);
-    terminal_say("%s has already finished, with this command and these parameters",
-                 trial->directory);
+    const attempt_record_t *own = attempts_own(&trial->record, trial->record.attempts.count);
+    bool had_secrets = secrets_were_hidden_in(own->params)
+                       || command_check_whole(own->command.all, "") != TRAIN_OK;
+    terminal_say("%s has already finished, with this command and these parameters%s",
+                 trial->directory,
+                 had_secrets ? ", leaving aside those that are " SECRET_MARK : "");
     if (change)
         terminal_say("its code is not today's: %s since. To train again, give a new --trial NAME",
                      change);

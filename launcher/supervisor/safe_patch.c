@@ -70,8 +70,11 @@ mode_t patch_make_safe(char *text, size_t size, buffer_t *out)
             continue;
         }
         mode &= mode_within_reach(path);
-        secrets_star_out(at, (size_t)(next - at),
-                         has_suffix_among(name.text, code) ? TEXT_IS_CODE : TEXT_IS_PROSE);
+        if (secrets_star_out(at, (size_t)(next - at),
+                             has_suffix_among(name.text, code) ? TEXT_IS_CODE : TEXT_IS_PROSE))
+            buffer_printf(
+                out, "libtrain: a secret in %s is starred out, so apply this with git apply -C0\n",
+                name.text);
         buffer_append(&kept, at, (size_t)(next - at));
     }
     buffer_append(out, kept.data, kept.size);

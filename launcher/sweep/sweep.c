@@ -70,6 +70,7 @@ static char *describe_trial(const driver_t *self, const trial_slot_t *slot, int6
     settings.host = slot->hosts;
     settings.sweep = settings.hostfile = NULL;
     settings.resume = settings.quiet = true;
+    settings.resume_same = false; /* the sweep has matched, and its trials go by their names */
     settings.show_ranks = settings.show_ranks ? settings.show_ranks : "none";
     settings.time_limit = isfinite(self->time_limit) ? self->time_limit - clock_now() : 0;
     give_params(sweep, index, &settings);

@@ -78,12 +78,18 @@ train_status_t sweep_choose(sweep_t *sweep, int64_t index)
     AUTO_FREE double *point = or_die(memory_zeroed(space->count + 1, sizeof *point));
     TRY(suggest(sweep, point));
     avoid_repeat(sweep, index, point);
-    json_auto_t *choice = or_die(json_pack("{s[] so}", "point", "values", values_at(space, point)));
-    for (size_t d = 0; d < space->count; d++)
+    json_auto_t *values = or_die(values_at(space, point)),
+                *choice = or_die(json_pack("{s[] s[]}", "point", "values"));
+    for (size_t d = 0; d < space->count; d++) {
+        json_auto_t *named = json_pack("{sO}", space->all[d].name, json_array_get(values, d)),
+                    *hidden = or_die(secrets_hidden_copy(named));
         json_array_append_new(json_object_get(choice, "point"), json_real(point[d]));
+        json_array_append(json_object_get(choice, "values"),
+                          json_object_get(hidden, space->all[d].name));
+    }
     TRY(*sweep->directory.text ? json_store(choice_path(sweep, index).text, choice, true)
                                : TRAIN_OK);
-    trial->values = json_incref(json_object_get(choice, "values"));
+    trial->values = json_incref(values);
     SWAP(trial->point, point);
     return TRAIN_OK;
 }
@@ -102,6 +108,10 @@ void sweep_load_choices(sweep_t *sweep)
         trial->point = or_die(memory_zeroed(dimensions + 1, sizeof *trial->point));
         FOR_EACH_ITEM (json_object_get(choice, "point"), d, place)
             trial->point[d] = axis_snap(&(axis_t){0}, json_number_value(place));
+        json_auto_t *derived = or_die(values_at(&sweep->file.space, trial->point));
+        FOR_EACH_ITEM (derived, d, value)
+            if (secrets_were_hidden_in(json_array_get(trial->values, d)))
+                json_array_set(trial->values, d, value);
     }
 }
 

@@ -1,8 +1,10 @@
 #include "api/reader/reader.h"
 #include "base/random.h"
+#include "site/scheduler.h"
 #include "store/choice/claim.h"
 #include "store/file_names.h"
 #include "store/record/attempts.h"
+#include "store/record/program_sum.h"
 #include "store/views/views.h"
 #include "sweep/sweep.h"
 #include "tools/memory.h"
@@ -52,11 +54,50 @@ static json_t *describe(const sweep_t *sweep, const settings_t *settings, char *
     return or_die(secrets_hidden_copy(facts));
 }
 
-/* Sets *state to that of the newest sweep of this name that matches `wanted`, or else, unless
- * `must_match`, of the newest. */
-static train_status_t find_earlier(sweep_t *sweep, const char *name, const json_t *wanted,
-                                   bool must_match, json_t **state)
+/* Whose a sweep is, as for a trial: see store/choice/match.c. */
+static json_t *describe_owner(char *const *command)
 {
+    return or_die(json_pack("{so ss ss}", "working_dir", json_text(path_absolute(".").text),
+                            "program_crc32c", program_sum_of(command, ".").text, "array_index",
+                            scheduler_job().array_index));
+}
+
+static bool differs_in(const json_t *found, const json_t *own, const char *key)
+{
+    const char *theirs = json_get_text(found, key, ""), *ours = json_get_text(own, key, "");
+    return *theirs && *ours && !text_equals(theirs, ours);
+}
+
+/* Why that sweep is not this command's to go on with; or empty. */
+static path_t find_obstacle(const json_t *found, const settings_t *settings, const json_t *own)
+{
+    const json_t *owner = json_object_get(found, "owner");
+    if ((settings->resume_same || !settings->trial) && differs_in(owner, own, "working_dir")
+        && differs_in(owner, own, "program_crc32c"))
+        return path_format("it ran in %s, and its program or script had other contents. To go on "
+                           "with it, give --resume and --trial %s",
+                           json_get_text(owner, "working_dir", ""),
+                           settings->trial ? settings->trial : "sweep");
+    if (!settings->trial && differs_in(owner, own, "array_index"))
+        return path_format("it is of array index %s. For an array whose tasks go on with that one "
+                           "sweep, give --trial sweep",
+                           json_get_text(owner, "array_index", ""));
+    const char *key = settings->init_from ? "init_from" : "from_checkpoint",
+               *given = settings->init_from ? settings->init_from : settings->from_checkpoint;
+    return given && !settings->resume_same
+                   && !origin_is_named(json_get_text(found, key, NULL), given)
+               ? path_format("it was not started with this %s",
+                             setting_flag(setting_find(key)).text)
+               : (path_t){""};
+}
+
+/* Sets *state to that of the newest sweep of this name that matches `wanted`, or else, under
+ * --resume, of the newest. */
+static train_status_t find_earlier(sweep_t *sweep, const char *name, const json_t *wanted,
+                                   const settings_t *settings, const json_t *owner, json_t **state)
+{
+    bool must_match = settings->resume_same;
+    path_t near_miss = {""};
     strings_auto_t entries = {0};
     bool has_match = false;
     directory_list(sweep->experiment_dir.text, path_format("%s_", name).text, &entries);
@@ -69,6 +110,11 @@ static train_status_t find_earlier(sweep_t *sweep, const char *name, const json_
             continue;
         TRY(json_load_object(path.text, &found));
         bool matches = is_match(found, wanted);
+        path_t obstacle = find_obstacle(found, settings, owner);
+        if (*obstacle.text && (matches || !must_match))
+            near_miss = path_format("%s is not continued: %s", directory.text, obstacle.text);
+        if (*obstacle.text)
+            continue;
         if (matches > has_match
             || (matches == has_match
                 && json_get_number(found, "created", 0) > json_get_number(*state, "created", 0))) {
@@ -77,6 +123,8 @@ static train_status_t find_earlier(sweep_t *sweep, const char *name, const json_
             has_match = matches;
         }
     }
+    if (*near_miss.text && (!*state || (must_match && !has_match)))
+        say("%s", near_miss.text);
     if (!*state || has_match)
         return TRAIN_OK;
     json_auto_t *file = secrets_hidden_copy(json_object_get(*state, "file"));
@@ -160,13 +208,19 @@ static train_status_t settle_parent(sweep_t *sweep, settings_t *settings, json_t
         TRY(string_assign(origin, json_get_text(state, key, NULL)));
         sweep->parent = or_die(schema_create(&parent_schema, json_object_get(state, "parent")));
     } else {
-        TRY(sweep->parent ? TRAIN_OK : parent_find(settings, &sweep->parent));
+        bool is_new = sweep->parent;
+        TRY(is_new ? TRAIN_OK : parent_find(settings, &sweep->parent));
         if (!sweep->parent)
             return TRAIN_OK;
+        TRY(parent_secure(&sweep->parent, settings, sweep->directory.text));
+        /* The trials that an earlier release has run were handed no parameters. */
+        if (!is_new) {
+            json_decref(sweep->parent->settings);
+            sweep->parent->settings = NULL;
+        }
         json_object_set_new(state, "parent", or_die(schema_to_json(&parent_schema, sweep->parent)));
         json_object_set_new(state, "init_from", origin_or_null(settings->init_from));
         json_object_set_new(state, "from_checkpoint", origin_or_null(settings->from_checkpoint));
-        TRY(json_store(path_join(sweep->directory.text, SWEEP_FILE).text, state, true));
     }
     parent_borrow(sweep->parent, sweep->directory.text);
     return json_assign(&settings->parent, json_incref(json_object_get(state, "parent")));
@@ -177,11 +231,13 @@ train_status_t sweep_open(sweep_t *sweep, settings_t *settings, char *const *com
     char name[NAME_BYTES + 1];
     text_file_name(name, sizeof name, settings->trial ? settings->trial : "sweep");
     sweep->experiment_dir = experiment_directory(settings, settings->experiment);
-    json_auto_t *state = NULL, *wanted = describe(sweep, settings, command);
+    json_auto_t *state = NULL, *wanted = describe(sweep, settings, command),
+                *owner = describe_owner(command);
     if (settings->resume || settings->resume_same)
-        TRY(find_earlier(sweep, name, wanted, settings->resume_same, &state));
+        TRY(find_earlier(sweep, name, wanted, settings, owner, &state));
     if (!state) {
         TRY(parent_find(settings, &sweep->parent));
+        json_object_set(wanted, "owner", owner);
         TRY(create(sweep, name, wanted, &state));
     }
     if (json_get_int(state, "format", 1) == 1)
@@ -189,6 +245,8 @@ train_status_t sweep_open(sweep_t *sweep, settings_t *settings, char *const *com
     sweep->seed = json_get_int(state, "seed", 0);
     TRY(lock_acquire(sweep->directory.text, hex_id_random().text, &sweep->lock));
     TRY(settle_parent(sweep, settings, state));
+    json_object_set(state, "owner", owner);
+    TRY(json_store(path_join(sweep->directory.text, SWEEP_FILE).text, state, true));
 
     const char *base = path_base_name(sweep->directory.text);
     sweep->name = path_format("%.*s", (int)(strlen(base) - strlen(SWEEP_SUFFIX)), base);

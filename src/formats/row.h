@@ -27,6 +27,7 @@ typedef struct row_head {
     int64_t at_step; /* the rank's step; `step` itself except on another axis */
     int64_t timestamp_ms, time_total_ms, iteration;
     bool late;
+    bool is_blank;       /* it has no values. Only row_parse_head sets it */
     char checkpoint[32]; /* its directory's name, or "" */
 } row_head_t;
 

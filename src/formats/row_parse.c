@@ -119,6 +119,7 @@ train_status_t row_parse_head(row_head_t *head, const char *line, size_t size)
 {
     cursor_t cursor = {line, line + size};
     read_head(&cursor, head);
+    head->is_blank = accept(&cursor, "}");
     return outcome(&cursor);
 }
 

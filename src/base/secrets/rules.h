@@ -18,6 +18,9 @@ hint_t secret_hint_of_name(const char *name, size_t size);
 hint_t secret_hint_of_flag(const char *word, size_t size);
 bool secret_fits_hint(hint_t hint, const char *value, size_t size);
 
+/* Unlike "postgres", it will not turn up by chance. */
+bool secret_is_distinct(const char *value, size_t size);
+
 /* The length of the name that `text` starts with. */
 size_t secret_name_length(const char *text, const char *end);
 

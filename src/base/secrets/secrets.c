@@ -31,7 +31,7 @@ static void remember(const char *text, size_t size)
     if (!added)
         return;
     added->size = size;
-    added->is_distinct = secret_fits_hint(HINT_POSSIBLE, text, size);
+    added->is_distinct = secret_is_distinct(text, size);
     memcpy(added->text, text, size);
     do
         added->next = first;
@@ -51,7 +51,9 @@ static size_t known_length_at(const char *at, const char *end, text_kind_t kind)
             same++;
         bool is_cut = kind == TEXT_IS_PROSE && same >= LEAST_CUT_BYTES
                       && (at + same == end || at[same] == '\n');
-        if ((same == known->size || is_cut) && (known->is_distinct || kind != TEXT_IS_VALUE))
+        bool ends_word = at + same == end || !is_alphanumeric(at[same]);
+        if ((same == known->size || is_cut)
+            && (known->is_distinct || (kind != TEXT_IS_VALUE && ends_word)))
             longest = MAX(longest, same);
     }
     return longest;

@@ -9,7 +9,7 @@
 
 /* Below this, reading on is quicker than halving again. */
 enum {
-    SEARCH_DOWN_TO_BYTES = 256 << 10
+    SEARCH_DOWN_TO_BYTES = 16 << 10
 };
 
 typedef struct score_search {
@@ -48,10 +48,10 @@ static train_status_t next_row(score_search_t *search, line_t *line, row_head_t 
     return TRAIN_OK;
 }
 
-/* A line that names a checkpoint may be for any step that the program gave. */
+/* A line that only names a checkpoint may be for any step that the program gave. */
 static bool is_in_order(const row_head_t *head)
 {
-    return !head->late && !head->checkpoint[0];
+    return !head->late && !head->is_blank;
 }
 
 /* Moves to somewhere before the first line of `step`. */

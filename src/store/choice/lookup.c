@@ -2,6 +2,7 @@
 
 #include "store/choice/best.h"
 #include "store/file_names.h"
+#include "store/record/lock.h"
 #include "store/record/sweep_member.h"
 
 path_t experiment_directory(const settings_t *settings, const char *experiment)
@@ -138,5 +139,11 @@ train_status_t trial_find_source(const settings_t *settings, const char *word, p
         TRY(*directory->text ? TRAIN_OK : refuse_absent(settings, word));
     }
     path_t sweep = *directory;
-    return path_is_sweep(sweep.text) ? sweep_find_winner(sweep.text, directory) : TRAIN_OK;
+    if (!path_is_sweep(sweep.text))
+        return TRAIN_OK;
+    TRY(sweep_find_winner(sweep.text, directory));
+    if (lock_is_held(sweep.text))
+        say("%s is still running, so %s is only its best trial so far", sweep.text,
+            path_base_name(directory->text));
+    return TRAIN_OK;
 }

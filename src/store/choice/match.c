@@ -6,6 +6,9 @@
 #include "store/record/attempts.h"
 #include "store/record/program_sum.h"
 
+#define LETS_GO_WITHIN_S 600.0
+#define LOOK_AGAIN_S 0.5
+
 /* What keeps a trial from being continued. */
 typedef enum obstacle {
     OBSTACLE_NONE,
@@ -214,11 +217,18 @@ static train_status_t list_near_misses(const search_t *search, strings_t *notes)
                : FAIL_MEMORY();
 }
 
+/* Its trainrun may still be running hooks. A new trial would do all the work again. */
+static bool has_ended(const char *directory)
+{
+    record_auto_t record = {0};
+    return record_load(directory, &record) == TRAIN_OK && record.status != TRIAL_RUNNING;
+}
+
 train_status_t match_open(const wanted_t *wanted, const char *job, trial_t **trial,
                           strings_t *notes)
 {
     strings_auto_t running = {0};
-    for (;;) {
+    for (double waiting_since = 0;;) {
         AUTO(search_free)
         search_t search = {wanted,
                            scheduler_job(),
@@ -234,6 +244,16 @@ train_status_t match_open(const wanted_t *wanted, const char *job, trial_t **tri
         train_status_t status = trial_open(best->directory, job, trial);
         if (status != TRAIN_ERR_BUSY || !best->is_of_other_job)
             return status;
+        if (has_ended(best->directory)) {
+            if (waiting_since == 0) {
+                say("waiting for the job that has ended %s to let go of it", best->directory);
+                waiting_since = clock_now();
+            }
+            if (clock_now() > waiting_since + LETS_GO_WITHIN_S)
+                return FAIL(status, "%s has ended, but its job still holds it", best->directory);
+            clock_sleep(LOOK_AGAIN_S);
+            continue;
+        }
         if (!strings_add(&running, "%s", best->directory))
             return FAIL_MEMORY();
         strings_sort_unique(&running);

@@ -7,6 +7,10 @@
 #include "store/file_names.h"
 #include "store/record/attempts.h"
 
+enum {
+    MOST_LOOKS = 50
+};
+
 static const char *word_of(const settings_t *settings)
 {
     return settings->init_from ? settings->init_from : settings->from_checkpoint;
@@ -30,7 +34,7 @@ static train_status_t examine(const char *checkpoint, manifest_t *manifest)
 }
 
 static train_status_t find_newest_whole(const char *directory, checkpoint_address_t *address,
-                                        manifest_t *manifest)
+                                        manifest_t *manifest, int tries)
 {
     strings_auto_t names = {0};
     TRY(checkpoint_list(directory, &names));
@@ -39,6 +43,9 @@ static train_status_t find_newest_whole(const char *directory, checkpoint_addres
         train_status_t status = examine(address->path.text, manifest);
         if (status != TRAIN_ERR_FORMAT)
             return status;
+        /* A job that is running has just put a newer one in its place. */
+        if (!path_exists(address->path.text) && tries < MOST_LOOKS)
+            return find_newest_whole(directory, address, manifest, tries + 1);
         say("%s is damaged, and is not used: %s", names.all[i], train_last_error());
     }
     return FAIL(TRAIN_ERR_SETTING, "%s holds no whole checkpoint", directory);
@@ -48,7 +55,9 @@ static train_status_t find_newest_whole(const char *directory, checkpoint_addres
 static const attempt_record_t *saver_of(const trial_record_t *record, const manifest_t *manifest)
 {
     size_t count = record->attempts.count;
-    while (count > 1 && record->attempts.all[count - 1].first_step >= manifest->next_step)
+    while (count > 1
+           && (record->attempts.all[count - 1].first_step < 0
+               || record->attempts.all[count - 1].first_step >= manifest->next_step))
         count--;
     return attempts_own(record, count);
 }
@@ -89,7 +98,7 @@ static train_status_t look_up(const settings_t *settings, const char *word, pare
     parent->is_newest = address.is_newest || inside.count;
     if (parent->is_newest)
         TRY(find_newest_whole(inside.count ? found.text : path_parent(found.text).text, &address,
-                              &manifest));
+                              &manifest, 1));
     else if (is_checkpoint)
         TRY(examine(found.text, &manifest));
     else if (!settings->init_from)
@@ -129,11 +138,17 @@ train_status_t parent_find_for(const trial_t *trial, const settings_t *settings,
     const char *word = word_of(settings),
                *recorded = settings->init_from ? record->init_from : record->from_checkpoint;
     bool is_same = word && origin_is_named(recorded, word);
-    if (!word || (is_same && record->parent))
+    /* One that has gone before any attempt could begin from it has decided nothing. */
+    const attempt_record_t *latest = attempts_own(record, record->attempts.count);
+    bool is_void = record->parent && record->parent->checkpoint && !settings->parent
+                   && (!latest || latest->first_step < 0)
+                   && !path_exists(record->parent->checkpoint);
+    if (!word || (is_same && record->parent && !is_void))
         return TRAIN_OK;
     TRY(checkpoint_list(trial->directory, &own));
     return own.count ? TRAIN_OK
-                     : find(settings, is_same ? record_parent_checkpoint(record) : word, parent);
+                     : find(settings, is_same && !is_void ? record_parent_checkpoint(record) : word,
+                            parent);
 }
 
 void parent_borrow(const parent_t *parent, const char *borrower)
@@ -142,6 +157,20 @@ void parent_borrow(const parent_t *parent, const char *borrower)
         && lock_is_held(path_parent(parent->checkpoint).text))
         say("the job that saved %s is running, and may delete it: %s", parent->checkpoint,
             train_last_error());
+}
+
+train_status_t parent_secure(parent_t **parent, const settings_t *settings, const char *borrower)
+{
+    for (int tries = 1;; tries++) {
+        const char *checkpoint = (*parent)->checkpoint;
+        parent_borrow(*parent, borrower);
+        if (!checkpoint || settings->parent || tries == MOST_LOOKS || path_exists(checkpoint))
+            return TRAIN_OK;
+        parent_auto_t *newer = NULL;
+        hold_release(checkpoint, borrower);
+        TRY(find(settings, word_of(settings), &newer));
+        SWAP(*parent, newer);
+    }
 }
 
 static train_status_t hand_down(parent_t *parent, const settings_t *settings)
@@ -170,8 +199,8 @@ train_status_t parent_adopt(trial_t *trial, const settings_t *settings, parent_t
         return TRAIN_OK;
     if (record->parent && record->parent->checkpoint)
         hold_release(record->parent->checkpoint, trial->directory);
+    TRY(parent_secure(parent, settings, trial->directory));
     SWAP(record->parent, *parent);
-    parent_borrow(record->parent, trial->directory);
     path_t name = origin_name(word_of(settings));
     TRY(string_assign(&record->init_from, settings->init_from ? name.text : NULL));
     TRY(string_assign(&record->from_checkpoint, settings->init_from ? NULL : name.text));

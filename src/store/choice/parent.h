@@ -11,6 +11,9 @@ train_status_t parent_find_for(const trial_t *trial, const settings_t *settings,
 
 /* Keeps it from its trial's retention for a trial's or a sweep's sake, or says that it cannot. */
 void parent_borrow(const parent_t *parent, const char *borrower);
+/* The same for one that has just been found. If its job has deleted it meanwhile, it looks again.
+ */
+train_status_t parent_secure(parent_t **parent, const settings_t *settings, const char *borrower);
 /* Takes *parent, which may be NULL, and borrows it. Does not save. */
 train_status_t parent_adopt(trial_t *trial, const settings_t *settings, parent_t **parent);
 

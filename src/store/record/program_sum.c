@@ -5,11 +5,11 @@
 enum {
     BLOCK_BYTES = 16 << 10,
     MOST_BYTES = 1 << 20, /* of a larger file, the size and the build id, which comes early, do */
-    MOST_WORDS = 16       /* what comes later is the program's data */
+    MOST_WORDS = 256      /* what comes later is the program's data */
 };
 
 typedef struct summing {
-    const char *directory;
+    path_t directory;
     uint32_t sum;
     int files;
 } summing_t;
@@ -38,7 +38,7 @@ static bool is_code(const char *name, const char *start)
 
 static void add_if_code(summing_t *summing, const char *name)
 {
-    path_t path = *name == '/' ? path_format("%s", name) : path_join(summing->directory, name);
+    path_t path = *name == '/' ? path_format("%s", name) : path_join(summing->directory.text, name);
     struct stat facts;
     int descriptor = stat(path.text, &facts) == 0 && S_ISREG(facts.st_mode)
                          ? open(path.text, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
@@ -63,18 +63,24 @@ static void add_python_module(summing_t *summing, path_t name)
 {
     for (char *dot = name.text; (dot = strchr(dot, '.'));)
         *dot = '/';
-    add_if_code(summing, path_format("%s.py", name.text).text);
-    add_if_code(summing, path_join(name.text, "__main__.py").text);
+    const char *others = getenv("PYTHONPATH");
+    path_t folders = path_format(".:%s", others ? others : "");
+    int files = summing->files;
+    for (char *rest = folders.text, *folder;
+         summing->files == files && (folder = strsep(&rest, ":"));) {
+        add_if_code(summing, path_format("%s/%s.py", folder, name.text).text);
+        add_if_code(summing, path_format("%s/%s/__main__.py", folder, name.text).text);
+    }
 }
 
 program_sum_t program_sum_of(char *const *command, const char *directory)
 {
     static const char gaps[] = " \t\n;&|'\"";
-    summing_t summing = {directory, 0, 0};
+    summing_t summing = {path_format("%s", directory), 0, 0};
     program_sum_t result = {""};
     if (!command || !*command)
         return result;
-    bool is_module = false;
+    bool is_module = false, is_folder = false;
     for (size_t i = 1, words = 0; command[i] && words < MOST_WORDS; i++) {
         /* After -c comes a line for a shell. */
         bool is_line = command[i - 1][0] == '-' && text_equals(strrchr(command[i - 1], 'c'), "c");
@@ -83,9 +89,13 @@ program_sum_t program_sum_of(char *const *command, const char *directory)
             path_t word = path_format("%.*s", (int)length, at);
             if (is_module)
                 add_python_module(&summing, word);
+            else if (is_folder)
+                summing.directory =
+                    *at == '/' ? word : path_join(summing.directory.text, word.text);
             else if (*at != '-')
                 add_if_code(&summing, word.text);
             is_module = text_equals(word.text, "-m");
+            is_folder = is_line && text_equals(word.text, "cd");
             at += length;
         }
     }

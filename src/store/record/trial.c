@@ -281,7 +281,14 @@ static bool holds_nothing(const char *directory)
 
 bool trial_never_started(const char *directory)
 {
-    return !path_exists(path_join(directory, TRIAL_FILE).text) && holds_nothing(directory);
+    /* Its lock is the first thing in it, and shows that it is no folder of the user's. */
+    strings_auto_t names = {0};
+    bool is_ours = directory_list(directory, "", &names) == TRAIN_OK && !names.count;
+    for (size_t i = 0; i < names.count; i++)
+        is_ours |=
+            text_starts_with(names.all[i], LOCK_PREFIX) || text_equals(names.all[i], RESERVE_FILE);
+    return is_ours && !path_exists(path_join(directory, TRIAL_FILE).text)
+           && holds_nothing(directory);
 }
 
 void trial_close(trial_t *trial)

@@ -242,3 +242,30 @@ def test_nor_is_a_merged_file(readable_workspace):
     os.umask(0o022)
     ctl("merge", "-o", "m.safetensors")
     assert stat.S_IMODE(Path("m.safetensors").stat().st_mode) == 0o600
+
+
+def test_a_searcher_s_choices_hold_none_and_a_resume_still_has_them():
+    Path("sweep.json").write_text(json.dumps({"search": "tpe", "trials": 1, "metric": "loss", "mode": "min",
+                                              "space": {"api_key": {"choice": [planted("a"), planted("b")]}}}))
+    flags = "--sweep", "sweep.json", "--resume-same", "--show-ranks", "all"
+    first, second = (trainrun(1, "param string api_key; exit 1", *flags, status=1) for _ in range(2))
+    assert len(found_in(first.err.encode())) == 1 and found_in(first.err.encode()) == found_in(second.err.encode())
+    assert list(Path().glob("train_results/*/*.sweep/choice_*"))
+    check_none_below("train_results")
+
+
+def test_text_that_speaks_of_redaction_is_an_ordinary_value():
+    Path("p.yaml").write_text('prompt: "Replace every name with [redact' + 'ed]."\n')
+    assert "Replace every name" in trainrun(1, "param string prompt", "--params", "p.yaml").out
+
+
+def test_a_patch_with_a_secret_beside_a_change_says_how_it_applies():
+    commit(**{"c.yaml": f"lr: 0.1\napi_key: {planted('context')}\n"})
+    changed = Path("c.yaml").read_text().replace("0.1", "0.2")
+    Path("c.yaml").write_text(changed)
+    trainrun(1, "log loss 1")
+    (patch,) = only_trial().path.glob("*.diff")
+    assert "git apply -C0" in patch.read_text() and not found_in(patch.read_bytes())
+    git("checkout", "c.yaml")
+    git("apply", "-C0", patch)
+    assert Path("c.yaml").read_text() == changed

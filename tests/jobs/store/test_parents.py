@@ -161,3 +161,30 @@ def test_a_sweep_s_values_stand_above_them():
     Path("sweep.json").write_text('{"space": {"x": {"grid": [1, 2]}}}')
     trainrun(1, "param int seed; report score", "--sweep", "sweep.json", "--from-checkpoint", "donor")
     assert sorted((trial.params["x"], trial.params["seed"]) for trial in children()) == [(1, 3), (2, 3)]
+
+
+def test_an_attempt_that_never_started_does_not_hide_which_one_saved_it():
+    script = "load; param double lr; for 5; save_every 5; end"
+    make_donor("--set", "lr=0.125", script=script)
+    again = "--experiment", "base", "--trial", "donor", "--resume"
+    trainrun(1, script.replace("for 5", "for 10"), *again, "--set", "lr=0.75")
+    run(TRAINRUN, *again, "false", status=1)
+    trainrun(1, script, "--from-checkpoint", "donor@5")
+    assert children()[0].params["lr"] == 0.125
+
+
+def test_a_donor_that_saves_all_the_time_can_be_started_from():
+    job = start(1, "for 10000000; save_every 1; leave_if_told; end", "--experiment", "base", "--trial", "donor", "--keep", 1)
+    wait_until(lambda: all_trials() and only_trial().checkpoints)
+    for _ in range(25):
+        assert "loaded next step" in trainrun(1, "load", "--init-from", "donor").out
+    job.kill_all()
+
+
+def test_a_sweep_from_another_source_is_another_sweep():
+    make_donor()
+    Path("sweep.json").write_text('{"space": {"x": {"grid": [1]}}}')
+    trainrun(1, "load; exit 1", "--sweep", "sweep.json", "--resume", "--init-from", "donor@5", status=1)
+    job = trainrun(1, "load; exit 1", "--sweep", "sweep.json", "--resume", "--init-from", "donor@10", status=1)
+    assert "is not continued: it was not started with this --init-from" in job.err
+    assert [trial.record["parent"]["next_step"] for trial in children()] == [5, 10]

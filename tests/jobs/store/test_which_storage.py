@@ -140,3 +140,11 @@ def test_a_trial_that_has_lost_its_record_is_still_reported_and_kept():
     (trial.path / "trial.json").unlink()
     assert "has no trial.json" in run(TRAINCTL, "ls", status=1).err
     assert run(TRAINCTL, "rm", "-y", trial.path, status=1) and (trial.path / "result.json").exists()
+
+
+def test_a_folder_of_the_user_s_that_is_named_like_a_trial_is_none():
+    Path("configs/run_20240101").mkdir(parents=True)
+    Path("configs/run_20240101/params.json").write_text('{"mine": 1}')
+    for word in ".", "configs", "configs/run_20240101":
+        run(TRAINCTL, "rm", "--yes", word, status=None)
+    assert Path("configs/run_20240101/params.json").exists()

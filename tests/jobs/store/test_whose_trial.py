@@ -132,3 +132,44 @@ def test_already_finished_says_when_the_code_has_changed():
     assert remark() == "another git commit has been checked out"
     Path("train.sh").write_text(script + "\n")
     assert remark() == "the program or its script has changed"
+
+
+@pytest.mark.parametrize("command", [["sh", "-c", "cd inside && sh train.sh"],
+                                     ["env", *(f"V{number}=1" for number in range(20)), "sh", "inside/train.sh"],
+                                     ["python3", "-m", "starter"]])
+def test_a_script_is_found_after_cd_after_many_words_and_on_python_s_path(command):
+    for name in "ab":
+        Path(name).mkdir()
+        project(f"{name}/inside", name)
+        Path(name, "inside/starter.py").write_text(f"import os  # {name}\nos.execvp('sh', ['sh', 'inside/train.sh'])")
+        assert "start 0" in run("env", "PYTHONPATH=inside", TRAINRUN, "--storage", Path("train_results").resolve(),
+                                "--resume-same", *command, cwd=name, status=1).out
+
+
+def test_a_job_waits_for_the_hooks_of_a_trial_that_has_ended_and_does_not_train_it_again():
+    flags = "--resume-same", "--on-checkpoint", "while [ ! -e go ]; do sleep 0.05; done"
+    first = start(1, "for 5; log loss step; save_every 5; end", *flags, env=in_job(1, None, "pbs"))
+    wait_until(lambda: all_trials() and only_trial().record["status"] == "finished")
+    second = start(1, "for 5; log loss step; save_every 5; end", *flags, env=in_job(2, None, "pbs"))
+    wait_until(lambda: "waiting for the job that has ended" in second.err or len(all_trials()) > 1)
+    Path("go").touch()
+    first.wait()
+    assert "has already finished" in second.wait().err and len(all_trials()) == 1
+
+
+def sweep(name, *flags, status=1, **options):
+    Path(name, "s.json").write_text('{"space": {"x": {"grid": [1]}}}')
+    return run(TRAINRUN, "--storage", Path("train_results").resolve(), "--sweep", "s.json", *flags, "sh", "train.sh", cwd=name,
+               status=status, **options)
+
+
+def test_a_sweep_is_its_project_s_and_its_task_s_and_its_trials_go_with_it():
+    project("a", "one model")
+    project("b", "another")
+    sweep("a", "--resume-same", env=in_job(1, 1, "pbs"))
+    assert "it is of array index 1" in sweep("a", "--resume-same", env=in_job(1, 2, "pbs")).err
+    assert "had other contents. To go on with it, give --resume and --trial sweep" in sweep("b", "--resume-same").err
+    assert len(all_trials()) == len(list(Path().glob("train_results/*/*.sweep"))) == 3
+    project("c", "moved and mended")
+    sweep("c", "--resume", "--trial", "sweep", status=0)
+    assert sorted(trial.record["status"] for trial in all_trials()) == ["failed", "failed", "finished"]

@@ -86,6 +86,43 @@ TEST(prose_loses_more_than_code)
     check_text(TEXT_IS_CODE, "env[\"HF_TOKEN\"] = \"t0ken-5\"", "env[\"HF_TOKEN\"] = \"" X "\"");
 }
 
+TEST(headers_connection_strings_and_qualified_names_have_them_too)
+{
+    check_json("[\"curl -H 'X-API-Key: k3y-10' -H 'PRIVATE-TOKEN: x9y8z7w6v5' -H 'Authorization: "
+               "token k3y-12' -u me:pa55w0rd13\"]",
+               "[\"curl -H 'X-API-Key: " X "' -H 'PRIVATE-TOKEN: " X "' -H 'Authorization: token " X
+               "' -u me:" X "\"]");
+    check_json("{\"odbc\":\"UID=sa;PWD=k3y-14\",\"db_pass\":\"p4ss$word!99\",\"password_db\":"
+               "\"k3yk3y15\",\"HF_TOKEN_WRITE\":\"k3yk3y16\",\"api_keys\":[\"k3y-17\"]}",
+               "{\"odbc\":\"UID=sa;PWD=" X "\",\"db_pass\":\"" X "\",\"password_db\":\"" X
+               "\",\"HF_TOKEN_WRITE\":\"" X "\",\"api_keys\":[\"" X "\"]}");
+    check_text(TEXT_IS_PROSE, "api_keys=['k3y-18', 'k3y-19'] sk-0a1b2c3d4e5f60718293a4b5c6d7e8f9",
+               "api_keys=['" X "'] " X);
+}
+
+TEST(names_of_models_and_stages_are_none)
+{
+    check_json("[\"hf_AutoModelForCausalLM\",\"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\",\"sk-"
+               "GradientBoostingClassifier\","
+               "\"first_pass=stage1_frozen\",\"--placeholder_token\",\"reserved_token_1\",\"token_"
+               "mixer=mlp2x4conv\","
+               "\"password_file=run/pw2024.txt\",\"docker run -u 1000:1000 -e PWD=/a/b2c3d4e5\"]",
+               NULL);
+    check_text(TEXT_IS_PROSE, "token = tokenizer.decode(x), authorization: required by law", NULL);
+}
+
+/* Each would take minutes if every word read on to the end. */
+TEST(a_long_run_is_read_once)
+{
+    static const char *const parts[] = {"s3://b/k1,", "s3://b:x/k,", "key=", "a_token=<"};
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        buffer_auto_t text = {0};
+        while (text.size < 2 << 20)
+            buffer_append_text(&text, parts[i]);
+        check_text(TEXT_IS_PROSE, buffer_text(&text), NULL);
+    }
+}
+
 TEST(a_secret_that_has_been_met_is_hidden_anywhere)
 {
     setenv("MY_PASSWORD", "postgres", true);
@@ -96,6 +133,7 @@ TEST(a_secret_that_has_been_met_is_hidden_anywhere)
                X " x" X "x " X ", cut at " X "\n");
     check_json("{\"login\":\"q1w2e3r4t5y6u7\",\"engine\":\"postgres\"}",
                "{\"login\":\"" X "\",\"engine\":\"postgres\"}");
+    check_text(TEXT_IS_PROSE, "/var/lib/postgresql", NULL);
     char patch[] = "+a q1w2e3r4t5y6u7\n";
     assert_true(secrets_star_out(patch, strlen(patch), TEXT_IS_CODE));
     assert_string_equal(patch, "+a **************\n");
@@ -107,6 +145,9 @@ int main(void)
         cmocka_unit_test(a_parameter_is_judged_by_its_name_and_its_value),
         cmocka_unit_test(only_the_secret_part_of_a_command_goes),
         cmocka_unit_test(prose_loses_more_than_code),
+        cmocka_unit_test(headers_connection_strings_and_qualified_names_have_them_too),
+        cmocka_unit_test(names_of_models_and_stages_are_none),
+        cmocka_unit_test(a_long_run_is_read_once),
         cmocka_unit_test(a_secret_that_has_been_met_is_hidden_anywhere),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
