@@ -72,7 +72,7 @@ static void take_ending(job_t *job, int index, const report_t *report)
 
 static collective_counts_t counts_of(const report_t *wait)
 {
-    return (collective_counts_t){(uint16_t)wait->library_collectives,
+    return (collective_counts_t){(uint32_t)wait->library_collectives,
                                  (uint32_t)wait->mpi_collectives};
 }
 

@@ -37,7 +37,8 @@ static reported_call_t read_call(const program_t *program, const flight_call_t *
                             .count = call->count,
                             .root = call->root};
     if (call->type && call->type < FLIGHT_TYPES)
-        read.type = printable_copy(program->flight->types[call->type], FLIGHT_TYPE_NAME_BYTES);
+        read.type =
+            printable_copy(program->shared->flight.types[call->type], FLIGHT_TYPE_NAME_BYTES);
     uint32_t offset =
         call->span && call->span < SPAN_NAMES_MAX ? spans->offsets[call->span] : UINT32_MAX;
     if (offset < SPAN_TEXT_BYTES)
@@ -73,7 +74,7 @@ static reported_group_t read_group(const program_t *program, const flight_group_
 
 flight_report_t *flight_read(const program_t *program, int ranks)
 {
-    const flight_record_t *record = program->flight;
+    const flight_record_t *record = program->shared ? &program->shared->flight : NULL;
     bool is_kept = record && atomic_load(&record->is_kept);
     if (!record || (!is_kept && !atomic_load(&record->group_count)))
         return NULL;
@@ -93,8 +94,9 @@ flight_report_t *flight_read(const program_t *program, int ranks)
 uint64_t flight_count_calls(const program_t *program)
 {
     uint64_t calls = 0;
-    uint32_t groups = MIN(atomic_load(&program->flight->group_count), (uint32_t)FLIGHT_GROUPS);
+    uint32_t groups =
+        MIN(atomic_load(&program->shared->flight.group_count), (uint32_t)FLIGHT_GROUPS);
     for (uint32_t i = 0; i < groups; i++)
-        calls += atomic_load(&program->flight->groups[i].count);
+        calls += atomic_load(&program->shared->flight.groups[i].count);
     return calls;
 }

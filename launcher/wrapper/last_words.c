@@ -1,6 +1,7 @@
 #include "wrapper/last_words.h"
 
 #include "process/spawn.h"
+#include "rank/shared_status.h"
 #include "site/slurm.h"
 
 /* What comes before the type, with GNU's runtime and with LLVM's. */
@@ -16,6 +17,7 @@ static const char *after(const char *bytes, size_t size, const char *sign)
 void last_words_take(last_words_t *words, const char *bytes, size_t size, int64_t step)
 {
     words->lacks_pmix |= after(bytes, size, "direct launched using \"srun\"") != NULL;
+    words->has_other_library |= after(bytes, size, SHARED_STATUS_MISMATCH) != NULL;
     const char *from = words->is_in_exception ? bytes : NULL;
     for (size_t i = 0; i < COUNT_OF(leads); i++) {
         const char *type = after(bytes, size, leads[i]);

@@ -5,7 +5,8 @@
 
 /* Start it zeroed. */
 typedef struct last_words {
-    bool lacks_pmix; /* Open MPI has found itself under an srun that it cannot talk to */
+    bool lacks_pmix;        /* Open MPI has found itself under an srun that it cannot talk to */
+    bool has_other_library; /* it was linked with another release, which shares no status */
     bool is_in_exception;
     char exception[1000]; /* the start of what a C++ runtime has said of an uncaught one */
     int64_t step;         /* in which it said that */

@@ -4,7 +4,6 @@
 #include "process/spawn.h"
 #include "profiler/mpi_hooks.h"
 #include "protocol/survivors.h"
-#include "rank/shared_page.h"
 #include "site/open_mpi_parameters.h"
 #include "tools/memory.h"
 
@@ -88,10 +87,7 @@ train_status_t program_start(program_t *program, char *const *command, bool supe
 {
     *program = (program_t){.streams = {-1, -1}, .ended = true, .exit_status = EXIT_NOT_EXECUTABLE};
     int out[2], error[2];
-    void *flight;
     TRY(shared_status_create(supervised, &program->shared));
-    TRY(shared_page_create(FLIGHT_RECORD_VARIABLE, sizeof *program->flight, &flight));
-    program->flight = flight;
     if (!mpi_parameter_is_set(NULL, ABORT_DELAY_PARAMETER))
         setenv("OMPI_MCA_" ABORT_DELAY_PARAMETER, "1", false);
     program->cgroup = cgroup_find("");

@@ -3,7 +3,6 @@
 
 #include "platform/cgroup.h"
 #include "protocol/stderr_channel.h"
-#include "rank/flight_record.h"
 #include "rank/shared_status.h"
 #include "wrapper/last_words.h"
 
@@ -12,7 +11,6 @@ typedef void (*output_f)(void *data, channel_t channel, const char *bytes, size_
 typedef struct program {
     pid_t pid, group;
     shared_status_t *shared;
-    const flight_record_t *flight;
     int streams[2]; /* by channel; -1 once closed */
     int lifeline;   /* when this closes, all of the group is killed */
     buffer_t tail;  /* of its output */

@@ -16,10 +16,25 @@
 #define MEASURE_EVERY_S 1.0
 #define LEAST_STORAGE_STALL_S (4 * WRAPPER_TICK_S)
 
+#define RELINK_NOTICE \
+    "trainrun: relink the program with libtrain " TRAIN_VERSION ". Until then its hangs go " \
+    "unnoticed, and its failures are reported without their steps or spans\n"
+
 static bool carries_flight_record(report_event_t event)
 {
     return event == REPORT_STALLED || event == REPORT_WAITING || event == REPORT_PAUSED
            || event == REPORT_CRASHED || event == REPORT_ENDED || event == REPORT_DRAINED;
+}
+
+/* Here, since some are known only to this rank. */
+static void hide_secrets(const program_t *program, json_t *report)
+{
+    static const char *const parts[] = {"circumstances", "flight"};
+    if (program->shared)
+        secrets_note_shared(&program->shared->secrets);
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        or_die(secrets_hide_inside(json_object_get(report, parts[i]), TEXT_IS_PROSE) ? report
+                                                                                     : NULL);
 }
 
 /* Clears it. */
@@ -30,6 +45,8 @@ static void send_report(wrapper_t *wrapper, report_t report)
     if (carries_flight_record(report.event))
         report.flight = flight_read(&wrapper->program, wrapper->place.size);
     json_auto_t *object = or_die(schema_to_json(&report_schema, &report));
+    if (report.circumstances || report.flight)
+        hide_secrets(&wrapper->program, object);
     wrapper->on_report(wrapper->data, object);
     schema_clear(&report_schema, &report);
 }
@@ -37,6 +54,11 @@ static void send_report(wrapper_t *wrapper, report_t report)
 static void read_output(wrapper_t *wrapper)
 {
     program_read_output(&wrapper->program, wrapper->on_output, wrapper->data);
+    if (wrapper->program.last_words.has_other_library && wrapper->place.rank == 0
+        && !wrapper->told_to_relink) {
+        wrapper->told_to_relink = true;
+        wrapper->on_output(wrapper->data, CHANNEL_STDERR, RELINK_NOTICE, strlen(RELINK_NOTICE));
+    }
 }
 
 static void prepare_mpi(const wrapper_t *wrapper)

@@ -4,8 +4,6 @@
 #include "comm/private.h"
 #include "profiler/mpi_hooks.h"
 #include "profiler/spans.h"
-#include "rank/flight_record.h"
-#include "rank/shared_page.h"
 
 #include <dlfcn.h>
 
@@ -329,11 +327,9 @@ static bool find_trial_ranks(void)
     return true;
 }
 
-void flight_recorder_start(const _Atomic int64_t *step)
+void flight_recorder_start(shared_status_t *shared)
 {
-    bool is_foreign;
-    flight_record_t *page = shared_page_attach(FLIGHT_RECORD_VARIABLE, sizeof *page, &is_foreign);
-    if (!page || connection.size == 1 || PMPI_Comm_group(MPI_COMM_WORLD, &world) != MPI_SUCCESS
+    if (connection.size == 1 || PMPI_Comm_group(MPI_COMM_WORLD, &world) != MPI_SUCCESS
         || !find_trial_ranks() || pthread_key_create(&cache_key, give_back) != 0
         || PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, forget_comm, &comm_key, NULL)
                != MPI_SUCCESS
@@ -341,8 +337,8 @@ void flight_recorder_start(const _Atomic int64_t *step)
                != MPI_SUCCESS)
         return;
     _Atomic mpi_recorder_hook_f *slot = dlsym(RTLD_DEFAULT, MPI_RECORDER_HOOK_SYMBOL);
-    record = page;
-    current_step = step;
+    record = &shared->flight;
+    current_step = &shared->step;
     atomic_store(&record->sees_mpi, slot != NULL);
     atomic_store(&record->is_kept, true);
     if (slot)

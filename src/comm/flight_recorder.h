@@ -2,9 +2,10 @@
 #pragma once
 
 #include "comm/comm.h"
+#include "rank/shared_status.h"
 
-/* For the process that the wrapper watches. `step` is the rank's. */
-void flight_recorder_start(const _Atomic int64_t *step);
+/* For the process that the wrapper watches. */
+void flight_recorder_start(shared_status_t *shared);
 
 /* For one of the library's own, a waiting_call_t. `count` is NULL unless the ranks rely on agreeing
  * on it. Gives a flag to be cleared after the call, or NULL. */

@@ -43,6 +43,11 @@ static given_t look_up(const params_t *params, const char *name)
 /* The first reading of a name is the one that is recorded. */
 static bool note_reading(params_t *params, const char *name, const json_t *value)
 {
+    /* A default may be a secret, which this rank must know even if another has read it first. */
+    json_auto_t *named = json_pack("{sO}", name, value);
+    if (!named)
+        return false;
+    secrets_note_json(named);
     pthread_mutex_lock(&params->mutex);
     bool noted = json_object_get(params->read, name);
     if (!noted) {

@@ -8,7 +8,7 @@
 
 /* Each grows on the way into a call and on the way out, so it is odd inside one. They wrap. */
 typedef struct collective_counts {
-    uint16_t library;
+    uint32_t library;
     uint32_t mpi; /* the program's own; 0 where they cannot be seen */
 } collective_counts_t;
 
@@ -27,6 +27,6 @@ static inline bool collective_is_deserted(collective_counts_t waiting,
 {
     if (collective_is_open(finalizing)) /* another of its threads is still at work */
         return false;
-    return (waiting.library % 2 && (int16_t)(waiting.library - finalizing.library) > 0)
+    return (waiting.library % 2 && (int32_t)(waiting.library - finalizing.library) > 0)
            || (waiting.mpi % 2 && finalizing.mpi && (int32_t)(waiting.mpi - finalizing.mpi) > 0);
 }

@@ -7,9 +7,6 @@
 
 #include "base/base.h"
 
-/* Another layout needs another name. */
-#define FLIGHT_RECORD_VARIABLE "TRAINRUN_FLIGHT_RECORD_1"
-
 enum {
     FLIGHT_CALLS = 32, /* of a group. The oldest may be half overwritten */
     FLIGHT_GROUPS = 64,

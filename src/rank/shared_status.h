@@ -4,6 +4,7 @@
 
 #include "profiler/span_table.h"
 #include "rank/collective_counts.h"
+#include "rank/flight_record.h"
 
 #include <sysexits.h>
 
@@ -12,12 +13,14 @@
 /* Tells the wrapper to look at the status. A process that does not expect it ignores it. */
 #define SHARED_STATUS_SIGNAL SIGURG
 
-/* A program and its trainrun may be of different versions. So a new field goes where there was
- * padding, and 0 in it means that the other side does not know it. Any other change needs a new
- * version, which costs such a pair their shared status. */
+/* A rank shares nothing with a wrapper of another version or size. Raise this with any change that
+ * keeps the size. */
 enum {
-    SHARED_STATUS_VERSION = 1
+    SHARED_STATUS_VERSION = 2
 };
+
+/* How a library's line about that starts, in every release. */
+#define SHARED_STATUS_MISMATCH "trainrun and libtrain are of different versions"
 
 typedef enum rank_phase {
     PHASE_UNKNOWN, /* the program has not called the library */
@@ -45,11 +48,9 @@ typedef enum waiting_call {
 
 typedef struct shared_status {
     /* Set by the wrapper before the program starts; all zero if there is no wrapper. */
-    uint32_t version;
+    uint32_t version, size;
     pid_t wrapper;
     bool supervised; /* trainrun is on the outside too, and decides when the job ends */
-
-    atomic_uchar file_calls; /* from the rank: how many of the library's have not returned */
 
     /* From the wrapper, or from a signal handler. */
     condition_t wake_service; /* wakes the rank's service thread */
@@ -61,10 +62,9 @@ typedef struct shared_status {
     atomic_int pid, phase, call;
     _Atomic int64_t step; /* -1 until it begins one */
     atomic_bool past_first_step;
-    atomic_bool
-        is_misconfigured; /* a parameter that it read was not of the type that it asked for */
-    _Atomic uint16_t library_collectives; /* these two make a collective_counts_t */
-    _Atomic uint32_t mpi_collectives;
+    atomic_bool is_misconfigured; /* a parameter was not of the type that it asked for */
+    _Atomic uint32_t library_collectives, mpi_collectives; /* a collective_counts_t */
+    atomic_int file_calls;       /* how many of the library's have not returned */
     _Atomic uint64_t progress;   /* grows with any other sign of progress */
     atomic_bool polls;           /* it has asked whether to stop, or to save */
     atomic_bool stops_unguarded; /* the library catches no signal, and the program blocks no stop */
@@ -75,12 +75,16 @@ typedef struct shared_status {
     atomic_bool drained;
     atomic_bool is_hopeless; /* it has failed, and a restart would fail in the same way */
     atomic_int crash_signal, crash_thread;
-    atomic_bool has_trial; /* the rest is set */
+    atomic_bool has_trial; /* the next three are set */
     bool writes_trial;
     char attempt_id[16];
-    path_t trial_dir; /* and after its terminator, the message of train_fail */
+    path_t trial_dir;
 
+    /* Most of these is never touched, and so takes no memory. */
     span_table_t spans;
+    flight_record_t flight;
+    char failure[ERROR_TEXT_SIZE]; /* the message, once has_failed is set */
+    shared_secrets_t secrets;
 } shared_status_t;
 
 /* For the wrapper. */
@@ -93,7 +97,7 @@ shared_status_t *shared_status_attach(void);
 void shared_status_notify(const shared_status_t *shared);
 void shared_status_set_phase(shared_status_t *shared, rank_phase_t phase);
 
-/* Only the first call counts. The trial must be set. */
+/* Only the first call counts. */
 void shared_status_fail(shared_status_t *shared, const char *message);
 /* That message, or an empty one if the rank has not failed. */
 path_t shared_status_failure(const shared_status_t *shared);
@@ -113,9 +117,8 @@ static inline collective_counts_t shared_status_collectives(const shared_status_
 /* One thread at a time makes the library's collectives, so this needs no locked instruction. */
 static inline void shared_status_count_collective(shared_status_t *shared)
 {
-    uint16_t count = atomic_load_explicit(&shared->library_collectives, memory_order_relaxed);
-    atomic_store_explicit(&shared->library_collectives, (uint16_t)(count + 1),
-                          memory_order_relaxed);
+    uint32_t count = atomic_load_explicit(&shared->library_collectives, memory_order_relaxed);
+    atomic_store_explicit(&shared->library_collectives, count + 1, memory_order_relaxed);
 }
 
 /* Beats may race and lose counts; only their change matters. */

@@ -354,6 +354,7 @@ static train_status_t create(train_context_t *ctx, const void *parent, bool iner
         TRY(error_report(comm_check_thread()));
     ctx->owner = getpid();
     ctx->shared = shared_status_attach();
+    secrets_note_variables();
     file_count_calls_in(&ctx->shared->file_calls);
     move_to(ctx, CONTEXT_STARTING);
     bool had_handlers = !launch_forbids_signal_handlers();
@@ -374,7 +375,7 @@ static train_status_t create(train_context_t *ctx, const void *parent, bool iner
         comm_count_program_collectives(&ctx->shared->mpi_collectives);
         polls_attach_to_mpi(&ctx->shared->step);
         if (ctx->shared->wrapper)
-            flight_recorder_start(&ctx->shared->step);
+            flight_recorder_start(ctx->shared);
     }
     if (outcome.status == TRAIN_OK)
         signals_catch_crashes();

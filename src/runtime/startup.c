@@ -301,7 +301,6 @@ static void record_failed_start(const startup_t *startup, train_status_t status)
 train_status_t context_start(train_context_t *ctx, const train_options_t *options)
 {
     startup_t startup = {.ctx = ctx};
-    secrets_note_variables();
     training_state_init(&ctx->training);
     atomic_store(&ctx->audit.is_due, true);
     train_status_t status = run_stages(&startup, options);

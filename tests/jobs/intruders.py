@@ -23,6 +23,12 @@ def program(name, *words):
     return compile_c(name, *sanitize, INTRUDERS / f"{name}.c", *(words or [*SHARED, "-ltrain"]))
 
 
+def static_line(archive=BUILD / "lib/libtrain.a"):
+    """With the libraries that release 0.1 asked for."""
+    mpi = [cached(f"MPI_{name}_LIBRARY") for name in cached("MPI_C_LIB_NAMES").split(";")]
+    return [archive, *mpi, "-lhwloc", "-ljansson", "-lz", "-pthread", "-ldl", "-lm"]
+
+
 def preload(name):
     """The variables that put a shim into every process of a job."""
     return {"LD_PRELOAD": compile_c(f"{name}.so", "-shared", "-fPIC", INTRUDERS / f"{name}.c", "-ldl")}

@@ -9,28 +9,28 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-static atomic_uchar unwatched;
-static atomic_uchar *_Atomic open_calls = &unwatched;
+static atomic_int unwatched;
+static atomic_int *_Atomic open_calls = &unwatched;
 
-void file_count_calls_in(atomic_uchar *count)
+void file_count_calls_in(atomic_int *count)
 {
     atomic_store(&open_calls, count);
 }
 
-static atomic_uchar *call_begin(void)
+static atomic_int *call_begin(void)
 {
-    atomic_uchar *count = atomic_load(&open_calls);
+    atomic_int *count = atomic_load(&open_calls);
     atomic_fetch_add(count, 1);
     return count;
 }
 
-static void call_end(atomic_uchar **count)
+static void call_end(atomic_int **count)
 {
     atomic_fetch_sub(*count, 1);
 }
 
 /* Counts the rest of the block as one call. */
-#define COUNT_CALL() AUTO(call_end) __attribute__((unused)) atomic_uchar *counted = call_begin()
+#define COUNT_CALL() AUTO(call_end) __attribute__((unused)) atomic_int *counted = call_begin()
 
 static train_status_t cannot(const char *verb, const char *path)
 {

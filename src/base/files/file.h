@@ -35,7 +35,7 @@ static inline bool errno_is_lack_of_room(void)
 double path_free_bytes(const char *path);
 
 /* From now on, *count is how many of the operations below are waiting for the file system. */
-void file_count_calls_in(atomic_uchar *count);
+void file_count_calls_in(atomic_int *count);
 
 /* Closed when zeroed. */
 typedef struct file {

@@ -18,6 +18,18 @@ typedef struct known {
 static const known_t *_Atomic newest;
 static atomic_int known_count;
 static atomic_bool starts_known[256];
+static shared_secrets_t *_Atomic shared_copy;
+
+static void share(const known_t *known)
+{
+    shared_secrets_t *shared = atomic_load(&shared_copy);
+    size_t at = shared ? atomic_load(&shared->used) : SIZE_MAX;
+    while (at < sizeof shared->text && known->size < sizeof shared->text - at)
+        if (atomic_compare_exchange_weak(&shared->used, &at, at + known->size + 1)) {
+            memcpy(shared->text + at, known->text, known->size);
+            return;
+        }
+}
 
 static void remember(const char *text, size_t size)
 {
@@ -38,6 +50,24 @@ static void remember(const char *text, size_t size)
     while (!atomic_compare_exchange_weak(&newest, &first, added));
     atomic_fetch_add(&known_count, 1);
     atomic_store(&starts_known[(uint8_t)*text], true);
+    share(added);
+}
+
+void secrets_share(shared_secrets_t *shared)
+{
+    atomic_store(&shared_copy, shared);
+    for (const known_t *known = atomic_load(&newest); known; known = known->next)
+        share(known);
+}
+
+void secrets_note_shared(const shared_secrets_t *shared)
+{
+    size_t used = atomic_load(&shared->used);
+    used = MIN(used, sizeof shared->text);
+    for (size_t at = 0, size; at < used; at += size + 1) {
+        size = strnlen(shared->text + at, used - at);
+        remember(shared->text + at, size);
+    }
 }
 
 static size_t known_length_at(const char *at, const char *end, text_kind_t kind)

@@ -5,6 +5,8 @@
 #include "base/json.h"
 #include "base/strings.h"
 
+#include <stdatomic.h>
+
 #define SECRET_MARK "[redacted]"
 
 typedef enum text_kind {
@@ -17,6 +19,17 @@ typedef enum text_kind {
 void secrets_note_variables(void);
 void secrets_note_json(const json_t *value);
 void secrets_note_command(char *const *command);
+
+/* What one process has remembered, in memory that another can read. Start it zeroed. */
+typedef struct shared_secrets {
+    atomic_size_t used;
+    char text[256 << 10]; /* each with its terminator, as far as they fit */
+} shared_secrets_t;
+
+/* Copies there all that this process remembers, now and from now on. */
+void secrets_share(shared_secrets_t *shared);
+/* It trusts nothing there, which a dying program may have written over. */
+void secrets_note_shared(const shared_secrets_t *shared);
 
 void secrets_append_hidden(buffer_t *out, const char *text, size_t size, text_kind_t kind);
 /* In place, with a star for each byte but a newline. False if there was none. */

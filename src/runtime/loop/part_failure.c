@@ -8,7 +8,7 @@ static finalizer_t read_finalizer(const json_t *note)
     finalizer_t finalizer = {.is_known = true,
                              .rank = (int)json_get_int(note, "rank", -1),
                              .step = json_get_int(note, "step", -1),
-                             .collectives = {(uint16_t)json_get_int(note, "library", 0),
+                             .collectives = {(uint32_t)json_get_int(note, "library", 0),
                                              (uint32_t)json_get_int(note, "mpi", 0)}};
     snprintf(finalizer.host.text, sizeof finalizer.host.text, "%s",
              json_get_text(note, "host", ""));
@@ -37,9 +37,9 @@ void failure_part_report_finalizing(failure_part_t *self)
         return;
     collective_counts_t counts = shared_status_collectives(loop->shared);
     loop_send_note(loop, NOTE_FINALIZING, "first",
-                   json_pack("{si sI si sI so}", "rank", loop->layout->rank, "step",
+                   json_pack("{si sI sI sI so}", "rank", loop->layout->rank, "step",
                              (json_int_t)atomic_load(&loop->shared->step), "library",
-                             counts.library, "mpi", (json_int_t)counts.mpi, "host",
+                             (json_int_t)counts.library, "mpi", (json_int_t)counts.mpi, "host",
                              json_text(host_name().text)));
 }
 

@@ -45,7 +45,8 @@ def check_none_is_reported():
     Path("reported").mkdir()
     ctl("report", "-o", "reported/report.html")
     commands = [["ls", "--wide"], ["ls", "--json"], ["compare", "--json", "--metric", "loss"]]
-    commands += [[*words, trial.path] for trial in all_trials() for words in (["show"], ["show", "--json"], ["export", "--texts"])]
+    commands += [[*words, trial.path] for trial in all_trials()
+                 for words in (["show"], ["show", "--json"], ["export", "--texts"])]
     for index, words in enumerate(commands):
         job = ctl(*words)
         Path(f"reported/{index}").write_text(job.out + job.err)
@@ -127,7 +128,8 @@ def test_no_route_leaks(mlflow):
     ctl("note", trial.path, f"run with password={planted('note')}")
     assert trial.params.items() >= {"max_tokens": 4096, "eos_token": "<|endoftext|>", "hf_token": "[redacted]",
                                     "data": "https://ann:[redacted]@host/d"}.items()
-    assert "cannot reach db://ann:[redacted]@host" in trial.text("error.txt") and planted("exception") in trial.text("logs/rank_0.log")
+    assert "cannot reach db://ann:[redacted]@host" in trial.text("error.txt")
+    assert planted("exception") in trial.text("logs/rank_0.log")
     assert "+token = next(tokens)\n" in next(trial.path.glob("*.diff")).read_text()
     check_none_below("train_results")
     check_none_is_reported()
@@ -193,8 +195,32 @@ def test_a_resume_asks_again_and_takes_any_value():
 def test_restarts_and_the_program_s_own_file_need_no_asking():
     Path("p.json").write_text(json.dumps({"hf_token": planted("own")}))
     script = f"init params p.json; {FAILS_ONCE}; exit 3"
-    assert trainrun(1, script, "--set", f"password={planted('set')}", "--max-restarts", 1, status=3).out.count(planted("own")) == 2
+    job = trainrun(1, script, "--set", f"password={planted('set')}", "--max-restarts", 1, status=3)
+    assert job.out.count(planted("own")) == 2
     assert planted("own") in run(TRAINRUN, "--resume-from", only_trial().path, "--set", "password=new", status=3).out
+    check_none_below("train_results")
+
+
+OWN_SECRETS = """
+if os.environ["RANK"] == "1":
+    os.environ["LATE_SECRET"] = "pl4nted_" + "dotenv"
+ctx = libtrain.get_context()
+if ctx.get_world_rank() == 1:
+    secret = os.environ["LATE_SECRET"] if sys.argv[1] == "dotenv" else ctx.param("api_key", "pl4nted_" + "default")
+    print("refused", secret, flush=True)
+    with ctx.span(f"login {secret}"):
+        os.abort()
+ctx.barrier()
+"""
+
+
+@pytest.mark.parametrize("route", ["default", "dotenv"])
+def test_what_only_one_rank_knows_is_hidden_in_its_failure(route):
+    run(TRAINRUN, "-n", 2, sys.executable, write_program(OWN_SECRETS), route, env=environment(), status=134)
+    trial = only_trial()
+    failure = trial.record["failure"]
+    assert "refused [redacted]" in failure["last_lines"] and failure["span"] == "login [redacted]"
+    assert planted(route) in trial.text("logs/rank_1.log")
     check_none_below("train_results")
 
 

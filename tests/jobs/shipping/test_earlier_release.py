@@ -4,10 +4,11 @@ import re
 
 import pytest
 from harness import BUILD, SOURCE, TRAINCTL, TRAINRUN, run, trainrun
+from intruders import compile_c, static_line
 from trial_files import only_trial
 
 RELEASE = "7416513"
-TARGETS = ["script", "minimal", "read_trial", "line_fit_cpp", "line_fit_fortran"]
+TARGETS = ["script", "minimal", "read_trial", "line_fit_cpp", "line_fit_fortran", "train_static"]
 
 
 @pytest.fixture(scope="module")
@@ -47,3 +48,12 @@ def test_its_test_program_logs_saves_crashes_and_resumes(old):
     assert trial.record["versions"]["libtrain"] == run(TRAINCTL, "--version").out.split()[1] != "0.1.0"
     trial.check_whole("loss", [(step, 2) for step in range(6)])
     assert len(trial.lines("summaries.json")) == 12 and not (trial.path / "error.txt").exists()
+
+
+def test_linked_statically_it_still_trains_and_is_told_to_relink(old):
+    objects = (old / "tests/CMakeFiles/script_objects.dir").rglob("*.o")
+    program = compile_c("script", *objects, *static_line(old / "own-lib/libtrain.a"))
+    job = trainrun(2, "for 6; log loss 1,3; first #4 @1 crash; barrier; save_every 3; end", "--max-restarts", 1, program=program)
+    assert job.err.count("relink the program") == 2 and "restart 1 of 1" in job.err
+    assert only_trial().record["status"] == "finished"
+    only_trial().check_whole("loss", [(step, 2) for step in range(6)])

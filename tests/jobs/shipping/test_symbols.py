@@ -3,18 +3,12 @@ import gzip
 import json
 
 import pytest
-from harness import BUILD, SANITIZERS, SOURCE, TRAINRUN, run, trainrun
-from intruders import INTRUDERS, SHARED, cached, compile_c, program
+from harness import SANITIZERS, SOURCE, TRAINRUN, run, trainrun
+from intruders import INTRUDERS, SHARED, compile_c, program, static_line
 from trial_files import only_trial
 
 OWN = INTRUDERS / "own_names.c"
 WITH_LTO = pytest.param("-flto", marks=pytest.mark.skipif(bool(SANITIZERS), reason="needs a build without sanitizers"))
-
-
-def static_line(archive=BUILD / "lib/libtrain.a"):
-    """With the libraries that release 0.1 asked for."""
-    mpi = [cached(f"MPI_{name}_LIBRARY") for name in cached("MPI_C_LIB_NAMES").split(";")]
-    return [archive, *mpi, "-lhwloc", "-ljansson", "-lz", "-pthread", "-ldl", "-lm"]
 
 
 def check_trains(path):
