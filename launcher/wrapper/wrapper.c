@@ -18,7 +18,7 @@
 
 #define RELINK_NOTICE \
     "trainrun: relink the program with libtrain " TRAIN_VERSION ". Until then its hangs go " \
-    "unnoticed, and its failures are reported without their steps or spans\n"
+    "unnoticed, its failures lack detail, and a sweep cannot stop it early\n"
 
 static bool carries_flight_record(report_event_t event)
 {

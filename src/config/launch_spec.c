@@ -36,7 +36,7 @@ static const field_t launch_spec_fields[] = {
     {FIELD(launch_spec_t, restarts)},
     {FIELD(launch_spec_t, survivors_dir)},
     {FIELD(launch_spec_t, requeued_jobs)},
-    {"asha", offsetof(launch_spec_t, pruning), FIELD_OBJECT, .schema = &pruning_schema},
+    {NESTED(FIELD_OBJECT, launch_spec_t, pruning, pruning_schema)},
     {0},
 };
 const schema_t launch_spec_schema = {sizeof(launch_spec_t), launch_spec_fields};

@@ -1,5 +1,4 @@
-/* What trainrun has decided for its ranks, and passes to them beside the settings. A program may
- * be linked with an earlier library, so the keys never change their meaning. */
+/* What trainrun has decided for its ranks, and passes to them beside the settings. */
 #pragma once
 
 #include "config/settings.h"

@@ -30,7 +30,6 @@ typedef struct mpi_poll_hooks {
 
 #define MPI_POLL_HOOKS_SYMBOL "train_mpi_poll_hooks_1"
 
-/* The flight recorder keeps their numbers, so a new one goes at the end. */
 /* clang-format off */
 #define RECORDED_MPI_CALLS(each) \
     each(Barrier) each(Bcast) each(Reduce) each(Allreduce) each(Reduce_scatter) \

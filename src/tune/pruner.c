@@ -8,8 +8,7 @@ train_status_t pruner_run_open(pruner_run_t *run, const pruning_t *pruning, name
         return TRAIN_OK;
     run->pruning = pruning;
     for (const pruner_t *const *each = pruners; *each && !run->pruner; each++)
-        run->pruner =
-            !pruning->pruner || text_equals(pruning->pruner, (*each)->name) ? *each : NULL;
+        run->pruner = text_equals(pruning->pruner, (*each)->name) ? *each : NULL;
     return names_intern(names, pruning->metric, strlen(pruning->metric), &run->metric);
 }
 
