@@ -101,6 +101,8 @@ void wrapper_start(wrapper_t *wrapper, char *const *command)
 
     AUTO_FREE char *settings = or_die(launch_to_text(wrapper->settings, wrapper->spec));
     setenv(LAUNCH_VARIABLE, settings, true);
+    if (wrapper->settings->no_signal_handlers)
+        setenv(NO_HANDLERS_VARIABLE, "1", true);
     prepare_mpi(wrapper);
 
     if (wrapper->place.local_rank <= 0)

@@ -1,7 +1,5 @@
 #include "config/launch_spec.h"
 
-#include "config/values.h"
-
 static const field_t trial_address_fields[] = {
     {FIELD(trial_address_t, directory)},
     {FIELD(trial_address_t, id)},
@@ -76,16 +74,4 @@ void launch_clear(settings_t *settings, launch_spec_t *spec)
 {
     settings_clear(settings);
     schema_clear(&launch_spec_schema, spec);
-}
-
-bool launch_forbids_signal_handlers(void)
-{
-    const setting_t *setting = setting_find("no_signal_handlers");
-    const char *launch = getenv(LAUNCH_VARIABLE),
-               *variable = getenv(setting_variable(setting).text);
-    json_auto_t *settings = NULL;
-    bool is_forbidden = false;
-    if (launch && json_read(launch, strlen(launch), 0, NULL, &settings) == TRAIN_OK)
-        return json_get_bool(settings, setting->field.key);
-    return variable && switch_parse(variable, &is_forbidden) && is_forbidden;
 }

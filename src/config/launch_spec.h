@@ -53,6 +53,3 @@ char *launch_to_text(const settings_t *settings, const launch_spec_t *spec);
 train_status_t launch_from_json(const json_t *object, settings_t *settings, launch_spec_t *spec);
 train_status_t launch_from_text(const char *text, settings_t *settings, launch_spec_t *spec);
 void launch_clear(settings_t *settings, launch_spec_t *spec);
-
-/* The settings come from rank 0, once MPI has started. Until then this rank's variables must do. */
-bool launch_forbids_signal_handlers(void);

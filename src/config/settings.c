@@ -307,6 +307,13 @@ void settings_warn(settings_t *settings)
     string_assign(&settings->warning, NULL);
 }
 
+bool variable_forbids_handlers(void)
+{
+    const char *text = getenv(NO_HANDLERS_VARIABLE);
+    bool is_on = false;
+    return text && switch_parse(text, &is_on) && is_on;
+}
+
 path_t settings_storage(const settings_t *settings)
 {
     return path_absolute(settings->storage ? settings->storage : DEFAULT_STORAGE);

@@ -82,6 +82,10 @@ train_status_t settings_check_size(const char *text, size_t most_bytes);
 
 /* Prints, and forgets, what was ignored. */
 void settings_warn(settings_t *settings);
+/* A rank needs no_signal_handlers before the settings come from rank 0, and so reads its variable.
+ * A wrapper sets that. */
+#define NO_HANDLERS_VARIABLE "TRAIN_NO_SIGNAL_HANDLERS"
+bool variable_forbids_handlers(void);
 /* The absolute path of the directory that holds experiments. */
 path_t settings_storage(const settings_t *settings);
 double settings_grace_s(const settings_t *settings);

@@ -357,7 +357,7 @@ static train_status_t create(train_context_t *ctx, const void *parent, bool iner
     secrets_note_variables();
     file_count_calls_in(&ctx->shared->file_calls);
     move_to(ctx, CONTEXT_STARTING);
-    bool had_handlers = !launch_forbids_signal_handlers();
+    bool had_handlers = !variable_forbids_handlers();
     signals_allow_handlers(ctx->shared, had_handlers);
     signals_catch_stops();
     pthread_atfork(NULL, NULL, in_forked_child);
