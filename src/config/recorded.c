@@ -5,11 +5,8 @@
 
 static bool is_recorded(const char *key)
 {
-    /* The contents of `params` and `config` are recorded in their place. */
-    static const char left_out[] = " storage experiment trial metadata params config dry_run check "
-                                   "sweep max_concurrent resume mlflow "
-                                   "resume_same resume_from from_checkpoint init_from ";
-    return setting_find(key) && !strstr(left_out, path_format(" %s ", key).text);
+    const setting_t *setting = setting_find(key);
+    return setting && !setting->is_unrecorded;
 }
 
 static bool is_of_params(const char *key)

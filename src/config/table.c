@@ -7,6 +7,7 @@
 /* clang-format on */
 #define OPTION(field) .option_offset = offsetof(train_options_t, field)
 #define LAUNCHER .launcher_only = true
+#define UNRECORDED .is_unrecorded = true
 
 #define TRIAL "The trial"
 #define WHERE "Where ranks run"
@@ -20,19 +21,21 @@ static const char *const bindings[] = {"", "cores", "none", NULL};
 
 const setting_t setting_table[] = {
     {KEY(storage), TYPE_DIRECTORY, "DIR", TRIAL,
-     "The directory that holds experiments. Default: ./train_results", OPTION(storage)},
+     "The directory that holds experiments. Default: ./train_results", OPTION(storage), UNRECORDED},
     {KEY(experiment), TYPE_TEXT, "NAME", TRIAL, "The experiment. Default: the program's file name",
-     OPTION(experiment)},
+     OPTION(experiment), UNRECORDED},
     {KEY(trial), TYPE_TEXT, "NAME", TRIAL, "The trial's name. Default: the start time",
-     OPTION(trial)},
+     OPTION(trial), UNRECORDED},
     {KEY(set), TYPE_ASSIGNMENTS, "KEY=VALUE", TRIAL,
      "Give a parameter. Repeats, and wins over --params", .least = 0},
     {KEY(params), TYPE_FILES, "FILE", TRIAL,
-     "Read parameters from a JSON or YAML file. Repeats, and later files win", OPTION(params)},
+     "Read parameters from a JSON or YAML file. Repeats, and later files win", OPTION(params),
+     UNRECORDED},
     {KEY(metadata), TYPE_OBJECT, "JSON", TRIAL, "An object to store with the trial",
-     OPTION(metadata)},
+     OPTION(metadata), UNRECORDED},
     {KEY(config), TYPE_FILE, "FILE", TRIAL,
-     "Read settings from a JSON or YAML file, which may be a DeepSpeed config", OPTION(config)},
+     "Read settings from a JSON or YAML file, which may be a DeepSpeed config", OPTION(config),
+     UNRECORDED},
 
     {KEY(ranks), TYPE_COUNT, "N", WHERE,
      "How many ranks. Default: the slots of the host list or the allocation, else 1", .letter = 'n',
@@ -61,10 +64,10 @@ const setting_t setting_table[] = {
     {KEY(mpi_arg), TYPE_LIST, "ARG", WHERE, "Pass one argument to mpirun or srun. Repeats",
      LAUNCHER},
     {KEY(dry_run), TYPE_SWITCH, NULL, WHERE, "Print the command and the placement, and run nothing",
-     LAUNCHER},
+     LAUNCHER, UNRECORDED},
     {KEY(check), TYPE_SWITCH, NULL, WHERE,
      "Test each host's CPUs, GPUs, storage, clock and network, and run no trial", LAUNCHER,
-     .flag_only = true},
+     .flag_only = true, UNRECORDED},
 
     {{FIELD(settings_t, sample_every), .unset = 1},
      TYPE_DURATION,
@@ -80,19 +83,19 @@ const setting_t setting_table[] = {
      .letter = 'q', LAUNCHER},
 
     {KEY(resume_same), TYPE_SWITCH, NULL, SAVING,
-     "Continue the newest trial with this command and these parameters, or start one", .least = 0},
+     "Continue the newest trial with this command and these parameters, or start one", UNRECORDED},
     {KEY(resume), TYPE_SWITCH, NULL, SAVING,
      "The same, but if none has them, continue the newest trial with what has changed",
-     OPTION(resume)},
+     OPTION(resume), UNRECORDED},
     {KEY(resume_from), TYPE_DIRECTORY, "TRIAL", SAVING,
      "Continue the trial with this id, name or path; with no program, as it was started",
-     .least = 0},
+     UNRECORDED},
     {KEY(from_checkpoint), TYPE_DIRECTORY, "SOURCE", SAVING,
      "Start a new trial from this checkpoint, TRIAL, TRIAL@best or TRIAL@STEP, with its parameters",
-     OPTION(from_checkpoint)},
+     OPTION(from_checkpoint), UNRECORDED},
     {KEY(init_from), TYPE_FILE, "SOURCE", SAVING,
      "Start a new trial at step 0, with such a checkpoint, or a folder or file, to load",
-     .least = 0},
+     UNRECORDED},
     {{FIELD(settings_t, checkpoint_every), .unset = -1},
      TYPE_DURATION,
      "TIME|auto|never",
@@ -120,9 +123,10 @@ const setting_t setting_table[] = {
      "Do not preload the library that turns MPI calls into spans", LAUNCHER},
 
     {KEY(sweep), TYPE_FILE, "FILE", "Sweeps",
-     "Run a trial for each point of the search space in this JSON or YAML file", LAUNCHER},
+     "Run a trial for each point of the search space in this JSON or YAML file", LAUNCHER,
+     UNRECORDED},
     {KEY(max_concurrent), TYPE_COUNT, "N", "Sweeps",
-     "The most trials at a time. Default: as many as fit", .least = 1, LAUNCHER},
+     "The most trials at a time. Default: as many as fit", .least = 1, LAUNCHER, UNRECORDED},
 
     {KEY(max_restarts), TYPE_COUNT, "N", ENDING,
      "Start again from the last checkpoint after a failure or a hang. Default: 0", LAUNCHER},
@@ -154,7 +158,8 @@ const setting_t setting_table[] = {
      "End either command when it has run for this long; 0 for never. Default: 1h",
      LAUNCHER},
     {KEY(mlflow), TYPE_URL, "URL", BESIDE,
-     "Send the trial to this MLflow server while it runs, with trainctl sync", LAUNCHER},
+     "Send the trial to this MLflow server while it runs, with trainctl sync", LAUNCHER,
+     UNRECORDED},
     {.help = NULL},
 };
 

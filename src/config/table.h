@@ -36,6 +36,7 @@ typedef struct setting {
     char letter;        /* of a short flag */
     bool launcher_only; /* the library ignores it */
     bool flag_only;     /* it has no variable and no config key */
+    bool is_unrecorded; /* among an attempt's settings. What a file holds is, in its place */
     bool may_be_auto;
     int least, most;      /* the second is 0 for no limit of its own */
     size_t option_offset; /* in train_options_t; 0 for none */
