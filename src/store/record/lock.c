@@ -1,16 +1,12 @@
 #include "store/record/lock.h"
 
-#include "platform/process.h"
 #include "store/file_names.h"
+#include "store/record/lock_holder.h"
+#include "store/record/moved_directory.h"
 #include "store/record/sweep_member.h"
 
-#include <linux/magic.h>
 #include <sys/file.h>
-#include <sys/vfs.h>
 
-/* The processes of a job that was just killed take a moment to go. */
-#define DYING_S 1.5
-#define POLL_S 0.02
 /* A holder that has not beaten for this long was suspended, and looks before it writes again. */
 #define TRUSTED_S (3 * LOCK_HEARTBEAT_S)
 
@@ -32,127 +28,6 @@ struct lock {
     _Atomic standing_t standing;
 };
 
-/* The fields of a lock file's name, in order, each in hex. The host's name follows. */
-enum {
-    JOB,
-    PROCESS_SPACE,
-    PID,
-    START_TICKS,
-    FIELD_COUNT
-};
-
-typedef struct holder {
-    path_t path;
-    uint64_t fields[FIELD_COUNT];
-    const char *host;
-} holder_t;
-
-static holder_t holder_from_name(const char *directory, const char *name)
-{
-    holder_t holder = {.path = path_join(directory, name), .host = name + strlen(LOCK_PREFIX)};
-    for (int i = 0; i < FIELD_COUNT; i++) {
-        char *end;
-        holder.fields[i] = strtoull(holder.host, &end, 16);
-        holder.host = end + (*end == '-');
-    }
-    return holder;
-}
-
-static bool is_on_this_host(const holder_t *holder)
-{
-    return holder->fields[PROCESS_SPACE] == process_space_id();
-}
-
-static bool is_running(const holder_t *holder)
-{
-    pid_t pid = (pid_t)holder->fields[PID];
-    process_facts_t facts;
-    if (!process_read(pid, &facts))
-        return pid > 0 && kill(pid, 0) != 0 && errno == EPERM; /* another user's may be hidden */
-    return facts.start_ticks == holder->fields[START_TICKS] && facts.state != 'Z';
-}
-
-/* Where flock works, it reveals a holder that is suspended. On NFS it proves nothing, because the
- * server may keep a dead host's lock for ever. */
-static bool is_flocked(const holder_t *holder)
-{
-    struct statfs system;
-    int descriptor = open(holder->path.text, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (descriptor < 0)
-        return false;
-    bool flocked = !(fstatfs(descriptor, &system) == 0 && system.f_type == NFS_SUPER_MAGIC)
-                   && flock(descriptor, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-    close(descriptor);
-    return flocked;
-}
-
-/* By the file server's clock or by the holder's own, since either may be wrong. */
-static double seconds_since_beat(const holder_t *holder)
-{
-    char text[PATH_MAX + 64] = "";
-    int descriptor = open(holder->path.text, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    ssize_t size = descriptor < 0 ? 0 : read(descriptor, text, sizeof text - 1);
-    if (descriptor >= 0)
-        close(descriptor);
-    int64_t written = 0;
-    if ((ssize_t)strlen(text) < size)
-        number_parse_int(text + strlen(text) + 1, text + size, &written);
-    double now = clock_unix();
-    return fmin(fabs(now - path_modified(holder->path.text)), fabs(now - (double)written));
-}
-
-static bool seems_alive(const holder_t *holder, const char *directory)
-{
-    if (file_names_other_directory(holder->path.text, directory))
-        return false;
-    return is_on_this_host(holder)
-               ? is_running(holder)
-               : seconds_since_beat(holder) < LOCK_SILENT_UNTIL_DEAD_S || is_flocked(holder);
-}
-
-/* `but_job` may be NULL. */
-static bool has_live_holder(const char *directory, const char *but_job)
-{
-    strings_auto_t listing = {0};
-    directory_list(directory, LOCK_PREFIX, &listing);
-    for (size_t i = 0; i < listing.count; i++) {
-        holder_t holder = holder_from_name(directory, listing.all[i]);
-        if (!(but_job && text_starts_with(listing.all[i] + strlen(LOCK_PREFIX), but_job))
-            && seems_alive(&holder, directory))
-            return true;
-    }
-    return false;
-}
-
-static bool outlives_local_wait(const holder_t *holder)
-{
-    double deadline = clock_now() + DYING_S;
-    while (is_running(holder) && path_exists(holder->path.text)) {
-        if (clock_now() > deadline)
-            return true;
-        clock_sleep(POLL_S);
-    }
-    return false;
-}
-
-static bool outlives_remote_wait(const holder_t *holder)
-{
-    double first = path_modified(holder->path.text);
-    /* However old it looks, it is watched: our own clock may be the wrong one. */
-    double wait_s =
-        MAX(LOCK_SILENT_UNTIL_DEAD_S - seconds_since_beat(holder), 3 * LOCK_HEARTBEAT_S);
-
-    say("checking, for up to %.0f s, whether the job on %s still writes this trial", wait_s,
-        holder->host);
-    for (double deadline = clock_now() + wait_s; clock_now() < deadline;) {
-        clock_sleep(LOCK_HEARTBEAT_S / 4);
-        double latest = path_modified(holder->path.text);
-        if (latest != first)
-            return latest != 0;
-    }
-    return is_flocked(holder);
-}
-
 /* A holder that was only suspended may wake in the middle of a write. That must land in a file
  * which is no longer the trial's. A full disk is no reason to refuse a resume, so failures pass. */
 static void shut_out_writers(const char *directory)
@@ -167,20 +42,19 @@ static void shut_out_writers(const char *directory)
 
 static train_status_t clear_others(const char *directory, const char *own_name)
 {
-    uint64_t job = holder_from_name(directory, own_name).fields[JOB];
+    uint64_t job = holder_from_name(directory, own_name).job;
     strings_auto_t listing = {0};
     bool any_may_wake = false;
     train_status_t status = directory_list(directory, LOCK_PREFIX, &listing);
     for (size_t i = 0; status == TRAIN_OK && i < listing.count; i++) {
         holder_t holder = holder_from_name(directory, listing.all[i]);
-        bool local = is_on_this_host(&holder);
-        if (holder.fields[JOB] == job && (!local || is_running(&holder)))
+        if (holder.job == job && (!holder.is_local || holder_is_running(&holder)))
             continue;
         bool was_copied = file_names_other_directory(holder.path.text, directory);
-        if (!was_copied && (local ? outlives_local_wait(&holder) : outlives_remote_wait(&holder)))
-            return FAIL(TRAIN_ERR_BUSY, "%s is being written by process %" PRIu64 " on %s",
-                        directory, holder.fields[PID], holder.host);
-        any_may_wake |= !local && !was_copied && path_exists(holder.path.text);
+        if (!was_copied && holder_outlives_wait(&holder))
+            return FAIL(TRAIN_ERR_BUSY, "%s is being written by process %d on %s", directory,
+                        holder.pid, holder.host);
+        any_may_wake |= !holder.is_local && !was_copied && path_exists(holder.path.text);
         path_remove(holder.path.text);
     }
     if (any_may_wake)
@@ -204,56 +78,21 @@ void lock_take_from_own_job(const lock_t *lock)
 {
     path_t directory = path_parent(lock->file.path);
     const char *own_name = path_base_name(lock->file.path);
-    uint64_t job = holder_from_name(directory.text, own_name).fields[JOB];
+    uint64_t job = holder_from_name(directory.text, own_name).job;
     strings_auto_t listing = {0};
     bool any_may_wake = false;
     directory_list(directory.text, LOCK_PREFIX, &listing);
     for (size_t i = 0; i < listing.count; i++) {
         holder_t holder = holder_from_name(directory.text, listing.all[i]);
-        if (holder.fields[JOB] != job || text_equals(listing.all[i], own_name))
+        if (holder.job != job || text_equals(listing.all[i], own_name))
             continue;
-        bool is_dead = is_on_this_host(&holder) && !is_running(&holder);
+        bool is_dead = holder.is_local && !holder_is_running(&holder);
         any_may_wake |=
             (!is_dead && rename(holder.path.text, ousted_path(holder.path.text).text) == 0)
             || unlink(holder.path.text) == 0;
     }
     if (any_may_wake)
         shut_out_writers(directory.text);
-}
-
-/* The links that follow_move leaves end in "/.", which tells them from a user's. */
-static bool is_forwarding_link(const char *path)
-{
-    path_t target = {""};
-    return readlink(path, target.text, sizeof target.text - 1) > 1
-           && text_equals(strrchr(target.text, '/'), "/.");
-}
-
-/* Every process of the job knows the directory by its old path, so a link is left there. */
-static bool follow_move(lock_t *lock)
-{
-    file_t moved = lock->file;
-    path_t now = {""}, old = path_parent(lock->file.path);
-    moved.path = now.text;
-    if (readlink(path_format("/proc/self/fd/%d", moved.descriptor).text, now.text,
-                 sizeof now.text - 1)
-            <= 0
-        || file_find_change(&moved) == FILE_DISPLACED
-        || !text_equals(path_base_name(now.text), path_base_name(lock->file.path)))
-        return false;
-    now = path_parent(now.text);
-    /* In the way may be the link of an earlier move, or an empty directory that a save has made. */
-    if (file_find_change(&lock->file) == FILE_DISPLACED) {
-        if (is_forwarding_link(old.text) && !path_exists(old.text))
-            unlink(old.text);
-        rmdir(old.text);
-        directory_create(path_parent(old.text).text, false);
-        if (symlink(path_join(now.text, ".").text, old.text) == 0)
-            say("%s was moved to %s. The job goes on there, through a link that it removes at its "
-                "end",
-                old.text, now.text);
-    }
-    return file_find_change(&lock->file) != FILE_DISPLACED;
 }
 
 /* Some FUSE file systems show a file to other hosts only once it has been synced or closed. By its
@@ -286,10 +125,10 @@ static standing_t take_again(lock_t *lock, bool is_gone)
     }
     /* Another that is there now may only be looking. If it stays, the record will soon say so. */
     file_t file;
-    if (has_live_holder(directory.text, lock->job)
+    if (holder_any_alive(directory.text, lock->job)
         || make_file(path, &file, &lock->identity_size) != TRAIN_OK)
         return OUT_OF_REACH;
-    bool is_ours = !has_live_holder(directory.text, lock->job)
+    bool is_ours = !holder_any_alive(directory.text, lock->job)
                    && dup3(file.descriptor, lock->file.descriptor, O_CLOEXEC) >= 0;
     file_close(&file, TRAIN_ERR_IO);
     if (!is_ours) {
@@ -306,7 +145,7 @@ static standing_t look(lock_t *lock, bool may_take_again)
     futimens(lock->file.descriptor, NULL);
     bool is_gone =
         fstat(lock->file.descriptor, &facts) == 0 ? facts.st_nlink == 0 : errno == ESTALE;
-    if (!is_gone && (file_find_change(&lock->file) != FILE_DISPLACED || follow_move(lock)))
+    if (!is_gone && (file_find_change(&lock->file) != FILE_DISPLACED || move_follow(&lock->file)))
         return HELD;
     return may_take_again ? take_again(lock, is_gone) : OUT_OF_REACH;
 }
@@ -349,12 +188,7 @@ static void *beat(void *data)
 
 train_status_t lock_acquire(const char *directory, const char *job, lock_t **out)
 {
-    process_facts_t self = {0};
-    char host[64];
-    process_read(getpid(), &self);
-    text_file_name(host, sizeof host, host_name().text);
-    path_t name = path_format(LOCK_PREFIX "%s-%" PRIx32 "-%x-%" PRIx64 "-%s", job,
-                              process_space_id(), (unsigned)getpid(), self.start_ticks, host);
+    path_t name = holder_own_name(job);
     lock_t *lock = memory_zeroed(1, sizeof *lock);
     if (!lock)
         return FAIL_MEMORY();
@@ -377,14 +211,6 @@ train_status_t lock_acquire(const char *directory, const char *job, lock_t **out
     return status;
 }
 
-static void remove_link_if_last(const char *directory)
-{
-    strings_auto_t holders = {0};
-    if (is_forwarding_link(directory)
-        && directory_list(directory, LOCK_PREFIX, &holders) == TRAIN_OK && !holders.count)
-        unlink(directory);
-}
-
 void lock_release(lock_t *lock)
 {
     if (!lock)
@@ -397,7 +223,7 @@ void lock_release(lock_t *lock)
         file_close(&lock->file, TRAIN_ERR_IO);
         unlink(path.text);
         unlink(ousted_path(path.text).text);
-        remove_link_if_last(path_parent(path.text).text);
+        move_forget_if_last(path_parent(path.text).text);
     }
     free(lock);
 }
@@ -430,5 +256,5 @@ const char *lock_job(const lock_t *lock)
 
 bool lock_is_held(const char *directory)
 {
-    return has_live_holder(directory, NULL);
+    return holder_any_alive(directory, NULL);
 }
