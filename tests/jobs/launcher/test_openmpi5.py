@@ -3,7 +3,8 @@ import os
 import signal
 
 import pytest
-from harness import SCRIPT, TRAINRUN, Job, cluster, mpirun, start, tool, trainrun, wait_until
+from harness import TRAINRUN, cluster, mpirun, start, tool, trainrun, wait_until
+from test_failures import test_no_process_outlives_trainrun  # noqa: F401 (it runs here too)
 from trial_files import only_trial, running_trial
 
 
@@ -41,12 +42,3 @@ def test_a_slow_save_outlives_sigterm():
     job.signal(signal.SIGTERM)
     job.wait(75)
     assert trial.checkpoints == ["checkpoint_000000"]
-
-
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_no_process_outlives_trainrun(number):
-    job = Job(TRAINRUN, "-n", 2, "--grace", 1, "sh", "-c", f"trap '' TERM; sleep 999 & {SCRIPT} 'log a 1' flush 'sleep 999'")
-    running_trial()
-    job.signal(number)
-    job.wait(-9 if number == signal.SIGKILL else 75)
-    wait_until(lambda: not job.processes())
