@@ -1,8 +1,8 @@
 #include "stacks/stacks.h"
 
+#include "base/libraries/private_library.h"
 #include "platform/process.h"
 
-#include <dlfcn.h>
 #include <elfutils/libdwfl.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
@@ -71,9 +71,9 @@ static frames_t unwind(Dwfl *session, pid_t thread)
 static void append_function(buffer_t *out, const char *symbol)
 {
     static char *(*demangle)(const char *, char *, size_t *, int *);
-    static void *library; /* it stays loaded */
     if (text_starts_with(symbol, "_Z") && !demangle)
-        function_find(library = dlopen("libstdc++.so.6", RTLD_LAZY), "__cxa_demangle", &demangle);
+        private_library_load("libstdc++.so.6", NULL,
+                             &(library_function_t){"__cxa_demangle", &demangle}, 1);
     int status;
     AUTO_FREE char *plain =
         text_starts_with(symbol, "_Z") && demangle ? demangle(symbol, NULL, NULL, &status) : NULL;

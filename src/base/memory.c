@@ -1,6 +1,5 @@
 #include "base/memory.h"
 
-#include <dlfcn.h>
 #include <string.h>
 
 fault_hook_f fault_hook;
@@ -63,11 +62,4 @@ bool array_grow(void *array, size_t *capacity, size_t needed, size_t element_siz
     memcpy(array, &block, sizeof block);
     *capacity = grown;
     return true;
-}
-
-bool function_find(void *library, const char *name, void *function)
-{
-    void *address = library ? dlsym(library, name) : NULL;
-    memcpy(function, &address, sizeof address);
-    return address;
 }

@@ -37,10 +37,6 @@ char *string_format(const char *format, ...) PRINTF_LIKE(1);
 
 char *string_vformat(const char *format, va_list arguments) __attribute__((format(printf, 1, 0)));
 
-/* dlsym, into the function pointer at `function`. `library` may be NULL, for one that did not load.
- */
-bool function_find(void *library, const char *name, void *function);
-
 /* qsort, for an array that may be NULL when it is empty. */
 #define ARRAY_SORT(array, count, compare) \
     ((count) ? qsort(array, count, sizeof(__typeof__(*(array))), compare) : (void)0)

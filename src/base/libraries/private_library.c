@@ -5,9 +5,12 @@
 static bool find_all(const char *path, const library_function_t *functions, size_t count)
 {
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    for (size_t i = 0; i < count; i++)
-        if (!function_find(library, functions[i].name, functions[i].pointer))
+    for (size_t i = 0; i < count; i++) {
+        void *address = library ? dlsym(library, functions[i].name) : NULL;
+        if (!address)
             return false;
+        memcpy(functions[i].pointer, &address, sizeof address);
+    }
     return true;
 }
 
@@ -16,8 +19,8 @@ bool private_library_load(const char *name, const char *directory,
 {
     int saved_errno = errno;
     bool found = find_all(name, functions, count)
-                 || find_all(path_join(directory, name).text, functions, count);
-    if (!found)
+                 || (directory && find_all(path_join(directory, name).text, functions, count));
+    if (!found && directory)
         say("cannot load %s: %s", name, dlerror());
     errno = saved_errno;
     return found;

@@ -9,6 +9,7 @@ typedef struct library_function {
     void *pointer; /* the address of a function pointer */
 } library_function_t;
 
-/* Looks where the loader does, and then in `directory`. Sets every pointer, or says why not. */
+/* Looks where the loader does, and then in `directory`. Sets every pointer, or says why not. With a
+ * NULL `directory` the library is optional, and nothing is said. It stays loaded for good. */
 bool private_library_load(const char *name, const char *directory,
                           const library_function_t *functions, size_t count);

@@ -4,7 +4,6 @@
 
 #include "base/libraries/private_library.h"
 
-#include <dlfcn.h>
 #include <zlib.h>
 
 enum {
@@ -32,15 +31,6 @@ static void load(void)
         {"deflateInit2_", &zlib.start}, {"deflate", &zlib.compress}, {"deflateEnd", &zlib.end}};
     zlib.is_loaded =
         private_library_load("libz.so.1", TRAIN_ZLIB_DIRECTORY, functions, COUNT_OF(functions));
-    /* A program with a whole zlib of its own gets zlib's inner calls, and two must not be mixed. */
-    void *own = dlsym(RTLD_DEFAULT, "deflateReset");
-    Dl_info first, next;
-    bool is_whole = own && dladdr(own, &first);
-    for (size_t i = 0; is_whole && i < COUNT_OF(functions); i++)
-        is_whole = dladdr(dlsym(RTLD_DEFAULT, functions[i].name), &next)
-                   && next.dli_fbase == first.dli_fbase;
-    for (size_t i = 0; is_whole && i < COUNT_OF(functions); i++)
-        memcpy(functions[i].pointer, &(void *){dlsym(RTLD_DEFAULT, functions[i].name)}, sizeof own);
 
     for (uint32_t byte = 0; byte < COUNT_OF(crc_table); byte++) {
         crc_table[byte] = byte;

@@ -1,6 +1,6 @@
 #include "platform/gpu/vendor.h"
 
-#include <dlfcn.h>
+#include "base/libraries/private_library.h"
 
 enum {
 
@@ -49,17 +49,18 @@ static void find_devices(unsigned count)
 /* It stays loaded and initialized for good: the program may be using it too. */
 static void load(void)
 {
-    void *library = dlopen("libnvidia-ml.so.1", RTLD_LAZY | RTLD_LOCAL);
+    static const library_function_t functions[] = {
+        {"nvmlInit_v2", &nvml.init},
+        {"nvmlDeviceGetCount_v2", &nvml.count},
+        {"nvmlDeviceGetHandleByIndex_v2", &nvml.by_index},
+        {"nvmlDeviceGetHandleByUUID", &nvml.by_uuid},
+        {"nvmlDeviceGetUtilizationRates", &nvml.utilization},
+        {"nvmlDeviceGetMemoryInfo", &nvml.memory},
+        {"nvmlDeviceGetPowerUsage", &nvml.power},
+        {"nvmlDeviceGetTemperature", &nvml.temperature}};
     unsigned count;
-    if (library && function_find(library, "nvmlInit_v2", &nvml.init)
-        && function_find(library, "nvmlDeviceGetCount_v2", &nvml.count)
-        && function_find(library, "nvmlDeviceGetHandleByIndex_v2", &nvml.by_index)
-        && function_find(library, "nvmlDeviceGetHandleByUUID", &nvml.by_uuid)
-        && function_find(library, "nvmlDeviceGetUtilizationRates", &nvml.utilization)
-        && function_find(library, "nvmlDeviceGetMemoryInfo", &nvml.memory)
-        && function_find(library, "nvmlDeviceGetPowerUsage", &nvml.power)
-        && function_find(library, "nvmlDeviceGetTemperature", &nvml.temperature) && nvml.init() == 0
-        && nvml.count(&count) == 0)
+    if (private_library_load("libnvidia-ml.so.1", NULL, functions, COUNT_OF(functions))
+        && nvml.init() == 0 && nvml.count(&count) == 0)
         find_devices(count);
 }
 

@@ -1,9 +1,10 @@
 /* The part of grpc.h that libnghttp2 does. */
 #include "remote/grpc/grpc.h"
 
+#include "base/libraries/private_library.h"
+
 #ifdef TRAIN_HAVE_NGHTTP2
 
-#include <dlfcn.h>
 #include <nghttp2/nghttp2.h>
 #include <sys/socket.h>
 
@@ -28,7 +29,7 @@ enum {
                                             each(submit_response) each(submit_trailer)
 
 #define DECLARE(name) __typeof__(nghttp2_##name) *(name);
-#define FIND(name) found = function_find(library, "nghttp2_" #name, (void *)&h2.name) && found;
+#define ENTRY(name) {"nghttp2_" #name, (void *)&h2.name},
 
 static struct {
     FUNCTIONS(DECLARE)
@@ -37,11 +38,8 @@ static bool is_loaded;
 
 static void load_library(void)
 {
-    static void *library; /* it stays loaded */
-    library = dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL);
-    bool found = true;
-    FUNCTIONS(FIND)
-    is_loaded = found;
+    static const library_function_t functions[] = {FUNCTIONS(ENTRY)};
+    is_loaded = private_library_load(LIBRARY, NULL, functions, COUNT_OF(functions));
 }
 
 train_status_t grpc_load(void)
