@@ -3,7 +3,8 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/train)
 
 install(TARGETS train train_reader train_mpi EXPORT train_shared)
 install(TARGETS train_static EXPORT train_static)
-install(DIRECTORY include/train TYPE INCLUDE)
+install(DIRECTORY include/train TYPE INCLUDE PATTERN *.in EXCLUDE)
+install(FILES ${PROJECT_BINARY_DIR}/train.f90 DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/train)
 install(FILES LICENSE CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/libtrain)
 
 install(EXPORT train_shared NAMESPACE train:: FILE trainTargets.cmake DESTINATION ${package_dir})

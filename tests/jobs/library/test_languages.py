@@ -55,7 +55,7 @@ def test_the_fortran_constants_are_those_of_the_header():
     def constants(name):
         return dict(re.findall(r"(TRAIN_[A-Z_0-9]+) =\s+(\d+)", (SOURCE / "include/train" / name).read_text()))
 
-    assert constants("train.f90") == {**constants("train.h"), **constants("state.h")} != {}
+    assert constants("train.f90.in") == {**constants("train.h"), **constants("state.h")} != {}
 
 
 def test_an_exception_votes_against_the_checkpoint_and_hangs_nobody():

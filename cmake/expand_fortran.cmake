@@ -1,0 +1,28 @@
+# Fortran has no templates, so train.f90 is made from a file in which lines such as
+#     !@ real32 | real(c_float)
+# stand above a procedure. It is repeated for each, with @1@ and @2@ replaced by those words. It ends at
+# the next blank line. A line that has only a word which is not given is left out.
+function(train_expand_fortran template output)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${template})
+  file(READ ${template} text)
+  while(text MATCHES "\n(( *!@[^\n]*\n)+)(([^\n]+\n)+\n)")
+    set(block "${CMAKE_MATCH_1}${CMAKE_MATCH_3}")
+    set(procedure "${CMAKE_MATCH_3}")
+    string(REGEX MATCHALL "!@[^\n]*" rows "${CMAKE_MATCH_1}")
+    set(copies "")
+    foreach(row IN LISTS rows)
+      string(REGEX REPLACE "(!@| *\\|) *" ";" words "${row}")
+      set(copy "${procedure}")
+      set(number 0)
+      foreach(word IN LISTS words)
+        string(REPLACE "@${number}@" "${word}" copy "${copy}")
+        math(EXPR number "${number} + 1")
+      endforeach()
+      string(REGEX REPLACE "\n *@[0-9]@\n" "\n" copy "${copy}")
+      string(APPEND copies "${copy}")
+    endforeach()
+    string(REPLACE "${block}" "${copies}" text "${text}")
+  endwhile()
+  file(WRITE ${output}.new "${text}")
+  configure_file(${output}.new ${output} COPYONLY) # which leaves it alone if it is the same
+endfunction()
