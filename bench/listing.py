@@ -60,6 +60,6 @@ def rows(build: Path, with_peers: bool) -> Iterator[Row]:
         return statistics.median(one[command][figure] for one in rounds)
 
     plain = "a plain read of the same files"
-    yield Row("trainctl ls of 10,000 trials", "s", median("ls", "wall_s"), plain, median("read", "wall_s"), 2)
+    yield Row("trainctl ls of 10,000 trials", "s", median("ls", "wall_s"), plain, median("read", "wall_s"), 3)
     yield Row("its CPU time, over all threads", "s", median("ls", "cpu_s"), "the plain read's", median("read", "cpu_s"))
     yield Row("the same with --json", "s", median("json", "wall_s"), plain, median("read", "wall_s"))

@@ -84,7 +84,7 @@ static void *load_some(void *data)
             loading->errors[i] = or_die(string_copy(train_last_error()));
     }
     buffer_free(&scratch.file);
-    buffer_free(&scratch.column);
+    buffer_free(&scratch.trimmed);
     return NULL;
 }
 

@@ -13,21 +13,18 @@ typedef struct entry {
     train_trial_t *trial;
     json_t *overview;    /* NULL if it has none */
     json_t *annotations; /* NULL if it has none, and with DETAIL_WHOLE */
-    /* With DETAIL_TABLE, in place of the overview's metrics: each name, then its last value as
-     * JSON. Each ends with a zero, and so does the whole. */
-    char *last_values;
 } entry_t;
 
 /* How much of a trial is read. Building what is not needed would take most of a listing's time. */
 typedef enum detail {
     DETAIL_WHOLE,
-    DETAIL_JSON,  /* of the record, only what entry_to_json gives */
-    DETAIL_TABLE, /* less its failure; of the metrics, only the last values */
+    DETAIL_JSON,  /* and the annotations */
+    DETAIL_TABLE, /* a table's columns; of the metrics, the last values of the program's own */
 } detail_t;
 
 /* Memory that a thread uses again for each trial. Start it zeroed. */
 typedef struct scratch {
-    buffer_t file, column;
+    buffer_t file, trimmed;
 } scratch_t;
 
 /* If only the annotations are damaged it fails, but leaves the entry open. */
@@ -72,11 +69,8 @@ catalog_t catalog_open_named(const command_line_t *given, const char *word);
  */
 bool catalog_open_tensors(const command_line_t *given, path_t *path, catalog_t *catalog);
 
-/* One of "last", "min", "max" or their steps; NULL if the trial lacks the metric. Not for
- * DETAIL_TABLE. */
+/* One of "last", "min", "max" or their steps; NULL if the trial lacks the metric. */
 json_t *entry_metric(const entry_t *entry, const char *name, const char *key);
-/* In any detail, as a new reference; or NULL. */
-json_t *entry_last_value(const entry_t *entry, const char *name);
 /* A column of `ls`, a parameter, or a metric's last value, as a new reference; or NULL. */
 json_t *entry_field(const entry_t *entry, const char *key);
 /* A table shows a parameter with this before it, where no cut takes it, if the program has never

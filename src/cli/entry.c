@@ -1,6 +1,6 @@
 /* Opens one trial of a catalog, in as much detail as the command needs. */
 #include "cli/catalog.h"
-#include "formats/json_pick.h"
+#include "formats/json_trim.h"
 #include "store/file_names.h"
 #include "store/record/annotations.h"
 #include "store/views/views.h"
@@ -8,84 +8,47 @@
 
 /* A larger file takes the slow way. */
 enum {
-    MOST_PICKED_BYTES = 4 << 20
+    MOST_TRIMMED_BYTES = 4 << 20
 };
 
 /* clang-format off */
-#define FOR_TABLE \
-    {.key = "format"}, {.key = "id"}, {.key = "name"}, {.key = "experiment"}, {.key = "status"}, \
-    {.key = "created"}, {.key = "world_size"}, {"metrics", .column = "higher_is_better"}, \
-    {"attempts", .inside = attempt_in_brief}
+#define WANTED(...) (const json_wanted_t[]){__VA_ARGS__, {0}}
+#define OF_OWN_METRICS(name) {"metrics", .inside = WANTED({SYSTEM_PREFIX, WANTED({.key = (name)}), true})}
+
+static const json_wanted_t *const of_record = WANTED(
+    {.key = "format"}, {.key = "id"}, {.key = "name"}, {.key = "experiment"}, {.key = "status"},
+    {.key = "created"}, {.key = "world_size"}, OF_OWN_METRICS("higher_is_better"),
+    {"attempts", .inside = WANTED({.key = "first_step"}, {.key = "world_size"}, {.key = "unread_params"})});
+static const json_wanted_t *const of_overview =
+    WANTED({.key = "steps"}, {.key = "time_total_s"}, OF_OWN_METRICS("last"));
 /* clang-format on */
 
-static const json_pick_t attempt_in_brief[] = {
-    {.key = "first_step"}, {.key = "world_size"}, {.key = "unread_params"}, {0}};
-static const json_pick_t record_for_table[] = {FOR_TABLE, {0}};
-static const json_pick_t record_for_json[] = {
-    FOR_TABLE, {.key = "failure"}, {.key = "lock_id"}, {0}};
-
-static const json_pick_t overview_for_table[] = {{.key = "steps"},
-
-                                                 {.key = "time_total_s"},
-                                                 {"metrics", .column = "last"},
-                                                 {0}};
-
 /* NULL unless it is a valid object. One read is enough, since a part of a file would not be. */
-static json_t *pick_from_file(int directory, const char *name, const json_pick_t *wanted,
-                              scratch_t *scratch)
+static json_t *read_in_part(int directory, const char *name, const json_wanted_t *wanted,
+                            scratch_t *scratch)
 {
-    char *text = or_die(buffer_room(&scratch->file, MOST_PICKED_BYTES + JSON_PICK_PADDING));
+    char *text = or_die(buffer_room(&scratch->file, MOST_TRIMMED_BYTES + 1));
     int descriptor = openat(directory, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (descriptor < 0)
         return NULL;
-    ssize_t size = read(descriptor, text, MOST_PICKED_BYTES);
+    ssize_t size = read(descriptor, text, MOST_TRIMMED_BYTES);
     close(descriptor);
-    if (size <= 0 || *text != '{')
-        return NULL;
-    memset(text + size, 0, JSON_PICK_PADDING);
-    buffer_clear(&scratch->column);
-    return json_pick(text, (size_t)size, wanted, &scratch->column);
-}
-
-/* Of the metrics' descriptions, which are most of a record, a listing needs only the directions of
- * the program's own. */
-static void restore_directions(json_t *record, const char *column)
-{
-    FOR_EACH_CELL (column, name) {
-        const char *value = column_next_text(name);
-        if ((*value != 't' && *value != 'f') || text_starts_with(name, SYSTEM_PREFIX))
-            continue;
-        if (!json_object_get(record, "metrics"))
-            json_object_set_new(record, "metrics", or_die(json_object()));
-        json_object_set_new(json_object_get(record, "metrics"), name,
-                            or_die(json_pack("{sb}", "higher_is_better", *value == 't')));
-    }
+    text[MAX(size, 0)] = '\0';
+    buffer_clear(&scratch->trimmed);
+    if (*text == '{' && json_trim(text, wanted, &scratch->trimmed))
+        return json_loadb(scratch->trimmed.data, scratch->trimmed.size, 0, NULL);
+    return NULL;
 }
 
 /* For a sound trial that has ended. The reader takes any other, and says what is wrong with it. */
-static bool open_in_part(entry_t *entry, const char *path, int directory, detail_t detail,
-                         scratch_t *scratch)
+static bool open_for_table(entry_t *entry, const char *path, int directory, scratch_t *scratch)
 {
-    bool for_table = detail == DETAIL_TABLE;
-    json_auto_t *record = pick_from_file(directory, TRIAL_FILE,
-                                         for_table ? record_for_table : record_for_json, scratch);
-    if (!record)
+    json_auto_t *record = read_in_part(directory, TRIAL_FILE, of_record, scratch);
+    json_auto_t *params = read_in_part(directory, PARAMS_FILE, NULL, scratch);
+    if (!record || !params || !(entry->trial = reader_adopt_ended(path, record, params)))
         return false;
-    restore_directions(record, buffer_text(&scratch->column));
-    json_auto_t *params = pick_from_file(directory, PARAMS_FILE, NULL, scratch);
-    /* The values of an earlier release's secrets are known only from its whole record. */
-    bool has_failure = json_is_object(json_object_get(record, "failure"));
-    if (!params || (has_failure && !json_object_get(record, "lock_id"))
-        || !(entry->trial = reader_adopt_ended(path, record, params)))
-        return false;
-    entry->overview =
-        pick_from_file(directory, OVERVIEW_FILE, for_table ? overview_for_table : NULL, scratch);
-    if (!entry->overview) {
-        entry->overview = overview_load(path);
-    } else if (for_table) {
-        entry->last_values = or_die(memory_zeroed(scratch->column.size + JSON_PICK_PADDING, 1));
-        memcpy(entry->last_values, buffer_text(&scratch->column), scratch->column.size);
-    }
+    entry->overview = read_in_part(directory, OVERVIEW_FILE, of_overview, scratch);
+    entry->overview = entry->overview ? entry->overview : overview_load(path);
     return true;
 }
 
@@ -104,7 +67,8 @@ train_status_t entry_open(entry_t *entry, const char *path, detail_t detail, scr
     if (detail == DETAIL_WHOLE)
         return open_whole(entry, path);
     int directory = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    bool is_open = directory >= 0 && open_in_part(entry, path, directory, detail, scratch);
+    bool is_open =
+        directory >= 0 && detail == DETAIL_TABLE && open_for_table(entry, path, directory, scratch);
     bool is_annotated = directory >= 0 && faccessat(directory, ANNOTATIONS_FILE, F_OK, 0) == 0;
     if (directory >= 0)
         close(directory);
@@ -117,5 +81,4 @@ void entry_close(entry_t *entry)
     train_trial_close(entry->trial);
     json_decref(entry->overview);
     json_decref(entry->annotations);
-    free(entry->last_values);
 }

@@ -1,6 +1,5 @@
 /* The facts about a trial that tables show. */
 #include "cli/catalog.h"
-#include "formats/json_pick.h"
 #include "store/file_names.h"
 #include "store/views/views.h"
 #include "tools/memory.h"
@@ -8,19 +7,6 @@
 json_t *entry_metric(const entry_t *entry, const char *name, const char *key)
 {
     return json_object_get(json_object_get(json_object_get(entry->overview, "metrics"), name), key);
-}
-
-json_t *entry_last_value(const entry_t *entry, const char *name)
-{
-    if (!entry->last_values)
-        return json_incref(entry_metric(entry, name, "last"));
-    FOR_EACH_CELL (entry->last_values, key) {
-        if (strcmp(key, name) == 0) {
-            const char *text = column_next_text(key);
-            return json_pick(text, strlen(text), NULL, NULL);
-        }
-    }
-    return NULL;
 }
 
 json_t *entry_annotations(const entry_t *entry, const char *key)
@@ -40,7 +26,7 @@ json_t *entry_field(const entry_t *entry, const char *key)
         if (text_equals(key, recorded[i]))
             return json_incref(json_object_get(entry->trial->record.source, key));
     json_t *param = json_object_get(entry->trial->params, key);
-    return param ? json_incref(param) : entry_last_value(entry, key);
+    return json_incref(param ? param : entry_metric(entry, key, "last"));
 }
 
 json_t *trial_unread_params(const train_trial_t *trial)
@@ -148,8 +134,6 @@ json_t *catalog_leading_metrics(const catalog_t *catalog, size_t most)
     for (int pass = 0; pass < 2; pass++, choosing.takes_any = true) {
         for (size_t i = catalog->count; i-- > 0 && json_array_size(choosing.names) < most;) {
             const entry_t *entry = &catalog->entries[i];
-            FOR_EACH_CELL (entry->last_values, name)
-                consider(&choosing, entry, name);
             FOR_EACH_MEMBER (json_object_get(entry->overview, "metrics"), name, unused)
                 consider(&choosing, entry, name);
         }

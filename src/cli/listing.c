@@ -104,11 +104,9 @@ static void add_row(layout_t *layout, const entry_t *entry)
                         duration_brief(json_get_number(entry->overview, "time_total_s", 0)).text);
     for (size_t column = FIRST_PARAM_COLUMN; column < layout->tags_column; column++) {
         const char *name = layout->headings.all[column];
-        json_auto_t *value =
-            column < layout->first_metric ? json_incref(json_object_get(trial->params, name))
-            : column == layout->first_metric && !text_equals(layout->listing->point, "last")
-                ? json_incref(entry_metric(entry, name, layout->listing->point))
-                : entry_last_value(entry, name);
+        const char *point = column == layout->first_metric ? layout->listing->point : "last";
+        json_t *value = column < layout->first_metric ? json_object_get(trial->params, name)
+                                                      : entry_metric(entry, name, point);
         add_value(layout, value,
                   column < layout->first_metric && value && record_is_unread(&trial->record, name));
     }

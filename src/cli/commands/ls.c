@@ -130,11 +130,20 @@ static train_status_t arrange(const command_line_t *given, catalog_t *catalog)
     return TRAIN_OK;
 }
 
+static detail_t detail_needed(const command_line_t *given)
+{
+    static const char *const naming[] = {"metric", "where", "sort"};
+    for (size_t i = 0; i < COUNT_OF(naming); i++)
+        FOR_EACH_ITEM (flag_values(given, naming[i]), index, value)
+            if (strstr(json_string_value(value), SYSTEM_PREFIX))
+                return DETAIL_JSON;
+    return flag_values(given, "json") ? DETAIL_JSON : DETAIL_TABLE;
+}
+
 static int run(const command_line_t *given)
 {
     json_arena_install();
-    catalog_t catalog =
-        catalog_list(given, flag_values(given, "json") ? DETAIL_JSON : DETAIL_TABLE);
+    catalog_t catalog = catalog_list(given, detail_needed(given));
     int exit_status = catalog.had_trouble ? EXIT_BAD_TRIAL : 0;
     if (arrange(given, &catalog) != TRAIN_OK) {
         exit_status = complain(EXIT_USAGE);

@@ -106,6 +106,12 @@ def test_show_puts_the_programs_metrics_first_and_has_the_latest_texts():
         "sample": {"step": 2, "text": "=1+1,\n\x1b[2J"}, "loss": {"step": 3, "text": "words"}}
 
 
+def test_ls_has_a_system_reading_that_it_is_asked_for():
+    name = next(iter(json.loads(make("t", WITH_TEXTS).text("overview.json"))["metrics"]))
+    assert name.startswith("system/") and ctl("ls", "--metric", name).out.split()[-1] != "-"
+    assert ctl("ls", "--where", f"{name}>-1").out == ctl("ls", "--sort", name).out == ctl("ls").out
+
+
 def test_export_adds_texts_only_when_asked():
     trial = make("t", WITH_TEXTS)
     assert ctl("export").out == trial.text("progress.csv") and "sample" not in ctl("export", "--json", "--long").out
