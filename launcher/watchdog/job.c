@@ -187,19 +187,24 @@ bool job_all_drained(const job_t *job)
     return true;
 }
 
+static double silence_s(const job_t *job, const job_rank_t *rank)
+{
+    return job->clock - MAX(rank->heard, job->excused_until);
+}
+
 bool job_rank_is_silent(const job_t *job, int index)
 {
     const job_rank_t *rank = &job->ranks[index];
     double allowed_s = 2 * heartbeat_interval_s(job->hang_timeout_s, job->size) + REPORT_DELAY_S;
     allowed_s += rank->is_examining ? EXAMINING_AT_MOST_S : 0;
-    return rank->host && !rank->ended && job->clock - rank->heard > allowed_s;
+    return rank->host && !rank->ended && silence_s(job, rank) > allowed_s;
 }
 
 /* What its silence would amount to, were it a stall. */
 static stall_level_t silence_level(const job_t *job, const job_rank_t *rank)
 {
-    double silent_s = job->clock - rank->heard
-                      - heartbeat_interval_s(job->hang_timeout_s, job->size) - REPORT_DELAY_S;
+    double silent_s = silence_s(job, rank) - heartbeat_interval_s(job->hang_timeout_s, job->size)
+                      - REPORT_DELAY_S;
     if (job->hang_timeout_s > 0 && silent_s >= job->hang_timeout_s)
         return STALL_TIMEOUT;
     return silent_s >= LEAST_STALL_WARNING_S ? STALL_WARNING : STALL_NONE;

@@ -21,6 +21,7 @@ typedef struct job {
     double hang_timeout_s;
     double clock;           /* it leaves out any time for which we were not listening */
     double unsettled_until; /* reports may be out of date until then */
+    double excused_until;   /* no rank owed a heartbeat before then */
     job_rank_t *ranks;
     int started, ended, stalled;
 

@@ -143,7 +143,9 @@ outcome_t outcome_of_hang(const job_t *job)
     finding_auto_t finding = {0};
     int suspect = stall_report(job, &finding, &outcome.summary);
     const job_rank_t *rank = &job->ranks[MAX(suspect, 0)];
-    outcome.failure = failure_of_rank(job, suspect, suspect < 0 ? NULL : rank->stall, rank->step);
+    bool is_out_of_date = !rank->ended && !rank->stall && rank->heard < job->excused_until;
+    outcome.failure = failure_of_rank(job, suspect, suspect < 0 ? NULL : rank->stall,
+                                      is_out_of_date ? -1 : rank->step);
     outcome.failure->kind = is_of_storage ? FAILURE_STORAGE : FAILURE_HANG;
     if (is_of_storage)
         string_assign(&outcome.failure->message, STORAGE_STALL_ADVICE);

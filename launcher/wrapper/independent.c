@@ -1,5 +1,9 @@
 /* Wrappers under the user's own mpirun or srun. Each writes its rank's log. That of the rank which
- * writes the trial is also the lead: it hears the others, and records how the job ended. */
+ * writes the trial is also the lead: it hears the others, and records how the job ended.
+ *
+ * No job is hung while the lead's own rank advances. The lead then sends a pulse through MPI, and
+ * those that get it leave the storage alone. Whatever stops the pulse brings their heartbeats back.
+ */
 #include "logs/output.h"
 #include "process/spawn.h"
 #include "tools/memory.h"
@@ -25,6 +29,7 @@ typedef struct independent {
     bool is_lead, reached_lead;
     job_t job; /* every rank for the lead; only its own for the others */
     double ended_at, last_look;
+    unsigned pulse; /* the latest that it has had */
 } independent_t;
 
 static void take_output(void *data, channel_t channel, const char *bytes, size_t size)
@@ -89,6 +94,23 @@ static bool lead_has_left(independent_t *self, double interval_s)
     return true;
 }
 
+static void send_pulse(independent_t *self)
+{
+    if (self->wrapper.stall_level != STALL_NONE || self->wrapper.told_of_end)
+        return;
+    self->job.excused_until = self->job.clock;
+    atomic_store(&self->wrapper.program.shared->lead_pulse,
+                 (unsigned)(self->job.clock / WRAPPER_TICK_S));
+}
+
+static void take_pulse(independent_t *self)
+{
+    unsigned pulse = atomic_load(&self->wrapper.program.shared->lead_pulse);
+    if (pulse != self->pulse)
+        self->wrapper.last_heartbeat = self->last_look = clock_now();
+    self->pulse = pulse;
+}
+
 static bool follower_is_done(independent_t *self)
 {
     const wrapper_t *wrapper = &self->wrapper;
@@ -96,6 +118,7 @@ static bool follower_is_done(independent_t *self)
         self->reached_lead |=
             file_channel_send(self->channel.text, wrapper->place.rank, self->unsent);
     if (!wrapper->told_of_end) {
+        take_pulse(self);
         bool is_stuck = wrapper->pace.still_s > CHANNEL_CHECK_S
                         && atomic_load(&wrapper->program.shared->phase) == PHASE_RUNNING;
         return is_stuck && !wrapper->program.aborting && lead_has_left(self, CHANNEL_CHECK_S);
@@ -145,6 +168,7 @@ static outcome_t await_outcome(independent_t *self)
         }
         stall_level_t level = job->stop_signal ? STALL_NONE : job_watch(job, now - last);
         last = now;
+        send_pulse(self);
         if (level == STALL_TIMEOUT)
             return outcome_of_hang(job);
         if (level == STALL_WARNING)

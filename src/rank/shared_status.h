@@ -58,6 +58,10 @@ typedef struct shared_status {
     atomic_bool drain_requested; /* the job is over: save what was logged */
     atomic_bool crash_examined, crash_traced;
 
+    /* With no supervisor, rank 0's wrapper keeps changing this while it needs no heartbeats. The
+     * library carries it down the tree to the other wrappers. */
+    atomic_uint lead_pulse;
+
     /* From the rank. */
     atomic_int pid, phase, call;
     _Atomic int64_t step; /* -1 until it begins one */

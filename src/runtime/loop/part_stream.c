@@ -54,10 +54,13 @@ static void run(loop_part_t *part, round_t *round)
         more = was_full && !loop->out.size;
     }
     loop->is_dying = self->links.control.dying |= loop->is_dying;
-    if (loop->layout->rank == 0)
+    if (loop->layout->rank == 0) {
         self->links.control.finalizer = loop->finalizer;
-    else
+        self->links.control.lead_pulse = atomic_load(&loop->shared->lead_pulse);
+    } else {
         loop->finalizer = self->links.control.finalizer;
+        atomic_store(&loop->shared->lead_pulse, self->links.control.lead_pulse);
+    }
     if (round->use_mpi)
         tree_links_send_control(&self->links);
     round->is_busy |= self->received > HEAVY_BYTES || delivered > 8 * HEAVY_BYTES

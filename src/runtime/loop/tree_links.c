@@ -50,7 +50,8 @@ static bool has_news(const struct child *child, const tree_control_t *control)
     uint64_t more = control->credit - child->credit;
     return more >= SOURCE_WINDOW_BYTES / 4 || (more && child->received == child->credit)
            || control->hint > child->hint || control->dying != child->told_dying || control->closed
-           || control->finalizer.is_known != child->told_finalizer;
+           || control->finalizer.is_known != child->told_finalizer
+           || control->lead_pulse != child->lead_pulse;
 }
 
 void tree_links_send_control(tree_links_t *links)
@@ -67,6 +68,7 @@ void tree_links_send_control(tree_links_t *links)
             continue;
         child->credit = control.credit;
         child->hint = MAX(child->hint, control.hint);
+        child->lead_pulse = control.lead_pulse;
         child->told_finalizer = control.finalizer.is_known;
         child->told_dying = control.dying;
         child->told_closed = control.closed;

@@ -10,6 +10,7 @@
 typedef struct tree_control {
     uint64_t credit;
     int64_t hint;
+    unsigned lead_pulse; /* see the shared status */
     finalizer_t finalizer;
     bool dying;  /* a rank has failed: pass on everything now */
     bool closed; /* the last message: the trial has ended, with this outcome */
@@ -25,6 +26,7 @@ typedef struct tree_links {
     struct child {
         uint64_t received, credit;
         int64_t hint;
+        unsigned lead_pulse;
         bool ended, told_finalizer, told_dying, told_closed;
     } children[TREE_MAX_CHILDREN];
 } tree_links_t;
