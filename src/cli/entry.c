@@ -13,14 +13,14 @@ enum {
 
 /* clang-format off */
 #define WANTED(...) (const json_wanted_t[]){__VA_ARGS__, {0}}
-#define OF_OWN_METRICS(name) {"metrics", .inside = WANTED({SYSTEM_PREFIX, WANTED({.key = (name)}), true})}
+#define OF_OWN_METRICS(...) {"metrics", .inside = WANTED({SYSTEM_PREFIX, WANTED({__VA_ARGS__}), .is_inverse = true})}
 
 static const json_wanted_t *const of_record = WANTED(
     {.key = "format"}, {.key = "id"}, {.key = "name"}, {.key = "experiment"}, {.key = "status"},
-    {.key = "created"}, {.key = "world_size"}, OF_OWN_METRICS("higher_is_better"),
+    {.key = "created"}, {.key = "world_size"}, OF_OWN_METRICS(.key = "higher_is_better"),
     {"attempts", .inside = WANTED({.key = "first_step"}, {.key = "world_size"}, {.key = "unread_params"})});
 static const json_wanted_t *const of_overview =
-    WANTED({.key = "steps"}, {.key = "time_total_s"}, OF_OWN_METRICS("last"));
+    WANTED({.key = "steps"}, {.key = "time_total_s"}, OF_OWN_METRICS("last", .is_bare = true));
 /* clang-format on */
 
 /* NULL unless it is a valid object. One read is enough, since a part of a file would not be. */

@@ -6,7 +6,9 @@
 
 json_t *entry_metric(const entry_t *entry, const char *name, const char *key)
 {
-    return json_object_get(json_object_get(json_object_get(entry->overview, "metrics"), name), key);
+    json_t *metric = json_object_get(json_object_get(entry->overview, "metrics"), name);
+    return json_is_object(metric) || !text_equals(key, "last") ? json_object_get(metric, key)
+                                                               : metric;
 }
 
 json_t *entry_annotations(const entry_t *entry, const char *key)

@@ -56,7 +56,7 @@ static const char *walk_container(const char *at, const json_wanted_t *wanted, b
             member = wanted ? find_wanted(wanted, start + 1, (size_t)(end - start - 2)) : NULL;
             at = skip_space(at + 1);
         }
-        if (member) {
+        if (member && !member->is_bare) {
             buffer_append(out, ",", kept++ > 0);
             buffer_append(out, start, (size_t)(at - start));
         }
@@ -72,11 +72,12 @@ static const char *walk(const char *at, const json_wanted_t *wanted, buffer_t *o
 {
     bool is_container = (*at == '{' || *at == '[') && depth < DEEPEST;
     bool is_trimmed = is_container && wanted;
-    if (is_trimmed)
+    bool is_kept = out && !(is_trimmed && wanted->is_bare);
+    if (is_kept && is_trimmed)
         buffer_append_char(out, *at);
     const char *end = is_container ? walk_container(at, wanted, out, depth) : skip_scalar(at);
     const char *rest = end && is_trimmed ? end - 1 : at;
-    if (end && out)
+    if (is_kept && end)
         buffer_append(out, rest, (size_t)(end - rest));
     return end;
 }

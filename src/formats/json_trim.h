@@ -8,6 +8,7 @@ typedef struct json_wanted {
     const char *key;
     const struct json_wanted *inside; /* NULL for the whole value */
     bool is_inverse;                  /* it means every key that does not start with `key` */
+    bool is_bare; /* alone in its list: its value takes the place of the object */
 } json_wanted_t;
 
 /* Appends the rest to `out`. False if a bracket, quote or separator is amiss anywhere, a key that

@@ -5,7 +5,7 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const json_wanted_t last[] = {{.key = "last"}, {0}};
-    static const json_wanted_t own[] = {{"system/", last, true}, {0}};
+    static const json_wanted_t own[] = {{"system/", last, .is_inverse = true}, {0}};
     static const json_wanted_t some[] = {{.key = "id"}, {"metrics", .inside = own}, {0}};
     buffer_auto_t copy = {0}, trimmed = {0};
     buffer_append(&copy, data, size);
