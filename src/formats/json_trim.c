@@ -56,7 +56,7 @@ static const char *walk_container(const char *at, const json_wanted_t *wanted, b
             member = wanted ? find_wanted(wanted, start + 1, (size_t)(end - start - 2)) : NULL;
             at = skip_space(at + 1);
         }
-        if (member && !member->is_bare) {
+        if (out && member && !member->is_bare) {
             buffer_append(out, ",", kept++ > 0);
             buffer_append(out, start, (size_t)(at - start));
         }
