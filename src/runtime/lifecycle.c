@@ -355,9 +355,10 @@ static train_status_t create(train_context_t *ctx, const void *parent, bool iner
         TRY(error_report(comm_check_thread()));
     ctx->owner = getpid();
     ctx->shared = shared_status_attach();
+    secrets_note_variables();
     file_count_calls_in(&ctx->shared->file_calls);
     move_to(ctx, CONTEXT_STARTING);
-    bool had_handlers = !launch_forbids_signal_handlers();
+    bool had_handlers = !variable_forbids_handlers();
     signals_allow_handlers(ctx->shared, had_handlers);
     signals_catch_stops();
     pthread_atfork(NULL, NULL, in_forked_child);
@@ -375,7 +376,7 @@ static train_status_t create(train_context_t *ctx, const void *parent, bool iner
         comm_count_program_collectives(&ctx->shared->mpi_collectives);
         polls_attach_to_mpi(&ctx->shared->step);
         if (ctx->shared->wrapper)
-            flight_recorder_start(&ctx->shared->step);
+            flight_recorder_start(ctx->shared);
     }
     if (outcome.status == TRAIN_OK)
         signals_catch_crashes();

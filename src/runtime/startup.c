@@ -303,7 +303,6 @@ train_status_t context_start(train_context_t *ctx, const train_options_t *option
 {
     startup_t startup = {.ctx = ctx};
     ctx->team = comm_team();
-    secrets_note_variables();
     training_state_init(&ctx->training);
     atomic_store(&ctx->audit.is_due, true);
     train_status_t status = run_stages(&startup, options);
