@@ -87,7 +87,7 @@ static path_t find_obstacle(const json_t *found, const settings_t *settings, con
     return given && !settings->resume_same
                    && !origin_is_named(json_get_text(found, key, NULL), given)
                ? path_format("it was not started with this %s",
-                             setting_flag(setting_find(key)).text)
+                             settings->init_from ? "--init-from" : "--from-checkpoint")
                : (path_t){""};
 }
 

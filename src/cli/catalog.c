@@ -170,7 +170,7 @@ static json_t *find_target(const command_line_t *given, const char *storage, con
     json_auto_t *below = or_die(json_array());
     if (target && path_is_directory(target))
         find_below(path_absolute(target).text, 2, below);
-    if (json_array_size(below)
+    if (target && json_array_size(below)
         && (!flag_values(given, "storage") || strchr(target, '/')
             || path_exists(path_join(target, TRIAL_FILE).text)))
         return json_incref(below);

@@ -36,10 +36,10 @@ typedef struct settings {
 
     bool resume, resume_same;
     char *resume_from, *from_checkpoint, *init_from, *keep_by;
-    double checkpoint_every; /* 0 for never; -1 unless a time was given */
-    bool checkpoint_every_is_auto;
+    double checkpoint_every;   /* 0 for never; -1 unless a time was given */
     int64_t checkpoint_memory; /* -1 for no limit */
     int keep;
+    bool checkpoint_every_is_auto;
     bool keep_is_default, keep_by_is_default; /* it comes from the program's own options */
 
     char *profile_steps, *listen;

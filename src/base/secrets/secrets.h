@@ -7,7 +7,7 @@
 
 #include <stdatomic.h>
 
-#define SECRET_MARK "[redacted]"
+#define SECRET_MARK "[redacted-secret]"
 
 typedef enum text_kind {
     TEXT_IS_VALUE, /* a parameter or an argument. What is found in one is remembered */

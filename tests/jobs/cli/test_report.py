@@ -336,6 +336,15 @@ def test_extreme_values_are_drawn_and_no_label_is_cut(page, curves, log):
         assert not re.search("NaN|Infinity", "".join(page.each(".chart path", "e.getAttribute('d')")))
 
 
+def test_a_parameter_that_was_never_read_is_marked(page, tmp_path_factory):
+    made = Experiment(tmp_path_factory)
+    made.run("right", "param double lr; log loss 1", lr=0.1)
+    made.run("typo", "log loss 2", lr=0.2)
+    page.open(made.report())
+    marks = page.each("[role=cell].unread", "e.textContent + getComputedStyle(e, '::after').content")
+    assert marks == ['0.2" (unread)"']
+
+
 def test_parameters_of_any_size_have_an_axis(page, tmp_path_factory, curves):
     made = Experiment(tmp_path_factory)
     rates = [1e-30, 1e-24, 1e-9, 1, 1e30]

@@ -71,7 +71,7 @@ def mlflow(shared_server, workspace, monkeypatch):
 def check_none_is_sent(mlflow):
     mlflow.sync()
     sent = mlflow.requests_text().encode()
-    assert b"libtrain.command" in sent and b"[redacted]" in sent and not found_in(sent)
+    assert b"libtrain.command" in sent and b"[redacted-secret]" in sent and not found_in(sent)
 
 
 def git(*words):
@@ -126,9 +126,9 @@ def test_no_route_leaks(mlflow):
                      "metadata": {"secret": planted("metadata")}, "variable": planted("export")}
     trial = only_trial()
     ctl("note", trial.path, f"run with password={planted('note')}")
-    assert trial.params.items() >= {"max_tokens": 4096, "eos_token": "<|endoftext|>", "hf_token": "[redacted]",
-                                    "data": "https://ann:[redacted]@host/d"}.items()
-    assert "cannot reach db://ann:[redacted]@host" in trial.text("error.txt")
+    assert trial.params.items() >= {"max_tokens": 4096, "eos_token": "<|endoftext|>", "hf_token": "[redacted-secret]",
+                                    "data": "https://ann:[redacted-secret]@host/d"}.items()
+    assert "cannot reach db://ann:[redacted-secret]@host" in trial.text("error.txt")
     assert planted("exception") in trial.text("logs/rank_0.log")
     assert "+token = next(tokens)\n" in next(trial.path.glob("*.diff")).read_text()
     check_none_below("train_results")
@@ -219,7 +219,7 @@ def test_what_only_one_rank_knows_is_hidden_in_its_failure(route):
     run(TRAINRUN, "-n", 2, sys.executable, write_program(OWN_SECRETS), route, env=environment(), status=134)
     trial = only_trial()
     failure = trial.record["failure"]
-    assert "refused [redacted]" in failure["last_lines"] and failure["span"] == "login [redacted]"
+    assert "refused [redacted-secret]" in failure["last_lines"] and failure["span"] == "login [redacted-secret]"
     assert planted(route) in trial.text("logs/rank_1.log")
     check_none_below("train_results")
 
@@ -271,7 +271,7 @@ def test_nor_is_a_merged_file(readable_workspace):
 
 
 def test_a_searcher_s_choices_hold_none_and_a_resume_still_has_them():
-    Path("sweep.json").write_text(json.dumps({"search": "tpe", "trials": 1, "metric": "loss", "mode": "min",
+    Path("sweep.json").write_text(json.dumps({"search": "tpe", "samples": 1, "metric": "loss", "mode": "min",
                                               "space": {"api_key": {"choice": [planted("a"), planted("b")]}}}))
     flags = "--sweep", "sweep.json", "--resume-same", "--show-ranks", "all"
     first, second = (trainrun(1, "param string api_key; exit 1", *flags, status=1) for _ in range(2))
@@ -281,7 +281,7 @@ def test_a_searcher_s_choices_hold_none_and_a_resume_still_has_them():
 
 
 def test_text_that_speaks_of_redaction_is_an_ordinary_value():
-    Path("p.yaml").write_text('prompt: "Replace every name with [redact' + 'ed]."\n')
+    Path("p.yaml").write_text('prompt: "Replace every name with [redacted]."\n')
     assert "Replace every name" in trainrun(1, "param string prompt", "--params", "p.yaml").out
 
 

@@ -85,6 +85,12 @@ def test_a_trial_arrives_whole_and_is_not_sent_twice(mlflow):
     assert mlflow.only_run()["tags"] == sent["tags"]
 
 
+def test_a_parameter_that_was_never_read_is_tagged(mlflow):
+    trainrun(1, "param double lr; log loss 1", "--set", "lr=0.1", "--set", "Lr=0.2")
+    mlflow.sync()
+    assert mlflow.only_run()["tags"]["libtrain.unread_params"] == "Lr"
+
+
 def test_a_killed_sync_and_a_lost_answer_double_nothing(mlflow):
     alone("for 400; log_many 9; log broken nan; end")
     mlflow.set_rules({"hang": 2, "lose": 3})

@@ -132,16 +132,16 @@ def test_export_adds_texts_only_when_asked():
 
 
 def test_plot_draws_each_trial_where_its_values_are():
-    make("up", "for 27; log loss step; log flat 5; end", lr=1)
-    make("level", "for 14; log loss 13; #9 log loss nan; end", lr=2)
+    make("up", "param int lr; for 27; log loss step; log flat 5; end", lr=1)
+    make("level", "param int lr; for 14; log loss 13; #9 log loss nan; end", lr=2)
     title, *rows, axis, steps, broken, up, level = ctl("plot", "--width", 40, "--height", 27).out.splitlines()
     assert title == "loss" and steps.split() == ["step", "0", "26"] and broken.split() == ["!", "not", "finite"]
     cells = {(x, 26 - y): mark for y, row in enumerate(rows) for x, mark in enumerate(row[13:]) if mark != " "}
     assert {spot for spot in cells if cells[spot] == "o"} == {(x, 13) for x in range(14) if x != 9}
     assert all(cells[x, x] == "*" for x in range(27) if x != 13) and all(abs(x - y) <= 1 or y == 13 for x, y in cells)
     assert axis[13:].index("!") == 9 and [row.split()[0] for row in (rows[0], rows[-1])] == ["26", "0"]
-    assert re.fullmatch(r"  \* \w{8}  up +last 26  lr=1 \(unread\)", up)
-    assert re.fullmatch(r"  o \w{8}  level +last 13  lr=2 \(unread\)", level)
+    assert re.fullmatch(r"  \* \w{8}  up +last 26  lr=1", up)
+    assert re.fullmatch(r"  o \w{8}  level +last 13  lr=2", level)
 
     drawn = on_terminal(60, "plot", "--metric", "loss", "--metric", "flat")
     assert re.search("\x1b\\[33m[\u2801-\u28ff]", drawn) and "\nflat\n" in drawn

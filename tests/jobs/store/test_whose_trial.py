@@ -1,11 +1,12 @@
 """A resume goes on with the work of earlier jobs, and never with another task's or another project's."""
 import json
 import os
+import shlex
 import shutil
 from pathlib import Path
 
 import pytest
-from harness import SCRIPT, TEST_PACKAGES, TRAINRUN, alone, need, run, start, trainrun, wait_until
+from harness import SCRIPT, TEST_PACKAGES, TRAINRUN, alone, lines_of, need, run, start, trainrun, wait_until
 from trial_files import all_trials, only_trial, running_trial
 
 FAILS_ONCE = "load; for 10; log loss step; first #7 exit 1; save_every 5; end"
@@ -73,7 +74,7 @@ def test_a_trial_that_another_job_runs_is_left_to_it_and_each_then_finds_its_own
 
 def project(name, remark):
     Path(name).mkdir(exist_ok=True)
-    Path(name, "train.sh").write_text(f"# {remark}\nexec {SCRIPT} " + " ".join(f"'{line.strip()}'" for line in FAILS_ONCE.split(";")))
+    Path(name, "train.sh").write_text(f"# {remark}\nexec {SCRIPT} {shlex.join(lines_of(f'param int x; {FAILS_ONCE}'))}")
 
 
 def train(name, *flags, command=("sh", "train.sh"), status=0):
