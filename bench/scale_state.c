@@ -128,9 +128,10 @@ static bool deliver(void *votes, int rank, vote_message_t kind, const void *byte
     return true;
 }
 
-static void write_and_vote(vote_t *vote, const buffer_t *portions)
+static void write_and_vote(vote_t *votes, int rank, const buffer_t *portions)
 {
-    file_seal_t seal = write_file(vote->layout->rank, portions);
+    vote_t *vote = &votes[rank];
+    file_seal_t seal = write_file(rank, portions);
     MUST(vote_has_heard_children(vote) && count_find_stray_child(vote->layout, STAGING) < 0
              ? TRAIN_OK
              : FAIL(TRAIN_ERR_STATE, "a child is missing"));
@@ -150,13 +151,16 @@ static double save(void)
     double began = now();
     plan(&portions);
     double plan_s = now() - began;
-    for (int rank = 0; rank < ranks; rank++)
-        votes[rank] = (vote_t){&layouts[rank], deliver, votes, .message_bytes = MESSAGE_BYTES};
+    votes[0] = (vote_t){layouts, deliver, votes, .message_bytes = MESSAGE_BYTES};
+    for (int rank = 1; rank < ranks; rank++) {
+        votes[rank] = votes[0];
+        votes[rank].layout = &layouts[rank];
+    }
     for (int rank = ranks - 1; rank > 0; rank--)
-        write_and_vote(&votes[rank], &portions);
+        write_and_vote(votes, rank, &portions);
 
     fault_hook = count_file_call;
-    write_and_vote(votes, &portions);
+    write_and_vote(votes, 0, &portions);
     cost.file_calls += layouts->child_count; /* the hook does not see a stat */
     began = now();
     publisher_init(&publisher, "trial", (retention_t){0});

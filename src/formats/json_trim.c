@@ -47,7 +47,7 @@ static const char *walk_container(const char *at, const json_wanted_t *wanted, b
     at = skip_space(at + 1);
     for (bool has_more = *at != closer; has_more; at = skip_space(at + has_more)) {
         const char *start = at;
-        const json_wanted_t *member = wanted ? &(json_wanted_t){.inside = wanted} : NULL;
+        const json_wanted_t item = {.inside = wanted}, *member = wanted ? &item : NULL;
         if (closer == '}') {
             const char *end = *start == '"' ? skip_scalar(start) : NULL;
             if (!end || *(at = skip_space(end)) != ':'

@@ -103,15 +103,15 @@ train_status_t tensors_read_together(const team_t *team, const inventory_t *inve
     ARRAY_SORT(wanted, count, compare_tensors);
     TRY(find_routes(team, inventory, wanted, count, &packed_routes));
     const relay_route_t *routes = (const relay_route_t *)packed_routes.data;
-    bool shares_any = false;
     for (size_t i = 0; i < count; i++) {
         wanted[i].own_files = routes[i].own;
         wanted[i].is_shared_out = routes[i].parent >= 0 || routes[i].below[0] >= 0;
-        shares_any |= wanted[i].is_shared_out;
     }
-    AUTO_FREE char *bounce = shares_any ? memory_resize(NULL, BOUNCE_BYTES) : NULL;
-    TRY(team_agree(team, shares_any && !bounce ? FAIL_MEMORY()
-                                               : tensors_read(inventory, wanted, count, verified)));
+    AUTO_FREE char *bounce = memory_resize(NULL, BOUNCE_BYTES);
+    train_status_t status =
+        team_agree(team, bounce ? tensors_read(inventory, wanted, count, verified) : FAIL_MEMORY());
+    if (!bounce || status != TRAIN_OK)
+        return status;
     relay_t relay = {team, inventory, .bounce = bounce};
     for (size_t i = 0; i < count; i++) {
         piece_range_t pieces = inventory_pieces_for(inventory, wanted[i].tensor, &wanted[i].box);

@@ -23,7 +23,9 @@ function settingRows(a, b) {
         html(
           "span",
           { class: texts[0] !== texts[1] && `side-${side}` },
-          [a, b][side].unread.includes(String(name)) ? html("span", { class: "unread" }, text) : (text ?? html("i", {}, "not set")),
+          [a, b][side].unread.includes(String(name))
+            ? html("span", { class: "unread" }, text)
+            : (text ?? html("i", {}, "not set")),
         ),
       ),
     ]);
