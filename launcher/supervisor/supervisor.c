@@ -13,12 +13,11 @@
 #include "supervisor/finished.h"
 #include "supervisor/git_diff.h"
 #include "supervisor/hooks/hooks.h"
+#include "supervisor/restarts.h"
 #include "tools/memory.h"
 #include "ui/live_view.h"
 #include "ui/terminal.h"
 
-#define FIRST_BACKOFF_S 1.0
-#define LONGEST_BACKOFF_S 60.0
 #define RECORD_RETRY_S 0.2
 
 enum {
@@ -32,15 +31,13 @@ typedef struct supervisor {
     starter_t starter;
     hooks_t hooks;
     git_diff_t git_diff;
+    restarts_t restarts;
     double scheduler_limit;
 
     trial_t *trial;         /* NULL while the program's options may yet name a usable storage */
     bool provisional;       /* we made it, and the program's options may ask for another */
     trial_record_t *before; /* the record as we found it, if we did not */
     bool has_stale_record;  /* rank 0 may have written a later one, so ours must not be saved */
-    int attempts_without_checkpoint; /* in a row, that saved no checkpoint */
-    int restarts;                    /* that count against --max-restarts */
-    path_t last_blamed;              /* the host of the attempt before, or empty */
 } supervisor_t;
 
 static train_status_t claim_trial(supervisor_t *self, claim_t *claim)
@@ -229,14 +226,10 @@ static path_t next_checkpoint_name(const supervisor_t *self)
 /* Returns false if a signal asks us to stop instead. */
 static bool back_off(supervisor_t *self, bool made_progress)
 {
-    self->attempts_without_checkpoint = made_progress ? 0 : self->attempts_without_checkpoint + 1;
-    double delay_s = self->attempts_without_checkpoint < 2
-                         ? 0
-                         : fmin(ldexp(FIRST_BACKOFF_S, self->attempts_without_checkpoint - 2),
-                                LONGEST_BACKOFF_S);
+    double delay_s = restarts_use(&self->restarts, made_progress);
     path_t when = delay_s > 0 ? path_format(" in %.0f s, as no checkpoint is being saved", delay_s)
                               : path_format("%s", "");
-    terminal_say("restart %d of %d%s", ++self->restarts, self->settings->max_restarts, when.text);
+    terminal_say("restart %d of %d%s", self->restarts.used, self->restarts.most, when.text);
     return attempt_pause(&self->plan, delay_s);
 }
 
@@ -265,26 +258,23 @@ static void say_outcome(const supervisor_t *self, const outcome_t *outcome)
         terminal_say("%s: %s", trial_status_name(outcome->status), self->trial->directory);
 }
 
-/* For a host that is lost, or to blame twice running. Gives what to say, if a spare stands in. */
-static path_t avoid_host(supervisor_t *self, const failure_t *failure)
+/* Gives what to say, if a spare stands in. */
+static path_t replace_host(supervisor_t *self, remedy_t remedy, const failure_t *failure)
 {
-    bool is_of_program = failure->kind == FAILURE_NAN || failure->kind == FAILURE_MISMATCH;
-    path_t host = path_format("%s", failure->host && !is_of_program ? failure->host : "");
-    bool is_again = *host.text && text_equals(host.text, self->last_blamed.text);
-    self->last_blamed = host;
-    path_t spare = failure->kind == FAILURE_HOST || is_again
-                       ? starter_replace_host(&self->starter, host.text, failure->rank)
-                       : (path_t){""};
+    if (remedy != REMEDY_REPLACE_LOST_HOST && remedy != REMEDY_REPLACE_FAILING_HOST)
+        return (path_t){""};
+    const char *host = self->restarts.last_blamed.text;
+    path_t spare = starter_replace_host(&self->starter, host, failure->rank);
     if (!*spare.text)
         return spare;
-    return path_format("restarting with %s in place of %s%s", spare.text, host.text,
-                       failure->kind == FAILURE_HOST ? "" : ", which has failed twice running");
+    return path_format("restarting with %s in place of %s%s", spare.text, host,
+                       remedy == REMEDY_REPLACE_LOST_HOST ? ""
+                                                          : ", which has failed twice running");
 }
 
 static outcome_t run_attempt(supervisor_t *self, bool *was_stopped)
 {
-    self->plan.may_restart =
-        self->starter.spares.count || self->restarts < self->settings->max_restarts;
+    self->plan.may_restart = self->starter.spares.count || restarts_are_left(&self->restarts);
     outcome_t outcome = attempt_run(&self->plan, was_stopped);
     if (self->spec->survivors_dir)
         path_remove(self->spec->survivors_dir);
@@ -303,11 +293,12 @@ static bool conclude(supervisor_t *self, outcome_t *outcome, bool was_stopped, b
 {
     if (self->trial)
         lock_confirm(self->trial->lock);
-    bool is_lost = self->trial && lock_is_lost_for_good(self->trial->lock);
-    bool may_go_on = outcome->failure && !is_lost && !outcome->is_permanent && !was_stopped
-                     && clock_now() < self->plan.time_limit;
-    path_t replacement = may_go_on ? avoid_host(self, outcome->failure) : (path_t){""};
-    bool again = *replacement.text || (may_go_on && self->restarts < self->settings->max_restarts);
+    attempt_end_t end = {.was_stopped = was_stopped,
+                         .has_lost_trial = self->trial && lock_is_lost_for_good(self->trial->lock),
+                         .time_left_s = self->plan.time_limit - clock_now()};
+    remedy_t remedy = restarts_judge(&self->restarts, outcome, end);
+    path_t replacement = replace_host(self, remedy, outcome->failure);
+    bool again = *replacement.text || (remedy != REMEDY_NONE && restarts_are_left(&self->restarts));
     train_status_t status = record_attempt(self, outcome, !again);
     if (*replacement.text)
         terminal_say("%s", replacement.text);
@@ -405,6 +396,7 @@ int run_supervisor(const settings_t *settings, launch_spec_t *spec, char **comma
                  .data = &self},
         .settings = settings,
         .spec = spec,
+        .restarts = {.most = settings->max_restarts},
     };
     spec->job_id = or_die(string_copy(hex_id_random().text));
     int exit_status = supervise(&self);
