@@ -1,8 +1,10 @@
 """Starts real jobs. Scripts are in the language that tests/README.md describes."""
+import contextlib
 import functools
 import json
 import os
 import re
+import select
 import shutil
 import signal
 import subprocess
@@ -109,9 +111,7 @@ class Job:
     err = property(lambda self: self._text(self._err))
 
     def wait(self, status=0, timeout=60):
-        try:
-            self.process.wait(timeout)
-        except subprocess.TimeoutExpired:
+        if not _ends_within(self.process, timeout):
             pytest.fail(f"the job hung\n{self.out[-3000:]}{self.err[-3000:]}")
         self.elapsed_ns = time.monotonic_ns() - self._began_ns
         self.status = self.process.returncode
@@ -122,23 +122,10 @@ class Job:
         self.process.send_signal(number)
 
     def processes(self):
-        found = []
-        for entry in Path("/proc").glob("[0-9]*"):
-            try:
-                if self.marker.encode() in (entry / "environ").read_bytes():
-                    found.append(int(entry.name))
-            except OSError:
-                pass
-        return found
+        return _processes_of([self])
 
     def kill_all(self):
-        while processes := self.processes():
-            for pid in processes:
-                try:
-                    os.kill(pid, signal.SIGKILL)
-                except ProcessLookupError:
-                    pass
-        self.process.wait()
+        _kill_all([self])
 
     def objects(self):
         """What each rank's "describe" printed, in the launcher's order."""
@@ -146,9 +133,37 @@ class Job:
         return sorted(lines, key=lambda line: line["launched"])
 
 
+def _ends_within(process, seconds):
+    """Popen.wait polls when it has a timeout, and so sees an end up to 50 ms late."""
+    if process.poll() is None:
+        ended, poller = os.pidfd_open(process.pid), select.poll()
+        poller.register(ended, select.POLLIN)
+        poller.poll(seconds * 1000)
+        os.close(ended)
+    return process.poll() is not None
+
+
+def _processes_of(jobs):
+    markers, found = {job.marker.encode() for job in jobs}, []
+    for entry in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if markers.intersection(re.findall(rb"TEST_JOB_MARKER=\w+", (entry / "environ").read_bytes())):
+                found.append(int(entry.name))
+    return found
+
+
+def _kill_all(jobs):
+    while jobs and (processes := _processes_of(jobs)):
+        for pid in processes:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+    for job in jobs:
+        job.process.wait()
+
+
 def end_leftover_jobs():
-    while _jobs:
-        _jobs.pop().kill_all()
+    _kill_all(_jobs)
+    _jobs.clear()
 
 
 def run(*command, status=0, timeout=60, **options):
