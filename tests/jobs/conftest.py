@@ -4,10 +4,11 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "trial_files", "fault_sweep")
+pytest.register_assert_rewrite("harness", "trial_files", "fault_sweep", "labels")
 import harness  # noqa: E402
+import labels  # noqa: E402
 
-ALL_SKIPPED = 77  # the SKIP_RETURN_CODE of CMakeLists.txt
+pytest_plugins = ["labels"]
 
 
 @pytest.fixture(autouse=True)
@@ -51,4 +52,4 @@ def pytest_sessionfinish(session):
             _, _, reason = report.longrepr
             print(reason.partition("needs ")[2] or reason, file=log, flush=True)
     if session.exitstatus == 0 and skipped and len(skipped) == session.testscollected:
-        session.exitstatus = ALL_SKIPPED
+        session.exitstatus = labels.ALL_SKIPPED

@@ -7,10 +7,10 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import FAULTY, TRAINCTL, alone, mpirun, run
+from harness import FAULTY, SANITIZERS, TRAINCTL, alone, mpirun, run
 
-# "few" keeps `make test-slow` short. "ci" is every point of the main sweeps, but for jansson's; or "all".
-POINTS = os.environ.get("TEST_FAULT_POINTS", "few")
+# "ci" is every point of the main sweeps, but for jansson's; or "all". A sanitizer's build is too slow for more than "few".
+POINTS = os.environ.get("TEST_FAULT_POINTS", "few" if SANITIZERS else "ci")
 SIDE_BY_SIDE = 6  # runs with a failing disk mostly wait
 RESUME = {"TRAIN_EXPERIMENT": "script", "TRAIN_RESUME": 1, "TRAIN_KEEP": 2, "TRAIN_SAMPLE_EVERY": 0}
 
@@ -23,6 +23,9 @@ class Run:
         self.storage = self.directory / "train_results"
         if seed:
             shutil.copytree(seed, self.storage)
+            # A trial that another program ran in another directory would not be continued.
+            for record in self.storage.glob("*/*/trial.json"):
+                record.write_text(record.read_text().replace(f'"{Path.cwd()}"', f'"{self.directory.resolve()}"'))
         # The log is read by module, since naming Open MPI's own leaks would take a second.
         leaks = f"detect_leaks=1:symbolize=0:exitcode=0:handle_segv=0:log_path={self.directory.resolve()}/leaks"
         options = {"env": {**RESUME, **faults, "LSAN_OPTIONS": leaks}, "program": FAULTY, "cwd": self.directory}

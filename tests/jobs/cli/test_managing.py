@@ -10,6 +10,8 @@ from commands import ctl, make, names
 from harness import FAULTY, SCRIPT, SOURCE, TRAINCTL, TRAINRUN, Job, alone, escape, run, start, trainrun, wait_until
 from trial_files import all_trials, only_trial, running_trial
 
+pytestmark = pytest.mark.about("memory")
+
 
 def test_logs_of_one_rank_or_all_and_followed_through_a_restart():
     job = start(2, "context; @0 print zero; @1 print one; await go; first save; first @1 exit 3; barrier; @1 print last",

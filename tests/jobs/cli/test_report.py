@@ -11,6 +11,8 @@ import pytest
 from harness import CI_PACKAGES, SOURCE, TRAINCTL, escape, need, run, trainrun, wait_until
 from trial_files import Trial, all_trials, metrics_of
 
+pytestmark = [pytest.mark.slow, pytest.mark.plain]
+
 HOSTILE = "</script><script>window.hacked=1</script><img src=x onerror=\"window.hacked=1\">'=\x1b"
 WIDE, NARROW = (1300, 1000), (390, 800)
 

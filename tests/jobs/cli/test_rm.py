@@ -10,6 +10,8 @@ from commands import ctl, make, names
 from harness import TRAINCTL, Job, run, start, wait_until
 from trial_files import all_trials, running_trial
 
+pytestmark = pytest.mark.about("memory")
+
 
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):

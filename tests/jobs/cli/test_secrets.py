@@ -17,6 +17,8 @@ from mlflow_server import Mlflow, is_callers_setting
 from python_jobs import environment, write_program
 from trial_files import Trial, all_trials, only_trial
 
+pytestmark = [pytest.mark.slow, pytest.mark.about("memory")]
+
 PLANTED = re.compile(rb"pl4nted\w*")
 
 

@@ -16,6 +16,8 @@ from harness import SOURCE, SUM, alone, escape, start, start_in, trainrun, wait_
 from mlflow_server import DIRECT, GATEWAY, NOBODY, TLS_GATEWAY, Mlflow, is_callers_setting
 from trial_files import ROW_KEYS, only_trial, running_trial
 
+pytestmark = [pytest.mark.slow, pytest.mark.about("memory")]
+
 SECRET = "s3cr3t/w0rd"
 SECRET_IN_URL = "s3cr3t%2Fw0rd"
 BASIC = "Basic " + base64.b64encode(f"ann:{SECRET}".encode()).decode()

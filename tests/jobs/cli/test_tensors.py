@@ -13,6 +13,8 @@ from state_files import flip_bit, pattern, state_files
 from tensor_files import floats, put_tensors, tensors_in
 from trial_files import only_trial
 
+pytestmark = pytest.mark.about("memory")
+
 READER = BUILD / "bin/read_tensors"
 WHOLE = {"model.w": floats("F32", [3, 2], range(6)), "model.b[0]": floats("BF16", [2], [-1.5, 8]),
          "optim.step": ("I64", [], struct.pack("<q", 7)), "none": ("U8", [0, 2], b"")}

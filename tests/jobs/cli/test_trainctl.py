@@ -10,6 +10,8 @@ from commands import ctl, make, names, on_terminal
 from harness import SOURCE, TRAINCTL, Job, escape, run, start, trainrun, wait_until
 from trial_files import metrics_of, only_trial, running_trial
 
+pytestmark = pytest.mark.about("memory")
+
 
 @pytest.fixture
 def three():

@@ -7,6 +7,8 @@ from commands import ctl, make
 from harness import trainrun
 from trial_files import only_trial
 
+pytestmark = pytest.mark.about("memory")
+
 EVERY_TENTH = "".join(f"#{step} log loss 1;" for step in range(0, 100, 10))
 
 

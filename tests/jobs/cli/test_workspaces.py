@@ -6,6 +6,8 @@ import pytest
 from harness import alone, trainrun
 from mlflow_server import DIRECT, NOBODY, Mlflow, is_callers_setting
 
+pytestmark = [pytest.mark.slow, pytest.mark.about("memory")]
+
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):

@@ -7,6 +7,8 @@ import pytest
 from harness import MORE_CORES, SCRIPT, TRAINRUN, WITH_MPICH, cluster, need, run, slurm
 from intruders import preload
 
+pytestmark = [pytest.mark.slow, pytest.mark.about("memory", "mpi")]
+
 HOSTS = "--host", "node[0-3]"
 
 
@@ -68,6 +70,8 @@ def test_a_host_whose_clock_is_off_is_marked():
     assert [host for _, host, what in remarks(job) if re.match(r"has a clock that is (89|90)\.\d s behind", what)] == ["node2"]
 
 
+@pytest.mark.alone  # it compares the hosts' speeds
+@pytest.mark.plain
 def test_a_host_with_a_slow_link_is_marked_and_its_neighbours_are_not():
     if WITH_MPICH:
         pytest.skip("MPICH joins simulated hosts through their shared kernel, not their links")

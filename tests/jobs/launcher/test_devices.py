@@ -6,6 +6,8 @@ import pytest
 from harness import BUILD, MORE_CORES, SCRIPT, TRAINRUN, Job, cluster, lines_of, need, run, wait_until
 from trial_files import only_trial
 
+pytestmark = pytest.mark.about("memory")
+
 # Puts the folders that the test has made in place of the real ones. /dev keeps what it had.
 ENTER = """for place in class bus/pci; do [ ! -d "sys/$place" ] || mount --bind "sys/$place" "/sys/$place"; done
     old=$(mktemp -d "$PWD/dev.XXX") && mount --rbind /dev "$old" && mount -t tmpfs tmpfs /dev

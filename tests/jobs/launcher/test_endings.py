@@ -7,6 +7,8 @@ import pytest
 from harness import WITH_MPICH, alone, parent_of, start, start_in, trainrun, wait_in, wait_until
 from trial_files import only_trial, running_trial
 
+pytestmark = pytest.mark.slow
+
 
 def failure_of_trial():
     record = only_trial().record

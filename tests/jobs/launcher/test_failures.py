@@ -8,6 +8,8 @@ from harness import (BUILD, FAULTY, SCRIPT, TEST_PACKAGES, TRAINRUN, WITH_MPICH,
                      trainrun, wait_for_mpirun, wait_until)
 from trial_files import only_trial, running_trial
 
+pytestmark = pytest.mark.about("memory", "mpi")
+
 ENDINGS = [("crash", 139, "signal", "SIGSEGV"), ("abort", 134, "signal", "SIGABRT"), ("raise 9", 137, "signal", "SIGKILL"),
            ("exit 3", 3, "exit", "status 3"), ("vanish", 1, "exit", "without train_finalize")]
 

@@ -13,6 +13,8 @@ from harness import (BUILD, SANITIZERS, SCRIPT, TRAINCTL, TRAINRUN, Job, cluster
 from intruders import preload
 from trial_files import all_trials, only_trial, running_trial
 
+pytestmark = pytest.mark.about("memory")
+
 NOTE = 'test -f "$TRAIN_HOOK_CHECKPOINT_DIR/shards/rank_0" && echo "${TRAIN_HOOK_CHECKPOINT_DIR##*_}:$TRAIN_HOOK_STEP" >>saved'
 NOTE_END = 'echo "$TRAIN_HOOK_STATUS:$TRAIN_HOOK_EXIT_STATUS" >>ended'
 HELD_UP = "touch began; until test -e go; do sleep 0.02; done; "
@@ -102,6 +104,7 @@ def test_a_hook_waits_until_the_manifest_can_be_read():
     assert words("saved") == ["000000:1"]
 
 
+@pytest.mark.slow
 def test_hooks_that_fail_or_hang_are_reported_and_harm_nothing():
     hook = "case $TRAIN_HOOK_STEP in 1) echo no route; exit 3;; 2) mkdir hung || exit 0; trap '' TERM; sleep 999 & wait;; " \
            "3) kill -9 $$;; esac"
@@ -194,6 +197,7 @@ def test_where_nothing_can_run_them_the_job_says_so_and_goes_on(way):
     check_no_password(job)
 
 
+@pytest.mark.slow
 def test_nothing_is_held_on_a_disk_that_trainrun_cannot_see():
     job = trainrun(1, "init storage /run/fakecluster/local; for 3; log a 1; #1 sleep 10.1; save; end", "--host", "node1",
                    "--on-checkpoint", NOTE, on=cluster(2))

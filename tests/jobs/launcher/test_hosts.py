@@ -5,6 +5,8 @@ import pytest
 from harness import SCRIPT, TRAINRUN, WITH_MPICH, cluster, lines_of, run, trainrun
 from trial_files import only_trial
 
+pytestmark = pytest.mark.about("memory", "mpi")
+
 HOSTS = ["--host", "node0:3,node1:1,node2:2"]
 ROUND_ROBIN = (["--mpi-arg=-ppn", "--mpi-arg=1"], [0, 1, 2, 0, 1, 2]) if WITH_MPICH else (
     ["--mpi-arg=--map-by", "--mpi-arg=node"], [0, 1, 2, 0, 2, 0])

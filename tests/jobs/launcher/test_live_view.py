@@ -11,6 +11,8 @@ import termios
 import pytest
 from harness import SCRIPT, TEST_PACKAGES, TRAINRUN, Job, lines_of, need, start, wait_until
 
+pytestmark = [pytest.mark.slow, pytest.mark.about("memory", "threads")]
+
 TRAINING = ("total 100000; for 100000; log loss mix; log größe%20of%20a%20very%20long%20name%20indeed step; "
             "sleep 0.01; {} poll 0; end")
 

@@ -6,6 +6,8 @@ import pytest
 from harness import SCRIPT, TRAINRUN, Job, cluster, mpirun, start, tool, trainrun, wait_until
 from trial_files import only_trial, running_trial
 
+pytestmark = [pytest.mark.slow, pytest.mark.plain]
+
 
 @pytest.fixture(autouse=True)
 def openmpi5(monkeypatch):

@@ -8,6 +8,8 @@ import pytest
 from harness import SANITIZERS, SCRIPT, TRAINRUN, WITH_MPICH, Job, cluster, mpirun, run, tool, trainrun, wait_until
 from trial_files import only_trial
 
+pytestmark = pytest.mark.about("memory", "mpi")
+
 PLACE = ("echo $RANK ${LOCAL_RANK:--} ${OMP_NUM_THREADS:--} ${CUDA_VISIBLE_DEVICES:--} "
          "$(nproc --all) $(env -u OMP_NUM_THREADS nproc)")
 WHERE = "echo $RANK $(hostname) $LOCAL_RANK $GROUP_RANK $MASTER_ADDR"
@@ -94,6 +96,7 @@ def test_the_users_own_address_and_port_stand_and_wrappers_agree_on_theirs():
     assert first == second and first.startswith("127.0.0.1 2")
 
 
+@pytest.mark.slow
 def test_torch_distributed_starts_and_restarts():
     if SANITIZERS:
         pytest.skip("no sanitizer sees into torch")
@@ -115,17 +118,20 @@ def intel():
     return ["--mpirun", tool("intelmpi", "mpirun")]
 
 
+@pytest.mark.slow
 def test_intel_mpi_places_ranks_by_their_slots():
     job = run(*cluster(3), TRAINRUN, *intel(), "--host", "node1:3,node2:1", "sh", "-c", WHERE)
     assert sorted(job.out.splitlines()) == ["0 node1 0 0 node1", "1 node1 1 0 node1", "2 node1 2 0 node1", "3 node2 0 1 node1"]
 
 
+@pytest.mark.slow
 def test_under_intel_mpi_a_failure_is_blamed_and_restarted():
     job = run(TRAINRUN, *intel(), "-n", 3, "--max-restarts", 1, "sh", "-c", "[ $RANK != 1 ] || exit 7; sleep 100", status=7)
     assert job.err.count(f"rank 1 on {socket.gethostname()} exited with status 7") == 2
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGUSR1])
+@pytest.mark.slow
 def test_under_intel_mpi_a_stop_reaches_the_program(number):
     job = Job(TRAINRUN, *intel(), "-n", 2, "--grace", 30, "sh", "-c",
               "trap 'sleep 1; echo saved; exit 75' TERM USR1; echo ready; while :; do sleep 0.05; done")
@@ -134,6 +140,7 @@ def test_under_intel_mpi_a_stop_reaches_the_program(number):
     assert job.wait(75).out.count("saved") == 2 and only_trial().record["status"] == "preempted"
 
 
+@pytest.mark.slow
 def test_a_program_runs_on_intel_mpis_own_library():
     if not WITH_MPICH:
         pytest.skip("only a program that was built with MPICH can load it; see scripts/test-variant mpich")

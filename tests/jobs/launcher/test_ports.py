@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from harness import BUILD, CI_PACKAGES, MPIRUN, SANITIZERS, SCRIPT, TRAINRUN, WITH_MPICH, cluster, need, run, slurm, tool
 
+pytestmark = [pytest.mark.slow, pytest.mark.about("memory", "mpi")]
+
 # Lists the listening sockets while the job waits.
 WATCH = '{ until [ -e ready ]; do sleep 0.02; done; ss -Hlntup >sockets; touch go; } & exec "$@"'
 open_mpi_only = pytest.mark.skipif(WITH_MPICH, reason="it is about Open MPI")

@@ -9,6 +9,8 @@ import pytest
 from harness import TRAINCTL, run, start, trainrun, wait_until
 from trial_files import Trial, all_trials, only_trial
 
+pytestmark = [pytest.mark.slow, pytest.mark.about("memory")]
+
 WANDB = """program: train.py
 method: bayes
 run_cap: 12

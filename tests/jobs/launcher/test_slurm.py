@@ -8,6 +8,8 @@ import pytest
 from harness import SCRIPT, SOURCE, TRAINRUN, WITH_MPICH, lines_of, run, slurm
 from trial_files import all_trials, only_trial
 
+pytestmark = [pytest.mark.slow, pytest.mark.about("memory", "mpi")]
+
 SRUN = "srun --mpi=pmi2" if WITH_MPICH else "srun --mpi=pmix"
 
 UNTIL = ('await() { for _ in $(seq 900); do eval "$1" && return; sleep 0.1; done; '

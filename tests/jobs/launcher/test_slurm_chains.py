@@ -1,8 +1,11 @@
 """Long runs as chains of jobs, under a real Slurm."""
 from pathlib import Path
 
+import pytest
 from slurm_jobs import SRUN, executable, in_slurm, script
 from trial_files import all_trials, only_trial
+
+pytestmark = [pytest.mark.slow, pytest.mark.about("memory")]
 
 # Each slot is preempted after ten steps of its own.
 SLOTS = "".join(f"#{step} raise 10; #{step} sleep 1;" for step in (9, 19, 29))

@@ -8,6 +8,8 @@ import pytest
 from harness import MORE_CORES, TRAINCTL, TRAINRUN, cluster, need, run, start, trainrun, wait_until
 from trial_files import all_trials
 
+pytestmark = pytest.mark.about("memory", "mpi")
+
 RANDOM_SPACE = {"x": {"grid": [1, 2]}, "y": {"grid": ["a", "b", "c"]}, "u": {"uniform": [2, 3]}, "l": {"loguniform": [1e-6, 1]},
                 "i": {"randint": [0, 2]}, "c": {"choice": [True, "text"]}, "k": [1, 2]}
 

@@ -6,6 +6,8 @@ from harness import SCRIPT, TRAINRUN, run, tool
 from python_jobs import loopback_only
 from trial_files import only_trial
 
+pytestmark = [pytest.mark.slow, pytest.mark.about("memory")]
+
 
 def torchrun(processes, *command, before=(), status=0):
     return run(*loopback_only(), *before, tool("torch", "torchrun"), "--nproc-per-node", processes, "--master-addr", "127.0.0.1",

@@ -101,6 +101,7 @@ def test_a_forked_child_and_a_new_directory_do_no_harm():
     only_trial().check_whole("loss", STEPS)
 
 
+@pytest.mark.slow
 def test_a_decimal_comma_locale_changes_no_file(workspace):
     made = subprocess.run(["localedef", "-i", "de_DE", "-f", "UTF-8", workspace / "de_DE.UTF-8"], capture_output=True)
     need(made.returncode == 0, "locales", TEST_PACKAGES)

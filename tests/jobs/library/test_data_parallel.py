@@ -65,6 +65,8 @@ def test_the_least_and_the_greatest_keep_any_rank_s_nan(how):
 
 
 @pytest.mark.skipif(bool(SANITIZERS), reason="needs a build without sanitizers")
+@pytest.mark.slow
+@pytest.mark.about("mpi")
 def test_more_items_than_an_int_can_count_are_gathered():
     assert trainrun(2, f"allgather {2**31 + 4099} 1").out.count("allgather right") == 2
 

@@ -10,6 +10,8 @@ from intruders import cached
 from state_files import manifest_of, read_state
 from trial_files import metrics_of, only_trial
 
+pytestmark = pytest.mark.about("mpi", "threads")
+
 LISTS = "widths=[3,4,5]", "tags=[a, b c]"
 GIVEN = *LISTS, "decay=0.25", "layers=5", "big=5000000000", "shuffle=true", "optimizer=adam"
 

@@ -81,6 +81,7 @@ def test_a_bad_call_fails_alone_and_says_so_once(line, cause):
     assert [metrics_of(row) for row in only_trial().lines()] == [{"good": 1}]
 
 
+@pytest.mark.slow
 def test_a_hundred_thousand_names_are_the_limit():
     job = trainrun(2, "context; sleep 0.5; for 3; log_many 100001; end; status", "--sample-every", 0.2)
     assert job.out.count("a trial may have 100000 names") == 2
@@ -146,6 +147,7 @@ def test_a_flood_is_slowed_and_not_dropped(level):
     assert only_trial().record["dropped"] == 0
 
 
+@pytest.mark.slow
 def test_full_buffers_end_the_wait_for_a_silent_rank():
     job = start(2, "context; @1 for 100000; log a step; end; @0 await go; @0 log a 10")
     trial = running_trial(rows=50000)
@@ -155,6 +157,7 @@ def test_full_buffers_end_the_wait_for_a_silent_rank():
     assert trial.column("a")[:2] == [(0, 5), (1, 1)] and len(trial.table()) == 100000
 
 
+@pytest.mark.slow
 def test_a_stuck_disk_costs_values_but_not_the_job():
     Path("stuck").touch()
     job = start(2, "for 80000; log_many 10; end; barrier; touch trained; await go; step 90000; log after 1; peak", program=FAULTY,

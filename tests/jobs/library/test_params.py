@@ -6,6 +6,8 @@ import pytest
 from harness import SANITIZERS, SCRIPT, TRAINRUN, alone, run, start, trainrun, wait_until
 from trial_files import all_trials, only_trial
 
+pytestmark = pytest.mark.about("memory")
+
 LAYERED = """---
 # what two stages share
 common: &common {rate: 3e-4, decay: 1.0e-2}

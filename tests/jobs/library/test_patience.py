@@ -5,6 +5,8 @@ import pytest
 from harness import start, wait_until
 from trial_files import all_trials, metrics_of, only_trial
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def outcomes(tmp_path_factory):
@@ -16,8 +18,7 @@ def outcomes(tmp_path_factory):
         "funneled": "mpi funneled;" + pause,
         "slow_start": "context; @1 sleep 12; barrier; for 3; log a 1; end",
     }
-    # Ranks that wait in a barrier spin, so they must not starve other tests.
-    jobs = {name: start(2, script, "--storage", root / name, on=["nice", "-n", 19]) for name, script in scripts.items()}
+    jobs = {name: start(2, script, "--storage", root / name) for name, script in scripts.items()}
     wait_until(lambda: all_trials(root / "silent"))
     results = only_trial(root / "silent").path / "result.json"
     wait_until(lambda: results.exists() and results.stat().st_size, timeout=60)

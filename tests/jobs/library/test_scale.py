@@ -2,10 +2,15 @@
 import json
 from pathlib import Path
 
+import pytest
 from harness import BUILD, SANITIZERS, TRAINCTL, cluster, run, start
 from trial_files import only_trial
 
+pytestmark = [pytest.mark.slow, pytest.mark.about("memory")]
 
+
+@pytest.mark.alone  # its ranks would starve any other test
+@pytest.mark.plain
 def test_64_ranks_on_8_hosts():
     hosts = ["--host", ",".join(f"node{host}:8" for host in range(8))]
     ranks = ",".join(map(str, range(64)))

@@ -7,6 +7,8 @@ import pytest
 from harness import TRAINCTL, alone, mpirun, run, trainrun
 from trial_files import all_trials, event_scalars, only_trial
 
+pytestmark = pytest.mark.about("memory")
+
 
 def write_json(name, value, encoding="utf-8", newline="\n"):
     Path(name).write_bytes(json.dumps(value, indent=2, ensure_ascii=False).replace("\n", newline).encode(encoding))

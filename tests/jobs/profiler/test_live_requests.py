@@ -12,6 +12,8 @@ from harness import SCRIPT, TRAINCTL, TRAINRUN, Job, alone, cluster, lines_of, r
 from trace_files import FOREVER, Trace, ctl, ctl_json, listening_trial, only_trace
 from trial_files import all_trials, only_trial, running_trial
 
+pytestmark = pytest.mark.slow
+
 LEVELS = ["", "mpi funneled;"]
 
 

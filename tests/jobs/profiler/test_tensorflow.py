@@ -10,6 +10,8 @@ from harness import SCRIPT, Job, alone, cluster, run, start, tool, trainrun
 from trace_files import FOREVER, ctl, listening_trial, only_trace
 from trial_files import fields, only_trial
 
+pytestmark = [pytest.mark.slow, pytest.mark.about("memory", "threads")]
+
 JOB = (f"{FOREVER} begin load 1 1; sleep 0.002; close; begin train_batch; args x; work forward 0.002; close; "
        "mpi_allreduce; poll 0; end")
 

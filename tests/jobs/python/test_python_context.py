@@ -10,6 +10,8 @@ from harness import SOURCE, run
 from python_jobs import run_python, shown
 from trial_files import all_trials, metrics_of, only_trial
 
+pytestmark = pytest.mark.plain
+
 
 def test_the_getters_parameters_and_collectives_on_three_ranks():
     Path("given.yaml").write_text("optimizer: {lr: 0.25}\nwidths: [4, 2]\n")

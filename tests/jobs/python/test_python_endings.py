@@ -9,6 +9,8 @@ from harness import MPIRUN, MPIRUN_SETTINGS, run, wait_until
 from python_jobs import environment, run_python, shown, start_python, write_program
 from trial_files import only_trial, running_trial
 
+pytestmark = pytest.mark.plain
+
 # Python would wait for the thread and the pool for ever, and mpi4py for rank 0, which waits where no library sees it.
 FAILS_ON_RANK_1 = """
     import atexit, threading

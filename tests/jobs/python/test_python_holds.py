@@ -5,6 +5,8 @@ from python_jobs import run_python, shown
 from state_files import manifest_of, next_steps, said
 from trial_files import only_trial
 
+pytestmark = pytest.mark.plain
+
 PRELUDE = """
     import array, gc, mmap, pickle, numpy as np
     ctx = libtrain.get_context()
@@ -131,6 +133,7 @@ def test_plain_python_exits_with_1_if_its_last_save_has_failed():
     assert job.out == "done\n" and "File too large" in only_trial().record["failure"]["message"]
 
 
+@pytest.mark.slow
 def test_what_torch_does_to_its_tensors():
     job = run_python("""
     import copy, torch
@@ -175,6 +178,7 @@ def test_what_torch_does_to_its_tensors():
         "data": "a.weight, b.weight", "loaded": "adam"}
 
 
+@pytest.mark.slow
 def test_memory_that_torch_cannot_resize_and_a_state_dict_that_is_trained_itself():
     job = run_python("""
     import numpy as np, torch

@@ -3,10 +3,13 @@ import struct
 import zlib
 from pathlib import Path
 
+import pytest
 from harness import start, tool, trainrun, wait_until
 from python_jobs import run_python, shown
 from state_files import flip_bit, pattern, state_files
 from trial_files import only_trial
+
+pytestmark = pytest.mark.plain
 
 
 def test_it_reads_rows_checkpoints_and_tensors_and_loads_no_mpi():
@@ -69,6 +72,7 @@ def test_texts_histograms_and_images_come_back_as_they_were_logged():
     assert png.startswith(b"\x89PNG") and len(row) == 7 and list(row[1:4]) == [7, 14, 21]
 
 
+@pytest.mark.slow
 def test_a_running_trial_is_a_dataframe():
     python = tool("ray", "python")
     job = start(1, "context; await begin; for 3; log loss step*2; #1 log odd nan; end; flush; await done")

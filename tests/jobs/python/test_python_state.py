@@ -1,8 +1,11 @@
 """Checkpoints from Python, and between Python and C."""
+import pytest
 from harness import trainrun
 from python_jobs import run_python, shown
 from state_files import checks, pattern, read_state
 from trial_files import all_trials, only_trial
+
+pytestmark = pytest.mark.plain
 
 IN_C = "tensor rows F32 7x5 rows; tensor columns BF16 3x7 columns; tensor whole I64 4; tensor step F64 -;"
 TENSORS = {"rows": ("F32", [7, 5], 140), "columns": ("BF16", [3, 7], 42), "whole": ("I64", [4], 32), "step": ("F64", [], 8)}

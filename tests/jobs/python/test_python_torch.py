@@ -4,10 +4,13 @@ import re
 import signal
 from pathlib import Path
 
+import pytest
 from harness import SOURCE, TRAINRUN, Job, run, tool, wait_until
 from python_jobs import environment, loopback_only, run_python, shown
 from state_files import manifest_of
 from trial_files import all_trials, only_trial, running_trial
+
+pytestmark = [pytest.mark.slow, pytest.mark.plain]
 
 
 def test_every_type_of_tensor_is_saved_restored_and_read():

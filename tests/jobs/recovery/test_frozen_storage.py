@@ -3,8 +3,11 @@ import os
 import sys
 from pathlib import Path
 
+import pytest
 from harness import AS_ROOT, TRAINRUN, need, run
 from python_jobs import environment, write_program
+
+pytestmark = pytest.mark.slow
 
 # Nothing can kill a process that waits for it, so the script itself must always come to the thaw.
 FREEZE = """

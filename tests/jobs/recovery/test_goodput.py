@@ -7,6 +7,8 @@ import pytest
 from harness import TRAINCTL, run, start, trainrun, wait_until
 from trial_files import only_trial, running_trial
 
+pytestmark = [pytest.mark.slow, pytest.mark.about("memory")]
+
 
 def goodput_that_adds_up():
     record = only_trial().record

@@ -8,6 +8,8 @@ from harness import SCRIPT, TRAINRUN, WITH_MPICH, cluster, lines_of, run, slurm,
 from mishaps import Cluster, await_progress, failures, finish_like_an_untouched_trial, start_transformer, stop
 from trial_files import only_trial, running_trial
 
+pytestmark = [pytest.mark.slow, pytest.mark.about("memory", "mpi")]
+
 WAITING = lines_of("for 9; log a step; save_every 2; first #4 touch ready; first #4 await never; barrier; end")
 
 

@@ -7,6 +7,8 @@ from harness import BUILD, SOURCE, TEST_PACKAGES, TRAINRUN, WITH_MPICH, mpirun, 
 from intruders import cached
 from trial_files import only_trial
 
+pytestmark = [pytest.mark.slow, pytest.mark.about("memory", "mpi")]
+
 HANG = "--hang-timeout", 2
 # MPICH's ranks spin, so 16 of them on a few cores would take minutes.
 SIZES = [(2, 1, "rank 0"), (16, 11, "ranks 0-10,12-15")][:1 if WITH_MPICH else 2]

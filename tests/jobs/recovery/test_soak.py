@@ -8,6 +8,8 @@ from harness import SCRIPT, TRAINRUN, lines_of, wait_until
 from mishaps import Cluster, await_progress, failures, finish_like_an_untouched_trial, start_transformer, stop
 from trial_files import all_trials, only_trial
 
+pytestmark = [pytest.mark.long, pytest.mark.plain]
+
 KINDS = {"kill": "signal", "hang": "hang", "lose": "host"}
 
 

@@ -3,8 +3,11 @@ import os
 import re
 from pathlib import Path
 
+import pytest
 from harness import BUILD, SOURCE, run, start
 from trial_files import only_trial, running_trial
+
+pytestmark = pytest.mark.about("memory")
 
 TESTS_PAGE = SOURCE / "tests/README.md"
 PAGES = [SOURCE / "README.md", SOURCE / "CHANGELOG.md", TESTS_PAGE, *sorted((SOURCE / "docs").glob("*.md"))]

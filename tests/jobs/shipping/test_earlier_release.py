@@ -6,6 +6,8 @@ import pytest
 from harness import BUILD, SOURCE, TRAINCTL, TRAINRUN, run, trainrun
 from trial_files import only_trial
 
+pytestmark = [pytest.mark.long, pytest.mark.plain]
+
 RELEASE = "7416513"
 TARGETS = ["script", "minimal", "read_trial", "line_fit_cpp", "line_fit_fortran"]
 

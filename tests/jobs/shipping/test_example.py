@@ -11,6 +11,8 @@ from harness import EXAMPLE, SOURCE, TEST_PACKAGES, TRAINRUN, Job, need, run, tr
 from state_files import read_state
 from trial_files import all_trials, only_trial, running_trial
 
+pytestmark = [pytest.mark.slow, pytest.mark.plain]
+
 DATA = Path("/usr/share/datasets/fashion-mnist")
 
 

@@ -7,6 +7,8 @@ import pytest
 from harness import BUILD, SOURCE, run, trainrun
 from trial_files import only_trial
 
+pytestmark = [pytest.mark.slow, pytest.mark.plain]
+
 MINIMAL = SOURCE / "examples/minimal.c"
 
 

@@ -10,6 +10,8 @@ from harness import BUILD, CI_PACKAGES, SOURCE, need, run
 from python_jobs import environment
 from trial_files import only_trial
 
+pytestmark = [pytest.mark.long, pytest.mark.plain]
+
 JOBS = os.cpu_count()
 PYTHON_PROGRAM = """
 import libtrain

@@ -7,6 +7,8 @@ from harness import BUILD, SANITIZERS, SOURCE, TRAINRUN, run, trainrun
 from intruders import INTRUDERS, SHARED, cached, compile_c, program
 from trial_files import only_trial
 
+pytestmark = [pytest.mark.slow, pytest.mark.about("memory", "mpi")]
+
 OWN = INTRUDERS / "own_names.c"
 WITH_LTO = pytest.param("-flto", marks=pytest.mark.skipif(bool(SANITIZERS), reason="needs a build without sanitizers"))
 

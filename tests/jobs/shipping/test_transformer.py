@@ -39,6 +39,7 @@ def values(trial, name):
     return [value for _, value in trial.curve(name)]
 
 
+@pytest.mark.slow
 def test_it_learns_more_than_the_frequencies_of_characters_and_logs_what_it_writes():
     job = start(2, defaults={}, layers=1, width=32, context=16, steps=400, decay_steps=400, evaluate_every=200).wait(timeout=200)
     trial, text = only_trial(), TEXT.read_bytes()
@@ -51,6 +52,7 @@ def test_it_learns_more_than_the_frequencies_of_characters_and_logs_what_it_writ
     assert any(sample.encode() in path.read_bytes() for path in trial.path.glob("*tfevents*"))
 
 
+@pytest.mark.slow
 def test_killed_at_random_instants_it_ends_bit_for_bit_the_same():
     flags = ["--resume", "--checkpoint-every", "10ms", "--keep", 2]
     chance = random.Random(1)

@@ -9,6 +9,8 @@ import pytest
 from harness import BUILD, MPI_SUFFIX, MPIRUN_SETTINGS, SANITIZERS, SOURCE, Job, run, wait_until
 from trial_files import all_trials
 
+pytestmark = [pytest.mark.slow, pytest.mark.plain]
+
 BLOCKS = re.findall(r"^```(\w+)\n(.*?)^```", (SOURCE / "docs/tutorial.md").read_text(), re.DOTALL | re.MULTILINE)
 FILES = {"c": Path("fit.c"), "json": Path("sweep.json")}
 # The page's MPI is the one that libtrain was built with, and its program must compile cleanly.

@@ -1,9 +1,12 @@
 """It needs 5 GB of memory and as much disk, so only `scripts/test-variant long` runs it."""
 import shutil
 
+import pytest
 from harness import start
 from state_files import checks, state_files
 from trial_files import only_trial
+
+pytestmark = [pytest.mark.long, pytest.mark.alone, pytest.mark.plain]
 
 SHAPE = "U8 4200x1048576"
 

@@ -9,6 +9,8 @@ from harness import TRAINCTL, run, trainrun
 from state_files import ITEM_BYTES, checks, data_start, pattern, read_state, state_files
 from trial_files import only_trial
 
+pytestmark = pytest.mark.about("memory", "mpi")
+
 SEEDS = int(os.environ.get("TEST_STATE_SEEDS", 7))
 
 

@@ -7,6 +7,8 @@ from intruders import preload
 from state_files import checks, next_steps, said
 from trial_files import all_trials, only_trial
 
+pytestmark = [pytest.mark.slow, pytest.mark.about("memory")]
+
 MIB = 1 << 20
 STATE = "tensor w U8 4x1048576 rows; restore"
 without_sanitizers = pytest.mark.skipif(bool(SANITIZERS), reason="needs a build without sanitizers")

@@ -8,6 +8,8 @@ from harness import SCRIPT, TRAINRUN, Job, cluster, lines_of, mpirun
 from state_files import IO, checks, flip_bit, outcomes, state_files, statuses
 from trial_files import only_trial
 
+pytestmark = [pytest.mark.long, pytest.mark.about("memory")]
+
 TENSORS = "tensor w F32 400x400 rows; tensor m F32 90x90 fenced; tensor g U8 7 device"
 SAVES = "for 3; log loss step; fence; fill step; state_save; end; state_wait; status"
 WORK = f"{TENSORS}; restore; {SAVES}"
@@ -82,6 +84,7 @@ def test_a_fault_while_falling_back_loses_nothing(what, mode):
     sweep(1, WORK, {"FAULT_ON": what, "FAULT_MODE": mode}, check, seed="train_results")
 
 
+@pytest.mark.slow
 def test_a_full_disk_fails_the_save_on_every_rank_and_gives_its_room_back():
     Path("disk").mkdir()
     script = ("tensor w U8 7x1048576 rows; restore; fill 1; state_save 1; fill 2; state_save 2; state_wait; status; "

@@ -15,6 +15,8 @@ import pytest
 from state_files import manifest_of, read_state, with_script
 from trial_files import all_trials
 
+pytestmark = pytest.mark.slow
+
 SEEDS = range(int(os.environ.get("TEST_MODEL_SEEDS", 6)))
 STEPS, SAVE_EVERY, ATTEMPTS = 20, 2, 5
 LARGE = 300_000  # floats

@@ -9,6 +9,8 @@ from intruders import preload
 from state_files import manifest_of, next_steps, said
 from trial_files import only_trial, running_trial
 
+pytestmark = pytest.mark.slow
+
 STATE = "tensor w F32 9; restore"
 
 

@@ -9,6 +9,8 @@ from state_files import ITEM_BYTES, outcomes, pattern
 from tensor_files import tensors_in
 from trial_files import only_trial
 
+pytestmark = [pytest.mark.slow, pytest.mark.plain]
+
 TORCH_TYPES = {"F32": "float32", "F64": "float64", "F16": "float16", "BF16": "bfloat16", "I8": "int8", "I16": "int16",
                "I32": "int32", "I64": "int64", "U8": "uint8", "U16": "uint16", "U32": "uint32", "U64": "uint64",
                "BOOL": "bool", "F8_E4M3": "float8_e4m3fn", "F8_E5M2": "float8_e5m2"}

@@ -6,6 +6,8 @@ from fault_sweep import RESUME, lose_unsynced, sweep
 from harness import alone
 from trial_files import only_trial
 
+pytestmark = [pytest.mark.long, pytest.mark.about("memory")]
+
 STEPS = 6
 LOOP = f"for {STEPS}; log loss step; #1 histogram h 0 9; #1 text t hi; #4 event e 1 77; save_every 2; status; end"
 WORK = f"param double lr; describe_metric loss u 1 d; {LOOP}"

@@ -8,6 +8,8 @@ import pytest
 from harness import TRAINCTL, run, start, trainrun
 from trial_files import Trial, event_scalars, only_trial, running_trial
 
+pytestmark = pytest.mark.about("memory")
+
 CRASHING = "for 9; log loss step; text note hi; print line; save_every 3; first #7 flush; first #7 raise 9; end"
 WHOLE = CRASHING.partition("; first")[0] + "; end"
 CURVE = [(step, step) for step in range(9)]

@@ -10,6 +10,8 @@ import pytest
 from harness import MPIRUN, SCRIPT, TRAINCTL, TRAINRUN, Job, cluster, run, start, wait_until
 from trial_files import Trial, all_trials
 
+pytestmark = [pytest.mark.slow, pytest.mark.about("memory")]
+
 SEEDS = range(int(os.environ.get("TEST_MODEL_SEEDS", 3)))
 ACTIONS = 18
 VALUES = {6: 5, 13: 2, 20: 8, 27: 4, 34: 1, 41: 6, 48: 3}

@@ -8,6 +8,8 @@ from harness import TRAINCTL, TRAINRUN, alone, run, start, trainrun, wait_until
 from python_jobs import run_python
 from trial_files import all_trials, only_trial
 
+pytestmark = pytest.mark.about("memory", "mpi")
+
 # Its checkpoints go on from 5, 10 and 15, and the second is the best.
 DONOR = "for 15; #4 log val/loss 3; #9 log val/loss 1; #14 log val/loss 2; save_every 5; end"
 GATED = "for 20; #5 await go1; #10 await go2; #15 await go3; log loss step; save_every 5; end"

@@ -9,6 +9,8 @@ import pytest
 from harness import FAULTY, SCRIPT, TEST_PACKAGES, alone, need, run, start, trainrun, wait_until
 from trial_files import only_trial
 
+pytestmark = pytest.mark.about("memory")
+
 
 def git(*words):
     return run("git", "-c", "user.name=t", "-c", "user.email=t@localhost", *words).out.strip()

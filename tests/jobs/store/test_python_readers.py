@@ -1,8 +1,11 @@
 """Ray and pandas open a trial as it is."""
 import json
 
+import pytest
 from harness import cluster, run, tool, trainrun
 from trial_files import only_trial
+
+pytestmark = [pytest.mark.slow, pytest.mark.plain]
 
 READ = """
 import json, sys, pandas

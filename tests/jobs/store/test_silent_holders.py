@@ -4,9 +4,12 @@ import os
 import signal
 from pathlib import Path
 
+import pytest
 from harness import TRAINCTL, run, start, trainrun, wait_until
 from intruders import preload
 from trial_files import only_trial, running_trial
+
+pytestmark = [pytest.mark.slow, pytest.mark.about("memory", "threads")]
 
 WORK = "for 9; log loss step; save_every 3; end"
 CURVE = [(step, step) for step in range(9)]

@@ -7,6 +7,8 @@ from harness import SANITIZERS, TRAINCTL, TRAINRUN, run, trainrun
 from intruders import program
 from trial_files import only_trial
 
+pytestmark = [pytest.mark.slow, pytest.mark.about("memory")]
+
 LIMIT = 64 << 20
 
 

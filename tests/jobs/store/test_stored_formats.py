@@ -8,6 +8,8 @@ from harness import BUILD, SOURCE, TRAINCTL, alone, run, trainrun
 from state_files import checks, pattern
 from trial_files import Trial, metrics_of
 
+pytestmark = pytest.mark.about("memory")
+
 LOSS = [(step, step) for step in range(8)]
 
 

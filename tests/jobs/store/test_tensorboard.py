@@ -13,6 +13,8 @@ import pytest
 from harness import EXAMPLE, TRAINRUN, Job, escape, start, tool, trainrun, wait_until
 from trial_files import only_trial, running_trial
 
+pytestmark = [pytest.mark.slow, pytest.mark.plain]
+
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 

@@ -11,6 +11,8 @@ from harness import (FAULTY, SCRIPT, TRAINCTL, TRAINRUN, Job, cluster, lines_of,
 from intruders import preload
 from trial_files import all_trials, only_trial, running_trial
 
+pytestmark = pytest.mark.slow
+
 FAILS_ONCE = "load; for 10; log loss step; first #7 touch failing; first #7 await go; first #7 exit 1; save_every 5; end"
 PAUSING = "for 10; #5 await go; log loss step; save_every 3; end"
 CURVE = [(step, step) for step in range(10)]

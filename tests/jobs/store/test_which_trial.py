@@ -7,6 +7,8 @@ import pytest
 from harness import SCRIPT, SOURCE, TRAINCTL, TRAINRUN, alone, lines_of, mpirun, run, trainrun
 from trial_files import Trial, all_trials, only_trial
 
+pytestmark = pytest.mark.about("memory")
+
 # `report` logs the parameter x, plus the rank.
 TRAINING = "load; param int seed; for {}; report x; save_every 5; end"
 FAILS_ONCE = "load; param int seed; for 10; report x; first #7 exit 1; save_every 5; end"

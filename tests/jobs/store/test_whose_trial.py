@@ -8,6 +8,8 @@ import pytest
 from harness import SCRIPT, TEST_PACKAGES, TRAINRUN, alone, need, run, start, trainrun, wait_until
 from trial_files import all_trials, only_trial, running_trial
 
+pytestmark = pytest.mark.about("memory")
+
 FAILS_ONCE = "load; for 10; log loss step; first #7 exit 1; save_every 5; end"
 
 # What each sets in a job, and in a task of an array.
