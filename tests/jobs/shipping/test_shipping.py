@@ -3,6 +3,7 @@ import os
 import shlex
 import shutil
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -85,10 +86,12 @@ def test_pip_installs_the_package_and_the_tools_in_a_fresh_environment(workspace
     environment()
     run("git", "clone", SOURCE.as_uri(), "clone")
     run(sys.executable, "-m", "venv", "--without-pip", "--system-site-packages", "venv")
-    # Optimising would double the time.
+    # Optimising would double the time. Both sources compile the same files, so the second can reuse the first's objects.
+    reuse = {"CMAKE_C_COMPILER_LAUNCHER": "ccache", "CCACHE_DIR": workspace.parent / "ccache",
+             "CCACHE_BASEDIR": tempfile.gettempdir()} if shutil.which("ccache") else {}
     run("venv/bin/python", "-m", "pip", "install", "--no-index", "--no-build-isolation", "--no-cache-dir",
         "./clone" if source == "checkout" else f"git+{(workspace / 'clone').as_uri()}",
-        env={"CMAKE_ARGS": "-DCMAKE_BUILD_TYPE=None"}, timeout=600)
+        env={"CMAKE_ARGS": "-DCMAKE_BUILD_TYPE=None", **reuse}, timeout=600)
     assert run("git", "-C", "clone", "status", "--porcelain").out == ""
     shutil.rmtree("clone")
     run(sys.executable, "-m", "venv", "--without-pip", "venv")
