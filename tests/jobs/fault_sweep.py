@@ -7,12 +7,12 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import FAULTY, SANITIZERS, TRAINCTL, alone, mpirun, run
+from harness import FAULTY, NO_DEVICES, SANITIZERS, TRAINCTL, alone, mpirun, run
 
 # "ci" is every point of the main sweeps, but for jansson's; or "all". A sanitizer's build is too slow for more than "few".
 POINTS = os.environ.get("TEST_FAULT_POINTS", "few" if SANITIZERS else "ci")
 SIDE_BY_SIDE = 6  # runs with a failing disk mostly wait
-RESUME = {"TRAIN_EXPERIMENT": "script", "TRAIN_RESUME": 1, "TRAIN_KEEP": 2, "TRAIN_SAMPLE_EVERY": 0}
+RESUME = {"TRAIN_EXPERIMENT": "script", "TRAIN_RESUME": 1, "TRAIN_KEEP": 2, "TRAIN_SAMPLE_EVERY": 0, **NO_DEVICES}
 
 
 class Run:

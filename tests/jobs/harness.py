@@ -32,6 +32,8 @@ WITH_MPICH = "mpich" in re.search(r"^MPI_C_LIB_NAMES:\w+=(.*)", _CACHE, re.M)[1]
 SANITIZERS = re.search(r"^TRAIN_SANITIZE:\w+=(.*)", _CACHE, re.M)[1]
 MEAN, SUM, MIN, MAX, LAST = range(5)
 
+# Looking for devices is a large part of a short job.
+NO_DEVICES = {"HWLOC_COMPONENTS": "-pci,-linuxio", "HWLOC_PLUGINS_BLACKLIST": "hwloc_gl,hwloc_opencl,hwloc_xml_libxml"}
 MPIRUN_SETTINGS = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
@@ -39,8 +41,7 @@ MPIRUN_SETTINGS = {
     "PRTE_MCA_rmaps_default_mapping_policy": "slot:oversubscribe",
     "OMPI_MCA_mpi_yield_when_idle": "1",
     "OMPI_MCA_pml": "ob1",
-    "HWLOC_COMPONENTS": "-pci,-linuxio",
-    "HWLOC_PLUGINS_BLACKLIST": "hwloc_gl,hwloc_opencl,hwloc_xml_libxml",
+    **NO_DEVICES,
 }
 
 # Remedies for `need`.

@@ -5,17 +5,33 @@
 #include <dlfcn.h>
 #include <sched.h>
 #include <stdlib.h>
+#include <time.h>
 
 #define NAP_S 100e-6
+#define LONGEST_GAP_IN_A_SPIN_S 500e-6
 
 enum {
-    POLLS_BETWEEN_NAPS = 20
+    POLLS_BETWEEN_NAPS = 10
 };
+
+/* A thread that works between its polls is left alone: tests measure its time in MPI. */
+static void nap_if_spinning(void)
+{
+    static _Thread_local double last_poll;
+    static _Thread_local unsigned polls;
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    double now = (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+    polls = now - last_poll < LONGEST_GAP_IN_A_SPIN_S ? polls + 1 : 0;
+    last_poll = now;
+    if (polls && polls % POLLS_BETWEEN_NAPS == 0)
+        script_sleep(NAP_S);
+}
 
 /* Open MPI's. */
 int sched_yield(void)
 {
-    script_sleep(NAP_S);
+    nap_if_spinning();
     return 0;
 }
 
@@ -28,11 +44,11 @@ __attribute__((constructor)) static void make_open_mpi_yield(void)
 unsigned ucp_worker_progress(void *worker);
 unsigned ucp_worker_progress(void *worker)
 {
-    static _Thread_local unsigned (*real)(void *), idle_polls;
+    static _Thread_local unsigned (*real)(void *);
     if (!real)
         *(void **)&real = dlsym(RTLD_NEXT, __func__);
     unsigned events = real(worker);
-    if (!events && ++idle_polls % POLLS_BETWEEN_NAPS == 0)
-        script_sleep(NAP_S);
+    if (!events)
+        nap_if_spinning();
     return events;
 }

@@ -3,15 +3,15 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import BUILD, SOURCE, TEST_PACKAGES, TRAINRUN, WITH_MPICH, mpirun, need, run, start, trainrun, wait_until
+from harness import BUILD, SANITIZERS, SOURCE, TEST_PACKAGES, TRAINRUN, WITH_MPICH, mpirun, need, run, start, trainrun, wait_until
 from intruders import cached
 from trial_files import only_trial
 
 pytestmark = [pytest.mark.slow, pytest.mark.about("memory", "mpi")]
 
 HANG = "--hang-timeout", 2
-# MPICH's ranks spin, so 16 of them on a few cores would take minutes.
-SIZES = [(2, 1, "rank 0"), (16, 11, "ranks 0-10,12-15")][:1 if WITH_MPICH else 2]
+# With MPICH or a sanitizer, 16 ranks on a few cores would take minutes.
+SIZES = [(2, 1, "rank 0"), (16, 11, "ranks 0-10,12-15")][:1 if WITH_MPICH or SANITIZERS else 2]
 
 
 def in_step_4(odd_rank, odd, usual, ranks):
