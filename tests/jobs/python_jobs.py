@@ -4,7 +4,8 @@ import sys
 import textwrap
 from pathlib import Path
 
-from harness import BUILD, TEST_PACKAGES, TRAINRUN, Job, cluster, need
+import pytest
+from harness import BUILD, SANITIZERS, TEST_PACKAGES, TRAINRUN, WITH_MPICH, Job, cluster, need
 
 PRELUDE = '''\
 import json, os, signal, sys, time
@@ -20,7 +21,10 @@ def refusal(call, *arguments, **keywords):
 
 
 def environment():
-    need((BUILD / "python/libtrain/_native.abi3.so").exists(), "a build with Python's headers and no sanitizer", TEST_PACKAGES)
+    is_built = (BUILD / "python/libtrain/_native.abi3.so").exists()
+    if not is_built and (SANITIZERS or WITH_MPICH):
+        pytest.skip("needs the Python package, which this variant does not build")
+    need(is_built, "a build with Python's headers", TEST_PACKAGES)
     return {"PYTHONPATH": BUILD / "python", "PYTHONDONTWRITEBYTECODE": 1, "GLOO_SOCKET_IFNAME": "lo"}
 
 

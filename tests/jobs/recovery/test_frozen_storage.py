@@ -7,7 +7,7 @@ import pytest
 from harness import AS_ROOT, TRAINRUN, need, run
 from python_jobs import environment, write_program
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.plain]
 
 # Nothing can kill a process that waits for it, so the script itself must always come to the thaw.
 FREEZE = """

@@ -40,7 +40,8 @@ def test_another_call_is_named(ranks, odd, others):
 def test_another_count_is_named(ranks, odd, others):
     need_fatal_errors_announced()
     script = "context;" + in_step_4(odd, "mpi_allreduce 900", "mpi_allreduce 3", ranks) + "mpi_barrier"
-    job = trainrun(ranks, script, *HANG, status=None)
+    # A wrapper has a second to tell of a fatal error, which is too little where many ranks share a core.
+    job = trainrun(ranks, script, *HANG, status=None, env={"OMPI_MCA_opal_abort_delay": 30} if ranks > 2 else {})
     assert re.search(rf"rank {odd} called MPI_Allreduce with count 900 of MPI_INT where ranks? [\d,-]+ called MPI_Allreduce "
                      "with count 3 of MPI_INT, as collective 6", job.err), job.err
     check_blamed(odd)
