@@ -44,6 +44,7 @@ def test_a_crash_has_a_backtrace_from_where_it_happened(ending, function):
     assert function in first and "mishap_verbs.c:" in first and first in job.err
 
 
+@pytest.mark.about("mpi")  # the build for memory has no C++
 def test_the_text_of_an_uncaught_exception_is_the_cause():
     need((BUILD / "tests/throws").exists(), "g++", f"{TEST_PACKAGES}, and build afresh")
     backtrace = "\nframe: as libtorch adds to its errors" * 300

@@ -3,7 +3,6 @@ import os
 import shlex
 import shutil
 import sys
-import tempfile
 from pathlib import Path
 
 import pytest
@@ -73,11 +72,11 @@ def test_fetch_content():
 
 
 def check_python_job(job, home):
-    """It used the three libraries and the extension in `home`, and no others of ours."""
+    """It used the four libraries and the extension in `home`, and no others of ours."""
     version = run(BUILD / "bin/trainrun", "--version").out.split()[1]
     loaded = {line for line in job.out.splitlines() if line.startswith("/") and ".so" in line}
     assert job.out.count(f"{version} saved") == 2 and only_trial("python_results").curve("rank") == [(0, 0.5)]
-    assert len(loaded) == 4 and all(path.startswith(f"{home}/") for path in loaded)
+    assert len(loaded) == 5 and all(path.startswith(f"{home}/") for path in loaded)
 
 
 @pytest.mark.parametrize("source", ["checkout", "git URL"])
@@ -86,12 +85,10 @@ def test_pip_installs_the_package_and_the_tools_in_a_fresh_environment(workspace
     environment()
     run("git", "clone", SOURCE.as_uri(), "clone")
     run(sys.executable, "-m", "venv", "--without-pip", "--system-site-packages", "venv")
-    # Optimising would double the time. Both sources compile the same files, so the second can reuse the first's objects.
-    reuse = {"CMAKE_C_COMPILER_LAUNCHER": "ccache", "CCACHE_DIR": workspace.parent / "ccache",
-             "CCACHE_BASEDIR": tempfile.gettempdir()} if shutil.which("ccache") else {}
+    # Optimising would double the time.
     run("venv/bin/python", "-m", "pip", "install", "--no-index", "--no-build-isolation", "--no-cache-dir",
         "./clone" if source == "checkout" else f"git+{(workspace / 'clone').as_uri()}",
-        env={"CMAKE_ARGS": "-DCMAKE_BUILD_TYPE=None", **reuse}, timeout=600)
+        env={"CMAKE_ARGS": "-DCMAKE_BUILD_TYPE=None"}, timeout=600)
     assert run("git", "-C", "clone", "status", "--porcelain").out == ""
     shutil.rmtree("clone")
     run(sys.executable, "-m", "venv", "--without-pip", "venv")
