@@ -4,7 +4,7 @@
 #include "sweep/sweep.h"
 #include "config/param_tree.h"
 #include "process/spawn.h"
-#include "store/record/loans.h"
+#include "store/checkpoint/holds.h"
 #include "supervisor/hooks/hooks.h"
 #include "supervisor/supervisor.h"
 #include "sweep/trial_slots.h"
@@ -70,6 +70,7 @@ static char *describe_trial(const driver_t *self, const trial_slot_t *slot, int6
     settings.host = slot->hosts;
     settings.sweep = settings.hostfile = NULL;
     settings.resume = settings.quiet = true;
+    settings.resume_same = false; /* the sweep has matched, and its trials go by their names */
     settings.show_ranks = settings.show_ranks ? settings.show_ranks : "none";
     settings.time_limit = isfinite(self->time_limit) ? self->time_limit - clock_now() : 0;
     give_params(sweep, index, &settings);
@@ -249,7 +250,7 @@ static int drive(driver_t *self, int signals)
         is_over &= trial_status_is_success(self->sweep.trials[index].status)
                    || self->sweep.trials[index].status == TRIAL_FAILED;
     if (is_over && self->sweep.parent)
-        loan_end(self->sweep.parent->checkpoint, self->sweep.directory.text);
+        hold_release(self->sweep.parent->checkpoint, self->sweep.directory.text);
     bool is_sound = sweep_check_usage(&self->sweep);
     if (is_sound) {
         sweep_conclude(&self->sweep, self->quiet);

@@ -36,10 +36,10 @@ typedef struct settings {
 
     bool resume, resume_same;
     char *resume_from, *from_checkpoint, *init_from, *keep_by;
-    double checkpoint_every; /* 0 for never; -1 unless a time was given */
-    bool checkpoint_every_is_auto;
+    double checkpoint_every;   /* 0 for never; -1 unless a time was given */
     int64_t checkpoint_memory; /* -1 for no limit */
     int keep;
+    bool checkpoint_every_is_auto;
     bool keep_is_default, keep_by_is_default; /* it comes from the program's own options */
 
     char *profile_steps, *listen;
@@ -82,6 +82,10 @@ train_status_t settings_check_size(const char *text, size_t most_bytes);
 
 /* Prints, and forgets, what was ignored. */
 void settings_warn(settings_t *settings);
+/* A rank needs no_signal_handlers before the settings come from rank 0, and so reads its variable.
+ * A wrapper sets that. */
+#define NO_HANDLERS_VARIABLE "TRAIN_NO_SIGNAL_HANDLERS"
+bool variable_forbids_handlers(void);
 /* The absolute path of the directory that holds experiments. */
 path_t settings_storage(const settings_t *settings);
 double settings_grace_s(const settings_t *settings);

@@ -6,7 +6,6 @@
 #include "site/scheduler.h"
 #include "store/file_names.h"
 #include "store/record/attempts.h"
-#include "store/record/loans.h"
 #include "store/record/program_sum.h"
 
 enum {
@@ -257,10 +256,7 @@ train_status_t trial_end_attempt(trial_t *trial, trial_status_t status, const fa
     /* The attempts keep the history; this file would only mislead. */
     if (!failure)
         unlink(path_join(trial->directory, ERROR_FILE).text);
-    TRY(trial_save(trial));
-    if (record->parent && record->parent->checkpoint && loan_has_lapsed(trial->directory))
-        loan_end(record->parent->checkpoint, trial->directory);
-    return TRAIN_OK;
+    return trial_save(trial);
 }
 
 /* Only working files, the parameters, and files and folders that are still empty. */
@@ -285,7 +281,14 @@ static bool holds_nothing(const char *directory)
 
 bool trial_never_started(const char *directory)
 {
-    return !path_exists(path_join(directory, TRIAL_FILE).text) && holds_nothing(directory);
+    /* Its lock is the first thing in it, and shows that it is no folder of the user's. */
+    strings_auto_t names = {0};
+    bool is_ours = directory_list(directory, "", &names) == TRAIN_OK && !names.count;
+    for (size_t i = 0; i < names.count; i++)
+        is_ours |=
+            text_starts_with(names.all[i], LOCK_PREFIX) || text_equals(names.all[i], RESERVE_FILE);
+    return is_ours && !path_exists(path_join(directory, TRIAL_FILE).text)
+           && holds_nothing(directory);
 }
 
 void trial_close(trial_t *trial)

@@ -47,7 +47,8 @@ def check_none_is_reported():
     Path("reported").mkdir()
     ctl("report", "-o", "reported/report.html")
     commands = [["ls", "--wide"], ["ls", "--json"], ["compare", "--json", "--metric", "loss"]]
-    commands += [[*words, trial.path] for trial in all_trials() for words in (["show"], ["show", "--json"], ["export", "--texts"])]
+    commands += [[*words, trial.path] for trial in all_trials()
+                 for words in (["show"], ["show", "--json"], ["export", "--texts"])]
     for index, words in enumerate(commands):
         job = ctl(*words)
         Path(f"reported/{index}").write_text(job.out + job.err)
@@ -72,7 +73,7 @@ def mlflow(shared_server, workspace, monkeypatch):
 def check_none_is_sent(mlflow):
     mlflow.sync()
     sent = mlflow.requests_text().encode()
-    assert b"libtrain.command" in sent and b"[redacted]" in sent and not found_in(sent)
+    assert b"libtrain.command" in sent and b"[redacted-secret]" in sent and not found_in(sent)
 
 
 def git(*words):
@@ -127,9 +128,10 @@ def test_no_route_leaks(mlflow):
                      "metadata": {"secret": planted("metadata")}, "variable": planted("export")}
     trial = only_trial()
     ctl("note", trial.path, f"run with password={planted('note')}")
-    assert trial.params.items() >= {"max_tokens": 4096, "eos_token": "<|endoftext|>", "hf_token": "[redacted]",
-                                    "data": "https://ann:[redacted]@host/d"}.items()
-    assert "cannot reach db://ann:[redacted]@host" in trial.text("error.txt") and planted("exception") in trial.text("logs/rank_0.log")
+    assert trial.params.items() >= {"max_tokens": 4096, "eos_token": "<|endoftext|>", "hf_token": "[redacted-secret]",
+                                    "data": "https://ann:[redacted-secret]@host/d"}.items()
+    assert "cannot reach db://ann:[redacted-secret]@host" in trial.text("error.txt")
+    assert planted("exception") in trial.text("logs/rank_0.log")
     assert "+token = next(tokens)\n" in next(trial.path.glob("*.diff")).read_text()
     check_none_below("train_results")
     check_none_is_reported()
@@ -195,8 +197,32 @@ def test_a_resume_asks_again_and_takes_any_value():
 def test_restarts_and_the_program_s_own_file_need_no_asking():
     Path("p.json").write_text(json.dumps({"hf_token": planted("own")}))
     script = f"init params p.json; {FAILS_ONCE}; exit 3"
-    assert trainrun(1, script, "--set", f"password={planted('set')}", "--max-restarts", 1, status=3).out.count(planted("own")) == 2
+    job = trainrun(1, script, "--set", f"password={planted('set')}", "--max-restarts", 1, status=3)
+    assert job.out.count(planted("own")) == 2
     assert planted("own") in run(TRAINRUN, "--resume-from", only_trial().path, "--set", "password=new", status=3).out
+    check_none_below("train_results")
+
+
+OWN_SECRETS = """
+if os.environ["RANK"] == "1":
+    os.environ["LATE_SECRET"] = "pl4nted_" + "dotenv"
+ctx = libtrain.get_context()
+if ctx.get_world_rank() == 1:
+    secret = os.environ["LATE_SECRET"] if sys.argv[1] == "dotenv" else ctx.param("api_key", "pl4nted_" + "default")
+    print("refused", secret, flush=True)
+    with ctx.span(f"login {secret}"):
+        os.abort()
+ctx.barrier()
+"""
+
+
+@pytest.mark.parametrize("route", ["default", "dotenv"])
+def test_what_only_one_rank_knows_is_hidden_in_its_failure(route):
+    run(TRAINRUN, "-n", 2, sys.executable, write_program(OWN_SECRETS), route, env=environment(), status=134)
+    trial = only_trial()
+    failure = trial.record["failure"]
+    assert "refused [redacted-secret]" in failure["last_lines"] and failure["span"] == "login [redacted-secret]"
+    assert planted(route) in trial.text("logs/rank_1.log")
     check_none_below("train_results")
 
 
@@ -244,3 +270,30 @@ def test_nor_is_a_merged_file(readable_workspace):
     os.umask(0o022)
     ctl("merge", "-o", "m.safetensors")
     assert stat.S_IMODE(Path("m.safetensors").stat().st_mode) == 0o600
+
+
+def test_a_searcher_s_choices_hold_none_and_a_resume_still_has_them():
+    Path("sweep.json").write_text(json.dumps({"search": "tpe", "samples": 1, "metric": "loss", "mode": "min",
+                                              "space": {"api_key": {"choice": [planted("a"), planted("b")]}}}))
+    flags = "--sweep", "sweep.json", "--resume-same", "--show-ranks", "all"
+    first, second = (trainrun(1, "param string api_key; exit 1", *flags, status=1) for _ in range(2))
+    assert len(found_in(first.err.encode())) == 1 and found_in(first.err.encode()) == found_in(second.err.encode())
+    assert list(Path().glob("train_results/*/*.sweep/choice_*"))
+    check_none_below("train_results")
+
+
+def test_text_that_speaks_of_redaction_is_an_ordinary_value():
+    Path("p.yaml").write_text('prompt: "Replace every name with [redacted]."\n')
+    assert "Replace every name" in trainrun(1, "param string prompt", "--params", "p.yaml").out
+
+
+def test_a_patch_with_a_secret_beside_a_change_says_how_it_applies():
+    commit(**{"c.yaml": f"lr: 0.1\napi_key: {planted('context')}\n"})
+    changed = Path("c.yaml").read_text().replace("0.1", "0.2")
+    Path("c.yaml").write_text(changed)
+    trainrun(1, "log loss 1")
+    (patch,) = only_trial().path.glob("*.diff")
+    assert "git apply -C0" in patch.read_text() and not found_in(patch.read_bytes())
+    git("checkout", "c.yaml")
+    git("apply", "-C0", patch)
+    assert Path("c.yaml").read_text() == changed
