@@ -8,6 +8,8 @@ from harness import SANITIZERS, parent_of, start_in, wait_in, wait_until
 from intruders import preload
 from trial_files import only_trial, running_trial
 
+pytestmark = pytest.mark.slow
+
 
 def storage_calls():
     return Path("storage-calls").read_text().splitlines()
