@@ -109,7 +109,8 @@ class Model:
         starter = executable(Path("starter"), f"exec unshare --map-root-user --mount sh -c "
                                               f"'mount -t tmpfs none {self.storage} && exec {MPIRUN} \"$@\"' sh \"$@\"")
         before = rows_of(trial), trial.checkpoints
-        job = run(TRAINRUN, "--resume-from", trial.path, "--mpirun", starter, "--set", f"x={self.own[trial.path][0]}", status=None)
+        job = run(TRAINRUN, "--resume-from", trial.path, "--mpirun", starter, "--set", f"x={self.own[trial.path][0]}",
+                  status=None)
         if "has already finished" not in job.err:
             assert job.status == 1 and "does not see the trial" in job.err and trial.record["status"] == "failed"
             self.job[trial.path] = None, self.job[trial.path][1]
