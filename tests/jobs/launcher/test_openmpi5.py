@@ -7,6 +7,8 @@ from harness import TRAINRUN, cluster, mpirun, start, tool, trainrun, wait_until
 from test_failures import test_no_process_outlives_trainrun  # noqa: F401 (it runs here too)
 from trial_files import only_trial, running_trial
 
+pytestmark = [pytest.mark.slow, pytest.mark.plain]
+
 
 @pytest.fixture(autouse=True)
 def openmpi5(monkeypatch):

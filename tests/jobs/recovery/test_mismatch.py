@@ -3,13 +3,15 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import BUILD, SOURCE, TEST_PACKAGES, TRAINRUN, WITH_MPICH, mpirun, need, run, start, trainrun, wait_until
+from harness import BUILD, SANITIZERS, SOURCE, TEST_PACKAGES, TRAINRUN, WITH_MPICH, mpirun, need, run, start, trainrun, wait_until
 from intruders import cached
 from trial_files import only_trial
 
+pytestmark = [pytest.mark.slow, pytest.mark.about("memory", "mpi")]
+
 HANG = "--hang-timeout", 2
-# MPICH's ranks spin, so 16 of them on a few cores would take minutes.
-SIZES = [(2, 1, "rank 0"), (16, 11, "ranks 0-10,12-15")][:1 if WITH_MPICH else 2]
+# With MPICH or a sanitizer, 16 ranks on a few cores would take minutes.
+SIZES = [(2, 1, "rank 0"), (16, 11, "ranks 0-10,12-15")][:1 if WITH_MPICH or SANITIZERS else 2]
 
 
 def in_step_4(odd_rank, odd, usual, ranks):
@@ -38,7 +40,8 @@ def test_another_call_is_named(ranks, odd, others):
 def test_another_count_is_named(ranks, odd, others):
     need_fatal_errors_announced()
     script = "context;" + in_step_4(odd, "mpi_allreduce 900", "mpi_allreduce 3", ranks) + "mpi_barrier"
-    job = trainrun(ranks, script, *HANG, status=None)
+    # A wrapper has a second to tell of a fatal error, which is too little where many ranks share a core.
+    job = trainrun(ranks, script, *HANG, status=None, env={"OMPI_MCA_opal_abort_delay": 30} if ranks > 2 else {})
     assert re.search(rf"rank {odd} called MPI_Allreduce with count 900 of MPI_INT where ranks? [\d,-]+ called MPI_Allreduce "
                      "with count 3 of MPI_INT, as collective 6", job.err), job.err
     check_blamed(odd)

@@ -7,6 +7,8 @@ from harness import BUILD, SOURCE, TRAINCTL, TRAINRUN, run, trainrun
 from intruders import compile_c, static_line
 from trial_files import only_trial
 
+pytestmark = [pytest.mark.long, pytest.mark.plain]
+
 RELEASE = "7416513"
 TARGETS = ["script", "minimal", "read_trial", "line_fit_cpp", "line_fit_fortran", "train_static"]
 

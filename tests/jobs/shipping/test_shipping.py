@@ -10,6 +10,8 @@ from harness import BUILD, CI_PACKAGES, SOURCE, need, run
 from python_jobs import environment
 from trial_files import only_trial
 
+pytestmark = [pytest.mark.long, pytest.mark.plain]
+
 JOBS = os.cpu_count()
 PYTHON_PROGRAM = """
 import libtrain
@@ -70,11 +72,11 @@ def test_fetch_content():
 
 
 def check_python_job(job, home):
-    """It used the three libraries and the extension in `home`, and no others of ours."""
+    """It used the four libraries and the extension in `home`, and no others of ours."""
     version = run(BUILD / "bin/trainrun", "--version").out.split()[1]
     loaded = {line for line in job.out.splitlines() if line.startswith("/") and ".so" in line}
     assert job.out.count(f"{version} saved") == 2 and only_trial("python_results").curve("rank") == [(0, 0.5)]
-    assert len(loaded) == 4 and all(path.startswith(f"{home}/") for path in loaded)
+    assert len(loaded) == 5 and all(path.startswith(f"{home}/") for path in loaded)
 
 
 @pytest.mark.parametrize("source", ["checkout", "git URL"])

@@ -7,6 +7,8 @@ from harness import SANITIZERS, SOURCE, TRAINRUN, run, trainrun
 from intruders import INTRUDERS, SHARED, compile_c, program, static_line
 from trial_files import only_trial
 
+pytestmark = [pytest.mark.slow, pytest.mark.about("memory", "mpi")]
+
 OWN = INTRUDERS / "own_names.c"
 WITH_LTO = pytest.param("-flto", marks=pytest.mark.skipif(bool(SANITIZERS), reason="needs a build without sanitizers"))
 
