@@ -1,28 +1,13 @@
 """Under a real Slurm, on simulated hosts."""
 import json
-import os
-import shlex
 from pathlib import Path
 
 import pytest
-from harness import SCRIPT, SOURCE, TRAINRUN, WITH_MPICH, lines_of, run, slurm
+from harness import SOURCE, WITH_MPICH
+from slurm_jobs import SRUN, executable, in_slurm, script
 from trial_files import all_trials, only_trial
 
 pytestmark = [pytest.mark.slow, pytest.mark.about("memory", "mpi")]
-
-SRUN = "srun --mpi=pmi2" if WITH_MPICH else "srun --mpi=pmix"
-
-UNTIL = ('await() { for _ in $(seq 900); do eval "$1" && return; sleep 0.1; done; '
-         'echo "timed out: $1"; cat slurm-*.out; exit 1; }\n')
-
-
-def in_slurm(text, env=None, hosts=2, **options):
-    return run(*slurm(hosts), "bash", "-ec", UNTIL + text, timeout=200, **options,
-               env={"PATH": f"{TRAINRUN.parent}:{os.environ['PATH']}", **(env or {})})
-
-
-def script(text):
-    return shlex.join([str(SCRIPT), *lines_of(text)])
 
 
 @pytest.mark.parametrize("launch", ["trainrun", "trainrun --starter mpirun", f"{SRUN} trainrun", SRUN])
@@ -105,11 +90,6 @@ def test_a_sweep_spreads_over_the_allocation():
     in_slurm("salloc -Q -N 2 --ntasks-per-node 2 trainrun --sweep sweep.json -n 2 " + script("report score"))
     assert [trial.curve("score") for trial in all_trials()] == [[(0, x + 0.5)] for x in (1, 2, 3, 4)]
     assert [[rank["host"] for rank in trial.record["ranks"]] for trial in all_trials()[:2]] == [["node0"] * 2, ["node1"] * 2]
-
-
-def executable(name, text):
-    Path(name).write_text("#!/bin/bash\n" + text + "\n")
-    Path(name).chmod(0o755)
 
 
 def described(job):

@@ -10,6 +10,8 @@ from trial_files import only_trial
 STALL = {"FAULT_MODE": "stall", "FAULT_WHILE": "stall"}
 
 
+@pytest.mark.slow
+@pytest.mark.plain
 def test_a_restore_on_64_ranks_opens_at_most_four_files_a_rank():
     tensors = "tensor w F32 4096x1024; tensor g F32 256x1024 device; tensor m F32 640x9 rows; tensor r U64 2 own"
     flags = "--trial", "t", "--resume", "--checkpoint-every", 0
