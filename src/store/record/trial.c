@@ -281,12 +281,13 @@ static bool holds_nothing(const char *directory)
 
 bool trial_never_started(const char *directory)
 {
-    /* Its lock is the first thing in it, and shows that it is no folder of the user's. */
+    /* A working file of ours shows that it is no folder of the user's. */
     strings_auto_t names = {0};
     bool is_ours = directory_list(directory, "", &names) == TRAIN_OK && !names.count;
     for (size_t i = 0; i < names.count; i++)
-        is_ours |=
-            text_starts_with(names.all[i], LOCK_PREFIX) || text_equals(names.all[i], RESERVE_FILE);
+        is_ours |= text_starts_with(names.all[i], LOCK_PREFIX)
+                   || text_equals(names.all[i], RESERVE_FILE)
+                   || text_starts_with(names.all[i], "." TRIAL_FILE);
     return is_ours && !path_exists(path_join(directory, TRIAL_FILE).text)
            && holds_nothing(directory);
 }
