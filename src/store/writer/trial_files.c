@@ -43,6 +43,13 @@ struct trial_files {
 /* One warning is enough: the files of a trial share a disk, and fail together. */
 static train_status_t warn_once(trial_files_t *files, train_status_t status)
 {
+    /* If the whole trial has gone, that is the cause, whichever write was the first to meet it. */
+    if (status != TRAIN_OK && !files->warned) {
+        saved_error_t failure = error_save(status);
+        lock_confirm(files->trial->lock);
+        if (trial_check_held(files->trial) == TRAIN_OK)
+            error_restore(&failure);
+    }
     if (lock_is_lost_for_good(files->trial->lock))
         atomic_store(files->loss, lock_describe_loss(files->trial->lock));
     else if (status != TRAIN_OK && !files->warned)

@@ -96,6 +96,16 @@ def test_rows_that_cannot_reach_an_unmounted_disk_are_reported():
     assert only_trial("real").record["status"] != "finished"
 
 
+def test_an_unmount_is_named_whichever_write_meets_it_first():
+    Path("disk").mkdir()
+    Path("real").mkdir()
+    job = run(*cluster(1), "sh", "-c",
+              'mount --bind real disk; "$@" & until [ -e unmount ]; do sleep 0.01; done; umount -l disk; touch done; wait $!',
+              "sh", TRAINRUN, "-n", 1, "--storage", "disk", SCRIPT,
+              *lines_of("step 0; log a 1; step 1; flush; touch unmount; await done; text t x; step 2; flush"), status=None)
+    assert "may have been unmounted. Training goes on" in job.err
+
+
 @pytest.mark.parametrize("shift", [86400, -86400])
 def test_a_jump_of_the_wall_clock_is_no_time_of_training(shift):
     job = start(2, "for 6; #2 await go; sleep 0.05; @0 #0 log loss 0; @1 log other step; end", env=preload("clock_jump"))
