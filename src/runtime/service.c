@@ -56,6 +56,10 @@ static void leave_deserted_job(train_context_t *ctx, const finalizer_t *finalize
     if (failure)
         string_assign(&failure->message, message.text);
     context_die_of(ctx, DRIVER_BACKGROUND, failure);
+    /* Rank 0 may be only about to find the same, and MPICH kills it the moment that this rank goes.
+     */
+    if (ctx->layout.rank != 0)
+        clock_sleep(DRAIN_WRITE_S);
     _exit(EXIT_FAILURE);
 }
 

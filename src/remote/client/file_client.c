@@ -48,14 +48,17 @@ static double last_touched(const exchange_t *exchange, const char *path)
 
 static train_status_t submit(const exchange_t *exchange, const json_t *request)
 {
-    for (double deadline = clock_now() + REQUEST_SILENCE_S;
-         !path_is_directory(exchange->directory.text); clock_sleep(5 * LOOK_EVERY_S)) {
+    for (double deadline = clock_now() + REQUEST_SILENCE_S;; clock_sleep(5 * LOOK_EVERY_S)) {
+        /* A job that ends removes the directory, perhaps just as the request is written. */
+        train_status_t status = json_store(exchange->request.text, request, false);
+        if (status != TRAIN_ERR_IO
+            || (errno != ENOENT && path_is_directory(exchange->directory.text)))
+            return status;
         TRY(check_alive(exchange->trial_dir));
         if (clock_now() > deadline)
             return FAIL(TRAIN_ERR_UNAVAILABLE, "the job takes no requests: its program has not "
                                                "created a context yet, or is ending");
     }
-    return json_store(exchange->request.text, request, false);
 }
 
 static train_status_t await_answer(const exchange_t *exchange, const atomic_bool *interrupted)

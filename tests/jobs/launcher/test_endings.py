@@ -16,6 +16,7 @@ def failure_of_trial():
     return record["failure"]
 
 
+@pytest.mark.about("memory", "threads")
 @pytest.mark.parametrize("way, ending, ranks", [
     ("alone", "finalize; exit 3", [0]), ("mpirun", "finalize; @1 exit 3", [1]), ("mpirun", "mpi_finalize; exit 3", [0, 1, 2])])
 def test_a_failure_after_finalize_is_recorded_without_trainrun(way, ending, ranks):
