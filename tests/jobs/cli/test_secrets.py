@@ -13,7 +13,6 @@ from pathlib import Path
 import pytest
 from commands import ctl
 from harness import SOURCE, TEST_PACKAGES, TRAINRUN, alone, need, run, start, trainrun, wait_until
-from mlflow_server import Mlflow, is_callers_setting
 from python_jobs import environment, write_program
 from trial_files import Trial, all_trials, only_trial
 
@@ -53,21 +52,6 @@ def check_none_is_reported():
         job = ctl(*words)
         Path(f"reported/{index}").write_text(job.out + job.err)
     check_none_below("reported")
-
-
-@pytest.fixture(scope="module")
-def shared_server(tmp_path_factory):
-    server = Mlflow(tmp_path_factory.mktemp("mlflow"))
-    yield server
-    server.close()
-
-
-@pytest.fixture
-def mlflow(shared_server, workspace, monkeypatch):
-    for name in filter(is_callers_setting, list(os.environ)):
-        monkeypatch.delenv(name)
-    shared_server.set_rules({})
-    return shared_server
 
 
 def check_none_is_sent(mlflow):

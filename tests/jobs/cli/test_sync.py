@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from harness import SOURCE, SUM, alone, escape, start, start_in, trainrun, wait_until
-from mlflow_server import DIRECT, GATEWAY, NOBODY, TLS_GATEWAY, Mlflow, is_callers_setting
+from mlflow_server import DIRECT, GATEWAY, NOBODY, TLS_GATEWAY
 from trial_files import ROW_KEYS, only_trial, running_trial
 
 pytestmark = [pytest.mark.slow, pytest.mark.about("memory")]
@@ -21,22 +21,6 @@ pytestmark = [pytest.mark.slow, pytest.mark.about("memory")]
 SECRET = "s3cr3t/w0rd"
 SECRET_IN_URL = "s3cr3t%2Fw0rd"
 BASIC = "Basic " + base64.b64encode(f"ann:{SECRET}".encode()).decode()
-
-
-@pytest.fixture(scope="module")
-def shared_server(tmp_path_factory):
-    server = Mlflow(tmp_path_factory.mktemp("mlflow"))
-    yield server
-    server.close()
-
-
-@pytest.fixture
-def mlflow(shared_server, workspace, monkeypatch):
-    for name in filter(is_callers_setting, list(os.environ)):
-        monkeypatch.delenv(name)
-    monkeypatch.setenv("TRAIN_EXPERIMENT", uuid.uuid4().hex)
-    shared_server.set_rules({})
-    return shared_server
 
 
 def comparable(value):
