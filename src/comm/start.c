@@ -17,10 +17,12 @@
 #define SRUN_MPI_TYPE "pmi2"
 #endif
 
+#define FAREWELL_PAUSE_S 0.0001
+
 connection_t connection;
 
 static struct {
-    bool started_mpi, connected, mpi_is_ending, has_own_gpus;
+    bool started_mpi, connected, has_links, mpi_is_ending, has_own_gpus;
     const MPI_Comm *for_program;
     int thread_level;
     pthread_t thread;
@@ -113,6 +115,17 @@ static train_status_t start_mpi(void)
     return state.started_mpi ? TRAIN_OK : FAIL(TRAIN_ERR_MPI, "MPI_Init failed with code %d", code);
 }
 
+/* Open MPI 4's mpirun may crash or hang if it ends a job while a rank waits inside MPI_Finalize, as
+ * one that has failed would. So it waits here, where no other collective is ever made. */
+static void await_other_ranks(void)
+{
+    MPI_Request request;
+    int is_done = PMPI_Ibarrier(connection.links, &request) != MPI_SUCCESS;
+    while (!is_done && PMPI_Test(&request, &is_done, MPI_STATUS_IGNORE) == MPI_SUCCESS && !is_done)
+        clock_sleep(FAREWELL_PAUSE_S);
+    MPI_Comm_free(&connection.links);
+}
+
 static int before_mpi_ends(MPI_Comm comm, int key, void *value, void *data)
 {
     (void)comm, (void)key, (void)value, (void)data;
@@ -120,6 +133,9 @@ static int before_mpi_ends(MPI_Comm comm, int key, void *value, void *data)
     state.mpi_is_ending = true;
     if (by_program)
         state.on_finalize();
+    if (state.has_links)
+        await_other_ranks();
+    state.has_links = false;
     return MPI_SUCCESS;
 }
 
@@ -216,7 +232,7 @@ train_status_t comm_start(const void *parent, void (*on_finalize)(void), layout_
     MPI_Comm_set_errhandler(connection.comm, MPI_ERRORS_RETURN);
     TRY_MPI(PMPI_Comm_dup(connection.comm, &connection.links));
     TRY(mpi_operations_create());
-    state.connected = true;
+    state.connected = state.has_links = true;
     MPI_Comm_rank(connection.comm, &connection.rank);
     MPI_Comm_size(connection.comm, &connection.size);
     layout->rank = connection.rank;
@@ -228,7 +244,6 @@ void comm_stop(void)
 {
     if (state.connected) {
         mpi_operations_free();
-        MPI_Comm_free(&connection.links);
         MPI_Comm_free(&connection.comm);
     }
     state.connected = false;
