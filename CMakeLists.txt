@@ -54,6 +54,7 @@ add_subdirectory(src)
 add_subdirectory(src/cli)
 add_subdirectory(src/mpi_spans)
 add_subdirectory(src/check)
+add_subdirectory(src/rescue)
 add_subdirectory(launcher)
 # Python cannot load a library that was built with a sanitizer.
 if(TRAIN_PYTHON AND NOT TRAIN_SANITIZE AND NOT TRAIN_FUZZ)

@@ -7,7 +7,7 @@
 #include "store/origin/restore.h"
 #include "store/publish/count.h"
 #include "store/publish/publisher.h"
-#include "store/state/snapshot.h"
+#include "store/state/capture.h"
 #include "store/state/survey.h"
 #include "timing.h"
 
@@ -90,10 +90,10 @@ static file_seal_t write_file(int rank, const buffer_t *portions)
     add_tensors(&registry, rank);
     MUST(share_make(&registry.tensors, (const portion_t *)portions->data + 2 * (size_t)rank, rank,
                     &share));
-    snapshot_t snapshot = {&share, .path = state_file_path(STAGING, rank, ranks), .go_on = go_on,
-                           .make_room = make_no_room};
-    MUST(snapshot_copy_early(&snapshot));
-    MUST(snapshot_finish(&snapshot, snapshot_write_unstaged(&snapshot), &seal));
+    capture_t capture = {&share, .path = state_file_path(STAGING, rank, ranks), .go_on = go_on,
+                         .make_room = make_no_room};
+    MUST(capture_copy_early(&capture));
+    MUST(capture_finish(&capture, capture_write_unstaged(&capture), &seal));
     return seal;
 }
 

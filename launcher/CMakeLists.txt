@@ -27,7 +27,7 @@ install(TARGETS train_loopback DESTINATION ${CMAKE_INSTALL_LIBDIR}/libtrain)
 add_executable(trainrun main.c)
 add_executable(train::trainrun ALIAS trainrun)
 target_link_libraries(trainrun PRIVATE trainrun_parts)
-add_dependencies(trainrun train_mpi train_check train_loopback)
+add_dependencies(trainrun train_mpi train_check train_rescue train_loopback)
 install(TARGETS trainrun)
 
 add_executable(describe_settings describe/describe.c)

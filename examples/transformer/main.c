@@ -1,12 +1,15 @@
 /* Trains a character-level transformer, with the optimiser's state sharded over the ranks.
  *
- *     trainrun -n 2 --resume-same --checkpoint-every 10s ./transformer
+ *     trainrun -n 2 --resume-same --max-restarts 5 --checkpoint-every 100steps --keep-last 3 \
+ *         --keep-by test/loss --keep-every 1000steps --guard 'train/loss>2x' --skip-steps 20 \
+ *         ./transformer
  *
  * Every rank holds all the weights and takes its share of each batch. But it keeps Adam's state for
  * only a share of the weights, updates those, and gets the rest from the other ranks.
  *
  * Kill it at any moment and run the command again: it ends with the very same weights. With another
- * number of ranks, each step still has the same samples, and only the rounding differs. */
+ * number of ranks, each step still has the same samples, and only the rounding differs. A rank that
+ * is killed costs a step or two, and a batch that spikes the loss is left out. */
 #include "adam.h"
 #include "generate.h"
 #include "model.h"
@@ -109,7 +112,7 @@ static void describe_metrics(train_context_t *ctx)
 }
 
 /* The order of the windows follows from the seed, so a checkpoint needs nothing for it. */
-static void compute_gradient(trainer_t *t, int64_t step)
+static void compute_gradient(trainer_t *t, int64_t data_step)
 {
     TRAIN_SPAN(t->ctx, "gradient");
     const parameters_t *p = &t->parameters;
@@ -118,7 +121,7 @@ static void compute_gradient(trainer_t *t, int64_t step)
     memset(t->model.weights.gradient, 0, t->model.weights.count * sizeof(float));
     for (int64_t i = first; i < first + count; i++) {
         int64_t index =
-            train_sample_at((uint64_t)p->seed, t->training_windows, step * p->batch + i);
+            train_sample_at((uint64_t)p->seed, t->training_windows, data_step * p->batch + i);
         double loss = model_learn(&t->model, window_at(t, index));
         train_log(t->ctx, "train/loss", loss / (double)p->context);
         train_log(t->ctx, "train/mean_window", (double)index);
@@ -180,7 +183,7 @@ static bool train(trainer_t *t)
 
     for (; step < steps && !train_get_stop_reason(t->ctx); step++) {
         train_step(t->ctx, step);
-        compute_gradient(t, step);
+        compute_gradient(t, train_data_step(t->ctx, step));
         if (!update_weights(t, step))
             return false;
         if ((step + 1) % t->parameters.evaluate_every == 0 || step + 1 == steps)

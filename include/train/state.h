@@ -178,6 +178,11 @@ TRAIN_API void train_shard(int64_t count, int part, int parts, int64_t *offset, 
  *  A count below 1 or a negative position is reported as an error, and gives -1. */
 TRAIN_API int64_t train_sample_at(uint64_t seed, int64_t count, int64_t position);
 
+/** The step whose data `step` should use: `step` plus what --skip-steps, or `trainctl rewind`, has
+ *  left out before it. It is local, gives the same on every rank and after every resume, and may
+ *  pass the run's length. Use it to choose samples, and go on using `step` for all else. */
+TRAIN_API int64_t train_data_step(train_context_t *ctx, int64_t step);
+
 /* The next two are collective, and work in place on an array of `count` items in host memory, of
  * which each rank's share is the one that train_shard gives it. `count` may exceed INT_MAX. If an
  * argument is bad on any rank, or differs between ranks, they fail on all and change nothing. */

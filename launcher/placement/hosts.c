@@ -62,18 +62,31 @@ void hosts_split_off(hosts_t *hosts, size_t count, hosts_t *spares)
     }
 }
 
+host_t *hosts_find_spare(const host_t *host, const hosts_t *spares)
+{
+    for (host_t *spare = spares->all; spare && spare < spares->all + spares->count; spare++)
+        if (!spare->most_slots || spare->most_slots >= host->slots)
+            return spare;
+    return NULL;
+}
+
 bool hosts_replace(host_t *host, hosts_t *spares)
 {
-    for (host_t *spare = spares->all; spare && spare < spares->all + spares->count; spare++) {
-        if (spare->most_slots && spare->most_slots < host->slots)
-            continue;
-        spare->slots = host->slots;
-        host_free(host);
-        *host = *spare;
-        memmove(spare, spare + 1, (size_t)(spares->all + --spares->count - spare) * sizeof *spare);
-        return true;
-    }
-    return false;
+    host_t *spare = hosts_find_spare(host, spares);
+    if (!spare)
+        return false;
+    spare->slots = host->slots;
+    host_free(host);
+    *host = *spare;
+    memmove(spare, spare + 1, (size_t)(spares->all + --spares->count - spare) * sizeof *spare);
+    return true;
+}
+
+void hosts_remove(hosts_t *hosts, host_t *host)
+{
+    hosts->slots -= host->slots;
+    host_free(host);
+    memmove(host, host + 1, (size_t)(hosts->all + --hosts->count - host) * sizeof *host);
 }
 
 bool host_names_match(const char *one, const char *other)

@@ -38,8 +38,10 @@ path_t host_as_entry(const host_t *host);
 train_status_t hosts_fit(hosts_t *hosts, int ranks);
 /* Moves the last `count` to `spares`, which is empty. */
 void hosts_split_off(hosts_t *hosts, size_t count, hosts_t *spares);
-/* Has the first spare that can take its ranks stand in for it. False if there is none. */
+/* The first spare that can take its ranks, or NULL; and having that stand in for it. */
+host_t *hosts_find_spare(const host_t *host, const hosts_t *spares);
 bool hosts_replace(host_t *host, hosts_t *spares);
+void hosts_remove(hosts_t *hosts, host_t *host);
 
 /* Either name may leave out the domain. */
 bool host_names_match(const char *one, const char *other);

@@ -30,6 +30,7 @@ static const field_t report_fields[] = {
     {FIELD(report_t, oom)},
     {FIELD(report_t, aborted)},
     {FIELD(report_t, is_permanent)},
+    {FIELD(report_t, needs_storage)},
     {FIELD(report_t, failed_to_start)},
     {NESTED(FIELD_OBJECT, report_t, circumstances, failure_schema)},
     {0},

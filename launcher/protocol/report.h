@@ -47,6 +47,7 @@ typedef struct report {
     int signal, exit_status, stop_reason;
     bool failed, oom, aborted;
     bool is_permanent;    /* a restart cannot help */
+    bool needs_storage;   /* it has failed only for having started from a snapshot */
     bool failed_to_start; /* and has said why */
 
     /* Of a stall or a failure: the span, memory, last lines, message and backtrace. */

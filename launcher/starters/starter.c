@@ -75,6 +75,9 @@ static train_status_t find_hosts(const settings_t *settings, const launch_spec_t
     TRY(settings->spare_hosts ? set_spares_aside(starter, settings->spare_hosts) : TRAIN_OK);
     int slots = hosts->count ? hosts->slots : starter->follows_slurm ? slurm_task_count(0) : 1;
     starter->ranks = settings->ranks ? settings->ranks : slots;
+    if (settings->min_ranks > starter->ranks)
+        return FAIL(TRAIN_ERR_SETTING, "--min-ranks %d is more than the job's %d rank%s",
+                    settings->min_ranks, starter->ranks, starter->ranks == 1 ? "" : "s");
     /* Those arguments may spread the ranks over the allocation in another way. */
     if (!is_given && !settings->spare_hosts && settings->mpi_arg.count)
         hosts_free(hosts);
@@ -158,6 +161,27 @@ path_t starter_replace_host(starter_t *starter, const char *name, int rank)
     starter->on_this_host = false;
     order_hosts(starter);
     return spare;
+}
+
+bool starter_has_spare_for(const starter_t *starter, const char *name, int rank)
+{
+    const host_t *host = find_host(starter, name, rank);
+    return host && hosts_find_spare(host, &starter->spares);
+}
+
+bool starter_drop_host(starter_t *starter, const char *name, int rank, int least_ranks)
+{
+    /* Until now, the scheduler has placed the ranks. */
+    hosts_t *hosts = &starter->hosts;
+    if (!hosts->count && !starter->spans_components
+        && (allocation_hosts(hosts) != TRAIN_OK || hosts_fit(hosts, starter->ranks) != TRAIN_OK))
+        hosts_free(hosts);
+    host_t *host = find_host(starter, name, rank);
+    if (!host || starter->ranks - host->slots < MAX(least_ranks, 1))
+        return false;
+    hosts_remove(hosts, host);
+    starter->ranks = hosts->slots;
+    return true;
 }
 
 void starter_use_spares(starter_t *starter)

@@ -66,6 +66,12 @@ void starter_free(starter_t *starter);
  * spare's name, or an empty one if there is no such host or no spare for it. */
 path_t starter_replace_host(starter_t *starter, const char *name, int rank);
 
+/* Would that succeed? */
+bool starter_has_spare_for(const starter_t *starter, const char *name, int rank);
+/* Goes on without such a host, and its ranks. False, and no change, if there is none or if fewer
+ * than `least_ranks` would remain. */
+bool starter_drop_host(starter_t *starter, const char *name, int rank, int least_ranks);
+
 /* Adds them all to the hosts, each with the most ranks that it might have to take over. */
 void starter_use_spares(starter_t *starter);
 

@@ -60,6 +60,7 @@ int run_check(settings_t *settings, launch_spec_t *spec, char **command)
     strings_auto_t checker = {0};
     words_add(&checker, "%s", own_library_file(CHECK_PROGRAM).text);
     words_add(&checker, "%s", settings_storage(settings).text);
+    words_add(&checker, "%s", settings_local_storage(settings).text);
     words_add(&checker, "%s", command && *command ? *command : "");
     /* Its report is shown whoever else is. */
     string_assign(&settings->show_ranks, NULL);

@@ -13,7 +13,8 @@
 #include "supervisor/finished.h"
 #include "supervisor/git_diff.h"
 #include "supervisor/hooks/hooks.h"
-#include "supervisor/restarts.h"
+#include "supervisor/remedies.h"
+#include "supervisor/rescue.h"
 #include "tools/memory.h"
 #include "ui/live_view.h"
 #include "ui/terminal.h"
@@ -33,6 +34,7 @@ typedef struct supervisor {
     git_diff_t git_diff;
     restarts_t restarts;
     double scheduler_limit;
+    int64_t furthest_step; /* that any attempt has begun */
 
     trial_t *trial;         /* NULL while the program's options may yet name a usable storage */
     bool provisional;       /* we made it, and the program's options may ask for another */
@@ -223,16 +225,6 @@ static path_t next_checkpoint_name(const supervisor_t *self)
     return name;
 }
 
-/* Returns false if a signal asks us to stop instead. */
-static bool back_off(supervisor_t *self, bool made_progress)
-{
-    double delay_s = restarts_use(&self->restarts, made_progress);
-    path_t when = delay_s > 0 ? path_format(" in %.0f s, as no checkpoint is being saved", delay_s)
-                              : path_format("%s", "");
-    terminal_say("restart %d of %d%s", self->restarts.used, self->restarts.most, when.text);
-    return attempt_pause(&self->plan, delay_s);
-}
-
 static path_t shell_word(char *word)
 {
     buffer_auto_t quoted = {0};
@@ -258,23 +250,10 @@ static void say_outcome(const supervisor_t *self, const outcome_t *outcome)
         terminal_say("%s: %s", trial_status_name(outcome->status), self->trial->directory);
 }
 
-/* Gives what to say, if a spare stands in. */
-static path_t replace_host(supervisor_t *self, remedy_t remedy, const failure_t *failure)
-{
-    if (remedy != REMEDY_REPLACE_LOST_HOST && remedy != REMEDY_REPLACE_FAILING_HOST)
-        return (path_t){""};
-    const char *host = self->restarts.last_blamed.text;
-    path_t spare = starter_replace_host(&self->starter, host, failure->rank);
-    if (!*spare.text)
-        return spare;
-    return path_format("restarting with %s in place of %s%s", spare.text, host,
-                       remedy == REMEDY_REPLACE_LOST_HOST ? ""
-                                                          : ", which has failed twice running");
-}
-
 static outcome_t run_attempt(supervisor_t *self, bool *was_stopped)
 {
-    self->plan.may_restart = self->starter.spares.count || restarts_are_left(&self->restarts);
+    self->plan.may_restart = self->starter.spares.count || self->settings->min_ranks
+                             || restarts_are_left(&self->restarts);
     outcome_t outcome = attempt_run(&self->plan, was_stopped);
     if (self->spec->survivors_dir)
         path_remove(self->spec->survivors_dir);
@@ -288,23 +267,46 @@ static outcome_t run_attempt(supervisor_t *self, bool *was_stopped)
     return outcome;
 }
 
+static bool has_snapshots(const supervisor_t *self)
+{
+    return self->trial && !self->has_stale_record && self->trial->record.snapshots_in;
+}
+
+static void rescue(supervisor_t *self, bool is_final, bool is_hurried)
+{
+    if (!has_snapshots(self) || trial_check_held(self->trial) != TRAIN_OK)
+        return;
+    rescue_snapshots(&self->plan, self->trial, is_final, is_hurried);
+    trial_save(self->trial);
+}
+
+static void rescue_for_restart(void *self)
+{
+    rescue(self, false, false);
+}
+
 /* Records the outcome, and returns true if there is to be another attempt. */
-static bool conclude(supervisor_t *self, outcome_t *outcome, bool was_stopped, bool made_progress)
+static bool conclude(supervisor_t *self, outcome_t *outcome, bool was_stopped, bool has_saved)
 {
     if (self->trial)
         lock_confirm(self->trial->lock);
+    train_status_t status = record_attempt(self, outcome, false);
     attempt_end_t end = {.was_stopped = was_stopped,
                          .has_lost_trial = self->trial && lock_is_lost_for_good(self->trial->lock),
+                         .had_snapshots = self->spec->local_storage && has_snapshots(self),
                          .time_left_s = self->plan.time_limit - clock_now()};
-    remedy_t remedy = restarts_judge(&self->restarts, outcome, end);
-    path_t replacement = replace_host(self, remedy, outcome->failure);
-    bool again = *replacement.text || (remedy != REMEDY_NONE && restarts_are_left(&self->restarts));
-    train_status_t status = record_attempt(self, outcome, !again);
-    if (*replacement.text)
-        terminal_say("%s", replacement.text);
-    if (again
-        && !(*replacement.text ? attempt_pause(&self->plan, 0) : back_off(self, made_progress))) {
-        again = false;
+    remedies_t remedies = {self->settings,  self->spec,         &self->starter,
+                           &self->restarts, rescue_for_restart, self};
+    double delay_s =
+        remedy_apply(&remedies, restarts_judge(&self->restarts, outcome, end), outcome,
+                     has_saved || (end.had_snapshots && outcome->last_step > self->furthest_step));
+    bool again = delay_s >= 0 && attempt_pause(&self->plan, delay_s);
+    if (!again) {
+        if (has_snapshots(self))
+            remedy_leave_lost_host(&remedies, outcome->failure);
+        rescue(self, true,
+               was_stopped || delay_s >= 0 || end.time_left_s <= 0
+                   || (outcome->failure && outcome->failure->kind == FAILURE_STORAGE));
         status = record_attempt(self, outcome, true);
     }
     if (status != TRAIN_OK)
@@ -332,6 +334,7 @@ static int run_attempts(supervisor_t *self)
         bool again =
             conclude(self, &outcome, was_stopped,
                      !text_equals(checkpoint_before.text, next_checkpoint_name(self).text));
+        self->furthest_step = MAX(self->furthest_step, outcome.last_step);
         int exit_status = outcome.exit_status;
         outcome_free(&outcome);
         if (!again)
@@ -367,6 +370,11 @@ static int supervise(supervisor_t *self)
     self->plan.output = output_create(self->settings, 0, self->starter.ranks, self->starter.ranks);
     if (self->trial)
         announce_trial(self, false);
+    interval_t snapshots = self->settings->snapshot_every;
+    if (interval_is_set(snapshots)
+        || (!interval_is_never(snapshots) && settings_allow_restarts(self->settings)))
+        self->spec->local_storage =
+            or_die(string_copy(settings_local_storage(self->settings).text));
     exit_status = run_attempts(self);
     git_diff_clear(&self->git_diff);
 

@@ -292,8 +292,9 @@ static int prepare(driver_t *self)
     if (!settings->experiment)
         settings->experiment = or_die(string_copy(path_base_name(self->command[0])));
     settings->ranks = MAX(settings->ranks, 1);
-    if (settings->spare_hosts) {
-        error_format("--spare-hosts is for one trial, not for a sweep");
+    if (settings->spare_hosts || settings->min_ranks) {
+        error_format("%s is for one trial, not for a sweep",
+                     settings->spare_hosts ? "--spare-hosts" : "--min-ranks");
         return EXIT_USAGE;
     }
     buffer_auto_t notes = {0};

@@ -216,5 +216,5 @@ void summary_print(const char *trial_dir, const trial_record_t *record)
                  duration_brief(json_get_number(overview, "time_total_s", 0)).text,
                  buffer_text(&table));
     if (record->goodput)
-        terminal_say("%s", goodput_describe(record->goodput).text);
+        terminal_say("%s", goodput_describe(record).text);
 }

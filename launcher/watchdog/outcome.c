@@ -112,7 +112,8 @@ outcome_t outcome_of_failed_rank(const job_t *job)
     outcome_t outcome = {.status = TRIAL_FAILED,
                          .exit_status = report->exit_status ? report->exit_status : EXIT_FAILURE,
                          .failure = failure,
-                         .is_permanent = report->is_permanent};
+                         .is_permanent = report->is_permanent,
+                         .needs_storage = report->needs_storage};
 
     buffer_t *out = &outcome.summary;
     append_culprit(out, job, job->failed_rank);
@@ -292,17 +293,11 @@ void outcome_blame_host(outcome_t *outcome, const job_t *job, const char *host, 
                     failure, .summary = summary, .details = details};
 }
 
-static bool is_divergence(const attempt_record_t *attempt)
-{
-    return attempt->failure && attempt->failure->kind == FAILURE_NAN;
-}
-
 bool outcome_take_divergence(outcome_t *outcome, const char *trial_dir)
 {
     record_auto_t record = {0};
-    if ((outcome->failure && outcome->failure->kind == FAILURE_NAN)
-        || record_load(trial_dir, &record) != TRAIN_OK || !record.attempts.count
-        || !is_divergence(record_last_attempt(&record)))
+    if (failure_is_divergence(outcome->failure) || record_load(trial_dir, &record) != TRAIN_OK
+        || !record.attempts.count || !failure_is_divergence(record_last_attempt(&record)->failure))
         return false;
     attempt_record_t *attempt = record_last_attempt(&record);
     outcome_free(outcome);
@@ -310,7 +305,8 @@ bool outcome_take_divergence(outcome_t *outcome, const char *trial_dir)
     SWAP(outcome->failure, attempt->failure);
     const failure_t *failure = outcome->failure;
     for (const attempt_record_t *earlier = record.attempts.all; earlier < attempt; earlier++)
-        outcome->is_permanent |= is_divergence(earlier) && earlier->failure->step == failure->step;
+        outcome->is_permanent |= !failure->skipped_steps && failure_is_divergence(earlier->failure)
+                                 && earlier->failure->step == failure->step;
     buffer_printf(&outcome->summary, "%s\n",
                   failure->message ? failure->message : "a metric is not finite");
     if (outcome->is_permanent)
@@ -323,6 +319,7 @@ bool outcome_take_divergence(outcome_t *outcome, const char *trial_dir)
 void outcome_note_progress(outcome_t *outcome, const job_t *job)
 {
     outcome->last_step = job->last_step;
+    outcome->has_started_all = job->started == job->size;
     outcome->has_cut_save = job->has_cut_save || job->saving;
 }
 

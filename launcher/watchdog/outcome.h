@@ -9,8 +9,9 @@ typedef struct outcome {
     int exit_status;
     failure_t *failure; /* NULL unless it has failed */
     bool is_permanent;  /* a restart cannot help */
-    int64_t last_step;  /* these two are from outcome_note_progress */
-    bool has_cut_save;
+    bool needs_storage; /* one from the storage can, where this began from a snapshot */
+    int64_t last_step;  /* these three are from outcome_note_progress */
+    bool has_cut_save, has_started_all;
     buffer_t summary; /* for the terminal and error.txt */
     buffer_t details; /* for error.txt alone */
 } outcome_t;

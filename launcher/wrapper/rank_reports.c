@@ -132,6 +132,7 @@ report_t describe_end(const program_t *program, int stop_signal)
     if (report.failed) {
         report.circumstances = describe_circumstances(program, NULL);
         report.oom = program_was_killed_for_memory(program);
+        report.needs_storage = atomic_load(&shared->needs_storage);
         report.failed_to_start = phase == PHASE_FAILED_TO_START;
         /* A program that has trained has got over its bad parameter. */
         report.is_permanent = report.failed_to_start || atomic_load(&shared->is_hopeless)

@@ -130,6 +130,7 @@ TRAINER: Prototypes = {
     "state_set_check": (_status, _pointer, CheckFunction, _pointer),
     "state_find": (c_bool, _pointer, _text, _pointer),
     "shard": (None, c_int64, c_int, c_int, _pointer, _pointer),
+    "data_step": (c_int64, _pointer, c_int64),
     "sample_at": (c_int64, c_uint64, c_int64, c_int64),
 }
 

@@ -294,6 +294,11 @@ class Context(_native.Recorder):
             raise
         self.checkpoint_commit()
 
+    def data_step(self, step: int) -> int:
+        """The step whose data `step` should use: `step` plus what --skip-steps has left out."""
+        data_step: int = self._c.data_step(self._ctx, integer(step))
+        return data_step
+
     def get_checkpoint(self) -> StartingCheckpoint | None:
         """The verified checkpoint that this run starts from."""
         step = ctypes.c_int64()

@@ -372,6 +372,11 @@ void merge_stop_waiting(merge_t *merge)
     merge->waits_for_nobody = true;
 }
 
+bool merge_has_passed(const merge_t *merge, position_t position)
+{
+    return position_before(position, merge->reported.position);
+}
+
 bool merge_is_finished(const merge_t *merge)
 {
     return position_is_end(merge->reported.position);

@@ -39,6 +39,8 @@ void merge_take_hint(merge_t *merge, int64_t finished_step);
 /* For a dying job: from now on, wait for nobody. */
 void merge_stop_waiting(merge_t *merge);
 
+/* Is all that came on time up to this position in the output? */
+bool merge_has_passed(const merge_t *merge, position_t position);
 /* Has every source ended, and is all they sent in the output? */
 bool merge_is_finished(const merge_t *merge);
 /* The same, counting sources that are not waited for as ended. */

@@ -1,7 +1,7 @@
-/* Which samples a rank takes, and in what order. These calls need no context. */
-#include "base/base.h"
+/* Which samples a rank takes, and in what order. */
 #include "data_order/shard.h"
 #include "data_order/shuffle.h"
+#include "runtime/context.h"
 
 #include <train/state.h>
 
@@ -29,4 +29,12 @@ int64_t train_sample_at(uint64_t seed, int64_t count, int64_t position)
                       " samples",
                       position, count));
     return -1;
+}
+
+int64_t train_data_step(train_context_t *ctx, int64_t step)
+{
+    if (!ctx)
+        return step;
+    atomic_store_explicit(&ctx->guard.has_data_steps, true, memory_order_relaxed);
+    return skips_data_step(&ctx->facts.skips, step);
 }

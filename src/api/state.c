@@ -61,16 +61,26 @@ train_status_t train_state_save(train_context_t *ctx, int64_t next_step)
     return save(ctx, next_step, false);
 }
 
+static train_status_t take_snapshot(train_context_t *ctx, int64_t next_step, unsigned bits)
+{
+    TRY(collective_begin(ctx, CALL_CHECKPOINT));
+    snapshots_take_turn(ctx, next_step, bits);
+    return collective_end(ctx, TRAIN_OK);
+}
+
 train_status_t train_state_save_if_due(train_context_t *ctx, int64_t next_step)
 {
     if (context_is(ctx, CONTEXT_INERT))
         return TRAIN_OK;
     TRY(collective_begin(ctx, CALL_POLL));
-    save_due_t due = stopping_poll_for_state_save(ctx);
+    unsigned snapshot_bits = snapshots_poll_bits(ctx, next_step);
+    save_due_t due = stopping_poll_for_state_save(ctx, next_step, &snapshot_bits);
     collective_end(ctx, TRAIN_OK);
     if (due == DUE_NOTHING) {
         audit_note_next_step(ctx, next_step);
-        return TRAIN_OK;
+        return snapshots_need_turn(ctx, snapshot_bits)
+                   ? take_snapshot(ctx, next_step, snapshot_bits)
+                   : TRAIN_OK;
     }
     train_status_t status;
     do
@@ -85,10 +95,14 @@ train_status_t train_state_fence(train_context_t *ctx)
         return context_is(ctx, CONTEXT_FINISHED) ? TRAIN_OK : call_refusal(ctx, __func__);
     atomic_store_explicit(&ctx->training.has_fenced, true, memory_order_relaxed);
     atomic_store_explicit(&ctx->training.may_have_changed, true, memory_order_relaxed);
-    if (atomic_load(&ctx->saves.phase) == SAVE_COPYING) {
+    atomic_store_explicit(&ctx->snapshots.has_fenced, true, memory_order_relaxed);
+    bool is_for_save = atomic_load(&ctx->saves.phase) == SAVE_COPYING;
+    if (is_for_save || keeper_is_in(&ctx->snapshots, KEEPER_COPYING)) {
+        double began = clock_now();
         train_span_begin(ctx, __func__);
         stopwatch_begin_saving(&ctx->stopwatch);
-        saver_fence(&ctx->saves);
+        saves_fence(ctx);
+        stopwatch_count_snapshot(&ctx->stopwatch, is_for_save ? 0 : clock_now() - began);
         stopwatch_end_saving(&ctx->stopwatch);
         train_span_end(ctx);
     }

@@ -20,7 +20,9 @@ typedef struct host_facts {
     char storage_error[ERROR_TEXT_SIZE]; /* empty if it could write */
     char commit_error[ERROR_TEXT_SIZE];  /* on rank 0's host; empty if it could commit */
     double write_s, free_bytes;
-    double clock_ahead_s; /* of rank 0's host's */
+    char local_error[ERROR_TEXT_SIZE]; /* empty if it could keep a snapshot */
+    double snapshot_bytes;             /* that each rank may take for all of its slots */
+    double clock_ahead_s;              /* of rank 0's host's */
     double allreduce_s;
 } host_facts_t;
 
@@ -30,6 +32,8 @@ void probe_storage(MPI_Comm leaders, const char *storage, host_facts_t *facts);
 void probe_clock(MPI_Comm leaders, host_facts_t *facts);
 /* With the better of two neighbours, so that one slow host does not make theirs look slow. */
 void probe_network(MPI_Comm leaders, host_facts_t *facts);
+/* Local. */
+void probe_snapshot_room(const char *local_storage, host_facts_t *facts);
 /* The shortest of several. */
 double time_allreduce(MPI_Comm comm);
 
@@ -37,7 +41,7 @@ double time_allreduce(MPI_Comm comm);
 typedef struct survey {
     const host_facts_t *hosts;
     int count, ranks;
-    const char *storage, *program;
+    const char *storage, *local_storage, *program;
     double allreduce_s; /* over all ranks */
 } survey_t;
 

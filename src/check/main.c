@@ -39,6 +39,7 @@ static void probe_as_leader(MPI_Comm leaders, const survey_t *survey, host_facts
     snprintf(own->name, sizeof own->name, "%s", host_name().text);
     own->finds_program = finds_program(survey->program);
     probe_storage(leaders, survey->storage, own);
+    probe_snapshot_room(survey->local_storage, own);
     probe_clock(leaders, own);
     if (survey->count > 1)
         probe_network(leaders, own);
@@ -50,14 +51,19 @@ int main(int argc, char **argv)
 {
     layout_t layout = {0};
     say_as("trainrun");
-    if (argc != 3 || comm_start(NULL, do_nothing, &layout) != TRAIN_OK) {
-        say("%s", argc != 3 ? "this program is for trainrun --check" : train_last_error());
+    if (argc != 4 || comm_start(NULL, do_nothing, &layout) != TRAIN_OK) {
+        say("%s", argc != 4 ? "this program is for trainrun --check" : train_last_error());
         return EXIT_FAILURE;
     }
     AUTO_FREE host_facts_t *all =
         or_die(memory_zeroed(layout.rank ? 1 : (size_t)layout.node_count, sizeof *all));
-    survey_t survey = {all,     layout.node_count, layout.size,
-                       argv[1], argv[2],           time_allreduce(MPI_COMM_WORLD)};
+    survey_t survey = {all,
+                       layout.node_count,
+                       layout.size,
+                       argv[1],
+                       argv[2],
+                       argv[3],
+                       time_allreduce(MPI_COMM_WORLD)};
     host_facts_t own = {.ranks = layout.local_size, .allreduce_s = survey.allreduce_s};
     MPI_Comm host, leaders;
     MPI_Comm_split(MPI_COMM_WORLD, layout.node_rank, 0, &host);

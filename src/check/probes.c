@@ -2,7 +2,10 @@
 #include "check/check.h"
 #include "platform/cgroup.h"
 #include "platform/gpu/vendor.h"
+#include "platform/memory_room.h"
 #include "store/checkpoint/checkpoint.h"
+#include "store/record/trial.h"
+#include "store/snapshots/slot.h"
 #include "tools/memory.h"
 
 #include <sched.h>
@@ -150,4 +153,20 @@ void probe_network(MPI_Comm leaders, host_facts_t *facts)
             facts->allreduce_s = fmin(facts->allreduce_s, time_allreduce(pair));
         MPI_Comm_free(&pair);
     }
+}
+
+void probe_snapshot_room(const char *local_storage, host_facts_t *facts)
+{
+    snapshot_place_t place = {snapshot_directory(local_storage, "check", hex_id_random().text),
+                              .trial_dir = "none"};
+    slot_t slot = {&place, .ranks = 1};
+    if (slot_map(&slot, 1) != TRAIN_OK)
+        snprintf(facts->local_error, sizeof facts->local_error, "%s", train_last_error());
+    slot_unmap(&slot);
+    file_close(&place.held, TRAIN_ERR_IO);
+    snapshot_directory_remove(place.directory.text);
+    cgroup_t cgroup = cgroup_find("");
+    facts->snapshot_bytes =
+        fmin(MOST_OF_LOCAL_STORAGE * path_free_bytes(local_storage) / facts->ranks,
+             MOST_OF_MEMORY * (double)memory_room_find("", &cgroup, facts->ranks).bytes);
 }

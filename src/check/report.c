@@ -1,5 +1,6 @@
 /* The table of hosts, and what is wrong with them. */
 #include "check/check.h"
+#include "store/snapshots/place.h"
 #include "tools/memory.h"
 
 /* A time is odd if it is this many times the usual one, and longer by at least that. */
@@ -119,6 +120,29 @@ static void judge_files(judge_t *judge)
              "Put the program where every host has it at the same path.");
 }
 
+static void judge_snapshot_room(judge_t *judge)
+{
+    const host_facts_t *host = judge->host;
+    if (*host->local_error)
+        note(judge, COLUMNS, false, path_format("cannot keep snapshots: %s", host->local_error),
+             "A failure would cost all since the last checkpoint. Set --local-storage.");
+    else if (host->snapshot_bytes < LEAST_FREE_BYTES)
+        note(judge, COLUMNS, false,
+             path_format("has only %.0f MB a rank for snapshots in %s", host->snapshot_bytes / 1e6,
+                         judge->survey->local_storage),
+             "Make it larger, as with Docker's --shm-size, or set --local-storage.");
+}
+
+static void append_snapshot_room(const survey_t *survey, buffer_t *out)
+{
+    double bytes = INFINITY;
+    for (const host_facts_t *host = survey->hosts; host < survey->hosts + survey->count; host++)
+        bytes = fmin(bytes, *host->local_error ? 0 : host->snapshot_bytes);
+    buffer_printf(out, "\n%s has room for snapshots of up to %.0f MB a rank.",
+                  survey->local_storage,
+                  floor(bytes / (OWN_SLOTS + (survey->count > 1 ? COPY_SLOTS : 0)) / 1e6));
+}
+
 static void judge_links(judge_t *judge)
 {
     double ahead_s = judge->host->clock_ahead_s - judge->usual[COLUMN_CLOCK];
@@ -164,6 +188,7 @@ int report_append(const survey_t *survey, buffer_t *out)
         memset(judge.is_marked, 0, sizeof judge.is_marked);
         judge_devices(&judge);
         judge_files(&judge);
+        judge_snapshot_room(&judge);
         judge_links(&judge);
         append_row(&judge, width, out);
     }
@@ -172,6 +197,7 @@ int report_append(const survey_t *survey, buffer_t *out)
     if (survey->hosts[0].write_s > 0 && isfinite(survey->hosts[0].free_bytes))
         buffer_printf(out, " %s has %.1f GB free.", survey->storage,
                       survey->hosts[0].free_bytes / 1e9);
+    append_snapshot_room(survey, out);
     buffer_printf(out, "\n%s",
                   judge.notes.size ? buffer_text(&judge.notes) : "Nothing is wrong.\n");
     buffer_free(&judge.notes);

@@ -32,6 +32,7 @@ static const field_t launch_spec_fields[] = {
     {FIELD(launch_spec_t, ranks_by_host)},
     {FIELD(launch_spec_t, port)},
     {FIELD(launch_spec_t, restarts)},
+    {FIELD_AS("snapshots_go_to", launch_spec_t, local_storage)},
     {FIELD(launch_spec_t, survivors_dir)},
     {FIELD(launch_spec_t, requeued_jobs)},
     {NESTED(FIELD_OBJECT, launch_spec_t, pruning, pruning_schema)},

@@ -40,6 +40,7 @@ typedef struct launch_spec {
     char *ranks_by_host; /* as Slurm writes it, "4(x3),2", if the hosts fill in order */
     int port, restarts;
 
+    char *local_storage; /* for snapshots; NULL if the attempt takes none */
     char *survivors_dir; /* where a host that outlives the starter says so */
 } launch_spec_t;
 

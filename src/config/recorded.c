@@ -67,6 +67,8 @@ json_t *recorded_settings_make(const settings_t *settings, const json_t *earlier
     is_whole = is_whole && add_export_names(layer, &settings->export)
                && inherit(layer, earlier, "keep", settings->keep_is_default)
                && inherit(layer, earlier, "keep_by", settings->keep_by_is_default)
+               && inherit(layer, earlier, "keep_last", false)
+               && inherit(layer, earlier, "keep_every", false)
                && add_params(layer, "set", json_object_get(earlier, "set"))
                && add_params(layer, "given_params", json_object_get(earlier, "given_params"));
     drop_outdated_sets(layer, settings);
@@ -146,8 +148,12 @@ train_status_t settings_take_recorded_params(settings_t *settings, const json_t 
 
 train_status_t settings_take_recorded_keep(settings_t *settings, const json_t *recorded)
 {
-    settings->keep = (int)MIN(MAX(json_get_int(recorded, "keep", 0), 0), INT32_MAX);
-    return string_assign(&settings->keep_by, json_get_text(recorded, "keep_by", NULL));
+    AUTO(settings_clear) settings_t kept = {0};
+    TRY(settings_from_json(&kept, recorded));
+    settings->keep = MAX(kept.keep, 0);
+    settings->keep_last = MAX(kept.keep_last, 0);
+    settings->keep_every = kept.keep_every;
+    return string_assign(&settings->keep_by, kept.keep_by);
 }
 
 train_status_t settings_add_recorded(settings_t *settings, json_t *recorded)

@@ -22,14 +22,37 @@ static const field_t file_fields[] = {{FIELD(settings_t, given_params)},
                                       {0}};
 static const schema_t file_schema = {sizeof(settings_t), file_fields};
 
+static interval_t *interval_of(const settings_t *settings, const setting_t *setting)
+{
+    return (interval_t *)((char *)settings + setting->field.offset);
+}
+
+/* Its field is only the time. The other two forms are text. */
+static void read_interval_text(interval_t *interval, const char *text)
+{
+    interval->is_auto = text_equals(text, "auto");
+    if (!step_count_parse(text, &interval->steps))
+        interval->steps = 0;
+}
+
+static bool write_interval_text(const interval_t *interval, const char *key, json_t *layer)
+{
+    path_t text =
+        interval->is_auto ? path_format("auto") : path_format("%" PRId64 "steps", interval->steps);
+    return (!interval->is_auto && !interval->steps)
+           || json_object_set_new(layer, key, json_string(text.text)) == 0;
+}
+
 train_status_t settings_from_json(settings_t *settings, const json_t *layer)
 {
     secrets_note_json(layer);
-    for (const setting_t *setting = setting_table; setting->field.key; setting++)
+    for (const setting_t *setting = setting_table; setting->field.key; setting++) {
         if (!field_read(&setting->field, settings, layer))
             return FAIL_MEMORY();
-    settings->checkpoint_every_is_auto =
-        text_equals(json_get_text(layer, "checkpoint_every", NULL), "auto");
+        if (setting->type == TYPE_INTERVAL)
+            read_interval_text(interval_of(settings, setting),
+                               json_get_text(layer, setting->field.key, ""));
+    }
     return schema_read(&file_schema, settings, layer);
 }
 
@@ -37,11 +60,10 @@ json_t *settings_to_json(const settings_t *settings)
 {
     json_auto_t *layer = schema_to_json(&file_schema, settings);
     for (const setting_t *setting = setting_table; layer && setting->field.key; setting++)
-        if (!field_write(&setting->field, settings, layer))
+        if (!field_write(&setting->field, settings, layer)
+            || (setting->type == TYPE_INTERVAL
+                && !write_interval_text(interval_of(settings, setting), setting->field.key, layer)))
             return NULL;
-    if (settings->checkpoint_every_is_auto
-        && json_object_set_new(layer, "checkpoint_every", json_string("auto")) != 0)
-        return NULL;
     return json_incref(layer);
 }
 
@@ -86,7 +108,7 @@ static train_status_t read_option(json_t *layer, const setting_t *setting, const
 {
     char digits[NUMBER_ROOM];
     const char *text = digits;
-    if (setting->type == TYPE_DURATION)
+    if (setting->type == TYPE_DURATION || setting->type == TYPE_INTERVAL)
         *number_format(digits, *(const double *)field) = '\0';
     else if (setting->type == TYPE_COUNT)
         *number_format_int(digits, *(const int32_t *)field) = '\0';
@@ -317,6 +339,16 @@ bool variable_forbids_handlers(void)
 path_t settings_storage(const settings_t *settings)
 {
     return path_absolute(settings->storage ? settings->storage : DEFAULT_STORAGE);
+}
+
+path_t settings_local_storage(const settings_t *settings)
+{
+    return path_absolute(settings->local_storage ? settings->local_storage : DEFAULT_LOCAL_STORAGE);
+}
+
+bool settings_allow_restarts(const settings_t *settings)
+{
+    return settings->max_restarts || settings->spare_hosts || settings->min_ranks;
 }
 
 static json_t *likeliest_value(const char *text)

@@ -4,6 +4,7 @@
 #include "base/base.h"
 
 #define DEFAULT_STORAGE "train_results"
+#define DEFAULT_LOCAL_STORAGE "/dev/shm"
 
 /* As many as a wrapper's reports can number. */
 enum {
@@ -16,6 +17,24 @@ typedef enum binding {
     BIND_NONE,
 } binding_t;
 
+/* At most one of these is set. */
+typedef struct interval {
+    double seconds; /* 0 for never, and negative unless a time was given */
+    int64_t steps;  /* it falls on their multiples */
+    bool is_auto;
+} interval_t;
+
+/* Was it given, and as anything but never? */
+static inline bool interval_is_set(interval_t interval)
+{
+    return interval.seconds > 0 || interval.steps || interval.is_auto;
+}
+
+static inline bool interval_is_never(interval_t interval)
+{
+    return interval.seconds == 0;
+}
+
 /* Unless its comment says otherwise, one that was not given is NULL, zero or false. */
 typedef struct settings {
     json_t *source;
@@ -24,7 +43,7 @@ typedef struct settings {
     json_t *metadata;
     json_t *set; /* parameters as text, by name */
 
-    int ranks, cpus_per_rank, gpus_per_rank, spare_hosts;
+    int ranks, cpus_per_rank, gpus_per_rank, spare_hosts, min_ranks;
     char *host, *hostfile, *starter, *mpirun;
     strings_t export, mpi_arg;
     binding_t bind;
@@ -36,10 +55,10 @@ typedef struct settings {
 
     bool resume, resume_same;
     char *resume_from, *from_checkpoint, *init_from, *keep_by;
-    double checkpoint_every;   /* 0 for never; -1 unless a time was given */
+    char *local_storage;
+    interval_t checkpoint_every, snapshot_every, keep_every;
     int64_t checkpoint_memory; /* -1 for no limit */
-    int keep;
-    bool checkpoint_every_is_auto;
+    int keep, keep_last;
     bool keep_is_default, keep_by_is_default; /* it comes from the program's own options */
 
     char *profile_steps, *listen;
@@ -48,6 +67,7 @@ typedef struct settings {
     char *sweep;
     int max_concurrent, max_restarts;
     strings_t guard;
+    int guard_patience, skip_steps;
     bool no_signal_handlers;
     double time_limit, hang_timeout;
     double grace; /* NaN unless it was given */
@@ -88,6 +108,9 @@ void settings_warn(settings_t *settings);
 bool variable_forbids_handlers(void);
 /* The absolute path of the directory that holds experiments. */
 path_t settings_storage(const settings_t *settings);
+path_t settings_local_storage(const settings_t *settings);
+/* Has trainrun been given any way to start a job again? */
+bool settings_allow_restarts(const settings_t *settings);
 double settings_grace_s(const settings_t *settings);
 /* The same for a job that has spent this long in saves since it was asked to stop. */
 double settings_grace_with_saves_s(const settings_t *settings, double saving_s);

@@ -4,6 +4,7 @@
 
 /* clang-format off */
 #define KEY(member) {FIELD(settings_t, member)}
+#define INTERVAL(member) {FIELD_AS(#member, settings_t, member.seconds), .unset = -1}, TYPE_INTERVAL
 /* clang-format on */
 #define OPTION(field) .option_offset = offsetof(train_options_t, field)
 #define LAUNCHER .launcher_only = true
@@ -44,6 +45,9 @@ const setting_t setting_table[] = {
     {KEY(hostfile), TYPE_FILE, "FILE", WHERE, "Read hosts from a file, one a line", LAUNCHER},
     {KEY(spare_hosts), TYPE_COUNT, "N", WHERE,
      "Keep the last N hosts idle, to stand in for any that fail", LAUNCHER},
+    {KEY(min_ranks), TYPE_COUNT, "N", WHERE,
+     "With no spare left, go on without a lost host, while N ranks remain", .least = 1,
+     .most = MOST_RANKS, LAUNCHER},
     {KEY(export), TYPE_LIST, "NAME[=VALUE]", WHERE,
      "Pass a variable to ranks on every host. Repeats", .letter = 'x', LAUNCHER},
     {KEY(cpus_per_rank), TYPE_COUNT, "N", WHERE,
@@ -96,13 +100,14 @@ const setting_t setting_table[] = {
     {KEY(init_from), TYPE_FILE, "SOURCE", SAVING,
      "Start a new trial at step 0, with such a checkpoint, or a folder or file, to load",
      UNRECORDED},
-    {{FIELD(settings_t, checkpoint_every), .unset = -1},
-     TYPE_DURATION,
-     "TIME|auto|never",
-     SAVING,
-     "How often a checkpoint is due. Default: an interim save of the state every 10m",
-     OPTION(checkpoint_every_s),
+    {INTERVAL(checkpoint_every), "INTERVAL|auto|never", SAVING,
+     "How often a checkpoint is due, as 5m or 1000steps. Default: an interim save every 10m",
+     OPTION(checkpoint_every_s), .may_be_auto = true},
+    {INTERVAL(snapshot_every), "INTERVAL|auto|never", SAVING,
+     "How often the state is kept in each host's memory. Default: auto, if the job may restart",
      .may_be_auto = true},
+    {KEY(local_storage), TYPE_DIRECTORY, "DIR", SAVING,
+     "Where each host keeps those snapshots. Default: " DEFAULT_LOCAL_STORAGE, .least = 0},
     {{FIELD(settings_t, checkpoint_memory), .unset = -1},
      TYPE_SIZE,
      "SIZE",
@@ -113,6 +118,10 @@ const setting_t setting_table[] = {
      OPTION(keep)},
     {KEY(keep_by), TYPE_RANKING, "NAME[:min|max]", SAVING,
      "Keep the best by this metric, and the latest. Default: keep the newest", OPTION(keep_by)},
+    {KEY(keep_last), TYPE_COUNT, "N", SAVING, "Keep the newest N, beside the best of --keep-by",
+     .least = 1},
+    {INTERVAL(keep_every), "INTERVAL", SAVING,
+     "Save a milestone this often, as 10000steps or 6h, and keep it for good", .least = 0},
 
     {KEY(profile_steps), TYPE_STEPS, "A:B", PROFILING, "Trace steps A to B, on every rank",
      .least = 0},
@@ -129,7 +138,8 @@ const setting_t setting_table[] = {
      "The most trials at a time. Default: as many as fit", .least = 1, LAUNCHER, UNRECORDED},
 
     {KEY(max_restarts), TYPE_COUNT, "N", ENDING,
-     "Start again from the last checkpoint after a failure or a hang. Default: 0", LAUNCHER},
+     "Start again from the last snapshot or checkpoint after a failure or a hang. Default: 0",
+     LAUNCHER},
     {KEY(time_limit), TYPE_DURATION, "TIME", ENDING,
      "Ask the job to stop in time to have saved by then", OPTION(time_limit_s)},
     {{FIELD(settings_t, grace), .unset = NAN},
@@ -140,8 +150,13 @@ const setting_t setting_table[] = {
      .least = 0},
     {KEY(hang_timeout), TYPE_DURATION, "TIME", ENDING,
      "End the job, with every rank's stack, when nothing advances for this long", LAUNCHER},
-    {KEY(guard), TYPE_LIST, "NAME", ENDING,
-     "Fail as soon as this metric is not finite, and keep the checkpoints from before. Repeats",
+    {KEY(guard), TYPE_GUARDS, "NAME[>BOUND]", ENDING,
+     "Fail if this metric is not finite, or as in 'loss>10', 'acc<0.1' or 'loss>3x'. Repeats",
+     .least = 0},
+    {KEY(guard_patience), TYPE_COUNT, "N", ENDING,
+     "Have a guard trip only after N bad values in a row. Default: 1", .least = 1},
+    {KEY(skip_steps), TYPE_COUNT, "N", ENDING,
+     "When a guard trips, go back and leave out the data of the N steps up to the bad one",
      .least = 0},
     {KEY(no_signal_handlers), TYPE_SWITCH, NULL, ENDING,
      "Have the library install no signal handlers in the program", .least = 0},

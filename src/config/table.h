@@ -12,11 +12,13 @@ typedef enum setting_type {
     TYPE_SWITCH,
     TYPE_COUNT,       /* a whole number, `least` or more */
     TYPE_DURATION,    /* kept in seconds */
+    TYPE_INTERVAL,    /* an interval_t: seconds, "1000steps" or "auto" */
     TYPE_SIZE,        /* kept in bytes */
     TYPE_CHOICE,      /* one of the words in `value_name`, which "|" divides */
     TYPE_OBJECT,      /* JSON */
     TYPE_ASSIGNMENTS, /* KEY=VALUE; repeats. Kept as an object */
     TYPE_LIST,        /* repeats */
+    TYPE_GUARDS,      /* a list of what guard_rule_parse takes */
     TYPE_RANKING,     /* NAME, NAME:min or NAME:max */
     TYPE_RANKS,       /* all, none, or a list such as 0,4-7 */
     TYPE_STEPS,       /* FIRST:LAST, or one step */

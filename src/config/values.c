@@ -4,6 +4,7 @@
 
 #define MAX_DURATION_S 1e9
 #define MAX_SIZE_BYTES 1e18
+#define MAX_STEPS 1e15
 
 static const char *read_unit(const char *at, double *factor)
 {
@@ -55,6 +56,42 @@ bool duration_parse(const char *text, double *seconds)
         } while (at < end);
     }
     return *seconds >= 0 && *seconds <= MAX_DURATION_S;
+}
+
+bool step_count_parse(const char *text, int64_t *steps)
+{
+    double number;
+    const char *unit = number_parse(text, text + strlen(text), &number);
+    if (!unit || !(number >= 1 && number <= MAX_STEPS) || number != floor(number))
+        return false;
+    unit += *unit == ' ';
+    *steps = (int64_t)number;
+    return strcasecmp(unit, "steps") == 0 || strcasecmp(unit, "step") == 0;
+}
+
+/* A sign that no number follows is part of the name, as in "en->de/loss". */
+bool guard_rule_parse(const char *text, guard_rule_t *rule)
+{
+    const char *end = text + strlen(text), *sign = end;
+    while (sign > text && *sign != '>' && *sign != '<')
+        sign--;
+    *rule = (guard_rule_t){.metric = path_format("%s", text)};
+    if (*sign != '>' && *sign != '<')
+        return *text;
+    const char *at = sign + 1 + (sign[1] == '=');
+    at += strspn(at, " ");
+    if (*at && !is_digit(*at) && !strchr("+-.", *at))
+        return true;
+    if (!(at = number_parse(at, end, &rule->bound)))
+        return false;
+    rule->sign = *sign;
+    rule->is_inclusive = sign[1] == '=';
+    rule->is_multiple = *at == 'x' || *at == 'X';
+    while (sign > text && sign[-1] == ' ')
+        sign--;
+    rule->metric = path_format("%.*s", (int)(sign - text), text);
+    return sign > text && at + rule->is_multiple == end && isfinite(rule->bound)
+           && (!rule->is_multiple || rule->bound > 0);
 }
 
 /* As in Slurm's --mem, every unit is a power of 1024. */
@@ -163,6 +200,8 @@ static train_status_t refuse(const setting_t *setting, const char *origin, const
         [TYPE_DIRECTORY] = "a directory's path",
         [TYPE_SWITCH] = "true or false",
         [TYPE_DURATION] = "a time such as 90, 90s, 5m or 2h",
+        [TYPE_INTERVAL] = "a time such as 90s, 5m or 2h, or a count such as 1000steps",
+        [TYPE_GUARDS] = "NAME, NAME>10, NAME<0.1 or NAME>3x",
         [TYPE_SIZE] = "a size such as 512M or 2G",
         [TYPE_OBJECT] = "a JSON object",
         [TYPE_ASSIGNMENTS] = "KEY=VALUE",
@@ -210,6 +249,7 @@ static bool is_acceptable(const setting_t *setting, const char *text)
     bool unused;
     int64_t first, last;
     address_t address;
+    guard_rule_t rule;
     switch (setting->type) {
     case TYPE_STEPS:
         return step_range_parse(text, &first, &last);
@@ -223,6 +263,8 @@ static bool is_acceptable(const setting_t *setting, const char *text)
     case TYPE_RANKING:
         return *ranking_parse(text).metric.text
                && (ranking_parse(text).direction || !strchr(text, ':'));
+    case TYPE_GUARDS:
+        return guard_rule_parse(text, &rule);
     case TYPE_RANKS:
         return rank_list_has(text, 0, &unused);
     default:
@@ -242,7 +284,7 @@ train_status_t setting_put_text(json_t *settings, const setting_t *setting, cons
                     setting->type == TYPE_URL ? "..." : text);
     if (setting->may_be_auto && strcasecmp(text, "auto") == 0)
         return put(settings, setting->field.key, json_string("auto"));
-    if (setting->may_be_auto && strcasecmp(text, "never") == 0)
+    if (setting->type == TYPE_INTERVAL && strcasecmp(text, "never") == 0)
         return put(settings, setting->field.key, json_real(0));
     if (setting->type == TYPE_FILE || setting->type == TYPE_FILES
         || setting->type == TYPE_DIRECTORY)
@@ -259,7 +301,11 @@ train_status_t setting_put_text(json_t *settings, const setting_t *setting, cons
             return FAIL(TRAIN_ERR_SETTING, "%s: %s is over the limit of %d", origin, text,
                         setting->most ? setting->most : INT32_MAX);
         return put(settings, setting->field.key, json_integer(count));
+    case TYPE_INTERVAL:
     case TYPE_DURATION:
+        if (setting->type == TYPE_INTERVAL && step_count_parse(text, &count))
+            return put(settings, setting->field.key,
+                       json_string(path_format("%" PRId64 "steps", count).text));
         if (duration_parse(text, &seconds))
             return put(settings, setting->field.key, json_real(seconds));
         break;
@@ -277,7 +323,8 @@ train_status_t setting_put_text(json_t *settings, const setting_t *setting, cons
         break;
     case TYPE_FILES:
     case TYPE_LIST:
-        if (!*text && setting->type == TYPE_FILES)
+    case TYPE_GUARDS:
+        if (setting->type != TYPE_LIST && !is_acceptable(setting, text))
             break;
         return json_array_append_new(collection(settings, setting), json_string(text)) == 0
                    ? TRAIN_OK
@@ -311,7 +358,8 @@ train_status_t setting_put_json(json_t *settings, const setting_t *setting, json
     if (json_is_object(value) && type == TYPE_ASSIGNMENTS)
         return put_assignment_object(collection(settings, setting), value);
     if (json_is_array(value)
-        && (type == TYPE_LIST || type == TYPE_FILES || type == TYPE_ASSIGNMENTS)) {
+        && (type == TYPE_LIST || type == TYPE_GUARDS || type == TYPE_FILES
+            || type == TYPE_ASSIGNMENTS)) {
         for (size_t i = 0; i < json_array_size(value); i++)
             TRY(setting_put_json(settings, setting, json_array_get(value, i), origin));
         return TRAIN_OK;
@@ -349,9 +397,10 @@ static size_t item_length(const setting_t *setting, const char *text, const char
 train_status_t setting_put_variable(json_t *settings, const setting_t *setting, const char *text,
                                     const char *origin)
 {
-    if (setting->type != TYPE_ASSIGNMENTS && setting->type != TYPE_LIST)
+    bool is_list = setting->type == TYPE_LIST || setting->type == TYPE_GUARDS;
+    if (setting->type != TYPE_ASSIGNMENTS && !is_list)
         return setting_put_text(settings, setting, text, origin);
-    const char *separators = setting->type == TYPE_LIST ? " \t\r\n" : ", \t\r\n";
+    const char *separators = is_list ? " \t\r\n" : ", \t\r\n";
     while (*(text += strspn(text, separators))) {
         size_t length = item_length(setting, text, separators);
         AUTO_FREE char *item = string_format("%.*s", (int)length, text);

@@ -15,6 +15,20 @@ train_status_t setting_put_variable(json_t *settings, const setting_t *setting, 
 /* "90", "90s", "500ms", "5m", "2h", "1d", "1h30m", "1:30:00" or "1-00:00:00". */
 bool duration_parse(const char *text, double *seconds);
 
+/* "1000steps", or "1step". */
+bool step_count_parse(const char *text, int64_t *steps);
+
+/* "NAME", "NAME>10", "NAME<=0.1" or "NAME>3x". */
+typedef struct guard_rule {
+    path_t metric;
+    char sign; /* '>' or '<' for the values that are bad; 0 for no bound */
+    bool is_inclusive;
+    bool is_multiple; /* of the recent median */
+    double bound;
+} guard_rule_t;
+
+bool guard_rule_parse(const char *text, guard_rule_t *rule);
+
 /* True for "yes", "off", "1" and the like, which it stores in *on. */
 bool switch_parse(const char *text, bool *on);
 

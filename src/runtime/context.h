@@ -6,6 +6,7 @@
 #include "runtime/checkpoint/saves.h"
 #include "runtime/checkpoint/training_state.h"
 #include "runtime/loop/parts.h"
+#include "runtime/snapshots/snapshots.h"
 
 #include "store/policy/save_schedule.h"
 #include "tune/pruner.h"
@@ -30,6 +31,8 @@ typedef struct start_facts {
     trial_address_t *trial;
     strings_t hosts;
     char *attempt_id, *metadata, *experiment_dir, *root;
+    char *snapshots_in; /* as the record had it */
+    skips_t skips;
 } start_facts_t;
 
 typedef struct stopping {
@@ -38,7 +41,8 @@ typedef struct stopping {
     double limit, least_margin_s;
     save_schedule_t schedule;
     double last_checkpoint;
-    experience_t earlier; /* of the attempts before, for an automatic interval */
+    trial_point_t last_point; /* of that; only on rank 0 */
+    experience_t earlier;     /* of the attempts before, for an automatic interval */
     double last_poll, longest_gap_s;
     int64_t checkpoint_poll_step; /* if the latest poll said not to save; else -1 */
     atomic_bool warned_of_no_polls, has_called_should_stop;
@@ -93,6 +97,7 @@ struct train_context {
     training_state_t training;
     audit_t audit;
     saves_t saves;
+    snapshots_t snapshots;
     publisher_t publisher; /* the other ranks only make room with theirs */
     stopwatch_t stopwatch; /* only rank 0's counts */
 
@@ -117,7 +122,8 @@ static inline bool context_is_recording(train_context_t *ctx)
 static inline trial_start_t context_trial_start(const train_context_t *ctx)
 {
     bool is_own = ctx->origin.is_own && ctx->origin.path;
-    return (trial_start_t){ctx->origin.first_step, ctx->origin.path,
+    return (trial_start_t){ctx->origin.first_step,
+                           ctx->origin.is_snapshot ? NULL : ctx->origin.path,
                            is_own ? &ctx->origin.preview.manifest : NULL};
 }
 
@@ -160,12 +166,15 @@ typedef enum save_due {
     DUE_INTERIM,
     DUE_CHECKPOINT,
 } save_due_t;
-/* Both in one, for a save that the library then makes itself. */
-save_due_t stopping_poll_for_state_save(train_context_t *ctx);
+/* Both in one, for a save that the library then makes itself. It combines the ranks' *snapshot_bits
+ * on the way. */
+save_due_t stopping_poll_for_state_save(train_context_t *ctx, int64_t next_step,
+                                        unsigned *snapshot_bits);
 /* After such a save: was it for a stop, and is it worth another try? */
 bool stopping_take_retry(train_context_t *ctx);
 /* A program that has been told of a reason is taken to have ended for it. */
 train_stop_reason_t stopping_tell_reason(const train_context_t *ctx);
+void stopping_note_save(train_context_t *ctx, int64_t next_step);
 void stopping_note_failed_save(train_context_t *ctx);
 /* Has the program called train_should_stop, or been told of a reason? */
 bool stopping_is_heeded(const train_context_t *ctx);

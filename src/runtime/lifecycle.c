@@ -194,6 +194,7 @@ static void close_trial(train_context_t *ctx)
         let_save_finish(ctx, true, false);
     saved_error_t saved =
         error_save(atomic_load(&ctx->shared->has_failed) ? TRAIN_OK : saves_settle(ctx));
+    bool are_snapshots_needless = snapshots_wind_up(ctx), has_ended_well = false;
     service_stop(ctx);
     stopping_warn_if_unpolled(ctx, true);
     pthread_mutex_lock(&ctx->loop.mutex);
@@ -207,6 +208,7 @@ static void close_trial(train_context_t *ctx)
         if (has_lost_work_unawares(ctx))
             record_lost_work(ctx);
         outcome = error_save(shutdown_finish(ctx, stopping_final_status(ctx)));
+        has_ended_well = outcome.status == TRAIN_OK && !ctx->loop.is_dying;
         loop_close(&ctx->loop);
         if (ctx->layout.rank == 0)
             conclude(ctx);
@@ -217,6 +219,7 @@ static void close_trial(train_context_t *ctx)
             FAIL(TRAIN_ERR_STATE, "the trial has already been ended by a failure or a signal"));
     }
     saver_stop(ctx);
+    snapshots_close(ctx, has_ended_well, are_snapshots_needless);
     trash_stop(&ctx->publisher.store.trash);
     move_to(ctx, CONTEXT_FINISHED);
 }

@@ -29,6 +29,8 @@ static const field_t facts_fields[] = {
     {FIELD(start_facts_t, metadata)},
     {FIELD(start_facts_t, experiment_dir)},
     {FIELD(start_facts_t, root)},
+    {FIELD(start_facts_t, snapshots_in)},
+    {NESTED(FIELD_LIST, start_facts_t, skips, skip_schema)},
     {0},
 };
 static const schema_t facts_schema = {sizeof(start_facts_t), facts_fields};
@@ -104,7 +106,9 @@ static json_t *describe_for_all(const startup_t *startup)
                                json_to_text(startup->settings.metadata ? startup->settings.metadata
                                                                        : trial->record.metadata),
                            .experiment_dir = experiment_dir.text,
-                           .root = root.text};
+                           .root = root.text,
+                           .snapshots_in = trial->record.snapshots_in,
+                           .skips = trial->record.skips};
     bool is_whole = facts.launch && facts.metadata;
     FOR_EACH_ITEM (startup->ranks, index, rank)
         if (json_get_int(rank, "local_rank", -1) == 0)
@@ -135,12 +139,9 @@ static train_status_t adopt(train_context_t *ctx, const json_t *from_root)
     };
     ctx->storage =
         (train_storage_t){facts->root, facts->experiment_dir, facts->trial->directory, NULL};
-    publisher_init(&ctx->publisher, ctx->storage.trial_dir,
-                   (retention_t){.keep = ctx->settings.keep,
-                                 .keep_by = ctx->settings.keep_by,
-                                 .is_guarded = ctx->settings.guard.count});
+    publisher_init(&ctx->publisher, ctx->storage.trial_dir, retention_of(&ctx->settings));
     ctx->publisher.store.trash = (trash_t){stopping_is_in_grace_period, .data = ctx};
-    if (ctx->layout.rank == 0 && ctx->settings.keep_by && !ctx->settings.keep)
+    if (ctx->layout.rank == 0 && ctx->settings.keep_by && !ctx->publisher.retention.keep)
         say("--keep-by has no effect without --keep: every checkpoint is kept");
     return params_init(&ctx->params, &ctx->settings);
 }
@@ -173,6 +174,9 @@ static void prepare_for_hooks(const startup_t *startup)
     warn_if_unserved(startup, "on_checkpoint", startup->settings.on_checkpoint);
     warn_if_unserved(startup, "on_end", startup->settings.on_end);
     warn_if_unserved(startup, "mlflow", startup->settings.mlflow);
+    if (!interval_is_never(startup->settings.snapshot_every))
+        warn_if_unserved(startup, "snapshot_every",
+                         interval_is_set(startup->settings.snapshot_every));
 
     publisher_t *publisher = &startup->ctx->publisher;
     const trial_t *trial = startup->trial;
@@ -191,7 +195,7 @@ static train_status_t start_writer(startup_t *startup)
     attempt_record_t *attempt = record_last_attempt(&trial->record);
     attempt->world_size = ctx->layout.size;
     attempt->first_step = ctx->origin.first_step;
-    TRY(string_assign(&attempt->checkpoint, ctx->origin.path));
+    TRY(string_assign(&attempt->checkpoint, context_trial_start(ctx).checkpoint));
     if (trial->record.versions)
         TRY(string_assign(&trial->record.versions->mpi, comm_library_version().text));
     TRY(trial_set_ranks(trial, startup->ranks));
@@ -212,7 +216,7 @@ static train_status_t start_writer(startup_t *startup)
         &ctx->losses,
         &ctx->stopwatch,
         &ctx->trial_loss};
-    TRY(guard_open(&ctx->guard, &ctx->settings.guard, ctx->names, &ctx->publisher));
+    TRY(guard_open(&ctx->guard, &ctx->settings, ctx->names, &ctx->publisher));
     TRY(store_take_over(&ctx->publisher.store));
     TRY(audit_try_storage(ctx));
     TRY(resume_prepare_root(ctx, &trial->record));
@@ -277,6 +281,7 @@ static train_status_t run_stages(startup_t *startup, const train_options_t *opti
     TRY(share_facts(startup));
     tell_wrapper_of_trial(ctx);
 
+    TRY(snapshots_begin(ctx, startup->trial));
     TRY(resume_begin(ctx, startup->trial));
     TRY(comm_agree(open_metric_path(ctx)));
     /* Last, so that no later failure has a writer to stop. */

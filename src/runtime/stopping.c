@@ -5,7 +5,7 @@
 #include "site/scheduler.h"
 #include "store/policy/stop_margin.h"
 
-/* Bits of a poll. The low ones are 1 << a train_stop_reason_t. */
+/* Bits of a poll. The low ones are 1 << a train_stop_reason_t, and the high ones the snapshots'. */
 enum {
     REASON_BITS = 0xff,
     CHECKPOINT_DUE = 1 << 8,
@@ -16,7 +16,8 @@ enum {
     INTERIM_DUE = 1 << 13,
     MEASURE_DUE = 1 << 14, /* a save, to learn how long one takes */
     HAS_TENSORS = 1 << 15,
-    RETRY_DUE = 1 << 16
+    RETRY_DUE = 1 << 16,
+    HAS_DATA_STEPS = 1 << 17
 };
 
 /* A stop's save is worth another try, but a full disk is not worth one in every step. */
@@ -57,7 +58,7 @@ static void find_limit(train_context_t *ctx)
     stopping->least_margin_s = stopping->limit - deadline;
     /* Half of a short limit is set aside as it is. */
     double whole_s = launch->limit_after > 0 ? fmin(launch->limit_after, left_s) : left_s;
-    if (settings->checkpoint_every != 0)
+    if (!interval_is_never(settings->checkpoint_every))
         stopping->schedule.measure_at =
             stopping->began + stop_margin_measure_after_s(stopping->least_margin_s, whole_s);
 }
@@ -68,11 +69,13 @@ void stopping_init(train_context_t *ctx)
     const settings_t *settings = &ctx->settings;
     stopping->limit = stopping->schedule.measure_at = INFINITY;
     if (ctx->layout.rank == 0) {
-        stopping->schedule =
-            save_schedule_make(settings->checkpoint_every, settings->checkpoint_every_is_auto);
+        stopping->schedule = save_schedule_make(settings->checkpoint_every, settings->keep_every);
         find_limit(ctx);
     }
-    stopping->last_checkpoint = clock_now();
+    /* After a start from a snapshot, the last one lies further back. */
+    stopping->last_checkpoint =
+        clock_now()
+        - fmax(stopwatch_training_s(&ctx->stopwatch) - stopping->last_point.training_s, 0);
     stopping->checkpoint_poll_step = -1;
     atomic_store(&stopping->retry_step, -1);
     stopping->next_decision = pruner_run_next_decision(&ctx->pruning, ctx->pruning.earlier_reports);
@@ -83,7 +86,7 @@ static experience_t experience_so_far(train_context_t *ctx, double now)
     attempt_times_t times = stopwatch_read(&ctx->stopwatch, now, now);
     experience_t all = ctx->stopping.earlier;
     all.running_s += times.training + times.saving;
-    all.saving_s += times.saving;
+    all.saving_s += fmax(times.saving - times.snapshots, 0);
     all.saves += times.saves;
     return all;
 }
@@ -112,7 +115,7 @@ static bool is_limit_near(train_context_t *ctx, double now)
     stopping->last_poll = now;
     save_costs_t costs = {atomic_load(&ctx->publisher.longest_save_s),
                           saves_are_busy(saves) ? now - saves->latest.began : -1,
-                          ctx->training.share.bytes};
+                          ctx->training.share ? ctx->training.share->bytes : 0};
     double margin_s =
         stop_margin_s(stopping->least_margin_s, stopping->limit - stopping->began, costs);
     return now + stopping->longest_gap_s + margin_s >= stopping->limit;
@@ -171,7 +174,11 @@ static unsigned poll_ranks(train_context_t *ctx, unsigned own, bool is_for_state
         bits |= ctx->saves.latest.manifest.is_interim ? INTERIM_DUE : CHECKPOINT_DUE;
     bits |=
         decision_bit(ctx) | (reports_so_far(ctx) >= ctx->stopping.next_decision ? DECISION_DUE : 0);
+    if (atomic_load_explicit(&ctx->guard.has_data_steps, memory_order_relaxed))
+        bits |= HAS_DATA_STEPS;
     train_status_t status = comm_combine_bits(&bits);
+    if (bits & HAS_DATA_STEPS)
+        atomic_store_explicit(&ctx->guard.has_data_steps, true, memory_order_relaxed);
     if (status == TRAIN_OK && bits & DECISION_DUE)
         status = await_decision(ctx, &bits);
     if (status != TRAIN_OK)
@@ -252,18 +259,34 @@ static void warn_of_unheeded_stop(train_context_t *ctx)
     ctx->stopping.warned_of_no_stop_polls = true;
 }
 
-/* `own` is HAS_TENSORS or 0. */
-static save_due_t poll_for_save(train_context_t *ctx, unsigned own, bool is_for_state)
+static unsigned date_bit(train_context_t *ctx, int64_t next_step)
+{
+    const stopping_t *stopping = &ctx->stopping;
+    bool needs_time = stopping->schedule.milestones.seconds > 0;
+    trial_point_t now = {next_step, needs_time ? stopwatch_training_s(&ctx->stopwatch) : 0};
+    return save_schedule_has_date(&stopping->schedule, stopping->last_point, now) ? CHECKPOINT_DUE
+                                                                                  : 0;
+}
+
+void stopping_note_save(train_context_t *ctx, int64_t next_step)
+{
+    ctx->snapshots.needs_interim_save = false;
+    ctx->stopping.last_checkpoint = clock_now();
+    ctx->stopping.last_point = (trial_point_t){next_step, stopwatch_training_s(&ctx->stopwatch)};
+}
+
+/* *own becomes the bits of all ranks. */
+static save_due_t poll_for_save(train_context_t *ctx, unsigned *own, bool is_for_state)
 {
     stopping_t *stopping = &ctx->stopping;
     audit_storage(ctx);
     /* The stop has been kept from one whose save failed. */
     bool is_heeded = stopping_is_heeded(ctx) || atomic_load(&stopping->retry_step) >= 0;
     atomic_store_explicit(&stopping->retry_step, -1, memory_order_relaxed);
-    unsigned bits = poll_ranks(ctx,
-                               own | (stopping->is_save_asked ? 0 : SAVE_NOT_ASKED)
-                                   | (is_heeded ? STOP_IS_HEEDED : 0),
-                               is_for_state);
+    unsigned bits = *own = poll_ranks(ctx,
+                                      *own | (stopping->is_save_asked ? 0 : SAVE_NOT_ASKED)
+                                          | (is_heeded ? STOP_IS_HEEDED : 0),
+                                      is_for_state);
     if (stopping->saves_asked && !(bits & STOP_IS_HEEDED))
         warn_of_unheeded_stop(ctx);
     bool for_stop = atomic_load(&stopping->reason) && bits & SAVE_NOT_ASKED;
@@ -284,17 +307,21 @@ static save_due_t poll_for_save(train_context_t *ctx, unsigned own, bool is_for_
 
 bool stopping_poll_for_checkpoint(train_context_t *ctx)
 {
-    return poll_for_save(ctx, 0, false);
+    int64_t step = recorder_position(&ctx->recorder).step;
+    return poll_for_save(ctx, &(unsigned){date_bit(ctx, step + (step < INT64_MAX))}, false);
 }
 
-save_due_t stopping_poll_for_state_save(train_context_t *ctx)
+save_due_t stopping_poll_for_state_save(train_context_t *ctx, int64_t next_step,
+                                        unsigned *snapshot_bits)
 {
     atomic_store_explicit(&ctx->stopping.pending.polls_for_stop, true, memory_order_relaxed);
     if (atomic_load_explicit(&ctx->shared->stop_reason, memory_order_relaxed))
         note_stop_said(ctx);
     /* A checkpoint of nothing would have a resume skip the steps before it. */
     bool has_tensors = atomic_load_explicit(&ctx->training.has_tensors, memory_order_relaxed);
-    return poll_for_save(ctx, has_tensors ? HAS_TENSORS : 0, true);
+    *snapshot_bits |= (has_tensors ? HAS_TENSORS : 0) | date_bit(ctx, next_step)
+                      | (ctx->snapshots.needs_interim_save ? INTERIM_DUE : 0);
+    return poll_for_save(ctx, snapshot_bits, true);
 }
 
 bool stopping_take_retry(train_context_t *ctx)
@@ -345,7 +372,8 @@ trial_status_t stopping_final_status(const train_context_t *ctx)
 void stopping_warn_if_unpolled(train_context_t *ctx, bool at_end)
 {
     stopping_t *stopping = &ctx->stopping;
-    if (!context_is(ctx, CONTEXT_RUNNING) || stopping->schedule.every_s == 0
+    if (!context_is(ctx, CONTEXT_RUNNING)
+        || !(stopping->schedule.every_s > 0 || stopping->schedule.every_steps)
         || atomic_load(&stopping->pending.polls_for_checkpoint))
         return;
     /* Early too, since a job that is killed never gets to its end. */

@@ -23,6 +23,7 @@ enum {
 #define CHECKPOINT_PREFIX "checkpoint_"
 #define DAMAGED_PREFIX "damaged_"
 #define DIVERGED_PREFIX "diverged_"
+#define REWOUND_PREFIX "rewound_"
 #define MANIFEST_FILE ".manifest.json"
 #define SCORE_FILE ".score.json"
 #define STATE_FILE_FORMAT "state-%05d-of-%05d.safetensors" /* the rank, and how many there are */

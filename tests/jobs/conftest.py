@@ -1,5 +1,6 @@
 """Every test runs in a directory of its own, with none of the caller's settings."""
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -19,6 +20,8 @@ def workspace(tmp_path, monkeypatch):
             monkeypatch.delenv(name)
     yield tmp_path
     harness.end_leftover_jobs()
+    for directory in harness.snapshot_directories(of=tmp_path):
+        shutil.rmtree(directory, ignore_errors=True)
 
 
 @pytest.fixture

@@ -213,6 +213,16 @@ def wait_in(way, job, status):
     return wait_for_mpirun(job, status) if way in ("wrapped", "mpirun") else job.wait(status)
 
 
+def snapshot_directories(local_storage="/dev/shm", of="."):
+    """Those of the trials below a directory."""
+    found = []
+    for directory in Path(local_storage).glob(f"libtrain-{os.geteuid()}-*"):
+        with contextlib.suppress(OSError):
+            if (directory / "trial").readlink().is_relative_to(Path(of).resolve()):
+                found.append(directory)
+    return found
+
+
 def process_stat(pid):
     """The fields of /proc/PID/stat after the name: the state, the parent..."""
     return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()

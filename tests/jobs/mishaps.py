@@ -13,7 +13,8 @@ SMALL = [f"--set={setting}" for setting in ("layers=1", "width=16", "context=8",
 # It runs each file of orders inside the cluster, where the hosts and their processes can be named.
 SERVANT = '''{ for ((i = 0; ; i++)); do
     until [ -e order.$i ]; do sleep 0.02; done; sh order.$i 2>/dev/null; rm order.$i
-done; } & exec "$@"'''
+done; } & "$@"; status=$?
+find /run/fakecluster/*/shm -name 'libtrain*' >left-in-memory; exit $status'''
 
 
 class Cluster:
@@ -37,9 +38,19 @@ class Cluster:
     def freeze(self, host):
         self.order(f"kill -STOP $(ip netns pids {host})")
 
-    def lose(self, host):
-        """As in a power cut, no process sees another die."""
-        self.order(f"all=$(ip netns pids {host}); kill -STOP $all; ip -n {host} link set eth0 down; kill -KILL $all")
+    def lose(self, *hosts):
+        """As in a power cut, no process sees another die, and what was in memory is gone."""
+        each = f"for host in {' '.join(hosts)}; do"
+        self.order(f"all=$({each} ip netns pids $host; done); kill -STOP $all; {each} ip -n $host link set eth0 down; done;"
+                   f"kill -KILL $all; {each} rm -rf /run/fakecluster/$host/shm/*; done")
+
+    def revive(self, *hosts):
+        self.order("".join(f"ip -n {host} link set eth0 up;" for host in hosts))
+
+    @staticmethod
+    def left_in_memory():
+        """Once the job has ended."""
+        return Path("left-in-memory").read_text().split()
 
 
 def failures(trial):

@@ -71,6 +71,14 @@ static const char *pass_guards(script_t *script, const char *line)
             if (script->has_restored ? script->restored_step > 0
                                      : !!train_get_checkpoint(script->ctx, NULL))
                 return NULL;
+        } else if (!strncmp(line, "once ", 5)) { /* in all of a test, for the word that follows */
+            line += 5;
+            char mark[64];
+            snprintf(mark, sizeof mark, "once-%.*s-%d", (int)strcspn(line, " "), line,
+                     script->rank);
+            FILE *file = fopen(mark, "wx");
+            if (!file || fclose(file))
+                return NULL;
         } else if (*line != '@' && *line != '#') {
             return line;
         } else if (strtoll(line + 1, NULL, 10) != (*line == '@' ? script->rank : script->step)) {

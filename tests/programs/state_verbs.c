@@ -309,6 +309,17 @@ VERB(state_save_if_due)
         printf("stop %d after step %" PRId64 "\n", script->rank, script->step);
 }
 
+/* Logs which data the step has, and a loss that is the first word for the data of any other. */
+VERB(learn)
+{
+    int64_t data_step = train_data_step(script->ctx, script->step);
+    double loss = 1 + (double)(data_step % 3) / 8;
+    for (char **bad = words[0] ? words + 1 : words; *bad; bad++)
+        loss = strtoll(*bad, NULL, 10) == data_step ? strtod(words[0], NULL) : loss;
+    train_log(script->ctx, "data", (double)data_step);
+    train_log(script->ctx, "loss", loss);
+}
+
 VERB(reason)
 {
     printf("reason %d\n", train_get_stop_reason(script->ctx));
@@ -341,6 +352,7 @@ const verb_t state_verbs[] = {{"tensor", tensor, false},
                               {"directory", directory, false},
                               {"directory_in_child", directory_in_child, false},
                               {"reason", reason, false},
+                              {"learn", learn, false},
                               {"bytes_read", bytes_read, false},
                               {"bytes_copied", bytes_copied, false},
                               {"restore", restore, false},

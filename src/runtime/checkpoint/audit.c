@@ -29,8 +29,8 @@ train_status_t audit_try_storage(train_context_t *ctx)
              "system that can rename a directory",
              train_last_error()));
     const settings_t *settings = &ctx->settings;
-    if (settings->checkpoint_every > 0 || settings->checkpoint_every_is_auto || settings->keep
-        || settings->on_checkpoint)
+    if (interval_is_set(settings->checkpoint_every) || interval_is_set(settings->keep_every)
+        || ctx->publisher.retention.keep || settings->on_checkpoint)
         return TRAIN_ERR_IO;
     say("%s", train_last_error());
     return TRAIN_OK;
@@ -107,7 +107,7 @@ static train_status_t check_restored(train_context_t *ctx, audit_news_t *news)
 
 static const char *promise_to_keep(const train_context_t *ctx)
 {
-    return ctx->origin.is_own ? ". That checkpoint is kept" : "";
+    return ctx->origin.is_own && !ctx->origin.is_snapshot ? ". That checkpoint is kept" : "";
 }
 
 /* What --init-from has left is said by the restore. */
@@ -173,6 +173,9 @@ train_status_t audit_restore(train_context_t *ctx)
 {
     /* A run from another trial's checkpoint may only be evaluating it. */
     TRY(ctx->origin.is_own ? audit_storage(ctx) : TRAIN_OK);
+    ctx->audit.has_listed_unrestored = false;
+    if (!ctx->saves.has_handed_over)
+        strings_free(&ctx->audit.unrestored);
     saved_error_t answer = training_state_ask_program(&ctx->training);
     lock(ctx);
     train_status_t status = check_adds(ctx);
@@ -232,7 +235,8 @@ static train_status_t list_unrestored(train_context_t *ctx, const strings_t *res
         return TRAIN_OK;
     TRY(origin_list_tensors(&ctx->origin, false, names));
     report_unread(ctx, names);
-    bool is_whole = strings_add_all(names, reset->all);
+    bool is_whole = strings_add_all(names, reset->all)
+                    && strings_add_all(names, ctx->snapshots.recovered.root_seal.unread.all);
     strings_sort_unique(names);
     return is_whole ? TRAIN_OK : FAIL_MEMORY();
 }
@@ -247,8 +251,9 @@ train_status_t audit_report(train_context_t *ctx, const audit_news_t *news, bool
         say("a resume would fail, as no restore has come after these tensors were added: %s. Make "
             "them and add them before the restore",
             strings_brief(&doomed).text);
-    if (ctx->saves.has_handed_over)
+    if (ctx->saves.has_handed_over || (ctx->audit.has_listed_unrestored && !has_news))
         return TRAIN_OK;
+    ctx->audit.has_listed_unrestored = true;
     lock(ctx);
     return comm_agree(unlock(ctx, list_unrestored(ctx, &reset)));
 }

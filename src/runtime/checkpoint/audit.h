@@ -11,7 +11,7 @@ typedef struct audit {
     /* Under the training state's mutex. */
     bool has_begun_step;
     int64_t begun_step; /* the first */
-    bool has_reported_unread;
+    bool has_reported_unread, has_listed_unrestored;
     late_restore_t late_restore;
 
     /* On rank 0. */

@@ -57,6 +57,7 @@ static train_status_t open_directory(train_context_t *ctx, int64_t next_step)
 
 train_status_t saves_open(train_context_t *ctx, int64_t next_step, train_status_t status)
 {
+    atomic_store(&ctx->snapshots.is_unwanted, true);
     status = comm_agree(status == TRAIN_OK ? audit_storage(ctx) : status);
     return saves_report(ctx, status == TRAIN_OK ? open_directory(ctx, next_step) : status);
 }

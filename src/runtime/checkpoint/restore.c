@@ -24,12 +24,14 @@ bool training_state_find(train_context_t *ctx, const char *name, train_tensor_t 
  * evaluating them. */
 static void prepare_for_saves(train_context_t *ctx)
 {
-    bool will_save = ctx->origin.is_own || ctx->settings.checkpoint_every > 0;
+    bool will_save = ctx->origin.is_own || interval_is_set(ctx->settings.checkpoint_every);
     training_state_t *state = &ctx->training;
     state->replicas.are_in_doubt |= ctx->origin.preview.inventory.count.odd_replicas
                                     && !origin_has_other_rank_count(&ctx->origin, ctx->layout.size);
     /* The save reports any failure, unless more tensors have mended it by then. */
     if (will_save && training_state_plan(ctx, false) == TRAIN_OK) {
+        if (ctx->origin.is_snapshot) /* its saves will use the slots */
+            return;
         training_state_reserve(ctx);
         staging_warm(&state->staging);
     }
@@ -52,7 +54,7 @@ static train_status_t check_is_in_time(train_context_t *ctx)
         HAS_TRAINED = 1,
         HAS_SOMETHING_TO_FILL = 2
     };
-    if (ctx->saves.has_handed_over)
+    if (ctx->saves.has_handed_over || (ctx->origin.is_snapshot && ctx->snapshots.count))
         return FAIL(
             TRAIN_ERR_STATE,
             "nothing was restored: this run started from %s, which has given way to its own "
@@ -78,10 +80,30 @@ static train_status_t fill_tensors(train_context_t *ctx)
     return comm_agree(late_restore_end(ctx));
 }
 
+static train_status_t warn_of_per_rank(train_context_t *ctx)
+{
+    const tensor_list_t *tensors = &ctx->training.registry.tensors;
+    buffer_auto_t own = {0};
+    strings_auto_t names = {0};
+    pthread_mutex_lock(&ctx->training.mutex);
+    for (size_t i = 0; i < tensors->count; i++)
+        if (tensors->all[i].entry.is_per_rank && !tensors->all[i].is_optional)
+            buffer_append_packed(&own, given_name(tensors->all[i].entry.name, true).text);
+    pthread_mutex_unlock(&ctx->training.mutex);
+    TRY(team_gather_names(&ctx->team, &own, &names));
+    if (names.count)
+        say("--min-ranks cannot work: these tensors are per rank, and fewer ranks could not "
+            "restore "
+            "them: %s. Make them optional",
+            strings_brief(&names).text);
+    return TRAIN_OK;
+}
+
 train_status_t training_state_restore(train_context_t *ctx, int64_t *next_step)
 {
     training_state_t *state = &ctx->training;
     TRY(check_is_in_time(ctx));
+    saves_fence(ctx);
     train_status_t status = comm_agree(audit_restore(ctx));
     pthread_mutex_lock(&ctx->resume.mutex);
     pthread_mutex_lock(&state->mutex);
@@ -95,8 +117,12 @@ train_status_t training_state_restore(train_context_t *ctx, int64_t *next_step)
     resume_settle(ctx);
     *next_step = ctx->origin.first_step;
     pthread_mutex_unlock(&ctx->resume.mutex);
+    /* It was sound a moment ago, so a rank wants what lies on another host. */
+    if (status == TRAIN_ERR_FORMAT && ctx->origin.is_snapshot)
+        snapshots_leave_for_storage(ctx, train_last_error());
     TRY(status);
-    atomic_store(&ctx->resume.has_restored, true);
+    if (!atomic_exchange(&ctx->resume.has_restored, true) && ctx->settings.min_ranks)
+        error_report(warn_of_per_rank(ctx));
     prepare_for_saves(ctx);
     return TRAIN_OK;
 }

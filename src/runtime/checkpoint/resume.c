@@ -9,6 +9,9 @@ static void announce(const train_context_t *ctx)
     const manifest_t *manifest = &origin->preview.manifest;
     if (!origin->path)
         say("resuming %s from the start: it has no checkpoint", ctx->storage.trial_dir);
+    else if (origin->is_snapshot)
+        say("resuming %s from a snapshot, at step %" PRId64, ctx->storage.trial_dir,
+            origin->first_step);
     else if (origin->is_own)
         say("resuming %s from %s, at step %" PRId64, ctx->storage.trial_dir,
             path_base_name(origin->path), origin->first_step);
@@ -21,25 +24,39 @@ static void announce(const train_context_t *ctx)
         say("the checkpoint was saved for a stop, and is flawed: %s", manifest->flaw);
 }
 
+/* A snapshot has no place in the line of checkpoints, which goes on from the newest. */
+static train_status_t follow_checkpoint(train_context_t *ctx)
+{
+    const origin_t *origin = &ctx->origin;
+    manifest_auto_t newest = {0};
+    const manifest_t *manifest = origin->is_snapshot ? &newest : &origin->preview.manifest;
+    int64_t number = -1;
+    if (origin->is_snapshot)
+        TRY(checkpoint_load_newest(ctx->storage.trial_dir, &origin->candidates.own, &newest,
+                                   &number));
+    else if (origin->is_own && origin->path)
+        number = checkpoint_number(path_base_name(origin->path));
+    atomic_store(&ctx->publisher.longest_save_s, origin->restarts_steps ? 0 : manifest->save_s);
+    return publisher_start_from(&ctx->publisher, manifest, number);
+}
+
 /* All on rank 0 that goes on from where the origin left off, but for the rows. */
 static train_status_t inherit(train_context_t *ctx)
 {
     const origin_t *origin = &ctx->origin;
     const manifest_t *own = context_trial_start(ctx).manifest;
-    TRY(publisher_start_from(&ctx->publisher, &origin->preview.manifest,
-                             own ? checkpoint_number(path_base_name(origin->path)) : -1));
-    atomic_store(&ctx->publisher.longest_save_s,
-                 origin->restarts_steps ? 0 : origin->preview.manifest.save_s);
+    TRY(follow_checkpoint(ctx));
+    ctx->stopping.last_point = publisher_last_point(&ctx->publisher);
     TRY(loss_watch_restart(&ctx->losses, own, ctx->names));
     atomic_store(&ctx->guard.finite_step, own ? own->finite_step : -1);
     stopwatch_inherit(&ctx->stopwatch, own ? manifest_training_s(own) : 0);
-    return own ? score_forget_if_repeated(origin->path, own) : TRAIN_OK;
+    return own && !origin->is_snapshot ? score_forget_if_repeated(origin->path, own) : TRAIN_OK;
 }
 
 static train_status_t note_lost_score(train_context_t *ctx, const trial_record_t *record)
 {
     const manifest_t *manifest = context_trial_start(ctx).manifest;
-    if (!manifest || !ctx->settings.keep_by)
+    if (!manifest || !ctx->settings.keep_by || ctx->origin.is_snapshot)
         return TRAIN_OK;
     /* An attempt that resumed from it has decided already, and has since moved the rows. */
     for (size_t i = record->attempts.count - 1; i-- > 0;) {
@@ -55,6 +72,7 @@ static train_status_t note_lost_score(train_context_t *ctx, const trial_record_t
 
 train_status_t resume_prepare_root(train_context_t *ctx, const trial_record_t *record)
 {
+    ctx->publisher.first_step = record_origin_step(record);
     TRY(inherit(ctx));
     return note_lost_score(ctx, record);
 }
@@ -145,6 +163,11 @@ static void verify_alone(train_context_t *ctx)
 void resume_hand_out_directory(train_context_t *ctx)
 {
     const origin_t *origin = &ctx->origin;
+    atomic_store(&ctx->snapshots.is_unwanted, true);
+    if (origin->is_snapshot) {
+        snapshots_leave_for_storage(ctx, "the program asks for its checkpoint's directory");
+        return;
+    }
     if (!atomic_load(&ctx->resume.has_restored) || !origin_is(origin, ORIGIN_VERIFIED))
         atomic_store(&ctx->resume.needs_directory, true);
     if (!atomic_load(&ctx->resume.has_directory)) {

@@ -49,10 +49,12 @@ static saved_error_t write_file(train_context_t *ctx, checkpoint_save_t *save, f
 {
     train_status_t status = error_restore(&save->outcome);
     if (status == TRAIN_OK && save->has_state)
-        status = snapshot_copy_late(&save->snapshot);
+        status = capture_copy_late(&save->capture);
+    if (save->serves_as_snapshot)
+        keeper_take_copy(&ctx->snapshots, status, save->capture.tally);
     enter(&ctx->saves, SAVE_WRITING);
     if (save->has_state)
-        status = snapshot_finish(&save->snapshot, status, seal);
+        status = capture_finish(&save->capture, status, seal);
     if (status == TRAIN_ERR_IO && ctx->layout.rank && !path_is_directory(ctx->storage.trial_dir))
         status = storage_is_not_shared(ctx, ctx->resources.host);
     return error_save(status);
@@ -80,8 +82,9 @@ static bool write_and_vote(train_context_t *ctx, checkpoint_save_t *save, waiter
     vote_t *vote = &ctx->vote.vote;
     file_seal_t seal = {0};
     saved_error_t outcome = write_file(ctx, save, &seal);
-    buffer_auto_t nan_names = save->snapshot.nan_names;
-    save->snapshot.nan_names = (buffer_t){0};
+    buffer_auto_t nan_names = save->capture.nan_names;
+    save->capture.nan_names = (buffer_t){0};
+    keeper_note_nans(&ctx->snapshots, &nan_names);
     if (!await_vote(ctx, waiter, NULL))
         return false;
     bool has_files =
@@ -91,7 +94,7 @@ static bool write_and_vote(train_context_t *ctx, checkpoint_save_t *save, waiter
         outcome = error_save(storage_is_not_shared(ctx, path_format("rank %d", stray).text));
     sigset_t mask = loop_lock(&ctx->loop);
     vote_add_outcome(vote, ctx->layout.rank, &outcome);
-    vote_cast(vote, save->snapshot.tally, save->has_state ? &seal : NULL, &nan_names);
+    vote_cast(vote, save->capture.tally, save->has_state ? &seal : NULL, &nan_names);
     loop_unlock(&ctx->loop, &mask);
     return true;
 }

@@ -43,6 +43,12 @@ train_status_t saves_report(train_context_t *ctx, train_status_t status)
     return error_restore(&failure);
 }
 
+void saves_fence(train_context_t *ctx)
+{
+    saver_fence(&ctx->saves);
+    keeper_await(&ctx->snapshots, KEEPER_COPYING, KEEPER_COPYING);
+}
+
 /* Gives how the latest save of the state went. */
 static train_status_t collect(train_context_t *ctx)
 {
@@ -65,7 +71,9 @@ static train_status_t collect(train_context_t *ctx)
 static train_status_t check_own_part(train_context_t *ctx, const checkpoint_save_t *save,
                                      own_findings_t *findings)
 {
-    collect(ctx);
+    if (!save->is_only_snapshot)
+        collect(ctx);
+    saves_fence(ctx);
     if (!context_is(ctx, CONTEXT_RUNNING))
         return FAIL(TRAIN_ERR_STATE, "the job is ending");
     TRY(guard_allow_checkpoint(&ctx->guard));
@@ -77,19 +85,29 @@ static train_status_t check_own_part(train_context_t *ctx, const checkpoint_save
     return findings->flaw.status == TRAIN_ERR_STATE ? TRAIN_OK : error_restore(&findings->flaw);
 }
 
+/* One that has not fenced since the save before is not trusted to fence after this one. A snapshot
+ * may come after any step, and so needs a program that fences in each. */
+static bool will_fence(train_context_t *ctx, const checkpoint_save_t *save)
+{
+    return save->is_only_snapshot ? ctx->snapshots.fenced_steps > 1
+                                  : atomic_exchange(&ctx->training.has_fenced, false);
+}
+
 static accord_t own_accord(train_context_t *ctx, const checkpoint_save_t *save,
                            const own_findings_t *findings)
 {
     training_state_t *state = &ctx->training;
     /* A job that is about to end gains nothing from a copy, and may not live to write it. */
-    bool is_stopping = atomic_load(&ctx->stopping.reason) || atomic_load(&ctx->shared->stop_signal);
+    bool is_stopping =
+        !save->is_only_snapshot
+        && (atomic_load(&ctx->stopping.reason) || atomic_load(&ctx->shared->stop_signal));
     bool has_remark = findings->flaw.status == TRAIN_OK && *findings->flaw.text;
     accord_t accord = {.next_step = save->manifest.next_step,
                        .inverted_next_step = ~save->manifest.next_step,
                        .step = recorder_position(&ctx->recorder).step,
                        .id = ctx->layout.rank ? 0 : (int64_t)(random_seed() >> 16),
-                       .must_block =
-                           !save->has_only_state || is_stopping || saver_start(ctx) != TRAIN_OK,
+                       .must_block = !save->has_only_state || is_stopping
+                                     || (!save->is_only_snapshot && saver_start(ctx) != TRAIN_OK),
                        .needs_directory = atomic_load(&ctx->resume.needs_directory)
                                           || !atomic_load(&ctx->resume.has_restored),
                        .has_tensors = atomic_load(&state->has_tensors),
@@ -97,8 +115,7 @@ static accord_t own_accord(train_context_t *ctx, const checkpoint_save_t *save,
                        .has_news = findings->news.reset.size || findings->news.doomed.size,
                        .is_flawed = findings->flaw.status != TRAIN_OK,
                        .ranks_from_remark = has_remark ? ctx->layout.size - ctx->layout.rank : 0};
-    /* One that has not fenced since the save before is not trusted to fence after this one. */
-    bool has_fenced = atomic_exchange(&state->has_fenced, false);
+    bool has_fenced = will_fence(ctx, save);
     pthread_mutex_lock(&state->mutex);
     accord.is_unplanned = !state->is_planned;
     for (size_t i = 0; !has_fenced && i < state->registry.tensors.count; i++)
@@ -143,8 +160,8 @@ static train_status_t plan_if_needed(train_context_t *ctx, checkpoint_save_t *sa
     if (is_unplanned || save->knows_replicas)
         TRY(training_state_plan(ctx, save->knows_replicas));
     /* Most that differ do so from the start, and there may be no chance to take this save again. */
-    if (save->knows_replicas || ctx->saves.has_handed_over || !save->heeds_fences
-        || !replicas->are_compared_late)
+    if (save->knows_replicas || ctx->saves.has_handed_over || save->is_only_snapshot
+        || !save->heeds_fences || !replicas->are_compared_late)
         return TRAIN_OK;
     save->knows_replicas = true;
     return training_state_plan(ctx, true);
@@ -158,8 +175,10 @@ train_status_t saves_begin(train_context_t *ctx, checkpoint_save_t *save, train_
     status = check_own_part(ctx, save, &findings);
     if (own.status == TRAIN_OK)
         own = error_save(status);
-    atomic_store(&ctx->saves.has_begun, true);
-    pending_requests_note_begin(&ctx->stopping.pending);
+    if (!save->is_only_snapshot) {
+        atomic_store(&ctx->saves.has_begun, true);
+        pending_requests_note_begin(&ctx->stopping.pending);
+    }
 
     accord_t accord = own_accord(ctx, save, &findings);
     accord.has_failed = own.status != TRAIN_OK;
@@ -196,33 +215,42 @@ static train_status_t choose_name(train_context_t *ctx, checkpoint_save_t *save)
 static train_status_t copy_early(train_context_t *ctx, checkpoint_save_t *save)
 {
     training_state_t *state = &ctx->training;
-    if (save->is_in_background && training_state_reserve(ctx) != TRAIN_OK
+    slot_t *slot = &ctx->snapshots.own[save->has_slot ? save->slot : 0];
+    if (save->has_slot)
+        save->slot_failure =
+            error_save(snapshots_empty_slot(ctx, slot, share_file_bytes(state->share)));
+    bool is_in_slot = save->has_slot && save->slot_failure.status == TRAIN_OK;
+    if (!is_in_slot && save->is_only_snapshot)
+        return error_restore(&save->slot_failure);
+    if (!is_in_slot && save->is_in_background && training_state_reserve(ctx) != TRAIN_OK
         && !ctx->saves.warned_of_memory) {
         say("there is too little memory for a copy of the state, so training waits while some of "
             "it is written");
         ctx->saves.warned_of_memory = true;
     }
-    save->snapshot = (snapshot_t){
-        .share = &state->share,
-        .staged = state->staging.memory,
-        .staging_bytes = save->is_in_background ? state->staging.size : 0,
+    share_let_go(&save->capture.share);
+    save->capture = (capture_t){
+        .share = share_use(state->share),
+        .staged = is_in_slot ? slot->memory + state->share->header.size : state->staging.memory,
+        .staging_bytes = is_in_slot               ? state->share->bytes
+                         : save->is_in_background ? state->staging.size
+                                                  : 0,
         .heeds_fences = save->heeds_fences,
         .compares = !save->knows_replicas,
         .path = state_file_path(save->scratch_dir.text, ctx->layout.rank, ctx->layout.size),
         .go_on = saver_go_on,
         .make_room = saver_make_room,
         .data = ctx};
-    return snapshot_copy_early(&save->snapshot);
+    return capture_copy_early(&save->capture);
 }
 
-/* Collective, but the outcome is this rank's own. The ranks copy as if their replicas were equal,
- * and start over if they were not. */
-static train_status_t copy_and_compare(train_context_t *ctx, checkpoint_save_t *save)
+/* The ranks copy as if their replicas were equal, and start over if they were not. */
+train_status_t saves_copy(train_context_t *ctx, checkpoint_save_t *save)
 {
     saved_error_t own = error_save(copy_early(ctx, save));
     if (save->knows_replicas || !ctx->training.replicas.are_compared)
         return error_restore(&own);
-    int64_t sums[] = {(int64_t)(save->snapshot.tally & TALLY_MASK), own.status != TRAIN_OK};
+    int64_t sums[] = {(int64_t)(save->capture.tally & TALLY_MASK), own.status != TRAIN_OK};
     TRY(comm_allreduce(sums, COUNT_OF(sums), ELEMENT_INT64, TRAIN_REDUCE_SUM));
     if (sums[1] || is_tally_even((uint64_t)sums[0]))
         return error_restore(&own);
@@ -235,20 +263,23 @@ static train_status_t hand_over(train_context_t *ctx, const checkpoint_save_t *a
 {
     checkpoint_save_t *save = &ctx->saves.latest;
     manifest_clear(&save->manifest);
+    share_let_go(&save->capture.share);
     bool follows_io_failure = save->outcome.status == TRAIN_ERR_IO;
     *save = *agreed;
     save->follows_io_failure = follows_io_failure;
     ctx->saves.has_handed_over = true;
     atomic_store(&ctx->training.may_have_changed, false);
     atomic_store(&ctx->shared->is_saving, true);
-    attempt_times_t times = stopwatch_read(&ctx->stopwatch, 0, clock_now());
-    save->manifest.training_s = seconds_rounded(times.inherited + times.training);
+    save->manifest.training_s = stopwatch_training_s(&ctx->stopwatch);
     save->outcome = error_save(ctx->layout.rank == 0 ? choose_name(ctx, save) : TRAIN_OK);
     save->sync = flush_ask_for_sync(ctx);
-    train_status_t status = save->has_state ? copy_and_compare(ctx, save) : TRAIN_OK;
+    snapshots_offer_slot(ctx, save);
+    saved_error_t copied = error_save(save->has_state ? saves_copy(ctx, save) : TRAIN_OK);
+    snapshots_follow_copy(ctx, save, error_restore(&copied));
+    train_status_t status = error_restore(&copied);
     if (save->has_state && save->outcome.status == TRAIN_OK)
         save->outcome =
-            error_save(status == TRAIN_OK ? snapshot_write_unstaged(&save->snapshot) : status);
+            error_save(status == TRAIN_OK ? capture_write_unstaged(&save->capture) : status);
     saver_finish(ctx);
     ctx->saves.is_uncollected = agreed->is_in_background;
     return agreed->is_in_background ? TRAIN_OK : error_restore(&save->outcome);
@@ -257,6 +288,10 @@ static train_status_t hand_over(train_context_t *ctx, const checkpoint_save_t *a
 train_status_t saves_finish(train_context_t *ctx, checkpoint_save_t *save, train_status_t status)
 {
     saves_t *saves = &ctx->saves;
+    /* A program that was told to save in some step may call that one its next. */
+    int64_t next_step =
+        MAX(save->manifest.next_step,
+            save->has_only_state ? 0 : save->manifest.step + (save->manifest.step < INT64_MAX));
     atomic_store(&saves->must_retake, false);
     if (status == TRAIN_OK) {
         status = hand_over(ctx, save);
@@ -266,7 +301,7 @@ train_status_t saves_finish(train_context_t *ctx, checkpoint_save_t *save, train
         atomic_store(&ctx->shared->is_saving, saves_are_busy(saves));
     }
     /* Also after a failure, or a full disk would be tried again in every step. */
-    ctx->stopping.last_checkpoint = clock_now();
+    stopping_note_save(ctx, next_step);
     stopwatch_count_save(&ctx->stopwatch);
     if (save->has_only_state || status == TRAIN_OK) {
         saves->outcome = error_save(status);
@@ -287,17 +322,17 @@ train_status_t saves_save_state(train_context_t *ctx, int64_t next_step, bool is
 }
 
 /* Into `share`. Rank 0 names the tensors, even if nothing can be saved. */
-static train_status_t plan_from_remains(train_context_t *ctx, share_t *share)
+static train_status_t plan_from_remains(train_context_t *ctx, share_t **share)
 {
-    const snapshot_t *snapshot = &ctx->saves.latest.snapshot;
+    const capture_t *capture = &ctx->saves.latest.capture;
     tensor_list_t remains = {0};
-    train_status_t status = comm_agree(snapshot_list_remains(snapshot, &remains));
+    train_status_t status = comm_agree(capture_list_remains(capture, &remains));
     if (status == TRAIN_OK)
         status = training_state_plan_for(ctx, &remains, share);
     free(remains.all);
     TRY(status);
     bool remains_whole =
-        snapshot_is_staged_whole(snapshot) && !atomic_load(&ctx->training.may_have_changed);
+        capture_is_staged_whole(capture) && !atomic_load(&ctx->training.may_have_changed);
     return comm_agree(
         remains_whole ? TRAIN_OK
                       : FAIL(TRAIN_ERR_STATE,
@@ -319,7 +354,7 @@ static train_status_t retake(train_context_t *ctx)
                               .has_state = true,
                               .has_only_state = true,
                               .knows_replicas = true};
-    AUTO(share_free) share_t share = {0};
+    AUTO(share_let_go) share_t *share = NULL;
     /* A rank that has not come here may be in any blocking collective, which this cannot match. */
     TRY(comm_barrier_while(waiter_run_loop, &(waiter_t){.loop = &ctx->loop}));
     train_status_t status = plan_from_remains(ctx, &share);
@@ -332,6 +367,7 @@ static train_status_t retake(train_context_t *ctx)
 
 train_status_t saves_settle(train_context_t *ctx)
 {
+    saves_fence(ctx);
     train_status_t status = collect(ctx);
     return status == VERDICT_REPLICAS_DIFFER && atomic_load(&ctx->saves.must_retake) ? retake(ctx)
                                                                                      : status;

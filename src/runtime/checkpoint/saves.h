@@ -4,7 +4,7 @@
 #pragma once
 
 #include "store/publish/publisher.h"
-#include "store/state/snapshot.h"
+#include "store/state/capture.h"
 
 /* The verdict on a save whose late replicas have proved to differ. It is taken again. */
 #define VERDICT_REPLICAS_DIFFER TRAIN_ERR_UNAVAILABLE
@@ -16,7 +16,12 @@ typedef struct checkpoint_save {
     bool has_state, has_only_state, is_in_background;
     bool heeds_fences, follows_io_failure;
     bool knows_replicas; /* the plan has just been made from their checksums */
-    snapshot_t snapshot;
+    /* The copy may go to a slot of the snapshots, in place of the staging memory. It may then be a
+     * snapshot as well, or be nothing else. */
+    bool has_slot, serves_as_snapshot, is_only_snapshot;
+    int slot;
+    saved_error_t slot_failure; /* why this rank could not use it */
+    capture_t capture;
     saved_error_t outcome; /* this rank's so far, and in the end the verdict */
     /* On rank 0. */
     int64_t number;
@@ -66,7 +71,13 @@ train_status_t saves_settle(train_context_t *ctx);
 train_status_t saves_begin(train_context_t *ctx, checkpoint_save_t *save, train_status_t status);
 train_status_t saves_finish(train_context_t *ctx, checkpoint_save_t *save, train_status_t status);
 
+/* For snapshots, after saves_begin. Collective, but the outcome is this rank's own. */
+train_status_t saves_copy(train_context_t *ctx, checkpoint_save_t *save);
+
 /* The rest are local. */
+
+/* Until no thread reads the program's tensors. */
+void saves_fence(train_context_t *ctx);
 
 /* Rank 0 tells the user and trial.json of a failure. */
 train_status_t saves_report(train_context_t *ctx, train_status_t status);
@@ -77,7 +88,7 @@ void saver_finish(train_context_t *ctx);
 /* Clears up after a save that has failed, and reports that. */
 train_status_t saver_give_up(train_context_t *ctx, const checkpoint_save_t *save,
                              train_status_t status);
-/* A snapshot's go_on and make_room. */
+/* A capture's go_on and make_room. */
 train_status_t saver_go_on(void *ctx);
 void saver_make_room(void *ctx, bool is_full);
 /* publisher_make_room, for the thread that has the coming save. */
@@ -90,6 +101,11 @@ void saver_stop(train_context_t *ctx);
 static inline bool saves_are_busy(const saves_t *saves)
 {
     return atomic_load(&saves->phase) != SAVE_OVER;
+}
+
+static inline bool saves_need_their_copy(const saves_t *saves)
+{
+    return saves_are_busy(saves) || atomic_load(&saves->must_retake);
 }
 
 /* For a host that finds no trial where the others do. */

@@ -1,6 +1,5 @@
 #include "comm/comm.h"
 #include "formats/rank_groups.h"
-#include "platform/memory_room.h"
 #include "runtime/context.h"
 
 enum {
@@ -39,23 +38,29 @@ train_status_t training_state_add(train_context_t *ctx, const train_tensor_t *te
     pthread_mutex_unlock(&state->mutex);
     /* The program may now free the memory that the name had. */
     if (replaces) {
-        saver_fence(&ctx->saves);
+        saves_fence(ctx);
         atomic_store(&state->may_have_changed, true);
     }
     return status;
+}
+
+memory_room_t training_state_find_room(train_context_t *ctx)
+{
+    training_state_t *state = &ctx->training;
+    if (!state->has_cgroup)
+        state->cgroup = cgroup_find("");
+    state->has_cgroup = true;
+    return memory_room_find("", &state->cgroup, ctx->layout.local_size);
 }
 
 train_status_t training_state_reserve(train_context_t *ctx)
 {
     training_state_t *state = &ctx->training;
     int64_t limit = ctx->settings.checkpoint_memory;
-    uint64_t wanted = limit < 0 ? state->share.bytes : MIN(state->share.bytes, (uint64_t)limit);
+    uint64_t wanted = limit < 0 ? state->share->bytes : MIN(state->share->bytes, (uint64_t)limit);
     if (wanted <= ROOM_GRAIN_BYTES)
         return staging_resize(&state->staging, wanted);
-    if (!state->has_cgroup)
-        state->cgroup = cgroup_find("");
-    state->has_cgroup = true;
-    memory_room_t room = memory_room_find("", &state->cgroup, ctx->layout.local_size);
+    memory_room_t room = training_state_find_room(ctx);
     bool fits = wanted <= room.bytes;
     TRY(staging_resize(&state->staging,
                        fits ? wanted : room.bytes - room.bytes % ROOM_GRAIN_BYTES));
@@ -100,7 +105,7 @@ static train_status_t learn_of_replicas(replica_facts_t *replicas, const portion
 }
 
 static train_status_t plan(train_context_t *ctx, const tensor_list_t *tensors, bool has_checksums,
-                           share_t *share)
+                           share_t **share)
 {
     const layout_t *layout = &ctx->layout;
     buffer_auto_t claims = {0}, all_claims = {0}, own = {0}, all_portions = {0};
@@ -113,8 +118,7 @@ static train_status_t plan(train_context_t *ctx, const tensor_list_t *tensors, b
     TRY(team_scatter_bytes(&ctx->team, &all_portions, tensors->count * sizeof(portion_t), &own));
     const portion_t *portions = (const portion_t *)own.data;
     TRY(learn_of_replicas(&ctx->training.replicas, portions, tensors->count));
-    share_free(share);
-    return comm_agree(share_make(tensors, portions, layout->rank, share));
+    return comm_agree(share_create(tensors, portions, layout->rank, share));
 }
 
 static train_status_t sum_replicas(tensor_list_t *tensors)
@@ -143,7 +147,7 @@ train_status_t training_state_plan(train_context_t *ctx, bool compares)
 }
 
 train_status_t training_state_plan_for(train_context_t *ctx, const tensor_list_t *tensors,
-                                       share_t *share)
+                                       share_t **share)
 {
     pthread_mutex_lock(&ctx->training.mutex);
     ctx->training.is_planned = false;

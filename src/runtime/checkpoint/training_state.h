@@ -1,7 +1,7 @@
 /* The tensors that the program has added, and what the ranks do with them together. */
 #pragma once
 
-#include "platform/cgroup.h"
+#include "platform/memory_room.h"
 #include "store/state/share.h"
 #include "store/state/staging.h"
 
@@ -30,7 +30,7 @@ typedef struct training_state {
     cgroup_t cgroup; /* from the first use of the staging memory */
     bool has_cgroup;
     /* A save in the background uses these. */
-    share_t share;
+    share_t *share; /* NULL until the first plan */
     staging_t staging;
 } training_state_t;
 
@@ -39,6 +39,8 @@ void training_state_init(training_state_t *state);
 train_status_t training_state_add(train_context_t *ctx, const train_tensor_t *tensor);
 /* What its train_state_check_f says, if it has one. */
 saved_error_t training_state_ask_program(training_state_t *state);
+/* How much more memory this rank may take, if every rank of its host takes as much. */
+memory_room_t training_state_find_room(train_context_t *ctx);
 /* Sizes the staging memory for the share, within --checkpoint-memory. It fails if the host or the
  * job's memory limit leaves less, and there may then be some all the same. */
 train_status_t training_state_reserve(train_context_t *ctx);
@@ -47,9 +49,9 @@ train_status_t training_state_reserve(train_context_t *ctx);
  * reads the replicas to find those that differ if it `compares`, and else takes them to be equal.
  */
 train_status_t training_state_plan(train_context_t *ctx, bool compares);
-/* The same for other tensors, by the checksums that they have, into a zeroed share. */
+/* The same for other tensors, by the checksums that they have. */
 train_status_t training_state_plan_for(train_context_t *ctx, const tensor_list_t *tensors,
-                                       share_t *share);
+                                       share_t **share);
 train_status_t training_state_check_replicas(train_context_t *ctx);
 
 /* restore.c. The first is collective, and agrees on its outcome. It leaves *next_step alone if it

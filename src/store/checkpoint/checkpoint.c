@@ -55,7 +55,8 @@ train_status_t checkpoint_list(const char *trial_dir, strings_t *names)
 train_status_t checkpoint_next_name(const char *trial_dir, path_t *name)
 {
     static const char *const prefixes[] = {CHECKPOINT_PREFIX, DAMAGED_PREFIX CHECKPOINT_PREFIX,
-                                           DIVERGED_PREFIX CHECKPOINT_PREFIX};
+                                           DIVERGED_PREFIX CHECKPOINT_PREFIX,
+                                           REWOUND_PREFIX CHECKPOINT_PREFIX};
     int64_t next = 0;
     for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
         strings_auto_t names = {0};

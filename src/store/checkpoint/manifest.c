@@ -37,6 +37,7 @@ static const field_t manifest_fields[] = {
     {FIELD(manifest_t, save_s)},
     {FIELD_AS("interim", manifest_t, is_interim)},
     {FIELD_AS("for_stop", manifest_t, is_for_stop)},
+    {FIELD_AS("milestone", manifest_t, is_milestone)},
     {FIELD_AS("hooked", manifest_t, is_hooked)},
     {FIELD(manifest_t, flaw)},
     {FIELD(manifest_t, nan_tensors)},

@@ -32,7 +32,7 @@ typedef struct manifest {
     json_t *source;
     int64_t next_step, step;
     int64_t since_step;  /* the first after that of the checkpoint before it; -1 if not known */
-    int64_t finite_step; /* the latest in which a guarded metric was seen finite, or -1 */
+    int64_t finite_step; /* the latest in which a guarded metric was seen to be good, or -1 */
     int world_size;
     double created;
     double training_s; /* that led up to it, over all attempts */
@@ -41,6 +41,7 @@ typedef struct manifest {
     bool restore_verifies; /* the program that saved it restores before it asks for a directory */
     double save_s;         /* that it took, up to this manifest; 0 if not known */
     bool is_interim, is_for_stop;
+    bool is_milestone; /* of --keep-every: retention never deletes it */
     bool is_hooked; /* --on-checkpoint is run for it, or for an earlier one with the same files */
     char *flaw;     /* why its tensors may not be the program's, or NULL */
     strings_t nan_tensors; /* a set */

@@ -13,7 +13,7 @@ static path_t path_of(const checkpoint_store_t *store, const store_entry_t *entr
     return path_join(store->trial_dir, entry->name);
 }
 
-static void skip_numbers_below(checkpoint_store_t *store, int64_t number)
+void store_skip_numbers(checkpoint_store_t *store, int64_t number)
 {
     int64_t next = atomic_load(&store->next_number);
     while (next < number && !atomic_compare_exchange_weak(&store->next_number, &next, number))
@@ -24,7 +24,7 @@ train_status_t store_take_over(checkpoint_store_t *store)
 {
     path_t name;
     TRY(checkpoint_next_name(store->trial_dir, &name));
-    skip_numbers_below(store, checkpoint_number(name.text));
+    store_skip_numbers(store, checkpoint_number(name.text));
     trash_add_leftovers(&store->trash, store->trial_dir);
     return TRAIN_OK;
 }
@@ -44,7 +44,7 @@ static bool add_entry(checkpoint_store_t *store, const char *name)
     store_entry_t *entry = &store->entries.all[store->entries.count++];
     *entry = (store_entry_t){.number = checkpoint_number(name)};
     snprintf(entry->name, sizeof entry->name, "%s", name);
-    skip_numbers_below(store, entry->number + 1);
+    store_skip_numbers(store, entry->number + 1);
     return true;
 }
 
@@ -104,6 +104,7 @@ static void describe(store_entry_t *entry, const manifest_t *manifest)
 {
     entry->is_described = true;
     entry->is_interim = manifest->is_interim;
+    entry->is_milestone = manifest->is_milestone;
     entry->step = manifest->step;
     entry->next_step = manifest->next_step;
     entry->finite_step = manifest->finite_step;

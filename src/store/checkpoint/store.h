@@ -19,8 +19,8 @@
 typedef struct store_entry {
     int64_t number;
     char name[32];
-    bool is_described, is_damaged; /* see store_describe, which sets the next four */
-    bool is_interim;
+    bool is_described, is_damaged; /* see store_describe, which sets the next five */
+    bool is_interim, is_milestone;
     int64_t step, next_step, finite_step;
     bool has_score; /* that will not change */
     score_t score;
@@ -52,10 +52,12 @@ train_status_t store_describe(const checkpoint_store_t *store, store_entry_t *en
 train_status_t store_load_newest(const checkpoint_store_t *store, manifest_t *manifest,
                                  int64_t *number);
 
-/* These two do no I/O, and any thread may call them. A row names its checkpoint before that exists,
- * so a failed one's number is not used again. */
+/* These three do no I/O, and any thread may call them. A row names its checkpoint before that
+ * exists, so a failed one's number is not used again. */
 path_t store_staging_path(const checkpoint_store_t *store, const char *id);
 int64_t store_take_number(checkpoint_store_t *store);
+/* Nor will any number below that be. */
+void store_skip_numbers(checkpoint_store_t *store, int64_t number);
 
 /* Until its one rename, nothing that a resume reads changes. */
 train_status_t store_commit(checkpoint_store_t *store, const char *staging_dir,

@@ -75,6 +75,7 @@ static train_status_t describe_trial(parent_t *parent, const manifest_t *manifes
     TRY(record_load(directory.text, &record));
     TRY(string_assign(&parent->id, record.id));
     TRY(string_assign(&parent->name, record.name));
+    TRY(hands_down ? skips_copy(&parent->skips, &record.skips) : TRAIN_OK);
     TRY(attempts_complete(&record, directory.text));
     const attempt_record_t *saver = saver_of(&record, manifest);
     if (saver && !saver->settings)
@@ -201,6 +202,7 @@ train_status_t parent_adopt(trial_t *trial, const settings_t *settings, parent_t
         hold_release(record->parent->checkpoint, trial->directory);
     TRY(parent_secure(parent, settings, trial->directory));
     SWAP(record->parent, *parent);
+    TRY(skips_copy(&record->skips, &record->parent->skips));
     path_t name = origin_name(word_of(settings));
     TRY(string_assign(&record->init_from, settings->init_from ? name.text : NULL));
     TRY(string_assign(&record->from_checkpoint, settings->init_from ? NULL : name.text));

@@ -4,6 +4,7 @@
 #include "store/file_names.h"
 
 static const field_t fields[] = {
+    {FIELD(candidates_t, snapshot)},
     {FIELD(candidates_t, own_dir)},
     {FIELD(candidates_t, parent_dir)},
     {FIELD(candidates_t, own)},
@@ -73,7 +74,12 @@ candidate_t candidates_take(candidates_t *candidates)
     bool is_own = candidates->own.count;
     if (!candidates_count(candidates))
         return (candidate_t){.is_own = true};
+    if (candidates->snapshot) {
+        candidate_t snapshot = {path_format("%s", candidates->snapshot), true, true, true};
+        string_assign(&candidates->snapshot, NULL);
+        return snapshot;
+    }
     AUTO_FREE char *name = strings_take_last(is_own ? &candidates->own : &candidates->borrowed);
     return (candidate_t){path_join(is_own ? candidates->own_dir : candidates->parent_dir, name),
-                         is_own, is_own || !candidates->are_bare_weights};
+                         is_own, is_own || !candidates->are_bare_weights, false};
 }

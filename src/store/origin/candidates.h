@@ -1,4 +1,4 @@
-/* The checkpoints that a run may start from: the trial's own, and after those its parent's. */
+/* What a run may start from: a snapshot, the trial's own checkpoints, and then its parent's. */
 #pragma once
 
 #include "aggregate/team.h"
@@ -7,6 +7,7 @@
 /* Start it zeroed. */
 typedef struct candidates {
     json_t *source;
+    char *snapshot; /* the directory of one that has been verified, and has yet to be tried */
     char *own_dir, *parent_dir;
     strings_t own, borrowed; /* names in those, oldest first, that have yet to be tried */
     bool restarts_steps;     /* the borrowed ones are for --init-from */
@@ -23,12 +24,12 @@ void candidates_clear(candidates_t *candidates);
 
 static inline size_t candidates_count(const candidates_t *candidates)
 {
-    return candidates->own.count + candidates->borrowed.count;
+    return !!candidates->snapshot + candidates->own.count + candidates->borrowed.count;
 }
 
 typedef struct candidate {
     path_t path; /* empty for none */
-    bool is_own, has_manifest;
+    bool is_own, has_manifest, is_snapshot;
 } candidate_t;
 
 /* The newest that is left. */

@@ -8,6 +8,7 @@ static train_status_t adopt(origin_t *origin, const candidate_t *candidate, prev
     TRY(string_assign(&origin->path, *candidate->path.text ? candidate->path.text : NULL));
     SWAP(origin->preview, *preview);
     origin->is_own = candidate->is_own;
+    origin->is_snapshot = candidate->is_snapshot;
     origin->restarts_steps = !candidate->is_own && origin->candidates.restarts_steps;
     origin->first_step = origin->restarts_steps ? 0 : origin->preview.manifest.next_step;
     origin->has_sound_files = false;
@@ -80,6 +81,11 @@ static train_status_t check_files(origin_t *origin, const team_t *team, void *ma
     const preview_t *preview = &origin->preview;
     bool defers =
         *(bool *)may_defer && preview->manifest.restore_verifies && !preview->some_are_blind;
+    if (origin->is_snapshot) {
+        origin->has_sound_files = true;
+        atomic_store(&origin->state, ORIGIN_VERIFIED);
+        return TRAIN_OK;
+    }
     file_share_t share = {team->rank, preview->some_are_blind ? 1 : team->size, defers};
     TRY(team_agree(team, checkpoint_read_share(origin->path, &preview->manifest, share, NULL)));
     origin->has_sound_files = true;

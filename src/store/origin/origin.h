@@ -41,6 +41,7 @@ typedef struct origin {
     preview_t preview;
     int64_t first_step;
     bool is_own, restarts_steps;
+    bool is_snapshot;     /* each host has only its own ranks' files */
     bool has_sound_files; /* those besides the state's */
 } origin_t;
 

@@ -11,7 +11,12 @@ typedef struct kept_checkpoint {
     bool goes; /* the answer */
 } kept_checkpoint_t;
 
-/* `all` is oldest first, and `keep` is 0 for no limit. If `is_ranked`, the best are kept, and
- * otherwise the newest. Sets *cannot_rank if there are too many but none has a merit. */
-train_status_t keep_policy_choose(int64_t keep, bool is_ranked, kept_checkpoint_t *all,
-                                  size_t count, bool *cannot_rank);
+typedef struct keep_rule {
+    int64_t keep;   /* 0 for no limit */
+    bool is_ranked; /* those are the best, and otherwise the newest */
+    int64_t last;   /* how many of the newest stay besides. One always does */
+} keep_rule_t;
+
+/* `all` is oldest first. Sets *cannot_rank if there are too many but none has a merit. */
+train_status_t keep_policy_choose(keep_rule_t rule, kept_checkpoint_t *all, size_t count,
+                                  bool *cannot_rank);

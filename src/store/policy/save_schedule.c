@@ -1,9 +1,30 @@
 #include "store/policy/save_schedule.h"
 
-save_schedule_t save_schedule_make(double every_s, bool is_automatic)
+save_schedule_t save_schedule_make(interval_t every, interval_t milestones)
 {
-    return (save_schedule_t){is_automatic ? LEAST_CHECKPOINT_INTERVAL_S : fmax(every_s, 0),
-                             is_automatic, every_s < 0 && !is_automatic, INFINITY};
+    return (save_schedule_t){.every_s = every.is_auto ? LEAST_CHECKPOINT_INTERVAL_S
+                                                      : fmax(every.seconds, 0),
+                             .is_automatic = every.is_auto,
+                             .saves_interim = !interval_is_set(every) && !interval_is_never(every),
+                             .measure_at = INFINITY,
+                             .every_steps = every.steps,
+                             .milestones = milestones};
+}
+
+bool interval_falls_between(interval_t interval, trial_point_t earlier, trial_point_t later)
+{
+    if (interval.steps)
+        return later.next_step / interval.steps > earlier.next_step / interval.steps;
+    return interval.seconds > 0
+           && floor(later.training_s / interval.seconds)
+                  > floor(earlier.training_s / interval.seconds);
+}
+
+bool save_schedule_has_date(const save_schedule_t *schedule, trial_point_t last_save,
+                            trial_point_t now)
+{
+    return interval_falls_between((interval_t){.steps = schedule->every_steps}, last_save, now)
+           || interval_falls_between(schedule->milestones, last_save, now);
 }
 
 static save_reason_t decide(const save_schedule_t *schedule, save_moment_t moment, double best_s)

@@ -27,6 +27,22 @@ train_status_t publisher_start_from(publisher_t *publisher, const manifest_t *ma
     return unlock(publisher, schema_read(&manifest_schema, &publisher->previous, manifest->source));
 }
 
+static trial_point_t point_of(const manifest_t *manifest)
+{
+    return (trial_point_t){manifest->next_step, manifest_training_s(manifest)};
+}
+
+trial_point_t publisher_last_point(publisher_t *publisher)
+{
+    pthread_mutex_lock(&publisher->mutex);
+    trial_point_t point = point_of(&publisher->previous);
+    /* Another trial's time is not this one's, and nor are its steps after --init-from. */
+    if (publisher->previous_number < 0)
+        point = (trial_point_t){publisher->first_step, 0};
+    pthread_mutex_unlock(&publisher->mutex);
+    return point;
+}
+
 static train_status_t find_last_before(const publisher_t *publisher, bad_loss_t *loss)
 {
     const checkpoint_store_t *store = &publisher->store;
@@ -146,11 +162,13 @@ static train_status_t publish(publisher_t *publisher, publication_t *save)
     strings_auto_t new_nans = {0};
     TRY(refresh_for(store, &save->number));
     path_t name = checkpoint_name(save->number);
+    manifest->is_milestone = interval_falls_between(
+        publisher->retention.milestones, publisher_last_point(publisher), point_of(manifest));
+    manifest->is_interim &= !manifest->is_milestone;
     TRY(add_marks(publisher, save, &new_nans));
-    if (publisher->divergence
-        && (manifest->step >= publisher->diverged_in || marks_find_last_sound(manifest)))
-        return FAIL(TRAIN_ERR_STATE, "%s", publisher->divergence);
+    TRY(publisher_check_divergence(publisher, manifest));
     bool replaces = replaces_previous(publisher, save);
+    manifest->is_milestone |= replaces && publisher->previous.is_milestone;
     manifest->since_step = replaces ? publisher->previous.since_step : publisher->since_step;
     manifest->created = clock_unix();
     arrange_hook(publisher, manifest, name.text);

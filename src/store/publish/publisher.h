@@ -3,6 +3,7 @@
 #pragma once
 
 #include "store/checkpoint/marks.h"
+#include "store/policy/save_schedule.h"
 #include "store/publish/retention.h"
 
 /* Its functions take the mutex, so any thread may call them. */
@@ -15,13 +16,16 @@ typedef struct publisher {
     manifest_t previous;     /* of the latest checkpoint, or of the origin; zeroed for neither */
     int64_t previous_number; /* -1 unless that is the trial's own */
     int64_t since_step;      /* for the next manifest */
-    bool has_published;
+    int64_t first_step;      /* of the trial, which may go on from another's */
+    atomic_bool has_published;
 
     /* For --on-checkpoint. */
     bool queues_for_hook, has_seen_trainrun;
     double trainrun_due; /* on clock_now: by then it has taken up the trial, if it ever will */
 
-    int64_t diverged_in;
+    /* A checkpoint is refused if it is of the first step or later, or goes on from after the
+     * second. */
+    int64_t doubted_from, latest_next_step;
     const char *divergence; /* what is said of that; NULL until there is one */
 
     bool has_found_storage_full, warned_of_storage;
@@ -50,9 +54,21 @@ typedef struct publication {
 
 train_status_t publisher_publish(publisher_t *publisher, publication_t *publication);
 
-/* divergence.c. Sets aside the checkpoints from that step on, and those since any tensor or loss
- * went bad. Any more such are refused with `message`, which must outlive the publisher. */
-train_status_t publisher_note_divergence(publisher_t *publisher, int64_t step, const char *message);
+/* Where the latest checkpoint, or else the origin, left off. */
+trial_point_t publisher_last_point(publisher_t *publisher);
+
+typedef struct divergence {
+    int64_t step;             /* of the first bad value */
+    int64_t good_step;        /* the latest before that with a good one, or -1 */
+    int64_t latest_next_step; /* that a restart may go on from */
+    const char *message;      /* it must outlive the publisher */
+} divergence_t;
+
+/* divergence.c. Sets aside all checkpoints after the one that a restart should go on from. That is
+ * the newest that is known to be good; or, if none is, the newest that is not known to be bad. */
+train_status_t publisher_note_divergence(publisher_t *publisher, divergence_t divergence);
+/* For one that is about to be published. */
+train_status_t publisher_check_divergence(const publisher_t *publisher, const manifest_t *manifest);
 
 /* room.c */
 typedef struct room_request {

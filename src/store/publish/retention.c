@@ -16,6 +16,17 @@ typedef struct review {
     bool cannot_rank;
 } review_t;
 
+retention_t retention_of(const settings_t *settings)
+{
+    int64_t implied = settings->keep_by ? MIN(settings->keep_last, 1) : settings->keep_last;
+    return (retention_t){.keep = settings->keep ? settings->keep : implied,
+                         .keep_by = settings->keep_by,
+                         .is_guarded = settings->guard.count,
+                         .keep_last = settings->keep_last,
+                         .skip_steps = settings->skip_steps,
+                         .milestones = settings->keep_every};
+}
+
 static void review_free(review_t *review)
 {
     free(review->all);
@@ -32,22 +43,22 @@ static void warn_unranked(retention_t *retention, const ranking_t *ranking, bool
     retention->warned = true;
 }
 
-/* Under a guard, a checkpoint is known to be good once a later step has been seen finite. The
+/* Under a guard, a checkpoint is known to be good once a later step has been seen to be. The
  * newest such is spared. Those of the latest step are not counted, as the guard has yet to see
- * that. */
+ * that. With --skip-steps, all are spared that a trip from now on could go back to. */
 static void weigh_doubts(review_t *review)
 {
-    int64_t finite_step = -1, latest_step = -1;
+    int64_t finite_step = -1, latest_step = -1, skip_steps = review->retention->skip_steps;
     for (size_t i = review->store->entries.count; i-- > 0;) {
         store_entry_t *entry = &review->store->entries.all[i];
         if (store_describe(review->store, entry) != TRAIN_OK || entry->is_damaged)
             continue;
         finite_step = MAX(finite_step, entry->finite_step);
         latest_step = MAX(latest_step, entry->step);
-        if (entry->step < finite_step) {
-            review->all[i].is_spared = true;
+        bool is_good = entry->step < finite_step;
+        review->all[i].is_spared |= is_good || skip_steps;
+        if (is_good && (!skip_steps || entry->next_step + skip_steps <= finite_step + 2))
             return;
-        }
         review->all[i].is_counted &= entry->step != latest_step || review->coming;
     }
 }
@@ -145,8 +156,8 @@ static train_status_t review_checkpoints(review_t *review)
             (kept_checkpoint_t){.is_counted = !retention->keep_by && !retention->is_guarded,
                                 .is_interim = coming->is_interim};
     }
-    return keep_policy_choose(retention->keep, retention->keep_by, review->all, count,
-                              &review->cannot_rank);
+    keep_rule_t rule = {retention->keep, retention->keep_by, retention->keep_last};
+    return keep_policy_choose(rule, review->all, count, &review->cannot_rank);
 }
 
 static train_status_t discard_chosen(const review_t *review, path_t *deleted)
@@ -155,7 +166,10 @@ static train_status_t discard_chosen(const review_t *review, path_t *deleted)
     for (size_t i = 0, gone = 0, count = store->entries.count; review->all && i < count; i++) {
         if (!review->all[i].goes)
             continue;
+        TRY(store_describe(store, &store->entries.all[i - gone]));
         store_entry_t entry = store->entries.all[i - gone];
+        if (entry.is_milestone)
+            continue;
         TRY(store_discard(store, entry.number));
         gone = count - store->entries.count;
         if (deleted && !path_exists(path_join(store->trial_dir, entry.name).text))

@@ -1,14 +1,20 @@
-/* Discards the checkpoints that --keep and --keep-by leave over, and interim ones. It gathers what
+/* Discards the checkpoints that the --keep settings leave over, and interim ones. It gathers what
  * keep_policy.h decides by. The store must have been refreshed. */
 #pragma once
 
+#include "config/settings.h"
 #include "store/checkpoint/store.h"
 
 typedef struct retention {
     int64_t keep;        /* 0 for all */
     const char *keep_by; /* NAME, NAME:min, NAME:max, or NULL for by age */
     bool is_guarded, warned;
+    int64_t keep_last, skip_steps;
+    interval_t milestones;
 } retention_t;
+
+/* The settings must outlive it. */
+retention_t retention_of(const settings_t *settings);
 
 train_status_t retention_apply(retention_t *retention, checkpoint_store_t *store,
                                bool trial_has_ended);

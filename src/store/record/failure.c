@@ -2,8 +2,8 @@
 
 #include "platform/process.h"
 
-static const char *const kinds[] = {"",     "exit", "signal",   "oom",     "hang",
-                                    "host", "nan",  "mismatch", "storage", NULL};
+static const char *const kinds[] = {"",    "exit",     "signal",  "oom",   "hang", "host",
+                                    "nan", "mismatch", "storage", "spike", NULL};
 
 static const field_t failure_fields[] = {
     {FIELD(failure_t, kind), .choices = kinds},
@@ -18,6 +18,7 @@ static const field_t failure_fields[] = {
     {FIELD(failure_t, message)},
     {FIELD(failure_t, span)},
     {FIELD(failure_t, backtrace)},
+    {FIELD(failure_t, skipped_steps)},
     {0},
 };
 const schema_t failure_schema = {sizeof(failure_t), failure_fields};

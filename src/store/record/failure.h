@@ -13,6 +13,7 @@ typedef enum failure_kind {
     FAILURE_NAN,
     FAILURE_MISMATCH,
     FAILURE_STORAGE,
+    FAILURE_SPIKE,
 } failure_kind_t;
 
 /* What is not known is NULL, or -1. */
@@ -23,6 +24,7 @@ typedef struct failure {
     int64_t step, memory_bytes, peak_memory_bytes;
     char *host, *signal, *message, *span, *backtrace;
     strings_t last_lines;
+    int64_t skipped_steps; /* whose data a guard's trip has left out; else 0 */
 } failure_t;
 
 extern const schema_t failure_schema;
@@ -37,6 +39,12 @@ void failure_set_ending(failure_t *failure, int exit_status, int signal_number);
 /* The message for a rank that finalized while `waiting_rank` still needed it. `call` may be NULL.
  */
 path_t failure_describe_desertion(int waiting_rank, const char *call);
+
+/* Is it a guard's trip? `failure` may be NULL. */
+static inline bool failure_is_divergence(const failure_t *failure)
+{
+    return failure && (failure->kind == FAILURE_NAN || failure->kind == FAILURE_SPIKE);
+}
 
 static inline void failure_destroy(failure_t *failure)
 {

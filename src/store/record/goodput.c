@@ -10,6 +10,7 @@ static const field_t times_fields[] = {{FIELD(attempt_times_t, starting), .alway
                                        {FIELD(attempt_times_t, training), .always = true},
                                        {FIELD(attempt_times_t, saving), .always = true},
                                        {FIELD(attempt_times_t, inherited)},
+                                       {FIELD(attempt_times_t, snapshots)},
                                        {FIELD(attempt_times_t, saves)},
                                        {0}};
 const schema_t attempt_times_schema = {sizeof(attempt_times_t), times_fields};
@@ -83,8 +84,9 @@ static path_t brief(double seconds)
                : path_format("%s", duration_brief(seconds).text);
 }
 
-path_t goodput_describe(const goodput_t *goodput)
+path_t goodput_describe(const trial_record_t *record)
 {
+    const goodput_t *goodput = record->goodput;
     const struct {
         const char *name;
         double seconds;
@@ -102,7 +104,14 @@ path_t goodput_describe(const goodput_t *goodput)
         if (parts[i].seconds >= 0.1)
             text = path_format("%s%s %s %s", text.text, shown++ ? "," : ";", parts[i].name,
                                brief(parts[i].seconds).text);
-    return text;
+    size_t restarts = 0, from_snapshots = 0;
+    for (size_t i = 1; i < record->attempts.count; i++) {
+        restarts += record->attempts.all[i].first_step >= 0;
+        from_snapshots += record->attempts.all[i].snapshot != NULL;
+    }
+    return from_snapshots ? path_format("%s; %zu of %zu restarts from snapshots", text.text,
+                                        from_snapshots, restarts)
+                          : text;
 }
 
 experience_t experience_of(const trial_record_t *record)
@@ -113,12 +122,15 @@ experience_t experience_of(const trial_record_t *record)
         if (!attempt->times)
             continue;
         experience.running_s += attempt->times->training + attempt->times->saving;
-        experience.saving_s += attempt->times->saves > 0 ? attempt->times->saving : 0;
+        experience.saving_s += attempt->times->saves > 0
+                                   ? fmax(attempt->times->saving - attempt->times->snapshots, 0)
+                                   : 0;
         experience.saves += MIN(MAX(attempt->times->saves, 0), INT32_MAX / 2 - experience.saves);
-        /* A preempted job has saved, and more saves are no cure for a NaN. */
-        bool is_nan = attempt->failure && attempt->failure->kind == FAILURE_NAN;
+        /* A preempted job has saved. More saves are no cure for a NaN, and add nothing to a
+         * snapshot. */
         experience.failures +=
-            !is_nan && (attempt->status == TRIAL_FAILED || attempt->status == TRIAL_DEAD);
+            !failure_is_divergence(attempt->failure) && !attempt[1].snapshot
+            && (attempt->status == TRIAL_FAILED || attempt->status == TRIAL_DEAD);
     }
     return experience;
 }

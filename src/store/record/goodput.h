@@ -8,6 +8,7 @@ typedef struct attempt_times {
     json_t *source;
     double starting, training, saving;
     double inherited; /* the training that led up to its checkpoint */
+    double snapshots; /* the part of `saving` that went on those */
     int saves;
 } attempt_times_t;
 
@@ -22,8 +23,9 @@ struct trial_record;
 
 /* From the attempts. It stays NULL while none has times. */
 train_status_t goodput_update(struct trial_record *record);
-/* As a line: "92% of 3m07s was training; starting 3.1s, saving 1.2s, lost 4.0s, down 2.0s". */
-path_t goodput_describe(const goodput_t *goodput);
+/* For a record that has it, as a line: "92% of 3m07s was training; starting 3.1s, saving 1.2s, lost
+ * 4.0s, down 2.0s; 2 of 3 restarts from snapshots". */
+path_t goodput_describe(const struct trial_record *record);
 
 /* What an interval between checkpoints is chosen from. */
 typedef struct experience {

@@ -12,6 +12,7 @@ static const field_t attempt_fields[] = {
     {FIELD(attempt_record_t, world_size)},
     {FIELD(attempt_record_t, first_step), .unset = -1},
     {FIELD(attempt_record_t, checkpoint), .always = true},
+    {FIELD(attempt_record_t, snapshot)},
     {NESTED(FIELD_OBJECT, attempt_record_t, failure, failure_schema), .always = true},
     {FIELD(attempt_record_t, ended), .unset = NAN},
     {FIELD(attempt_record_t, command)},
@@ -47,6 +48,7 @@ static const field_t parent_fields[] = {
     {FIELD(parent_t, next_step), .unset = -1},
     {FIELD(parent_t, is_newest)},
     {FIELD(parent_t, settings)},
+    {NESTED(FIELD_LIST, parent_t, skips, skip_schema)},
     {0},
 };
 const schema_t parent_schema = {sizeof(parent_t), parent_fields};
@@ -87,6 +89,8 @@ static const field_t record_fields[] = {
     {FIELD(trial_record_t, listen)},
     {FIELD(trial_record_t, failed_checkpoints)},
     {FIELD(trial_record_t, protected_checkpoints)},
+    {NESTED(FIELD_LIST, trial_record_t, skips, skip_schema)},
+    {FIELD(trial_record_t, snapshots_in)},
     {NESTED(FIELD_OBJECT, trial_record_t, goodput, goodput_schema)},
     {0},
 };
@@ -172,6 +176,11 @@ const char *record_parent_checkpoint(const trial_record_t *record)
             return taken;
     }
     return named;
+}
+
+int64_t record_origin_step(const trial_record_t *record)
+{
+    return record->parent && !record->init_from ? MAX(record->parent->next_step, 0) : 0;
 }
 
 bool record_is_unread(const trial_record_t *record, const char *name)

@@ -1,6 +1,7 @@
 /* trial.json. docs/trial-directory.md says what each member means. */
 #pragma once
 
+#include "data_order/skips.h"
 #include "platform/process.h"
 #include "store/record/failure.h"
 #include "store/record/goodput.h"
@@ -27,6 +28,7 @@ static inline bool trial_status_is_success(trial_status_t status)
 typedef struct attempt_record {
     json_t *source;
     char *id, *checkpoint, *working_dir;
+    char *snapshot; /* that it started from: straight from memory, or by way of `checkpoint` */
     double started, ended;
     trial_status_t status;
     int world_size;
@@ -62,6 +64,7 @@ typedef struct parent {
     int64_t next_step; /* -1 for weights that something else wrote */
     bool is_newest;    /* that was asked for, so an earlier one may stand in if it is damaged */
     json_t *settings;  /* the parameters that it hands down, as config/recorded.h has them */
+    skips_t skips;     /* that it hands down */
 } parent_t;
 
 typedef struct trial_record {
@@ -82,6 +85,8 @@ typedef struct trial_record {
     char *from_checkpoint, *init_from;         /* as they were named */
     parent_t *parent;                          /* what that came to */
     int64_t first_step, next_step; /* those that train_step has gone through; -1 if not known */
+    skips_t skips;
+    char *snapshots_in; /* the local storage, for as long as its hosts may have snapshots there */
     goodput_t *goodput;
     versions_t *versions;
     view_places_t *views;
@@ -101,6 +106,8 @@ train_status_t record_load_params(const char *directory, json_t **params);
 
 /* The path of the checkpoint or weights that it starts from, or NULL. */
 const char *record_parent_checkpoint(const trial_record_t *record);
+/* The step that it began in: 0, unless it goes on from another trial. */
+int64_t record_origin_step(const trial_record_t *record);
 /* Was it given that parameter, and has no rank ever read it? */
 bool record_is_unread(const trial_record_t *record, const char *name);
 /* Appends the names of those among `params`, as "a, b". */

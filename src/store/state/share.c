@@ -82,6 +82,33 @@ void share_free(share_t *share)
     *share = (share_t){0};
 }
 
+train_status_t share_create(const tensor_list_t *tensors, const portion_t *portions, int rank,
+                            share_t **share)
+{
+    share_t *made = share_use(memory_zeroed(1, sizeof *made));
+    train_status_t status = made ? share_make(tensors, portions, rank, made) : FAIL_MEMORY();
+    if (status == TRAIN_OK)
+        SWAP(*share, made);
+    share_let_go(&made);
+    return status;
+}
+
+share_t *share_use(share_t *share)
+{
+    if (share)
+        atomic_fetch_add(&share->users, 1);
+    return share;
+}
+
+void share_let_go(share_t **share)
+{
+    if (*share && atomic_fetch_sub(&(*share)->users, 1) == 1) {
+        share_free(*share);
+        free(*share);
+    }
+    *share = NULL;
+}
+
 uint64_t replica_tally(const held_box_t *held)
 {
     const tensor_entry_t *entry = &held->tensor.entry;

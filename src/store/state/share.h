@@ -23,12 +23,25 @@ typedef struct share {
     strings_t names;
     buffer_t header;
     uint64_t bytes;
+    atomic_int users; /* of one from share_create */
 } share_t;
 
 /* From a portion for each of the tensors, into a zeroed one. Free it whatever happens. */
 train_status_t share_make(const tensor_list_t *tensors, const portion_t *portions, int rank,
                           share_t *share);
 void share_free(share_t *share);
+
+/* The same on the heap, since a copy in the background may outlive the plan that it follows. It is
+ * freed when its last user lets go. Either of the other two takes NULL. */
+train_status_t share_create(const tensor_list_t *tensors, const portion_t *portions, int rank,
+                            share_t **share);
+share_t *share_use(share_t *share);
+void share_let_go(share_t **share);
+
+static inline uint64_t share_file_bytes(const share_t *share)
+{
+    return share->header.size + share->bytes;
+}
 
 /* Each rank sums these over the boxes that it compares, by their latest checksums. If all replicas
  * are equal, the ranks' sums add up to one that is_tally_even takes. So one number tells, however

@@ -12,6 +12,7 @@ typedef struct file_seal {
 /* Closed when zeroed. */
 typedef struct state_file {
     file_t file;
+    char *in_memory; /* or else where the file lies, with its data in place already */
     buffer_t header;
     uint64_t written; /* of the data */
     uint32_t block_checksum, data_checksum;
@@ -19,6 +20,8 @@ typedef struct state_file {
 
 /* `header` is from safetensors_format. After a failure it may be called again. */
 train_status_t state_file_create(state_file_t *file, const char *path, const buffer_t *header);
+/* For one whose data only has to be summed. */
+train_status_t state_file_open_in_memory(state_file_t *file, char *memory, const buffer_t *header);
 static inline size_t state_file_block_left(const state_file_t *file)
 {
     return CHECKED_BLOCK_BYTES - file->written % CHECKED_BLOCK_BYTES;

@@ -123,6 +123,14 @@ void progress_notes_take(progress_notes_t *notes, const json_t *note)
     notes->has_changed |= total_steps != record->total_steps;
     record->total_steps = total_steps;
 
+    const json_t *snapshots = json_object_get(note, NOTE_SNAPSHOTS);
+    notes->are_snapshots_spent |= json_is_false(snapshots);
+    if (json_is_string(snapshots)) {
+        error_report(string_assign(&record->snapshots_in, json_string_value(snapshots)));
+        notes->are_urgent = notes->has_changed = true;
+        notes->next_save = 0;
+    }
+
     json_t *descriptions = json_object_get(note, NOTE_METRICS);
     if (descriptions && !record->metrics)
         record->metrics = json_object();
@@ -167,5 +175,7 @@ void progress_notes_conclude(progress_notes_t *notes, trial_status_t status)
 {
     watch_for_step(notes, false);
     record_steps(notes, status == TRIAL_FINISHED);
+    if (notes->are_snapshots_spent && status && status != TRIAL_FAILED)
+        string_assign(&notes->trial->record.snapshots_in, NULL);
     trial_params_record_unread(&notes->params);
 }

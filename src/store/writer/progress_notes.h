@@ -24,6 +24,8 @@ typedef struct stepping {
 #define NOTE_CHECKPOINT "checkpoint"   /* its next step. The next sync is for this one */
 #define NOTE_TOTAL_STEPS "total_steps" /* a number */
 #define NOTE_FAILED_CHECKPOINT "failed_checkpoint" /* true */
+/* The local storage that is about to get some; or false, if a good end makes them needless. */
+#define NOTE_SNAPSHOTS "snapshots"
 
 typedef struct progress_notes {
     trial_t *trial;
@@ -35,6 +37,7 @@ typedef struct progress_notes {
     int64_t proving_step;                  /* a row or a checkpoint from this step on proves one */
     bool are_urgent;                       /* no row may be written until they are saved */
     bool has_changed;                      /* the record */
+    bool are_snapshots_spent;
     double next_save;
     uint64_t dropped_earlier;
 } progress_notes_t;

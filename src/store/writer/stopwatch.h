@@ -6,7 +6,7 @@
 typedef struct stopwatch {
     pthread_mutex_t mutex;
     double training_since; /* on clock_now; 0 while it is starting */
-    double inherited_s, saving_s, saving_since;
+    double inherited_s, saving_s, saving_since, snapshots_s;
     int saving_depth, saves;
 } stopwatch_t;
 
@@ -17,7 +17,11 @@ void stopwatch_begin_training(stopwatch_t *watch);
 void stopwatch_begin_saving(stopwatch_t *watch);
 void stopwatch_end_saving(stopwatch_t *watch);
 void stopwatch_count_save(stopwatch_t *watch);
+/* That much of the saving was for a snapshot. */
+void stopwatch_count_snapshot(stopwatch_t *watch, double seconds);
 
 /* With training counted up to `until`, for an attempt that began at `began`. Both are on clock_now.
  */
 attempt_times_t stopwatch_read(stopwatch_t *watch, double began, double until);
+/* Up to now, with that of the attempts before. */
+double stopwatch_training_s(stopwatch_t *watch);

@@ -34,6 +34,9 @@ struct trial_files {
     char checkpoint[32]; /* a name that a line of this step has yet to carry */
     int64_t checkpoint_step;
 
+    position_t position, mark_after;
+    bool owes_mark;
+
     progress_notes_t notes;
     const char *_Atomic *loss;
     uint64_t dropped_by_ranks, dropped_here;
@@ -106,6 +109,7 @@ train_status_t trial_files_restart(trial_files_t *files, const trial_start_t *st
     TRY(results_rewind(trial->directory, start->step, saved, &tail, &unchanged));
     TRY(progress_notes_restart(&files->notes, start));
     TRY(open_lines(files, &tail, start->step));
+    guard_restore(files->guard, json_object_get(saved, "guard"));
     TRY(files->observe_row ? show_earlier_rows(files) : TRAIN_OK);
     files->builder.last = tail.last;
     /* The time that the rewind has taken was not spent on training. */
@@ -236,6 +240,11 @@ static void take_note(trial_files_t *files, const frame_t *frame)
     json_auto_t *note = NULL;
     error_report(json_read(frame->payload, frame->size, 0, NULL, &note));
     progress_notes_take(&files->notes, note);
+    const json_t *mark = json_object_get(note, NOTE_MARK);
+    if (mark)
+        files->mark_after = (position_t){json_integer_value(json_array_get(mark, 0)),
+                                         json_integer_value(json_array_get(mark, 1))};
+    files->owes_mark |= mark != NULL;
     FOR_EACH_MEMBER (json_object_get(note, NOTE_CHECKPOINT), name, next_step) {
         snprintf(files->checkpoint, sizeof files->checkpoint, "%s", name);
         files->checkpoint_step = json_integer_value(next_step) - 1;
@@ -255,7 +264,7 @@ void trial_files_take(trial_files_t *files, const frame_t *frame)
         memcpy(&progress, frame->payload, sizeof progress);
         files->dropped_by_ranks = progress.dropped;
     } else if (frame->type == FRAME_SYNC) {
-        guard_warn_of_unlogged(files->guard, false);
+        guard_warn_if_idle(files->guard, &files->trial->record, false);
         if (files->checkpoint[0])
             append_row(files, row_builder_blank(&files->builder, files->checkpoint_step));
     }
@@ -317,6 +326,16 @@ static void sync_parents(const char *directory)
             path_sync(path.text);
 }
 
+static train_status_t describe_rows(const trial_files_t *files, json_t **state)
+{
+    *state = results_tail_to_json(&(results_tail_t){files->results.size, files->builder.last,
+                                                    files->summaries.size, files->summaries_step});
+    if (json_object_set_new(*state, "views", views_save(files->views))
+        || (files->guard->count && json_object_set_new(*state, "guard", guard_save(files->guard))))
+        return FAIL_MEMORY();
+    return TRAIN_OK;
+}
+
 train_status_t trial_files_sync(trial_files_t *files, json_t **state)
 {
     TRY(watch_files(files, false));
@@ -325,11 +344,36 @@ train_status_t trial_files_sync(trial_files_t *files, json_t **state)
         sync_parents(files->trial->directory);
     files->has_durable_path = true;
     TRY(progress_notes_save(&files->notes)); /* retention is about to read the record */
-    *state = results_tail_to_json(&(results_tail_t){files->results.size, files->builder.last,
-                                                    files->summaries.size, files->summaries_step});
-    if (json_object_set_new(*state, "views", views_save(files->views)))
-        return FAIL_MEMORY();
-    return TRAIN_OK;
+    return describe_rows(files, state);
+}
+
+bool trial_files_reach_mark(trial_files_t *files, const frame_t *frame)
+{
+    progress_t reached = {0};
+    if (frame && frame->type == FRAME_SEGMENT)
+        reached.position = segment_head(frame).position;
+    else if (frame && frame->type == FRAME_PROGRESS)
+        memcpy(&reached, frame->payload, sizeof reached);
+    if (position_before(files->position, reached.position))
+        files->position = reached.position;
+    return files->owes_mark && position_before(files->mark_after, files->position);
+}
+
+train_status_t trial_files_mark(trial_files_t *files, json_t **mark)
+{
+    json_auto_t *rows = NULL, *results = NULL, *summaries = NULL;
+    files->owes_mark = false;
+    if (has_pending(files) || guard_has_doubts(files->guard)
+        || atomic_load(&files->losses->bad_count))
+        return TRAIN_OK;
+    TRY(files->notes.are_urgent ? progress_notes_save(&files->notes) : TRAIN_OK);
+    TRY(line_writer_carry(&files->results, &results));
+    TRY(line_writer_carry(&files->summaries, &summaries));
+    TRY(describe_rows(files, &rows));
+    *mark = json_pack("{sO sI s{sO sO}}", "rows", rows, "finite_step",
+                      (json_int_t)atomic_load(&files->guard->finite_step), "carried", RESULTS_FILE,
+                      results, SUMMARIES_FILE, summaries);
+    return *mark ? TRAIN_OK : FAIL_MEMORY();
 }
 
 static uint64_t dropped_in_attempt(const trial_files_t *files)
@@ -396,7 +440,7 @@ train_status_t trial_files_finish(trial_files_t *files, trial_status_t state,
         say("%" PRIu64 " logged values were dropped", dropped_in_attempt(files));
     trial_params_warn_if_unused(&files->notes.params);
     if (files->facts.succeeded && !files->notes.params.attempt->took_no_step)
-        guard_warn_of_unlogged(files->guard, true);
+        guard_warn_if_idle(files->guard, &files->trial->record, true);
     loss_watch_report_at_end(files->losses);
     train_status_t status = sync_files(files);
     failure_t *divergence = guard_failure(files->guard);

@@ -43,6 +43,16 @@ void trial_files_discard(trial_files_t *files);
 /* After a flush: makes the rows durable, and gives what a checkpoint's manifest keeps of them. */
 train_status_t trial_files_sync(trial_files_t *files, json_t **state);
 
+/* A snapshot's rows are whole once the stream has passed a position. This member of a note names
+ * that, as [step, part], and the writer then makes a mark. */
+#define NOTE_MARK "mark"
+
+/* Is one due before this frame is taken? With NULL, is one due now? */
+bool trial_files_reach_mark(trial_files_t *files, const frame_t *frame);
+/* After a flush. It has "rows" and "finite_step" for a manifest, and "carried", which is what
+ * lines_put_back takes, by the name of each file. It is NULL if the run may have diverged. */
+train_status_t trial_files_mark(trial_files_t *files, json_t **mark);
+
 /* Does a little of what can wait, and returns how long the rest can. */
 double trial_files_maintain(trial_files_t *files);
 

@@ -19,7 +19,7 @@ struct writer {
     buffer_t incoming;
     writer_state_t state;
     saved_error_t outcome, sync_outcome;
-    json_t *sync_state;
+    json_t *sync_state, *mark;
     bool closing;
     trial_status_t closing_status;
     const failure_t *failure;
@@ -68,13 +68,31 @@ static void sync_rows(writer_t *writer, train_status_t status)
     pthread_mutex_unlock(&writer->mutex);
 }
 
+static void mark_rows(writer_t *writer)
+{
+    json_t *mark = NULL;
+    flush_rows(writer);
+    trial_files_mark(writer->files, &mark); /* a failure only costs that snapshot */
+    pthread_mutex_lock(&writer->mutex);
+    SWAP(writer->mark, mark);
+    writer->state.marks++;
+    pthread_mutex_unlock(&writer->mutex);
+    json_decref(mark);
+    condition_signal(writer->changed);
+}
+
 static void write_slice(writer_t *writer)
 {
     size_t start = writer->worked;
     frame_t frame = {.type = FRAME_NAME};
     while (frame.type != FRAME_SYNC && writer->worked - start < SLICE_BYTES
-           && frame_next(&writer->working, &writer->worked, &frame))
+           && frame_next(&writer->working, &writer->worked, &frame)) {
+        if (trial_files_reach_mark(writer->files, &frame))
+            mark_rows(writer);
         trial_files_take(writer->files, &frame);
+    }
+    if (trial_files_reach_mark(writer->files, NULL))
+        mark_rows(writer);
     train_status_t status = flush_rows(writer);
     if (frame.type == FRAME_SYNC)
         sync_rows(writer, status);
@@ -203,6 +221,15 @@ train_status_t writer_sync_outcome(writer_t *writer, json_t **state)
     *state = json_deep_copy(writer->sync_state);
     pthread_mutex_unlock(&writer->mutex);
     return status == TRAIN_OK && !*state ? FAIL_MEMORY() : status;
+}
+
+json_t *writer_take_mark(writer_t *writer)
+{
+    json_t *mark = NULL;
+    pthread_mutex_lock(&writer->mutex);
+    SWAP(writer->mark, mark);
+    pthread_mutex_unlock(&writer->mutex);
+    return mark;
 }
 
 train_status_t writer_outcome(writer_t *writer)

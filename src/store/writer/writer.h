@@ -29,6 +29,7 @@ typedef struct writer_state {
     uint64_t submitted, written; /* bytes of frames */
     uint64_t turns;              /* grows for as long as it makes progress */
     unsigned syncs;              /* finished, well or not */
+    unsigned marks;              /* the same */
     bool failing;                /* its latest write failed */
     bool closed;
 } writer_state_t;
@@ -37,6 +38,8 @@ writer_state_t writer_state(writer_t *writer);
 
 /* How the latest sync went, and its state for a manifest, of which the caller gets a copy. */
 train_status_t writer_sync_outcome(writer_t *writer, json_t **state);
+/* Hands over the latest mark, which may be NULL: see trial_files_mark. */
+json_t *writer_take_mark(writer_t *writer);
 /* Why it is failing; or, once it has closed, how that went. */
 train_status_t writer_outcome(writer_t *writer);
 

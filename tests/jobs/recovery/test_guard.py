@@ -53,17 +53,22 @@ def test_the_good_checkpoints_stay_and_a_restart_goes_on_from_them(save, saves_f
     script = f"tensor w F32 4; restore; for 12; {body} end"
     trainrun(2, script, *GUARD, "--keep", 2, status=65)
     trial = only_trial()
-    assert next_steps(trial)[-2:] == [5, 6] and len(trial.checkpoints) <= 3
-    assert all(step > 6 for step in next_steps(trial, "diverged_")) and (next_steps(trial, "diverged_") or not saves_first)
+    assert next_steps(trial)[-1] == 5 and len(trial.checkpoints) <= 2
+    assert all(step > 5 for step in next_steps(trial, "diverged_")) and (next_steps(trial, "diverged_") or not saves_first)
 
     trainrun(2, script, *GUARD, "--keep", 2, "--resume")
-    assert trial.record["attempts"][1]["first_step"] == 6 and next_steps(trial) == [11, 12]
+    assert trial.record["attempts"][1]["first_step"] == 5 and next_steps(trial) == [11, 12]
     trial.check_whole("loss", [(step, step) for step in range(12)])
 
 
 def test_with_a_metric_that_is_seldom_logged_the_last_checkpoint_known_to_be_good_stays():
     trainrun(2, "for 12; #3 log loss 1; #11 log loss nan; save; end", *GUARD, "--keep", 1, status=65)
-    assert next_steps(only_trial()) == [3, 10, 11]
+    assert next_steps(only_trial()) == [3] and next_steps(only_trial(), "diverged_")[:2] == [10, 11]
+
+
+def test_if_none_is_known_to_be_good_those_from_before_the_bad_value_stay():
+    trainrun(2, "for 12; #11 log loss nan; save_every 5; end", *GUARD, status=65)
+    assert next_steps(only_trial()) == [5, 10]
 
 
 def test_a_nan_that_repeats_uses_up_no_more_restarts():

@@ -7,7 +7,8 @@ static const attempt_end_t in_time = {.time_left_s = INFINITY};
 static remedy_t fail_on(restarts_t *restarts, failure_kind_t kind, char *host)
 {
     failure_t failure = {.kind = kind, .host = host};
-    return restarts_judge(restarts, &(outcome_t){.failure = &failure}, in_time);
+    return restarts_judge(restarts, &(outcome_t){.failure = &failure, .has_started_all = true},
+                          in_time);
 }
 
 TEST(only_a_failure_that_a_restart_may_mend_gets_one)
@@ -65,6 +66,38 @@ TEST(a_lost_host_is_replaced_at_once_and_uses_no_restart)
     assert_true(restarts_are_left(&restarts));
 }
 
+TEST(a_host_that_is_still_lost_is_awaited_for_a_minute_and_uses_no_restart)
+{
+    restarts_t restarts = {.most = 1};
+    outcome_t unreached = {.failure = &(failure_t){.kind = FAILURE_HOST, .host = "a"}},
+              unexplained = {.failure = &(failure_t){.kind = FAILURE_EXIT}},
+              other = {.failure = &(failure_t){.kind = FAILURE_HOST, .host = "b"}};
+    assert_int_equal(fail_on(&restarts, FAILURE_HOST, "a.example"), REMEDY_REPLACE_LOST_HOST);
+    double waited_s = 0;
+    for (int tries = 0; tries < 6; tries++) {
+        assert_int_equal(restarts_judge(&restarts, tries % 2 ? &unreached : &unexplained, in_time),
+                         REMEDY_AWAIT_LOST_HOST);
+        waited_s += restarts_await_host(&restarts);
+    }
+    assert_true(waited_s == 63 && restarts_await_host(&restarts) < 0
+                && restarts_are_left(&restarts));
+    assert_int_equal(restarts_judge(&restarts, &other, in_time), REMEDY_REPLACE_LOST_HOST);
+    restarts_forget_host(&restarts);
+    assert_int_equal(restarts_judge(&restarts, &unexplained, in_time), REMEDY_RESTART);
+}
+
+TEST(snapshots_end_for_a_program_that_needs_the_storage_or_their_memory)
+{
+    restarts_t restarts = {0};
+    outcome_t asking = {.failure = &(failure_t){.kind = FAILURE_EXIT}, .needs_storage = true},
+              starved = {.failure = &(failure_t){.kind = FAILURE_OOM}};
+    attempt_end_t with_snapshots = {.had_snapshots = true, .time_left_s = 1};
+    assert_int_equal(restarts_judge(&restarts, &asking, in_time), REMEDY_DO_WITHOUT_SNAPSHOTS);
+    assert_int_equal(restarts_judge(&restarts, &starved, with_snapshots),
+                     REMEDY_DO_WITHOUT_SNAPSHOTS);
+    assert_int_equal(restarts_judge(&restarts, &starved, in_time), REMEDY_RESTART);
+}
+
 TEST(a_host_is_replaced_for_two_failures_running_of_any_kinds)
 {
     restarts_t restarts = {0};
@@ -78,6 +111,7 @@ TEST(a_host_is_replaced_for_two_failures_running_of_any_kinds)
 TEST(a_failure_that_is_no_host_s_blames_none_and_breaks_the_run)
 {
     const failure_t blameless[] = {{.kind = FAILURE_NAN, .host = "a"},
+                                   {.kind = FAILURE_SPIKE, .host = "a"},
                                    {.kind = FAILURE_MISMATCH, .host = "a"},
                                    {.kind = FAILURE_HANG}};
     restarts_t restarts = {0};
@@ -97,6 +131,8 @@ int main(void)
         cmocka_unit_test(restarts_run_out_however_well_the_trial_does_between_them),
         cmocka_unit_test(the_wait_doubles_up_to_a_minute_and_a_checkpoint_ends_that),
         cmocka_unit_test(a_lost_host_is_replaced_at_once_and_uses_no_restart),
+        cmocka_unit_test(a_host_that_is_still_lost_is_awaited_for_a_minute_and_uses_no_restart),
+        cmocka_unit_test(snapshots_end_for_a_program_that_needs_the_storage_or_their_memory),
         cmocka_unit_test(a_host_is_replaced_for_two_failures_running_of_any_kinds),
         cmocka_unit_test(a_failure_that_is_no_host_s_blames_none_and_breaks_the_run),
     };

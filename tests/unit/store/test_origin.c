@@ -4,7 +4,7 @@
 #include "store/file_names.h"
 #include "store/origin/restore.h"
 #include "store/publish/count.h"
-#include "store/state/snapshot.h"
+#include "store/state/capture.h"
 #include "threaded_team.h"
 #include "unit.h"
 
@@ -110,13 +110,13 @@ static void write_file(const registry_t *registry, const portion_t *portions, in
             ((int32_t *)added->memory.data)[at] = value_of(&added->entry, at, manifest->next_step);
     }
     assert_ok(share_make(&registry->tensors, portions, rank, &share));
-    snapshot_t snapshot = {&share, .path = state_file_path(staging, rank, manifest->world_size),
-                           .go_on = go_on, .make_room = make_no_room};
+    capture_t capture = {&share, .path = state_file_path(staging, rank, manifest->world_size),
+                         .go_on = go_on, .make_room = make_no_room};
     file_seal_t seal;
-    assert_ok(snapshot_copy_early(&snapshot));
-    assert_ok(snapshot_finish(&snapshot, snapshot_write_unstaged(&snapshot), &seal));
+    assert_ok(capture_copy_early(&capture));
+    assert_ok(capture_finish(&capture, capture_write_unstaged(&capture), &seal));
     assert_ok(manifest_add_file(manifest,
-                                &(manifest_file_t){NULL, (char *)path_base_name(snapshot.path.text),
+                                &(manifest_file_t){NULL, (char *)path_base_name(capture.path.text),
                                                    seal.size, seal.crc32c, seal.header_crc32c}));
 }
 

@@ -157,7 +157,8 @@ TEST(a_divergence_sets_later_ones_aside_and_refuses_more)
     publisher_t publisher;
     begin(&publisher, *state, 0);
     save_steps(&publisher, 0, 4);
-    assert_ok(publisher_note_divergence(&publisher, 2, "loss is NaN"));
+    assert_ok(
+        publisher_note_divergence(&publisher, (divergence_t){2, -1, INT64_MAX, "loss is NaN"}));
     assert_int_equal(save(&publisher, 4), TRAIN_ERR_STATE);
     assert_string_equal(train_last_error(), "loss is NaN");
     assert_string_equal(kept().text, "0 1");

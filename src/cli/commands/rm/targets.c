@@ -169,7 +169,7 @@ train_status_t rm_find_trials(const command_line_t *given, const char *target,
 
 bool rm_is_checkpoint_name(const char *name)
 {
-    static const char *const prefixes[] = {"", DAMAGED_PREFIX, DIVERGED_PREFIX};
+    static const char *const prefixes[] = {"", DAMAGED_PREFIX, DIVERGED_PREFIX, REWOUND_PREFIX};
     int64_t number = strchr(name, '_') ? checkpoint_number(name) : -1;
     for (size_t i = 0; number >= 0 && i < COUNT_OF(prefixes); i++)
         if (text_starts_with(name, prefixes[i])

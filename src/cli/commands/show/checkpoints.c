@@ -19,27 +19,29 @@ static path_t describe_standing(const trial_record_t *record, const manifest_t *
     const failure_t *failure = record->failure;
     if (mark)
         return path_format("kept: %s", mark_describe(mark).text);
-    if (is_newest && failure && failure->kind == FAILURE_NAN && failure->message)
+    if (is_newest && failure_is_divergence(failure) && failure->message)
         return path_format("kept: the last before %s", failure->message);
     if (score->was_interrupted)
         return path_format("kept: the job ended before it had scored it");
     return path_format("%s", marks_call_interim(newest, number) ? "interim" : "");
 }
 
-static path_t describe_faults(const char *directory)
+static path_t describe_faults(const manifest_t *manifest)
 {
-    manifest_auto_t manifest = {0};
-    if (manifest_load(directory, &manifest) == TRAIN_OK && manifest.flaw)
-        return path_format("flawed: %s", manifest.flaw);
-    return manifest.nan_tensors.count
-               ? path_format("has NaNs in %s", strings_brief(&manifest.nan_tensors).text)
+    if (manifest->flaw)
+        return path_format("flawed: %s", manifest->flaw);
+    return manifest->nan_tensors.count
+               ? path_format("has NaNs in %s", strings_brief(&manifest->nan_tensors).text)
                : (path_t){""};
 }
 
-static json_t *append_notes(buffer_t *out, path_t standing, path_t faults)
+static json_t *append_notes(buffer_t *out, path_t standing, const char *directory)
 {
+    manifest_auto_t manifest = {0};
+    manifest_load(directory, &manifest);
+    path_t faults = describe_faults(&manifest);
     json_t *list = or_die(json_array());
-    const char *notes[] = {standing.text, faults.text};
+    const char *notes[] = {manifest.is_milestone ? "milestone" : "", standing.text, faults.text};
     for (size_t i = 0; i < COUNT_OF(notes); i++) {
         if (!*notes[i])
             continue;
@@ -87,7 +89,7 @@ json_t *show_checkpoints(train_trial_t *trial, buffer_t *out)
         json_t *notes = append_notes(
             out,
             describe_standing(&trial->record, &newest, number, number == newest_number, &scores[i]),
-            describe_faults(checkpoint->directory));
+            checkpoint->directory);
         buffer_append_char(out, '\n');
         json_array_append_new(
             list,

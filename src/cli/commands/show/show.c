@@ -10,6 +10,7 @@ enum {
     CHART_ROWS = 10,
     CHART_COLUMNS = 78,
     NARROWEST_CHART = 40,
+    ATTEMPTS_SHOWN = 20,
     METRICS_SHOWN = 100,
     MOST_ERROR_BYTES = 16 << 20
 };
@@ -50,7 +51,7 @@ static void append_facts(buffer_t *out, const entry_t *entry)
     bool has_ended = trial->record.status != TRIAL_RUNNING;
     if (trial->record.goodput && (has_ended || attempts > 1))
         buffer_printf(out, "\n  %s%s", has_ended ? "" : "as last recorded, ",
-                      goodput_describe(trial->record.goodput).text);
+                      goodput_describe(&trial->record).text);
     append_parent(out, &trial->record);
     bool has_tags = json_array_size(entry_annotations(entry, "tags"));
     buffer_append_text(out, has_tags ? "\n  tags:" : "");
@@ -69,6 +70,43 @@ static void append_facts(buffer_t *out, const entry_t *entry)
     }
     buffer_append_char(out, '\n');
     overview_append_table(out, entry->overview, &trial->record, METRICS_SHOWN, true);
+}
+
+static path_t describe_start(const attempt_record_t *attempt)
+{
+    const char *name = attempt->checkpoint ? path_base_name(attempt->checkpoint) : NULL;
+    if (attempt->first_step < 0)
+        return path_format("it did not begin");
+    path_t origin = !attempt->snapshot ? path_format("%s", name ? name : "the start")
+                    : name             ? path_format("a snapshot, saved as %s", name)
+                                       : path_format("a snapshot in memory");
+    return path_format("step %" PRId64 ", from %s, on %d rank%s", attempt->first_step, origin.text,
+                       attempt->world_size, attempt->world_size == 1 ? "" : "s");
+}
+
+static void append_attempts(buffer_t *out, const trial_record_t *record)
+{
+    size_t count = record->attempts.count, first = count - MIN(count, ATTEMPTS_SHOWN);
+    for (size_t i = first; count > 1 && i < count; i++) {
+        const attempt_record_t *attempt = &record->attempts.all[i];
+        path_t start = describe_start(attempt);
+        if (i == first)
+            buffer_printf(out, first ? "\nattempts, the last %d\n" : "\nattempts\n",
+                          ATTEMPTS_SHOWN);
+        buffer_printf(out, "  %zu: ", i + 1);
+        buffer_append_printable(out, start.text, strlen(start.text));
+        if (attempt->failure && attempt->failure->step >= 0)
+            buffer_printf(out, "; failed in step %" PRId64, attempt->failure->step);
+        else if (attempt->status && attempt->status != TRIAL_RUNNING)
+            buffer_printf(out, "; %s", trial_status_name(attempt->status));
+        buffer_append_char(out, '\n');
+    }
+    for (size_t i = 0; i < record->skips.count; i++) {
+        const skip_t *skip = &record->skips.all[i];
+        buffer_printf(out, "%s  %" PRId64 " data step%s, from %" PRId64 " on\n",
+                      i ? "" : "\nleft out\n", skip->count, skip->count == 1 ? "" : "s",
+                      skip->first);
+    }
 }
 
 static void append_changes(buffer_t *out, const trial_record_t *record)
@@ -199,6 +237,7 @@ static train_status_t show(const command_line_t *given, const catalog_t *catalog
     json_auto_t *leading = catalog_leading_metrics(catalog, 1),
                 *object = entry_to_annotated_json(entry);
     append_facts(&text, entry);
+    append_attempts(&text, &entry->trial->record);
     append_changes(&text, &entry->trial->record);
     train_status_t status =
         as_json ? TRAIN_OK
