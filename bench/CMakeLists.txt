@@ -1,6 +1,6 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 
-foreach(name allreduce failure flight_recorder footprint histogram logging many_saves polling recovery spans state)
+foreach(name allreduce failure flight_recorder footprint histogram logging many_saves polling recovery snapshots spans state)
   add_executable(bench_${name} ${name}.c)
   target_link_libraries(bench_${name} PRIVATE train::train MPI::MPI_C Threads::Threads)
 endforeach()

@@ -12,6 +12,7 @@ import listing
 import mlflow_sync
 import python_binding
 import report_page
+import snapshots
 from harness import FAKECLUSTER, ISOLATED, PEERS, Figures, Row, forget_trials, medians, only_trial, peer_python, run, torch_python
 
 BY_HAND = "MPI_Reduce and fprintf"
@@ -222,6 +223,12 @@ class Benchmarks:
                 PEERS / "torchrun_restart.py",
                 env={"GLOO_SOCKET_IFNAME": "lo", "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1"})))["ms"]
         yield Row("from a kill to the next attempt's first step", "ms", ours["ms"], "torchrun", theirs, 1 / 4)
+
+    def snapshot_costs(self) -> Iterator[Row]:
+        return snapshots.costs(self.build)
+
+    def goodput(self) -> Iterator[Row]:
+        return snapshots.savings(self.build)
 
     def resume(self) -> Iterator[Row]:
         self.trainrun("recovery", 1_000_000)

@@ -132,7 +132,8 @@ TRAIN_API train_status_t train_state_save(train_context_t *ctx, int64_t next_ste
  *  then tells. Collective. It stands for both train_should_checkpoint and train_should_stop. An
  *  interval that ends during a save falls due when that is over. A save for a stop gets three tries
  *  in this one call. With no --checkpoint-every, an interim checkpoint is due after 10 minutes
- *  without a save. TRAIN_OK if nothing was due. */
+ *  without a save. Under a trainrun that may restart the job, it also keeps snapshots of the state
+ *  in memory; a failure of those is only reported. TRAIN_OK if no checkpoint was due. */
 TRAIN_API train_status_t train_state_save_if_due(train_context_t *ctx, int64_t next_step);
 
 /** Wait until the latest save has copied this rank's fenced tensors. Local: it waits for no other

@@ -173,7 +173,8 @@ typedef struct train_storage {
 
 /** The directories of the storage, the experiment, the trial and the checkpoint that this run
  *  starts from. That last is the one that train_get_checkpoint gives, at the same cost and with the
- *  same risk of finding damage. So for the trial's directory alone, call train_get_trial_dir. */
+ *  same risk of finding damage. Like that call it ends snapshots, and has trainrun start a run
+ *  from one again. So for the trial's directory alone, call train_get_trial_dir. */
 TRAIN_API const train_storage_t *train_get_storage(const train_context_t *ctx);
 
 /* ---- Parameters ---- */

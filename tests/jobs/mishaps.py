@@ -57,9 +57,9 @@ def failures(trial):
     return [(attempt["failure"]["kind"], attempt["failure"]["host"]) for attempt in trial.record["attempts"][:-1]]
 
 
-def start_transformer(hosts, *flags):
+def start_transformer(hosts, *flags, checkpoint_every="200ms"):
     need(TEXT.exists(), "fortunes", TEST_PACKAGES)
-    return hosts.start(TRAINRUN, *flags, "--checkpoint-every", "200ms", "--keep", 2, *SMALL, "--set=steps=1e9", TRANSFORMER)
+    return hosts.start(TRAINRUN, *flags, "--checkpoint-every", checkpoint_every, "--keep", 2, *SMALL, "--set=steps=1e9", TRANSFORMER)
 
 
 def await_progress(trial, attempts):

@@ -30,7 +30,7 @@ static void prepare_for_saves(train_context_t *ctx)
                                     && !origin_has_other_rank_count(&ctx->origin, ctx->layout.size);
     /* The save reports any failure, unless more tensors have mended it by then. */
     if (will_save && training_state_plan(ctx, false) == TRAIN_OK) {
-        if (ctx->origin.is_snapshot) /* its saves will use the slots */
+        if (ctx->snapshots.is_on) /* its saves will probably use their slots */
             return;
         training_state_reserve(ctx);
         staging_warm(&state->staging);

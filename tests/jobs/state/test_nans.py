@@ -68,14 +68,14 @@ def test_a_guard_that_trips_later_restarts_from_before_them(going_bad):
     job = trainrun(2, script, *KEEP, "--guard", "val", "--max-restarts", 1)
     trial = only_trial()
     assert trial.record["attempts"][1]["first_step"] == 3
-    assert said(job, "a restart goes on from checkpoint_000002, the last before")
+    assert said(job, "a restart goes back at least to checkpoint_000002, the last before")
     assert "nan_tensors" not in manifest_of(trial.path / trial.checkpoints[-1]) and min(next_steps(trial, "diverged_")) > 3
     trial.check_whole("val", [(step, 1) for step in range(12)])
 
 
 def test_show_marks_the_last_before_a_guard_s_trip():
     trainrun(1, "for 9; log val 1; #5 log val nan; save; end", "--guard", "val", status=65)
-    assert "next step 5" in shown()[-1] and "kept: the last before val is NaN" in shown()[-1]
+    assert "next step 4" in shown()[-1] and "kept: the last good one before val is NaN" in shown()[-1]
 
 
 @pytest.mark.parametrize("guard, steps, hint", [("los", "", "; did you mean train/los?"), ("train/lss", "", "train/los?"),

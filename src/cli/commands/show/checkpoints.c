@@ -20,7 +20,7 @@ static path_t describe_standing(const trial_record_t *record, const manifest_t *
     if (mark)
         return path_format("kept: %s", mark_describe(mark).text);
     if (is_newest && failure_is_divergence(failure) && failure->message)
-        return path_format("kept: the last before %s", failure->message);
+        return path_format("kept: the last good one before %s", failure->message);
     if (score->was_interrupted)
         return path_format("kept: the job ended before it had scored it");
     return path_format("%s", marks_call_interim(newest, number) ? "interim" : "");
