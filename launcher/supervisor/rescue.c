@@ -59,6 +59,8 @@ void rescue_snapshots(const attempt_plan_t *job, trial_t *trial, bool is_final, 
                          ? fmax(settings_grace_with_saves_s(job->settings, INFINITY), LEAST_LIMIT_S)
                          : LONGEST_LIMIT_S;
     int64_t next_step, before = find_newest(trial->directory, &next_step);
+    if (!job->settings->quiet)
+        terminal_say("saving what the hosts hold in memory");
     outcome_t outcome = run_on_hosts(job, command.all, limit_s);
     int64_t after = find_newest(trial->directory, &next_step);
     if (after != before && after >= 0)

@@ -8,6 +8,7 @@
 remedy_t restarts_judge(restarts_t *restarts, const outcome_t *outcome, attempt_end_t end)
 {
     const failure_t *failure = outcome->failure;
+    restarts->is_host_lost &= !outcome->has_started_all;
     if (!failure || outcome->is_permanent || end.was_stopped || end.has_lost_trial
         || end.time_left_s <= 0)
         return REMEDY_NONE;
@@ -15,7 +16,7 @@ remedy_t restarts_judge(restarts_t *restarts, const outcome_t *outcome, attempt_
         return REMEDY_DO_WITHOUT_SNAPSHOTS;
     bool blames_other = failure->kind == FAILURE_HOST && failure->host
                         && !host_names_match(failure->host, restarts->last_blamed.text);
-    if (restarts->is_host_lost && !outcome->has_started_all && !blames_other)
+    if (restarts->is_host_lost && !blames_other)
         return REMEDY_AWAIT_LOST_HOST;
     restarts->is_host_lost = failure->kind == FAILURE_HOST;
     restarts->waits_for_host = 0;

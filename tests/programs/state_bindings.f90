@@ -183,6 +183,8 @@ contains
         call check(nint(mean) == ranks - 1 .and. nint(narrow) == ranks - 1)
         call MPI_Comm_size(MPI_Comm(train_get_comm(ctx)), size_by_mpi)
         call check(size_by_mpi == ranks)
+        call check(train_data_step(ctx, 7) == 7)
+        call check(train_data_step(ctx, huge(offset)) == huge(offset))
         call check(train_sample_at(42, 60000, 1) == 4458)
         call check(train_sample_at(42, 60000, huge(offset)) == 27509)
         call check(train_sample_at(-1_int64, huge(offset), 0_int64) == 7504306270701758772_int64)

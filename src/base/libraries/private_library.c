@@ -2,9 +2,11 @@
 
 #include <dlfcn.h>
 
-static bool find_all(const char *path, const library_function_t *functions, size_t count)
+static bool find_all(const char *path, bool is_apart, const library_function_t *functions,
+                     size_t count)
 {
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    void *library =
+        is_apart ? dlmopen(LM_ID_NEWLM, path, RTLD_NOW) : dlopen(path, RTLD_NOW | RTLD_LOCAL);
     for (size_t i = 0; i < count; i++) {
         void *address = library ? dlsym(library, functions[i].name) : NULL;
         if (!address)
@@ -14,14 +16,27 @@ static bool find_all(const char *path, const library_function_t *functions, size
     return true;
 }
 
-bool private_library_load(const char *name, const char *directory,
-                          const library_function_t *functions, size_t count)
+static bool load(const char *name, const char *directory, bool is_apart,
+                 const library_function_t *functions, size_t count)
 {
     int saved_errno = errno;
-    bool found = find_all(name, functions, count)
-                 || (directory && find_all(path_join(directory, name).text, functions, count));
+    bool found =
+        find_all(name, is_apart, functions, count)
+        || (directory && find_all(path_join(directory, name).text, is_apart, functions, count));
     if (!found && directory)
         say("cannot load %s: %s", name, dlerror());
     errno = saved_errno;
     return found;
+}
+
+bool private_library_load(const char *name, const char *directory,
+                          const library_function_t *functions, size_t count)
+{
+    return load(name, directory, false, functions, count);
+}
+
+bool private_library_load_apart(const char *name, const char *directory,
+                                const library_function_t *functions, size_t count)
+{
+    return load(name, directory, true, functions, count);
 }

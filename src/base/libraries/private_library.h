@@ -13,3 +13,7 @@ typedef struct library_function {
  * NULL `directory` the library is optional, and nothing is said. It stays loaded for good. */
 bool private_library_load(const char *name, const char *directory,
                           const library_function_t *functions, size_t count);
+/* The same for one that calls its own functions by their public names. It gets a namespace of its
+ * own, with its own C library, so it must be handed our allocator. */
+bool private_library_load_apart(const char *name, const char *directory,
+                                const library_function_t *functions, size_t count);

@@ -1,5 +1,5 @@
-/* Numerical programs have a `deflate` of their own, and many programs a `crc32`, which even zlib's
- * own calls would reach. So zlib is called privately, and only compresses: the frames are ours. */
+/* Numerical programs have a `deflate` of their own, and some a whole other zlib, which even this
+ * one's own calls would reach. So it is loaded apart. It only compresses: the frames are ours. */
 #include "formats/compression/deflate.h"
 
 #include "base/libraries/private_library.h"
@@ -29,14 +29,26 @@ static void load(void)
 {
     static const library_function_t functions[] = {
         {"deflateInit2_", &zlib.start}, {"deflate", &zlib.compress}, {"deflateEnd", &zlib.end}};
-    zlib.is_loaded =
-        private_library_load("libz.so.1", TRAIN_ZLIB_DIRECTORY, functions, COUNT_OF(functions));
+    zlib.is_loaded = private_library_load_apart("libz.so.1", TRAIN_ZLIB_DIRECTORY, functions,
+                                                COUNT_OF(functions));
 
     for (uint32_t byte = 0; byte < COUNT_OF(crc_table); byte++) {
         crc_table[byte] = byte;
         for (int bit = 0; bit < 8; bit++)
             crc_table[byte] = crc_table[byte] >> 1 ^ (crc_table[byte] & 1 ? 0xedb88320 : 0);
     }
+}
+
+static void *allocate(void *unused, uInt count, uInt size)
+{
+    (void)unused;
+    return memory_resize(NULL, (size_t)count * size);
+}
+
+static void release(void *unused, void *memory)
+{
+    (void)unused;
+    free(memory);
 }
 
 train_status_t deflater_create(deflater_t **out)
@@ -46,6 +58,8 @@ train_status_t deflater_create(deflater_t **out)
     if (!zlib.is_loaded)
         return FAIL(TRAIN_ERR_STATE, "zlib is needed, and cannot be loaded");
     deflater_t *deflater = memory_zeroed(1, sizeof *deflater);
+    if (deflater)
+        deflater->stream = (z_stream){.zalloc = allocate, .zfree = release};
     if (!deflater
         || zlib.start(&deflater->stream, Z_BEST_SPEED, Z_DEFLATED, RAW_WINDOW_BITS, MEMORY_LEVEL,
                       Z_DEFAULT_STRATEGY, ZLIB_VERSION, (int)sizeof deflater->stream)

@@ -12,6 +12,7 @@ typedef struct summing {
     path_t directory;
     uint32_t sum;
     int files;
+    bool has_unseen_module;
 } summing_t;
 
 path_t program_on_path(const char *word)
@@ -71,12 +72,20 @@ static void add_python_module(summing_t *summing, path_t name)
         add_if_code(summing, path_format("%s/%s.py", folder, name.text).text);
         add_if_code(summing, path_format("%s/%s/__main__.py", folder, name.text).text);
     }
+    summing->has_unseen_module |= summing->files == files;
+}
+
+static bool names_python(char *const *command)
+{
+    while (*command && !strstr(*command, "python"))
+        command++;
+    return *command;
 }
 
 program_sum_t program_sum_of(char *const *command, const char *directory)
 {
     static const char gaps[] = " \t\n;&|'\"";
-    summing_t summing = {path_format("%s", directory), 0, 0};
+    summing_t summing = {path_format("%s", directory), .files = 0};
     program_sum_t result = {""};
     if (!command || !*command)
         return result;
@@ -98,6 +107,12 @@ program_sum_t program_sum_of(char *const *command, const char *directory)
             is_folder = is_line && text_equals(word.text, "cd");
             at += length;
         }
+    }
+    /* Only Python could say what an installed module holds, so the place stands for the project. */
+    if (!summing.files && summing.has_unseen_module && names_python(command)) {
+        path_t place = path_absolute(directory);
+        summing.sum = crc32c(0, place.text, strlen(place.text));
+        summing.files++;
     }
     /* An interpreter is no part of the project, and may differ from host to host. */
     if (!summing.files

@@ -1,5 +1,4 @@
 """Snapshots never take memory that a job needs, and are cleared away only when that loses nothing."""
-import os
 import shutil
 from pathlib import Path
 
@@ -79,7 +78,7 @@ def test_or_once_their_job_is_dead_and_the_room_is_needed():
     abandon_in_step(6, 1, *LOCAL, script=loop("#6 once b await never;", tensors))
     shutil.move("local", "left")
     for lock in only_trial().path.glob(".lock-*"):  # from another host, it would look alive for 10 s
-        os.utime(lock, (0, 0))
+        lock.unlink()
     job = trainrun(1, loop(KILL, tensors), *EACH_STEP, *LOCAL, "--storage", "other", "--max-restarts", 1,
                    on=on_small_local_storage("22m", "cp -a left/* local &&"))
     assert said(job, "to make room, removing the snapshots that a dead job") and starts(only_trial("other"))[1] == (6, "memory")

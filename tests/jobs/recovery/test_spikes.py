@@ -57,17 +57,16 @@ def test_a_kill_costs_the_guard_neither_its_median_nor_its_count(saving):
     assert starts(only_trial())[1][0] >= 20 and only_trial().record["failure"]["step"] == 20
 
 
-def test_a_planted_batch_is_left_out_unattended_and_kills_afterwards_change_nothing():
-    script = learning("50 18 33", "#22 @1 once a raise 9;")
+def test_bad_data_is_left_out_unattended_and_a_kill_afterwards_changes_nothing():
     flags = *SKIPPING, *EACH_STEP, "--resume-same"
-    job = trainrun(2, script.replace("raise 9", "sleep 0"), *flags, "--max-restarts", 2, "--storage", "unkilled")
+    job = trainrun(2, learning("50 18 33"), *flags, "--max-restarts", 2, "--storage", "unkilled")
     unkilled = only_trial("unkilled")
     assert "the data of steps 14 to 18 is left out from now on" in job.err
     assert data_of(unkilled) == without(range(14, 19), range(29, 34)) and max(dict(unkilled.curve("loss")).values()) < 2
     assert starts(unkilled) == [(0, "no snapshot"), (12, "no snapshot"), (24, "no snapshot")] and next_steps(unkilled) == [40]
     assert "5 data steps, from 29 on" in run(TRAINCTL, "show", unkilled.path).out
 
-    script = learning("50 18 33", "#15 @1 once b sleep 0;").replace("evolve;", "evolve; #38 @1 once c await never;")
+    script = learning("50 18 33", "#38 @1 once c await never;")
     job = start(2, script, *flags, "--max-restarts", 2)
     wait_until(lambda: Path("once-c-1").exists() and len(only_trial().record["attempts"]) == 3)
     job.kill_all()

@@ -1,4 +1,4 @@
-"""Programs that were built against release 0.1.0, run as they are on this library."""
+"""Programs that were built against earlier releases, run as they are on this library."""
 import os
 import re
 
@@ -9,28 +9,44 @@ from trial_files import only_trial
 
 pytestmark = [pytest.mark.long, pytest.mark.plain]
 
-RELEASE = "7416513"
 TARGETS = ["script", "minimal", "read_trial", "line_fit_cpp", "line_fit_fortran", "train_static"]
 
 
-@pytest.fixture(scope="module")
-def old(tmp_path_factory):
+def build_release(commit, targets, root):
     """That release's build, with its libraries taken away, so that only ours can be found."""
-    if run("git", "-C", SOURCE, "cat-file", "-t", RELEASE, status=None).out != "commit\n":
+    if run("git", "-C", SOURCE, "cat-file", "-t", commit, status=None).out != "commit\n":
         pytest.skip("needs the project's history: use a full clone")
-    root = tmp_path_factory.mktemp("release")
-    run("sh", "-c", 'git -C "$0" archive "$1" | tar -xC "$2"', SOURCE, RELEASE, root)
+    run("sh", "-c", 'git -C "$0" archive "$1" | tar -xC "$2"', SOURCE, commit, root)
     run("cmake", "-S", root, "-B", root / "build", "-DCMAKE_BUILD_TYPE=None", "-DTRAIN_BUILD_TESTS=ON", timeout=300)
-    run("cmake", "--build", root / "build", "--parallel", os.cpu_count(), "--target", *TARGETS, timeout=600)
+    run("cmake", "--build", root / "build", "--parallel", os.cpu_count(), "--target", *targets, timeout=600)
     (root / "build/lib").rename(root / "build/own-lib")
     (root / "build/lib").symlink_to(BUILD / "lib")
     return root / "build"
 
 
+@pytest.fixture(scope="module")
+def old(tmp_path_factory):
+    """Release 0.1.0."""
+    return build_release("7416513", TARGETS, tmp_path_factory.mktemp("release"))
+
+
+def test_a_program_of_0_2_0_saves_its_state_and_gets_snapshots(tmp_path):
+    built = build_release("ba0e30f", ["script"], tmp_path)
+    assert exported(built / "own-lib/libtrain.so") < exported(BUILD / "lib/libtrain.so")
+    script = ("tensor w U8 9x9 rows; restore; check step; for 6; log loss 1,3; fill 4; state_save_if_due; first #4 @1 crash; end;"
+              "state_save 6")
+    job = trainrun(2, script, "--max-restarts", 1, "--snapshot-every", "1steps", program=built / "tests/script")
+    assert "restored 1 at 4" in job.out and job.out.count(" right") == 2 and len(only_trial().checkpoints) == 1
+    only_trial().check_whole("loss", [(step, 2) for step in range(6)])
+
+
+def exported(library):
+    return set(re.findall(r" [B-Z] (\S+)", run("nm", "-D", "--defined-only", library).out))
+
+
 @pytest.mark.parametrize("name", ["libtrain.so", "libtrain_reader.so"])
 def test_every_symbol_keeps_its_version(old, name):
-    before, now = (set(re.findall(r" [B-Z] (\S+)", run("nm", "-D", "--defined-only", path / name).out))
-                   for path in (old / "own-lib", BUILD / "lib"))
+    before, now = exported(old / "own-lib" / name), exported(BUILD / "lib" / name)
     assert len(before) > 10 and before < now
 
 

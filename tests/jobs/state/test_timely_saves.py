@@ -28,7 +28,7 @@ def ten_minutes_after(*steps):
 def test_with_no_interval_a_crash_costs_ten_minutes(clock):
     script = f"{STATE}; for 9; log loss step; #1 @0 skip 500; {ten_minutes_after(3)} first #6 state_wait; first #6 @1 crash; " \
              "state_save_if_due; end"
-    trainrun(2, script, "--max-restarts", 1, env=clock)
+    trainrun(2, script, "--max-restarts", 1, "--snapshot-every", "never", env=clock)
     trial = only_trial()
     assert trial.record["attempts"][1]["first_step"] == 4 and "; interim\n" in run(TRAINCTL, "show").out
     trial.check_whole("loss", [(step, step) for step in range(9)])

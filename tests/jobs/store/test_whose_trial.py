@@ -149,6 +149,15 @@ def test_a_script_is_found_after_cd_after_many_words_and_on_python_s_path(comman
                                 "--resume-same", *command, cwd=name, status=1).out
 
 
+def test_an_installed_module_is_taken_for_another_project_in_another_directory():
+    for name, resumes in ("a", False), ("b", False), ("a", True):
+        Path(name).mkdir(exist_ok=True)
+        job = run(TRAINRUN, "--storage", Path("train_results").resolve(), "--resume-same", "python3", "-m", "timeit", "-n1",
+                  "raise SystemExit(1)", cwd=name, status=1)
+        assert len(all_trials()) == (2 if resumes or name == "b" else 1), job.err
+    assert sorted(len(trial.record["attempts"]) for trial in all_trials()) == [1, 2]
+
+
 def test_a_job_waits_for_the_hooks_of_a_trial_that_has_ended_and_does_not_train_it_again():
     flags = "--resume-same", "--on-checkpoint", "while [ ! -e go ]; do sleep 0.05; done"
     first = start(1, "for 5; log loss step; save_every 5; end", *flags, env=in_job(1, None, "pbs"))

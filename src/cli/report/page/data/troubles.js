@@ -10,6 +10,7 @@ const CAUSES = new Map([
   ["hang", "hung"],
   ["host", "was lost with its host"],
   ["nan", "logged a guarded metric that was not finite"],
+  ["spike", "logged a guarded metric that was beyond its bound"],
   ["mismatch", "was in another collective than the rest"],
   ["storage", "was stalled on its storage"],
 ]);
