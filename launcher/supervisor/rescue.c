@@ -41,18 +41,23 @@ static outcome_t run_on_hosts(const attempt_plan_t *job, char **command, double 
     return attempt_run(&plan, &was_stopped);
 }
 
-void rescue_snapshots(const attempt_plan_t *job, trial_t *trial, bool is_final, bool is_hurried)
+static bool drop_lost_host(starter_t *starter, const failure_t *failure)
+{
+    return starter && failure && failure->kind == FAILURE_HOST && failure->host
+           && starter_drop_host(starter, failure->host, failure->rank, 1);
+}
+
+/* `starter` is NULL unless this is the end. */
+static void rescue(const attempt_plan_t *job, starter_t *starter, trial_t *trial, bool is_hurried)
 {
     trial_record_t *record = &trial->record;
-    if (!record->snapshots_in)
-        return;
     path_t directory = snapshot_directory(record->snapshots_in, trial->directory, record->id);
     strings_auto_t command = {0};
     words_add(&command, "%s", own_library_file(RESCUE_PROGRAM).text);
     words_add(&command, "%s", trial->directory);
     words_add(&command, "%s", directory.text);
     words_add(&command, "%s",
-              !is_final                      ? RESCUE_FOR_RESTART
+              !starter                       ? RESCUE_FOR_RESTART
               : job->settings->on_checkpoint ? RESCUE_AT_END_WITH_HOOK
                                              : RESCUE_AT_END);
     double limit_s = is_hurried
@@ -62,6 +67,10 @@ void rescue_snapshots(const attempt_plan_t *job, trial_t *trial, bool is_final, 
     if (!job->settings->quiet)
         terminal_say("saving what the hosts hold in memory");
     outcome_t outcome = run_on_hosts(job, command.all, limit_s);
+    while (drop_lost_host(starter, outcome.failure)) {
+        outcome_free(&outcome);
+        outcome = run_on_hosts(job, command.all, limit_s);
+    }
     int64_t after = find_newest(trial->directory, &next_step);
     if (after != before && after >= 0)
         terminal_say("the snapshot of step %" PRId64 " is saved as %s", next_step,
@@ -72,4 +81,15 @@ void rescue_snapshots(const attempt_plan_t *job, trial_t *trial, bool is_final, 
         terminal_say("the snapshots stay in %s, where a resume on the same hosts will find them",
                      directory.text);
     outcome_free(&outcome);
+}
+
+void rescue_snapshots(const attempt_plan_t *job, trial_t *trial)
+{
+    rescue(job, NULL, trial, false);
+}
+
+void rescue_snapshots_at_end(const attempt_plan_t *job, starter_t *starter, trial_t *trial,
+                             bool is_hurried)
+{
+    rescue(job, starter, trial, is_hurried);
 }

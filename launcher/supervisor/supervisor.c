@@ -272,17 +272,24 @@ static bool has_snapshots(const supervisor_t *self)
     return self->trial && !self->has_stale_record && self->trial->record.snapshots_in;
 }
 
-static void rescue(supervisor_t *self, bool is_final, bool is_hurried)
+static void rescue_for_restart(void *data)
 {
-    if (!has_snapshots(self) || trial_check_held(self->trial) != TRAIN_OK)
+    supervisor_t *self = data;
+    if (!has_snapshots(self))
         return;
-    rescue_snapshots(&self->plan, self->trial, is_final, is_hurried);
+    rescue_snapshots(&self->plan, self->trial);
     trial_save(self->trial);
 }
 
-static void rescue_for_restart(void *self)
+static void rescue_at_end(supervisor_t *self, const remedies_t *remedies, const failure_t *failure,
+                          bool is_hurried)
 {
-    rescue(self, false, false);
+    if (!has_snapshots(self))
+        return;
+    remedy_leave_lost_host(remedies, failure);
+    rescue_snapshots_at_end(&self->plan, &self->starter, self->trial,
+                            is_hurried || (failure && failure->kind == FAILURE_STORAGE));
+    trial_save(self->trial);
 }
 
 /* Records the outcome, and returns true if there is to be another attempt. */
@@ -302,11 +309,8 @@ static bool conclude(supervisor_t *self, outcome_t *outcome, bool was_stopped, b
                      has_saved || (end.had_snapshots && outcome->last_step > self->furthest_step));
     bool again = delay_s >= 0 && attempt_pause(&self->plan, delay_s);
     if (!again) {
-        if (has_snapshots(self))
-            remedy_leave_lost_host(&remedies, outcome->failure);
-        rescue(self, true,
-               was_stopped || delay_s >= 0 || end.time_left_s <= 0
-                   || (outcome->failure && outcome->failure->kind == FAILURE_STORAGE));
+        rescue_at_end(self, &remedies, outcome->failure,
+                      was_stopped || delay_s >= 0 || end.time_left_s <= 0);
         status = record_attempt(self, outcome, true);
     }
     if (status != TRAIN_OK)

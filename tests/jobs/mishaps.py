@@ -39,9 +39,12 @@ class Cluster:
         self.order(f"kill -STOP $(ip netns pids {host})")
 
     def lose(self, *hosts):
-        """As in a power cut, no process sees another die, and what was in memory is gone."""
+        """As in a power cut, no process sees another die, and what was in memory is gone.
+
+        Children go first: the kernel would wake one whose parent had gone.
+        """
         each = f"for host in {' '.join(hosts)}; do"
-        self.order(f"all=$({each} ip netns pids $host; done); kill -STOP $all; {each} ip -n $host link set eth0 down; done;"
+        self.order(f"all=$({each} ip netns pids $host; done | sort -rn); kill -STOP $all; {each} ip -n $host link set eth0 down; done;"
                    f"kill -KILL $all; {each} rm -rf /run/fakecluster/$host/shm/*; done")
 
     def revive(self, *hosts):

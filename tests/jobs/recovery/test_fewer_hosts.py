@@ -8,7 +8,7 @@ from snapshot_jobs import EACH_STEP, check_like_untouched, loop, starts
 from state_files import next_steps, said
 from trial_files import only_trial
 
-pytestmark = [pytest.mark.slow, pytest.mark.about("memory", "threads", "mpi")]
+pytestmark = [pytest.mark.slow, pytest.mark.about("mpi")]
 
 IN_SLURM = "salloc", "-Q", "--no-kill", "-w", "node[1-3]", "-n3", "--ntasks-per-node=1", TRAINRUN, "--starter", "srun"
 
@@ -33,6 +33,7 @@ def check_end(hosts, ranks, same_ranks=False):
     check_like_untouched(only_trial(), ranks, same_ranks=same_ranks)
 
 
+@pytest.mark.about("memory", "threads", "mpi")
 @pytest.mark.parametrize("level", ["", "mpi funneled;"])
 def test_with_no_spare_a_job_loses_two_of_four_hosts_and_rank_0_s_is_one(level):
     hosts = Cluster(5)
@@ -54,6 +55,7 @@ def test_a_host_and_its_partner_together_cost_all_since_the_checkpoint():
     assert starts(only_trial())[1:] == [(5, "no snapshot")] and said(job, "no host has a whole part for rank 1")
 
 
+@pytest.mark.about("memory", "threads", "mpi")
 def test_a_partner_s_copy_stands_in_for_one_with_a_flipped_bit():
     hosts = Cluster(3)
     job = hosts.start(TRAINRUN, "--host", "node[1-2]", "--max-restarts", 1, *EACH_STEP, SCRIPT, *pausing_in(6))
@@ -76,10 +78,10 @@ def test_a_host_that_is_still_lost_uses_up_no_restarts():
 
 
 def test_if_too_few_remain_the_others_save_the_snapshot():
-    hosts = Cluster(4)
-    job = hosts.start(TRAINRUN, "--host", "node[1-3]", "--min-ranks", 3, *EACH_STEP, "--hang-timeout", 15, SCRIPT, *pausing_in(6))
-    lose_in(6, hosts, "node1")
-    assert job.wait(None, timeout=120).status in (69, 124) and "fewer ranks would remain than --min-ranks 3" in job.err
+    hosts = Cluster(5)
+    job = hosts.start(TRAINRUN, "--host", "node[1-4]", "--min-ranks", 4, *EACH_STEP, "--hang-timeout", 15, SCRIPT, *pausing_in(6))
+    lose_in(6, hosts, "node1", "node3")
+    assert job.wait(None, timeout=120).status in (69, 124) and "fewer ranks would remain than --min-ranks 4" in job.err
     assert next_steps(only_trial()) == [6] and not hosts.left_in_memory()
 
 
