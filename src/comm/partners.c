@@ -133,11 +133,12 @@ static train_status_t look_for_seal(MPI_Comm comm, ward_t *ward)
 train_status_t partners_continue(partners_t *partners, bool *is_over)
 {
     struct exchange *exchange = partners->exchange;
-    int are_done = false;
-    for (int tests = 0; !are_done && tests < TESTS_AT_A_TIME; tests++)
-        TRY_MPI(PMPI_Testall((int)exchange->requests.count, exchange->requests.all, &are_done,
-                             MPI_STATUSES_IGNORE));
-    *is_over = are_done;
+    size_t *open = &exchange->requests.count;
+    for (int tests = 0, is_done; *open && tests < TESTS_AT_A_TIME; tests += !is_done) {
+        TRY_MPI(PMPI_Test(&exchange->requests.all[*open - 1], &is_done, MPI_STATUS_IGNORE));
+        *open -= is_done != 0;
+    }
+    *is_over = !*open;
     for (size_t i = 0; i < partners->wards.count; i++) {
         ward_t *ward = &partners->wards.all[i];
         TRY(ward->has_arrived ? TRAIN_OK : look_for_seal(exchange->comm, ward));
