@@ -62,7 +62,7 @@ static double greatest(double value)
 static void train_until_killed(int64_t steps, double life_s)
 {
     timer_t timer;
-    struct itimerspec life = {.it_value = {(time_t)life_s, (long)((life_s - (long)life_s) * 1e9)}};
+    struct itimerspec life = {.it_value = {(time_t)life_s, (long)(life_s * 1e9) % 1000000000}};
     if (train_get_world_rank(ctx) == 1
         && timer_create(CLOCK_MONOTONIC,
                         &(struct sigevent){.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL},

@@ -1,6 +1,7 @@
 """What snapshots cost, and what they save."""
 import json
 from pathlib import Path
+from statistics import mean
 from typing import Any, Iterator
 
 from harness import FAKECLUSTER, Figures, Row, forget_trials, medians, only_trial, run
@@ -37,7 +38,7 @@ def savings(build: Path) -> Iterator[Row]:
     yield Row("goodput, with a kill every 20 s", "%", percent_training(ours), "%", 92, least_ratio=1)
     yield Row("the same", "%", percent_training(ours), "without snapshots", percent_training(without))
     again, again_without = steps_done_again(ours), steps_done_again(without)
-    yield Row("its mean steps done again", "", sum(again) / len(again), "without snapshots", sum(again_without) / len(again_without))
+    yield Row("its mean steps done again", "", mean(again), "without snapshots", mean(again_without))
 
 
 def costs(build: Path) -> Iterator[Row]:
@@ -57,10 +58,12 @@ def costs(build: Path) -> Iterator[Row]:
     yield Row("computing, with copies on 2 simulated hosts", "s", times["auto work_s"], "with none", times["never work_s"])
 
     def restart(*kind: str) -> float:
-        figures = launch(build, ("--max-restarts", 1, *(("--snapshot-every", "never") if kind else EACH_STEP)), 512, "restart", *kind)
+        flags = "--max-restarts", 1, "--snapshot-every", "never" if kind else "1steps"
+        figures = launch(build, flags, 512, "restart", *kind)
         if figures["step"] != (0 if kind else 2):
             raise SystemExit("the restart was not from the last snapshot")
         return 1000 * (figures["first_step_at"] - figures["killed_at"])
 
     times = medians(5, lambda: {"ours": restart(), "touching": restart("touch")})
-    yield Row("from a kill to the next step, with 1 GiB", "ms", times["ours"], "a restart that only touches it", times["touching"], 1.5)
+    yield Row("from a kill to the next step, with 1 GiB", "ms", times["ours"],
+              "a restart that only touches it", times["touching"], 1.5)

@@ -2,7 +2,7 @@
 
 #include "store/record/attempts.h"
 #include "store/record/program_sum.h"
-#include "supervisor/git_diff.h"
+#include "supervisor/git/git_diff.h"
 #include "ui/terminal.h"
 
 static bool is_repeat(const trial_record_t *record, const attempt_record_t *attempt,

@@ -10,8 +10,9 @@
 #include "store/choice/claim.h"
 #include "store/file_names.h"
 #include "store/record/attempts.h"
+#include "store/snapshots/place.h"
 #include "supervisor/finished.h"
-#include "supervisor/git_diff.h"
+#include "supervisor/git/git_diff.h"
 #include "supervisor/hooks/hooks.h"
 #include "supervisor/remedies.h"
 #include "supervisor/rescue.h"
@@ -284,8 +285,15 @@ static void rescue_for_restart(void *data)
 static void rescue_at_end(supervisor_t *self, const remedies_t *remedies, const failure_t *failure,
                           bool is_hurried)
 {
-    if (!has_snapshots(self))
+    const trial_t *trial = self->trial;
+    const char *local_storage = self->spec->local_storage;
+    if (!has_snapshots(self)) {
+        /* A rank may have died before its files were recorded, or while it removed them. */
+        if (trial && !self->has_stale_record && local_storage)
+            snapshot_directory_remove(
+                snapshot_directory(local_storage, trial->directory, trial->record.id).text);
         return;
+    }
     remedy_leave_lost_host(remedies, failure);
     rescue_snapshots_at_end(&self->plan, &self->starter, self->trial,
                             is_hurried || (failure && failure->kind == FAILURE_STORAGE));

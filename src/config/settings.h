@@ -19,7 +19,7 @@ typedef enum binding {
 
 /* At most one of these is set. */
 typedef struct interval {
-    double seconds; /* 0 for never, and negative unless a time was given */
+    double seconds; /* first, as a setting's field. 0 for never; negative unless a time was given */
     int64_t steps;  /* it falls on their multiples */
     bool is_auto;
 } interval_t;
@@ -36,6 +36,7 @@ static inline bool interval_is_never(interval_t interval)
 }
 
 /* Unless its comment says otherwise, one that was not given is NULL, zero or false. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): grouped as the table is */
 typedef struct settings {
     json_t *source;
     char *storage, *experiment, *trial, *config;

@@ -4,7 +4,9 @@
 
 /* clang-format off */
 #define KEY(member) {FIELD(settings_t, member)}
-#define INTERVAL(member) {FIELD_AS(#member, settings_t, member.seconds), .unset = -1}, TYPE_INTERVAL
+#define INTERVAL(member) \
+    {.key = #member, .offset = offsetof(settings_t, member), .type = FIELD_REAL, .unset = -1}, \
+    TYPE_INTERVAL
 /* clang-format on */
 #define OPTION(field) .option_offset = offsetof(train_options_t, field)
 #define LAUNCHER .launcher_only = true

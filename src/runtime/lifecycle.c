@@ -208,7 +208,8 @@ static void close_trial(train_context_t *ctx)
         if (has_lost_work_unawares(ctx))
             record_lost_work(ctx);
         outcome = error_save(shutdown_finish(ctx, stopping_final_status(ctx)));
-        has_ended_well = outcome.status == TRAIN_OK && !ctx->loop.is_dying;
+        has_ended_well = ctx->stream.links.control.closed && !ctx->loop.is_dying
+                         && outcome.status != TRAIN_ERR_BUSY;
         loop_close(&ctx->loop);
         if (ctx->layout.rank == 0)
             conclude(ctx);

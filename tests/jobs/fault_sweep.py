@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import FAULTY, NO_DEVICES, SANITIZERS, TRAINCTL, alone, mpirun, run
+from harness import FAULTY, NO_DEVICES, SANITIZERS, TRAINCTL, alone, mpirun, run, trainrun
 
 # "ci" is every point of the main sweeps, but for jansson's; or "all". A sanitizer's build is too slow for more than "few".
 POINTS = os.environ.get("TEST_FAULT_POINTS", "few" if SANITIZERS else "ci")
@@ -16,9 +16,9 @@ RESUME = {"TRAIN_EXPERIMENT": "script", "TRAIN_RESUME": 1, "TRAIN_KEEP": 2, "TRA
 
 
 class Run:
-    """One job with a fault, in a directory of its own."""
+    """One job with a fault, in a directory of its own. With flags, it is under trainrun."""
 
-    def __init__(self, ranks, script, faults, seed=None):
+    def __init__(self, ranks, script, faults, seed=None, flags=()):
         self.directory = Path(tempfile.mkdtemp(dir="."))
         self.storage = self.directory / "train_results"
         if seed:
@@ -29,7 +29,10 @@ class Run:
         # The log is read by module, since naming Open MPI's own leaks would take a second.
         leaks = f"detect_leaks=1:symbolize=0:exitcode=0:handle_segv=0:log_path={self.directory.resolve()}/leaks"
         options = {"env": {**RESUME, **faults, "LSAN_OPTIONS": leaks}, "program": FAULTY, "cwd": self.directory}
-        self.job = alone(script, status=None, **options) if ranks == 1 else mpirun(ranks, script, status=None, **options)
+        if flags:
+            self.job = trainrun(ranks, script, *flags, status=None, **options)
+        else:
+            self.job = alone(script, status=None, **options) if ranks == 1 else mpirun(ranks, script, status=None, **options)
         self.fired = (self.directory / "fault-fired").exists()
 
     def counts(self):
@@ -50,9 +53,9 @@ class Run:
         return alone(script, env=RESUME, cwd=self.directory, status=status)
 
 
-def sweep(ranks, script, faults, check, seed=None, main=False, points=4):
+def sweep(ranks, script, faults, check, seed=None, main=False, points=4, flags=()):
     """Calls `check` with each Run. A first run, with no fault, counts the points."""
-    whole = Run(ranks, script, {**faults, "FAULT_AT": 1 << 30}, seed)
+    whole = Run(ranks, script, {**faults, "FAULT_AT": 1 << 30}, seed, flags)
     assert whole.job.status == 0, whole.job.err
     (count,) = whole.counts()
     wanted = {"few": points, "ci": count if main and faults["FAULT_ON"] != "json" else 15, "all": count}[POINTS]
@@ -61,7 +64,7 @@ def sweep(ranks, script, faults, check, seed=None, main=False, points=4):
     def attempt(point):
         one = None
         try:
-            check(one := Run(ranks, script, {**faults, "FAULT_AT": point}, seed))
+            check(one := Run(ranks, script, {**faults, "FAULT_AT": point}, seed, flags))
         except (Exception, pytest.fail.Exception) as error:
             return f"point {point} of {count}: {error}\n{one and one.directory.resolve()}\n{one and one.job.err[-1500:]}"
         shutil.rmtree(one.directory)

@@ -44,8 +44,9 @@ class Cluster:
         Children go first: the kernel would wake one whose parent had gone.
         """
         each = f"for host in {' '.join(hosts)}; do"
-        self.order(f"all=$({each} ip netns pids $host; done | sort -rn); kill -STOP $all; {each} ip -n $host link set eth0 down; done;"
-                   f"kill -KILL $all; {each} rm -rf /run/fakecluster/$host/shm/*; done")
+        self.order(f"all=$({each} ip netns pids $host; done | sort -rn); kill -STOP $all;"
+                   f"{each} ip -n $host link set eth0 down; done; kill -KILL $all;"
+                   f"{each} rm -rf /run/fakecluster/$host/shm/*; done")
 
     def revive(self, *hosts):
         self.order("".join(f"ip -n {host} link set eth0 up;" for host in hosts))
@@ -62,7 +63,8 @@ def failures(trial):
 
 def start_transformer(hosts, *flags, checkpoint_every="200ms"):
     need(TEXT.exists(), "fortunes", TEST_PACKAGES)
-    return hosts.start(TRAINRUN, *flags, "--checkpoint-every", checkpoint_every, "--keep", 2, *SMALL, "--set=steps=1e9", TRANSFORMER)
+    return hosts.start(TRAINRUN, *flags, "--checkpoint-every", checkpoint_every, "--keep", 2, *SMALL,
+                       "--set=steps=1e9", TRANSFORMER)
 
 
 def await_progress(trial, attempts):

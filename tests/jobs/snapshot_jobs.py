@@ -19,7 +19,8 @@ def loop(mishaps="", tensors=TENSORS, before="", after="state_save step"):
 
 def starts(trial):
     """Each attempt's first step, and where that came from."""
-    return [(attempt["first_step"], ("storage" if attempt["checkpoint"] else "memory") if "snapshot" in attempt else "no snapshot")
+    return [(attempt["first_step"],
+             "no snapshot" if "snapshot" not in attempt else "storage" if attempt["checkpoint"] else "memory")
             for attempt in trial.record["attempts"] if "first_step" in attempt]
 
 

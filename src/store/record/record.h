@@ -38,11 +38,11 @@ typedef struct attempt_record {
     strings_t command;
     json_t *params, *settings; /* for the second, see config/recorded.h */
     json_t *unread_params;     /* by it or an earlier one, so far: see param_tree_unread */
-    bool took_no_step;         /* so far. Its parameters are then not the trial's */
-    bool has_own_inputs;       /* see settings_t */
     char *build_id, *git_commit, *program_crc32c;
-    char *git_diff; /* the name of a file in the trial */
-    bool git_clean; /* with neither, nobody has looked */
+    char *git_diff;      /* the name of a file in the trial */
+    bool git_clean;      /* with neither, nobody has looked */
+    bool took_no_step;   /* so far. Its parameters are then not the trial's */
+    bool has_own_inputs; /* see settings_t */
 } attempt_record_t;
 
 typedef struct versions {

@@ -69,7 +69,8 @@ def test_a_partner_s_copy_stands_in_for_one_with_a_flipped_bit():
 
 def test_a_host_that_is_still_lost_uses_up_no_restarts():
     hosts = Cluster(3)
-    job = hosts.start(TRAINRUN, "--host", "node[1-2]", "--max-restarts", 1, *EACH_STEP, "--hang-timeout", 15, SCRIPT, *pausing_in(6))
+    job = hosts.start(TRAINRUN, "--host", "node[1-2]", "--max-restarts", 1, *EACH_STEP, "--hang-timeout", 15, SCRIPT,
+                      *pausing_in(6))
     lose_in(6, hosts, "node2")
     wait_until(lambda: job.err.count("node2 is still lost") == 2, timeout=120)
     hosts.revive("node2")

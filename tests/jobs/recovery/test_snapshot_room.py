@@ -35,7 +35,8 @@ def test_a_local_storage_that_fills_up_meanwhile_crashes_nothing():
     script = loop("#3 touch ready; #3 await go; #6 tensor late U8 3000000 optional; #9 state_wait; #9 @0 once a raise 9;")
     job = trainrun(2, script, *EACH_STEP, *LOCAL, "--max-restarts", 1,
                    on=[*on_small_local_storage("40m"), "sh", "-c", filler + 'exec "$@"', "sh"])
-    assert said(job, "training goes on without snapshots") and only_trial().record["attempts"][0]["failure"]["signal"] == "SIGKILL"
+    assert said(job, "training goes on without snapshots")
+    assert only_trial().record["attempts"][0]["failure"]["signal"] == "SIGKILL"
     assert starts(only_trial())[1] == (9, "no snapshot")
 
 

@@ -52,7 +52,7 @@ FAULTS = [kill_rank, kill_wrapper, hang, lose_host, lose_rank_0_s_host, lose_hos
 
 def await_steps(trial, earlier_attempts):
     """Until a later attempt has written some rows."""
-    wait_until(lambda: "first_step" in trial.record["attempts"][-1] and len(trial.record["attempts"]) > earlier_attempts, timeout=120)
+    wait_until(lambda: any("first_step" in attempt for attempt in trial.record["attempts"][earlier_attempts:][-1:]), timeout=120)
     size = (trial.path / "result.json").stat().st_size
     wait_until(lambda: (trial.path / "result.json").stat().st_size > size + 4000, timeout=120)
 
@@ -61,8 +61,8 @@ def test_random_faults_change_nothing_and_leave_nothing():
     chance = random.Random(int(os.environ.get("TEST_SEED", 1)))
     faults = chance.sample(FAULTS, len(FAULTS)) + chance.choices(FAULTS, k=int(os.environ.get("TEST_SOAK", 0)))
     hosts = Cluster(5)
-    job = start_transformer(hosts, "--host", "node[1-4]", "--hang-timeout", 3, "--max-restarts", 999, "--snapshot-every", "1steps",
-                            checkpoint_every="500steps")
+    job = start_transformer(hosts, "--host", "node[1-4]", "--hang-timeout", 3, "--max-restarts", 999,
+                            "--snapshot-every", "1steps", checkpoint_every="500steps")
     (trial,) = wait_until(all_trials)
     attempts = 0
     for fault in faults:

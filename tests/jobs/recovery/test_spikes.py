@@ -13,7 +13,8 @@ SKIPPING = "--guard", "loss>3x", "--skip-steps", 5, "--checkpoint-every", "4step
 
 
 def learning(loss_and_data="", mishaps="", steps=40):
-    return f"tensor w U8 99; restore; for {steps}; learn {loss_and_data}; evolve; state_save_if_due; {mishaps} end; state_save step"
+    return (f"tensor w U8 99; restore; for {steps}; learn {loss_and_data}; evolve; state_save_if_due; {mishaps} end;"
+            "state_save step")
 
 
 def data_of(trial):
@@ -89,7 +90,8 @@ def test_a_program_that_never_asks_is_told_so_and_does_not_loop():
     assert said(job, "--skip-steps can leave no data out")
 
 
-@pytest.mark.parametrize("flag, data", [("--from-checkpoint", without(range(14, 19), steps=45)[40:]), ("--init-from", list(range(45)))])
+@pytest.mark.parametrize("flag, data", [
+    ("--from-checkpoint", without(range(14, 19), steps=45)[40:]), ("--init-from", list(range(45)))])
 def test_only_a_trial_that_goes_on_from_a_checkpoint_inherits_the_skips(flag, data):
     trainrun(1, learning("50 18"), *SKIPPING, "--max-restarts", 1)
     trainrun(1, learning(steps=45), flag, only_trial().path, "--storage", "child")

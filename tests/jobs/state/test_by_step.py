@@ -12,7 +12,8 @@ def training(steps, body=""):
 
 
 def test_the_last_three_the_best_and_every_tenth_is_one_command_that_a_resume_remembers():
-    with_script(2, training(27), "--checkpoint-every", "2steps", "--keep-last", 3, "--keep-by", "loss:min", "--keep-every", "10steps")
+    with_script(2, training(27), "--checkpoint-every", "2steps", "--keep-last", 3, "--keep-by", "loss:min",
+                "--keep-every", "10steps")
     trial = only_trial()
     assert next_steps(trial) == [10, 14, 20, 22, 24, 26] and run(TRAINCTL, "show", trial.path).out.count("; milestone") == 2
     with_script(2, training(37), "--checkpoint-every", "2steps", "--resume", "--set", "more=1")

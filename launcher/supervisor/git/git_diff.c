@@ -1,8 +1,8 @@
-#include "supervisor/git_diff.h"
+#include "supervisor/git/git_diff.h"
 
 #include "process/spawn.h"
 #include "store/file_names.h"
-#include "supervisor/safe_patch.h"
+#include "supervisor/git/safe_patch.h"
 #include "tools/memory.h"
 
 #include <sys/mman.h>

@@ -1,4 +1,4 @@
-#include "supervisor/safe_patch.h"
+#include "supervisor/git/safe_patch.h"
 
 #include "platform/process.h"
 
