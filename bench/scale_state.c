@@ -88,8 +88,8 @@ static file_seal_t write_file(int rank, const buffer_t *portions)
     AUTO(share_free) share_t share = {0};
     file_seal_t seal;
     add_tensors(&registry, rank);
-    MUST(share_make(&registry.tensors, (const portion_t *)portions->data + 2 * (size_t)rank, rank,
-                    &share));
+    MUST(share_make(&registry.tensors, (const portion_t *)portions->data + 2 * (size_t)rank, NULL,
+                    rank, &share));
     capture_t capture = {&share, .path = state_file_path(STAGING, rank, ranks), .go_on = go_on,
                          .make_room = make_no_room};
     MUST(capture_copy_early(&capture));

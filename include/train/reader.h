@@ -59,6 +59,17 @@ typedef struct train_checkpoint_info {
 TRAIN_API train_status_t train_trial_checkpoint(train_trial_t *trial, size_t index,
                                                 const train_checkpoint_info_t **checkpoint);
 
+/** How a checkpoint ranks, by the metric that TRIAL@best goes by. */
+typedef struct train_score {
+    const char *metric; /**< "" if the trial has none */
+    double value; /**< in the checkpoint's step, or else the latest since the one before; or NaN */
+    bool is_best;
+} train_score_t;
+
+/** The score of the checkpoint with that index, or NULL past the last. The first call finds all. */
+TRAIN_API train_status_t train_trial_checkpoint_score(train_trial_t *trial, size_t index,
+                                                      const train_score_t **score);
+
 /** Read every byte of a checkpoint, or of TRIAL@best and the like. TRAIN_ERR_FORMAT if any has
  *  changed. */
 TRAIN_API train_status_t train_checkpoint_verify(const char *directory);
@@ -152,7 +163,8 @@ typedef struct train_tensors train_tensors_t;
  *  a folder of such files that Hugging Face's libraries or torch wrote. A trial may be given by its
  *  id or name in $TRAIN_STORAGE, and followed by @best, @latest or @STEP. It reads only their
  *  headers. TRAIN_ERR_FORMAT names a file that is missing or damaged. *tensors is NULL after a
- *  failure. */
+ *  failure. It keeps the files open, so a training state can be read after retention has deleted
+ * it. */
 TRAIN_API train_status_t train_tensors_open(const char *path, train_tensors_t **tensors);
 /** Free the tensors, with their descriptions. */
 TRAIN_API void train_tensors_close(train_tensors_t *tensors);

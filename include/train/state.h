@@ -58,6 +58,8 @@ typedef struct train_tensor {
      *  may run on a thread of ours, and has finished when it returns. 0 is success. */
     int (*copy)(void *to, const void *from, size_t bytes, bool to_host, void *user);
     void *user; /**< passed to `copy` */
+    /** It is an optimiser's or a generator's: --init-from and `trainctl merge` leave it out. */
+    bool resume_only;
 } train_tensor_t;
 
 /** The first member of a C initializer: &(train_tensor_t){TRAIN_TENSOR_HEAD, .name = ...} */
@@ -73,7 +75,8 @@ typedef struct train_tensor {
 
 /** Make a tensor part of the state, in place of any of that name. Local. Its memory must stay valid
  *  for as long as the state is saved or restored. Ranks may add different tensors. A save fails,
- *  and names the tensor, if the ranks' boxes leave a gap in it or overlap in part.
+ *  and names the tensor, if the ranks' boxes leave a gap in it or overlap in part. Names that stand
+ *  for the same memory on every rank, as tied weights do, are stored once, and read under each.
  *
  *  Two mistakes fail the whole attempt. The call that finds one returns the error. A program that
  *  ignores it is ended at its next step, and is not restarted.
@@ -87,11 +90,25 @@ typedef struct train_tensor {
  *  from --init-from. Adding a restored name again is no mistake. */
 TRAIN_API train_status_t train_state_add(train_context_t *ctx, const train_tensor_t *tensor);
 
+/** Take a tensor out of the state, after which its memory may be freed. Local. A name that is not
+ *  in the state is no error. */
+TRAIN_API train_status_t train_state_remove(train_context_t *ctx, const char *name);
+
 /** Does the checkpoint that this run starts from have this tensor? Local. If so, and `found` is not
  *  NULL, it becomes a tensor with that type and shape, no data, and the caller's `name` pointer. It
  *  is TRAIN_PER_RANK if it was saved so, and otherwise TRAIN_REPLICATED. False for a NULL context
- *  or name, or a type that libtrain lacks. */
+ *  or name, a type that libtrain lacks, or a tensor that --init-from leaves out.
+ *
+ *  It writes no field after `user`, and sets `size` to match. Set `size` again, and every later
+ *  field, before you use one of those. */
 TRAIN_API bool train_state_find(train_context_t *ctx, const char *name, train_tensor_t *found);
+
+/** Read a small tensor of that checkpoint whole, before the restore, to learn which others to add.
+ *  Local. A per-rank one is NAME/rank_R, for any R. *size is the room in `data`, and becomes the
+ *  tensor's bytes, or 0 if there is none or --init-from leaves it out. Nothing is read unless it
+ *  fits. The checkpoints of a program that calls this are verified before it starts. */
+TRAIN_API train_status_t train_state_read(train_context_t *ctx, const char *name, void *data,
+                                          size_t *size);
 
 /** Fill the added tensors from the checkpoint that this run starts from, and set *next_step, unless
  *  that is NULL. Collective. With no checkpoint they stay as they are, and the step is 0. It fails
@@ -109,7 +126,7 @@ TRAIN_API bool train_state_find(train_context_t *ctx, const char *name, train_te
  *  fails instead, and names the file, if no earlier one is whole, if that lacks a tensor that the
  *  damaged one had, or if the run already depends on the damaged one. It does once any rank has
  *  begun a step, or has called train_flush, train_write_events, train_allreduce_metric,
- *  train_state_find or train_get_checkpoint_world_size. */
+ *  train_state_find, train_state_read or train_get_checkpoint_world_size. */
 TRAIN_API train_status_t train_state_restore(train_context_t *ctx, int64_t *next_step);
 
 /** Save the state as a checkpoint, from which a resumed program goes on at `next_step`. Collective.
@@ -162,7 +179,8 @@ TRAIN_API train_status_t train_state_check_replicas(train_context_t *ctx);
 typedef train_status_t (*train_state_check_f)(void *user, char *message, size_t size);
 
 /** For a binding to a language that moves or frees arrays by itself. Each save and restore first
- *  calls `check`, on the caller's thread, with `user`. NULL is for none. */
+ *  calls `check`, on the caller's thread, with `user`. It may add and remove tensors. NULL is for
+ *  none. */
 TRAIN_API train_status_t train_state_set_check(train_context_t *ctx, train_state_check_f check,
                                                void *user);
 

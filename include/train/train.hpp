@@ -214,6 +214,11 @@ public:
         tensor_.fenced = is_fenced;
         return *this;
     }
+    Tensor &resume_only(bool is_resume_only = true) noexcept
+    {
+        tensor_.resume_only = is_resume_only;
+        return *this;
+    }
     Tensor &copy_with(decltype(train_tensor_t::copy) copy, void *user = nullptr) noexcept
     {
         tensor_.copy = copy;
@@ -290,6 +295,8 @@ public:
     {
         return add(Tensor(name, std::forward<Memory>(memory)));
     }
+
+    train_status_t remove(Name name) const noexcept { return train_state_remove(ctx_, name); }
 
     bool find(Name name, train_tensor_t *found = nullptr) const noexcept
     {

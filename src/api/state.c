@@ -11,14 +11,36 @@ train_status_t train_state_add(train_context_t *ctx, const train_tensor_t *tenso
     return error_report(training_state_add(ctx, tensor));
 }
 
+train_status_t train_state_remove(train_context_t *ctx, const char *name)
+{
+    if (!context_is(ctx, CONTEXT_RUNNING))
+        return call_refusal(ctx, __func__);
+    if (!name)
+        return error_report(FAIL(TRAIN_ERR_ARGUMENT, "train_state_remove: the name is NULL"));
+    training_state_remove(ctx, name);
+    return TRAIN_OK;
+}
+
 bool train_state_find(train_context_t *ctx, const char *name, train_tensor_t *found)
 {
     train_tensor_t tensor;
     if (!context_is(ctx, CONTEXT_RUNNING) || !name || !training_state_find(ctx, name, &tensor))
         return false;
+    /* Callers set no size, and one that was built for 0.2.0 has no more room. */
+    tensor.size = offsetof(train_tensor_t, resume_only);
     if (found)
-        *found = tensor;
+        memcpy(found, &tensor, tensor.size);
     return true;
+}
+
+train_status_t train_state_read(train_context_t *ctx, const char *name, void *data, size_t *size)
+{
+    if (!name || !size || (*size && !data))
+        return error_report(FAIL(TRAIN_ERR_ARGUMENT, "train_state_read: an argument is NULL"));
+    if (context_is(ctx, CONTEXT_RUNNING))
+        return error_report(training_state_read(ctx, name, data, size));
+    *size = 0;
+    return call_refusal(ctx, __func__);
 }
 
 train_status_t train_state_set_check(train_context_t *ctx, train_state_check_f check, void *user)

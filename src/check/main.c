@@ -3,6 +3,7 @@
 #include "check/protocol.h"
 #include "comm/comm.h"
 #include "platform/process.h"
+#include "platform/programs.h"
 #include "tools/memory.h"
 
 static void do_nothing(void)
@@ -15,22 +16,12 @@ static void doze(void *unused)
     clock_sleep(0.005);
 }
 
-static bool is_runnable(const char *path)
-{
-    return access(path, X_OK) == 0 && !path_is_directory(path);
-}
-
 static bool finds_program(const char *name)
 {
-    if (!*name || strchr(name, '/'))
-        return !*name || is_runnable(name);
-    for (const char *at = getenv("PATH"); at && *at; at += *at == ':') {
-        int length = (int)strcspn(at, ":");
-        if (is_runnable(path_format("%.*s/%s", length, at, name).text))
-            return true;
-        at += length;
-    }
-    return false;
+    path_t path = program_on_path(program_that_runs(name));
+    return !*name
+           || (strchr(path.text, '/') && access(path.text, X_OK) == 0
+               && !path_is_directory(path.text));
 }
 
 static void probe_as_leader(MPI_Comm leaders, const survey_t *survey, host_facts_t *own,

@@ -2,6 +2,7 @@
 
 #include "store/checkpoint/checkpoint.h"
 #include "store/choice/address.h"
+#include "store/choice/best.h"
 #include "store/file_names.h"
 #include "store/record/lock.h"
 
@@ -83,6 +84,8 @@ void train_trial_close(train_trial_t *trial)
     free((char *)trial->info.directory);
     record_clear(&trial->record);
     json_decref(trial->params);
+    free(trial->scores);
+    free(trial->score_metric);
     free(trial->record_text);
     free(trial->params_text);
     free(trial);
@@ -172,6 +175,43 @@ train_status_t train_trial_checkpoint(train_trial_t *trial, size_t index,
         TRY(list_checkpoints(trial));
     if (index < trial->checkpoint_count)
         *checkpoint = &trial->checkpoints[index];
+    return TRAIN_OK;
+}
+
+static train_status_t find_scores(train_trial_t *trial)
+{
+    size_t count = trial->checkpoint_count;
+    strings_auto_t names = {0};
+    for (size_t i = 0; i < count; i++)
+        if (!strings_add(&names, "%s", path_base_name(trial->checkpoints[i].directory)))
+            return FAIL_MEMORY();
+    ranking_t ranking = checkpoint_ranking(trial->info.directory, &trial->record);
+    TRY(string_assign(&trial->score_metric, ranking.metric.text));
+    AUTO_FREE score_t *scores = memory_zeroed(count, sizeof *scores);
+    if (!scores)
+        return FAIL_MEMORY();
+    if (*ranking.metric.text)
+        TRY(score_checkpoints(&(scoring_t){trial->info.directory, .metric = ranking.metric.text},
+                              &names, scores));
+    if (!(trial->scores = memory_zeroed(count, sizeof *trial->scores)))
+        return FAIL_MEMORY();
+    size_t best = score_find_best(scores, count, ranking.direction);
+    for (size_t i = 0; i < count; i++)
+        trial->scores[i] = (train_score_t){trial->score_metric,
+                                           *ranking.metric.text ? scores[i].value : NAN, i == best};
+    return TRAIN_OK;
+}
+
+train_status_t train_trial_checkpoint_score(train_trial_t *trial, size_t index,
+                                            const train_score_t **score)
+{
+    const train_checkpoint_info_t *checkpoint;
+    if (!trial || !score)
+        return FAIL(TRAIN_ERR_ARGUMENT, "train_trial_checkpoint_score: an argument is NULL");
+    *score = NULL;
+    TRY(train_trial_checkpoint(trial, index, &checkpoint));
+    TRY(checkpoint && !trial->scores ? find_scores(trial) : TRAIN_OK);
+    *score = checkpoint ? &trial->scores[index] : NULL;
     return TRAIN_OK;
 }
 

@@ -14,6 +14,8 @@ struct train_trial {
     bool listed_checkpoints;
     train_checkpoint_info_t *checkpoints;
     size_t checkpoint_count;
+    train_score_t *scores; /* for each of those, once they are asked for */
+    char *score_metric;
 };
 
 /* From documents that have been read already, perhaps in part. NULL unless they are those of a

@@ -51,6 +51,7 @@ static train_status_t load(train_tensors_t *tensors, const char *path)
                     "%s is neither a trial nor a checkpoint, and has no " SAFETENSORS_SUFFIX
                     " file",
                     source);
+    TRY(inventory_hold_files(&tensors->inventory));
     tensors->needs_verifying =
         tensors->is_checkpoint && !manifest_count_state_files(&tensors->manifest);
     return describe_all(tensors);

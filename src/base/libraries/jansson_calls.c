@@ -46,6 +46,7 @@
     X(const char *, json_string_value, (const json_t *string), (string), NULL) \
     X(size_t, json_string_length, (const json_t *string), (string), 0) \
     X(json_int_t, json_integer_value, (const json_t *integer), (integer), 0) \
+    X(int, json_integer_set, (json_t *integer, json_int_t value), (integer, value), -1) \
     X(double, json_real_value, (const json_t *real), (real), 0) \
     X(double, json_number_value, (const json_t *json), (json), 0) \
     X(json_t *, json_vpack_ex, (json_error_t *error, size_t flags, const char *fmt, va_list ap), (error, flags, fmt, ap), NULL) \

@@ -10,9 +10,15 @@ enum {
     BATCH_BYTES = 16 << 20
 };
 
+typedef struct merged {
+    tensor_entry_t entry;
+    const stored_tensor_t *stored;
+} merged_t;
+
 typedef struct merging {
     train_tensors_t *tensors;
-    LIST_OF(tensor_entry_t) entries; /* of the new file, in its order */
+    LIST_OF(merged_t) entries; /* of the new file, in its order */
+    size_t left_out;           /* for being only for a resume */
     uint64_t bytes;
     file_t file;
     char *batch;
@@ -40,7 +46,8 @@ static train_status_t choose_tensors(merging_t *merging, const json_t *patterns)
     AUTO_FREE bool *is_used = or_die(memory_zeroed(json_array_size(patterns), sizeof *is_used));
     const train_tensor_info_t *info;
     for (size_t i = 0; (info = train_tensors_info(merging->tensors, i)); i++) {
-        bool is_chosen = !patterns;
+        bool is_chosen = !patterns && !merging->tensors->inventory.tensors[i].is_resume_only;
+        merging->left_out += !patterns && !is_chosen;
         FOR_EACH_ITEM (patterns, index, pattern)
             if (matches(json_string_value(pattern), info->name))
                 is_chosen = is_used[index] = true;
@@ -50,17 +57,77 @@ static train_status_t choose_tensors(merging_t *merging, const json_t *patterns)
         TRY(tensors_find_readable(merging->tensors, info->name, &stored));
         ARRAY_NEED(merging->entries.all, merging->entries.capacity, merging->entries.count + 1);
         merging->entries.all[merging->entries.count++] =
-            (tensor_entry_t){.name = info->name, .dtype = stored->dtype, .box = stored->whole};
+            (merged_t){{.name = info->name, .dtype = stored->dtype, .box = stored->whole}, stored};
     }
     FOR_EACH_ITEM (patterns, index, pattern)
         if (!is_used[index])
             return FAIL(TRAIN_ERR_ARGUMENT, "no tensor of %s matches '%s'", source,
                         json_string_value(pattern));
     if (!merging->entries.count)
-        return FAIL(TRAIN_ERR_ARGUMENT, "%s has no tensors", source);
-    merging->bytes =
-        safetensors_arrange(merging->entries.all, merging->entries.count, sizeof(tensor_entry_t));
+        return FAIL(TRAIN_ERR_ARGUMENT, "%s has no tensors%s", source,
+                    merging->left_out ? " but those for a resume; name them with --tensor" : "");
     return TRAIN_OK;
+}
+
+static train_status_t strip_prefix(merging_t *merging, const char *given)
+{
+    /* Without its dot, it would leave one at the start of every name. */
+    path_t prefix = path_format("%s", given);
+    for (size_t i = 0; i < merging->entries.count; i++) {
+        const char *name = merging->entries.all[i].entry.name;
+        if (text_starts_with(name, given) && name[strlen(given)] == '.')
+            prefix = path_format("%s.", given);
+    }
+    json_auto_t *taken = or_die(json_object());
+    strings_auto_t others = {0};
+    for (size_t i = 0; i < merging->entries.count; i++) {
+        const char **name = &merging->entries.all[i].entry.name, *whole = *name;
+        if (text_starts_with(whole, prefix.text))
+            *name += strlen(prefix.text);
+        else if (!strings_add(&others, "%s", whole))
+            return FAIL_MEMORY();
+        if (!**name || text_equals(*name, METADATA_KEY) || json_object_get(taken, *name))
+            return FAIL(TRAIN_ERR_ARGUMENT,
+                        "with --strip-prefix, \"%.200s\" would have no name of its own; choose "
+                        "fewer tensors with --tensor",
+                        whole);
+        if (json_object_set_new(taken, *name, json_true()))
+            return FAIL_MEMORY();
+    }
+    if (others.count == merging->entries.count)
+        return FAIL(TRAIN_ERR_ARGUMENT, "no name starts with '%s': there are %s", given,
+                    strings_brief(&others).text);
+    if (others.count)
+        say("these lack the prefix, and keep their names: %s. To leave them out, add --tensor "
+            "'%s*'",
+            strings_brief(&others).text, prefix.text);
+    return TRAIN_OK;
+}
+
+/* Under names that it does not know, from_pretrained gives a model of random weights. */
+static void mention_prefix(const merging_t *merging)
+{
+    const char *first = merging->entries.all->entry.name;
+    size_t size = strcspn(first, ".") + 1;
+    for (size_t i = 0; i < merging->entries.count; i++)
+        if (!first[size - 1] || strncmp(merging->entries.all[i].entry.name, first, size) != 0)
+            return;
+    say("every name starts with '%.*s'. If the model's own do not, add --strip-prefix", (int)size,
+        first);
+}
+
+/* Of a checkpoint, the step; and of one in a trial, the parameters. */
+static json_t *describe_source(const train_tensors_t *tensors)
+{
+    train_trial_t *trial = NULL;
+    if (!tensors->is_checkpoint)
+        return NULL;
+    train_trial_open(path_parent(tensors->source.text).text, &trial);
+    json_t *metadata = or_die(json_pack("{ss ss*}", "step",
+                                        path_format("%" PRId64, tensors->manifest.next_step).text,
+                                        "params", train_trial_params(trial)));
+    train_trial_close(trial);
+    return metadata;
 }
 
 static train_status_t write_batch(merging_t *merging)
@@ -72,9 +139,9 @@ static train_status_t write_batch(merging_t *merging)
     return TRAIN_OK;
 }
 
-static train_status_t add_tensor(merging_t *merging, const tensor_entry_t *entry)
+static train_status_t add_tensor(merging_t *merging, const merged_t *merged)
 {
-    const stored_tensor_t *stored = inventory_find(&merging->tensors->inventory, entry->name);
+    const tensor_entry_t *entry = &merged->entry;
     size_t item_bytes = dtype_size(entry->dtype);
     for (int64_t done = 0; done < box_volume(&entry->box);) {
         if (BATCH_BYTES - merging->batch_size < item_bytes)
@@ -83,7 +150,7 @@ static train_status_t add_tensor(merging_t *merging, const tensor_entry_t *entry
         box_t box = box_stretch(&entry->box, done, room);
         ARRAY_NEED(merging->boxes.all, merging->boxes.capacity, merging->boxes.count + 1);
         merging->boxes.all[merging->boxes.count++] =
-            (wanted_box_t){stored,
+            (wanted_box_t){merged->stored,
                            box,
                            entry->dtype,
                            {.data = merging->batch + merging->batch_size},
@@ -97,8 +164,11 @@ static train_status_t add_tensor(merging_t *merging, const tensor_entry_t *entry
 static train_status_t write_contents(merging_t *merging)
 {
     buffer_auto_t header = {0};
-    TRY(safetensors_format(&header, merging->entries.all, merging->entries.count,
-                           sizeof(tensor_entry_t), false));
+    json_auto_t *metadata = describe_source(merging->tensors);
+    merging->bytes =
+        safetensors_arrange(merging->entries.all, merging->entries.count, sizeof(merged_t));
+    TRY(safetensors_format(&header, merging->entries.all, merging->entries.count, sizeof(merged_t),
+                           false, metadata));
     TRY(file_write(&merging->file, header.data, header.size));
     merging->batch = or_die(memory_resize(NULL, BATCH_BYTES));
     for (size_t i = 0; i < merging->entries.count; i++)
@@ -192,18 +262,25 @@ static int run(const command_line_t *given)
     if (path_refuse_url(output, "--output") != TRAIN_OK
         || check_output(merging.tensors, output) != TRAIN_OK)
         return complain(EXIT_USAGE);
+    const char *prefix = flag_text(given, "strip-prefix", "");
     if (choose_tensors(&merging, flag_values(given, "tensor")) != TRAIN_OK
+        || (*prefix && strip_prefix(&merging, prefix) != TRAIN_OK)
         || write_file(&merging, output) != TRAIN_OK)
         return complain(EXIT_BAD_TRIAL);
     say("wrote %s, with %zu tensor%s (%s MB) from %s", output, merging.entries.count,
         merging.entries.count == 1 ? "" : "s", number_brief((double)merging.bytes / 1e6).text,
         merging.tensors->source.text);
+    if (merging.left_out)
+        say("left out %zu that only a resume needs; --tensor '*' takes them too", merging.left_out);
+    if (!*prefix && merging.tensors->is_checkpoint)
+        mention_prefix(&merging);
     return 0;
 }
 
 static const flag_t flags[] = {
     {"output", "FILE", "Where to write it. Required", 'o'},
     {"tensor", "PATTERN", "Only tensors with such a name, as in 'model.*'. Repeats", 0},
+    {"strip-prefix", "TEXT", "Take this, such as 'model.', from the start of the names", 0},
     {0},
 };
 

@@ -69,6 +69,7 @@ static void append_shard_metadata(buffer_t *out, const void *entries, size_t cou
         append_numbers(&places, ":{\"saved_offsets\":[", entry->box.offset, entry->box.ndim);
         append_numbers(&places, ",\"global_shape\":[", entry->whole.extent, entry->whole.ndim);
         buffer_append_text(&places, entry->is_per_rank ? ",\"per_rank\":true" : "");
+        buffer_append_text(&places, entry->is_resume_only ? ",\"resume_only\":true" : "");
         buffer_append_text(&places, entry->is_odd_replica ? ",\"odd_replica\":true}" : "}");
         data_bytes += entry->bytes;
     }
@@ -81,7 +82,7 @@ static void append_shard_metadata(buffer_t *out, const void *entries, size_t cou
 }
 
 train_status_t safetensors_format(buffer_t *header, const void *entries, size_t count,
-                                  size_t stride, bool is_shard)
+                                  size_t stride, bool is_shard, json_t *metadata)
 {
     uint64_t length = 0;
     buffer_append(header, &length, sizeof length);
@@ -89,6 +90,11 @@ train_status_t safetensors_format(buffer_t *header, const void *entries, size_t 
         append_shard_metadata(header, entries, count, stride);
     else
         buffer_append_text(header, "{\"" METADATA_KEY "\":{");
+    FOR_EACH_MEMBER (metadata, key, text) {
+        buffer_printf(header, "\"%s\":", key);
+        buffer_append_json_string(header, json_string_value(text), json_string_length(text));
+        buffer_append_char(header, ',');
+    }
     buffer_append_text(header, "\"format\":\"pt\"}");
     for (size_t i = 0; i < count; i++) {
         const tensor_entry_t *entry = entry_at(entries, i, stride);
@@ -129,6 +135,7 @@ static const char *read_place(tensor_entry_t *entry, const json_t *place)
     entry->is_placed = true;
     entry->knows_whole = shape;
     entry->is_per_rank = json_get_bool(place, "per_rank");
+    entry->is_resume_only = json_get_bool(place, "resume_only");
     entry->is_odd_replica = json_get_bool(place, "odd_replica");
     entry->whole.ndim = entry->box.ndim;
     if (!read_numbers(json_object_get(place, "saved_offsets"), entry->box.ndim, entry->box.offset)
@@ -195,6 +202,25 @@ static train_status_t parse_object(const char *text, size_t size, const char *pa
     return status;
 }
 
+/* Every shard lists all ties, whether or not it holds a part of their tensors. */
+static train_status_t add_tied_names(safetensors_t *file, const json_t *places, const char *path)
+{
+    const char *ties = json_get_text(json_object_get(file->source, METADATA_KEY), TIES_KEY, NULL);
+    TRY(ties && places ? parse_object(ties, strlen(ties), path, TIES_KEY, &file->ties) : TRAIN_OK);
+    FOR_EACH_MEMBER (file->ties, later, first) {
+        tensor_entry_t entry = {.name = json_string_value(first)};
+        if (!entry.name || text_equals(entry.name, METADATA_KEY)
+            || json_object_get(file->source, later)
+            || read_entry(&entry, json_object_get(file->source, entry.name), places))
+            continue;
+        if (!ARRAY_RESERVE(file->entries.all, file->entries.capacity, file->entries.count + 1))
+            return FAIL_MEMORY();
+        entry.name = later;
+        file->entries.all[file->entries.count++] = entry;
+    }
+    return TRAIN_OK;
+}
+
 train_status_t safetensors_parse(safetensors_t *file, const char *text, size_t size,
                                  uint64_t data_bytes, const char *path)
 {
@@ -216,6 +242,7 @@ train_status_t safetensors_parse(safetensors_t *file, const char *text, size_t s
             return FAIL(TRAIN_ERR_FORMAT, "%s: \"%.200s\" %s", path, name, fault);
     }
     TRY(check_filled(file, data_bytes, path));
+    TRY(add_tied_names(file, places, path));
     size_t opening = sizeof CHECKSUMS_OPENING - 1;
     file->has_checksums = size > opening + checked_blocks_in(data_bytes) * CHECKSUM_DIGITS
                           && memcmp(text, CHECKSUMS_OPENING, opening) == 0;
@@ -225,6 +252,7 @@ train_status_t safetensors_parse(safetensors_t *file, const char *text, size_t s
 void safetensors_free(safetensors_t *file)
 {
     json_decref(file->source);
+    json_decref(file->ties);
     free(file->entries.all);
     *file = (safetensors_t){0};
 }

@@ -14,6 +14,8 @@ enum {
 
 #define SAFETENSORS_SUFFIX ".safetensors"
 #define METADATA_KEY "__metadata__"
+/* In a shard's metadata: by a name that has no data of its own, the one whose data it shares. */
+#define TIES_KEY "tied"
 /* The checksums come first, so that one can be read without parsing anything. */
 #define CHECKSUMS_OPENING "{\"" METADATA_KEY "\":{\"crc32c_of_256k_blocks\":\""
 #define CHECKSUMS_OFFSET (HEADER_LENGTH_BYTES + sizeof CHECKSUMS_OPENING - 1)
@@ -42,7 +44,7 @@ typedef struct tensor_entry {
     train_dtype_t dtype; /* 0 if we lack its type or it has too many axes; it then has no box */
     bool is_placed;      /* the file says where the box lies */
     bool knows_whole;    /* and what shape the tensor has */
-    bool is_per_rank;
+    bool is_per_rank, is_resume_only;
     bool is_odd_replica; /* a rank's own version of a box that differs from the lowest holder's */
 } tensor_entry_t;
 
@@ -51,13 +53,13 @@ typedef struct tensor_entry {
 uint64_t safetensors_arrange(void *entries, size_t count, size_t stride);
 
 /* All that comes before the data, into an empty buffer. A shard of a checkpoint also gets the
- * entries' places, and room for checksums. */
+ * entries' places, and room for checksums. `metadata` is an object of texts, or NULL. */
 train_status_t safetensors_format(buffer_t *header, const void *entries, size_t count,
-                                  size_t stride, bool is_shard);
+                                  size_t stride, bool is_shard, json_t *metadata);
 
 typedef struct safetensors {
-    json_t *source; /* it owns the names */
-    LIST_OF(tensor_entry_t) entries;
+    json_t *source, *ties;           /* they own the names */
+    LIST_OF(tensor_entry_t) entries; /* in the order of the data; then tied names, which share it */
     bool has_checksums;
 } safetensors_t;
 

@@ -93,7 +93,8 @@ static train_status_t check_restored(train_context_t *ctx, audit_news_t *news)
             continue;
         path_t name = given_name(added->entry.name, added->entry.is_per_rank);
         bool is_needed = added->history.is_early && !added->is_optional;
-        bool is_reset = ctx->origin.path && is_held(ctx, &added->entry, name.text);
+        bool is_reset = ctx->origin.path && is_held(ctx, &added->entry, name.text)
+                        && !(ctx->origin.restarts_steps && added->entry.is_resume_only);
         if (is_reset && is_needed && !ctx->origin.restarts_steps) {
             if (!strings_add(&fatal, "%s", name.text))
                 return context_give_up(ctx, FAIL_MEMORY(), false);

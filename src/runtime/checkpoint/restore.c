@@ -11,13 +11,22 @@ bool training_state_find(train_context_t *ctx, const char *name, train_tensor_t 
         shared ? shared
                : origin_find_tensor(&ctx->origin, ctx->layout.size,
                                     per_rank_name(name, ctx->layout.rank).text, true);
-    if (!stored || !stored->dtype)
+    if (!stored || !stored->dtype || origin_leaves_out(&ctx->origin, stored))
         return false;
     *found = (train_tensor_t){TRAIN_TENSOR_HEAD, .name = name, .dtype = stored->dtype,
                               .layout = shared ? TRAIN_REPLICATED : TRAIN_PER_RANK,
                               .ndim = (int)stored->whole.ndim};
     memcpy(found->shape, stored->whole.extent, sizeof found->shape);
     return true;
+}
+
+train_status_t training_state_read(train_context_t *ctx, const char *name, void *data, size_t *size)
+{
+    resume_prepare_to_read(ctx);
+    pthread_mutex_lock(&ctx->resume.mutex);
+    train_status_t status = restore_one_alone(&ctx->origin, name, data, size);
+    pthread_mutex_unlock(&ctx->resume.mutex);
+    return status;
 }
 
 /* Spares the first save its plan and its page faults. A run from borrowed weights may only be

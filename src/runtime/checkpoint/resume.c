@@ -208,3 +208,13 @@ train_status_t resume_agree(train_context_t *ctx)
         resume_settle(ctx);
     return TRAIN_OK;
 }
+
+void resume_prepare_to_read(train_context_t *ctx)
+{
+    atomic_store(&ctx->resume.needs_directory, true);
+    pthread_mutex_lock(&ctx->resume.mutex);
+    if (ctx->origin.path && origin_is(&ctx->origin, ORIGIN_PREVIEWED))
+        verify_alone(ctx);
+    pthread_mutex_unlock(&ctx->resume.mutex);
+    resume_settle(ctx);
+}

@@ -10,7 +10,7 @@
 typedef struct resume {
     pthread_mutex_t mutex; /* for the origin, and for the recorder's being provisional */
     atomic_bool has_restored;
-    atomic_bool needs_directory; /* the program has asked for it before a restore had verified it */
+    atomic_bool needs_directory; /* the program has read from it before a restore had verified it */
     atomic_bool has_directory;   /* the context's `storage` is whole */
 } resume_t;
 
@@ -26,3 +26,5 @@ void resume_settle(train_context_t *ctx);
 /* The same, for a program that is to read the origin's files itself. The manifest has the start
  * verify them for such a program, so this reads only in the first run that asks. */
 void resume_hand_out_directory(train_context_t *ctx);
+/* The same, for one that reads a tensor before its restore. A snapshot will do for that. */
+void resume_prepare_to_read(train_context_t *ctx);

@@ -328,7 +328,7 @@ static train_status_t plan_from_remains(train_context_t *ctx, share_t **share)
     tensor_list_t remains = {0};
     train_status_t status = comm_agree(capture_list_remains(capture, &remains));
     if (status == TRAIN_OK)
-        status = training_state_plan_for(ctx, &remains, share);
+        status = training_state_plan_for(ctx, &remains, capture->share->ties, share);
     free(remains.all);
     TRY(status);
     bool remains_whole =

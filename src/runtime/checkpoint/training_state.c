@@ -1,6 +1,7 @@
 #include "comm/comm.h"
 #include "formats/rank_groups.h"
 #include "runtime/context.h"
+#include "store/state/planning/ties.h"
 
 enum {
     ROOM_GRAIN_BYTES = 2 << 20, /* a smaller change is no reason to map the staging memory anew */
@@ -25,6 +26,13 @@ saved_error_t training_state_ask_program(training_state_t *state)
     return answer;
 }
 
+/* The program may then free the memory that a name had. */
+static void give_memory_back(train_context_t *ctx)
+{
+    saves_fence(ctx);
+    atomic_store(&ctx->training.may_have_changed, true);
+}
+
 train_status_t training_state_add(train_context_t *ctx, const train_tensor_t *tensor)
 {
     training_state_t *state = &ctx->training;
@@ -36,12 +44,21 @@ train_status_t training_state_add(train_context_t *ctx, const train_tensor_t *te
     atomic_store(&state->has_tensors, state->registry.tensors.count > 0);
     atomic_store(&ctx->audit.is_due, true);
     pthread_mutex_unlock(&state->mutex);
-    /* The program may now free the memory that the name had. */
-    if (replaces) {
-        saves_fence(ctx);
-        atomic_store(&state->may_have_changed, true);
-    }
+    if (replaces)
+        give_memory_back(ctx);
     return status;
+}
+
+void training_state_remove(train_context_t *ctx, const char *name)
+{
+    training_state_t *state = &ctx->training;
+    pthread_mutex_lock(&state->mutex);
+    bool was_there = registry_remove(&state->registry, name);
+    state->is_planned &= !was_there;
+    atomic_store(&state->has_tensors, state->registry.tensors.count > 0);
+    pthread_mutex_unlock(&state->mutex);
+    if (was_there)
+        give_memory_back(ctx);
 }
 
 memory_room_t training_state_find_room(train_context_t *ctx)
@@ -104,8 +121,8 @@ static train_status_t learn_of_replicas(replica_facts_t *replicas, const portion
     return TRAIN_OK;
 }
 
-static train_status_t plan(train_context_t *ctx, const tensor_list_t *tensors, bool has_checksums,
-                           share_t **share)
+static train_status_t plan(train_context_t *ctx, const tensor_list_t *tensors, json_t *ties,
+                           bool has_checksums, share_t **share)
 {
     const layout_t *layout = &ctx->layout;
     buffer_auto_t claims = {0}, all_claims = {0}, own = {0}, all_portions = {0};
@@ -118,7 +135,19 @@ static train_status_t plan(train_context_t *ctx, const tensor_list_t *tensors, b
     TRY(team_scatter_bytes(&ctx->team, &all_portions, tensors->count * sizeof(portion_t), &own));
     const portion_t *portions = (const portion_t *)own.data;
     TRY(learn_of_replicas(&ctx->training.replicas, portions, tensors->count));
-    return comm_agree(share_create(tensors, portions, layout->rank, share));
+    return comm_agree(share_create(tensors, portions, ties, layout->rank, share));
+}
+
+/* Only if all ranks have the same ties is a name sure to be its twin everywhere. */
+static train_status_t plan_untied(train_context_t *ctx, const tensor_list_t *tensors,
+                                  bool has_checksums, share_t **share)
+{
+    AUTO(untied_free) untied_t untied = {0};
+    TRY(comm_agree(tensors_untie(tensors, &untied)));
+    int64_t sums[] = {untied.sum, ~untied.sum};
+    TRY(comm_allreduce(sums, COUNT_OF(sums), ELEMENT_INT64, TRAIN_REDUCE_MAX));
+    return sums[0] == ~sums[1] ? plan(ctx, &untied.tensors, untied.ties, has_checksums, share)
+                               : plan(ctx, tensors, NULL, has_checksums, share);
 }
 
 static train_status_t sum_replicas(tensor_list_t *tensors)
@@ -139,7 +168,7 @@ train_status_t training_state_plan(train_context_t *ctx, bool compares)
     pthread_mutex_lock(&state->mutex);
     train_status_t status = compares ? comm_agree(sum_replicas(tensors)) : TRAIN_OK;
     if (status == TRAIN_OK)
-        status = plan(ctx, tensors, compares, &state->share);
+        status = plan_untied(ctx, tensors, compares, &state->share);
     state->is_planned = status == TRAIN_OK;
     state->replicas.are_in_doubt &= !(compares && status == TRAIN_OK);
     pthread_mutex_unlock(&state->mutex);
@@ -147,12 +176,12 @@ train_status_t training_state_plan(train_context_t *ctx, bool compares)
 }
 
 train_status_t training_state_plan_for(train_context_t *ctx, const tensor_list_t *tensors,
-                                       share_t **share)
+                                       json_t *ties, share_t **share)
 {
     pthread_mutex_lock(&ctx->training.mutex);
     ctx->training.is_planned = false;
     pthread_mutex_unlock(&ctx->training.mutex);
-    return plan(ctx, tensors, true, share);
+    return plan(ctx, tensors, ties, true, share);
 }
 
 static train_status_t compare_replicas(const buffer_t *claims)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "platform/memory_room.h"
-#include "store/state/share.h"
+#include "store/state/planning/share.h"
 #include "store/state/staging.h"
 
 /* What the ranks have agreed on about their replicas. */
@@ -37,6 +37,7 @@ typedef struct training_state {
 /* training_state.c. These are local. */
 void training_state_init(training_state_t *state);
 train_status_t training_state_add(train_context_t *ctx, const train_tensor_t *tensor);
+void training_state_remove(train_context_t *ctx, const char *name);
 /* What its train_state_check_f says, if it has one. */
 saved_error_t training_state_ask_program(training_state_t *state);
 /* How much more memory this rank may take, if every rank of its host takes as much. */
@@ -51,10 +52,12 @@ train_status_t training_state_reserve(train_context_t *ctx);
 train_status_t training_state_plan(train_context_t *ctx, bool compares);
 /* The same for other tensors, by the checksums that they have. */
 train_status_t training_state_plan_for(train_context_t *ctx, const tensor_list_t *tensors,
-                                       share_t **share);
+                                       json_t *ties, share_t **share);
 train_status_t training_state_check_replicas(train_context_t *ctx);
 
 /* restore.c. The first is collective, and agrees on its outcome. It leaves *next_step alone if it
  * is refused, and so has changed nothing. */
 train_status_t training_state_restore(train_context_t *ctx, int64_t *next_step);
 bool training_state_find(train_context_t *ctx, const char *name, train_tensor_t *found);
+train_status_t training_state_read(train_context_t *ctx, const char *name, void *data,
+                                   size_t *size);

@@ -215,7 +215,7 @@ static train_status_t describe_as_root(train_context_t *ctx, const checkpoint_sa
                                     .step = save->manifest.step,
                                     .world_size = ctx->layout.size,
                                     .training_s = stopwatch_training_s(&ctx->stopwatch),
-                                    .restore_verifies = true};
+                                    .restore_verifies = save->manifest.restore_verifies};
     taking->seal.next_number = atomic_load(&ctx->publisher.store.next_number);
     if (!atomic_load(&ctx->publisher.has_published)
         && !strings_add_all(&taking->seal.unread, ctx->audit.unrestored.all))

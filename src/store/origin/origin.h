@@ -78,5 +78,11 @@ bool origin_has_other_rank_count(const origin_t *origin, int ranks);
 /* NULL if it has none that a job of that many ranks can use. */
 const stored_tensor_t *origin_find_tensor(const origin_t *origin, int ranks, const char *name,
                                           bool is_per_rank);
+/* As --init-from does with an optimiser's. */
+static inline bool origin_leaves_out(const origin_t *origin, const stored_tensor_t *tensor)
+{
+    return origin->restarts_steps && tensor->is_resume_only;
+}
+
 /* Adds the names of its tensors that have been restored, or of the others, and makes a set. */
 train_status_t origin_list_tensors(const origin_t *origin, bool restored, strings_t *names);

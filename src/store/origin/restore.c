@@ -68,6 +68,8 @@ static train_status_t want(restore_t *restore, size_t index)
     const tensor_entry_t *entry = &added->entry;
     const stored_tensor_t *stored =
         origin_find_tensor(origin, restore->team->size, entry->name, entry->is_per_rank);
+    if (origin->restarts_steps && (entry->is_resume_only || (stored && stored->is_resume_only)))
+        return TRAIN_OK;
     if (!stored)
         return do_without(restore, index);
     if (!stored->dtype)
@@ -148,20 +150,31 @@ static train_status_t note_verified(const restore_t *restore)
     return TRAIN_OK;
 }
 
+static size_t restored_bytes(const inventory_t *inventory)
+{
+    return (inventory->count.tensors + inventory->count.odd_replicas) / 8 + 1;
+}
+
+static train_status_t mark_restored(preview_t *preview, const wanted_box_t *wanted, size_t count)
+{
+    if (!preview->restored
+        && !(preview->restored = memory_zeroed(restored_bytes(&preview->inventory), 1)))
+        return FAIL_MEMORY();
+    for (size_t i = 0; i < count; i++) {
+        size_t place = (size_t)(wanted[i].tensor - preview->inventory.tensors);
+        preview->restored[place / 8] |= (uint8_t)(1U << place % 8);
+    }
+    return TRAIN_OK;
+}
+
 /* Afterwards every rank knows which of the stored tensors some rank has been given. */
 static train_status_t note_restored(const restore_t *restore)
 {
     preview_t *preview = &restore->origin->preview;
-    const inventory_t *inventory = &preview->inventory;
-    size_t bytes = (inventory->count.tensors + inventory->count.odd_replicas) / 8 + 1;
-    if (!preview->restored)
-        preview->restored = memory_zeroed(bytes, 1);
-    TRY(team_agree(restore->team, preview->restored ? TRAIN_OK : FAIL_MEMORY()));
-    for (size_t i = 0; preview->restored && i < restore->wanted.count; i++) {
-        size_t place = (size_t)(restore->wanted.all[i].tensor - inventory->tensors);
-        preview->restored[place / 8] |= (uint8_t)(1U << place % 8);
-    }
-    return restore->team->combine_bitmap(restore->team, preview->restored, bytes);
+    TRY(team_agree(restore->team,
+                   mark_restored(preview, restore->wanted.all, restore->wanted.count)));
+    return restore->team->combine_bitmap(restore->team, preview->restored,
+                                         restored_bytes(&preview->inventory));
 }
 
 static void say_names(const char *path, const char *what, const strings_t *names)
@@ -215,4 +228,19 @@ train_status_t restore_tensors(origin_t *origin, const team_t *team, const regis
     TRY(note_verified(&restore));
     TRY(note_restored(&restore));
     return origin->restarts_steps ? account_for_init(&restore) : TRAIN_OK;
+}
+
+train_status_t restore_one_alone(origin_t *origin, const char *name, void *data, size_t *size)
+{
+    size_t room = *size;
+    *size = 0;
+    TRY(error_restore(&origin->failure));
+    const stored_tensor_t *stored = inventory_find(&origin->preview.inventory, name);
+    if (!stored || !stored->dtype || origin_leaves_out(origin, stored))
+        return TRAIN_OK;
+    if ((*size = (size_t)box_volume(&stored->whole) * dtype_size(stored->dtype)) > room)
+        return TRAIN_OK;
+    wanted_box_t wanted = {stored, stored->whole, stored->dtype, .memory.data = data};
+    TRY(tensors_read(&origin->preview.inventory, &wanted, 1, NULL));
+    return mark_restored(&origin->preview, &wanted, 1);
 }

@@ -1,6 +1,7 @@
 #include "store/record/program_sum.h"
 
 #include "formats/crc32c.h"
+#include "platform/programs.h"
 
 enum {
     BLOCK_BYTES = 16 << 10,
@@ -14,18 +15,6 @@ typedef struct summing {
     int files;
     bool has_unseen_module;
 } summing_t;
-
-path_t program_on_path(const char *word)
-{
-    const char *folders = strchr(word, '/') ? NULL : getenv("PATH");
-    for (size_t size; folders && *folders; folders += size + (folders[size] == ':')) {
-        size = strcspn(folders, ":");
-        path_t path = path_format("%.*s%s%s", (int)size, folders, size ? "/" : "", word);
-        if (access(path.text, X_OK) == 0 && !path_is_directory(path.text))
-            return path;
-    }
-    return path_format("%s", word);
-}
 
 /* Not by its mode: some file systems call every file executable. */
 static bool is_code(const char *name, const char *start)

@@ -9,6 +9,3 @@ typedef struct program_sum {
 
 /* Of the contents of the command's program and scripts, as it would find them in `directory`. */
 program_sum_t program_sum_of(char *const *command, const char *directory);
-
-/* As a shell would find it, from the working directory. */
-path_t program_on_path(const char *word);

@@ -1,6 +1,6 @@
 #include "store/snapshots/generations.h"
 
-#include "store/state/share.h"
+#include "store/state/planning/share.h"
 
 enum {
     MOST_FAILURES = 2 /* of attempts that start from one snapshot */

@@ -9,10 +9,14 @@ static train_status_t turn_to(block_reader_t *reader, const stored_file_t *store
 {
     if (reader->stored == stored)
         return TRAIN_OK;
-    file_close(&reader->file, TRAIN_ERR_IO);
+    file_close(&reader->opened, TRAIN_ERR_IO);
     reader->stored = NULL;
     reader->kept_block = reader->first_checksum = NONE;
-    TRY(checkpoint_open_file(&reader->file, inventory_text(reader->inventory, stored->path)));
+    const inventory_t *inventory = reader->inventory;
+    file_t *held = inventory->held ? &inventory->held[stored - inventory->files] : NULL;
+    reader->file = held && file_is_open(held) ? held : &reader->opened;
+    if (reader->file != held)
+        TRY(checkpoint_open_file(reader->file, inventory_text(inventory, stored->path)));
     reader->stored = stored;
     return TRAIN_OK;
 }
@@ -23,13 +27,13 @@ static train_status_t check(block_reader_t *reader, uint64_t block, const char *
     uint64_t count =
         MIN(checked_blocks_in(reader->stored->data_bytes) - first, CHECKSUMS_AT_A_TIME);
     if (reader->first_checksum != first)
-        TRY(checkpoint_read_range(&reader->file, CHECKSUMS_OFFSET + first * CHECKSUM_DIGITS,
+        TRY(checkpoint_read_range(reader->file, CHECKSUMS_OFFSET + first * CHECKSUM_DIGITS,
                                   reader->checksums, count * CHECKSUM_DIGITS));
     reader->first_checksum = first;
     char digits[CHECKSUM_DIGITS];
     checksum_to_digits(digits, crc32c(0, data, size));
     if (memcmp(digits, reader->checksums + (block - first) * CHECKSUM_DIGITS, sizeof digits) != 0)
-        return FAIL(TRAIN_ERR_FORMAT, "%s does not match its checksum", reader->file.path);
+        return FAIL(TRAIN_ERR_FORMAT, "%s does not match its checksum", reader->file->path);
     block += reader->stored->first_block;
     if (reader->verified)
         reader->verified[block / 8] |= (uint8_t)(1U << block % 8);
@@ -38,7 +42,7 @@ static train_status_t check(block_reader_t *reader, uint64_t block, const char *
 
 static train_status_t read_block(block_reader_t *reader, uint64_t block, char *to, size_t size)
 {
-    TRY(checkpoint_read_range(&reader->file, reader->stored->data_at + block * CHECKED_BLOCK_BYTES,
+    TRY(checkpoint_read_range(reader->file, reader->stored->data_at + block * CHECKED_BLOCK_BYTES,
                               to, size));
     return reader->stored->is_checked ? check(reader, block, to, size) : TRAIN_OK;
 }
@@ -75,6 +79,6 @@ train_status_t block_reader_read(block_reader_t *reader, size_t file, uint64_t a
 
 void block_reader_close(block_reader_t *reader)
 {
-    file_close(&reader->file, TRAIN_ERR_IO);
+    file_close(&reader->opened, TRAIN_ERR_IO);
     free(reader->kept);
 }

@@ -13,7 +13,8 @@ typedef struct block_reader {
     uint8_t *verified; /* or NULL. It gains a bit for each block of the inventory that was sound */
 
     const stored_file_t *stored;
-    file_t file;
+    file_t *file; /* the inventory's, or else the next */
+    file_t opened;
     char *kept; /* the latest block of which only a part was wanted */
     uint64_t kept_block, first_checksum;
     char checksums[CHECKSUMS_AT_A_TIME * CHECKSUM_DIGITS];

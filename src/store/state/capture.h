@@ -2,7 +2,7 @@
  * the staging memory, and what does not fit there is written straight from the tensors. */
 #pragma once
 
-#include "store/state/share.h"
+#include "store/state/planning/share.h"
 #include "store/state/state_file.h"
 
 /* Set the first group of fields, and zero the rest. */

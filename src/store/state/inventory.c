@@ -1,5 +1,6 @@
 #include "store/state/inventory.h"
 
+#include "store/checkpoint/checkpoint.h"
 #include "store/state/survey.h"
 
 typedef struct packing {
@@ -100,6 +101,7 @@ static train_status_t pack_tensor(packing_t *packing, const found_entry_t *found
     stored_tensor_t tensor = {pack_text(packing, entry->name),
                               entry->dtype,
                               entry->is_per_rank,
+                              entry->is_resume_only,
                               entry->knows_whole ? entry->whole : infer_whole(found, count),
                               packing->pieces.size / sizeof(stored_piece_t),
                               0};
@@ -178,8 +180,22 @@ void inventory_unpack(inventory_t *inventory)
     inventory->text = (const char *)(inventory->pieces + inventory->count.pieces);
 }
 
+train_status_t inventory_hold_files(inventory_t *inventory)
+{
+    if (!(inventory->held = memory_zeroed(inventory->count.files + 1, sizeof *inventory->held)))
+        return FAIL_MEMORY();
+    size_t count = MIN(inventory->count.files, (size_t)sysconf(_SC_OPEN_MAX) / 4);
+    for (size_t i = 0; i < count; i++)
+        TRY(checkpoint_open_file(&inventory->held[i],
+                                 inventory_text(inventory, inventory->files[i].path)));
+    return TRAIN_OK;
+}
+
 void inventory_free(inventory_t *inventory)
 {
+    for (size_t i = 0; inventory->held && i < inventory->count.files; i++)
+        file_close(&inventory->held[i], TRAIN_ERR_IO);
+    free(inventory->held);
     buffer_free(&inventory->packed);
     *inventory = (inventory_t){0};
 }

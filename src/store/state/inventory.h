@@ -22,7 +22,7 @@ typedef struct stored_piece {
 typedef struct stored_tensor {
     size_t name;         /* see inventory_text */
     train_dtype_t dtype; /* 0 if we lack its type or it has too many axes: it cannot be read */
-    bool is_per_rank;
+    bool is_per_rank, is_resume_only;
     box_t whole;
     size_t first_piece, piece_count;
 } stored_tensor_t;
@@ -39,6 +39,7 @@ typedef struct inventory {
     const stored_tensor_t *tensors;
     const stored_piece_t *pieces;
     const char *text;
+    file_t *held; /* NULL, or one for each file, of which some are open: see inventory_hold_files */
 } inventory_t;
 
 /* Reads and checks the headers, but no data, into a zeroed inventory. If `manifest`, which may be
@@ -50,6 +51,9 @@ train_status_t inventory_load_together(const team_t *team, const char *directory
                                        const manifest_t *manifest, inventory_t *inventory);
 /* Sets the rest from `packed`, which may be empty. */
 void inventory_unpack(inventory_t *inventory);
+/* Keeps the files open, so that they can be read after they have been deleted. It takes at most a
+ * quarter of the descriptors that the process may have. */
+train_status_t inventory_hold_files(inventory_t *inventory);
 void inventory_free(inventory_t *inventory);
 #define inventory_auto_t AUTO(inventory_free) inventory_t
 

@@ -103,6 +103,7 @@ static train_status_t describe(const train_tensor_t *tensor, added_tensor_t *add
                                .box = box,
                                .whole = whole,
                                .is_per_rank = tensor->layout == TRAIN_PER_RANK,
+                               .is_resume_only = tensor->resume_only,
                                .bytes = (uint64_t)box_volume(&box) * dtype_size(tensor->dtype)},
                               .memory = {tensor->data, tensor->copy, tensor->user},
                               .is_optional = tensor->optional,
@@ -169,6 +170,23 @@ train_status_t registry_add(registry_t *registry, const train_tensor_t *given, i
     if (status != TRAIN_OK)
         note_fault(registry, &tensor);
     return status;
+}
+
+bool registry_remove(registry_t *registry, const char *name)
+{
+    int64_t place = json_get_int(registry->places, name, -1);
+    if (place < 0)
+        return false;
+    tensor_list_t *tensors = &registry->tensors;
+    added_tensor_t *last = &tensors->all[--tensors->count];
+    json_integer_set(json_object_get(registry->places,
+                                     given_name(last->entry.name, last->entry.is_per_rank).text),
+                     place);
+    json_object_del(registry->places, name);
+    free((char *)tensors->all[place].entry.name);
+    tensors->all[place] = *last;
+    *last = (added_tensor_t){0};
+    return true;
 }
 
 train_status_t registry_check(const registry_t *registry)

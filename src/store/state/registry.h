@@ -43,6 +43,8 @@ typedef struct registry {
 /* Checks the tensor, and puts it in place of any of its name. Sets *replaces if there is one. */
 train_status_t registry_add(registry_t *registry, const train_tensor_t *given, int rank,
                             bool is_early, bool *replaces);
+/* False if there is none of that name. */
+bool registry_remove(registry_t *registry, const char *name);
 /* Fails if an add has, unless that name has been added rightly since. */
 train_status_t registry_check(const registry_t *registry);
 void registry_free(registry_t *registry);

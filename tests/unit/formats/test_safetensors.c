@@ -21,7 +21,7 @@ TEST(a_plain_header_has_the_bytes_that_the_format_asks_for)
     tensor_entry_t entry = {.name = "w", .dtype = TRAIN_F32, .box = {1, {0}, {1}}};
     buffer_auto_t header = {0};
     assert_int_equal(safetensors_arrange(&entry, 1, sizeof entry), 4);
-    assert_ok(safetensors_format(&header, &entry, 1, sizeof entry, false));
+    assert_ok(safetensors_format(&header, &entry, 1, sizeof entry, false, NULL));
     const char expected[] = "\xf8\x0f\0\0\0\0\0\0{\"__metadata__\":{\"format\":\"pt\"},"
                             "\"w\":{\"dtype\":\"F32\",\"shape\":[1],\"data_offsets\":[0,4]}}";
     assert_int_equal(header.size, 4096);
@@ -43,7 +43,7 @@ TEST(a_shard_s_header_reads_back_with_every_tensor_aligned)
     buffer_auto_t header = {0};
     uint64_t bytes = safetensors_arrange(entries, COUNT_OF(entries), sizeof *entries);
     assert_int_equal(bytes, (UINT64_C(8) << 30) + 11);
-    assert_ok(safetensors_format(&header, entries, COUNT_OF(entries), sizeof *entries, true));
+    assert_ok(safetensors_format(&header, entries, COUNT_OF(entries), sizeof *entries, true, NULL));
     assert_int_equal(header.size % 4096, 0);
     assert_int_equal(strspn(header.data + CHECKSUMS_OFFSET, " "), (32768 + 1) * CHECKSUM_DIGITS);
 
@@ -66,7 +66,8 @@ TEST(data_whose_checksums_outgrow_a_header_is_refused)
     tensor_entry_t entry = {.name = "w", .dtype = TRAIN_U8, .box = {1, {0}, {1LL << 45}}};
     buffer_auto_t header = {0};
     safetensors_arrange(&entry, 1, sizeof entry);
-    assert_int_equal(safetensors_format(&header, &entry, 1, sizeof entry, true), TRAIN_ERR_LIMIT);
+    assert_int_equal(safetensors_format(&header, &entry, 1, sizeof entry, true, NULL),
+                     TRAIN_ERR_LIMIT);
 }
 
 TEST(what_other_writers_may_do_is_accepted)

@@ -109,7 +109,7 @@ static void write_file(const registry_t *registry, const portion_t *portions, in
         for (int64_t at = 0, end = box_volume(&added->entry.box); at < end; at++)
             ((int32_t *)added->memory.data)[at] = value_of(&added->entry, at, manifest->next_step);
     }
-    assert_ok(share_make(&registry->tensors, portions, rank, &share));
+    assert_ok(share_make(&registry->tensors, portions, NULL, rank, &share));
     capture_t capture = {&share, .path = state_file_path(staging, rank, manifest->world_size),
                          .go_on = go_on, .make_room = make_no_room};
     file_seal_t seal;

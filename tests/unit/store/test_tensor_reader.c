@@ -22,7 +22,7 @@ static void put_shard(const char *path, const box_t *whole, const box_t *box, fi
     tensor_entry_t entry = {.name = "w", .dtype = TRAIN_F32, .box = *box, .whole = *whole};
     buffer_auto_t header = {0};
     safetensors_arrange(&entry, 1, sizeof entry);
-    assert_ok(safetensors_format(&header, &entry, 1, sizeof entry, true));
+    assert_ok(safetensors_format(&header, &entry, 1, sizeof entry, true, NULL));
     state_file_t file;
     assert_ok(state_file_create(&file, path, &header));
     float some[10007];

@@ -1,4 +1,5 @@
 #include "cli/commands/rerun/code.h"
+#include "platform/programs.h"
 
 #include "platform/process.h"
 #include "store/record/program_sum.h"

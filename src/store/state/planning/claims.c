@@ -1,4 +1,4 @@
-#include "store/state/claims.h"
+#include "store/state/planning/claims.h"
 
 static size_t numbers_size(int64_t ndim)
 {

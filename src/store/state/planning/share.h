@@ -1,7 +1,7 @@
 /* A rank's own part of the plan. It does not depend on the tensors that it was made from. */
 #pragma once
 
-#include "store/state/plan.h"
+#include "store/state/planning/plan.h"
 
 /* A box that the rank writes some of, or compares, or both. */
 typedef struct held_box {
@@ -21,20 +21,22 @@ typedef struct share {
     LIST_OF(held_box_t) held;
     LIST_OF(piece_t) pieces; /* in the order of the file */
     strings_t names;
+    json_t *ties; /* as in ties.h, and for odd replicas too. May be NULL */
     buffer_t header;
     uint64_t bytes;
     atomic_int users; /* of one from share_create */
 } share_t;
 
-/* From a portion for each of the tensors, into a zeroed one. Free it whatever happens. */
-train_status_t share_make(const tensor_list_t *tensors, const portion_t *portions, int rank,
-                          share_t *share);
+/* From a portion for each of the tensors, into a zeroed one. Free it whatever happens. `ties` may
+ * be NULL. */
+train_status_t share_make(const tensor_list_t *tensors, const portion_t *portions, json_t *ties,
+                          int rank, share_t *share);
 void share_free(share_t *share);
 
 /* The same on the heap, since a copy in the background may outlive the plan that it follows. It is
  * freed when its last user lets go. Either of the other two takes NULL. */
-train_status_t share_create(const tensor_list_t *tensors, const portion_t *portions, int rank,
-                            share_t **share);
+train_status_t share_create(const tensor_list_t *tensors, const portion_t *portions, json_t *ties,
+                            int rank, share_t **share);
 share_t *share_use(share_t *share);
 void share_let_go(share_t **share);
 

@@ -1,4 +1,4 @@
-#include "store/state/plan.h"
+#include "store/state/planning/plan.h"
 
 /* A box is cut up only where it is large for one rank, since readers pay for each piece. */
 enum {

@@ -2,7 +2,7 @@
  * as each other. */
 #pragma once
 
-#include "store/state/claims.h"
+#include "store/state/planning/claims.h"
 
 /* What a rank does with a box that it holds. */
 typedef struct portion {

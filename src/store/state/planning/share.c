@@ -1,4 +1,4 @@
-#include "store/state/share.h"
+#include "store/state/planning/share.h"
 
 #include "base/random.h"
 #include "formats/crc32c.h"
@@ -32,6 +32,16 @@ static uint64_t cut(added_tensor_t *piece, portion_t portion)
 static bool store_apart(share_t *share, tensor_entry_t *entry, int rank)
 {
     path_t name = odd_replica_name(entry, rank);
+    json_auto_t *ties = json_copy(share->ties);
+    if (share->ties && !ties)
+        return false;
+    FOR_EACH_MEMBER (ties, later, first) {
+        tensor_entry_t twin = {.name = later, .box = entry->box};
+        if (text_equals(json_string_value(first), entry->name)
+            && json_object_set_new(share->ties, odd_replica_name(&twin, rank).text,
+                                   json_string(name.text)))
+            return false;
+    }
     entry->whole = entry->box = box_of((int)entry->box.ndim, NULL, entry->box.extent);
     entry->is_per_rank = entry->is_odd_replica = true;
     return keep_name(share, name.text, entry);
@@ -56,9 +66,20 @@ static bool add_box(share_t *share, const added_tensor_t *tensor, portion_t port
     return true;
 }
 
-train_status_t share_make(const tensor_list_t *tensors, const portion_t *portions, int rank,
-                          share_t *share)
+static train_status_t format_header(share_t *share)
 {
+    json_auto_t *metadata = NULL;
+    AUTO_FREE char *ties = share->ties ? json_to_text(share->ties) : NULL;
+    if (share->ties && (!ties || !(metadata = json_pack("{ss}", TIES_KEY, ties))))
+        return FAIL_MEMORY();
+    return safetensors_format(&share->header, share->pieces.all, share->pieces.count,
+                              sizeof(piece_t), true, metadata);
+}
+
+train_status_t share_make(const tensor_list_t *tensors, const portion_t *portions, json_t *ties,
+                          int rank, share_t *share)
+{
+    TRY(json_object_size(ties) ? json_assign(&share->ties, json_copy(ties)) : TRAIN_OK);
     for (size_t i = 0; i < tensors->count; i++)
         if ((portions[i].count || portions[i].weight || portions[i].is_odd)
             && !add_box(share, &tensors->all[i], portions[i], rank))
@@ -69,8 +90,7 @@ train_status_t share_make(const tensor_list_t *tensors, const portion_t *portion
         share->held.all[piece->held].at = piece->tensor.entry.at;
         share->held.all[piece->held].bytes = piece->tensor.entry.bytes;
     }
-    return safetensors_format(&share->header, share->pieces.all, share->pieces.count,
-                              sizeof(piece_t), true);
+    return format_header(share);
 }
 
 void share_free(share_t *share)
@@ -78,15 +98,16 @@ void share_free(share_t *share)
     free(share->held.all);
     free(share->pieces.all);
     strings_free(&share->names);
+    json_decref(share->ties);
     buffer_free(&share->header);
     *share = (share_t){0};
 }
 
-train_status_t share_create(const tensor_list_t *tensors, const portion_t *portions, int rank,
-                            share_t **share)
+train_status_t share_create(const tensor_list_t *tensors, const portion_t *portions, json_t *ties,
+                            int rank, share_t **share)
 {
     share_t *made = share_use(memory_zeroed(1, sizeof *made));
-    train_status_t status = made ? share_make(tensors, portions, rank, made) : FAIL_MEMORY();
+    train_status_t status = made ? share_make(tensors, portions, ties, rank, made) : FAIL_MEMORY();
     if (status == TRAIN_OK)
         SWAP(*share, made);
     share_let_go(&made);
