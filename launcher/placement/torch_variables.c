@@ -5,14 +5,55 @@
 #include "site/slurm.h"
 #include "tools/memory.h"
 
+#include <sys/socket.h>
+#include <sys/un.h>
+
 enum {
     FIRST_PORT = 20000,
     PORT_COUNT = 9000
 };
 
-int torch_port_for(uint64_t job, int index)
+static void set_number(const char *name, int value, bool overwrite)
+{
+    if (value >= 0)
+        setenv(name, path_format("%d", value).text, overwrite);
+}
+
+/* Below those that the kernel hands out. Those of one `job` differ by their `index`. */
+static int torch_port_for(uint64_t job, int index)
 {
     return FIRST_PORT + (int)((crc32c(0, &job, sizeof job) + (uint64_t)index) % PORT_COUNT);
+}
+
+/* Against the other jobs that are started from this host, until this process ends. The name is in
+ * no file system, and nothing listens on it. */
+static bool is_claimed_by_another(int port)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "libtrain-master-port-%d", port);
+    int claim = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (claim < 0 || bind(claim, (struct sockaddr *)&address, sizeof address) == 0)
+        return false;
+    bool is_taken = errno == EADDRINUSE;
+    close(claim);
+    return is_taken;
+}
+
+/* Ranks of two jobs that met at one port would train with each other. */
+static int claim_port(int own)
+{
+    static int claimed;
+    int exported = variable_as_int("MASTER_PORT");
+    if (claimed || (exported > 0 && !is_claimed_by_another(exported)))
+        return claimed = claimed ? claimed : exported;
+    claimed = own;
+    for (int tries = 0; tries < PORT_COUNT && is_claimed_by_another(claimed); tries++)
+        claimed = FIRST_PORT + (claimed - FIRST_PORT + 1) % PORT_COUNT;
+    if (exported > 0) {
+        say("another job has MASTER_PORT %d, so this one takes %d", exported, claimed);
+        set_number("MASTER_PORT", claimed, true);
+    }
+    return claimed;
 }
 
 void torch_variables_plan(const hosts_t *hosts, launch_spec_t *spec)
@@ -29,14 +70,7 @@ void torch_variables_plan(const hosts_t *hosts, launch_spec_t *spec)
     string_assign(&spec->first_host, !hosts->count                  ? NULL
                                      : host_is_this_one(hosts->all) ? host_name().text
                                                                     : hosts->all->name);
-    if (!spec->port)
-        spec->port = torch_port_for(crc32c(0, spec->job_id, strlen(spec->job_id)), 0);
-}
-
-static void set_number(const char *name, int value, bool overwrite)
-{
-    if (value >= 0)
-        setenv(name, path_format("%d", value).text, overwrite);
+    spec->port = claim_port(torch_port_for(crc32c(0, spec->job_id, strlen(spec->job_id)), 0));
 }
 
 /* Wrappers with no supervisor must each come to the same one. */

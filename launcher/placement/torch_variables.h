@@ -5,10 +5,8 @@
 #include "placement/hosts.h"
 #include "site/launched_rank.h"
 
-/* A port below those that the kernel hands out. Those of one `job` differ by their `index`. */
-int torch_port_for(uint64_t job, int index);
-
-/* For a supervisor: tells the wrappers where the ranks are. `hosts` may be empty. */
+/* For a supervisor: tells the wrappers where the ranks are, and claims a port. `hosts` may be
+ * empty. */
 void torch_variables_plan(const hosts_t *hosts, launch_spec_t *spec);
 
 /* For a wrapper. It leaves out what it cannot know. */

@@ -1,4 +1,5 @@
 #include "placement/node_plan.h"
+#include "platform/programs.h"
 #include "process/spawn.h"
 #include "protocol/launch_variables.h"
 #include "supervisor/supervisor.h"
@@ -15,7 +16,7 @@ int check_launch(const settings_t *settings, const launch_spec_t *spec, char **c
     if (!starter->on_this_host)
         return 0;
     path_t program;
-    if (program_find(command[0], &program) != TRAIN_OK)
+    if (program_find(program_that_runs(command[0]), &program) != TRAIN_OK)
         return exit_status_for_errno(errno);
     node_plan_t plan = {0};
     if (settings->cpus_per_rank || settings->gpus_per_rank)

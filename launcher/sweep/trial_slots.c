@@ -1,7 +1,6 @@
 #include "sweep/trial_slots.h"
 
 #include "placement/node_plan.h"
-#include "placement/torch_variables.h"
 #include "site/slurm.h"
 #include "starters/starter.h"
 #include "tools/memory.h"
@@ -93,8 +92,7 @@ train_status_t trial_slots_plan(const settings_t *settings, bool uses_srun, int6
     for (int i = 0; status == TRAIN_OK && i < count; i++) {
         slots->all[i].spec = (launch_spec_t){.stop_after = INFINITY,
                                              .hosts_from_scheduler = from_scheduler,
-                                             .gpus_from_slurm = gpus,
-                                             .port = torch_port_for((uint64_t)getpid(), i)};
+                                             .gpus_from_slurm = gpus};
         fill(&slots->all[i], &hosts, settings->ranks, &host, &place);
     }
     hosts_free(&hosts);

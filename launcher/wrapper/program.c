@@ -1,6 +1,7 @@
 #include "wrapper/program.h"
 
 #include "platform/process.h"
+#include "platform/programs.h"
 #include "process/spawn.h"
 #include "profiler/mpi_hooks.h"
 #include "protocol/survivors.h"
@@ -96,8 +97,12 @@ train_status_t program_start(program_t *program, char *const *command, bool supe
         || pipe2(error, O_CLOEXEC) != 0)
         return FAIL(TRAIN_ERR_IO, "cannot run %s: %s", command[0], strerror(errno));
 
+    strings_auto_t words = {0};
+    if ((is_bare_python_script(command[0]) && !strings_add(&words, ACTIVE_PYTHON))
+        || !strings_add_all(&words, command))
+        return FAIL_MEMORY();
     program->pid = spawn(&(spawn_t){
-        command, NULL, {STDIN_FILENO, out[1], error[1]}, program->group, SIGKILL, false});
+        words.all, NULL, {STDIN_FILENO, out[1], error[1]}, program->group, SIGKILL, false});
     program->ended = program->pid < 0;
     program->exit_status = program->ended ? exit_status_for_errno(errno) : 0;
     close(out[1]);
