@@ -1,4 +1,4 @@
-"""What a step of 10 scalars costs a Python program."""
+"""What a Python program pays for a step of 10 scalars, and for a tracked model."""
 import sys
 from pathlib import Path
 from typing import Iterator
@@ -42,3 +42,16 @@ def rows(build: Path, with_peers: bool) -> Iterator[Row]:
     theirs = medians(3, lambda: run(*ISOLATED, python, PEERS / "torch_writer.py"))["paced_ns"] if with_peers else None
     yield Row("10 scalars from Python, 1 ms apart", "ns", medians(3, once)["paced_ns"],
               "torch's SummaryWriter", theirs, 1 / 20)
+
+
+def tracking_rows(build: Path, with_peers: bool) -> Iterator[Row]:
+    """Our side needs torch too."""
+    if not with_peers:
+        print("  not run (needs --peers)")
+        return
+    forget_trials()
+    figures = run(*ISOLATED, build / "bin/trainrun", "-n", 2, "--keep", 1, torch_python(), PEERS / "torch_tracked.py",
+                  env={"PYTHONPATH": str(build / "python"), "GLOO_SOCKET_IFNAME": "lo"})
+    yield Row("training blocked by a save of a tracked model", "s", figures["blocked_s"], "torch's async_save, at best",
+              figures["torch_blocked_s"], 1)
+    yield Row("save_if_due from Python, with nothing due", "us", figures["idle_us"], "the budget", 5, 1)

@@ -255,6 +255,9 @@ class Benchmarks:
     def python(self) -> Iterator[Row]:
         return python_binding.rows(self.build, self.with_peers)
 
+    def tracking(self) -> Iterator[Row]:
+        return python_binding.tracking_rows(self.build, self.with_peers)
+
     def report(self) -> Iterator[Row]:
         return report_page.rows(self.build, self.with_peers)
 

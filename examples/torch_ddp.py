@@ -1,6 +1,6 @@
 """A Fashion-MNIST classifier with torch's DistributedDataParallel, which resumes exactly after a kill.
 
-    trainrun -n 2 --resume-same --checkpoint-every 10s python3 examples/torch_ddp.py
+    trainrun -n 2 --resume-same --checkpoint-every 10s examples/torch_ddp.py
 """
 import gzip
 from pathlib import Path
@@ -17,19 +17,6 @@ def read_set(directory: str, name: str) -> tuple[torch.Tensor, torch.Tensor]:
         return torch.frombuffer(bytearray(data), dtype=torch.uint8, offset=header_bytes)
 
     return read("images-idx3", 16).view(-1, 28, 28), read("labels-idx1", 8).long()
-
-
-def warm_up(model: nn.Module, optimizer: torch.optim.Optimizer) -> None:
-    """A step that is taken back. Adam makes its state in its first step, and DDP then regroups the gradients, which
-    changes how their sums are rounded. A resumed job must be past both, as the job that it continues was."""
-    before = {name: tensor.clone() for name, tensor in model.state_dict().items()}
-    model(torch.zeros(2, 28, 28)).sum().backward()
-    optimizer.step()
-    optimizer.zero_grad()
-    model.load_state_dict(before)
-    for state in optimizer.state.values():
-        for tensor in state.values():
-            tensor.zero_()
 
 
 def evaluate(ctx: libtrain.Context, network: nn.Module, images: torch.Tensor, labels: torch.Tensor) -> None:
@@ -54,28 +41,28 @@ def main() -> None:
 
     torch.manual_seed(seed)
     network = nn.Sequential(nn.Flatten(), nn.Linear(28 * 28, width), nn.ReLU(), nn.Dropout(0.1), nn.Linear(width, 10))
-    model = nn.parallel.DistributedDataParallel(network)
+    # Without this flag DDP regroups its gradients after a job's first step. On three ranks or more that changes how their
+    # sums are rounded, so a resumed job would differ in the last bits.
+    model = nn.parallel.DistributedDataParallel(network, find_unused_parameters=ranks > 2)
     optimizer = torch.optim.Adam(network.parameters(), lr=ctx.param("lr", 0.001))
-    warm_up(model, optimizer)
+    torch.manual_seed(seed + 1 + rank)  # for the dropout
 
-    ctx.state.add_all(network.state_dict())
-    for name, parameter in network.named_parameters():
-        ctx.state.add_all(optimizer.state[parameter], prefix=f"adam/{name}/")
+    ctx.state.track(model=model, optimizer=optimizer)
+    ctx.state.track_random()
     step = ctx.state.restore()
     ctx.set_total_steps(steps)
 
     while step < steps and not ctx.get_stop_reason():
         ctx.step(step)
-        # The samples and the dropout follow from the step, so neither has a state to save.
+        # The samples follow from the step, so their order has no state to save.
         samples = [libtrain.sample_at(seed, len(labels), step * batch + at) for at in libtrain.shard(batch, rank, ranks)]
-        torch.manual_seed(seed * 1_000_003 + step * ranks + rank)
         with ctx.span("learn"):
             loss = nn.functional.cross_entropy(model(images[samples] / 255), labels[samples])
             optimizer.zero_grad()
             # DDP takes the mean over the ranks, whose shares may differ by a sample.
             (loss * len(samples) * ranks / batch).backward()
             optimizer.step()
-        ctx.log("train/loss", loss.item(), weight=len(samples))
+        ctx.log("train/loss", loss, weight=len(samples))
         step += 1
         if step % evaluate_every == 0 or step == steps:
             with ctx.span("evaluate"):

@@ -5,7 +5,7 @@ get_filename_component(installed ${TRAIN_PYTHON_DIR}/libtrain ABSOLUTE BASE_DIR 
 file(RELATIVE_PATH package_to_lib ${installed} ${CMAKE_INSTALL_FULL_LIBDIR})
 
 # It keeps to Python's stable ABI, so one build serves every version from 3.10 on.
-add_library(train_python MODULE native.c)
+add_library(train_python MODULE native.c worker_signals.c)
 set_target_properties(train_python PROPERTIES OUTPUT_NAME _native PREFIX "" SUFFIX .abi3.so
                                               LIBRARY_OUTPUT_DIRECTORY ${package})
 target_include_directories(train_python PRIVATE ${PROJECT_SOURCE_DIR}/include)
@@ -15,12 +15,13 @@ target_compile_options(train_python PRIVATE -fno-plt)
 target_link_libraries(train_python PRIVATE ${CMAKE_DL_LIBS})
 add_dependencies(train_python train train_reader)
 
-file(GLOB modules CONFIGURE_DEPENDS libtrain/*.py libtrain/*.pyi libtrain/py.typed)
-file(MAKE_DIRECTORY ${package})
+file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/libtrain
+     libtrain/*.py libtrain/*.pyi libtrain/py.typed)
 foreach(module ${modules})
-  get_filename_component(name ${module} NAME)
-  file(CREATE_LINK ${module} ${package}/${name} SYMBOLIC COPY_ON_ERROR)
+  get_filename_component(folder ${module} DIRECTORY)
+  file(MAKE_DIRECTORY ${package}/${folder})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/libtrain/${module} ${package}/${module} SYMBOLIC COPY_ON_ERROR)
+  install(FILES libtrain/${module} DESTINATION ${TRAIN_PYTHON_DIR}/libtrain/${folder})
 endforeach()
 
 install(TARGETS train_python LIBRARY DESTINATION ${TRAIN_PYTHON_DIR}/libtrain)
-install(FILES ${modules} DESTINATION ${TRAIN_PYTHON_DIR}/libtrain)

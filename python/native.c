@@ -5,6 +5,8 @@
 #define Py_LIMITED_API 0x030a0000
 #include <Python.h>
 
+#include "worker_signals.h"
+
 #include <dlfcn.h>
 #include <train/train.h>
 
@@ -82,12 +84,24 @@ static const char *text_of(PyObject *name)
     return text;
 }
 
+/* torch warns if a tensor that requires a gradient is made a number. */
+static double number_of(PyObject *value)
+{
+    if (PyFloat_CheckExact(value) || PyLong_CheckExact(value) || PyFloat_Check(value)
+        || !PyObject_HasAttrString(value, "detach"))
+        return PyFloat_AsDouble(value);
+    PyObject *detached = PyObject_CallMethod(value, "detach", NULL);
+    double number = detached ? PyFloat_AsDouble(detached) : -1;
+    Py_XDECREF(detached);
+    return number;
+}
+
 static bool log_value(recorder_t *self, PyObject *name, PyObject *value, double weight)
 {
     const char *text = text_of(name);
     if (!text)
         return false;
-    double number = PyFloat_AsDouble(value);
+    double number = number_of(value);
     if (number == -1 && PyErr_Occurred()) {
         if (PyErr_ExceptionMatches(PyExc_TypeError)) {
             PyErr_Clear();
@@ -137,7 +151,7 @@ static PyObject *recorder_log(recorder_t *self, PyObject *const *arguments, Py_s
     if ((count != 2 && !is_mapping) || (keywords && !has_weight))
         return PyErr_Format(PyExc_TypeError,
                             "log takes a name and a value, or a mapping, and then only weight=");
-    double weight = has_weight ? PyFloat_AsDouble(arguments[count]) : 1;
+    double weight = has_weight ? number_of(arguments[count]) : 1;
     if (weight == -1 && PyErr_Occurred())
         return NULL;
     return none_if(is_mapping ? log_mapping(self, arguments[0], weight)
@@ -177,6 +191,16 @@ static PyObject *recorder_span_end(recorder_t *self, PyObject *unused)
     return none_if(true);
 }
 
+static PyObject *leave_signal_to(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    int rank, signal_number;
+    if (!PyArg_ParseTuple(arguments, "ii", &rank, &signal_number))
+        return NULL;
+    worker_leave_signal_to(rank, signal_number);
+    return none_if(true);
+}
+
 #define METHOD(function) ((PyCFunction)(void (*)(void))(function))
 
 static PyMethodDef methods[] = {
@@ -197,7 +221,9 @@ static PyType_Spec recorder_spec = {.name = "libtrain._native.Recorder",
                                     .basicsize = sizeof(recorder_t),
                                     .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
                                     .slots = slots};
-static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "libtrain._native", .m_size = -1};
+static PyMethodDef functions[] = {{"leave_signal_to", leave_signal_to, METH_VARARGS, NULL}, {0}};
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "libtrain._native", .m_size = -1,
+                                 .m_methods = functions};
 
 PyMODINIT_FUNC PyInit__native(void);
 PyMODINIT_FUNC PyInit__native(void)

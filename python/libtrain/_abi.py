@@ -43,7 +43,8 @@ class Event(Structure):
 
 class Tensor(Structure):
     _fields_ = _fields((c_size_t, "size"), (c_char_p, "name"), (c_void_p, "data"), (c_int, "dtype layout ndim"),
-                       (Dims, "shape offset extent"), (c_bool, "optional fenced"), (CopyFunction, "copy"), (c_void_p, "user"))
+                       (Dims, "shape offset extent"), (c_bool, "optional fenced"), (CopyFunction, "copy"), (c_void_p, "user"),
+                       (c_bool, "resume_only"))
 
 
 class TrialInfo(Structure):
@@ -52,6 +53,10 @@ class TrialInfo(Structure):
 
 class CheckpointInfo(Structure):
     _fields_ = _fields((c_char_p, "directory"), (c_int64, "next_step"), (c_uint64, "bytes"), (c_int, "world_size"))
+
+
+class Score(Structure):
+    _fields_ = _fields((c_char_p, "metric"), (c_double, "value"), (c_bool, "is_best"))
 
 
 class Row(Structure):
@@ -129,6 +134,8 @@ TRAINER: Prototypes = {
     "state_add state_restore": (_status, _pointer, _pointer),
     "state_set_check": (_status, _pointer, CheckFunction, _pointer),
     "state_find": (c_bool, _pointer, _text, _pointer),
+    "state_remove": (_status, _pointer, _text),
+    "state_read": (_status, _pointer, _text, _pointer, _pointer),
     "shard": (None, c_int64, c_int, c_int, _pointer, _pointer),
     "data_step": (c_int64, _pointer, c_int64),
     "sample_at": (c_int64, c_uint64, c_int64, c_int64),
@@ -140,7 +147,7 @@ READER: Prototypes = {
     "trial_close rows_close summaries_close tensors_close": (None, _pointer),
     "trial_info": (POINTER(TrialInfo), _pointer),
     "trial_record trial_params": (_text, _pointer),
-    "trial_checkpoint": (_status, _pointer, c_size_t, _pointer),
+    "trial_checkpoint trial_checkpoint_score": (_status, _pointer, c_size_t, _pointer),
     "checkpoint_verify": (_status, _text),
     "rows_open rows_next summaries_open summaries_next": (_status, _pointer, _pointer),
     "rows_value": (POINTER(Value), _pointer, c_size_t),

@@ -5,8 +5,6 @@ import ctypes
 import importlib
 import json
 import numbers
-import os
-import sys
 import threading
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +15,7 @@ from ._arrays import Memory, is_torch_tensor, memory_of
 from ._ending import ending
 from ._library import Error, PathLike, decode, encode, encode_path, encode_prose, integer, number_of, trainer
 from ._state import State
+from ._workers import is_spawned_worker, note_this_is_a_rank
 
 _Scalar = TypeVar("_Scalar", bool, int, float, str)
 _Item = TypeVar("_Item", int, float, str)
@@ -27,8 +26,6 @@ _PARAM_TYPES: dict[type, tuple[str, Any, Callable[[Any], object]]] = {
     bool: ("bool", ctypes.c_bool, bool), int: ("int", ctypes.c_int64, integer),
     float: ("double", ctypes.c_double, float), str: ("string", ctypes.c_char_p, encode)}
 _SPAN_KINDS = {kind: number for number, kind in enumerate(get_args(_abi.SpanKind))}
-# Set in a process that has the context, for its workers to see.
-_RANK_MARK = "LIBTRAIN_RANK_PID"
 
 
 @dataclass(frozen=True)
@@ -64,6 +61,11 @@ def _param_type(name: str, default: object) -> type:
         if isinstance(default, abstract):
             return kind
     raise TypeError(f"the default of {name!r} must be a bool, an int, a float, a str, or a list of one of the last three")
+
+
+def _number(value: Any) -> float:
+    """torch warns of a tensor that requires a gradient."""
+    return float(value.detach() if is_torch_tensor(value) else value)
 
 
 def _from_c(value: object) -> object:
@@ -218,7 +220,7 @@ class Context(_native.Recorder):
 
     def write_events(self, events: Iterable[tuple[str, SupportsFloat, int]], flush: bool = False) -> None:
         """Log each (name, value, step) under its own step."""
-        listed = [_abi.Event(encode(name), float(value), integer(step)) for name, value, step in events]
+        listed = [_abi.Event(encode(name), _number(value), integer(step)) for name, value, step in events]
         self._c.write_events(self._ctx, (_abi.Event * len(listed))(*listed), len(listed), flush)
 
     def flush(self) -> None:
@@ -342,7 +344,7 @@ class Context(_native.Recorder):
 
     def counter(self, name: str, value: SupportsFloat) -> None:
         """Add a point to a curve in a trace. It is not a metric."""
-        self._c.counter(self._ctx, encode(name), float(value))
+        self._c.counter(self._ctx, encode(name), _number(value))
 
     def profiler_start(self, logdir: PathLike | None = None) -> None:
         """Start recording this rank's spans, for the trial's directory or `logdir`."""
@@ -363,22 +365,15 @@ _context: Context | None = None
 _creating = threading.Lock()
 
 
-def _is_worker_of_a_rank() -> bool:
-    """A worker that was spawned, not forked, runs the main module again. MPI would take it for a second such rank."""
-    multiprocessing = sys.modules.get("multiprocessing")
-    return bool(multiprocessing and _RANK_MARK in os.environ
-                and (multiprocessing.parent_process() or getattr(multiprocessing.current_process(), "_inheriting", False)))
-
-
 def _create(start: Callable[[], object]) -> Context:
     global _context
-    if _is_worker_of_a_rank():
+    if is_spawned_worker():
         raise Error("state", "a rank's worker process has no context: get it under `if __name__ == \"__main__\":`, and pass "
                              "the worker what it needs")
     with ending.starting_library():
         start()
     pointer = trainer().get_context()
-    os.environ[_RANK_MARK] = str(os.getpid())
+    note_this_is_a_rank()
     ending.watch(pointer)
     _context = Context(trainer().handle, pointer)
     return _context

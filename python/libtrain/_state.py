@@ -2,16 +2,18 @@
 import contextlib
 import ctypes
 import sys
-import traceback
 import warnings
 from dataclasses import dataclass
-from typing import Any, Callable, Mapping, Sequence, get_args
+from typing import Any, Callable, Mapping, Sequence
 
 from . import _abi
-from ._arrays import DTYPES, Memory, is_torch_tensor, memory_of
-from ._holds import (OF_A_LONE_VALUE, Hold, bytes_of, count_references_to_values, find_aliases, find_let_go, hold_of,
+from ._described import StoredTensor, describe, find_stored
+from ._holds import (OF_A_LONE_VALUE, Hold, count_references_to_values, find_aliases, find_let_go, hold_of,
                      sample_lone_aliases, trust_trained_aliases)
 from ._library import Error, decode, encode, integer, number_of, trainer
+from ._torch_memory import local_part
+from ._tracking.random_state import GlobalGenerators
+from ._tracking.tracker import Tracker
 
 _MOST_NAMES_SHOWN = 8
 
@@ -31,48 +33,6 @@ def sample_at(seed: int, count: int, position: int) -> int:
     if sample < 0:
         raise ValueError(decode(trainer().last_error()))
     return sample
-
-
-@dataclass(frozen=True)
-class StoredTensor:
-    dtype: _abi.Dtype
-    shape: tuple[int, ...]
-    per_rank: bool
-
-
-def _copy_through_torch(storage: Any) -> Any:
-    torch = sys.modules["torch"]
-
-    def copy(to: int, source: int, size: int, to_host: bool, _: object) -> int:
-        try:
-            host = torch.frombuffer((ctypes.c_char * size).from_address(to if to_host else source), dtype=torch.uint8)
-            part = bytes_of(storage).narrow(0, (source if to_host else to) - storage.data_ptr(), size)
-            host.copy_(part) if to_host else part.copy_(host)
-            return 0
-        except BaseException:  # It cannot be raised through C.
-            traceback.print_exc()
-            return 1
-
-    return _abi.CopyFunction(copy)
-
-
-def _describe(name: str, memory: Memory, whole_shape: Sequence[int] | None, offset: Sequence[int] | None, per_rank: bool,
-              dtype: _abi.Dtype | None) -> _abi.Tensor:
-    what = f"the tensor {name!r}"
-    if len(memory.shape) > _abi.MAX_DIMS:
-        raise ValueError(f"{what} has more than {_abi.MAX_DIMS} axes")
-    tensor = _abi.Tensor(size=ctypes.sizeof(_abi.Tensor), name=encode(name), data=memory.address, ndim=len(memory.shape),
-                         dtype=number_of(dtype or memory.dtype, _abi.Dtype, 1), shape=memory.shape,
-                         layout=_abi.PER_RANK if per_rank else _abi.REPLICATED)
-    if dtype and DTYPES[dtype][0] != memory.item_bytes:
-        raise ValueError(f"{what} is {memory.dtype}, and cannot be stored as {dtype}, which has another size")
-    if whole_shape is not None or offset is not None:
-        if whole_shape is None or offset is None or per_rank or not len(whole_shape) == len(offset) == tensor.ndim:
-            raise ValueError(f"{what} is a shard, so it needs whole_shape and offset, each with a number for each of its "
-                             f"{tensor.ndim} axes, and cannot be per_rank")
-        tensor.layout, tensor.extent = _abi.SHARDED, memory.shape
-        tensor.shape, tensor.offset = tuple(map(integer, whole_shape)), tuple(map(integer, offset))
-    return tensor
 
 
 def _listed(names: Sequence[str]) -> str:
@@ -102,6 +62,8 @@ class State:
     def __init__(self, context: int, steps_begun: Callable[[], int]) -> None:
         self._c, self._ctx, self._steps_begun = trainer(), context, steps_begun
         self._added: dict[str, _Added] = {}
+        self._tracker = Tracker(context, self._added.keys(), self._note_failed_add)
+        self._is_restoring = False
         self._restored_step: int | None = None
         self._is_untrained = False  # in a call that comes before any training
         self._check = _abi.CheckFunction(self._check_for_library)
@@ -109,8 +71,19 @@ class State:
         # A save may outlive the interpreter, so its memory must too.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._added))
 
+    def track(self, **objects: Any) -> None:
+        """Make each part of the state, under its keyword: anything with `state_dict` and `load_state_dict`, a plain dict, or a
+        random generator. It is read afresh at each save, and loaded by `restore`. All but torch's modules are `resume_only`.
+        """
+        self._tracker.track(objects)
+
+    def track_random(self) -> None:
+        """Track this rank's global generators: Python's, and numpy's and torch's if the program uses those."""
+        self._tracker.track({"random": GlobalGenerators()})
+
     def add(self, name: str, array: Any, *, whole_shape: Sequence[int] | None = None, offset: Sequence[int] | None = None,
-            per_rank: bool = False, optional: bool = False, fenced: bool = False, dtype: _abi.Dtype | None = None) -> None:
+            per_rank: bool = False, optional: bool = False, fenced: bool = False, resume_only: bool = False,
+            dtype: _abi.Dtype | None = None) -> None:
         """Make an array's memory part of the state, in place of any of that name.
 
         With `whole_shape` and `offset` it is that box of a larger tensor. `dtype` stores it as another type of the same size.
@@ -118,40 +91,37 @@ class State:
         """
         is_unnamed = sys.getrefcount(array) <= _OF_A_TEMPORARY
         self._add(name, array, is_unnamed=is_unnamed, whole_shape=whole_shape, offset=offset, per_rank=per_rank,
-                  optional=optional, fenced=fenced, dtype=dtype)
+                  optional=optional, fenced=fenced, resume_only=resume_only, dtype=dtype)
 
     def add_all(self, arrays: Mapping[str, Any], prefix: str = "", *, per_rank: bool = False, optional: bool = False,
-                fenced: bool = False) -> None:
+                fenced: bool = False, resume_only: bool = False) -> None:
         """Add each array of a mapping, such as a model's state_dict(), under `prefix` and its key."""
         is_unnamed = sys.getrefcount(arrays) <= _OF_A_TEMPORARY
         if not arrays:
             warnings.warn("libtrain: add_all was given an empty mapping, so it saves nothing. A torch optimiser has no state "
-                          "until its first step", stacklevel=2)
+                          "until its first step: give it to ctx.state.track", stacklevel=2)
         references, aliases = count_references_to_values(arrays), find_aliases(arrays)
         failure = None
         for key in references:
             # A caller that catches the error must not be left without the rest.
             try:
                 self._add(f"{prefix}{key}", arrays[key], is_unnamed=is_unnamed and references[key] <= OF_A_LONE_VALUE,
-                          alias_in=(arrays, key) if key in aliases else None, per_rank=per_rank, optional=optional, fenced=fenced)
+                          alias_in=(arrays, key) if key in aliases else None, per_rank=per_rank, optional=optional, fenced=fenced,
+                          resume_only=resume_only)
             except Exception as error:
                 failure = failure or error
         if failure:
             raise failure
 
-    def _add(self, name: str, array: Any, *, is_unnamed: bool, per_rank: bool, optional: bool, fenced: bool,
-             alias_in: tuple[Any, str] | None = None, whole_shape: Sequence[int] | None = None,
-             offset: Sequence[int] | None = None, dtype: _abi.Dtype | None = None) -> None:
+    def _add(self, name: str, array: Any, *, is_unnamed: bool, alias_in: tuple[Any, str] | None = None, **how: Any) -> None:
         try:
-            memory = memory_of(array, f"the tensor {name!r}", in_place=True, may_be_on_device=is_torch_tensor(array))
-            tensor, hold = _describe(name, memory, whole_shape, offset, per_rank, dtype), hold_of(array, memory, alias_in)
+            if self._tracker.has(name):
+                raise ValueError(f"the tensor {name!r} is tracked already")
+            tensor, memory = describe(name, array, **how)
+            hold = hold_of(local_part(array), memory, alias_in)
         except Exception as error:
             self._note_failed_add(name, error)
             raise
-        # One on a device is never fenced, since a thread of the library's would then need the GIL.
-        tensor.optional, tensor.fenced = optional, fenced and not memory.on_device
-        if memory.on_device:
-            tensor.copy = _copy_through_torch(hold.storage)
         is_empty = not memory.count
         del memory  # It refers to the array.
         was_temporary = is_unnamed and bool(find_let_go({name: hold}, ignored=array))
@@ -160,7 +130,13 @@ class State:
         self._c.state_add(self._ctx, ctypes.byref(tensor))
         self._added[name] = _Added(hold, tensor, self._steps_begun(), was_temporary, is_empty)
 
-    def _note_failed_add(self, name: object, error: Exception) -> None:
+    def remove(self, name: str) -> None:
+        """Take an added array out of the state."""
+        if name in self._added:
+            self._c.state_remove(self._ctx, encode(name))
+            del self._added[name]
+
+    def _note_failed_add(self, name: object, error: object) -> None:
         """In the way of the other bindings: as a tensor with no type, whose name is followed by the mistake."""
         text = f"{name}\n{' '.join(str(error).split())}".replace("\0", " ").encode(errors="replace")
         with contextlib.suppress(Error):
@@ -174,6 +150,8 @@ class State:
         if moved := [name for name, hold in holds.items() if hold.has_moved()]:
             return "argument", f"torch has moved or freed the memory of these tensors since they were added: {_listed(moved)}. " \
                                "Add them again"
+        if not self._is_restoring and (faults := self._tracker.refresh()):
+            return "state", "; ".join(faults)
         step = self._steps_begun()
         trust_trained_aliases(holds.values())
         stale = [name for name in find_let_go(holds, trusts_aliases=self._is_untrained)
@@ -201,17 +179,17 @@ class State:
 
     def find(self, name: str) -> StoredTensor | None:
         """Describe a tensor of the checkpoint that this run starts from."""
-        found = _abi.Tensor()
-        if not self._c.state_find(self._ctx, encode(name), ctypes.byref(found)):
-            return None
-        if not found.dtype:
-            raise Error("type", f"the tensor {name!r} is stored in a type that libtrain lacks")
-        return StoredTensor(get_args(_abi.Dtype)[found.dtype - 1], tuple(found.shape[:found.ndim]), found.layout == _abi.PER_RANK)
+        return find_stored(self._ctx, name)
 
     def restore(self) -> int:
-        """Fill the arrays from the checkpoint that this run starts from. Gives the step to go on with: 0 in a new trial."""
+        """Fill the state from the checkpoint that this run starts from. Gives the step to go on with: 0 in a new trial."""
         step = ctypes.c_int64()
-        self._call(self._c.state_restore, ctypes.byref(step), is_untrained=True)
+        self._is_restoring = True
+        try:
+            with self._tracker.restoring(lambda: step.value):
+                self._call(self._c.state_restore, ctypes.byref(step), is_untrained=True)
+        finally:
+            self._is_restoring = False
         sample_lone_aliases(self._holds())
         self._restored_step = step.value
         return step.value
@@ -234,4 +212,5 @@ class State:
 
     def check_replicas(self) -> None:
         """Raise an error on every rank if ranks that hold the same part of a tensor hold different bytes."""
+        self._tracker.refresh()
         self._c.state_check_replicas(self._ctx)

@@ -4,16 +4,17 @@ import ctypes
 import importlib
 import itertools
 import json
+import math
 import warnings
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Iterator
+from typing import Any, Iterator, Literal
 
 from . import _abi
 from ._library import Error, PathLike, decode, encode_path, reader
 from ._tensors import Tensors
 
-_ROW_KEYS = "step", "timestamp", "time_total_s", "training_iteration"
+ROW_KEYS = "step", "timestamp", "time_total_s", "training_iteration"
 _SPREAD_KEYS = "min", "max", "std", "weight", "ranks", "min_rank", "max_rank", "nan_rank"
 
 
@@ -23,6 +24,9 @@ class Checkpoint:
     next_step: int | None  # None if its manifest cannot be read
     bytes: int
     world_size: int
+    metric: str | None = None  # that TRIAL@best goes by
+    score: float | None = None  # its value there
+    is_best: bool = False
 
     def tensors(self) -> Tensors:
         return Tensors(self.directory)
@@ -115,7 +119,7 @@ class Trial:
         value_at = reader().rows_value
         with self._open() as trial, _opened("rows", trial) as rows:
             for head in _each("rows", rows, _abi.Row):
-                row = {key: getattr(head, key) for key in _ROW_KEYS}
+                row = {key: getattr(head, key) for key in ROW_KEYS}
                 for index in range(head.count):
                     value = value_at(rows, index).contents
                     name = decode(value.name)
@@ -129,7 +133,7 @@ class Trial:
     def dataframe(self) -> Any:
         """The rows as a pandas DataFrame, with the step as its index."""
         pandas, rows = importlib.import_module("pandas"), list(self.rows())
-        return pandas.DataFrame(rows, columns=None if rows else _ROW_KEYS).set_index("step")
+        return pandas.DataFrame(rows, columns=None if rows else ROW_KEYS).set_index("step")
 
     def _summaries(self, name: str | None) -> Iterator[tuple[tuple[str, int, float], Any]]:
         with self._open() as trial, _opened("summaries", trial) as summaries:
@@ -158,20 +162,22 @@ class Trial:
 
     def checkpoints(self) -> list[Checkpoint]:
         """Oldest first."""
-        checkpoints, found = [], ctypes.POINTER(_abi.CheckpointInfo)()
+        checkpoints, found, scored = [], ctypes.POINTER(_abi.CheckpointInfo)(), ctypes.POINTER(_abi.Score)()
         with self._open() as trial:
             for index in itertools.count():
                 reader().trial_checkpoint(trial, index, ctypes.byref(found))
                 if not found:
                     break
-                info = found.contents
+                reader().trial_checkpoint_score(trial, index, ctypes.byref(scored))
+                info, score = found.contents, scored.contents
                 checkpoints.append(Checkpoint(Path(decode(info.directory)), info.next_step if info.next_step >= 0 else None,
-                                              info.bytes, info.world_size))
+                                              info.bytes, info.world_size, decode(score.metric) or None,
+                                              None if math.isnan(score.value) else score.value, score.is_best))
         return checkpoints
 
-    def tensors(self) -> Tensors:
-        """Those of the newest checkpoint."""
-        return Tensors(self.directory)
+    def tensors(self, at: Literal["latest", "best"] | int = "latest") -> Tensors:
+        """Those of the newest checkpoint, of the best, or of the one with that next step."""
+        return Tensors(f"{self.directory}@{at}")
 
 
 def open(trial: PathLike) -> Trial:

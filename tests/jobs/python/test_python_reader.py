@@ -88,3 +88,43 @@ def test_a_running_trial_is_a_dataframe():
     assert shown(reading) == [dict(status="running", before=0, loss={"0": 0, "1": 2, "2": 4}, odd=True)]
     Path("done").touch()
     job.wait()
+
+
+def test_scores_and_the_best_checkpoint_and_tensors_that_outlast_their_checkpoint():
+    trainrun(2, "tensor w F32 5x3 rows; step 0; fill 1; log loss 3; state_save 1; step 1; fill 2; log loss 1; state_save 2;"
+                "step 2; fill 3; log loss 2; state_save 3", "--trial", "t")
+    job = run_python(f"""
+        import shutil
+        trial = libtrain.open({str(only_trial().path)!r})
+        checkpoints = trial.checkpoints()
+        opened = [trial.tensors(1), trial.tensors("best"), libtrain.open_tensors("t@best"), trial.tensors()]
+        shutil.rmtree(trial.directory)
+        show(scores=[[it.metric, it.score, it.is_best] for it in checkpoints], read=[it["w"].read().hex() for it in opened])
+    """)
+    assert shown(job) == [dict(scores=[["loss", 3, False], ["loss", 1, True], ["loss", 2, False]],
+                               read=[pattern("w", version, 60).hex() for version in (1, 2, 2, 3)])]
+
+
+@pytest.mark.slow
+def test_trials_lists_a_storage_an_experiment_and_a_sweep():
+    trainrun(1, "log loss 7", "--trial", "s_lone")
+    (only_trial().path / "overview.json").unlink()
+    Path("grid.json").write_text('{"space": {"lr": {"grid": [1, 2]}}}')
+    trainrun(1, "param double lr; log loss 5; log name 6", "--sweep", "grid.json", "--max-concurrent", 1, "--trial", "s")
+    trainrun(1, "log loss 9", "--experiment", "other", "--trial", "o")
+    Path("train_results/other/broken_12345678").mkdir()
+    Path("train_results/other/broken_12345678/trial.json").write_text("{")
+    Path("empty").mkdir()
+    (sweep,) = Path("train_results").glob("*/*.sweep")
+    job = run_python(f"""
+        paths = "train_results", {str(sweep.parent)!r}, {str(sweep)!r}
+        table = libtrain.trials(paths[1]).dataframe().fillna(0)
+        show(names=[[trial.name for trial in libtrain.trials(path)] for path in paths],
+             missing=refusal(libtrain.trials, "no")[:3],
+             table=table[["name", "params/lr", "loss", "metrics/name"]].values.tolist(),
+             empty=len(libtrain.trials("empty").dataframe()))
+    """, python=tool("ray", "python"))
+    members = [f"{sweep.stem}_00000", f"{sweep.stem}_00001"]
+    assert shown(job) == [dict(names=[["s_lone", *members, "o"], ["s_lone", *members], members], missing="io:", empty=0,
+                               table=[["s_lone", 0, 7, 0], [members[0], 1, 5, 6], [members[1], 2, 5, 6]])]
+    assert "broken_12345678" in job.err

@@ -1,21 +1,18 @@
-"""With real torch: its tensors, its collectives, its data loader, and the example."""
-import os
+"""With real torch: its tensors, its collectives, and its data loader."""
 import re
-import signal
 from pathlib import Path
 
 import pytest
-from harness import SOURCE, TRAINRUN, Job, run, tool, wait_until
+from harness import SOURCE, TRAINRUN, run, tool, wait_until
 from python_jobs import environment, loopback_only, run_python, shown
-from state_files import manifest_of
-from trial_files import all_trials, only_trial, running_trial
+from trial_files import only_trial
 
 pytestmark = [pytest.mark.slow, pytest.mark.plain]
 
 
 def test_every_type_of_tensor_is_saved_restored_and_read():
     job = run_python("""
-        import torch
+        import torch, warnings
         from libtrain._arrays import DTYPES
         class OnDevice(torch.Tensor):
             "It takes the way of a GPU's tensor, through torch's own copies."
@@ -25,6 +22,9 @@ def test_every_type_of_tensor_is_saved_restored_and_read():
             torch.manual_seed(seed)
             return {**{dtype: (torch.rand(2, 3) * 9 - 1).clamp(0).to(getattr(torch, it[2])) for dtype, it in DTYPES.items()},
                     "parameter": torch.nn.Parameter(torch.rand(3)), "scalar": torch.rand(()), "none": torch.rand(0, 2),
+                    "turned": torch.rand(1100, 1000).T, "gaps": torch.rand(9)[::2],
+                    "complex": torch.rand(2, 3, dtype=torch.cfloat),
+                    "channels_last": torch.rand(4, 3, 2, 2).to(memory_format=torch.channels_last),
                     "slice": torch.rand(4, 2)[1:3], "device": torch.rand(700, 1000).as_subclass(OnDevice)}
         def differing(found):
             return [name for name, it in tensors(1).items()
@@ -33,11 +33,14 @@ def test_every_type_of_tensor_is_saved_restored_and_read():
         ctx.state.add_all(state := tensors(2 if ctx.get_checkpoint() else 1), fenced=True)
         if ctx.state.restore():
             stored = libtrain.open(ctx.get_trial_dir()).tensors()
-            show(restored=differing(state), read=differing({name: it.torch() for name, it in stored.items()}),
+            show(restored=differing(state), read=differing({**{name: it.torch() for name, it in stored.items()},
+                                                            "complex": torch.view_as_complex(stored["complex"].torch())}),
                  types=all(stored[dtype].dtype == dtype for dtype in DTYPES),
-                 refusals=[refusal(ctx.state.add, "t", torch.rand(2, 3).T), refusal(ctx.allreduce, state["device"])])
+                 refusals=[refusal(ctx.allreduce, torch.rand(2, 3).T), refusal(ctx.allreduce, state["device"])])
         else:
-            ctx.log("loss", torch.tensor([2.5]))
+            warnings.simplefilter("error")
+            loss = torch.tensor([2.5], requires_grad=True)
+            ctx.log({"loss": loss}, weight=loss), ctx.counter("loss", loss), ctx.write_events([("event", loss, 0)])
             ctx.log_histogram("gradient", torch.ones(2, 3, dtype=torch.bfloat16, requires_grad=True).T)
             ctx.log_image("picture", torch.zeros(3, 4, 5, dtype=torch.uint8).permute(1, 2, 0))
             ctx.state.save(1)
@@ -45,7 +48,8 @@ def test_every_type_of_tensor_is_saved_restored_and_read():
             os.kill(os.getpid(), signal.SIGKILL)
     """, 1, "--max-restarts", 1, python=tool("torch", "python"))
     assert shown(job) == [dict(restored=[], read=[], types=True, refusals=[
-        "ValueError: the tensor 't' is not contiguous and row-major", "ValueError: the array to reduce is not in host memory"])]
+        "ValueError: the array to reduce is not contiguous and row-major",
+        "ValueError: the array to reduce is not in host memory"])]
     assert only_trial().curve("loss") == [(0, 2.5)] and len(only_trial().lines("summaries.json")) >= 1
 
 
@@ -69,45 +73,6 @@ def test_a_rank_that_raises_is_blamed_and_not_the_one_whose_collective_then_fail
     assert "list index out of range" in only_trial().text("error.txt") and "Traceback" in job.err
     assert only_trial().curve("sum")[:6] == [(0, 1), (1, 3), (10, 1), (11, 3), (12, 5), (13, 7)]
     wait_until(lambda: not job.processes())
-
-
-def start_example(steps, *flags):
-    return Job(*loopback_only(), TRAINRUN, "-n", 2, "--set", f"steps={steps}", "--set", "width=32", *flags,
-               tool("torch", "python"), SOURCE / "examples/torch_ddp.py", env=environment())
-
-
-def test_the_example_learns_and_after_a_kill_ends_with_the_same_bits():
-    job = start_example(10 ** 9, "--checkpoint-every", "0.2")
-    wait_until(lambda: all_trials() and only_trial().checkpoints, timeout=240)
-    killed = running_trial()
-    os.kill(killed.pid(1), signal.SIGKILL)
-    job.wait(128 + signal.SIGKILL)
-    saved = manifest_of(killed.path / killed.checkpoints[-1])["next_step"]
-    assert f"at step {saved}" in start_example(saved + 150, "--resume").wait(timeout=240).err
-    start_example(saved + 150, "--storage", "whole").wait(timeout=240)
-    whole = only_trial("whole")
-    assert killed.curve("train/loss") == whole.curve("train/loss") and whole.curve("test/accuracy")[-1][1] > 0.7
-    ends = [[path.read_bytes() for path in sorted((trial.path / trial.checkpoints[-1]).glob("*.safetensors"))]
-            for trial in (killed, whole)]
-    assert ends[0] == ends[1] != []
-
-
-def test_the_example_s_warm_up_leaves_no_trace():
-    job = run_python(f"""
-        import copy, runpy, torch
-        warm_up = runpy.run_path("{SOURCE}/examples/torch_ddp.py")["warm_up"]
-        def trained(model, make_optimizer, warms_up):
-            optimizer = make_optimizer(model.parameters(), weight_decay=0.1)
-            if warms_up:
-                warm_up(model, optimizer)
-            model(torch.arange(2 * 784.).view(2, 28, 28)).square().sum().backward()
-            optimizer.step()
-            return [tensor.tolist() for tensor in model.state_dict().values()]
-        model = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(784, 3), torch.nn.BatchNorm1d(3))
-        show(same=[trained(copy.deepcopy(model), kind, True) == trained(copy.deepcopy(model), kind, False)
-                   for kind in (torch.optim.Adam, torch.optim.AdamW)])
-    """, python=tool("torch", "python"))
-    assert shown(job) == [dict(same=[True, True])]
 
 
 def test_batch_statistics_under_ddp_come_back_to_each_rank_and_torch_loads_rank_0_s():
