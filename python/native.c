@@ -225,9 +225,27 @@ static PyMethodDef functions[] = {{"leave_signal_to", leave_signal_to, METH_VARA
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "libtrain._native", .m_size = -1,
                                  .m_methods = functions};
 
+/* For trainrun, which reads the frames of a rank that hangs: see launcher/stacks/python_frames.c.
+ */
+__attribute__((visibility("default"))) struct {
+    uint64_t minor_version;
+    void *thread, *code_type;
+} libtrain_python_thread;
+
+static void note_thread(void)
+{
+    libtrain_python_thread.minor_version = strtoull(Py_GetVersion() + strlen("3."), NULL, 10);
+    libtrain_python_thread.thread = PyThreadState_Get();
+    PyObject *code = Py_CompileString("", "", Py_file_input);
+    libtrain_python_thread.code_type = code ? Py_TYPE(code) : NULL;
+    Py_XDECREF(code);
+    PyErr_Clear();
+}
+
 PyMODINIT_FUNC PyInit__native(void);
 PyMODINIT_FUNC PyInit__native(void)
 {
+    note_thread();
     PyObject *module = PyModule_Create(&definition);
     PyObject *recorder = module ? PyType_FromSpec(&recorder_spec) : NULL;
     if (!recorder || PyModule_AddObjectRef(module, "Recorder", recorder) != 0

@@ -54,8 +54,9 @@ typedef struct train_tensor {
     int64_t offset[TRAIN_MAX_DIMS], extent[TRAIN_MAX_DIMS];
     bool optional; /**< a checkpoint may lack it, and it then stays as it is */
     bool fenced;   /**< the program calls train_state_fence before it changes or frees this */
-    /** For memory that the library may not touch, such as a GPU's. It is given ranges of `data`,
-     *  may run on a thread of ours, and has finished when it returns. 0 is success. */
+    /** For memory that the library may not touch, other than CUDA's, which it knows. It is given
+     * ranges of `data`, may run on a thread of ours, and has finished when it returns. 0 is
+     * success. */
     int (*copy)(void *to, const void *from, size_t bytes, bool to_host, void *user);
     void *user; /**< passed to `copy` */
     /** It is an optimiser's or a generator's: --init-from and `trainctl merge` leave it out. */
@@ -171,6 +172,12 @@ TRAIN_API train_status_t train_state_wait(train_context_t *ctx);
 /** Check that ranks which hold the same part of a tensor hold the same bytes. Collective. If not,
  *  every rank gets TRAIN_ERR_STATE, with a text that names the tensor and the odd rank. */
 TRAIN_API train_status_t train_state_check_replicas(train_context_t *ctx);
+
+/** Name the cudaStream_t in which the program changes its tensors. NULL is the default stream.
+ * Local. A save or a restore then follows the work that is in that stream at the call, and a save
+ * of fenced tensors does not wait for it. Without this, or with tensors on several devices, the
+ * call first waits for each whole device. */
+TRAIN_API train_status_t train_state_set_stream(train_context_t *ctx, void *stream);
 
 /** Gives TRAIN_OK if the added memory is still the program's, and may put a line for the user in
  *  `message`. Any other status fails the save or the restore, with that message. But after

@@ -136,6 +136,9 @@ TRAIN_API int train_get_local_world_size(const train_context_t *ctx);
 TRAIN_API int train_get_node_rank(const train_context_t *ctx);
 /** How many nodes the trial's ranks are on. */
 TRAIN_API int train_get_node_count(const train_context_t *ctx);
+/** The index to give cudaSetDevice or its like, however the GPUs were handed out; -1 if this rank
+ *  sees none. Ranks of a node that see the same GPUs take them in turn. It loads no driver. */
+TRAIN_API int train_get_gpu(const train_context_t *ctx);
 
 /** The name of the trial's experiment. By default it is the name of the program's file. */
 TRAIN_API const char *train_get_experiment_name(const train_context_t *ctx);
@@ -388,6 +391,16 @@ TRAIN_API train_stop_reason_t train_get_stop_reason(const train_context_t *ctx);
 TRAIN_API void train_span_begin(train_context_t *ctx, const char *name);
 /** End this thread's innermost span, if it has one. */
 TRAIN_API void train_span_end(train_context_t *ctx);
+
+/** Put these two around another library's collective, such as NCCL's. It is then a span of
+ *  communication, in traces and the monitor, and a hang's report compares it between ranks. Local.
+ *
+ *  `group` names the communicator, alike on all its ranks and on no others. NULL is "world".
+ *  `bytes` is negative if the ranks need not agree on it. Both texts are copied. */
+TRAIN_API void train_collective_begin(train_context_t *ctx, const char *group, const char *call,
+                                      int64_t bytes);
+/** End this thread's latest such call. It counts as progress for the watchdog. */
+TRAIN_API void train_collective_end(train_context_t *ctx);
 
 /** Whether a span's time counts as working or as waiting. */
 typedef enum train_span_kind {

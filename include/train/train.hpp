@@ -365,6 +365,7 @@ public:
 
     int rank() const noexcept { return train_get_world_rank(ctx_); }
     int size() const noexcept { return train_get_world_size(ctx_); }
+    int gpu() const noexcept { return train_get_gpu(ctx_); }
 
     /* Each gives the parameter's value, or `value` if it was not given. */
     double param_double(Name name, double value) const

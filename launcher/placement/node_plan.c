@@ -63,6 +63,15 @@ void node_plan_list_gpus(const node_plan_t *plan, int local_rank, buffer_t *out)
             buffer_printf(out, "%s%s", count++ ? "," : "", plan->gpus[i].name);
 }
 
+void node_plan_list_gpus_in_turn(const node_plan_t *plan, int first, int count, buffer_t *out)
+{
+    for (int turn = 0; turn < plan->gpu_count; turn++)
+        for (int rank = first; rank < first + count; rank++)
+            for (int i = 0, own = 0; i < plan->gpu_count; i++)
+                if (plan->gpus[i].rank == rank && own++ == turn)
+                    buffer_printf(out, "%s%s", out->size ? "," : "", plan->gpus[i].name);
+}
+
 int node_plan_threads(const node_plan_t *plan, int local_rank)
 {
     int cores = placement_core_count(plan->topology, plan->shares[local_rank]);

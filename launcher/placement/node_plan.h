@@ -23,6 +23,8 @@ void node_plan_free(node_plan_t *plan);
 int node_plan_threads(const node_plan_t *plan, int local_rank);
 /* "0,1". */
 void node_plan_list_gpus(const node_plan_t *plan, int local_rank, buffer_t *out);
+/* Those of `count` ranks from `first` on: each one's first, then each one's second, and so on. */
+void node_plan_list_gpus_in_turn(const node_plan_t *plan, int first, int count, buffer_t *out);
 /* "CPUs 0-3, 4 threads, GPUs 1". */
 void node_plan_describe(const node_plan_t *plan, int local_rank, buffer_t *out);
 

@@ -37,11 +37,29 @@ static bool is_placed_already(const settings_t *settings, const mpi_launcher_t *
     return false;
 }
 
-static void take_gpus(const node_plan_t *plan, int local_rank)
+/* `share` is this rank's in the plan, where the trial's other ranks on the host lie next to it. */
+static void take_gpus(const settings_t *settings, const launched_rank_t *place,
+                      const node_plan_t *plan, int share)
 {
     buffer_auto_t list = {0};
-    node_plan_list_gpus(plan, local_rank, &list);
+    if (settings->gpu_visibility == GPUS_OF_TRIAL)
+        node_plan_list_gpus_in_turn(plan, share - place->local_rank, place->local_size, &list);
+    else
+        node_plan_list_gpus(plan, share, &list);
     gpu_make_visible(buffer_text(&list));
+}
+
+/* Slurm has given a trial of a sweep just enough, and shows them to all its ranks. */
+static train_status_t share_out_step_s_gpus(const settings_t *settings,
+                                            const launched_rank_t *place, int each)
+{
+    node_plan_t plan;
+    train_status_t status =
+        node_plan_make(&(settings_t){.gpus_per_rank = each}, place->local_size, 0, &plan);
+    if (status == TRAIN_OK)
+        take_gpus(settings, place, &plan, place->local_rank);
+    node_plan_free(&plan);
+    return status;
 }
 
 /* With --gpus-per-task, a task sees only its own. */
@@ -63,13 +81,14 @@ static train_status_t keep_placement(const settings_t *settings, const launched_
     node_plan_free(&plan);
     if (status == TRAIN_OK && settings->gpus_per_rank) {
         if ((status = node_plan_make(&only_gpus, place->local_size, getppid(), &plan)) == TRAIN_OK)
-            take_gpus(&plan, place->local_rank);
+            take_gpus(settings, place, &plan, place->local_rank);
         node_plan_free(&plan);
     }
     return status;
 }
 
-static void take_share(const settings_t *settings, const node_plan_t *plan, int share, pid_t holder)
+static void take_share(const settings_t *settings, const launched_rank_t *place,
+                       const node_plan_t *plan, int share, pid_t holder)
 {
     if (plan->binds && settings->cpus_per_rank && !cores_claim(plan, share, settings->cpus_per_rank)
         && !settings->quiet)
@@ -82,7 +101,7 @@ static void take_share(const settings_t *settings, const node_plan_t *plan, int 
         hwloc_set_cpubind(plan->topology, hwloc_topology_get_allowed_cpuset(plan->topology), 0);
     set_threads(node_plan_threads(plan, share));
     if (plan->gpu_count)
-        take_gpus(plan, share);
+        take_gpus(settings, place, plan, share);
     /* A rank that spins while it waits would starve the one that it waits for. */
     if (plan->crowded && !mpi_parameter_is_set(NULL, "mpi_yield_when_idle"))
         setenv("OMPI_MCA_mpi_yield_when_idle", "1", false);
@@ -105,6 +124,8 @@ train_status_t node_plan_apply(const settings_t *given, const launch_spec_t *spe
     torch_variables_set(given, spec, place);
     if (place->local_size < 0)
         return stay_unplaced(given, place);
+    TRY(spec->gpus_from_slurm ? share_out_step_s_gpus(given, place, spec->gpus_from_slurm)
+                              : TRAIN_OK);
     settings_t settings = *given;
     if (settings.gpus_per_rank && (spec->gpus_from_slurm || has_gpus_from_slurm(given, place)))
         settings.gpus_per_rank = 0;
@@ -127,7 +148,7 @@ train_status_t node_plan_apply(const settings_t *given, const launch_spec_t *spe
     train_status_t status =
         node_plan_make(&settings, slot ? slot->count : place->local_size, holder, &plan);
     if (status == TRAIN_OK)
-        take_share(&settings, &plan, slot ? slot->index : place->local_rank, holder);
+        take_share(&settings, place, &plan, slot ? slot->index : place->local_rank, holder);
     node_plan_free(&plan);
     return status;
 }

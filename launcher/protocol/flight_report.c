@@ -14,6 +14,7 @@ static const field_t call_fields[] = {
 static const schema_t call_schema = {sizeof(reported_call_t), call_fields};
 
 static const field_t group_fields[] = {
+    {FIELD(reported_group_t, name)},
     {FIELD(reported_group_t, id)},
     {FIELD(reported_group_t, count)},
     {FIELD(reported_group_t, size)},

@@ -12,6 +12,7 @@ typedef struct reported_call {
 
 typedef struct reported_group {
     json_t *source;
+    char *name;
     int64_t id, count;
     int size, first, stride;
     bool is_open, is_unordered, is_nonblocking;

@@ -1,8 +1,8 @@
 #include "protocol/report.h"
 
-static const char *const events[] = {"",          "started", "trial",     "alive", "stalled",
-                                     "signalled", "crashed", "traced",    "ended", "drained",
-                                     "waiting",   "paused",  "examining", "still", NULL};
+static const char *const events[] = {
+    "",      "started", "trial",   "alive",  "stalled",   "signalled", "crashed",  "traced",
+    "ended", "drained", "waiting", "paused", "examining", "still",     "examined", NULL};
 
 static const field_t report_fields[] = {
     {FIELD(report_t, event), .choices = events},
@@ -17,6 +17,7 @@ static const field_t report_fields[] = {
     {FIELD(report_t, still_s)},
     {FIELD(report_t, activity)},
     {FIELD(report_t, call)},
+    {FIELD(report_t, python_line)},
     {FIELD(report_t, library_collectives)},
     {FIELD(report_t, mpi_collectives)},
     {FIELD(report_t, finalizing)},

@@ -18,6 +18,7 @@ typedef enum report_event {
     REPORT_PAUSED,    /* it has made no new collective for a moment */
     REPORT_EXAMINING, /* it is about to read a stalled rank's stacks */
     REPORT_STILL,     /* in place of REPORT_ALIVE, while the rank is stalled */
+    REPORT_EXAMINED,  /* as of a stall, but because `trainctl stacks` has asked */
 } report_event_t;
 
 typedef struct report {
@@ -33,7 +34,7 @@ typedef struct report {
     bool overdue; /* the rank owes progress */
     bool waits_for_storage;
     double still_s;
-    char *activity, *call;
+    char *activity, *call, *python_line;
 
     /* Of a wait, with `call` and `directory`: its collective_counts_t. */
     int64_t library_collectives, mpi_collectives;

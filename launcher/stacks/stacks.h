@@ -4,10 +4,12 @@
 #include "base/base.h"
 
 typedef struct stacks {
-    buffer_t text;     /* a line for each frame; empty if ptrace is forbidden */
-    char mpi_call[48]; /* that some thread is in, or "" */
+    buffer_t text;         /* a line for each frame; empty if ptrace is forbidden */
+    char wait[48];         /* that some thread is in, as waits.h names it; or "" */
+    char python_line[200]; /* where the program is, or "" */
 } stacks_t;
 
 /* Of `crashed_thread` alone, from where it crashed; or, if that is 0, of every thread of the
- * program's own. Each thread is stopped for a moment. */
+ * program's own. Each thread is stopped for a moment; several times if none is seen to wait, since
+ * one that polls is in its wait only now and then. */
 void stacks_read(pid_t process, pid_t crashed_thread, stacks_t *stacks);

@@ -94,6 +94,9 @@ static void add_tasks(const starter_t *starter, int tasks, strings_t *command)
         words_add(command, "--overlap");
     words_add(command, "--quiet");
     words_add(command, "--cpu-bind=none");
+    /* Where Slurm constrains devices, its binding would cut the ranks off from each other's. */
+    if (starter->binds_gpus_itself)
+        words_add(command, "--gpu-bind=none");
     words_add(command, "--kill-on-bad-exit=1");
     words_add(command, "--input=0");
     words_add(command, "--export=ALL");

@@ -184,6 +184,7 @@ static void take_turn(attempt_t *attempt)
     if (!stages_are_ending(&attempt->stages) && !attempt->process.exited)
         carry_out(attempt, stages_watch(&attempt->stages, now, now - attempt->last_turn,
                                         has_unreached_host(attempt)));
+    live_stacks_serve(&attempt->job);
     continue_ending(attempt);
     pass_on_messages(attempt, now);
     if (attempt->job.trial_dir && !stages_are_ending(&attempt->stages) && !plan->settings->quiet)

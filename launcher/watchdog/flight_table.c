@@ -70,6 +70,10 @@ bool flight_table_has_member(const flight_table_t *table, int rank)
 
 void flight_table_append_number(const flight_table_t *table, int64_t number, buffer_t *out)
 {
+    if (table->model->name) {
+        buffer_printf(out, "collective %" PRId64 " of \"%s\"", number, table->model->name);
+        return;
+    }
     buffer_printf(out, "%scollective %" PRId64, table->model->is_nonblocking ? "nonblocking " : "",
                   number);
     if (table->model->size == table->job->size)

@@ -24,6 +24,7 @@ void job_free(job_t *job)
         free(job->ranks[rank].host);
         schema_destroy(&report_schema, job->ranks[rank].stall);
         schema_destroy(&report_schema, job->ranks[rank].wait);
+        schema_destroy(&report_schema, job->ranks[rank].examined);
         schema_destroy(&flight_report_schema, job->ranks[rank].flight);
     }
     free(job->ranks);
@@ -121,6 +122,10 @@ static void take(job_t *job, int index, const report_t *report)
         string_assign(&job->trial_dir, report->directory);
     } else if (event == REPORT_ALIVE || event == REPORT_STALLED) {
         set_stall(job, rank, event == REPORT_STALLED ? report : NULL);
+    } else if (event == REPORT_EXAMINED) {
+        schema_destroy(&report_schema, rank->examined);
+        rank->examined = schema_copy(&report_schema, report);
+        job->stacks_due = job->clock + STACKS_WITHIN_S;
     } else if (event == REPORT_WAITING) {
         take_wait(job, index, report);
     } else if (event == REPORT_SIGNALLED) {

@@ -11,6 +11,7 @@ typedef struct job_rank {
     double heard, heard_of_stall;
     report_t *stall;         /* its latest such report, until it advances */
     report_t *wait;          /* its latest such report */
+    report_t *examined;      /* until live_stacks_serve has used it */
     flight_report_t *flight; /* its latest */
     bool marks_survival, is_examining;
     bool ended, signalled, is_saving, drained;
@@ -24,6 +25,8 @@ typedef struct job {
     double excused_until;   /* no rank owed a heartbeat before then */
     job_rank_t *ranks;
     int started, ended, stalled;
+
+    double stacks_due; /* when live_stacks_serve waits no longer; 0 unless they are wanted */
 
     char *trial_dir;
     int failed_rank;   /* the first; -1 for none */

@@ -74,7 +74,7 @@ static void append_call(buffer_t *out, const reported_call_t *call, bool with_si
 {
     with_size = with_size && call->bytes >= 0;
     buffer_append_text(out, call->call ? call->call : "a collective");
-    if (with_size)
+    if (with_size && call->count >= 0)
         buffer_printf(out, " with count %d", call->count);
     if (with_size && call->type)
         buffer_printf(out, " of %s", call->type);

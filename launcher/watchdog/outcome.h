@@ -62,6 +62,11 @@ void mismatch_warn(const job_t *job);
 
 /* Every distinct stack, with the ranks that have it. */
 void stall_report_stacks(const job_t *job, buffer_t *out);
+/* A line for each group of ranks that do the same, up to a limit, and for that of rank `shown`. */
+void stall_report_states(const job_t *job, int shown, buffer_t *out);
+
+/* live_stacks.c. For each turn of whoever watches the job. */
+void live_stacks_serve(job_t *job);
 
 /* Appends the text with each line indented. */
 void buffer_append_indented(buffer_t *out, const char *indent, const char *text);

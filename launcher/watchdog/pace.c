@@ -4,6 +4,8 @@
 /* An evaluation or a save that has been seen once will come again. */
 #define WARNING_PAUSES 2.0
 
+#define LEAST_UNUSUAL_S 2.0
+
 #define START_TIMEOUTS 10.0
 #define LEAST_START_TIMEOUT_S 60.0
 
@@ -29,10 +31,20 @@ bool pace_observe(pace_t *pace, int64_t step, uint64_t progress, double elapsed_
     return true;
 }
 
+static double longest_usual_s(const pace_t *pace)
+{
+    return MAX(WARNING_STEPS * pace->usual_step_s, WARNING_PAUSES * pace->longest_pause_s);
+}
+
+bool pace_is_unusual(const pace_t *pace)
+{
+    return pace->still_s >= MAX(longest_usual_s(pace),
+                                pace->usual_step_s > 0 ? LEAST_UNUSUAL_S : LEAST_STALL_WARNING_S);
+}
+
 stall_level_t pace_stall_level(const pace_t *pace)
 {
-    double usual_s =
-        MAX(WARNING_STEPS * pace->usual_step_s, WARNING_PAUSES * pace->longest_pause_s);
+    double usual_s = longest_usual_s(pace);
     if (pace->timeout_s > 0 && pace->still_s >= pace->timeout_s)
         return pace->still_s >= MAX(START_TIMEOUTS * pace->timeout_s, LEAST_START_TIMEOUT_S)
                    ? STALL_START_TIMEOUT

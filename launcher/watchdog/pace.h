@@ -23,6 +23,8 @@ typedef struct pace {
 
 /* Returns true if the rank has advanced. */
 bool pace_observe(pace_t *pace, int64_t step, uint64_t progress, double elapsed_s);
+/* Has it been still for longer than its history explains? That comes before any level. */
+bool pace_is_unusual(const pace_t *pace);
 stall_level_t pace_stall_level(const pace_t *pace);
 
 /* How often a rank that advances says so. It keeps the whole job's reports under 50 a second. */

@@ -18,9 +18,9 @@ void buffer_append_indented(buffer_t *out, const char *indent, const char *text)
 
 /* The higher, the likelier that the others wait for this rank. */
 typedef enum suspicion {
-    WAITS_IN_MPI,
+    WAITS,
     HAS_ENDED,
-    OUTSIDE_MPI,
+    DOES_NOT_WAIT,
     WAITS_FOR_STORAGE,
     FROZEN,
 } suspicion_t;
@@ -38,7 +38,7 @@ static suspicion_t describe_state(const job_t *job, int index, path_t *descripti
         return FROZEN;
     }
     if (!rank->stall) {
-        *description = path_format("exited");
+        *description = path_format(rank->ended ? "exited" : "has not answered");
         return HAS_ENDED;
     }
     if (text_equals(stall->activity, "stopped")) {
@@ -49,38 +49,42 @@ static suspicion_t describe_state(const job_t *job, int index, path_t *descripti
         *description = path_format("waiting for the storage, %s", step.text);
         return WAITS_FOR_STORAGE;
     }
+    if (stall->python_line)
+        step = path_format("%s, at %s", step.text, stall->python_line);
     const char *call = stall->call, *activity = stall->activity ? stall->activity : "";
     bool examined = stall->circumstances->backtrace;
     *description =
         call ? path_format("waiting in %s, %s", call, step.text)
              : path_format("%s%s, %s", activity, examined ? " outside MPI" : "", step.text);
-    return call ? WAITS_IN_MPI : OUTSIDE_MPI;
+    return call ? WAITS : DOES_NOT_WAIT;
 }
 
-/* The smallest of the most suspicious groups. NULL if no group stands out. */
-static const json_t *odd_group(const job_t *job, json_t *groups)
+static suspicion_t suspicion_of(const job_t *job, int rank)
 {
-    const json_t *odd = NULL;
-    suspicion_t highest = WAITS_IN_MPI;
-    bool tied = false;
-    FOR_EACH_MEMBER (groups, key, ranks) {
-        path_t unused;
-        suspicion_t suspicion = describe_state(job, ranks_member(ranks, 0), &unused);
-        if (odd && suspicion == highest && json_array_size(ranks) == json_array_size(odd)) {
-            /* Of two alike, the one that is behind holds the other up. */
-            int64_t step = job->ranks[ranks_member(ranks, 0)].step,
-                    odd_step = job->ranks[ranks_member(odd, 0)].step;
-            tied = step == odd_step && suspicion == WAITS_IN_MPI;
-            odd = step < odd_step ? ranks : odd;
-        } else if (!odd || suspicion > highest
-                   || (suspicion == highest && json_array_size(ranks) < json_array_size(odd))) {
-            odd = ranks;
-            highest = suspicion;
-            tied = false;
-        }
+    path_t unused;
+    return describe_state(job, rank, &unused);
+}
+
+/* The most suspicious ranks that are furthest behind; none unless another is seen to be held up.
+ * Whether a rank is awake says nothing, since waits and culprits may each spin or sleep. */
+static json_t *find_suspects(const job_t *job)
+{
+    suspicion_t highest = WAITS, lowest = FROZEN;
+    int64_t least_step = INT64_MAX;
+    for (int rank = 0; rank < job->size; rank++) {
+        suspicion_t suspicion = suspicion_of(job, rank);
+        if (suspicion >= highest)
+            least_step = MIN(job->ranks[rank].step, suspicion > highest ? INT64_MAX : least_step);
+        highest = MAX(highest, suspicion);
+        lowest = MIN(lowest, suspicion);
     }
-    bool stands_out = json_object_size(groups) > 1 || highest == FROZEN || job->size == 1;
-    return stands_out && !tied ? odd : NULL;
+    if (highest == lowest && highest != FROZEN && job->size > 1)
+        return NULL;
+    json_t *suspects = or_die(json_array());
+    for (int rank = 0; rank < job->size; rank++)
+        if (suspicion_of(job, rank) == highest && job->ranks[rank].step == least_step)
+            json_array_append_new(suspects, json_integer(rank));
+    return suspects;
 }
 
 static void append_heading(const job_t *job, buffer_t *out)
@@ -100,45 +104,50 @@ static void append_heading(const job_t *job, buffer_t *out)
 /* The flight records know better, unless they only say that a rank is late which is held up too. */
 static bool finding_overrules(const job_t *job, const finding_t *finding, const json_t *odd)
 {
-    path_t unused;
     if (finding->is_mismatch || finding->rank < 0)
         return finding->is_mismatch;
     if (!odd)
         return true;
-    suspicion_t of_odd = describe_state(job, ranks_member(odd, 0), &unused),
-                of_late = describe_state(job, finding->rank, &unused);
+    suspicion_t of_odd = suspicion_of(job, ranks_member(odd, 0)),
+                of_late = suspicion_of(job, finding->rank);
     return of_odd < MAX(of_late, HAS_ENDED) || (finding->is_polled && of_odd == of_late);
 }
 
 bool stall_is_of_storage(const job_t *job)
 {
-    suspicion_t highest = WAITS_IN_MPI;
+    suspicion_t highest = WAITS;
     for (int rank = 0; rank < job->size; rank++) {
-        path_t unused;
-        suspicion_t suspicion = describe_state(job, rank, &unused);
+        suspicion_t suspicion = suspicion_of(job, rank);
         highest = MAX(highest, suspicion);
     }
     return highest == WAITS_FOR_STORAGE;
 }
 
-int stall_report(const job_t *job, finding_t *finding, buffer_t *out)
+void stall_report_states(const job_t *job, int shown, buffer_t *out)
 {
     json_auto_t *groups = or_die(json_object());
+    path_t description, always = {""};
     for (int rank = 0; rank < job->size; rank++) {
-        path_t description;
         describe_state(job, rank, &description);
         rank_groups_add(groups, description.text, rank);
+        always = rank == shown ? description : always;
     }
-    append_heading(job, out);
-    const json_t *odd = odd_group(job, groups);
-    int shown = 0;
-    FOR_EACH_MEMBER (groups, description, ranks) {
-        if (shown++ >= MAX_GROUPS_SHOWN && ranks != odd)
+    int count = 0;
+    FOR_EACH_MEMBER (groups, text, ranks) {
+        if (count++ >= MAX_GROUPS_SHOWN && !text_equals(text, always.text))
             continue;
         buffer_append_text(out, "  ");
         buffer_append_ranks(out, ranks);
-        buffer_printf(out, ": %s\n", description);
+        buffer_printf(out, ": %s\n", text);
     }
+}
+
+int stall_report(const job_t *job, finding_t *finding, buffer_t *out)
+{
+    json_auto_t *suspects = find_suspects(job);
+    const json_t *odd = suspects;
+    append_heading(job, out);
+    stall_report_states(job, odd ? ranks_member(odd, 0) : -1, out);
     if (stall_is_of_storage(job)) {
         buffer_append_text(out, "  " STORAGE_STALL_ADVICE "\n");
         return -1;

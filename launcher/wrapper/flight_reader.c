@@ -1,5 +1,4 @@
 /* Reads the flight record, which the rank may be writing, or may have written over. */
-#include "profiler/mpi_hooks.h"
 #include "tools/memory.h"
 #include "wrapper/wrapper.h"
 
@@ -10,16 +9,6 @@ enum {
     LEAST_CALLS_PER_GROUP = 3
 };
 
-#define MPI_CALL_NAME(Name) "MPI_" #Name,
-
-static const char *call_name(int call)
-{
-    static const char *const names[] = {RECORDED_MPI_CALLS(MPI_CALL_NAME)};
-    size_t index = (size_t)call - LAST_LIBRARY_CALL - 1;
-    const char *name = index < COUNT_OF(names) ? names[index] : waiting_call_name(call);
-    return name ? name : "another collective";
-}
-
 static char *printable_copy(const char *text, size_t most_bytes)
 {
     buffer_t copy = {0};
@@ -27,10 +16,20 @@ static char *printable_copy(const char *text, size_t most_bytes)
     return or_die(buffer_take(&copy));
 }
 
-static reported_call_t read_call(const program_t *program, const flight_call_t *call)
+/* NULL for none. */
+static char *read_name(const program_t *program, uint16_t id)
 {
     const span_table_t *spans = &program->shared->spans;
-    reported_call_t read = {.call = or_die(string_copy(call_name(call->call))),
+    uint32_t offset = id && id < SPAN_NAMES_MAX ? spans->offsets[id] : UINT32_MAX;
+    return offset < SPAN_TEXT_BYTES ? printable_copy(
+               spans->text + offset, MIN(SPAN_TEXT_BYTES - offset, (size_t)SPAN_NAME_MAX_BYTES))
+                                    : NULL;
+}
+
+static reported_call_t read_call(const program_t *program, const flight_call_t *call)
+{
+    reported_call_t read = {.call = read_name(program, call->name),
+                            .span = read_name(program, call->span),
                             .step = call->step,
                             .bytes = call->bytes,
                             .digest = call->digest,
@@ -39,11 +38,6 @@ static reported_call_t read_call(const program_t *program, const flight_call_t *
     if (call->type && call->type < FLIGHT_TYPES)
         read.type =
             printable_copy(program->shared->flight.types[call->type], FLIGHT_TYPE_NAME_BYTES);
-    uint32_t offset =
-        call->span && call->span < SPAN_NAMES_MAX ? spans->offsets[call->span] : UINT32_MAX;
-    if (offset < SPAN_TEXT_BYTES)
-        read.span = printable_copy(spans->text + offset,
-                                   MIN(SPAN_TEXT_BYTES - offset, (size_t)SPAN_NAME_MAX_BYTES));
     return read;
 }
 
@@ -52,6 +46,7 @@ static reported_group_t read_group(const program_t *program, const flight_group_
     flight_call_t calls[FLIGHT_CALLS];
     int64_t count = (int64_t)(atomic_load(&group->count) % INT64_MAX);
     reported_group_t read = {.id = (int64_t)(group->id >> 2 << 1 | group->is_nonblocking),
+                             .name = read_name(program, group->name),
                              .count = count,
                              .size = group->size,
                              .first = group->first,

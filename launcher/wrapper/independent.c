@@ -169,6 +169,7 @@ static outcome_t await_outcome(independent_t *self)
         stall_level_t level = job->stop_signal ? STALL_NONE : job_watch(job, now - last);
         last = now;
         send_pulse(self);
+        live_stacks_serve(job);
         if (level == STALL_TIMEOUT)
             return outcome_of_hang(job);
         if (level == STALL_WARNING)

@@ -18,6 +18,7 @@ void last_words_take(last_words_t *words, const char *bytes, size_t size, int64_
 {
     words->lacks_pmix |= after(bytes, size, "direct launched using \"srun\"") != NULL;
     words->has_other_library |= after(bytes, size, SHARED_STATUS_MISMATCH) != NULL;
+    words->names_absent_gpu |= after(bytes, size, ABSENT_GPU_WORDS) != NULL;
     const char *from = words->is_in_exception ? bytes : NULL;
     for (size_t i = 0; i < COUNT_OF(leads); i++) {
         const char *type = after(bytes, size, leads[i]);

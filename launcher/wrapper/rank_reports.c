@@ -1,3 +1,4 @@
+#include "platform/gpu/vendor.h"
 #include "platform/process.h"
 #include "process/spawn.h"
 #include "tools/memory.h"
@@ -21,6 +22,14 @@ static failure_t *describe_circumstances(const program_t *program, stacks_t *sta
     return facts;
 }
 
+static path_t gpu_advice(const char *message)
+{
+    buffer_auto_t list = {0};
+    return path_format("%.900s. This rank sees %d GPU(s), counted from 0: choose its device with "
+                       "train_get_gpu, or give --gpu-visibility trial to choose by LOCAL_RANK",
+                       message ? message : ABSENT_GPU_WORDS, gpu_list_own(&list));
+}
+
 /* Adds to a failure what the program's stderr tells of it. */
 static report_t with_last_words(const program_t *program, report_t report)
 {
@@ -29,6 +38,9 @@ static report_t with_last_words(const program_t *program, report_t report)
         last_words_cause(&program->last_words, report.exit_status, atomic_load(&shared->step));
     if (*cause.text && !report.circumstances->message)
         string_assign(&report.circumstances->message, cause.text);
+    if (program->last_words.names_absent_gpu)
+        string_assign(&report.circumstances->message,
+                      gpu_advice(report.circumstances->message).text);
     report.failed_to_start |= program->last_words.lacks_pmix;
     report.is_permanent |= program->last_words.lacks_pmix;
     return report;
@@ -157,26 +169,47 @@ static const char *activity_of(char state)
     }
 }
 
+static report_t examine(const program_t *program, report_t report, char state, bool reads_stacks)
+{
+    const shared_status_t *shared = program->shared;
+    stacks_t stacks = {0};
+    if (reads_stacks)
+        stacks_read(program_main_process(program), 0, &stacks);
+    const char *call = waiting_call_name(atomic_load(&shared->call));
+    open_spans_t span = span_table_find_communication(&shared->spans);
+    call = call ? call : *stacks.wait ? stacks.wait : *span.text ? span.text : NULL;
+    string_assign(&report.activity, activity_of(state));
+    string_assign(&report.call, call);
+    string_assign(&report.python_line, *stacks.python_line ? stacks.python_line : NULL);
+    report.circumstances = describe_circumstances(program, &stacks);
+    return report;
+}
+
+static char state_of(const program_t *program)
+{
+    process_facts_t facts = {0};
+    process_read(program_main_process(program), &facts);
+    return facts.state;
+}
+
 report_t describe_stall(const program_t *program, const pace_t *pace, stall_level_t level)
 {
     const shared_status_t *shared = program->shared;
-    process_facts_t facts = {0};
-    process_read(program_main_process(program), &facts);
+    char state = state_of(program);
     int phase = atomic_load(&shared->phase);
     /* Only a program that is training owes us progress, and one that is starting gets longer. */
     bool in_trial = phase == PHASE_STARTING || phase == PHASE_RUNNING;
     bool overdue =
-        facts.state == 'T'
+        state == 'T'
         || (in_trial && (atomic_load(&shared->past_first_step) || level == STALL_START_TIMEOUT));
-
-    stacks_t stacks = {0};
-    if (overdue || level >= STALL_TIMEOUT)
-        stacks_read(program_main_process(program), 0, &stacks);
-    const char *call = waiting_call_name(atomic_load(&shared->call));
     report_t report = {
         .event = REPORT_STALLED, .level = (int)level, .overdue = overdue, .still_s = pace->still_s};
-    string_assign(&report.activity, activity_of(facts.state));
-    string_assign(&report.call, call ? call : stacks.mpi_call[0] ? stacks.mpi_call : NULL);
-    report.circumstances = describe_circumstances(program, &stacks);
-    return report;
+    return examine(program, report, state, overdue || level >= STALL_TIMEOUT);
+}
+
+report_t describe_on_request(const program_t *program, const pace_t *pace)
+{
+    report_t report = {
+        .event = REPORT_EXAMINED, .overdue = pace_is_unusual(pace), .still_s = pace->still_s};
+    return examine(program, report, state_of(program), true);
 }

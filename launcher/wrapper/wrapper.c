@@ -23,7 +23,8 @@
 static bool carries_flight_record(report_event_t event)
 {
     return event == REPORT_STALLED || event == REPORT_WAITING || event == REPORT_PAUSED
-           || event == REPORT_CRASHED || event == REPORT_ENDED || event == REPORT_DRAINED;
+           || event == REPORT_EXAMINED || event == REPORT_CRASHED || event == REPORT_ENDED
+           || event == REPORT_DRAINED;
 }
 
 /* Here, since some are known only to this rank. */
@@ -336,6 +337,11 @@ void wrapper_turn(wrapper_t *wrapper, double longest_s)
         return;
     watch_waiting(wrapper, MIN(now - wrapper->last_turn, LONGEST_COUNTED_GAP_S));
     watch_pace(wrapper, now);
+    if (wrapper->examinations != atomic_load(&program->shared->examinations)) {
+        wrapper->examinations = atomic_load(&program->shared->examinations);
+        send_report(wrapper, (report_t){.event = REPORT_EXAMINING});
+        send_report(wrapper, describe_on_request(program, &wrapper->pace));
+    }
     if (wrapper->starter)
         watch_for_pause(wrapper, now);
 }

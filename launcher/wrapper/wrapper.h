@@ -47,6 +47,7 @@ typedef struct wrapper {
     int stop_signal, control_signals;
     bool told_of_trial, told_of_crash, told_of_end, told_of_drain, told_of_stop, told_is_saving;
     bool told_to_relink;
+    unsigned examinations; /* that have been asked for, and made */
     double drain_deadline;
 } wrapper_t;
 
@@ -80,6 +81,7 @@ report_t describe_wait(const program_t *program, collective_counts_t counts, boo
 /* `stop_signal` is the one that the program has had, or 0. */
 report_t describe_end(const program_t *program, int stop_signal);
 report_t describe_stall(const program_t *program, const pace_t *pace, stall_level_t level);
+report_t describe_on_request(const program_t *program, const pace_t *pace);
 
 /* The first is NULL if the program keeps no flight record. A larger job's ranks tell less. */
 flight_report_t *flight_read(const program_t *program, int ranks);

@@ -3,7 +3,7 @@ import ctypes
 import math
 import sys
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from ._abi import Dtype
 
@@ -17,7 +17,9 @@ DTYPES: dict[Dtype, tuple[int, int, str]] = {
 _BY_SIZE_AND_CODE = {(size, code): dtype for dtype, (size, code, _) in DTYPES.items()}
 _CODE_OF_FORMAT = {letter: code for letters, code in [("bhilqn", 0), ("BHILQNc", 1), ("efd", 2), ("?", 6)] for letter in letters}
 _NATIVE_ORDER = "@=" + ("<" if sys.byteorder == "little" else ">!")
+_BY_TORCH_NAME = {f"torch.{name}": dtype for dtype, (_, _, name) in DTYPES.items()}
 _HOST_DEVICES = 1, 3, 11  # the CPU, and CUDA's and ROCm's pinned memory
+_CUDA_DEVICES = 2, 13  # plain and managed
 
 
 class _DLTensor(ctypes.Structure):
@@ -39,7 +41,7 @@ class Memory:
     dtype: Dtype
     shape: tuple[int, ...]
     owner: object
-    on_device: bool = False
+    place: Literal["host", "cuda", "other"] = "host"
 
     @property
     def count(self) -> int:
@@ -79,23 +81,42 @@ def _from_dlpack(array: Any, what: str) -> Memory:
         raise ValueError(f"{what} is not contiguous and row-major")
     if not tensor.data and 0 not in shape:
         raise ValueError(f"{what} has no memory of its own")
-    return Memory(tensor.data + tensor.byte_offset, dtype, shape, capsule, array.__dlpack_device__()[0] not in _HOST_DEVICES)
+    return Memory(tensor.data + tensor.byte_offset, dtype, shape, capsule,
+                  "host" if tensor.device_type in _HOST_DEVICES else "cuda" if tensor.device_type in _CUDA_DEVICES else "other")
 
 
-def memory_of(array: Any, what: str, *, in_place: bool, may_be_on_device: bool = False) -> Memory:
-    """Unless the library is to write to it, `in_place`, this may be the memory of a copy."""
+def memory_of_tensor(tensor: Any, what: str) -> Memory:
+    """From its first element on, contiguous or not. torch's DLPack would refuse one that is not on the current device."""
+    torch = sys.modules["torch"]
+    if str(tensor.dtype) not in _BY_TORCH_NAME:
+        raise TypeError(f"{what} has a type that libtrain lacks: {tensor.dtype}")
+    if tensor.layout != torch.strided or tensor.is_neg() or (tensor.numel() and not tensor.data_ptr()):
+        raise ValueError(f"{what} has no memory of its own")
+    return Memory(tensor.data_ptr(), _BY_TORCH_NAME[str(tensor.dtype)], tuple(tensor.shape), tensor,
+                  "host" if tensor.is_cpu else "cuda" if tensor.is_cuda and not torch.version.hip else "other")
+
+
+def _find_memory(array: Any, what: str, in_place: bool) -> Memory:
     if is_torch_tensor(array):
         if hasattr(array, "to_local"):
             raise TypeError(f"{what} is a DTensor: give its to_local()")
-        array = array.detach() if in_place else array.detach().cpu().contiguous()
+        tensor = array.detach() if in_place else array.detach().cpu().contiguous()
+        memory = memory_of_tensor(tensor, what)
+        if not tensor.is_contiguous():
+            raise ValueError(f"{what} is not contiguous and row-major")
+        return memory
     try:
         view = memoryview(array)
     except (TypeError, ValueError, BufferError) as error:
         if not hasattr(array, "__dlpack__"):
             raise TypeError(f"{what} must have the buffer protocol or DLPack, and {type(array).__name__} has neither") from error
-    else:
-        return _from_buffer(view, what, in_place)
-    memory = _from_dlpack(array, what)
-    if memory.on_device and not may_be_on_device:
+        return _from_dlpack(array, what)
+    return _from_buffer(view, what, in_place)
+
+
+def memory_of(array: Any, what: str, *, in_place: bool, may_be_cuda: bool = False) -> Memory:
+    """Unless the library is to write to it, `in_place`, this may be the memory of a copy."""
+    memory = _find_memory(array, what, in_place)
+    if memory.place not in ("host", "cuda" if may_be_cuda else "host"):
         raise ValueError(f"{what} is not in host memory")
     return memory

@@ -116,6 +116,10 @@ class Context(_native.Recorder):
     def get_node_count(self) -> int:
         return int(self._c.get_node_count(self._ctx))
 
+    def get_gpu(self) -> int:
+        """The index for torch.cuda.set_device or its like, however the GPUs were handed out; -1 for none."""
+        return int(self._c.get_gpu(self._ctx))
+
     def get_experiment_name(self) -> str:
         return decode(self._c.get_experiment_name(self._ctx))
 
@@ -329,6 +333,15 @@ class Context(_native.Recorder):
              **args: object) -> contextlib.AbstractContextManager[None]:
         """Name what this thread does in a `with` block. Other keywords become the span's arguments."""
         return _Span(self, name, _SPAN_KINDS[kind] if kind in _SPAN_KINDS else number_of(kind, _abi.SpanKind), level, args)
+
+    @contextlib.contextmanager
+    def collective(self, call: str, *, group: str = "world", bytes: int = -1) -> Iterator[None]:
+        """Put another library's collective in traces, the monitor and a hang's report."""
+        self._c.collective_begin(self._ctx, encode(group), encode(call), integer(bytes))
+        try:
+            yield
+        finally:
+            self._c.collective_end(self._ctx)
 
     def _span_arg(self, name: str, value: object) -> None:
         if isinstance(value, numbers.Integral) and abs(int(value)) < 1 << 63:

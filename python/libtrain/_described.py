@@ -30,7 +30,8 @@ def describe(name: str, array: Any, *, whole_shape: Sequence[int] | None = None,
              dtype: _abi.Dtype | None = None) -> tuple[_abi.Tensor, Memory]:
     """The first keeps any copy function, and the second the memory."""
     what = f"the tensor {name!r}"
-    placed = place_tensor(array, what) if is_torch_tensor(array) else Placed(memory_of(array, what, in_place=True))
+    placed = place_tensor(array, what) if is_torch_tensor(array) else \
+        Placed(memory_of(array, what, in_place=True, may_be_cuda=True))
     memory = placed.memory
     if len(memory.shape) > _abi.MAX_DIMS:
         raise ValueError(f"{what} has more than {_abi.MAX_DIMS} axes")

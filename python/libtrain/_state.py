@@ -202,6 +202,10 @@ class State:
         """Save if a checkpoint is due or the job is to stop, which `ctx.get_stop_reason()` then tells."""
         self._c.state_save_if_due(self._ctx, integer(next_step))
 
+    def set_stream(self, stream: Any) -> None:
+        """Name the CUDA stream in which the arrays are changed, as torch's object or as a number."""
+        self._c.state_set_stream(self._ctx, integer(getattr(stream, "cuda_stream", stream)))
+
     def fence(self) -> None:
         """Wait until the latest save has copied this rank's fenced arrays."""
         self._c.state_fence(self._ctx)

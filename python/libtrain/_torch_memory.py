@@ -1,4 +1,4 @@
-"""Where a torch tensor's elements lie, and how the library gets at those that are not plain rows in host memory."""
+"""Where a torch tensor's elements lie, and how the library gets at those that are not plain rows in host or CUDA memory."""
 import ctypes
 import math
 import sys
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from . import _abi
-from ._arrays import Memory, memory_of
+from ._arrays import Memory, memory_of_tensor
 
 
 def is_dtensor(tensor: object) -> bool:
@@ -69,11 +69,9 @@ def place_tensor(tensor: Any, what: str) -> Placed:
     torch, local = sys.modules["torch"], local_part(tensor).detach()
     pair = (2,) if local.is_complex() else ()
     local = torch.view_as_real(local) if pair else local
-    is_strided = local.layout == torch.strided and not local.is_contiguous()
-    # Its first element tells its address, its type and its device.
-    memory = memory_of(local[(slice(1),) * local.dim()] if is_strided else local, what, in_place=True, may_be_on_device=True)
-    memory.shape = tuple(local.shape)
-    placed = Placed(memory, copy=_copy_through_torch(local) if memory.count and (is_strided or memory.on_device) else None)
+    memory = memory_of_tensor(local, what)
+    is_plain = not memory.count or (local.is_contiguous() and memory.place != "other")
+    placed = Placed(memory, copy=None if is_plain else _copy_through_torch(local))
     if is_dtensor(tensor) and tensor.dim():
         offset, extent = _box_of(tensor, what)
         memory.shape, placed.whole_shape, placed.offset = extent + pair, (*tensor.shape, *pair), offset + (0,) * len(pair)

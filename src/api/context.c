@@ -57,6 +57,12 @@ int train_get_local_world_size(const train_context_t *ctx)
     return layout_of(ctx)->local_size;
 }
 
+int train_get_gpu(const train_context_t *ctx)
+{
+    int count = train_get_trial_resources(ctx)->gpu_count;
+    return count ? comm_place_among_gpu_sharers() % count : -1;
+}
+
 int train_get_node_rank(const train_context_t *ctx)
 {
     return layout_of(ctx)->node_rank;

@@ -54,6 +54,14 @@ train_status_t train_state_set_check(train_context_t *ctx, train_state_check_f c
     return TRAIN_OK;
 }
 
+train_status_t train_state_set_stream(train_context_t *ctx, void *stream)
+{
+    if (!context_is(ctx, CONTEXT_RUNNING))
+        return call_refusal(ctx, __func__);
+    devices_set_stream(stream);
+    return TRAIN_OK;
+}
+
 train_status_t train_state_restore(train_context_t *ctx, int64_t *next_step)
 {
     int64_t unused = 0, *step = next_step ? next_step : &unused;

@@ -47,6 +47,8 @@
  */
 #define LONGEST_COUNTED_GAP_S 1.0
 #define LEAST_STALL_WARNING_S 10.0
+/* For `trainctl stacks`. A rank that is too stuck to be asked reports its stall by then. */
+#define STACKS_WITHIN_S (LEAST_STALL_WARNING_S + 5)
 /* For a report to get from a wrapper to whoever reads it. */
 #define REPORT_DELAY_S 2.0
 

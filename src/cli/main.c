@@ -3,11 +3,11 @@
 #include "tools/memory.h"
 
 static const command_t *const commands[] = {
-    &ls_command,        &show_command,   &logs_command,    &plot_command,        &compare_command,
-    &export_command,    &report_command, &sync_command,    &tag_command,         &note_command,
-    &rerun_command,     &rewind_command, &rm_command,      &checkpoints_command, &merge_command,
-    &verify_command,    &repair_command, &monitor_command, &trace_command,       &stop_command,
-    &checkpoint_command};
+    &ls_command,     &show_command,      &logs_command,    &plot_command,        &compare_command,
+    &export_command, &report_command,    &sync_command,    &tag_command,         &note_command,
+    &rerun_command,  &rewind_command,    &rm_command,      &checkpoints_command, &merge_command,
+    &verify_command, &repair_command,    &monitor_command, &stacks_command,      &trace_command,
+    &stop_command,   &checkpoint_command};
 
 enum {
     HELP_COLUMN = 26,

@@ -16,9 +16,10 @@ void comm_stop(void);
 
 /* These six are local. */
 team_t comm_team(void);
-const void *comm_for_program(void); /* points to an MPI_Comm, or is NULL before a start */
-bool comm_has_own_gpus(void);       /* the ranks of this node see different GPUs */
-bool comm_is_threaded(void);        /* any thread may call MPI at any time */
+const void *comm_for_program(void);     /* points to an MPI_Comm, or is NULL before a start */
+bool comm_has_own_gpus(void);           /* the ranks of this node see different GPUs */
+int comm_place_among_gpu_sharers(void); /* the ranks of this node that see the same GPUs */
+bool comm_is_threaded(void);            /* any thread may call MPI at any time */
 /* Is this the thread whose calls of the library may turn into MPI calls? With `unannounced`, also
  * in a call that the program would not think of as one. */
 bool comm_is_mpi_thread(bool unannounced);

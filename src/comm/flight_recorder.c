@@ -2,6 +2,7 @@
 #include "comm/flight_recorder.h"
 
 #include "comm/private.h"
+#include "formats/crc32c.h"
 #include "profiler/mpi_hooks.h"
 #include "profiler/spans.h"
 
@@ -41,6 +42,8 @@ typedef struct users {
 
 static flight_record_t *record;
 static const _Atomic int64_t *current_step;
+static span_table_t *names;
+static uint16_t call_names[UINT8_MAX + 1]; /* by a call's number in profiler/mpi_hooks.h */
 static atomic_uint generation; /* grows when a handle is freed, which may then mean another thing */
 static _Thread_local cache_t *own_cache __attribute__((tls_model("initial-exec")));
 
@@ -123,6 +126,7 @@ static flight_group_t *group_like(const flight_group_t *model, bool is_nonblocki
     group->first = model->first;
     group->stride = model->stride;
     group->id = model->id;
+    group->name = model->name;
     atomic_store(&record->group_count, count + 1);
     return group;
 }
@@ -265,6 +269,20 @@ static ALWAYS_INLINE const known_type_t *type_of(const cache_t *cache, uintptr_t
     return learn_type(word, from_fortran);
 }
 
+/* `kind` is alike on all ranks, which the id of its name is not. */
+static ALWAYS_INLINE atomic_bool *append(flight_group_t *group, uint64_t kind, flight_call_t call)
+{
+    uint64_t count = atomic_load_explicit(&group->count, RELAXED);
+    uint64_t hash = mix(mix(0, (uint64_t)call.root << 32 | kind), (uint64_t)call.bytes);
+    call.step = atomic_load_explicit(current_step, RELAXED);
+    call.digest = group->calls[count % FLIGHT_CALLS].digest + (uint32_t)hash;
+    call.span = (uint16_t)span_innermost_name();
+    group->calls[(count + 1) % FLIGHT_CALLS] = call;
+    atomic_store_explicit(&group->is_open, true, RELAXED);
+    atomic_store_explicit(&group->count, count + 1, memory_order_release);
+    return &group->is_open;
+}
+
 static atomic_bool *record_call(const mpi_collective_t *call)
 {
     const cache_t *cache = own_cache;
@@ -282,20 +300,12 @@ static atomic_bool *record_call(const mpi_collective_t *call)
     const known_type_t *type =
         items ? type_of(cache, as_root ? call->root_type : call->type, fortran) : NULL;
     int64_t bytes = type ? (int64_t)items * type->size : call->has_count ? 0 : -1;
-    uint64_t count = atomic_load_explicit(&group->count, RELAXED);
-    uint64_t hash = mix(mix(0, (uint64_t)root << 8 | call->call), (uint64_t)bytes);
-    group->calls[(count + 1) % FLIGHT_CALLS] =
-        (flight_call_t){.step = atomic_load_explicit(current_step, RELAXED),
-                        .bytes = bytes,
-                        .digest = group->calls[count % FLIGHT_CALLS].digest + (uint32_t)hash,
-                        .count = items,
-                        .root = root,
-                        .span = (uint16_t)span_innermost_name(),
-                        .call = (uint8_t)call->call,
-                        .type = type ? type->name : 0};
-    atomic_store_explicit(&group->is_open, true, RELAXED);
-    atomic_store_explicit(&group->count, count + 1, memory_order_release);
-    return &group->is_open;
+    return append(group, call->call,
+                  (flight_call_t){.bytes = bytes,
+                                  .count = items,
+                                  .root = root,
+                                  .name = call_names[(uint8_t)call->call],
+                                  .type = type ? type->name : 0});
 }
 
 atomic_bool *flight_recorder_note(int call, const size_t *count, element_t element)
@@ -306,6 +316,36 @@ atomic_bool *flight_recorder_note(int call, const size_t *count, element_t eleme
         (uint16_t)call, .has_count = count, .comm = (uintptr_t)connection.comm,
         .count = count ? MIN(*count, INT32_MAX) : 0,
         .type = (uintptr_t)(element == ELEMENT_FLOAT ? MPI_FLOAT : MPI_DOUBLE)});
+}
+
+/* Such a call may only put work in a queue, so its group counts as nonblocking. */
+atomic_bool *flight_recorder_note_named(const char *group_name, const char *call, int64_t bytes)
+{
+    if (!record)
+        return NULL;
+    flight_group_t model = {.name = (uint16_t)span_table_intern(names, group_name),
+                            .id = mix(0, crc32c(0, group_name, strlen(group_name)))};
+    flight_call_t entry = {.bytes = MAX(bytes, -1),
+                           .count = -1,
+                           .root = -1,
+                           .name = (uint16_t)span_table_intern(names, call)};
+    pthread_mutex_lock(&mutex);
+    flight_group_t *group = group_like(&model, true);
+    atomic_bool *is_open = group ? append(group, crc32c(0, call, strlen(call)), entry) : NULL;
+    pthread_mutex_unlock(&mutex);
+    return is_open;
+}
+
+#define MPI_CALL_NAME(Name) "MPI_" #Name,
+
+static void name_calls(void)
+{
+    static const char *const of_mpi[] = {RECORDED_MPI_CALLS(MPI_CALL_NAME)};
+    for (size_t call = 1; call <= LAST_LIBRARY_CALL + COUNT_OF(of_mpi); call++) {
+        const char *name = call > LAST_LIBRARY_CALL ? of_mpi[call - LAST_LIBRARY_CALL - 1]
+                                                    : waiting_call_name((int)call);
+        call_names[call] = name ? (uint16_t)span_table_intern(names, name) : 0;
+    }
 }
 
 static bool find_trial_ranks(void)
@@ -337,6 +377,8 @@ void flight_recorder_start(shared_status_t *shared)
                != MPI_SUCCESS)
         return;
     _Atomic mpi_recorder_hook_f *slot = dlsym(RTLD_DEFAULT, MPI_RECORDER_HOOK_SYMBOL);
+    names = &shared->spans;
+    name_calls();
     record = &shared->flight;
     current_step = &shared->step;
     atomic_store(&record->sees_mpi, slot != NULL);

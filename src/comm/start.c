@@ -24,7 +24,7 @@ connection_t connection;
 static struct {
     bool started_mpi, connected, has_links, mpi_is_ending, has_own_gpus;
     const MPI_Comm *for_program;
-    int thread_level;
+    int thread_level, gpu_place;
     pthread_t thread;
     void (*on_finalize)(void);
 } state;
@@ -160,17 +160,35 @@ static train_status_t watch_for_finalize(void)
     return mpi_checked(MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL));
 }
 
+/* Gives the node's lowest rank. */
+static train_status_t survey_node(MPI_Comm node, int *leader)
+{
+    struct neighbour {
+        int rank, gpus_id;
+    } own = {connection.rank, (int)(gpu_view_id() >> 1)};
+    int size;
+    TRY_MPI(MPI_Comm_size(node, &size));
+    AUTO_FREE struct neighbour *all = memory_zeroed((size_t)size, sizeof *all);
+    TRY(comm_agree(all ? TRAIN_OK : FAIL_MEMORY()));
+    TRY_MPI(PMPI_Allgather(&own, 2, MPI_INT, all, 2, MPI_INT, node));
+    *leader = own.rank;
+    state.gpu_place = 0;
+    for (int i = 0; all && i < size; i++) {
+        *leader = MIN(*leader, all[i].rank);
+        state.has_own_gpus |= all[i].gpus_id != own.gpus_id;
+        state.gpu_place += all[i].gpus_id == own.gpus_id && all[i].rank < own.rank;
+    }
+    return TRAIN_OK;
+}
+
 static train_status_t find_layout(layout_t *layout)
 {
     MPI_Comm node;
-    int gpus_id = (int)(gpu_view_id() >> 1);
-    int least[] = {connection.rank, gpus_id, -gpus_id};
+    int leader = 0;
     TRY_MPI(PMPI_Comm_split_type(connection.comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node));
-    int code = PMPI_Allreduce(MPI_IN_PLACE, least, COUNT_OF(least), MPI_INT, MPI_MIN, node);
-    int leader = least[0];
-    state.has_own_gpus = least[1] != -least[2];
+    train_status_t status = survey_node(node, &leader);
     MPI_Comm_free(&node);
-    TRY_MPI(code);
+    TRY(status);
 
     AUTO_FREE int *leaders = memory_zeroed((size_t)connection.size, sizeof *leaders);
     TRY(comm_agree(leaders ? TRAIN_OK : FAIL_MEMORY()));
@@ -262,6 +280,11 @@ const void *comm_for_program(void)
 bool comm_has_own_gpus(void)
 {
     return state.has_own_gpus;
+}
+
+int comm_place_among_gpu_sharers(void)
+{
+    return state.gpu_place;
 }
 
 bool comm_is_threaded(void)

@@ -11,6 +11,12 @@ enum {
     MOST_RANKS = 1 << 24
 };
 
+typedef enum gpu_visibility {
+    GPUS_UNSET,
+    GPUS_OF_RANK,
+    GPUS_OF_TRIAL,
+} gpu_visibility_t;
+
 typedef enum binding {
     BIND_UNSET,
     BIND_CORES,
@@ -48,6 +54,7 @@ typedef struct settings {
     char *host, *hostfile, *starter, *mpirun;
     strings_t export, mpi_arg;
     binding_t bind;
+    gpu_visibility_t gpu_visibility;
     bool dry_run, check;
 
     double sample_every; /* it has a default */

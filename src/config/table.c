@@ -20,6 +20,7 @@
 #define ENDING "Stopping and restarting"
 #define BESIDE "Beside the job"
 
+static const char *const visibilities[] = {"", "rank", "trial", NULL};
 static const char *const bindings[] = {"", "cores", "none", NULL};
 
 const setting_t setting_table[] = {
@@ -56,6 +57,13 @@ const setting_t setting_table[] = {
      "Cores for each rank. Default: an even share of the node's", .least = 1, LAUNCHER},
     {KEY(gpus_per_rank), TYPE_COUNT, "N", WHERE,
      "Give each rank its nearest GPUs, of NVIDIA, AMD or Intel", .least = 1, LAUNCHER},
+    {{FIELD(settings_t, gpu_visibility), .choices = visibilities},
+     TYPE_CHOICE,
+     "rank|trial",
+     WHERE,
+     "Whether a rank sees only its own GPUs, or all that the trial has on its host, with its own "
+     "at LOCAL_RANK. Default: rank",
+     LAUNCHER},
     {{FIELD(settings_t, bind), .choices = bindings},
      TYPE_CHOICE,
      "cores|none",

@@ -61,6 +61,18 @@ static size_t append(open_spans_t *spans, size_t used, const char *text, size_t 
     return used + text_printable(spans->text + used, sizeof spans->text - used, text, size);
 }
 
+static size_t append_name(open_spans_t *spans, size_t used, const span_table_t *table,
+                          uint32_t entry)
+{
+    if (entry % SPAN_NAMES_MAX > atomic_load(&table->last_name))
+        return used;
+    uint32_t offset = table->offsets[entry % SPAN_NAMES_MAX] % SPAN_TEXT_BYTES;
+    const char *name = table->text + offset;
+    used = append(spans, used, " > ", used ? 3 : 0);
+    return append(spans, used, name,
+                  strnlen(name, MIN(NAME_BYTES_SHOWN, SPAN_TEXT_BYTES - offset)));
+}
+
 static open_spans_t describe_stack(const span_table_t *table, const span_stack_t *stack,
                                    bool with_communication)
 {
@@ -69,17 +81,25 @@ static open_spans_t describe_stack(const span_table_t *table, const span_stack_t
     depth = MIN(depth, SPAN_DEPTH_MAX);
     size_t used = depth > INNERMOST_SHOWN ? append(&spans, 0, "...", 3) : 0;
     for (uint32_t i = depth - MIN(depth, INNERMOST_SHOWN); i < depth; i++) {
-        uint32_t entry = atomic_load(&stack->entries[i]), id = entry % SPAN_NAMES_MAX;
-        if (id > atomic_load(&table->last_name)
-            || (!with_communication && span_entry_kind(entry) == TRAIN_SPAN_COMMUNICATION))
-            continue;
-        uint32_t offset = table->offsets[id] % SPAN_TEXT_BYTES;
-        const char *name = table->text + offset;
-        used = append(&spans, used, " > ", used ? 3 : 0);
-        used = append(&spans, used, name,
-                      strnlen(name, MIN(NAME_BYTES_SHOWN, SPAN_TEXT_BYTES - offset)));
+        uint32_t entry = atomic_load(&stack->entries[i]);
+        if (with_communication || span_entry_kind(entry) != TRAIN_SPAN_COMMUNICATION)
+            used = append_name(&spans, used, table, entry);
     }
     return spans;
+}
+
+open_spans_t span_table_find_communication(const span_table_t *table)
+{
+    open_spans_t found = {""};
+    for (int i = 0; i < SPAN_TABLE_STACKS && !*found.text; i++) {
+        uint32_t depth = atomic_load(&table->stacks[i].depth);
+        for (depth = MIN(depth, SPAN_DEPTH_MAX); depth-- > 0 && !*found.text;) {
+            uint32_t entry = atomic_load(&table->stacks[i].entries[depth]);
+            if (span_entry_kind(entry) == TRAIN_SPAN_COMMUNICATION)
+                append_name(&found, 0, table, entry);
+        }
+    }
+    return found;
 }
 
 open_spans_t span_table_describe(const span_table_t *table, bool with_communication)

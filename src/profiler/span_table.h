@@ -54,3 +54,5 @@ typedef struct open_spans {
 } open_spans_t;
 
 open_spans_t span_table_describe(const span_table_t *table, bool with_communication);
+/* The innermost of a thread's that is of communication, or "". */
+open_spans_t span_table_find_communication(const span_table_t *table);

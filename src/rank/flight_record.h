@@ -2,6 +2,7 @@
  *
  * Nothing names a communicator alike on all its ranks, but its members do. So those with the same
  * members share a group, in which a correct program's blocking calls have one order on every rank.
+ * The program names the groups of other libraries itself.
  */
 #pragma once
 
@@ -18,11 +19,11 @@ typedef struct flight_call {
     int64_t step;
     int64_t bytes;   /* -1 if the ranks need not agree on them */
     uint32_t digest; /* of all calls so far, whatever their order */
-    int32_t count;
-    int32_t root;  /* -1 for none */
-    uint16_t span; /* in the shared status's table; 0 for none */
-    uint8_t call;  /* see profiler/mpi_hooks.h */
-    uint8_t type;  /* 0 for one with no name here */
+    int32_t count;   /* -1 if only the bytes are known */
+    int32_t root;    /* -1 for none */
+    uint16_t span;   /* in the shared status's table; 0 for none */
+    uint16_t name;   /* of the call, in the same table */
+    uint8_t type;    /* 0 for one with no name here */
 } flight_call_t;
 
 typedef struct flight_group {
@@ -32,6 +33,7 @@ typedef struct flight_group {
      * differ in their order. Nothing more is recorded. */
     atomic_bool is_unordered;
     bool is_nonblocking;
+    uint16_t name; /* in the table of spans, if the program has named it. Its size is then 0 */
     int32_t size, own_place;
     int32_t first, stride; /* of the members' world ranks. The second is 0 if they are uneven */
     uint64_t id;

@@ -16,7 +16,7 @@
 /* A rank shares nothing with a wrapper of another version or size. Raise this with any change that
  * keeps the size. */
 enum {
-    SHARED_STATUS_VERSION = 3
+    SHARED_STATUS_VERSION = 4
 };
 
 /* How a library's line about that starts, in every release. */
@@ -79,6 +79,7 @@ typedef struct shared_status {
     atomic_bool drained;
     atomic_bool is_hopeless;   /* it has failed, and a restart would fail in the same way */
     atomic_bool needs_storage; /* it has failed only for having started from a snapshot */
+    atomic_uint examinations;  /* grows when `trainctl stacks` asks for one */
     atomic_int crash_signal, crash_thread;
     atomic_bool has_trial; /* the next three are set */
     bool writes_trial;

@@ -11,10 +11,11 @@ enum {
 
 typedef enum message_type {
     /* Down the tree, to every rank. */
-    ORDER_WATCH,  /* a double: for how many seconds */
-    ORDER_RECORD, /* a record_order_t */
-    ORDER_STOP,   /* a stop_order_t */
-    ORDER_FORGET, /* a uint32_t: the owner */
+    ORDER_WATCH,   /* a double: for how many seconds */
+    ORDER_RECORD,  /* a record_order_t */
+    ORDER_STOP,    /* a stop_order_t */
+    ORDER_EXAMINE, /* for its wrapper to do */
+    ORDER_FORGET,  /* a uint32_t: the owner */
     /* Up the tree. */
     REPLY_STATUS,    /* a rank_status_t */
     REPLY_RECORDING, /* a recording_reply_t */

@@ -94,14 +94,15 @@ VERB(describe)
     printf("{\"launched\":%d,\"rank\":%d,\"size\":%d,\"local_rank\":%d,\"local_size\":%d,"
            "\"node_rank\":%d,\"nodes\":%d,\"id\":\"%s\",\"name\":\"%s\",\"experiment\":\"%s\","
            "\"dir\":\"%s\",\"root\":\"%s\",\"metadata\":%s,\"host\":\"%s\",\"last_host\":\"%s\","
-           "\"cpus\":\"%s\",\"gpus\":\"%s\",\"checkpoint_ranks\":%d}\n",
+           "\"cpus\":\"%s\",\"gpus\":\"%s\",\"checkpoint_ranks\":%d,\"gpu\":%d}\n",
            script->rank, train_get_world_rank(ctx), train_get_world_size(ctx),
            train_get_local_rank(ctx), train_get_local_world_size(ctx), train_get_node_rank(ctx),
            train_get_node_count(ctx), train_get_trial_id(ctx), train_get_trial_name(ctx),
            train_get_experiment_name(ctx), train_get_trial_dir(ctx), storage->root,
            train_get_metadata(ctx), resources->host,
            resources->host_count ? resources->hosts[resources->host_count - 1] : "",
-           resources->cpus, resources->gpus, train_get_checkpoint_world_size(ctx));
+           resources->cpus, resources->gpus, train_get_checkpoint_world_size(ctx),
+           train_get_gpu(ctx));
 }
 
 VERB(param)

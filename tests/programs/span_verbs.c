@@ -159,7 +159,34 @@ VERB(monitor)
     free(text);
 }
 
+static volatile bool is_done;
+
+/* A stand-in that never returns. The watchdog knows it by its name. */
+__attribute__((noinline)) int cudaDeviceSynchronize(bool spins);
+int cudaDeviceSynchronize(bool spins)
+{
+    while (!is_done)
+        if (!spins)
+            script_sleep(0.0001);
+    return is_done;
+}
+
+VERB(gpu_wait)
+{
+    script->status = (train_status_t)cudaDeviceSynchronize(!strcmp(words[0], "spin"));
+}
+
+VERB(collective)
+{
+    train_collective_begin(script->ctx, words[0], words[1],
+                           (int64_t)script_number(script, words[2]));
+    script_sleep(script_number(script, words[3]));
+    train_collective_end(script->ctx);
+}
+
 const verb_t span_verbs[] = {
+    {"gpu_wait", gpu_wait, false},
+    {"collective", collective, false},
     {"begin", begin_span, false},
     {"close", end_span, false},
     {"work", work, false},

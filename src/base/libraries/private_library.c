@@ -2,11 +2,8 @@
 
 #include <dlfcn.h>
 
-static bool find_all(const char *path, bool is_apart, const library_function_t *functions,
-                     size_t count)
+static bool find_in(void *library, const library_function_t *functions, size_t count)
 {
-    void *library =
-        is_apart ? dlmopen(LM_ID_NEWLM, path, RTLD_NOW) : dlopen(path, RTLD_NOW | RTLD_LOCAL);
     for (size_t i = 0; i < count; i++) {
         void *address = library ? dlsym(library, functions[i].name) : NULL;
         if (!address)
@@ -14,6 +11,20 @@ static bool find_all(const char *path, bool is_apart, const library_function_t *
         memcpy(functions[i].pointer, &address, sizeof address);
     }
     return true;
+}
+
+static bool find_all(const char *path, bool is_apart, const library_function_t *functions,
+                     size_t count)
+{
+    return find_in(is_apart ? dlmopen(LM_ID_NEWLM, path, RTLD_NOW)
+                            : dlopen(path, RTLD_NOW | RTLD_LOCAL),
+                   functions, count);
+}
+
+bool private_library_find_loaded(const char *name, const library_function_t *functions,
+                                 size_t count)
+{
+    return find_in(dlopen(name, RTLD_LAZY | RTLD_NOLOAD), functions, count);
 }
 
 static bool load(const char *name, const char *directory, bool is_apart,

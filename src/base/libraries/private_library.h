@@ -17,3 +17,6 @@ bool private_library_load(const char *name, const char *directory,
  * own, with its own C library, so it must be handed our allocator. */
 bool private_library_load_apart(const char *name, const char *directory,
                                 const library_function_t *functions, size_t count);
+/* For one that only the program may load. Nothing is said if it has not. */
+bool private_library_find_loaded(const char *name, const library_function_t *functions,
+                                 size_t count);

@@ -43,6 +43,8 @@ static void take(responder_t *responder, const message_t *message)
     if (type == ORDER_WATCH) {
         MESSAGE_READ(message, duration_s);
         status_watch_begin(&responder->status, message->head.id, duration_s);
+    } else if (type == ORDER_EXAMINE) {
+        atomic_fetch_add(&responder->status.shared->examinations, 1);
     } else if (type == CLOCK_ASK) {
         answer_clock(responder, message);
     } else if (type <= ORDER_FORGET || type == CLOCK_ANSWER || type == FETCH) {

@@ -12,6 +12,12 @@
 #define TAKEN_SUFFIX ".taken"
 #define ANSWER_SUFFIX ".answer"
 
+/* To the request `stacks`, trainrun gives the real answer, as text. */
+static inline path_t stacks_answer_path(const char *trial_dir)
+{
+    return path_join(trial_dir, REQUESTS_DIRECTORY "/stacks.txt");
+}
+
 /* Rank 0's side. Zero all but the first field. For one thread. */
 typedef struct request_files {
     request_pool_t *pool;

@@ -73,6 +73,19 @@ static train_status_t handle_checkpoint(job_facts_t *job, const task_t *task, js
     return describe_newest_checkpoint(job->trial_dir, answer);
 }
 
+static train_status_t handle_stacks(job_facts_t *job, const task_t *task, json_t **answer)
+{
+    (void)task;
+    if (!job->responder->status.shared->wrapper)
+        return FAIL(TRAIN_ERR_UNAVAILABLE,
+                    "only a job that runs under trainrun has its stacks read");
+    conversation_t conversation;
+    conversation_open(&conversation, &job->responder->queue);
+    conversation_send(&conversation, 0, ORDER_EXAMINE, "", 0);
+    conversation_close(&conversation);
+    return (*answer = json_object()) ? TRAIN_OK : FAIL_MEMORY();
+}
+
 train_status_t handle_request(job_facts_t *job, const task_t *task, json_t **answer)
 {
     static const struct {
@@ -80,6 +93,7 @@ train_status_t handle_request(job_facts_t *job, const task_t *task, json_t **ans
         handler_f handle;
     } handlers[] = {{"trace", handle_trace},
                     {"monitor", handle_monitor},
+                    {"stacks", handle_stacks},
                     {"stop", handle_stop},
                     {"checkpoint", handle_checkpoint}};
     const char *command = json_get_text(task->request, "command", "");

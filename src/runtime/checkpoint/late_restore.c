@@ -32,6 +32,7 @@ train_status_t late_restore_judge(train_context_t *ctx, int64_t next_step)
     if (!late->is_open || next_step <= late->step)
         return TRAIN_OK;
     late->is_open = false;
+    TRY(devices_follow_program());
     strings_auto_t lost = {0};
     bool has_gone_on = false;
     const tensor_list_t *tensors = &ctx->training.registry.tensors;

@@ -42,7 +42,10 @@ static void prepare_for_saves(train_context_t *ctx)
         if (ctx->snapshots.is_on) /* its saves will probably use their slots */
             return;
         training_state_reserve(ctx);
-        staging_warm(&state->staging);
+        if (devices_are_in_use())
+            devices_pin(state->staging.memory, state->staging.size);
+        else
+            staging_warm(&state->staging);
     }
 }
 
@@ -83,7 +86,8 @@ static train_status_t check_is_in_time(train_context_t *ctx)
 
 static train_status_t fill_tensors(train_context_t *ctx)
 {
-    TRY(comm_agree(late_restore_begin(ctx)));
+    train_status_t status = devices_follow_program();
+    TRY(comm_agree(status == TRAIN_OK ? late_restore_begin(ctx) : status));
     TRY(resume_agree(ctx));
     TRY(restore_tensors(&ctx->origin, &ctx->team, &ctx->training.registry));
     return comm_agree(late_restore_end(ctx));

@@ -82,6 +82,7 @@ static train_status_t check_own_part(train_context_t *ctx, const checkpoint_save
         return FAIL(TRAIN_ERR_ARGUMENT, "next_step is negative");
     audit_note_next_step(ctx, save->manifest.next_step);
     findings->flaw = training_state_ask_program(&ctx->training);
+    TRY(devices_follow_program());
     return findings->flaw.status == TRAIN_ERR_STATE ? TRAIN_OK : error_restore(&findings->flaw);
 }
 
@@ -228,6 +229,8 @@ static train_status_t copy_early(train_context_t *ctx, checkpoint_save_t *save)
             "it is written");
         ctx->saves.warned_of_memory = true;
     }
+    devices_pin(is_in_slot ? slot->memory : state->staging.memory,
+                is_in_slot ? slot->size : state->staging.size);
     share_let_go(&save->capture.share);
     save->capture = (capture_t){
         .share = share_use(state->share),

@@ -75,6 +75,9 @@ train_status_t training_state_reserve(train_context_t *ctx)
     training_state_t *state = &ctx->training;
     int64_t limit = ctx->settings.checkpoint_memory;
     uint64_t wanted = limit < 0 ? state->share->bytes : MIN(state->share->bytes, (uint64_t)limit);
+    /* The kernel would not see a device write to pages that it has been offered. */
+    if (devices_are_in_use() && state->staging.yields)
+        staging_resize(&state->staging, 0);
     if (wanted <= ROOM_GRAIN_BYTES)
         return staging_resize(&state->staging, wanted);
     memory_room_t room = training_state_find_room(ctx);
@@ -82,7 +85,8 @@ train_status_t training_state_reserve(train_context_t *ctx)
     TRY(staging_resize(&state->staging,
                        fits ? wanted : room.bytes - room.bytes % ROOM_GRAIN_BYTES));
     /* The page cache takes such memory too, and the next save is then slower. */
-    state->staging.yields = room.has_limit || wanted > room.bytes / HARMLESS_PART;
+    state->staging.yields =
+        !devices_are_in_use() && (room.has_limit || wanted > room.bytes / HARMLESS_PART);
     return fits ? TRAIN_OK : FAIL_MEMORY();
 }
 
@@ -196,7 +200,9 @@ train_status_t training_state_check_replicas(train_context_t *ctx)
     training_state_t *state = &ctx->training;
     buffer_auto_t claims = {0}, all_claims = {0};
     pthread_mutex_lock(&state->mutex);
-    train_status_t status = sum_replicas(&state->registry.tensors);
+    train_status_t status = devices_follow_program();
+    if (status == TRAIN_OK)
+        status = sum_replicas(&state->registry.tensors);
     claims_append(&claims, &state->registry.tensors, ctx->layout.rank, true);
     pthread_mutex_unlock(&state->mutex);
     TRY(comm_agree(status));

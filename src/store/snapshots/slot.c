@@ -1,5 +1,6 @@
 #include "store/snapshots/slot.h"
 
+#include "platform/gpu/device_memory.h"
 #include "store/publish/count.h"
 #include "store/snapshots/seal.h"
 
@@ -112,6 +113,7 @@ train_status_t slot_map(slot_t *slot, size_t size)
 
 void slot_unmap(slot_t *slot)
 {
+    devices_unpin(slot->memory);
     if (slot->memory)
         munmap(slot->memory, slot->size);
     slot->memory = NULL;

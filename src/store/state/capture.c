@@ -37,7 +37,7 @@ static train_status_t copy_and_sum(added_tensor_t *tensor, uint64_t offset, uint
     return tensor_memory_sum(memory, name, offset, tensor->entry.bytes - offset, &tensor->checksum);
 }
 
-static train_status_t copy_boxes(capture_t *capture, bool late)
+static train_status_t begin_copies(capture_t *capture, bool late, bool *must_wait)
 {
     uint64_t first = first_staged(capture);
     capture->tally = 0;
@@ -52,11 +52,21 @@ static train_status_t copy_boxes(capture_t *capture, bool late)
             TRY(copy_and_sum(&held->tensor, offset, bytes, to));
             capture->tally += replica_tally(held);
         } else if (bytes) {
-            TRY(tensor_memory_copy(&held->tensor.memory, held->tensor.entry.name, offset, to, bytes,
-                                   true));
+            *must_wait |= tensor_memory_is_on_device(&held->tensor.memory);
+            TRY(tensor_memory_begin_copy(&held->tensor.memory, held->tensor.entry.name, offset, to,
+                                         bytes));
         }
     }
     return TRAIN_OK;
+}
+
+/* Even after a failure, nothing may still be on its way into the staging memory. */
+static train_status_t copy_boxes(capture_t *capture, bool late)
+{
+    bool must_wait = false;
+    saved_error_t begun = error_save(begin_copies(capture, late, &must_wait));
+    train_status_t arrived = must_wait ? devices_wait() : TRAIN_OK;
+    return begun.status == TRAIN_OK ? arrived : error_restore(&begun);
 }
 
 train_status_t capture_copy_early(capture_t *capture)

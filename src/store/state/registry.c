@@ -1,5 +1,7 @@
 #include "store/state/registry.h"
 
+#include "platform/gpu/device_memory.h"
+
 path_t per_rank_name(const char *name, int rank)
 {
     return path_format("%s/rank_%d", name, rank);
@@ -99,13 +101,16 @@ static train_status_t describe(const train_tensor_t *tensor, added_tensor_t *add
                     box_range_text(&box).text, tensor->name, box_shape_text(&whole).text);
     if (!tensor->data && box_volume(&box))
         return FAIL(TRAIN_ERR_ARGUMENT, "the data of the tensor \"%.200s\" is NULL", tensor->name);
+    device_t *device = NULL;
+    TRY(tensor->copy || !box_volume(&box) ? TRAIN_OK : device_find(tensor->data, &device));
     *added = (added_tensor_t){{.dtype = tensor->dtype,
                                .box = box,
                                .whole = whole,
                                .is_per_rank = tensor->layout == TRAIN_PER_RANK,
                                .is_resume_only = tensor->resume_only,
                                .bytes = (uint64_t)box_volume(&box) * dtype_size(tensor->dtype)},
-                              .memory = {tensor->data, tensor->copy, tensor->user},
+                              .memory = {tensor->data, device ? device_copy : tensor->copy,
+                                         device ? device : tensor->user},
                               .is_optional = tensor->optional,
                               .is_fenced = tensor->fenced};
     return TRAIN_OK;

@@ -1,5 +1,7 @@
 #include "store/state/staging.h"
 
+#include "platform/gpu/device_memory.h"
+
 #include <sys/mman.h>
 
 enum {
@@ -21,6 +23,7 @@ train_status_t staging_resize(staging_t *staging, size_t size)
     worker_stop(&staging->toucher, INFINITY);
     if (size == staging->size)
         return TRAIN_OK;
+    devices_unpin(staging->memory);
     char *memory = size ? map(staging, size) : MAP_FAILED;
     if (memory == MAP_FAILED) {
         if (staging->memory)

@@ -2,7 +2,7 @@
  * program's own function can reach. */
 #pragma once
 
-#include "base/base.h"
+#include "platform/gpu/device_memory.h"
 
 /* How much of such memory passes through the host at a time. */
 enum {
@@ -15,6 +15,20 @@ typedef struct tensor_memory {
     void *user;
 } tensor_memory_t;
 
+static inline bool tensor_memory_is_on_device(const tensor_memory_t *memory)
+{
+    return memory->copy == device_copy;
+}
+
+static inline train_status_t tensor_memory_check(const tensor_memory_t *memory, const char *name,
+                                                 int code)
+{
+    return code ? FAIL(TRAIN_ERR_IO, "the %s of \"%.200s\" failed, with %d",
+                       tensor_memory_is_on_device(memory) ? "driver's copy" : "copy function", name,
+                       code)
+                : TRAIN_OK;
+}
+
 /* Between the bytes at `offset` and `host`, in either direction. `name` is for the error. */
 static inline train_status_t tensor_memory_copy(const tensor_memory_t *memory, const char *name,
                                                 uint64_t offset, void *host, size_t bytes,
@@ -25,9 +39,18 @@ static inline train_status_t tensor_memory_copy(const tensor_memory_t *memory, c
         memcpy(to, from, bytes);
         return TRAIN_OK;
     }
-    int code = memory->copy(to, from, bytes, to_host, memory->user);
-    return code ? FAIL(TRAIN_ERR_IO, "the copy function of \"%.200s\" failed, with %d", name, code)
-                : TRAIN_OK;
+    return tensor_memory_check(memory, name, memory->copy(to, from, bytes, to_host, memory->user));
+}
+
+/* The same to the host. From a device it has arrived only after devices_wait. */
+static inline train_status_t tensor_memory_begin_copy(const tensor_memory_t *memory,
+                                                      const char *name, uint64_t offset, void *host,
+                                                      size_t bytes)
+{
+    return tensor_memory_is_on_device(memory) ? tensor_memory_check(
+               memory, name, device_begin_copy(host, memory->data + offset, bytes, memory->user))
+                                              : tensor_memory_copy(memory, name, offset, host,
+                                                                   bytes, true);
 }
 
 typedef train_status_t (*take_bytes_f)(void *taker, const char *bytes, size_t size);

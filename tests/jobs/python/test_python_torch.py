@@ -15,9 +15,8 @@ def test_every_type_of_tensor_is_saved_restored_and_read():
         import torch, warnings
         from libtrain._arrays import DTYPES
         class OnDevice(torch.Tensor):
-            "It takes the way of a GPU's tensor, through torch's own copies."
-            def __dlpack_device__(self):
-                return 2, 0
+            "It takes the way of a device's tensor that is not CUDA's, through torch's own copies."
+            is_cpu = False
         def tensors(seed):
             torch.manual_seed(seed)
             return {**{dtype: (torch.rand(2, 3) * 9 - 1).clamp(0).to(getattr(torch, it[2])) for dtype, it in DTYPES.items()},
