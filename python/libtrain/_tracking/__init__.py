@@ -1,0 +1,1 @@
+"""ctx.state.track."""
