@@ -124,8 +124,8 @@ train_status_t node_plan_apply(const settings_t *given, const launch_spec_t *spe
     torch_variables_set(given, spec, place);
     if (place->local_size < 0)
         return stay_unplaced(given, place);
-    TRY(spec->gpus_from_slurm ? share_out_step_s_gpus(given, place, spec->gpus_from_slurm)
-                              : TRAIN_OK);
+    if (spec->gpus_from_slurm && !slurm_gpu_count("GPUS_PER_TASK"))
+        TRY(share_out_step_s_gpus(given, place, spec->gpus_from_slurm));
     settings_t settings = *given;
     if (settings.gpus_per_rank && (spec->gpus_from_slurm || has_gpus_from_slurm(given, place)))
         settings.gpus_per_rank = 0;

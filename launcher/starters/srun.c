@@ -72,14 +72,44 @@ static void add_hosts(const hosts_t *hosts, strings_t *command)
     words_add(command, "--nodelist=%s", buffer_text(&list));
 }
 
+/* Where Slurm constrains devices, a request by the task would cut the ranks off from each other's.
+ * --gpu-bind=none is no cure, since Slurm 22 then does not tell a step which GPUs are its own. */
+static void forget_gpus_of_tasks(strings_t *variables)
+{
+    words_add(variables, "SLURM_GPUS_PER_TASK");
+    words_add(variables, "SLURM_GPU_BIND");
+}
+
+static bool can_ask_by_node(const starter_t *starter)
+{
+    const hosts_t *hosts = &starter->hosts;
+    int of_job = slurm_gpu_count("GPUS");
+    for (size_t i = 0; i < hosts->count; i++)
+        if (hosts->all[i].slots != hosts->all->slots)
+            return false;
+    return !of_job || hosts->all->slots * starter->gpus_from_slurm <= of_job / slurm_node_count(0);
+}
+
 /* Steps that overlap would all be given the same GPUs. These take what they need for themselves,
  * on whichever nodes have it free, and leave the memory to be shared. */
-static void add_own_gpus(const starter_t *starter, strings_t *command)
+static void add_own_gpus(const starter_t *starter, strings_t *command, strings_t *variables)
 {
     const char *cpus = slurm_variable("CPUS_PER_TASK", 0);
     words_add(command, "--exact");
-    words_add(command, "--nodes=1-%d", MIN(starter->ranks, slurm_node_count(0)));
-    words_add(command, "--gpus-per-task=%d", starter->gpus_from_slurm);
+    /* Each step would ask for all of these again. */
+    words_add(variables, "SLURM_GPUS");
+    words_add(variables, "SLURM_GPUS_PER_NODE");
+    words_add(variables, "SLURM_NTASKS_PER_NODE");
+    forget_gpus_of_tasks(variables);
+    if (can_ask_by_node(starter)) {
+        int ranks = starter->hosts.all->slots;
+        words_add(command, "--nodes=%zu", starter->hosts.count);
+        words_add(command, "--ntasks-per-node=%d", ranks);
+        words_add(command, "--gpus-per-node=%d", ranks * starter->gpus_from_slurm);
+    } else {
+        words_add(command, "--nodes=1-%d", MIN(starter->ranks, slurm_node_count(0)));
+        words_add(command, "--gpus-per-task=%d", starter->gpus_from_slurm);
+    }
     words_add(command, "--cpus-per-task=%s", cpus ? cpus : "1");
     if (!getenv("SLURM_MEM_PER_CPU") && !getenv("SLURM_MEM_PER_GPU"))
         words_add(command, "--mem=0");
@@ -94,9 +124,6 @@ static void add_tasks(const starter_t *starter, int tasks, strings_t *command)
         words_add(command, "--overlap");
     words_add(command, "--quiet");
     words_add(command, "--cpu-bind=none");
-    /* Where Slurm constrains devices, its binding would cut the ranks off from each other's. */
-    if (starter->binds_gpus_itself)
-        words_add(command, "--gpu-bind=none");
     words_add(command, "--kill-on-bad-exit=1");
     words_add(command, "--input=0");
     words_add(command, "--export=ALL");
@@ -116,14 +143,15 @@ static void add_components(const starter_t *starter, strings_t *command)
 
 static void add_arguments(const starter_t *starter, strings_t *command, strings_t *variables)
 {
-    (void)variables;
+    if (starter->shows_trial_s_gpus)
+        forget_gpus_of_tasks(variables);
     if (starter->spans_components) {
         add_components(starter, command);
         return;
     }
     add_tasks(starter, starter->ranks, command);
     if (starter->gpus_from_slurm)
-        add_own_gpus(starter, command);
+        add_own_gpus(starter, command, variables);
     else if (starter->hosts.count)
         add_hosts(&starter->hosts, command);
     else if (starter->ranks < slurm_node_count(0))

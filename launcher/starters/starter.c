@@ -70,7 +70,7 @@ static train_status_t find_hosts(const settings_t *settings, const launch_spec_t
     starter->follows_slurm = allocation_is_slurm() && (!is_given || spec->hosts_from_scheduler);
     starter->shares_nodes = spec->hosts_from_scheduler;
     starter->gpus_from_slurm = spec->gpus_from_slurm;
-    starter->binds_gpus_itself = spec->gpus_from_slurm || settings->gpu_visibility == GPUS_OF_TRIAL;
+    starter->shows_trial_s_gpus = settings->gpu_visibility == GPUS_OF_TRIAL;
     if (!is_given && (!starter->follows_slurm || settings->spare_hosts))
         TRY(allocation_hosts(hosts));
     TRY(settings->spare_hosts ? set_spares_aside(starter, settings->spare_hosts) : TRAIN_OK);

@@ -16,9 +16,9 @@ typedef struct starter {
     bool follows_slurm;
     bool shares_nodes; /* with the other trials of a sweep */
     bool spans_components;
-    bool binds_gpus_itself; /* so Slurm is to show each task all of the step's */
-    int gpus_from_slurm;    /* for each rank, where only Slurm can share them out */
-    char mpi_type[32];      /* for srun */
+    bool shows_trial_s_gpus; /* to each of its ranks */
+    int gpus_from_slurm;     /* for each rank, where only Slurm can share them out */
+    char mpi_type[32];       /* for srun */
 } starter_t;
 
 typedef struct starter_kind {

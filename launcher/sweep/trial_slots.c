@@ -66,10 +66,6 @@ static train_status_t leave_gpus_to_slurm(const settings_t *settings, int *each,
                     "%d GPUs",
                     settings->ranks, *each, tasks, all);
     *most_trials = MIN(*most_trials, all / *each / settings->ranks);
-    /* Each step would ask for all of these again. */
-    unsetenv("SLURM_GPUS");
-    unsetenv("SLURM_GPUS_PER_NODE");
-    unsetenv("SLURM_NTASKS_PER_NODE");
     return TRAIN_OK;
 }
 

@@ -125,8 +125,9 @@ void collectives_explain_stall(const job_t *job, finding_t *finding)
     search.is_writing = true;
     search.all_are_blocked = culprit < 0;
     flight_tables_visit(job, examine, &search);
-    /* With no culprit, each waits for another, on a different communicator. */
-    if (search.lines)
+    /* With no culprit, each waits for another, on a different communicator. A call that does not
+     * block is always passed, so a mismatch of those still stands. */
+    if (search.lines && !(finding->is_mismatch && search.is_polled))
         *finding = (finding_t){finding->text, .is_mismatch = culprit < 0,
                                .is_polled = search.is_polled, .rank = culprit, .step = -1};
     free(search.roles);

@@ -77,7 +77,7 @@ WAYS = [f"{request} {launch}"
         for request in ("--gres=gpu:2", "--gpus-per-node=2", "--gpus=4", "--gpus-per-task=1")
         for launch in ("trainrun", "trainrun --gpus-per-rank 1", "trainrun --gpus-per-rank 1 --gpu-visibility trial",
                        "trainrun --gpu-visibility trial", f"{SRUN} trainrun", SRUN)] + [
-        "--gres=gpu:2 trainrun --starter mpirun", f"--gpus-per-task=1 {SRUN} trainrun --gpus-per-rank 1"]
+        f"--gpus-per-task=1 {SRUN} trainrun --gpus-per-rank 1"]
 
 
 def devices_of(ranks):
@@ -92,16 +92,23 @@ def test_in_slurm_every_way_of_asking_gives_each_rank_another_device_of_its_host
         WAYS, [("node0", "0"), ("node0", "1"), ("node1", "0"), ("node1", "1")])
 
 
+def test_so_does_mpirun_in_a_batch_job():
+    executable("job", f"trainrun --starter mpirun {script('describe')} > ranks; touch ended")
+    in_slurm("sbatch -Q -N2 --ntasks-per-node 2 --gres=gpu:2 job; await '[ -e ended ]'", env={"FAKESLURM_GPUS": 2})
+    assert devices_of(map(json.loads, Path("ranks").read_text().splitlines())) == [
+        ("node0", "0"), ("node0", "1"), ("node1", "0"), ("node1", "1")]
+
+
 @pytest.mark.parametrize("visibility, sizes", [("rank", {1}), ("trial", {2})])
 def test_a_sweep_in_slurm_does_not_have_it_bind_a_trial_s_ranks_apart(visibility, sizes):
-    Path("sweep.json").write_text('{"space": {"x": {"grid": [1, 2]}}}')
-    executable("trial", f'{script("describe")} > $(mktemp rank.XXX); echo "$SLURM_GPU_BIND" > bind; '
+    Path("sweep.json").write_text('{"space": {}, "samples": 2}')
+    executable("trial", f'{script("describe")} > $(mktemp rank.XXX); echo "$SLURMD_TRES_BIND" > bind; '
                         'until [ $(cat rank.* | wc -l) = 4 ]; do sleep 0.1; done')
     in_slurm(f"salloc -Q -N1 -n4 --gpus-per-task=1 trainrun -n 2 --sweep sweep.json --gpu-visibility {visibility} ./trial",
              env={"FAKESLURM_GPUS": 4, "FAKESLURM_CPUS": 4}, hosts=1)
     ranks = [json.loads(path.read_text()) for path in Path().glob("rank.*")]
     assert devices_of(ranks) == [("node0", gpu) for gpu in "0123"] and {len(rank["gpus"].split(",")) for rank in ranks} == sizes
-    assert Path("bind").read_text() == "none\n"
+    assert Path("bind").read_text() == "\n"
 
 
 @pytest.mark.parametrize("nccl", [False, True])

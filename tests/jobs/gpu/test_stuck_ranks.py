@@ -66,7 +66,7 @@ def test_trainctl_stacks_names_nobody_while_the_job_advances_and_then_the_stuck_
 
 def test_trainctl_stacks_reaches_ranks_that_cannot_talk_and_says_what_it_needs():
     start(2, "mpi funneled; for 9; log a 1; #5 @1 spin; #5 gpu_wait sleep; end")
-    running_trial()
+    running_trial(rows=0)
     wait_until(lambda: "suspect: rank 1 on" in run(TRAINCTL, "stacks", timeout=100).out)
     start_mpirun(1, "for 100000; log a 1; sleep 0.01; end", env={"TRAIN_STORAGE": "bare"})
     wait_until(lambda: all_trials("bare") and only_trial("bare").lines())
