@@ -19,7 +19,9 @@ target_link_libraries(bench_scale PRIVATE train_core)
 add_executable(bench_scale_state scale_state.c)
 target_link_libraries(bench_scale_state PRIVATE train_core)
 
-add_executable(bench_search search.c)
-target_link_libraries(bench_search PRIVATE train_core)
+foreach(name search search_winner)
+  add_executable(bench_${name} ${name}.c)
+  target_link_libraries(bench_${name} PRIVATE train_core)
+endforeach()
 
 add_executable(bench_plain_read plain_read.c)

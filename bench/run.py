@@ -21,6 +21,10 @@ TORCH_WRITER = "torch's SummaryWriter"
 SEARCH_PROBLEMS = [("branin", 150, 0.029, 0.5), ("hartmann", 150, 0.116, 0.5), ("mixed", 150, 0.021, 1.0),
                    ("rosenbrock", 50, None, None), ("styblinski", 50, None, None), ("cliff", 50, None, None)]
 
+WINNER_PROBLEMS = ["ackley", "levy", "noisy_michalewicz", "noisy_griewank", "noisy_ackley", "noisy_levy", "conditional",
+                   "noisy_conditional"]
+WINNER_SEEDS = 30
+
 
 class Benchmarks:
     def __init__(self, build: Path, with_peers: bool) -> None:
@@ -279,23 +283,36 @@ class Benchmarks:
         yield Row("trainctl export of a million rows", "s", large["wall_s"], "pandas.read_json", theirs, 1)
         yield Row("its peak memory", "MB", large["peak_kb"] / 1e3, "the same for 10,000 rows", small["peak_kb"] / 1e3, 1.25)
 
-    def _optuna(self, figure: str, *arguments: object) -> Optional[float]:
+    def _optuna(self, script: str, figure: str, *arguments: object) -> Optional[float]:
         if not self.with_peers:
             return None
-        return run(*ISOLATED, peer_python("optuna", "python=3.11", "optuna"), PEERS / "optuna_search.py", *arguments)[figure]
+        python = peer_python("optuna", "python=3.11", "optuna", "scipy", "pytorch-cpu", "greenlet")
+        return run(*ISOLATED, "env", "OMP_NUM_THREADS=1", python, PEERS / script, *arguments)[figure]
 
     def search(self) -> Iterator[Row]:
         program = self.build / "bench/bench_search"
-        theirs = self._optuna("suggestion_ms")
+        theirs = self._optuna("optuna_search.py", "suggestion_ms")
         yield Row("a suggestion after 1,000 trials of 10", "ms", run(program, "auto")["suggestion_ms"], "Optuna", theirs, 1 / 10)
         for problem, seeds, published, most in SEARCH_PROBLEMS:
-            theirs = self._optuna("regret", problem, seeds)
+            theirs = self._optuna("optuna_search.py", "regret", problem, seeds)
             for searcher in "auto", "tpe":
                 regret = run(program, searcher, problem, seeds)["regret"]
                 yield Row(f"regret of {searcher} on {problem}", "", regret, "Optuna", theirs)
                 if published:
                     yield Row("the same", "", regret, "the better of Optuna 4.8 and 5.0", published,
                               most if searcher == "auto" else None)
+
+    def winner(self) -> Iterator[Row]:
+        ratios = []
+        for problem in WINNER_PROBLEMS:
+            ours = run(self.build / "bench/bench_search_winner", "auto", problem, WINNER_SEEDS)["regret"]
+            theirs = {name: self._optuna("optuna_winner.py", "regret", name, problem, WINNER_SEEDS) for name in ("tpe", "gp")}
+            for name, regret in theirs.items():
+                yield Row(f"regret of the winner on {problem}", "", ours, f"Optuna's {name.upper()}", regret)
+            ratios += [ours / min(filter(None, theirs.values()))] if self.with_peers else []
+        for most, wanted in [(1, 6), (0.5, 3)] if ratios else []:
+            yield Row(f"problems with over {most} times the better one's regret", "", sum(ratio > most for ratio in ratios),
+                      "the most that may have", len(ratios) - wanted, 1)
 
     def sweep(self) -> Iterator[Row]:
         Path("sweep.json").write_text(json.dumps({"space": {"x": {"grid": list(range(16))}}}))

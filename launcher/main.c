@@ -64,6 +64,7 @@ static int run(const arguments_t *arguments, const launched_rank_t *place)
         return bad_usage(true);
     settings_warn(&settings);
     strings_auto_t command = {0};
+    ARRAY_NEED(command.all, command.capacity, 1); /* it may have no words */
     if (!strings_add_all(&command, arguments->command))
         or_die(NULL);
     if (settings.resume_from && recorded_launch_prepare(&settings, &command) != TRAIN_OK)

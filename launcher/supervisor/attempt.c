@@ -162,6 +162,22 @@ static void pass_on_messages(attempt_t *attempt, double now)
         starter_process_show_messages(process);
 }
 
+static void act_on_scan(attempt_t *attempt)
+{
+    trial_status_t verdict = scan_tend(attempt->plan->scan);
+    job_t *job = &attempt->job;
+    if (!job->trial_dir)
+        string_assign(&job->trial_dir, scan_directory(attempt->plan->scan));
+    if (!verdict || stages_are_ending(&attempt->stages) || attempt->process.exited
+        || job->ended == job->size)
+        return;
+    /* The guard's own failure is in the record, and takes the place of this one. */
+    attempt->outcome = verdict == TRIAL_STOPPED
+                           ? outcome_of_clean_end(TRAIN_STOP_SWEEP)
+                           : (outcome_t){.status = TRIAL_FAILED, .exit_status = EXIT_FAILURE};
+    signal_starter(attempt, stages_begin_ending(&attempt->stages, clock_now()));
+}
+
 static void take_turn(attempt_t *attempt)
 {
     const attempt_plan_t *plan = attempt->plan;
@@ -174,6 +190,8 @@ static void take_turn(attempt_t *attempt)
     if (plan->on_turn)
         plan->on_turn(plan->data);
     starter_process_poll(&attempt->process, plan->signals, is_quiet ? QUIET_TICK_S : TICK_S);
+    if (plan->scan)
+        act_on_scan(attempt);
     if (attempt->job.trial_dir && !attempt->told_of_trial && plan->on_trial) {
         attempt->told_of_trial = true;
         plan->on_trial(plan->data, attempt->job.trial_dir);
@@ -232,7 +250,8 @@ outcome_t attempt_run(const attempt_plan_t *plan, bool *was_stopped)
 {
     attempt_t attempt = {.plan = plan, .last_turn = clock_now(), .messages_since = clock_now()};
     job_init(&attempt.job, plan->starter->ranks, plan->settings);
-    attempt.process = (starter_process_t){.job = &attempt.job, .output = plan->output};
+    attempt.process =
+        (starter_process_t){.job = &attempt.job, .output = plan->output, .scan = plan->scan};
     attempt.stages = (stages_t){.job = &attempt.job,
                                 .settings = plan->settings,
                                 .control_signal = plan->starter->kind->control_signal,

@@ -1,5 +1,6 @@
 #include "placement/node_plan.h"
 #include "platform/programs.h"
+#include "process/placeholders.h"
 #include "process/spawn.h"
 #include "protocol/launch_variables.h"
 #include "supervisor/supervisor.h"
@@ -11,9 +12,12 @@ int check_launch(const settings_t *settings, const launch_spec_t *spec, char **c
     if (status != TRAIN_OK)
         return status == TRAIN_ERR_IO ? exit_status_for_errno(errno) : EXIT_USAGE;
     strings_auto_t variables = {0};
-    if (launch_variables_make(settings, spec, starter->kind->name, command, &variables) != TRAIN_OK)
+    patterns_auto_t patterns = {0};
+    if (patterns_parse(&settings->scan, &patterns) != TRAIN_OK
+        || launch_variables_make(settings, spec, starter->kind->name, command, &variables)
+               != TRAIN_OK)
         return EXIT_USAGE;
-    if (!starter->on_this_host)
+    if (!starter->on_this_host || placeholders_are_in((char *[]){command[0], NULL}))
         return 0;
     path_t program;
     if (program_find(program_that_runs(command[0]), &program) != TRAIN_OK)

@@ -60,6 +60,8 @@ static void take_data(void *data, int rank, channel_t channel, const char *bytes
         take_reports(process, rank, bytes, size);
     else
         output_take(process->output, rank, channel, bytes, size);
+    if (channel != CHANNEL_REPORTS && process->scan)
+        scan_take(process->scan, rank, channel, bytes, size);
 }
 
 static void take_message(void *data, const char *text, size_t size)

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "logs/output.h"
+#include "scan/scan.h"
 #include "watchdog/job.h"
 
 typedef struct starter_process {
-    /* Set these two first. */
+    /* Set these three first. */
     job_t *job;
     output_t *output;
+    scan_t *scan; /* or NULL */
 
     pid_t pid;
     double last_heard;

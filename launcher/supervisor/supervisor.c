@@ -2,7 +2,9 @@
  * so that it exists, and has logs, whatever the program does. */
 #include "supervisor/supervisor.h"
 
+#include "config/recorded.h"
 #include "placement/torch_variables.h"
+#include "process/placeholders.h"
 #include "process/spawn.h"
 #include "protocol/survivors.h"
 #include "site/scheduler.h"
@@ -30,6 +32,8 @@ typedef struct supervisor {
     attempt_plan_t plan;
     const settings_t *settings;
     launch_spec_t *spec;
+    char **command; /* as it is recorded. The plan's has its placeholders filled */
+    strings_t filled_command;
     starter_t starter;
     hooks_t hooks;
     git_diff_t git_diff;
@@ -75,18 +79,36 @@ static int take_trial(supervisor_t *self, bool *has_finished)
     allocation_list_requeued(self->settings, &self->spec->requeued_jobs);
     AUTO(claim_free)
     claim_t claim = {
-        self->settings,        self->spec,
-        self->plan.command[0], self->plan.command,
-        self->spec->job_id,    .leaves_parent = hosts->count && !host_is_this_one(hosts->all)};
+        self->settings,     self->spec,
+        self->command[0],   self->command,
+        self->spec->job_id, .leaves_parent = hosts->count && !host_is_this_one(hosts->all)};
     if (claim_trial(self, &claim) != TRAIN_OK)
         return EXIT_FAILURE;
     *has_finished =
-        self->before && finished_has_nothing_new(self->trial, self->settings, self->plan.command);
+        self->before && finished_has_nothing_new(self->trial, self->settings, self->command);
     if (!self->trial || *has_finished)
         return 0;
     if (ask_for_secrets(self) != TRAIN_OK)
         return EXIT_USAGE;
     return parent_adopt(self->trial, self->settings, &claim.parent) == TRAIN_OK ? 0 : EXIT_FAILURE;
+}
+
+/* With the parameters that a continued trial keeps, or that a parent hands down. */
+static train_status_t fill_command(supervisor_t *self)
+{
+    if (!placeholders_are_in(self->command) && !self->settings->scan.count)
+        return TRAIN_OK;
+    if (!self->trial)
+        return FAIL(TRAIN_ERR_IO, "%.900s. Give another --storage", train_last_error());
+    json_auto_t *composed = NULL;
+    AUTO(settings_clear) settings_t in_force = {0};
+    TRY(trial_compose_settings(self->trial, NULL, self->settings, &composed));
+    TRY(settings_take_recorded_params(&in_force, composed));
+    TRY(self->spec->used_params ? TRAIN_OK : json_assign(&self->spec->used_params, json_object()));
+    TRY(placeholders_fill(self->command, &in_force, self->trial->directory, &self->filled_command,
+                          self->spec->used_params));
+    self->plan.command = self->filled_command.all;
+    return TRAIN_OK;
 }
 
 static void announce_trial(const supervisor_t *self, bool move_logs)
@@ -195,7 +217,7 @@ static train_status_t prepare_attempt(supervisor_t *self)
     spec->claimed = or_die(schema_copy(&trial_address_schema, &address));
     path_remove(path_join(trial->directory, JOINED_FILE).text);
     TRY(refresh_record(self));
-    TRY(trial_begin_attempt(trial, spec->attempt_id, self->settings, self->plan.command));
+    TRY(trial_begin_attempt(trial, spec->attempt_id, self->settings, self->command));
     trial->record.world_size = self->starter.ranks;
     size_t number = trial->record.attempts.count;
     if (number > 1)
@@ -212,7 +234,7 @@ static train_status_t record_attempt(supervisor_t *self, outcome_t *outcome, boo
     TRY(trial_check_held(trial));
     path_remove(path_join(trial->directory, JOINED_FILE).text);
     TRY(refresh_record(self));
-    TRY(trial_begin_attempt(trial, self->spec->attempt_id, self->settings, self->plan.command));
+    TRY(trial_begin_attempt(trial, self->spec->attempt_id, self->settings, self->command));
     tend_git_diff(self);
     TRY(outcome_record(outcome, trial, is_last));
     return git_diff_record(&self->git_diff, trial);
@@ -255,7 +277,10 @@ static outcome_t run_attempt(supervisor_t *self, bool *was_stopped)
 {
     self->plan.may_restart = self->starter.spares.count || self->settings->min_ranks
                              || restarts_are_left(&self->restarts);
+    self->plan.scan =
+        scan_open(self->has_stale_record ? NULL : self->trial, self->settings, self->spec);
     outcome_t outcome = attempt_run(&self->plan, was_stopped);
+    scan_close(self->plan.scan, outcome.status == TRIAL_FAILED ? TRIAL_UNKNOWN : outcome.status);
     if (self->spec->survivors_dir)
         path_remove(self->spec->survivors_dir);
     failure_kind_t kind = outcome.failure ? outcome.failure->kind : FAILURE_UNKNOWN;
@@ -357,9 +382,9 @@ static int run_attempts(supervisor_t *self)
 
 static int supervise(supervisor_t *self)
 {
-    int exit_status = check_launch(self->settings, self->spec, self->plan.command, &self->starter);
+    int exit_status = check_launch(self->settings, self->spec, self->command, &self->starter);
     if (!exit_status && self->settings->dry_run) {
-        dry_run_print(self->settings, self->plan.command, &self->starter);
+        dry_run_print(self->settings, self->command, &self->starter);
         return 0;
     }
     /* Before any thread starts, and before there is a trial to leave half-made. */
@@ -368,12 +393,19 @@ static int supervise(supervisor_t *self)
     bool has_finished = false;
     if (!exit_status)
         exit_status = take_trial(self, &has_finished);
+    if (!exit_status && !has_finished && fill_command(self) != TRAIN_OK) {
+        saved_error_t cause = error_save(TRAIN_ERR_SETTING);
+        if (self->trial)
+            give_up_trial(self, self->trial);
+        self->trial = NULL;
+        exit_status = error_restore(&cause) == TRAIN_OK ? 0 : EXIT_USAGE;
+    }
     if (exit_status) {
         say("%s", train_last_error());
         return exit_status;
     }
     if (has_finished) {
-        finished_say(self->trial, self->plan.command);
+        finished_say(self->trial, self->command);
         follow_with_hooks(self);
         hooks_catch_up(&self->hooks);
         return 0;
@@ -416,12 +448,14 @@ int run_supervisor(const settings_t *settings, launch_spec_t *spec, char **comma
                  .data = &self},
         .settings = settings,
         .spec = spec,
+        .command = command,
         .restarts = {.most = settings->max_restarts},
     };
     spec->job_id = or_die(string_copy(hex_id_random().text));
     int exit_status = supervise(&self);
     output_destroy(self.plan.output);
     trial_close(self.trial);
+    strings_free(&self.filled_command);
     starter_free(&self.starter);
     schema_destroy(&record_schema, self.before);
     return exit_status;

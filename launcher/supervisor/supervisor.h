@@ -3,6 +3,7 @@
 #pragma once
 
 #include "logs/output.h"
+#include "scan/scan.h"
 #include "starters/starter.h"
 #include "watchdog/outcome.h"
 
@@ -37,6 +38,7 @@ typedef struct attempt_plan {
     void (*on_turn)(void *data);
     void (*on_stop)(void *data, bool at_once);
     void *data;
+    scan_t *scan; /* or NULL */
 } attempt_plan_t;
 
 /* Blocks the signals that a supervisor acts on. Call it before any thread starts. */

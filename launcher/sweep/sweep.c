@@ -3,6 +3,7 @@
 
 #include "sweep/sweep.h"
 #include "config/param_tree.h"
+#include "process/placeholders.h"
 #include "process/spawn.h"
 #include "store/checkpoint/holds.h"
 #include "supervisor/hooks/hooks.h"
@@ -25,7 +26,7 @@ enum {
 typedef struct driver {
     sweep_t sweep;
     settings_t *settings;
-    char **command;
+    strings_t command; /* with any macros */
     trial_slots_t slots;
     size_t busy;
     int64_t next;
@@ -37,8 +38,7 @@ typedef struct driver {
 /* The sweep's values win over those of --params and --set. */
 static void give_params(const sweep_t *sweep, int64_t index, settings_t *settings)
 {
-    json_auto_t *values = or_die(sweep_trial_values(sweep, index));
-    json_auto_t *nested = or_die(space_fill(&sweep->file.space, values));
+    json_auto_t *nested = sweep_trial_tree(sweep, index);
     json_auto_t *flat = or_die(sweep_trial_params(sweep, index));
     json_incref(settings->given_params);
     if (param_tree_overlay(&settings->given_params, nested) != TRAIN_OK)
@@ -60,12 +60,20 @@ static void give_params(const sweep_t *sweep, int64_t index, settings_t *setting
     }
 }
 
-/* What the trial's own trainrun is given. It all borrows from the sweep's. */
-static char *describe_trial(const driver_t *self, const trial_slot_t *slot, int64_t index)
+static void take_params_back(settings_t *settings)
+{
+    json_decref(settings->given_params);
+    json_decref(settings->set);
+}
+
+/* What the trial's own trainrun is given: its settings as text, and its program, after `command`.
+ */
+static train_status_t describe_trial(const driver_t *self, const trial_slot_t *slot, int64_t index,
+                                     char **text, strings_t *command)
 {
     const sweep_t *sweep = &self->sweep;
     path_t name = sweep_trial_name(sweep, index), directory = sweep->directory;
-    settings_t settings = *self->settings;
+    AUTO(take_params_back) settings_t settings = *self->settings;
     settings.trial = name.text;
     settings.host = slot->hosts;
     settings.sweep = settings.hostfile = NULL;
@@ -79,27 +87,30 @@ static char *describe_trial(const driver_t *self, const trial_slot_t *slot, int6
     pruning_t pruning = {.directory = directory.text,
                          .metric = (char *)sweep->file.metric,
                          .mode = (char *)sweep->file.mode,
-                         .trial = index};
+                         .trial = index / sweep->repeats,
+                         .scores_best = sweep->file.scores_best,
+                         .runs_to_end = sweep->file.is_of_wandb || settings.scan.count};
     launch_spec_t spec = slot->spec;
     if (pruner) {
         pruning.source = json_object_get(sweep->file.own, pruner->name);
         pruning.pruner = (char *)pruner->name;
         spec.pruning = &pruning;
     }
-    char *text = or_die(launch_to_text(&settings, &spec));
-    json_decref(settings.given_params);
-    json_decref(settings.set);
-    return text;
+    json_auto_t *used = or_die(json_object());
+    strings_auto_t words = {0};
+    TRY(sweep_command_for(sweep, index, &settings, self->command.all, &words, used));
+    spec.used_params = json_object_size(used) ? used : NULL;
+    *text = or_die(launch_to_text(&settings, &spec));
+    return strings_add_all(command, words.all) ? TRAIN_OK : FAIL_MEMORY();
 }
 
 static void note_end(driver_t *self, int64_t index, int exit_status)
 {
-    sweep_trial_t *trial = &self->sweep.trials[index];
     bool died_of_our_signal =
         self->stopping && exit_status > EXIT_SIGNAL_BASE; /* before it was ready for it */
     bool failed = exit_status && exit_status != EXIT_PREEMPTED && !died_of_our_signal;
-    if (!sweep_refresh_trial(&self->sweep, index) || exit_status)
-        trial->status = failed ? TRIAL_FAILED : TRIAL_PREEMPTED;
+    if (exit_status || !sweep_refresh_trial(&self->sweep, index, TRIAL_UNKNOWN))
+        sweep_refresh_trial(&self->sweep, index, failed ? TRIAL_FAILED : TRIAL_PREEMPTED);
     if (failed && !self->exit_status)
         self->exit_status = exit_status;
     if (!self->quiet && !terminal_is_interactive())
@@ -109,20 +120,19 @@ static void note_end(driver_t *self, int64_t index, int exit_status)
 
 static void start_trial(driver_t *self, trial_slot_t *slot, int64_t index)
 {
-    if (sweep_choose(&self->sweep, index) != TRAIN_OK) {
+    AUTO_FREE char *text = NULL;
+    strings_auto_t command = {0}, variables = {0};
+    words_add(&command, "%s", path_absolute("/proc/self/exe").text);
+    words_add(&command, SWEEP_TRIAL_FLAG);
+    if (sweep_choose(&self->sweep, index) != TRAIN_OK
+        || describe_trial(self, slot, index, &text, &command) != TRAIN_OK) {
         terminal_say("cannot start trial %" PRId64 ": %s", index, train_last_error());
         note_end(self, index, EXIT_FAILURE);
         return;
     }
-    AUTO_FREE char *text = describe_trial(self, slot, index);
-    strings_auto_t command = {0}, variables = {0};
     words_add(&variables, TRIAL_VARIABLE "=%s", text);
     if (self->settings->mlflow)
         words_add(&variables, MLFLOW_VARIABLE "=%s", self->settings->mlflow);
-    words_add(&command, "%s", path_absolute("/proc/self/exe").text);
-    words_add(&command, SWEEP_TRIAL_FLAG);
-    for (char **word = self->command; *word; word++)
-        words_add(&command, "%s", *word);
 
     int ends[2] = {-1, -1}, nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
     pid_t pid = pipe2(ends, O_CLOEXEC) == 0 ? spawn(&(spawn_t){command.all,
@@ -137,6 +147,9 @@ static void start_trial(driver_t *self, trial_slot_t *slot, int64_t index)
         slot->trial = index;
         slot->output = ends[0];
         self->sweep.trials[index].status = TRIAL_RUNNING;
+        self->sweep.trials[index].standing = standing_of(
+            (size_t)index, (membership_t){index / self->sweep.repeats, self->sweep.repeats},
+            TRIAL_RUNNING, NULL, &self->sweep.goal);
         self->busy++;
     } else {
         terminal_say("cannot start trial %" PRId64 ": %s", index, strerror(errno));
@@ -152,7 +165,7 @@ static void fill_slots(driver_t *self)
     for (size_t i = 0; i < self->slots.count && !self->stopping && clock_now() < self->last_start;
          i++)
         for (; !self->slots.all[i].pid && self->next < self->sweep.count; self->next++)
-            if (!trial_status_is_success(self->sweep.trials[self->next].status))
+            if (!sweep_trial_is_done(&self->sweep, self->next))
                 start_trial(self, &self->slots.all[i], self->next);
 }
 
@@ -208,12 +221,9 @@ static void take_turn(driver_t *self, int signals, struct pollfd *sources)
 
 static void draw(driver_t *self)
 {
-    for (size_t i = 0; i < self->slots.count; i++) {
-        if (!self->slots.all[i].pid)
-            continue;
-        sweep_refresh_trial(&self->sweep, self->slots.all[i].trial);
-        self->sweep.trials[self->slots.all[i].trial].status = TRIAL_RUNNING;
-    }
+    for (size_t i = 0; i < self->slots.count; i++)
+        if (self->slots.all[i].pid)
+            sweep_refresh_trial(&self->sweep, self->slots.all[i].trial, TRIAL_RUNNING);
     sweep_view_draw(&self->sweep);
 }
 
@@ -247,7 +257,7 @@ static int drive(driver_t *self, int signals)
         sweep_view_table(&self->sweep);
     bool is_over = true;
     for (int64_t index = 0; index < self->sweep.count; index++)
-        is_over &= trial_status_is_success(self->sweep.trials[index].status)
+        is_over &= sweep_trial_is_done(&self->sweep, index)
                    || self->sweep.trials[index].status == TRIAL_FAILED;
     if (is_over && self->sweep.parent)
         hold_release(self->sweep.parent->checkpoint, self->sweep.directory.text);
@@ -269,28 +279,48 @@ static void print_plan(driver_t *self)
     const sweep_file_t *file = &sweep->file;
     printf("%zu at a time%s\n", self->slots.count,
            file->has_seed ? "" : "; with no seed, each run draws anew");
-    sweep->seed = file->seed;
-    sweep->count = file->searcher->draw ? file->trial_count : MIN(file->trial_count, FIRST_TRIALS);
-    sweep->trials = or_die(memory_zeroed((size_t)sweep->count, sizeof *sweep->trials));
+    sweep_imagine(sweep,
+                  file->searcher->draw ? file->point_count : MIN(file->point_count, FIRST_TRIALS));
     for (int64_t index = 0; index < sweep->count && sweep_choose(sweep, index) == TRAIN_OK;
          index++) {
         json_auto_t *params = sweep_trial_params(sweep, index);
         AUTO_FREE char *text = or_die(json_to_text(params));
         printf("trial %" PRId64 ": %s\n", index, text);
     }
-    if (sweep->count < file->trial_count)
+    if (sweep->count < file->point_count * sweep->repeats)
         printf("and %" PRId64 " more, which depend on the results\n",
-               file->trial_count - sweep->count);
+               file->point_count * sweep->repeats - sweep->count);
+}
+
+/* With the values of a first trial, so that a slip in it costs no trials. */
+static train_status_t try_command(const driver_t *self)
+{
+    sweep_t sweep = {.file = self->sweep.file};
+    sweep_imagine(&sweep, 1);
+    train_status_t status = sweep_choose(&sweep, 0);
+    if (status == TRAIN_OK) {
+        AUTO(take_params_back) settings_t settings = *self->settings;
+        strings_auto_t words = {0}, filled = {0};
+        json_auto_t *used = or_die(json_object());
+        give_params(&sweep, 0, &settings);
+        status = sweep_command_for(&sweep, 0, &settings, self->command.all, &words, used);
+        /* A parent may hand down more parameters. */
+        if (status == TRAIN_OK && !settings.from_checkpoint)
+            status = placeholders_fill(words.all, &settings, "", &filled, used);
+        if (status == TRAIN_OK && !settings.from_checkpoint)
+            status = sweep_command_check_scanned(&sweep, &settings, used);
+    }
+    sweep.file = (sweep_file_t){0};
+    sweep_close(&sweep);
+    return status;
 }
 
 /* Returns an exit status, with the error text set, if the sweep cannot begin. */
-static int prepare(driver_t *self)
+static int prepare(driver_t *self, char *const *typed)
 {
     settings_t *settings = self->settings;
     /* Fixed here, so that a program's own options cannot move its trials out of the sweep. */
     string_assign(&settings->storage, settings_storage(settings).text);
-    if (!settings->experiment)
-        settings->experiment = or_die(string_copy(path_base_name(self->command[0])));
     settings->ranks = MAX(settings->ranks, 1);
     if (settings->spare_hosts || settings->min_ranks) {
         error_format("%s is for one trial, not for a sweep",
@@ -298,22 +328,30 @@ static int prepare(driver_t *self)
         return EXIT_USAGE;
     }
     buffer_auto_t notes = {0};
-    if (sweep_file_load(settings->sweep, &self->sweep.file, &notes) != TRAIN_OK)
+    const sweep_file_t *file = &self->sweep.file;
+    if (sweep_file_load(settings->sweep, &self->sweep.file, &notes) != TRAIN_OK
+        || sweep_command_make(file, settings->sweep, typed, &self->command) != TRAIN_OK
+        || try_command(self) != TRAIN_OK)
         return EXIT_USAGE;
+    if (!settings->experiment)
+        settings->experiment = or_die(string_copy(path_base_name(
+            *typed ? *typed : json_get_text(file->source, "program", *self->command.all))));
     string_assign(&settings->warning, buffer_text(&notes));
     settings_warn(settings);
 
     starter_t starter;
-    int exit_status = check_launch(settings, &(launch_spec_t){0}, self->command, &starter);
+    int exit_status = check_launch(settings, &(launch_spec_t){0}, self->command.all, &starter);
     bool uses_srun = starter.kind == &srun_starter;
     starter_free(&starter);
     if (!exit_status
-        && trial_slots_plan(settings, uses_srun, self->sweep.file.trial_count, &self->slots)
+        && trial_slots_plan(settings, uses_srun,
+                            file->point_count * (int64_t)json_array_size(file->repeats),
+                            &self->slots)
                != TRAIN_OK)
         return EXIT_USAGE;
     if (exit_status || settings->dry_run)
         return exit_status;
-    train_status_t status = sweep_open(&self->sweep, settings, self->command);
+    train_status_t status = sweep_open(&self->sweep, settings, self->command.all);
     return status == TRAIN_OK ? 0 : status == TRAIN_ERR_SETTING ? EXIT_USAGE : EXIT_FAILURE;
 }
 
@@ -322,11 +360,10 @@ int run_sweep(settings_t *settings, char **command)
     double limit_s = settings->time_limit > 0 ? settings->time_limit : INFINITY, now = clock_now();
     driver_t self = {
         .settings = settings,
-        .command = command,
         .time_limit = now + limit_s,
         .last_start = now + settings_stop_after(settings, fmin(limit_s, allocation_seconds_left())),
         .quiet = settings->quiet};
-    int exit_status = prepare(&self);
+    int exit_status = prepare(&self, command);
     if (exit_status)
         say("%s", train_last_error());
     else if (settings->dry_run)
@@ -334,6 +371,7 @@ int run_sweep(settings_t *settings, char **command)
     else
         exit_status = drive(&self, signals_open_for_supervising());
     sweep_close(&self.sweep);
+    strings_free(&self.command);
     trial_slots_free(&self.slots);
     return exit_status;
 }

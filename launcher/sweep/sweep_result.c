@@ -25,69 +25,76 @@ static train_status_t store_params(const char *trial_dir, const char *path)
     return json_store(path, params, true);
 }
 
-/* A trial that failed or diverged is the worst. */
-static void find_shares(const sweep_t *sweep, double *shares)
+static void say_what_mattered(const sweep_t *sweep, const standing_t *ranked, size_t count)
 {
-    AUTO_FREE scored_values_t *trials = or_die(memory_zeroed((size_t)sweep->count, sizeof *trials));
-    json_auto_t *held = or_die(json_array());
-    double sign = text_equals(sweep->file.mode, "max") ? 1 : -1;
-    size_t count = 0;
-    for (int64_t index = 0; index < sweep->count; index++) {
-        const sweep_trial_t *trial = &sweep->trials[index];
-        bool is_scored = trial_status_is_success(trial->status);
-        json_t *values =
-            is_scored || trial->status == TRIAL_FAILED ? sweep_trial_values(sweep, index) : NULL;
-        if (values && json_array_append_new(held, values) == 0)
-            trials[count++] = (scored_values_t){
-                values, is_scored && !isnan(trial->score) ? sign * trial->score : -INFINITY};
-    }
-    for (size_t d = 0; d < sweep->file.space.count; d++)
-        shares[d] = domain_importance(&sweep->file.space, d, trials, count);
-}
-
-static void say_what_mattered(const sweep_t *sweep)
-{
-    const space_t *space = &sweep->file.space;
-    AUTO_FREE double *shares = or_die(memory_zeroed(space->count + 1, sizeof *shares));
+    json_auto_t *params = or_die(json_array());
+    for (int64_t index = 0; index < sweep->count; index++)
+        json_array_append_new(params,
+                              sweep->trials[index].status && sweep_trial_values(sweep, index)
+                                  ? sweep_trial_params(sweep, index)
+                                  : json_null());
+    json_auto_t *shares = importance_find(ranked, count, params);
     buffer_auto_t text = {0};
-    find_shares(sweep, shares);
     for (int shown = 0; shown < MOST_SHARES_SHOWN; shown++) {
-        size_t most = space->count;
-        for (size_t d = 0; d < space->count; d++)
-            most = shares[d] >= LEAST_SHARE_SHOWN && shares[d] > shares[most] ? d : most;
-        if (most == space->count)
+        const char *most = NULL;
+        FOR_EACH_MEMBER (shares, name, share)
+            most = json_number_value(share)
+                           > (most ? json_get_number(shares, most, 0) : LEAST_SHARE_SHOWN)
+                       ? name
+                       : most;
+        if (!most)
             break;
-        buffer_printf(&text, "%s%s %.0f%%", shown ? ", " : "", space->all[most].name,
-                      100 * shares[most]);
-        shares[most] = 0;
+        buffer_printf(&text, "%s%s %.0f%%", shown ? ", " : "", most,
+                      floor(100 * json_get_number(shares, most, 0)));
+        json_object_set_new(shares, most, json_real(0));
     }
     if (text.size)
         terminal_say("what mattered most: %s", buffer_text(&text));
-    else if (space->count > 1)
-        terminal_say("these trials do not show which parameter mattered most");
+    else if (sweep->file.space.count > 1)
+        terminal_say("these trials %s which parameter mattered most",
+                     shares ? "do not show" : "are too few to tell");
+}
+
+static void say_if_close(const sweep_t *sweep, const standing_t *best, const standing_t *end)
+{
+    const standing_t *next = best + 1;
+    while (next < end && !next->leads)
+        next++;
+    double noise = next < end && next->course == COURSE_RUN ? sweep_noise(sweep) : NAN;
+    /* Each of the two has its own. */
+    if (noise > 0 && best->merit - next->merit < M_SQRT2 * noise)
+        terminal_say("the best is within the noise, of about %s, of trial %zu, which has %s%s",
+                     number_brief(noise).text, next->index, number_brief(next->mean).text,
+                     sweep->repeats > 1 ? "" : ". \"repeat\" could tell them apart");
 }
 
 void sweep_conclude(const sweep_t *sweep, bool quiet)
 {
-    int64_t best = sweep_best_trial(sweep);
+    size_t count;
+    AUTO_FREE standing_t *ranked = sweep_rank(sweep, &count);
+    const standing_t *winner = standings_find_winner(ranked, count);
     path_t path = path_join(sweep->directory.text, BEST_FILE);
-    if (best < 0 && sweep->file.metric && !quiet)
+    if (!winner && sweep->file.metric && !quiet)
         terminal_say("no trial has ended well with a value of %s", sweep->file.metric);
-    if (best < 0)
+    if (!winner)
         return;
+    int64_t best = (int64_t)winner->index;
     bool is_stored = store_params(sweep->trials[best].directory, path.text) == TRAIN_OK;
     if (!is_stored)
         terminal_say("%s", train_last_error());
     if (quiet)
         return;
-    say_what_mattered(sweep);
+    say_what_mattered(sweep, ranked, count);
+    say_if_close(sweep, winner, ranked + count);
     json_auto_t *params = sweep_trial_params(sweep, best);
     buffer_auto_t line = {0}, flag = {0};
     buffer_append_json(&line, params, false);
     buffer_append_command(&flag, (char *[]){"--params", path.text, NULL});
     if (is_stored)
         terminal_say("to train with the best parameters: %s", buffer_text(&flag));
-    terminal_say("best: trial %" PRId64 ", with %s %s\n  %s\n  %s", best, sweep->file.metric,
-                 number_brief(sweep->trials[best].score).text, buffer_text(&line),
-                 sweep->trials[best].directory);
+    terminal_say("best: trial %" PRId64 ", with %s %s%s\n  %s\n  %s", best, sweep->file.metric,
+                 number_brief(winner->mean).text,
+                 sweep->repeats > 1 ? path_format(" over %" PRId64 " repeats", sweep->repeats).text
+                                    : "",
+                 buffer_text(&line), sweep->trials[best].directory);
 }

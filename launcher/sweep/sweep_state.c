@@ -9,9 +9,10 @@
 #include "sweep/sweep.h"
 #include "tools/memory.h"
 
-/* In format 1, trials were drawn in the order in which the file listed its parameters. */
+/* In format 1, trials were drawn in the order in which the file listed its parameters. Up to 2, a
+ * point could be drawn twice. */
 enum {
-    STATE_FORMAT = 2
+    STATE_FORMAT = 3
 };
 
 /* Its trials' names are its own, an id and an index, and must fit a path whole. */
@@ -155,7 +156,11 @@ static train_status_t create(sweep_t *sweep, const char *name, json_t *wanted, j
     if (sweep->file.metric) {
         json_object_set_new(*state, "metric", json_string(sweep->file.metric));
         json_object_set_new(*state, "mode", json_string(sweep->file.mode));
+        json_object_set_new(*state, "scope",
+                            json_string(sweep->file.scores_best ? "best" : "last"));
     }
+    json_object_set_new(*state, "repeats",
+                        json_integer((json_int_t)json_array_size(sweep->file.repeats)));
     TRY(directory_create(sweep->directory.text, true));
     return json_store(path_join(sweep->directory.text, SWEEP_FILE).text, *state, true);
 }
@@ -226,6 +231,28 @@ static train_status_t settle_parent(sweep_t *sweep, settings_t *settings, json_t
     return json_assign(&settings->parent, json_incref(json_object_get(state, "parent")));
 }
 
+static void make_room(sweep_t *sweep, int64_t least_trials, int64_t least_points)
+{
+    const sweep_file_t *file = &sweep->file;
+    sweep->goal =
+        (goal_t){{path_format("%s", file->metric ? file->metric : ""),
+                  text_equals(file->mode, "max") ? TRAIN_HIGHER_IS_BETTER : TRAIN_LOWER_IS_BETTER},
+                 file->scores_best};
+    sweep->repeats = (int64_t)json_array_size(file->repeats);
+    int64_t points = MAX((least_trials + sweep->repeats - 1) / sweep->repeats, least_points);
+    sweep->count = points * sweep->repeats;
+    sweep->usage = or_die(memory_zeroed(file->space.count + 1, sizeof *sweep->usage));
+    sweep->trials = or_die(memory_zeroed((size_t)sweep->count, sizeof *sweep->trials));
+    sweep->points = or_die(memory_zeroed((size_t)points, sizeof *sweep->points));
+    sweep_load_choices(sweep);
+}
+
+void sweep_imagine(sweep_t *sweep, int64_t point_count)
+{
+    sweep->seed = sweep->file.seed;
+    make_room(sweep, 0, point_count);
+}
+
 train_status_t sweep_open(sweep_t *sweep, settings_t *settings, char *const *command)
 {
     char name[NAME_BYTES + 1];
@@ -243,6 +270,7 @@ train_status_t sweep_open(sweep_t *sweep, settings_t *settings, char *const *com
     if (json_get_int(state, "format", 1) == 1)
         TRY(sweep_file_reorder(&sweep->file, json_object_get(state, "file")));
     sweep->seed = json_get_int(state, "seed", 0);
+    sweep->may_repeat = json_get_int(state, "format", 1) <= 2;
     TRY(lock_acquire(sweep->directory.text, hex_id_random().text, &sweep->lock));
     TRY(settle_parent(sweep, settings, state));
     json_object_set(state, "owner", owner);
@@ -250,19 +278,14 @@ train_status_t sweep_open(sweep_t *sweep, settings_t *settings, char *const *com
 
     const char *base = path_base_name(sweep->directory.text);
     sweep->name = path_format("%.*s", (int)(strlen(base) - strlen(SWEEP_SUFFIX)), base);
-    sweep->count = take_stock(sweep);
-    sweep->count = MAX(sweep->count, sweep->file.trial_count);
-    sweep->usage = or_die(memory_zeroed(sweep->file.space.count + 1, sizeof *sweep->usage));
-    sweep->trials = or_die(memory_zeroed((size_t)sweep->count, sizeof *sweep->trials));
+    make_room(sweep, take_stock(sweep), sweep->file.point_count);
     find_directories(sweep, path_format("%s_", sweep->name.text).text);
-    sweep_load_choices(sweep);
     for (int64_t index = 0; index < sweep->count; index++) {
         sweep_trial_t *trial = &sweep->trials[index];
-        trial->score = NAN;
-        if (!trial->directory || !sweep_refresh_trial(sweep, index)
+        if (!trial->directory || !sweep_refresh_trial(sweep, index, TRIAL_UNKNOWN)
             || !trial_status_is_success(trial->status))
             trial->status = TRIAL_UNKNOWN;
-        if (trial->directory && sweep->file.searcher->propose && !trial->values)
+        if (trial->directory && !sweep_trial_values(sweep, index))
             return FAIL(TRAIN_ERR_FORMAT,
                         "%s has lost its choice for trial %" PRId64 ", so the sweep cannot go on",
                         sweep->directory.text, index);
@@ -275,9 +298,12 @@ void sweep_close(sweep_t *sweep)
 {
     for (int64_t index = 0; sweep->trials && index < sweep->count; index++) {
         free(sweep->trials[index].directory);
-        free(sweep->trials[index].point);
-        json_decref(sweep->trials[index].values);
     }
+    for (int64_t point = 0; sweep->points && point < sweep->count / sweep->repeats; point++) {
+        free(sweep->points[point].place);
+        json_decref(sweep->points[point].values);
+    }
+    free(sweep->points);
     free(sweep->usage);
     free(sweep->trials);
     parent_release(&sweep->parent);
@@ -290,20 +316,41 @@ path_t sweep_trial_name(const sweep_t *sweep, int64_t index)
     return path_format("%s_%05" PRId64, sweep->name.text, index);
 }
 
-bool sweep_refresh_trial(sweep_t *sweep, int64_t index)
+bool sweep_refresh_trial(sweep_t *sweep, int64_t index, trial_status_t known)
 {
     sweep_trial_t *trial = &sweep->trials[index];
-    train_trial_t *stored;
+    train_trial_t *stored = NULL;
     if (!trial->directory)
         find_directories(sweep, path_format("%s_", sweep_trial_name(sweep, index).text).text);
-    if (train_trial_open(trial->directory, &stored) != TRAIN_OK)
-        return false;
-    trial->status = stored->status && stored->status != TRIAL_DEAD ? stored->status : TRIAL_FAILED;
-    json_auto_t *overview = overview_load(trial->directory);
-    const json_t *metric = json_object_get(json_object_get(overview, "metrics"),
-                                           sweep->file.metric ? sweep->file.metric : "");
-    trial->steps = json_get_int(overview, "steps", 0);
-    trial->score = json_as_number(json_object_get(metric, "last"));
+    bool is_there = train_trial_open(trial->directory, &stored) == TRAIN_OK;
+    json_auto_t *overview = is_there ? overview_load(trial->directory) : NULL;
+    trial->status = known                                                        ? known
+                    : is_there && stored->status && stored->status != TRIAL_DEAD ? stored->status
+                                                                                 : TRIAL_FAILED;
+    trial->standing =
+        standing_of((size_t)index, (membership_t){index / sweep->repeats, sweep->repeats},
+                    trial->status, overview, &sweep->goal);
     train_trial_close(stored);
-    return true;
+    return is_there;
+}
+
+bool sweep_trial_is_done(const sweep_t *sweep, int64_t index)
+{
+    const sweep_trial_t *seeds = &sweep->trials[index - index % sweep->repeats];
+    bool is_stopped = false;
+    for (int64_t i = 0; i < sweep->repeats && !sweep->trials[index].directory; i++)
+        is_stopped |= seeds[i].status == TRIAL_STOPPED;
+    return trial_status_is_success(sweep->trials[index].status)
+           || (is_stopped && !sweep->trials[index].status);
+}
+
+standing_t *sweep_rank(const sweep_t *sweep, size_t *count)
+{
+    standing_t *standings = or_die(memory_zeroed((size_t)sweep->count, sizeof *standings));
+    *count = 0;
+    for (int64_t index = 0; index < sweep->count; index++)
+        if (sweep->trials[index].status)
+            standings[(*count)++] = sweep->trials[index].standing;
+    standings_rank(standings, *count, &sweep->goal);
+    return standings;
 }

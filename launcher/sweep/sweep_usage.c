@@ -51,10 +51,16 @@ void sweep_note_usage(sweep_t *sweep, int64_t index)
         return;
     for (size_t d = 0; d < space->count; d++) {
         const json_t *hint = hint_if_unread(&record, space->all[d].name);
-        note(&sweep->usage[d], !hint, index,
-             path_format("reading the parameter \"%s\"", space->all[d].name), "read",
-             json_string_value(hint));
+        if (space_uses(space, d, sweep_trial_values(sweep, index)))
+            note(&sweep->usage[d], !hint, index,
+                 path_format("reading the parameter \"%s\"", space->all[d].name), "read",
+                 json_string_value(hint));
     }
+    FOR_EACH_MEMBER (json_array_get(sweep->file.repeats, 0), name, value)
+        if (index == 0 && hint_if_unread(&record, name))
+            terminal_say("warning: trial 0 has ended without reading the parameter \"%s\", so its "
+                         "repeats may all be alike",
+                         name);
     json_auto_t *overview = metric ? overview_load(trial->directory) : NULL;
     json_t *metrics = json_object_get(overview, "metrics");
     if (metric)

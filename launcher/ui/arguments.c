@@ -17,10 +17,12 @@ static void print_help(void)
 {
     puts("Usage: trainrun [FLAG]... PROGRAM [ARGUMENT]...\n"
          "       trainrun --resume-from TRIAL [FLAG]...\n"
+         "       trainrun --sweep FILE [FLAG]... [PROGRAM [ARGUMENT]...]\n"
          "       trainrun --check [FLAG]... [PROGRAM]\n"
          "       mpirun -n N trainrun [FLAG]... PROGRAM [ARGUMENT]...\n\n"
          "Runs PROGRAM on MPI ranks as one trial, and keeps its metrics, output and fate\n"
-         "in the trial's directory.");
+         "in the trial's directory. In an ARGUMENT, {param:NAME} stands for that\n"
+         "parameter's value, and {trial:dir} for the directory.");
     for (int i = 0; i < setting_count; i++) {
         if (!i || !text_equals(setting_table[i - 1].group, setting_table[i].group))
             printf("\n%s:\n", setting_table[i].group);
@@ -71,7 +73,7 @@ static train_status_t take(flag_parser_t *parser, int index, const char *spellin
     const setting_t *setting = &setting_table[index];
     /* A flag where the value should be is far more often a slip than a value. */
     if (value && value == parser->rest[-1] && setting->type != TYPE_LIST
-        && text_starts_with(value, "--"))
+        && setting->type != TYPE_PATTERNS && text_starts_with(value, "--"))
         return FAIL(TRAIN_ERR_SETTING, "%s needs a value: %s", spelling, setting->value_name);
     return setting_put_text(arguments->flags.source, setting, value ? value : "true", spelling);
 }
@@ -95,7 +97,7 @@ train_status_t arguments_parse(char **argv, arguments_t *arguments)
     TRY(status);
     arguments->command = parser.rest;
     if (!*arguments->command && !arguments->is_answered && !arguments->flags.resume_from
-        && !arguments->flags.check)
+        && !arguments->flags.check && !arguments->flags.sweep)
         return FAIL(TRAIN_ERR_SETTING, "no program was given; see trainrun --help");
     return TRAIN_OK;
 }

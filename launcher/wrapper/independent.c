@@ -5,6 +5,7 @@
  * those that get it leave the storage alone. Whatever stops the pulse brings their heartbeats back.
  */
 #include "logs/output.h"
+#include "process/placeholders.h"
 #include "process/spawn.h"
 #include "tools/memory.h"
 #include "ui/live_view.h"
@@ -246,6 +247,9 @@ static train_status_t read_settings(const arguments_t *arguments, int rank, sett
                                     launch_spec_t *spec)
 {
     train_status_t status = settings_resolve(arguments->flags.source, NULL, true, settings);
+    if (settings->scan.count || placeholders_are_in(arguments->command))
+        return FAIL(TRAIN_ERR_SETTING, "--scan, {param:NAME} and {trial:dir} need trainrun to "
+                                       "start the ranks itself, as in trainrun -n 4 ./prog");
     if (rank != 0)
         return status == TRAIN_OK ? status : settings_from_json(settings, arguments->flags.source);
     TRY(status);

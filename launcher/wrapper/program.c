@@ -160,6 +160,7 @@ void program_read_output(program_t *program, output_f on_output, void *data)
                 break;
             }
             on_output(data, channel, block, (size_t)got);
+            output_watch_take(&program->watch, channel, block, (size_t)got);
             if (channel == CHANNEL_STDERR
                 && memmem(block, (size_t)got, MPI_ABORT_NOTICE, strlen(MPI_ABORT_NOTICE)))
                 program->aborting = true;

@@ -5,6 +5,7 @@
 #include "protocol/stderr_channel.h"
 #include "rank/shared_status.h"
 #include "wrapper/last_words.h"
+#include "wrapper/output_watch.h"
 
 typedef void (*output_f)(void *data, channel_t channel, const char *bytes, size_t size);
 
@@ -15,6 +16,7 @@ typedef struct program {
     int lifeline;   /* when this closes, all of the group is killed */
     buffer_t tail;  /* of its output */
     last_words_t last_words;
+    output_watch_t watch;
 
     bool aborting; /* it is inside MPI_Abort, or a fatal error of MPI's */
     bool ended;

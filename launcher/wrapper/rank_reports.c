@@ -198,10 +198,11 @@ report_t describe_stall(const program_t *program, const pace_t *pace, stall_leve
     char state = state_of(program);
     int phase = atomic_load(&shared->phase);
     /* Only a program that is training owes us progress, and one that is starting gets longer. */
-    bool in_trial = phase == PHASE_STARTING || phase == PHASE_RUNNING;
-    bool overdue =
-        state == 'T'
-        || (in_trial && (atomic_load(&shared->past_first_step) || level == STALL_START_TIMEOUT));
+    bool in_trial = phase == PHASE_STARTING || phase == PHASE_RUNNING
+                    || output_watch_has_begun(&program->watch);
+    bool has_started =
+        atomic_load(&shared->past_first_step) || output_watch_is_steady(&program->watch);
+    bool overdue = state == 'T' || (in_trial && (has_started || level == STALL_START_TIMEOUT));
     report_t report = {
         .event = REPORT_STALLED, .level = (int)level, .overdue = overdue, .still_s = pace->still_s};
     return examine(program, report, state, overdue || level >= STALL_TIMEOUT);

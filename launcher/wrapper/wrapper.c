@@ -20,6 +20,9 @@
     "trainrun: relink the program with libtrain " TRAIN_VERSION ". Until then its hangs go " \
     "unnoticed, its failures lack detail, and a sweep cannot stop it early\n"
 
+#define SILENCE_NOTICE \
+    "trainrun: --hang-timeout cannot watch rank 0, until it prints something or calls libtrain\n"
+
 static bool carries_flight_record(report_event_t event)
 {
     return event == REPORT_STALLED || event == REPORT_WAITING || event == REPORT_PAUSED
@@ -115,6 +118,8 @@ void wrapper_start(wrapper_t *wrapper, char *const *command)
                     == TRAIN_OK
                 && program_start(program, command, wrapper->starter, wrapper->survivor_mark.text)
                        == TRAIN_OK;
+    if (runs)
+        output_watch_open(&program->watch, wrapper->settings, program->shared);
     failure_t *cause = runs ? NULL : or_die(schema_create(&failure_schema, NULL));
     if (cause)
         string_assign(&cause->message, train_last_error());
@@ -263,6 +268,12 @@ static void watch_pace(wrapper_t *wrapper, double now)
                     (report_t){.event = level == STALL_NONE ? REPORT_ALIVE : REPORT_STILL});
         wrapper->last_heartbeat = now;
     }
+    if (level >= STALL_TIMEOUT && pace->still_s >= LEAST_STALL_WARNING_S && wrapper->place.rank == 0
+        && !wrapper->told_of_silence && atomic_load(&program->shared->phase) == PHASE_UNKNOWN
+        && !output_watch_has_begun(&program->watch)) {
+        wrapper->told_of_silence = true;
+        wrapper->on_output(wrapper->data, CHANNEL_STDERR, SILENCE_NOTICE, strlen(SILENCE_NOTICE));
+    }
     wrapper->stall_level = level;
     wrapper->last_turn = now;
 }
@@ -352,5 +363,6 @@ void wrapper_finish(wrapper_t *wrapper)
         survivor_leave_mark(wrapper->survivor_mark.text);
     program_kill(&wrapper->program);
     read_output(wrapper);
+    output_watch_close(&wrapper->program.watch);
     buffer_free(&wrapper->program.tail);
 }

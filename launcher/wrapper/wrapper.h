@@ -46,7 +46,7 @@ typedef struct wrapper {
 
     int stop_signal, control_signals;
     bool told_of_trial, told_of_crash, told_of_end, told_of_drain, told_of_stop, told_is_saving;
-    bool told_to_relink;
+    bool told_to_relink, told_of_silence;
     unsigned examinations; /* that have been asked for, and made */
     double drain_deadline;
 } wrapper_t;

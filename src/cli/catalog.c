@@ -168,8 +168,15 @@ json_t *storage_find_trials(const char *storage, const char *target)
 static json_t *find_target(const command_line_t *given, const char *storage, const char *target)
 {
     json_auto_t *below = or_die(json_array());
+    path_t folder = path_absolute(target ? target : ".");
+    if (target && path_is_sweep(folder.text)) {
+        const char *name = path_base_name(folder.text);
+        return storage_find_trials(
+            path_parent(folder.text).text,
+            path_format("%.*s", (int)(strlen(name) - strlen(SWEEP_SUFFIX)), name).text);
+    }
     if (target && path_is_directory(target))
-        find_below(path_absolute(target).text, 2, below);
+        find_below(folder.text, 2, below);
     if (target && json_array_size(below)
         && (!flag_values(given, "storage") || strchr(target, '/')
             || path_exists(path_join(target, TRIAL_FILE).text)))

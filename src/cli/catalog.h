@@ -69,6 +69,8 @@ catalog_t catalog_open_named(const command_line_t *given, const char *word);
  */
 bool catalog_open_tensors(const command_line_t *given, path_t *path, catalog_t *catalog);
 
+/* Was it found because `target`, which may be NULL, is the name or the path of its sweep? */
+bool entry_is_meant_as_sweep(const entry_t *entry, const char *target);
 /* One of "last", "min", "max" or their steps; NULL if the trial lacks the metric. */
 json_t *entry_metric(const entry_t *entry, const char *name, const char *key);
 /* A column of `ls`, a parameter, or a metric's last value, as a new reference; or NULL. */

@@ -11,6 +11,14 @@ json_t *entry_metric(const entry_t *entry, const char *name, const char *key)
                                                                : metric;
 }
 
+bool entry_is_meant_as_sweep(const entry_t *entry, const char *target)
+{
+    const train_trial_t *trial = entry->trial;
+    path_t sweep;
+    return target && sweep_of(trial->info.directory, &trial->record, &sweep)
+           && (is_of_sweep(trial->info.name, target) || path_is_sweep(path_absolute(target).text));
+}
+
 json_t *entry_annotations(const entry_t *entry, const char *key)
 {
     return json_object_get(entry->annotations, key);

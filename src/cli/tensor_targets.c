@@ -35,30 +35,29 @@ static catalog_t open_one(const command_line_t *given, const char *target)
     catalog_t catalog = catalog_open_target(given, target, true);
     path_t sweep, winner;
     const train_trial_t *trial = catalog.count ? catalog.entries->trial : NULL;
-    if (!target || !trial || !sweep_of(trial->info.directory, &trial->record, &sweep)
-        || !is_of_sweep(trial->info.name, target))
+    if (!trial || !entry_is_meant_as_sweep(catalog.entries, target)
+        || !sweep_of(trial->info.directory, &trial->record, &sweep))
         return catalog;
     catalog_close(&catalog);
-    if (sweep_find_winner(sweep.text, &winner) == TRAIN_OK)
-        return catalog_open_target(given, winner.text, true);
-    say("%s", train_last_error());
-    return (catalog_t){0};
+    if (sweep_find_winner(sweep.text, &winner) != TRAIN_OK) {
+        say("%s", train_last_error());
+        return (catalog_t){0};
+    }
+    say("taking the sweep's winner, %s", path_base_name(winner.text));
+    return catalog_open_target(given, winner.text, true);
 }
 
 bool catalog_open_tensors(const command_line_t *given, path_t *path, catalog_t *catalog)
 {
     const char *target = json_string_value(json_array_get(given->targets, 0));
     const char *selector = target ? address_find_selector(target) : NULL;
-    path_t word = path_format("%.*s", (int)(selector ? selector - target : PATH_MAX),
-                              target ? target : ""),
-           winner;
+    path_t word =
+        path_format("%.*s", (int)(selector ? selector - target : PATH_MAX), target ? target : "");
     bool is_sweep = path_is_sweep(path_absolute(word.text).text);
     *path = path_format("%s", !selector && !is_sweep && target_with_tensors(target) ? target : "");
     if (*path->text)
         return true;
-    if (is_sweep && sweep_find_winner(path_absolute(word.text).text, &winner) != TRAIN_OK)
-        return !complain(EXIT_BAD_TRIAL);
-    *catalog = open_one(given, is_sweep ? winner.text : target ? word.text : NULL);
+    *catalog = open_one(given, target ? word.text : NULL);
     checkpoint_address_t address;
     if (!catalog->count || !selector)
         return catalog->count;

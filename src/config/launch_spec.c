@@ -14,8 +14,10 @@ static const field_t slot_fields[] = {
 static const schema_t slot_schema = {sizeof(rank_slot_t), slot_fields};
 
 static const field_t pruning_fields[] = {
-    {FIELD(pruning_t, pruner)}, {FIELD(pruning_t, directory)}, {FIELD(pruning_t, metric)},
-    {FIELD(pruning_t, mode)},   {FIELD(pruning_t, trial)},     {0},
+    {FIELD(pruning_t, pruner)},      {FIELD(pruning_t, directory)},
+    {FIELD(pruning_t, metric)},      {FIELD(pruning_t, mode)},
+    {FIELD(pruning_t, trial)},       {FIELD(pruning_t, scores_best)},
+    {FIELD(pruning_t, runs_to_end)}, {0},
 };
 const schema_t pruning_schema = {sizeof(pruning_t), pruning_fields};
 
@@ -34,6 +36,7 @@ static const field_t launch_spec_fields[] = {
     {FIELD(launch_spec_t, restarts)},
     {FIELD_AS("snapshots_go_to", launch_spec_t, local_storage)},
     {FIELD(launch_spec_t, survivors_dir)},
+    {FIELD(launch_spec_t, used_params)},
     {FIELD(launch_spec_t, requeued_jobs)},
     {NESTED(FIELD_OBJECT, launch_spec_t, pruning, pruning_schema)},
     {0},

@@ -20,7 +20,9 @@ typedef struct rank_slot {
 typedef struct pruning {
     json_t *source;
     char *pruner, *directory, *metric, *mode;
-    int64_t trial; /* its index in the sweep */
+    int64_t trial;    /* its point's index in the sweep. Trials of one point share their fate */
+    bool scores_best; /* so far, and not its latest value */
+    bool runs_to_end; /* it is stopped only for being poor */
 } pruning_t;
 
 typedef struct launch_spec {
@@ -33,6 +35,7 @@ typedef struct launch_spec {
     bool hosts_from_scheduler; /* the list of hosts is a part of the allocation */
     int gpus_from_slurm; /* for each rank: Slurm picks them, and the hosts and CPUs with them */
     pruning_t *pruning;
+    json_t *used_params;     /* by name, those that are in the program's arguments */
     strings_t requeued_jobs; /* the scheduler's, whose trials are waiting for them */
 
     /* For torch.distributed. */

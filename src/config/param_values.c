@@ -42,9 +42,28 @@ static bool names_non_finite(const char *text)
            || text_equals(text, "NaN");
 }
 
+/* As in 1_440_000. False, with any text in `plain`, unless each stands between two digits. */
+static bool drop_underscores(const char *text, char *plain, size_t size)
+{
+    if (!strchr(text, '_') || strlen(text) >= size)
+        return false;
+    for (const char *at = text; *at; at++) {
+        if (*at != '_')
+            *plain++ = *at;
+        else if (at == text || !is_digit(at[-1]) || !is_digit(at[1]))
+            return false;
+    }
+    *plain = '\0';
+    return true;
+}
+
 bool param_convert(const json_t *given, bool is_typed, param_type_t type, void *value)
 {
     const char *text = json_string_value(given);
+    char plain[2 * NUMBER_ROOM];
+    if (text && (type == PARAM_INT || type == PARAM_DOUBLE)
+        && drop_underscores(text, plain, sizeof plain))
+        return convert_text(plain, type, value);
     if (text && (!is_typed || type == PARAM_STRING || names_non_finite(text)))
         return convert_text(text, type, value);
     if (type == PARAM_BOOL && json_is_boolean(given))
@@ -72,6 +91,21 @@ json_t *param_to_json(param_type_t type, const void *value)
     char text[NUMBER_ROOM];
     *number_format(text, number) = '\0';
     return isfinite(number) ? json_real(number) : json_string(text);
+}
+
+json_t *param_likeliest_value(const char *text)
+{
+    json_t *value;
+    if (json_read(text, strlen(text), 0, NULL, &value) == TRAIN_ERR_MEMORY)
+        return NULL;
+    if (value && !json_is_string(value) && !json_is_null(value)
+        && json_depth(value) < DEEPEST_NESTING)
+        return value;
+    json_decref(value);
+    double number;
+    if (*text == '.' && text_to_number(text, &number) && isfinite(number))
+        return json_real(number);
+    return json_string(text);
 }
 
 param_type_t param_type_of(const json_t *model)

@@ -29,3 +29,6 @@ json_t *param_list_from_text(const char *text);
 
 /* Sets the error text, for a value of that type or a list of them. */
 train_status_t param_refuse(const char *name, param_type_t type, bool is_list, json_t *given);
+
+/* What a text of --set most likely stands for. NULL if memory ran out. */
+json_t *param_likeliest_value(const char *text);

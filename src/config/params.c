@@ -11,33 +11,16 @@ typedef struct given {
     bool is_typed;
 } given_t;
 
-train_status_t params_init(params_t *params, const settings_t *settings)
-{
-    pthread_mutex_init(&params->mutex, NULL);
-    params->settings = settings;
-    params->read = json_object();
-    params->set_lists = json_object();
-    FOR_EACH_MEMBER (settings->set, name, value) {
-        const char *text = json_string_value(value);
-        bool is_list = (text && *text && strchr("[({", *text))
-                       || json_is_array(json_object_get(settings->given_params, name));
-        if (text && is_list
-            && json_object_set_new(params->set_lists, name, param_list_from_text(text)))
-            return FAIL_MEMORY();
-    }
-    return params->read && params->set_lists ? TRAIN_OK : FAIL_MEMORY();
-}
-
 static given_t look_up(const params_t *params, const char *name)
 {
     const json_t *holder = NULL;
-    json_t *value = json_object_get(params->settings->set, name);
+    json_t *value = json_object_get(params->resolved.set, name);
     if (!value)
         value = param_tree_find(params->set_lists, name, &holder);
     /* A list replaces the files' whole, but an object only adds to theirs. */
     return value || json_is_array(holder)
                ? (given_t){value, false}
-               : (given_t){param_tree_find(params->settings->given_params, name, NULL), true};
+               : (given_t){param_tree_find(params->resolved.given, name, NULL), true};
 }
 
 /* The first reading of a name is the one that is recorded. */
@@ -59,6 +42,33 @@ static bool note_reading(params_t *params, const char *name, const json_t *value
     }
     pthread_mutex_unlock(&params->mutex);
     return noted;
+}
+
+train_status_t params_init(params_t *params, const settings_t *settings)
+{
+    pthread_mutex_init(&params->mutex, NULL);
+    params->settings = settings;
+    params->read = json_object();
+    params->set_lists = json_object();
+    TRY(references_resolve(settings->set, settings->given_params, &params->resolved));
+    FOR_EACH_MEMBER (params->resolved.set, name, value) {
+        const char *text = json_string_value(value);
+        bool is_list = (text && *text && strchr("[({", *text))
+                       || json_is_array(json_object_get(params->resolved.given, name));
+        if (text && is_list
+            && json_object_set_new(params->set_lists, name, param_list_from_text(text)))
+            return FAIL_MEMORY();
+    }
+    return params->read && params->set_lists ? params_note_used(params, params->resolved.used)
+                                             : FAIL_MEMORY();
+}
+
+train_status_t params_note_used(params_t *params, json_t *used)
+{
+    FOR_EACH_MEMBER (used, name, value)
+        if (!note_reading(params, name, value))
+            return FAIL_MEMORY();
+    return TRAIN_OK;
 }
 
 static train_status_t check_arguments(const char *name, bool has_pointers)
@@ -129,8 +139,8 @@ static train_status_t find_list(const params_t *params, const char *name, param_
     if (!(*items = is_given ? converted_list(given, type) : json_deep_copy(by_default)))
         return is_given ? param_refuse(name, type, true, given.value) : FAIL_MEMORY();
     if (given.is_typed)
-        TRY(change_items(*items, name, type, params->settings->given_params, true));
-    return change_items(*items, name, type, params->settings->set, false);
+        TRY(change_items(*items, name, type, params->resolved.given, true));
+    return change_items(*items, name, type, params->resolved.set, false);
 }
 
 /* With the mutex held. A program may read a list in every step, so each is kept once. */

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "config/param_values.h"
+#include "config/references.h"
 #include "config/settings.h"
 
 typedef struct params {
     pthread_mutex_t mutex;
     const settings_t *settings;
+    resolved_t resolved;
     json_t *set_lists; /* what --set has given as a list or an object, parsed */
     /* The lists that the program has been given, which last for ever. */
     LIST_OF(struct kept_list {
@@ -22,6 +24,10 @@ typedef struct params {
 
 /* The settings must outlive the parameters. */
 train_status_t params_init(params_t *params, const settings_t *settings);
+
+/* Counts as read the members of an object, which may be NULL. They reach the program in another
+ * way. */
+train_status_t params_note_used(params_t *params, json_t *used);
 
 /* `value` points to a double, an int64_t, a bool or a const char *, as `type` says. */
 train_status_t params_read(params_t *params, const char *name, param_type_t type, void *value);

@@ -3,7 +3,9 @@
 #include "config/documents/document.h"
 #include "config/launch_spec.h"
 #include "config/param_tree.h"
+#include "config/param_values.h"
 #include "config/recorded.h"
+#include "config/references.h"
 #include "config/values.h"
 
 /* They end up in trial.json, which must stay readable and cheap to write. */
@@ -290,8 +292,12 @@ static train_status_t stack_layers(json_t *settings, json_t *variables, json_t *
     TRY(add_lower_layer(settings, options));
     status = read_params(settings, notes);
     TRY(has_params_variable ? blame_variable(status, "params") : status);
+    TRY(references_add_variables(settings, json_object_get(settings, "given_params")));
     TRY(leave_out_hidden(settings, notes));
-    return check_limits(settings);
+    TRY(check_limits(settings));
+    resolved_auto_t unused;
+    return references_resolve(json_object_get(settings, "set"),
+                              json_object_get(settings, "given_params"), &unused);
 }
 
 static train_status_t check_starting_point(const settings_t *settings)
@@ -351,27 +357,14 @@ bool settings_allow_restarts(const settings_t *settings)
     return settings->max_restarts || settings->spare_hosts || settings->min_ranks;
 }
 
-static json_t *likeliest_value(const char *text)
-{
-    json_t *value;
-    if (json_read(text, strlen(text), 0, NULL, &value) == TRAIN_ERR_MEMORY)
-        return NULL;
-    if (value && !json_is_string(value) && !json_is_null(value)
-        && json_depth(value) < DEEPEST_NESTING)
-        return value;
-    json_decref(value);
-    double number;
-    if (*text == '.' && text_to_number(text, &number) && isfinite(number))
-        return json_real(number);
-    return json_string(text);
-}
-
 json_t *settings_given_params(const settings_t *settings)
 {
-    json_t *params =
-        settings->given_params ? document_as_written(settings->given_params) : json_object();
-    FOR_EACH_MEMBER (settings->set, name, text)
-        json_object_set_new(params, name, likeliest_value(json_string_value(text)));
+    resolved_auto_t resolved;
+    if (references_resolve(settings->set, settings->given_params, &resolved) == TRAIN_ERR_MEMORY)
+        return NULL;
+    json_t *params = resolved.given ? document_as_written(resolved.given) : json_object();
+    FOR_EACH_MEMBER (resolved.set, name, text)
+        json_object_set_new(params, name, param_likeliest_value(json_string_value(text)));
     return params;
 }
 

@@ -58,6 +58,7 @@ typedef struct settings {
     bool dry_run, check;
 
     double sample_every; /* it has a default */
+    strings_t scan;
     char *show_ranks;
     bool rank_prefix, quiet;
 

@@ -18,6 +18,7 @@ typedef enum setting_type {
     TYPE_OBJECT,      /* JSON */
     TYPE_ASSIGNMENTS, /* KEY=VALUE; repeats. Kept as an object */
     TYPE_LIST,        /* repeats */
+    TYPE_PATTERNS,    /* the same, though a variable gives only one */
     TYPE_GUARDS,      /* a list of what guard_rule_parse takes */
     TYPE_RANKING,     /* NAME, NAME:min or NAME:max */
     TYPE_RANKS,       /* all, none, or a list such as 0,4-7 */

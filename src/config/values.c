@@ -206,6 +206,7 @@ static train_status_t refuse(const setting_t *setting, const char *origin, const
         [TYPE_OBJECT] = "a JSON object",
         [TYPE_ASSIGNMENTS] = "KEY=VALUE",
         [TYPE_LIST] = "text",
+        [TYPE_PATTERNS] = "text",
         [TYPE_RANKING] = "NAME, NAME:min or NAME:max",
         [TYPE_RANKS] = "all, none, or ranks such as 0,4-7",
         [TYPE_STEPS] = "steps such as 10:20",
@@ -323,6 +324,7 @@ train_status_t setting_put_text(json_t *settings, const setting_t *setting, cons
         break;
     case TYPE_FILES:
     case TYPE_LIST:
+    case TYPE_PATTERNS:
     case TYPE_GUARDS:
         if (setting->type != TYPE_LIST && !is_acceptable(setting, text))
             break;
@@ -358,7 +360,7 @@ train_status_t setting_put_json(json_t *settings, const setting_t *setting, json
     if (json_is_object(value) && type == TYPE_ASSIGNMENTS)
         return put_assignment_object(collection(settings, setting), value);
     if (json_is_array(value)
-        && (type == TYPE_LIST || type == TYPE_GUARDS || type == TYPE_FILES
+        && (type == TYPE_LIST || type == TYPE_PATTERNS || type == TYPE_GUARDS || type == TYPE_FILES
             || type == TYPE_ASSIGNMENTS)) {
         for (size_t i = 0; i < json_array_size(value); i++)
             TRY(setting_put_json(settings, setting, json_array_get(value, i), origin));

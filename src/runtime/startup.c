@@ -45,6 +45,9 @@ static train_status_t read_settings(startup_t *startup, const train_options_t *o
     TRY(status);
     TRY(settings_resolve(startup->launch.source, options, false, &startup->settings));
     settings_warn(&startup->settings);
+    if (startup->settings.scan.count && json_object_get(startup->launch.source, "scan"))
+        return FAIL(TRAIN_ERR_SETTING, "--scan is for a program that does not use libtrain. Leave "
+                                       "it out, and log those numbers with train_log");
     return TRAIN_OK;
 }
 
@@ -143,7 +146,8 @@ static train_status_t adopt(train_context_t *ctx, const json_t *from_root)
     ctx->publisher.store.trash = (trash_t){stopping_is_in_grace_period, .data = ctx};
     if (ctx->layout.rank == 0 && ctx->settings.keep_by && !ctx->publisher.retention.keep)
         say("--keep-by has no effect without --keep: every checkpoint is kept");
-    return params_init(&ctx->params, &ctx->settings);
+    TRY(params_init(&ctx->params, &ctx->settings));
+    return params_note_used(&ctx->params, ctx->launch.used_params);
 }
 
 static train_status_t share_facts(const startup_t *startup)

@@ -4,6 +4,7 @@
 #include "tune/sweep_file.h"
 
 #define SCORE_PREFIX "trial_"
+#define WRITING_TAKES_AT_MOST_S 1.0
 
 typedef struct asha {
     const char *directory; /* the sweep's */
@@ -76,18 +77,26 @@ static train_status_t find_cutoff(const asha_t *asha, const char *rung, const ch
     return merits ? status : FAIL_MEMORY();
 }
 
+/* One that stays damaged is of a writer that was killed. */
+static bool read_decision(const char *path, bool *stop)
+{
+    json_auto_t *entry = NULL;
+    for (double deadline = clock_now() + WRITING_TAKES_AT_MOST_S;
+         path_exists(path) && json_load_object(path, &entry) != TRAIN_OK && clock_now() < deadline;)
+        clock_sleep(WRITING_TAKES_AT_MOST_S / 100);
+    *stop = entry ? json_get_bool(entry, "stopped") : *stop;
+    return entry;
+}
+
 static train_status_t decide_at_rung(const asha_t *asha, int64_t time, double score, bool *stop)
 {
     path_t rung = path_format("%s/rung_%" PRId64, asha->directory, time);
     path_t name = path_format(SCORE_PREFIX "%05" PRId64 ".json", asha->trial),
            path = path_join(rung.text, name.text);
-    json_t *earlier;
-    /* A trial that was resumed from before this rung gets the same answer again. */
-    if (path_exists(path.text) && json_load_object(path.text, &earlier) == TRAIN_OK) {
-        *stop = json_get_bool(earlier, "stopped");
-        json_decref(earlier);
+    /* A trial that was resumed from before this rung gets the same answer, and so does another
+     * seed. */
+    if (read_decision(path.text, stop))
         return TRAIN_OK;
-    }
     if (!path_is_directory(asha->directory))
         return FAIL(TRAIN_ERR_IO, "rank 0 cannot see the sweep's directory, %s", asha->directory);
     double cutoff;
@@ -101,7 +110,11 @@ static train_status_t decide_at_rung(const asha_t *asha, int64_t time, double sc
     buffer_append_text(&text, ",\"cutoff\":");
     buffer_append_json_number(&text, asha->higher_is_better ? cutoff : -cutoff);
     buffer_printf(&text, ",\"stopped\":%s}\n", *stop ? "true" : "false");
-    return text.failed ? FAIL_MEMORY() : file_replace(path.text, text.data, text.size, false);
+    if (text.failed)
+        return FAIL_MEMORY();
+    bool is_stored = file_store(path.text, O_EXCL, text.data, text.size, false) == TRAIN_OK
+                     || read_decision(path.text, stop);
+    return is_stored ? TRAIN_OK : file_replace(path.text, text.data, text.size, false);
 }
 
 static train_status_t decide(const pruning_t *pruning, int64_t reports, double score,

@@ -1,14 +1,9 @@
 /* Which parameters mattered. */
 #pragma once
 
-#include "tune/space.h"
+#include "store/choice/standing.h"
 
-typedef struct scored_values {
-    const json_t *values; /* one for each domain */
-    double merit;         /* not NaN */
-} scored_values_t;
-
-/* The share of the differences between the trials' ranks that this domain explains by itself,
- * beyond what chance would. NaN if there are too few trials to tell, or memory ran out. */
-double domain_importance(const space_t *space, size_t domain, const scored_values_t *trials,
-                         size_t count);
+/* An object with the share of the differences in score that each differing parameter explains. They
+ * come to at most 1. `params` has each trial's object of them, at its standing's index. NULL if the
+ * trials are too few to tell, or memory ran out. */
+json_t *importance_find(const standing_t *ranked, size_t count, const json_t *params);

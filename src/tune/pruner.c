@@ -19,9 +19,15 @@ void pruner_run_observe(void *data, const row_t *row)
     if (!score || (run->reports && row->head.step <= run->last_step) || atomic_load(&run->decision))
         return;
     run->last_step = row->head.step;
+    const pruning_t *pruning = run->pruning;
+    bool keeps_earlier = pruning->scores_best && run->reports
+                         && (text_equals(pruning->mode, "max") ? run->score > score->value
+                                                               : run->score < score->value);
+    run->score = keeps_earlier ? run->score : score->value;
     train_stop_reason_t decision;
-    if (error_report(run->pruner->decide(run->pruning, ++run->reports, score->value, &decision))
-        == TRAIN_OK)
+    if (error_report(run->pruner->decide(pruning, ++run->reports, run->score, &decision))
+            == TRAIN_OK
+        && !(decision == TRAIN_STOP_COMPLETE && pruning->runs_to_end))
         atomic_store(&run->decision, decision);
 }
 

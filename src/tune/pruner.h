@@ -26,6 +26,7 @@ typedef struct pruner_run {
     const pruning_t *pruning;
     const name_t *metric;
     int64_t reports, last_step;
+    double score;
     int64_t earlier_reports; /* in attempts before this one */
     atomic_int decision;     /* a train_stop_reason_t, for any thread to read */
 } pruner_run_t;

@@ -11,9 +11,9 @@ enum {
 
 typedef struct searcher {
     const char *name; /* as "search" gives it in a sweep's file */
-    /* It has one of these two. The first gives an array, with a value for each domain. The second
-     * learns from the trials so far, and sets a point. */
-    json_t *(*draw)(const space_t *space, int64_t seed, int64_t index);
+    /* It has one of these two. The first gives an array of `count` points, each an array with a
+     * value for each domain. The second learns from the trials so far, and sets a point. */
+    json_t *(*draw)(const space_t *space, int64_t seed, int64_t count, bool may_repeat);
     propose_f propose;
 } searcher_t;
 

@@ -22,6 +22,9 @@ typedef struct domain {
     const json_t *source;
     const json_t *values;      /* the list, or the two numbers */
     const json_t *weights, *q; /* NULL unless given */
+    /* For one inside an item of another's list: that one's source, and which item. */
+    const json_t *parent;
+    size_t option, order; /* the second is its place in the tree */
 } domain_t;
 
 typedef struct space {
@@ -40,10 +43,18 @@ static inline bool domain_is_list(const domain_t *domain)
 train_status_t space_read(space_t *space, json_t *tree, const char **key);
 void space_free(space_t *space);
 
+/* Of a domain that has a parent, which comes before it. */
+size_t space_parent_of(const space_t *space, size_t domain);
+/* Do the values of the domains before it choose the item that it is inside, if any? */
+bool space_uses(const space_t *space, size_t domain, const json_t *values);
+
 /* `values` is an array, with one for each domain. The first gives the tree with those in place, and
- * the second the same under dotted names, in their order. NULL if memory ran out. */
+ * the second has that under dotted names, in their order. NULL if memory ran out. */
 json_t *space_fill(const space_t *space, const json_t *values);
-json_t *space_fill_flat(const space_t *space, const json_t *values);
+json_t *space_flatten(json_t *filled);
+
+/* One domain's part of that. */
+json_t *space_fill_domain(const space_t *space, size_t domain, const json_t *values);
 
 /* domain.c */
 

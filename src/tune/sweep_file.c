@@ -27,7 +27,9 @@ train_status_t sweep_check_count(const char *path, const json_t *object, const c
 /* Draws and grids follow the order of the parameters, so that must not be the file's. */
 static int compare_names(const void *left, const void *right)
 {
-    return strcmp(((const domain_t *)left)->name, ((const domain_t *)right)->name);
+    const domain_t *a = left, *b = right;
+    int order = strcmp(a->name, b->name);
+    return order ? order : (a->order > b->order) - (a->order < b->order);
 }
 
 static train_status_t read_space(const char *path, sweep_file_t *file)
@@ -40,6 +42,37 @@ static train_status_t read_space(const char *path, sweep_file_t *file)
     if (status != TRAIN_OK)
         return json_fail_at(status, path, "space", key);
     ARRAY_SORT(file->space.all, file->space.count, compare_names);
+    return TRAIN_OK;
+}
+
+/* Every combination of its lists. */
+static train_status_t read_repeats(const char *path, sweep_file_t *file)
+{
+    json_t *repeat = json_object_get(file->own, "repeat");
+    TRY(json_assign(&file->repeats, json_pack("[{}]")));
+    if (repeat && !json_object_size(repeat))
+        return SWEEP_REFUSE(NULL, "repeat",
+                            "\"repeat\" must name a parameter, as in {\"seed\": [1, 2, 3]}");
+    FOR_EACH_MEMBER (repeat, name, values) {
+        json_auto_t *all = json_array();
+        if (!json_array_size(values)
+            || json_array_size(values) * json_array_size(file->repeats) > MOST_TRIALS)
+            return SWEEP_REFUSE(
+                "repeat", name,
+                "\"%.200s\": expected a list of one value or more, for at most %d trials", name,
+                MOST_TRIALS);
+        for (size_t d = 0; d < file->space.count; d++)
+            if (text_equals(file->space.all[d].name, name))
+                return SWEEP_REFUSE("repeat", name, "\"%.200s\" varies in \"space\" too", name);
+        FOR_EACH_ITEM (file->repeats, index, earlier) {
+            FOR_EACH_ITEM (values, place, value) {
+                json_auto_t *own = json_copy(earlier);
+                if (json_object_set(own, name, value) != 0 || json_array_append(all, own) != 0)
+                    return FAIL_MEMORY();
+            }
+        }
+        SWAP(file->repeats, all);
+    }
     return TRAIN_OK;
 }
 
@@ -64,11 +97,13 @@ static train_status_t read_search(const char *path, sweep_file_t *file, int64_t 
         return SWEEP_REFUSE(NULL, "search",
                             "\"%s\" needs a \"metric\" to go by, and a number of \"samples\"",
                             file->searcher->name);
-    file->trial_count =
+    file->point_count =
         (learns ? 1 : space_grid_size(&file->space)) * json_get_int(file->own, "samples", 1);
-    if (file->trial_count > MOST_TRIALS)
+    if (!file->point_count)
+        return FAIL_MEMORY();
+    if (file->point_count * (int64_t)json_array_size(file->repeats) > MOST_TRIALS)
         return SWEEP_REFUSE(NULL, "space", "this comes to more than %d trials", MOST_TRIALS);
-    file->trial_count = MIN(file->trial_count, most_trials);
+    file->point_count = MIN(file->point_count, most_trials);
     return TRAIN_OK;
 }
 
@@ -76,6 +111,12 @@ static train_status_t read_metric(const char *path, sweep_file_t *file)
 {
     bool has_metric = json_object_get(file->own, "metric"),
          has_mode = json_object_get(file->own, "mode");
+    const json_t *scope = json_object_get(file->own, "scope");
+    file->scores_best = text_equals(json_string_value(scope), "best");
+    if (scope
+        && (!has_metric || (!file->scores_best && !text_equals(json_string_value(scope), "last"))))
+        return SWEEP_REFUSE(NULL, "scope",
+                            "\"scope\" needs a \"metric\", and must be \"last\" or \"best\"");
     if (!has_metric && !has_mode)
         return TRAIN_OK;
     file->metric = json_get_text(file->own, "metric", "");
@@ -98,17 +139,19 @@ train_status_t sweep_file_load(const char *path, sweep_file_t *file, buffer_t *n
     int64_t most_trials = MOST_TRIALS;
     *file = (sweep_file_t){0};
     TRY(document_load(path, &file->source, notes));
-    if (wandb_is_meant(file->source))
+    file->is_of_wandb = wandb_is_meant(file->source);
+    if (file->is_of_wandb)
         TRY(wandb_translate(path, file->source, &file->own, &most_trials, notes));
     else
         file->own = json_incref(file->source);
-    path_t known = path_format(" space samples seed search metric mode ");
+    path_t known = path_format(" space samples seed search metric mode scope repeat ");
     for (const pruner_t *const *each = pruners; *each; each++) {
         known = path_format("%s%s ", known.text, (*each)->name);
         file->pruner = json_object_get(file->own, (*each)->name) ? *each : file->pruner;
     }
     TRY(sweep_check_keys(path, file->own, NULL, known.text));
     TRY(read_space(path, file));
+    TRY(read_repeats(path, file));
     TRY(read_search(path, file, most_trials));
     TRY(read_metric(path, file));
     if (file->pruner && !file->metric)
@@ -146,6 +189,7 @@ bool sweep_files_match(json_t *one, json_t *other)
 void sweep_file_free(sweep_file_t *file)
 {
     space_free(&file->space);
+    json_decref(file->repeats);
     json_decref(file->own);
     json_decref(file->source);
 }

@@ -8,7 +8,10 @@ typedef struct sweep_file {
     json_t *source; /* as it was written */
     json_t *own;    /* the same in our own keys. All else borrows from it */
     space_t space;
-    int64_t trial_count, seed;
+    int64_t point_count, seed;
+    json_t *repeats;  /* an array of objects of parameters. Each point runs once with each */
+    bool scores_best; /* not the last value */
+    bool is_of_wandb;
     bool has_seed;
     const char *metric, *mode; /* both NULL, or neither */
     const searcher_t *searcher;

@@ -118,10 +118,30 @@ static train_status_t translate_range(const translator_t *self, const char *name
 static train_status_t translate_all(translator_t *self, json_t *parameters, json_t **space);
 
 static train_status_t translate_one(translator_t *self, const char *name, json_t *given,
+                                    json_t **out);
+
+/* A range inside an object among a parameter's values is drawn only with that one. */
+static train_status_t translate_inside(translator_t *self, json_t *object)
+{
+    FOR_EACH_MEMBER (object, name, given) {
+        bool is_range = json_is_array(json_object_get(given, "values"))
+                        || json_object_get(given, "distribution")
+                        || (json_is_number(json_object_get(given, "min"))
+                            && json_is_number(json_object_get(given, "max")));
+        json_auto_t *translated = NULL;
+        TRY(is_range ? translate_one(self, name, given, &translated)
+                     : translate_inside(self, given));
+        if (is_range && json_object_set(object, name, translated) != 0)
+            return FAIL_MEMORY();
+    }
+    return TRAIN_OK;
+}
+
+static train_status_t translate_one(translator_t *self, const char *name, json_t *given,
                                     json_t **out)
 {
-    json_t *values = json_object_get(given, "values"),
-           *weights = json_object_get(given, "probabilities");
+    json_auto_t *values = json_deep_copy(json_object_get(given, "values"));
+    json_t *weights = json_object_get(given, "probabilities");
     if (json_object_get(given, "parameters")) {
         note_ignored(self, given, name, " parameters ");
         return translate_all(self, json_object_get(given, "parameters"), out);
@@ -133,6 +153,8 @@ static train_status_t translate_one(translator_t *self, const char *name, json_t
         note_ignored(self, given, name,
                      self->is_grid ? " values distribution "
                                    : " values distribution probabilities ");
+        FOR_EACH_ITEM (values, index, item)
+            TRY(translate_inside(self, item));
         *out = json_pack("{sO}", self->is_grid ? "grid" : "choice", values);
         if (weights && !self->is_grid)
             json_object_set(*out, "weights", weights);
@@ -208,7 +230,9 @@ static train_status_t translate(translator_t *self, json_t *source, json_t *own)
     if (is_bayes && !metric)
         return SWEEP_REFUSE(NULL, "method", "the method bayes needs a \"metric\"");
     TRY(sweep_check_count(path, source, NULL, "run_cap"));
-    note_ignored(self, source, "", " method metric parameters early_terminate run_cap seed ");
+    note_ignored(
+        self, source, "",
+        " method metric parameters early_terminate run_cap seed program command scope repeat ");
     json_auto_t *space = NULL;
     TRY(translate_all(self, json_object_get(source, "parameters"), &space));
     if (json_object_set(own, "space", space) != 0)
@@ -217,8 +241,9 @@ static train_status_t translate(translator_t *self, json_t *source, json_t *own)
     json_object_set_new(
         own, "samples",
         json_integer(self->is_grid ? 1 : json_get_int(source, "run_cap", USUAL_RUN_CAP)));
-    if (json_object_get(source, "seed"))
-        json_object_set(own, "seed", json_object_get(source, "seed"));
+    FOR_EACH_MEMBER (source, key, value)
+        if (text_equals(key, "seed") || text_equals(key, "scope") || text_equals(key, "repeat"))
+            json_object_set(own, key, value);
     TRY(metric ? translate_metric(self, metric, own) : TRAIN_OK);
     return rule ? translate_stopping(self, rule, own) : TRAIN_OK;
 }

@@ -73,14 +73,15 @@ static void read_file(const char *path)
     sweep_file_t sweep;
     buffer_auto_t notes = {0};
     if (sweep_file_load(path, &sweep, &notes) == TRAIN_OK) {
-        REQUIRE(sweep.trial_count > 0);
+        REQUIRE(sweep.point_count > 0);
         json_auto_t *values = json_array();
         for (size_t i = 0; i < sweep.space.count; i++)
             REQUIRE(json_array_append_new(values, domain_at(&sweep.space.all[i], i % 2 ? 0 : 0.999))
                     == 0);
-        json_decref(space_fill_flat(&sweep.space, values));
+        json_auto_t *filled = space_fill(&sweep.space, values);
+        json_decref(space_flatten(filled));
         json_decref(sweep.searcher->draw
-                        ? sweep.searcher->draw(&sweep.space, 1, sweep.trial_count - 1)
+                        ? sweep.searcher->draw(&sweep.space, 1, MIN(sweep.point_count, 20), false)
                         : NULL);
     }
     sweep_file_free(&sweep);

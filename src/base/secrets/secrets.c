@@ -31,19 +31,20 @@ static void share(const known_t *known)
         }
 }
 
-static void remember(const char *text, size_t size)
+static void remember_as(const char *text, size_t size, bool is_distinct)
 {
     const known_t *first = atomic_load(&newest);
     if (size < LEAST_KNOWN_BYTES || atomic_load(&known_count) >= MOST_KNOWN)
         return;
     for (const known_t *known = first; known; known = known->next)
-        if (known->size == size && !memcmp(known->text, text, size))
+        if (known->size == size && !memcmp(known->text, text, size)
+            && known->is_distinct >= is_distinct)
             return;
     known_t *added = malloc(sizeof *added + size);
     if (!added)
         return;
     added->size = size;
-    added->is_distinct = secret_is_distinct(text, size);
+    added->is_distinct = is_distinct;
     memcpy(added->text, text, size);
     do
         added->next = first;
@@ -51,6 +52,17 @@ static void remember(const char *text, size_t size)
     atomic_fetch_add(&known_count, 1);
     atomic_store(&starts_known[(uint8_t)*text], true);
     share(added);
+}
+
+static void remember(const char *text, size_t size)
+{
+    remember_as(text, size, secret_is_distinct(text, size));
+}
+
+void secrets_note_copied(const char *name, const char *value)
+{
+    if (secret_fits_hint(secret_hint_of_name(name, strlen(name)), value, strlen(value)))
+        remember_as(value, strlen(value), true);
 }
 
 void secrets_share(shared_secrets_t *shared)

@@ -19,6 +19,9 @@ typedef enum text_kind {
 void secrets_note_variables(void);
 void secrets_note_json(const json_t *value);
 void secrets_note_command(char *const *command);
+/* A value that goes into others. If it is a secret, even a plain word is then hidden in any of
+ * them. */
+void secrets_note_copied(const char *name, const char *value);
 
 /* What one process has remembered, in memory that another can read. Start it zeroed. */
 typedef struct shared_secrets {

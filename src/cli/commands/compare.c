@@ -7,74 +7,72 @@ enum {
     METRICS_SHOWN = 4
 };
 
-typedef struct criterion {
-    path_t metric;
-    bool higher_wins;
-    const char *point;
-} criterion_t;
-
-static train_status_t choose_criterion(const command_line_t *given, const catalog_t *catalog,
-                                       const json_t *leading, criterion_t *criterion)
+static train_status_t choose_goal(const command_line_t *given, const catalog_t *catalog,
+                                  const json_t *leading, goal_t *goal)
 {
-    ranking_t of_sweep = ranking_of_sweep(catalog);
+    goal_t of_sweep = catalog_sweep_goal(catalog);
+    const char *swept = of_sweep.ranking.metric.text;
     const char *wanted =
-        flag_text(given, "metric",
-                  *of_sweep.metric.text ? of_sweep.metric.text
-                                        : json_string_value(json_array_get(leading, 0)));
+        flag_text(given, "metric", *swept ? swept : json_string_value(json_array_get(leading, 0)));
     if (!wanted)
         return FAIL(TRAIN_ERR_FORMAT, "these trials have no metrics to compare");
-    ranking_t ranking =
-        text_equals(wanted, of_sweep.metric.text) ? of_sweep : ranking_parse(wanted);
-    train_direction_t direction = ranking.direction;
-    criterion->metric = ranking.metric;
-    for (size_t i = 0; !direction && i < catalog->count; i++)
-        direction = metric_likely_direction(&catalog->entries[i].trial->record, wanted);
-    if (!direction)
-        return FAIL(TRAIN_ERR_SETTING, "which way is better? Give --metric %s:min or %s:max",
-                    wanted, wanted);
-    criterion->higher_wins = direction == TRAIN_HIGHER_IS_BETTER;
-    criterion->point = !flag_values(given, "best") ? "last"
-                       : criterion->higher_wins    ? "max"
-                                                   : "min";
-    return TRAIN_OK;
+    *goal = text_equals(wanted, swept) ? of_sweep : (goal_t){.ranking = ranking_parse(wanted)};
+    goal->scores_best |= flag_values(given, "best") != NULL;
+    train_direction_t *direction = &goal->ranking.direction;
+    for (size_t i = 0; !*direction && i < catalog->count; i++)
+        *direction = metric_likely_direction(&catalog->entries[i].trial->record, wanted);
+    return *direction ? TRAIN_OK
+                      : FAIL(TRAIN_ERR_SETTING,
+                             "which way is better? Give --metric %s:min or %s:max", wanted, wanted);
+}
+
+static const char *mode_of(const goal_t *goal)
+{
+    return goal->ranking.direction == TRAIN_HIGHER_IS_BETTER ? "max" : "min";
 }
 
 static void print_table(const command_line_t *given, const catalog_t *catalog, json_t *metrics,
-                        const criterion_t *criterion, const json_t *score)
+                        const goal_t *goal, const standing_t *best, const json_t *score)
 {
+    const char *metric = goal->ranking.metric.text,
+               *point = goal->scores_best ? mode_of(goal) : "last";
     for (size_t i = json_array_size(metrics); i-- > 0;)
-        if (text_equals(json_string_value(json_array_get(metrics, i)), criterion->metric.text))
+        if (text_equals(json_string_value(json_array_get(metrics, i)), metric))
             json_array_remove(metrics, i);
-    json_array_insert_new(metrics, 0, json_text(criterion->metric.text));
-    listing_print(
-        catalog, &(listing_t){metrics, 1, criterion->point, .is_wide = flag_values(given, "wide")});
-    const char *directory = catalog->entries[0].trial->info.directory;
+    json_array_insert_new(metrics, 0, json_text(metric));
+    listing_print(catalog, &(listing_t){metrics, 1, point, .is_wide = flag_values(given, "wide")});
+    const train_trial_info_t *info = &catalog->entries[0].trial->info;
     buffer_t line = {0};
-    buffer_printf(&line, "\nbest by %s %s, %s: ", criterion->point, criterion->metric.text,
-                  json_brief(score).text);
-    buffer_append_printable(&line, directory, strlen(directory));
+    buffer_printf(&line, "\nbest by %s %s, %s%s%s: ", point, metric, json_brief(score).text,
+                  best->member.repeats > 1 ? " over its seeds" : "",
+                  best->course == COURSE_RUN ? "" : ", though none has run its course");
+    buffer_append_printable(&line, info->directory, strlen(info->directory));
     print_lines(&line);
 }
 
 static train_status_t compare(const command_line_t *given, catalog_t *catalog, json_t *leading)
 {
-    criterion_t criterion;
-    TRY(choose_criterion(given, catalog, leading, &criterion));
+    goal_t goal;
+    TRY(choose_goal(given, catalog, leading, &goal));
+    AUTO_FREE standing_t *ranked = catalog_rank(catalog, &goal);
     AUTO_FREE json_t **keys = or_die(memory_zeroed(catalog->count, sizeof(json_t *)));
     for (size_t i = 0; i < catalog->count; i++)
-        keys[i] =
-            json_incref(entry_metric(&catalog->entries[i], criterion.metric.text, criterion.point));
-    catalog_sort(catalog, keys, criterion.higher_wins);
-    json_t *score = entry_metric(&catalog->entries[0], criterion.metric.text, criterion.point);
-    if (isnan(json_as_number(score)))
-        return FAIL(TRAIN_ERR_FORMAT, "no trial has a number for '%s'", criterion.metric.text);
+        keys[ranked[i].index] = json_integer((json_int_t)i);
+    catalog_sort(catalog, keys, false);
+    if (isnan(ranked->mean))
+        return FAIL(TRAIN_ERR_FORMAT, "no trial has a number for '%s'", goal.ranking.metric.text);
+    json_auto_t *score =
+        ranked->member.repeats > 1 && isfinite(ranked->mean)
+            ? json_real(ranked->mean)
+            : json_incref(entry_metric(catalog->entries, goal.ranking.metric.text,
+                                       goal.scores_best ? mode_of(&goal) : "last"));
     if (flag_values(given, "json"))
-        print_json(json_pack("{ss ss sO so so}", "metric", criterion.metric.text, "mode",
-                             criterion.higher_wins ? "max" : "min", "score", score, "best",
+        print_json(json_pack("{ss ss sO? so so}", "metric", goal.ranking.metric.text, "mode",
+                             mode_of(&goal), "score", score, "best",
                              entry_to_annotated_json(&catalog->entries[0]), "trials",
                              listing_to_json(catalog)));
     else
-        print_table(given, catalog, leading, &criterion, score);
+        print_table(given, catalog, leading, &goal, ranked, score);
     return TRAIN_OK;
 }
 

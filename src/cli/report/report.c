@@ -5,17 +5,25 @@
 #include "cli/sweep_ranking.h"
 #include "store/views/views.h"
 #include "tools/memory.h"
+#include "tune/importance.h"
 
 /* Made from page/ by cmake/embed.cmake. */
 extern const unsigned char report_page[];
 
 #define DATA_PLACE "@DATA@"
 
+enum {
+    MOST_METRICS_EXPLAINED = 4
+};
+
 static json_t *list_trials(report_t *report, bool *whole)
 {
     json_t *trials = or_die(json_array());
+    AUTO_FREE membership_t *members = catalog_memberships(report->catalog);
     for (size_t i = 0; i < report->catalog->count; i++) {
         json_t *facts = report_facts(&report->catalog->entries[i]);
+        json_object_set_new(facts, "point", json_integer(members[i].point));
+        json_object_set_new(facts, "repeats", json_integer(members[i].repeats));
         if (report_add_curves(report, i, facts) != TRAIN_OK) {
             facts_note_damage(facts, "%s", train_last_error());
             *whole = !complain(EXIT_BAD_TRIAL);
@@ -44,21 +52,55 @@ static json_t *describe_metric(const catalog_t *catalog, const char *name, const
 }
 
 /* As `compare` chooses it. */
-static ranking_t choose_goal(const catalog_t *catalog)
+static goal_t choose_goal(const catalog_t *catalog)
 {
-    ranking_t goal = ranking_of_sweep(catalog);
+    goal_t goal = catalog_sweep_goal(catalog);
     json_auto_t *leading = catalog_leading_metrics(catalog, 1);
-    if (!*goal.metric.text && json_array_size(leading))
-        goal =
-            (ranking_t){.metric = path_format("%s", json_string_value(json_array_get(leading, 0)))};
+    if (!*goal.ranking.metric.text && json_array_size(leading))
+        goal = (goal_t){.ranking.metric =
+                            path_format("%s", json_string_value(json_array_get(leading, 0)))};
     return goal;
+}
+
+static json_t *explain(const catalog_t *catalog, const char *metric, const goal_t *usual,
+                       const json_t *params)
+{
+    json_auto_t *described = describe_metric(catalog, metric, &usual->ranking);
+    goal_t goal = {{path_format("%s", metric), json_get_int(described, "better", 0) > 0
+                                                   ? TRAIN_HIGHER_IS_BETTER
+                                                   : TRAIN_LOWER_IS_BETTER},
+                   usual->scores_best};
+    AUTO_FREE standing_t *ranked = catalog_rank(catalog, &goal);
+    json_auto_t *shares = importance_find(ranked, catalog->count, params);
+    json_t *pairs = or_die(json_array());
+    FOR_EACH_MEMBER (shares, name, share)
+        json_array_append_new(pairs, json_pack("[sO]", name, share));
+    return json_pack("[oo]", json_text(metric), pairs);
+}
+
+/* For the goal, and the metrics that are likeliest to be chosen instead. */
+static json_t *list_importance(const catalog_t *catalog, const goal_t *goal)
+{
+    json_auto_t *params = or_die(json_array()),
+                *leading = catalog_leading_metrics(catalog, MOST_METRICS_EXPLAINED);
+    for (size_t i = 0; i < catalog->count; i++)
+        json_array_append(params, catalog->entries[i].trial->params
+                                      ? catalog->entries[i].trial->params
+                                      : json_null());
+    json_t *all =
+        or_die(json_pack("[o]", explain(catalog, goal->ranking.metric.text, goal, params)));
+    FOR_EACH_ITEM (leading, index, name)
+        if (!text_equals(json_string_value(name), goal->ranking.metric.text))
+            json_array_append_new(all, explain(catalog, json_string_value(name), goal, params));
+    return all;
 }
 
 /* Returns whether every trial's rows could be read. */
 static bool append_data(buffer_t *page, const command_line_t *given, const catalog_t *catalog,
                         json_t *unread)
 {
-    ranking_t goal = choose_goal(catalog);
+    goal_t chosen = choose_goal(catalog);
+    const ranking_t goal = chosen.ranking;
     report_t report = {catalog, flag_values(given, "metric"), goal.metric.text, 0, 0, {0}, {0}};
     report_plan_curves(&report);
     FOR_EACH_ITEM (report.only_metrics, index, name)
@@ -75,8 +117,9 @@ static bool append_data(buffer_t *page, const command_line_t *given, const catal
         json_array_append_new(media, json_text(name));
 
     json_auto_t *head =
-        or_die(json_pack("{so so so so sO}", "goal", json_text(report.goal), "metrics", metrics,
-                         "media", media, "trials", trials, "unread", unread));
+        or_die(json_pack("{so sb so so so so sO}", "goal", json_text(report.goal), "scores_best",
+                         chosen.scores_best, "importance", list_importance(catalog, &chosen),
+                         "metrics", metrics, "media", media, "trials", trials, "unread", unread));
     buffer_auto_t text = {0};
     buffer_append_json(&text, head, false);
     buffer_append_text(page, "<script id=\"data\" type=\"application/json\">");

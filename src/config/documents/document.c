@@ -6,10 +6,10 @@ enum {
     MOST_FILE_BYTES = 64 << 20
 };
 
-static bool is_yaml(const char *path)
+static bool has_extension(const char *path, const char *wanted)
 {
     const char *extension = strrchr(path_base_name(path), '.');
-    return extension && (strcasecmp(extension, ".yaml") == 0 || strcasecmp(extension, ".yml") == 0);
+    return extension && strcasecmp(extension, wanted) == 0;
 }
 
 static void drop_hydra_defaults(json_t *object, const char *path, buffer_t *notes)
@@ -31,7 +31,10 @@ train_status_t document_load(const char *path, json_t **object, buffer_t *notes)
     TRY(text_load(absolute.text, MOST_FILE_BYTES, &text));
     const char *start = buffer_text(&text);
     /* By the name that was given, since a link may lead to a file with another. */
-    if (is_yaml(path)) {
+    if (has_extension(path, ".toml"))
+        return FAIL(TRAIN_ERR_FORMAT, "%s is TOML, which is not read. Give it as JSON or YAML",
+                    absolute.text);
+    if (has_extension(path, ".yaml") || has_extension(path, ".yml")) {
         TRY(yaml_parse(start, text.size, absolute.text, object));
         drop_hydra_defaults(*object, path, notes);
         return TRAIN_OK;
@@ -68,4 +71,29 @@ json_t *document_as_written(json_t *value)
         if (json_object_set_new(copy, key, document_as_written(member)) != 0)
             return NULL;
     return json_incref(copy);
+}
+
+void buffer_append_python(buffer_t *out, json_t *value)
+{
+    size_t count = 0;
+    if (json_is_boolean(value) || json_is_null(value)) {
+        buffer_append_text(out, json_is_null(value)   ? "None"
+                                : json_is_true(value) ? "True"
+                                                      : "False");
+    } else if (!json_is_array(value) && !json_is_object(value)) {
+        buffer_append_json(out, value, false);
+    } else {
+        buffer_append_char(out, json_is_array(value) ? '[' : '{');
+        FOR_EACH_ITEM (value, index, item) {
+            buffer_append_text(out, index ? ", " : "");
+            buffer_append_python(out, item);
+        }
+        FOR_EACH_MEMBER (value, key, member) {
+            buffer_append_text(out, count++ ? ", " : "");
+            buffer_append_json_string(out, key, strlen(key));
+            buffer_append_text(out, ": ");
+            buffer_append_python(out, member);
+        }
+        buffer_append_char(out, json_is_array(value) ? ']' : '}');
+    }
 }

@@ -8,7 +8,7 @@
  */
 train_status_t document_load(const char *path, json_t **object, buffer_t *notes);
 
-/* A YAML value such as ${a.b}, which another tool would work out, is wrapped in an object so that
+/* A YAML value such as ${a.b}, which is worked out later if at all, is wrapped in an object so that
  * nothing takes it for text. Gives that text, or NULL for any other value. */
 #define UNEVALUATED_KEY "$unevaluated"
 
@@ -21,6 +21,9 @@ static inline const char *document_unevaluated(const json_t *value)
 const char *document_find_unevaluated(json_t *value);
 /* A copy with each as plain text, for a record. NULL if memory ran out. */
 json_t *document_as_written(json_t *value);
+
+/* As a literal of Python's, which is how the tools that share these files write a value. */
+void buffer_append_python(buffer_t *out, json_t *value);
 
 /* The parsers. `origin` names the text in an error. */
 

@@ -1,13 +1,14 @@
 /* Which is best: of a stored sweep's trials, and of a trial's checkpoints. */
 #pragma once
 
-#include "config/values.h"
 #include "store/checkpoint/score.h"
-#include "store/record/record.h"
+#include "store/choice/standing.h"
 
-/* What the sweep goes by. Its metric is empty if it has none, or cannot be read. */
-ranking_t sweep_ranking(const char *sweep_dir);
-/* The best of those that have ended well. */
+/* What the sweep goes by. Its metric is empty if it has none, or cannot be read. `repeats`, which
+ * may be NULL, becomes the number of trials for each point. */
+goal_t sweep_goal(const char *sweep_dir, int64_t *repeats);
+/* Of a trial of such a sweep, by its name. */
+membership_t sweep_membership(const char *name, int64_t repeats);
 train_status_t sweep_find_winner(const char *sweep_dir, path_t *trial_dir);
 
 /* As retention ranked them, if it did; else as the trial's sweep does; else by its first metric

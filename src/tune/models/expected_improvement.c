@@ -4,13 +4,20 @@
 #include "tune/models/gaussian_process.h"
 #include "tune/searcher.h"
 
+/* These, and the priors in gaussian_process.c, were fitted to other problems than those of
+ * bench/search_winner.c. A model that is fitted to few trials is too sure of itself. */
+#define DARING 1.5
+#define LINEAR_GAPS 3.0
+#define DEVIATION_PER_MEDIAN 1.48 /* of a normal distribution's magnitudes */
+
 enum {
     RANDOM_STARTS = 100,
-    CLIMBING_STEPS = 80
+    CLIMBING_STEPS = 80,
+    MOST_AXES = 16 /* beyond which its trials are too few to fit it */
 };
 
 typedef struct candidate {
-    double point[GP_MOST_AXES], merit;
+    double point[MOST_AXES], merit;
 } candidate_t;
 
 typedef struct search {
@@ -32,9 +39,10 @@ static double loss_of(const observation_t *trial, double worst_finished)
     return (trial->fate == FATE_STOPPED ? fmax(trial->loss, worst_finished) : trial->loss) / 2;
 }
 
-/* Values grow as the log of a loss once that is past the median, so that one wild trial does not
- * flatten the rest. A failed trial is worse than any other. */
-static void take_values(gaussian_process_t *process, const study_t *study)
+/* Values grow as the log of a loss once that is well past the median, so that one wild trial does
+ * not flatten the rest. A failed trial is worse than any other. Gives the loss that a value of 1
+ * stands for near the best. */
+static double take_values(gaussian_process_t *process, const study_t *study)
 {
     double losses[GP_MOST_POINTS] = {0}, worst_finished = -INFINITY;
     size_t count = 0;
@@ -46,12 +54,13 @@ static void take_values(gaussian_process_t *process, const study_t *study)
             losses[count++] = loss_of(&study->all[i], worst_finished);
     qsort(losses, count, sizeof *losses, compare_doubles);
     double least = losses[0], median = losses[count / 2], worst = losses[count - 1];
-    double scale = median > least ? median - least : worst > least ? worst - least : 1;
+    double gap = median > least ? median - least : worst > least ? worst - least : 1;
+    double scale = fmin(LINEAR_GAPS * gap, __DBL_MAX__ / 2);
     for (const observation_t *trial = study->all; trial && trial < study->all + study->count;
          trial++) {
         if (trial->fate == FATE_RUNNING)
             continue;
-        double loss = trial->fate == FATE_FAILED ? worst + scale : loss_of(trial, worst_finished);
+        double loss = trial->fate == FATE_FAILED ? worst + gap : loss_of(trial, worst_finished);
         process->points[process->known] = trial->point;
         process->values[process->known++] = log1p(fmin((loss - least) / scale, 1e12));
     }
@@ -59,23 +68,14 @@ static void take_values(gaussian_process_t *process, const study_t *study)
     for (size_t i = 0; i < study->count; i++)
         if (study->all[i].fate == FATE_RUNNING)
             process->points[process->count++] = study->all[i].point;
-}
-
-static void standardise(double *values, size_t count)
-{
-    double mean = 0, variance = 0;
-    for (size_t i = 0; i < count; i++)
-        mean += values[i] / (double)count;
-    for (size_t i = 0; i < count; i++)
-        variance += (values[i] - mean) * (values[i] - mean) / (double)count;
-    for (size_t i = 0; i < count; i++)
-        values[i] = variance > 0 ? (values[i] - mean) / sqrt(variance) : 0;
+    return 2 * scale;
 }
 
 /* The log of the expected improvement, which far from any hope is taken from its limit. */
 static void judge(const search_t *self, candidate_t *candidate)
 {
     belief_t belief = gp_predict(&self->process, candidate->point);
+    belief.deviation *= DARING;
     double z = (self->best_value - belief.mean) / belief.deviation;
     double log_density = -z * z / 2 - log(sqrt(2 * M_PI));
     candidate->merit =
@@ -95,6 +95,8 @@ static void climb(const search_t *self, candidate_t *best)
         size_t chosen = random_below(self->random_state, study->dimensions);
         for (size_t d = 0; d < study->dimensions; d++) {
             const axis_t *axis = &study->axes[d];
+            if (next.point[d] == UNUSED_PLACE)
+                continue;
             double width = fmax(reach, d == chosen && axis->levels > 0 ? 1 / axis->levels : 0);
             if (!axis->is_unordered && (d == chosen || random_share(self->random_state) < 0.5))
                 next.point[d] =
@@ -102,6 +104,7 @@ static void climb(const search_t *self, candidate_t *best)
             else if (d == chosen)
                 next.point[d] = axis_snap(axis, random_share(self->random_state));
         }
+        study_settle(study, self->random_state, next.point);
         judge(self, &next);
         reach = next.merit > best->merit ? fmin(reach * 1.5, 0.5) : reach * 0.92;
         if (next.merit > best->merit)
@@ -115,7 +118,7 @@ static void find_best(search_t *self, candidate_t *best)
     const gaussian_process_t *process = &self->process;
     self->best_value = INFINITY;
     for (size_t i = 0; i < process->count; i++) {
-        double value = gp_predict(process, process->points[i]).mean;
+        double value = gp_mean(process, process->points[i]);
         if (!i || value < self->best_value) {
             self->best_value = value;
             memcpy(best->point, process->points[i],
@@ -134,16 +137,19 @@ bool gaussian_process_propose(const study_t *study, uint64_t *random_state, doub
     self->process.study = study;
     self->process.known = 0;
     take_values(&self->process, study);
-    standardise(self->process.values, self->process.known);
     gp_fit(&self->process);
 
-    /* From the best trial, and from the two best of many random points. */
+    /* From the best trial, and from the two best of many points that differ from it on one axis or
+     * on all. */
     candidate_t starts[3] = {{.merit = -INFINITY}, {.merit = -INFINITY}, {.merit = -INFINITY}};
     find_best(self, &starts[0]);
     for (int i = 0; i < RANDOM_STARTS; i++) {
-        candidate_t next = {.merit = 0};
+        candidate_t next = starts[0];
+        size_t chosen = random_below(random_state, study->dimensions);
         for (size_t d = 0; d < study->dimensions; d++)
-            next.point[d] = axis_snap(&study->axes[d], random_share(random_state));
+            if (i % 2 || d == chosen)
+                next.point[d] = axis_snap(&study->axes[d], random_share(random_state));
+        study_settle(study, random_state, next.point);
         judge(self, &next);
         for (size_t place = 1; place < COUNT_OF(starts); place++)
             if (next.merit >= starts[place].merit)
@@ -158,10 +164,38 @@ bool gaussian_process_propose(const study_t *study, uint64_t *random_state, doub
     return true;
 }
 
+static bool is_small(const study_t *study)
+{
+    return study->dimensions <= MOST_AXES && study->count <= GP_MOST_POINTS;
+}
+
+double study_noise(const study_t *study)
+{
+    size_t finished = 0;
+    for (size_t i = 0; i < study->count; i++)
+        finished += study->all[i].fate == FATE_FINISHED;
+    AUTO_FREE gaussian_process_t *process =
+        finished > FIRST_TRIALS && study->dimensions && is_small(study)
+            ? memory_zeroed(1, sizeof *process)
+            : NULL;
+    if (!process)
+        return NAN;
+    process->study = study;
+    double scale = take_values(process, study);
+    gp_fit(process);
+    /* Not the kernel's noise, as the fit may as well have taken that for fine detail. */
+    double surprises[GP_MOST_POINTS];
+    size_t count = 0;
+    for (size_t i = 0; i < process->known; i++)
+        if (process->values[i] <= 0)
+            surprises[count++] = fabs(gp_surprise(process, i));
+    qsort(surprises, count, sizeof *surprises, compare_doubles);
+    return count ? DEVIATION_PER_MEDIAN * surprises[count / 2] * process->unit * scale : NAN;
+}
+
 static bool propose(const study_t *study, uint64_t *random_state, double *point)
 {
-    bool is_small = study->dimensions <= GP_MOST_AXES && study->count <= GP_MOST_POINTS;
-    return (is_small ? gaussian_process_propose : tpe_propose)(study, random_state, point);
+    return (is_small(study) ? gaussian_process_propose : tpe_propose)(study, random_state, point);
 }
 
 const searcher_t auto_searcher = {"auto", .propose = propose};

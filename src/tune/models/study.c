@@ -15,6 +15,18 @@ double axis_snap(const axis_t *axis, double place)
                : inside;
 }
 
+void study_settle(const study_t *study, uint64_t *random_state, double *point)
+{
+    for (size_t d = 0; d < study->dimensions; d++) {
+        const axis_t *axis = &study->axes[d];
+        if (axis->is_conditional
+            && floor(point[axis->parent] * study->axes[axis->parent].levels) != (double)axis->level)
+            point[d] = UNUSED_PLACE;
+        else if (point[d] == UNUSED_PLACE)
+            point[d] = axis_snap(axis, random_share(random_state));
+    }
+}
+
 bool study_has_tried(const study_t *study, const double *point)
 {
     for (size_t i = 0; i < study->count; i++)
@@ -39,6 +51,7 @@ static void spread_evenly(const study_t *study, uint64_t *random_state, double *
                                                + random_share(random_state))
                                                   / FIRST_TRIALS);
     }
+    study_settle(study, random_state, point);
 }
 
 train_status_t study_suggest(const study_t *study, propose_f propose, double *point)
@@ -55,6 +68,7 @@ train_status_t study_suggest(const study_t *study, propose_f propose, double *po
          i++) {
         size_t d = random_below(&state, study->dimensions);
         point[d] = axis_snap(&study->axes[d], random_share(&state));
+        study_settle(study, &state, point);
     }
     return TRAIN_OK;
 }

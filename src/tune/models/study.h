@@ -11,7 +11,13 @@ enum {
 typedef struct axis {
     double levels; /* cells of one width, with a point at the middle of one; 0 for any point */
     bool is_unordered;
+    /* It may count only while an earlier axis is at one of its levels. */
+    bool is_conditional;
+    size_t parent, level;
 } axis_t;
+
+/* A point's place on an axis that does not count for it. */
+#define UNUSED_PLACE (-1.0)
 
 /* In the order of their merit. */
 typedef enum fate {
@@ -46,8 +52,13 @@ bool gaussian_process_propose(const study_t *study, uint64_t *random_state, doub
  * only if it can find no other. */
 train_status_t study_suggest(const study_t *study, propose_f propose, double *point);
 
+/* The deviation that chance gives a loss near the best, or NaN if it cannot be told. */
+double study_noise(const study_t *study);
+
 /* For the models. */
 
 /* The nearest that is allowed. */
 double axis_snap(const axis_t *axis, double place);
+/* After a change: gives UNUSED_PLACE to the axes that do not count, and draws any that now do. */
+void study_settle(const study_t *study, uint64_t *random_state, double *point);
 bool study_has_tried(const study_t *study, const double *point);

@@ -24,6 +24,7 @@ typedef struct kernel_axis {
     double width, sharpness; /* the second is 1 / (2 width^2) */
     double change;           /* the chance of a fresh draw, on an axis with no order */
     double change_cost;      /* the log of how much less likely that makes another level */
+    double log_peak;
 } kernel_axis_t;
 
 typedef struct mixture {
@@ -71,13 +72,15 @@ static double weight_of(const mixture_t *mixture, size_t member)
 
 static double spread_of(const mixture_t *mixture, size_t d)
 {
-    double sum = 0, squares = 0;
+    double total = 0, sum = 0, squares = 0;
     for (size_t i = 0; i < mixture->count; i++) {
         double place = mixture->members[i]->point[d];
-        sum += weight_of(mixture, i) * place / (double)mixture->count;
-        squares += weight_of(mixture, i) * place * place / (double)mixture->count;
+        double weight = place == UNUSED_PLACE ? 0 : weight_of(mixture, i);
+        total += weight;
+        sum += weight * place;
+        squares += weight * place * place;
     }
-    return sqrt(fmax(squares - sum * sum, 0));
+    return total > 0 ? sqrt(fmax(squares / total - sum * sum / (total * total), 0)) : 1;
 }
 
 static void shape(mixture_t *mixture, const study_t *study)
@@ -91,7 +94,7 @@ static void shape(mixture_t *mixture, const study_t *study)
             kernel->change = fmax(axis->levels / (count + 1 + axis->levels), LEAST_CHANGE);
             double same = (1 - kernel->change) * axis->levels + kernel->change;
             kernel->change_cost = log(same / kernel->change);
-            mixture->log_peak += log(same);
+            mixture->log_peak += kernel->log_peak = log(same);
             continue;
         }
         double width = mixture->is_ranked ? fmin(fmax(GOOD_WIDTH * scott * spread_of(mixture, d),
@@ -100,7 +103,7 @@ static void shape(mixture_t *mixture, const study_t *study)
                                           : BAD_WIDTH * scott;
         kernel->width = fmax(width, axis->levels > 0 ? 0.5 / axis->levels : 0);
         kernel->sharpness = 0.5 / (kernel->width * kernel->width);
-        mixture->log_peak -= log(kernel->width * sqrt(2 * M_PI));
+        mixture->log_peak += kernel->log_peak = -log(kernel->width * sqrt(2 * M_PI));
     }
 }
 
@@ -118,8 +121,11 @@ static double log_density(const mixture_t *mixture, const study_t *study, const 
         double cost = 0;
         for (size_t d = 0; d < study->dimensions; d++) {
             double gap = point[d] - centre[d];
-            cost += mixture->axes[d].sharpness * gap * gap
-                    + (gap != 0 ? mixture->axes[d].change_cost : 0);
+            const kernel_axis_t *kernel = &mixture->axes[d];
+            if (point[d] == UNUSED_PLACE || centre[d] == UNUSED_PLACE)
+                cost += kernel->log_peak; /* which makes it flat */
+            else
+                cost += kernel->sharpness * gap * gap + (gap != 0 ? kernel->change_cost : 0);
         }
         if (cost < negligible)
             sum += weight_of(mixture, i) * exp(-cost);
@@ -136,12 +142,14 @@ static void draw(const mixture_t *mixture, const study_t *study, uint64_t *state
     for (size_t d = 0; d < study->dimensions; d++) {
         const kernel_axis_t *kernel = &mixture->axes[d];
         double place = -1;
-        if (member == mixture->count || random_share(state) < kernel->change)
+        if (member == mixture->count || mixture->members[member]->point[d] == UNUSED_PLACE
+            || random_share(state) < kernel->change)
             place = random_share(state);
         while (place < 0 || place >= 1)
             place = mixture->members[member]->point[d] + kernel->width * random_normal(state);
         point[d] = axis_snap(&study->axes[d], place);
     }
+    study_settle(study, state, point);
 }
 
 bool tpe_propose(const study_t *study, uint64_t *random_state, double *point)

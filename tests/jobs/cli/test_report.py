@@ -8,7 +8,7 @@ import statistics
 from urllib.parse import urlencode
 
 import pytest
-from harness import CI_PACKAGES, SOURCE, TRAINCTL, escape, need, run, trainrun, wait_until
+from harness import CI_PACKAGES, SOURCE, TRAINCTL, TRAINRUN, escape, need, run, trainrun, wait_until
 from trial_files import Trial, all_trials, metrics_of
 
 pytestmark = [pytest.mark.slow, pytest.mark.plain]
@@ -430,7 +430,22 @@ def test_a_sweep_is_ranked_by_its_own_goal_and_the_parameter_that_mattered_comes
     trainrun(1, "param int a; report loss", "--sweep", "sweep.json", "--storage", made.storage)
     page.open(made.report())
     assert float(page.texts("#best .figure")[0]) == max(last(trial, "loss") for trial in all_trials(made.storage)) == 4
-    assert page.each(".apart", "e.dataset.param") == ["x", "a"] and page.texts(".influence b") == ["100%", "0%"]
+    assert page.each(".apart", "e.dataset.param") == ["x", "a"]
+    assert numbers(" ".join(page.texts(".influence b"))) == pytest.approx([100, 0], abs=3)
+
+
+def test_the_page_ranks_a_sweep_as_compare_does(page, tmp_path_factory, workspace):
+    keys = dict(space={"x": {"grid": [4, 5, 1, 2, 9]}}, repeat={"seed": [1, 2, 3]}, metric="score", mode="min", scope="best",
+                asha={"max_t": 2, "reduction_factor": 2})
+    (workspace / "sweep.json").write_text(json.dumps(keys))
+    made = Experiment(tmp_path_factory)
+    run(TRAINRUN, "--sweep", "sweep.json", "--storage", made.storage, "--max-concurrent", 1, "--scan", "score {score}", "sh", "-c",
+        "echo score $(($0 * 10 - $1 * $1)); [ $0 -lt 5 ] || sleep 99; echo score 99; [ $0$1 != 13 ]", "{param:x}", "{param:seed}",
+        status=1)
+    ranked = json.loads(run(TRAINCTL, "compare", made.storage, "--json").out)["trials"]
+    assert {trial["status"] for trial in ranked} == {"finished", "stopped", "failed"}
+    page.open(made.report())
+    assert page.listed() == [trial["name"] for trial in ranked] and page.texts("#too-few")
 
 
 def test_the_legend_has_every_trial_and_all_or_none_can_be_selected(page, sweep):

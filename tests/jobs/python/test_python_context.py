@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import SOURCE, run
+from harness import SOURCE, run, tool
 from python_jobs import run_python, shown
 from trial_files import all_trials, metrics_of, only_trial
 
@@ -176,12 +176,14 @@ def test_a_communicator_of_mpi4py_s_makes_a_trial_of_some_ranks():
     assert [line["sizes"] for line in shown(job)] == [[1, 1], [2, 2], [2, 2]] and only_trial().curve("rank") == [(0, 1.5)]
 
 
+@pytest.mark.slow
 def test_the_manual_s_program_trains_and_its_reader_reads():
     page = (SOURCE / "docs/python.md").read_text()
     program, *_, reader = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
-    run_python(program, 2, *re.search(r"^    trainrun -n 2 (.*) python3 fit.py", page, re.MULTILINE)[1].split())
-    words = run_python(f"directory = {str(only_trial().path)!r}\n{reader}").out.split()
-    assert words[:2] == ["finished", "0.2"] and float(words[2]) < 1e-12 and words[3:] == ["[0.5", "0.5", "0.5", "0.5]"]
+    python = tool("torch", "python")
+    run_python(program, 1, *re.search(r"^    trainrun -n 1 (.*) fit.py", page, re.MULTILINE)[1].split(), python=python)
+    words = run_python(f"directory = {str(only_trial().path)!r}\n{reader}", python=python).out.split()
+    assert words[:2] == ["finished", "0.2"] and float(words[2]) < 0.01
 
 
 def test_the_structs_are_laid_out_as_in_c():

@@ -63,8 +63,8 @@ def test_the_tutorial_leads_to_metrics_a_kill_a_resume_and_a_sweep():
                                        "PKG_CONFIG_PATH": next(prefix.rglob("train.pc")).parent})
 
     (first,), (second,) = trials_named("first"), trials_named("second")
-    plain, with_metrics, resumed = re.findall(r"^slope .*", printed, re.MULTILINE)
-    assert plain == with_metrics == resumed
+    plain, scanned, with_metrics, resumed = re.findall(r"^slope .*", printed, re.MULTILINE)
+    assert plain == scanned == with_metrics == resumed and len(trials_named("printed")[0].curve("loss")) == 10
     assert [step for step, _ in first.curve("loss")] == list(range(1000))
     second.check_whole("loss", first.curve("loss"))
 

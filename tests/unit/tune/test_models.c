@@ -33,7 +33,7 @@ static double bowl(const double *point)
 /* The best of 60 random points is below 0.001 about one time in eight. */
 TEST(with_four_trials_at_a_time_they_find_the_bottom_of_a_bowl_and_keep_apart)
 {
-    static const axis_t axes[] = {{0, false}, {10, false}, {3, true}};
+    static const axis_t axes[] = {{.levels = 0}, {.levels = 10}, {3, .is_unordered = true}};
     for (size_t s = 0; s < COUNT_OF(searchers); s++) {
         int found = 0;
         for (int64_t seed = 0; seed < 9; seed++) {
@@ -54,7 +54,7 @@ TEST(with_four_trials_at_a_time_they_find_the_bottom_of_a_bowl_and_keep_apart)
 
 TEST(they_keep_away_from_where_trials_fail_or_are_stopped)
 {
-    static const axis_t axes[] = {{0, false}, {0, false}};
+    static const axis_t axes[] = {{.levels = 0}, {.levels = 0}};
     for (size_t variant = 0; variant < 4; variant++) {
         int poor = 0;
         for (study_t study = {axes, 2, trials, 0, 1}; study.count < 60;) {
@@ -73,7 +73,8 @@ TEST(they_keep_away_from_where_trials_fail_or_are_stopped)
 
 TEST(no_point_of_a_finite_space_is_tried_twice_until_all_have_been)
 {
-    static const axis_t axes[] = {{4, false}, {3, true}, {2, true}};
+    static const axis_t axes[] = {
+        {.levels = 4}, {3, .is_unordered = true}, {2, .is_unordered = true}};
     for (size_t s = 0; s < COUNT_OF(searchers); s++) {
         for (study_t study = {axes, 3, trials, 0, 1}; study.count < 30;) {
             const double *point = suggest(&study, searchers[s]);
@@ -86,7 +87,7 @@ TEST(no_point_of_a_finite_space_is_tried_twice_until_all_have_been)
 
 TEST(losses_that_are_all_alike_or_vast_give_sound_points_in_a_study_of_any_size)
 {
-    static const axis_t axes[] = {{0, false}};
+    static const axis_t axes[] = {{.levels = 0}};
     static const double losses[][3] = {{1, 1, 1}, {1e308, -1e308, 0}, {0, 1e-320, 1e300}};
     for (size_t variant = 0; variant < 2 * COUNT_OF(losses); variant++) {
         for (study_t study = {axes, 1, trials, 0, 1}; study.count < MOST;) {

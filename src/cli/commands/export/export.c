@@ -3,13 +3,16 @@
 #include "formats/csv_table.h"
 #include "tools/memory.h"
 
+#define TRIAL_KEY "trial"
+
 enum {
     BATCH_BYTES = 256 << 10
 };
 
 typedef struct exporter {
     const entry_t *entry;
-    const json_t *wanted; /* names; NULL for all */
+    const json_t *wanted;   /* names; NULL for all */
+    const catalog_t *sweep; /* NULL unless each line is to name its trial */
     bool as_json, long_form, with_texts;
     text_export_t texts; /* zeroed without them */
     train_rows_t *rows;
@@ -23,6 +26,46 @@ static train_status_t add_column(exporter_t *exporter, const char *text)
     const name_t *name;
     TRY(names_intern(exporter->rows->names, text, strlen(text), &name));
     return csv_table_add_column(&exporter->table, name) ? TRAIN_OK : FAIL_MEMORY();
+}
+
+/* Its trials share one header. */
+static train_status_t find_sweep_s_columns(exporter_t *exporter)
+{
+    json_auto_t *names = or_die(json_object());
+    for (size_t i = 0; i < exporter->sweep->count; i++)
+        json_object_update(names, json_object_get(exporter->sweep->entries[i].overview, "metrics"));
+    FOR_EACH_ITEM (exporter->wanted, index, name) {
+        if (!json_object_get(names, json_string_value(name)))
+            return FAIL(TRAIN_ERR_FORMAT, "no trial has a metric '%s'", json_string_value(name));
+        TRY(add_column(exporter, json_string_value(name)));
+    }
+    FOR_EACH_MEMBER (exporter->wanted ? NULL : names, name, unused)
+        TRY(add_column(exporter, name));
+    const name_t *clash = names_find(exporter->rows->names, TRIAL_KEY, strlen(TRIAL_KEY));
+    return clash && !exporter->long_form
+               ? FAIL(TRAIN_ERR_FORMAT, "a metric is named \"" TRIAL_KEY "\", so give --long")
+               : TRAIN_OK;
+}
+
+/* Into the line that starts at `start`, and is the last. */
+static void name_trial(exporter_t *exporter, size_t start)
+{
+    if (!exporter->sweep)
+        return;
+    const char *name = exporter->entry->trial->info.name;
+    buffer_t *out = &exporter->out;
+    buffer_auto_t line = {0};
+    if (exporter->as_json) {
+        buffer_append_text(&line, "{\"" TRIAL_KEY "\":");
+        buffer_append_json_string(&line, name, strlen(name));
+    } else {
+        csv_append_text(&line, name);
+    }
+    buffer_append_char(&line, ',');
+    buffer_append(&line, out->data + start + exporter->as_json,
+                  out->size - start - exporter->as_json);
+    out->size = start;
+    buffer_append(out, line.data, line.size);
 }
 
 /* A header needs every name first. The overview of a trial that has ended spares a pass. */
@@ -115,11 +158,12 @@ static train_status_t write_header(exporter_t *exporter)
                              exporter->as_json     ? TEXTS_AS_JSON
                              : exporter->long_form ? TEXTS_AS_LINES
                                                    : TEXTS_AS_COLUMNS));
-    TRY(find_columns(exporter));
+    TRY(exporter->sweep ? find_sweep_s_columns(exporter) : find_columns(exporter));
     if (exporter->with_texts && !exporter->wanted)
         put_system_last(&exporter->table);
-    if (exporter->as_json)
+    if (exporter->as_json || (exporter->sweep && exporter->entry != exporter->sweep->entries))
         return TRAIN_OK;
+    buffer_append_text(&exporter->out, exporter->sweep ? TRIAL_KEY "," : "");
     if (exporter->long_form)
         buffer_append_text(&exporter->out, "step,timestamp,name,value,min,max,std,ranks\n");
     else
@@ -132,17 +176,20 @@ static train_status_t write_header(exporter_t *exporter)
 static train_status_t write_row(exporter_t *exporter, row_t *row)
 {
     row->head.late = false;
-    for (size_t i = 0; exporter->long_form && i < row->count; i++)
+    size_t start = exporter->out.size;
+    for (size_t i = 0; exporter->long_form && i < row->count; i++, start = exporter->out.size) {
         append_long(exporter, &row->head, &row->values[i]);
+        name_trial(exporter, start);
+    }
     if (exporter->long_form || !row->count)
         return TRAIN_OK;
-    if (exporter->as_json) {
+    if (exporter->as_json)
         row_format(&exporter->out, row,
                    record_world_size_at(&exporter->entry->trial->record, row->head.at_step));
-        return TRAIN_OK;
-    }
-    csv_table_append_row(&exporter->table, row, &exporter->out);
-    return exporter->with_texts
+    else
+        csv_table_append_row(&exporter->table, row, &exporter->out);
+    name_trial(exporter, start);
+    return exporter->with_texts && !exporter->as_json
                ? text_export_extend_row(&exporter->texts, row->head.step, &exporter->out)
                : TRAIN_OK;
 }
@@ -175,18 +222,36 @@ static int run(const command_line_t *given)
         say("--format: expected csv or jsonl, not '%s'", format);
         return EXIT_USAGE;
     }
+    const char *target = json_string_value(json_array_get(given->targets, 0));
     catalog_auto_t catalog = catalog_open(given, true);
-    exporter_t exporter = {catalog.entries, flag_values(given, "metric"),
-                           text_equals(format, "jsonl"), .long_form = flag_values(given, "long"),
-                           .with_texts = flag_values(given, "texts")};
-    int exit_status = !catalog.count                      ? EXIT_BAD_TRIAL
-                      : write_rows(&exporter) == TRAIN_OK ? 0
-                                                          : complain(EXIT_BAD_TRIAL);
-    train_rows_close(exporter.rows);
-    text_export_close(&exporter.texts);
-    csv_table_free(&exporter.table);
-    row_free(&exporter.chosen);
-    buffer_free(&exporter.out);
+    bool is_sweep = catalog.count && entry_is_meant_as_sweep(catalog.entries, target);
+    if (is_sweep && flag_values(given, "texts")) {
+        say("--texts is for one trial, and %s is a sweep", target);
+        return EXIT_USAGE;
+    }
+    if (is_sweep) {
+        catalog_close(&catalog);
+        catalog = catalog_open(given, false);
+    }
+    int exit_status = catalog.count && !catalog.had_trouble ? 0 : EXIT_BAD_TRIAL;
+    for (size_t i = 0; i < (is_sweep ? catalog.count : MIN(catalog.count, 1)); i++) {
+        exporter_t exporter = {&catalog.entries[i],
+                               flag_values(given, "metric"),
+                               is_sweep ? &catalog : NULL,
+                               text_equals(format, "jsonl"),
+                               .long_form = flag_values(given, "long"),
+                               .with_texts = flag_values(given, "texts")};
+        train_status_t status = write_rows(&exporter);
+        bool has_only_damage = exporter.rows && train_rows_damaged(exporter.rows);
+        exit_status = status == TRAIN_OK ? exit_status : complain(EXIT_BAD_TRIAL);
+        train_rows_close(exporter.rows);
+        text_export_close(&exporter.texts);
+        csv_table_free(&exporter.table);
+        row_free(&exporter.chosen);
+        buffer_free(&exporter.out);
+        if (status != TRAIN_OK && !has_only_damage)
+            break;
+    }
     return exit_status;
 }
 
@@ -203,4 +268,5 @@ static const flag_t flags[] = {
 };
 
 const command_t export_command = {
-    "export", "[TRIAL]", "Print a trial's rows, each step once, as CSV or JSON lines", flags, run};
+    "export", "[TRIAL]", "Print a trial's or a sweep's rows, each step once, as CSV or JSON lines",
+    flags, run};

@@ -2,6 +2,7 @@
 import { state } from "../state.js";
 import { allColumns } from "./columns.js";
 import { matchesSearch, parseFilter } from "./filter.js";
+import { inOrderOfMerit } from "./standing.js";
 import { colourAt, compareCells, groupBy, head, isSystem, metrics, trials } from "./trials.js";
 
 /** @typedef {import("./trials.js").Trial} Trial */
@@ -26,6 +27,8 @@ import { colourAt, compareCells, groupBy, head, isSystem, metrics, trials } from
 
 export const CHARTED_AT_FIRST = 10;
 
+export const currentScopeOfScore = () => state.point || (head.scores_best ? "best" : "last");
+
 /** @returns {Goal | undefined} */
 export function currentGoal() {
   const metric =
@@ -34,23 +37,15 @@ export function currentGoal() {
   // Trials that logged nothing of their own have no best, unless the reader picks a system reading.
   const usual = isSystem(metric) && ![state.goal, head.goal].includes(metric.name) ? 0 : metric.better;
   const better = state.better === "max" ? 1 : state.better === "min" ? -1 : usual;
-  const key = state.point !== "best" || !better ? "last" : better > 0 ? "high" : "low";
+  const key = currentScopeOfScore() !== "best" || !better ? "last" : better > 0 ? "high" : "low";
   return { metric, better, point: key === "last" ? key : `${key}est`, score: (trial) => trial.results.get(metric.name)?.[key] };
 }
 
 /**
- * Those with NaN come after the numbers, and then those with no score. With no goal, the newest is first.
+ * With no goal, the newest is first.
  * @type {(among: Trial[], goal: Goal | undefined) => Trial[]}
  */
-function rank(among, goal) {
-  if (!goal?.better) return [...among].reverse();
-  /** @param {number | undefined} score */
-  const tier = (score) => (score === undefined ? 2 : Number(Number.isNaN(score)));
-  return [...among].sort((first, second) => {
-    const [a, b] = [goal.score(first), goal.score(second)];
-    return tier(a) - tier(b) || goal.better * Math.sign(Number(b) - Number(a)) || 0;
-  });
-}
+const rank = (among, goal) => (goal?.better ? inOrderOfMerit(among, goal) : [...among].reverse());
 
 /** @param {Trial[]} ranked */
 function sorted(ranked) {

@@ -6,6 +6,8 @@
  * The element "data". A metric's or a medium's place in its list is the number of its block.
  * @typedef {object} Head
  * @property {string} goal the metric to rank by, or ""
+ * @property {boolean} scores_best a trial's best value counts, and not its last
+ * @property {[string, [string, number][]][]} importance for some metrics, each parameter's share. None if trials are too few
  * @property {{name: string, unit: string, description: string, better: number}[]} metrics `better` is 1, -1, or 0 if unknown
  * @property {string[]} media the names of texts, histograms and images
  * @property {Facts[]} trials oldest first
@@ -22,6 +24,8 @@
  * @property {string} directory
  * @property {string} command
  * @property {number} world_size
+ * @property {number} point equal in the trials of a sweep that differ only by its "repeat"
+ * @property {number} repeats how many those should be; 0 outside a sweep
  * @property {number} steps
  * @property {number} seconds
  * @property {number} [updated]

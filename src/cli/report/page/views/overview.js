@@ -1,7 +1,6 @@
 // The answer: which trial was best, and what set it apart.
 import { curveCard } from "../charts/line_chart.js";
 import { axisForCells } from "../charts/scale.js";
-import { influenceOf } from "../data/influence.js";
 import { groupsOf } from "../data/lines.js";
 import { compareCells, differingParams, groupBy, head, isSeed } from "../data/trials.js";
 import { troublesOf } from "../data/troubles.js";
@@ -25,12 +24,19 @@ const TROUBLE_TEXTS = new Map([
 ]);
 
 /**
+ * Of all the trials in the page. Undefined if trainctl has not worked them out for this goal.
+ * @param {Goal} goal
+ */
+const sharesFor = (goal) =>
+  goal.better && head.scores_best === (goal.point !== "last") ? new Map(head.importance).get(goal.metric.name) : undefined;
+
+/**
  * The parameters that differ, those with most influence first.
  * @type {(scored: Trial[], goal: Goal) => {name: string, influence: number}[]}
  */
 export const byInfluence = (scored, goal) =>
   differingParams(scored)
-    .map((name) => ({ name, influence: goal.better ? influenceOf(scored, goal.score, name) : NaN }))
+    .map((name) => ({ name, influence: new Map(sharesFor(goal)).get(name) ?? NaN }))
     .sort((a, b) => Number(isSeed(a.name)) - Number(isSeed(b.name)) || (b.influence || 0) - (a.influence || 0));
 
 /** @type {(among: Trial[], name: string) => string} */
@@ -96,9 +102,9 @@ function apartCard(scored, goal) {
         !Number.isNaN(influence) &&
           html(
             "div",
-            { class: "influence", title: "How much of the trials' order this parameter explains by itself" },
+            { class: "influence", title: "How much of the differences between all the trials this parameter explains" },
             html("b", {}, percentText(influence)),
-            "of the order",
+            "of the spread",
           ),
       ),
     );
@@ -108,6 +114,7 @@ function apartCard(scored, goal) {
     ["What set it apart", more],
     { id: "apart" },
     rows.length ? rows : nothing("These trials have the same parameters."),
+    differingParams(scored).length > 1 && sharesFor(goal)?.length === 0 && html("p", { id: "too-few" }, "Too few trials to tell which mattered most."),
   );
 }
 
@@ -139,7 +146,7 @@ function bestCard(scored, goal) {
         { id: "over-seeds" },
         `Its ${seeds.length} seeds have a mean of `,
         html("b", {}, numberText(seeds.reduce((sum, score) => sum + score / seeds.length, 0))),
-        `; the worst has ${numberText(Number(seeds.at(-1)))}`,
+        `; the worst has ${numberText(goal.better > 0 ? Math.min(...seeds) : Math.max(...seeds))}`,
       ),
     note && html("p", { class: "note" }, note.text),
     html(

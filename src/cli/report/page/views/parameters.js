@@ -32,7 +32,7 @@ export const parametersView = {
         byInfluence(scored, goal).map(({ name, influence }) => {
           const holder = html("div", { class: "holder", style: `height: ${CHART_HEIGHT}px` });
           const share =
-            !Number.isNaN(influence) && html("span", { class: "unit" }, `explains ${percentText(influence)} of the order`);
+            !Number.isNaN(influence) && html("span", { class: "unit" }, `explains ${percentText(influence)} of the spread`);
           return card(
             [html("span", { class: "name", title: name }, name), share],
             { "data-param": name },

@@ -1,6 +1,6 @@
 // The list of trials, which filters and selects them for every view.
 import { quoted, termsOf } from "../data/filter.js";
-import { CHARTED_AT_FIRST, currentGoal } from "../data/scope.js";
+import { CHARTED_AT_FIRST, currentGoal, currentScopeOfScore } from "../data/scope.js";
 import { groupBy, metrics, trials } from "../data/trials.js";
 import { html } from "../dom.js";
 import { countText, numberText } from "../format.js";
@@ -75,10 +75,15 @@ function rankingControls() {
       ],
       { current: direction },
     ),
-    menu("point", "Which value counts", [
-      ["", "last value"],
-      ["best", "best value"],
-    ]),
+    menu(
+      "point",
+      "Which value counts",
+      [
+        ["last", "last value"],
+        ["best", "best value"],
+      ],
+      { current: currentScopeOfScore },
+    ),
   );
 }
 

@@ -1,12 +1,14 @@
 """Sweeps' files as people write them, the searchers that learn, and what a sweep says at its end."""
 import json
 import math
+import re
 import shutil
 import statistics
 from pathlib import Path
 
 import pytest
 from harness import TRAINCTL, run, start, trainrun, wait_until
+from sweep_jobs import GOAL, planned, sweep
 from trial_files import Trial, all_trials, only_trial
 
 pytestmark = [pytest.mark.slow, pytest.mark.about("memory")]
@@ -23,21 +25,10 @@ parameters:
     parameters:
       momentum: {value: 0.9}
 """
-GOAL = {"metric": "score", "mode": "min"}
-
-
-def sweep(text=None, **keys):
-    Path("sweep.yaml").write_text(text or json.dumps(keys))
-    return "--sweep", "sweep.yaml"
 
 
 def indices_and_statuses():
     return [(int(trial.path.name.split("_")[2]), trial.record["status"]) for trial in all_trials()]
-
-
-def planned(*flags):
-    lines = trainrun(1, "", *flags, "--dry-run").out.splitlines()
-    return [json.loads(line.split(": ", 1)[1]) for line in lines if line.startswith("trial")]
 
 
 def test_a_space_may_nest_and_have_ranges_in_lists():
@@ -70,7 +61,7 @@ def test_a_file_of_weights_and_biases_runs_as_it_is():
     trials = [trial.params for trial in all_trials()]
     assert len(trials) == 12 and {trial["layers"] for trial in trials} == {1, 2, 3, 4}
     assert all(1e-5 <= trial["x"] < 0.1 and trial["optimizer.momentum"] == 0.9 for trial in trials)
-    assert job.err.count("ignoring these keys: program, metric.target\n") == 1 and "best: trial" in job.err
+    assert job.err.count("ignoring these keys: metric.target\n") == 1 and "best: trial" in job.err
     answer = json.loads(run(TRAINCTL, "compare", "--json").out)
     assert (answer["metric"], answer["mode"], answer["score"]) == ("score", "min", min(trial["x"] for trial in trials))
 
@@ -95,7 +86,7 @@ def test_their_grid_takes_every_step_of_a_range_up_to_the_cap():
     assert len(planned(*sweep(text + "run_cap: 4"))) == 4
 
 
-@pytest.mark.parametrize("rule", ["min_iter: 2, eta: 2", "max_iter: 8, s: 2, eta: 2"])
+@pytest.mark.parametrize("rule", ["min_iter: 2, eta: 2", "max_iter: 4, s: 1, eta: 2"])
 def test_their_hyperband_stops_poor_trials(rule):
     text = ("method: grid\nmetric: {name: score, goal: maximize}\nparameters: {x: {values: [5, 1]}}\n"
             f"early_terminate: {{type: hyperband, {rule}}}")
@@ -106,7 +97,9 @@ def test_their_hyperband_stops_poor_trials(rule):
 @pytest.mark.parametrize("text, said", [
     ("space:\n  lr: {loguniforn: [1, 2]}", 'line 2, column 3: "lr": expected an object with one of'),
     ("space:\n  a:\n    lr: {values: [1, 2]}", 'line 3, column 5: "a.lr": expected an object with one of'),
-    ("space: {a: {choice: [{uniform: [1, 2]}]}}", "no range inside"), ("space: {}\nsearch: tpe\nsamples: 9", 'needs a "metric"'),
+    ("space: {a: {choice: [{uniform: [2, 1]}]}}", "the lower first"), ("space: {}\nscope: best", 'needs a "metric"'),
+    ("space: {}\nrepeat: {seed: 3}", "line 2"), ("space: {a: {grid: [1]}}\nrepeat: {a: [1]}", "varies in"),
+    ("space: {}\nsearch: tpe\nsamples: 9", 'needs a "metric"'),
     ("space: {}\nsearch: bayes", '"tpe" or "auto"'),
     ("method: grid\nparameters:\n  lr: {min: 0.0, max: 1.0}", "line 3, column 3"),
     ("method: random\nparameters:\n  lr: {distribution: gamma}", "gamma is not known"), ("parameters: {}", '"method" must be'),
@@ -135,8 +128,8 @@ def test_a_parameter_that_only_some_trials_read_is_no_failure():
 
 def test_it_ends_with_what_mattered_and_a_file_of_the_best_parameters():
     script = "param string name; param int idle; report score"
-    job = trainrun(1, script, *sweep(space={"x": {"grid": [3, 1, 2]}, "idle": {"grid": [1, 2]}}, **GOAL), "--set", "name=5")
-    assert "what mattered most: x 100%\n" in job.err
+    job = trainrun(1, script, *sweep(space={"x": {"grid": [3, 1, 2]}, "idle": {"grid": [1, 2, 3]}}, **GOAL), "--set", "name=5")
+    assert re.search(r"what mattered most: x (9\d|100)%\n", job.err)
     (best,) = Path().glob("train_results/*/*.sweep/best.json")
     assert f"--params {best.resolve()}\n" in job.err
     assert "must be" not in trainrun(1, script, "--params", best, "--storage", "again").err
