@@ -4,7 +4,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/(main|describe|loopback)\\.c$")
 add_library(trainrun_parts STATIC ${sources})
 target_include_directories(trainrun_parts PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(trainrun_parts PUBLIC train_tools PkgConfig::TRAIN_LIBDW util)
+target_link_libraries(trainrun_parts PUBLIC train_tools PkgConfig::TRAIN_HWLOC PkgConfig::TRAIN_LIBDW util)
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 # Debian keeps several MPIs side by side: mpicc.mpich goes with mpirun.mpich.
 string(REGEX MATCH "\\.(mpich|openmpi)$" mpi_suffix "${MPI_C_COMPILER}")

@@ -1,7 +1,7 @@
-# The core builds without MPI, and is all that the tools link.
+# The core builds without MPI and hwloc, and is all that the tools link.
 set(core_parts base data_order terminal formats config platform site aggregate store tune metrics profiler rank remote api/reader)
 set(mpi_parts comm runtime api)
-set(dependencies PkgConfig::TRAIN_HWLOC Threads::Threads ${CMAKE_DL_LIBS} m)
+set(dependencies Threads::Threads ${CMAKE_DL_LIBS} m)
 
 # jansson, libyaml and zlib are loaded, not linked, so that their names and a program's never meet.
 list(GET TRAIN_JANSSON_LINK_LIBRARIES 0 jansson_library)
@@ -47,7 +47,7 @@ if(TRAIN_NGHTTP2_FOUND)
   target_include_directories(train_core_objects SYSTEM PRIVATE ${TRAIN_NGHTTP2_INCLUDE_DIRS})
 endif()
 train_object_library(train_mpi_objects ${mpi_parts})
-target_link_libraries(train_mpi_objects PUBLIC MPI::MPI_C)
+target_link_libraries(train_mpi_objects PUBLIC MPI::MPI_C PkgConfig::TRAIN_HWLOC)
 set(all_objects $<TARGET_OBJECTS:train_core_objects> $<TARGET_OBJECTS:train_mpi_objects>)
 
 # For the tools and the tests, which use what the installed libraries hide.
@@ -81,10 +81,10 @@ foreach(library train train_static)
   add_library(train::${library} ALIAS ${library})
   target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                                   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-  target_link_libraries(${library} PRIVATE MPI::MPI_C ${dependencies})
+  target_link_libraries(${library} PRIVATE MPI::MPI_C PkgConfig::TRAIN_HWLOC ${dependencies})
 endforeach()
 
-# For programs that only read trials: the same calls as in libtrain, with no MPI.
+# For programs that only read trials: the same calls as in libtrain, with no MPI and no hwloc.
 add_library(train_reader SHARED $<TARGET_OBJECTS:train_core_objects>)
 add_library(train::reader ALIAS train_reader)
 set(reader_exports ${PROJECT_SOURCE_DIR}/cmake/libtrain_reader.map)

@@ -62,7 +62,7 @@ TRAIN_API train_status_t train_trial_checkpoint(train_trial_t *trial, size_t ind
 /** How a checkpoint ranks, by the metric that TRIAL@best goes by. */
 typedef struct train_score {
     const char *metric; /**< "" if the trial has none */
-    double value; /**< in the checkpoint's step, or else the latest since the one before; or NaN */
+    double value;       /**< as it was given, or logged in or just before its step; or NaN */
     bool is_best;
 } train_score_t;
 
@@ -160,24 +160,34 @@ TRAIN_API train_status_t train_summaries_next(train_summaries_t *summaries,
 typedef struct train_tensors train_tensors_t;
 
 /** Find the tensors of a checkpoint, of a trial's newest checkpoint, of a .safetensors file, or of
- *  a folder of such files that Hugging Face's libraries or torch wrote. A trial may be given by its
- *  id or name in $TRAIN_STORAGE, and followed by @best, @latest or @STEP. It reads only their
- *  headers. TRAIN_ERR_FORMAT names a file that is missing or damaged. *tensors is NULL after a
- *  failure. It keeps the files open, so a training state can be read after retention has deleted
- * it. */
+ *  an index or a folder of such files that Hugging Face's libraries or torch wrote. A trial may be
+ *  given by its id or name in $TRAIN_STORAGE, and followed by @best, @latest or @STEP. It reads
+ *  only their headers. TRAIN_ERR_FORMAT names a file that is missing or damaged. *tensors is NULL
+ *  after a failure. It keeps the files open, so they can be read after retention has struck. */
 TRAIN_API train_status_t train_tensors_open(const char *path, train_tensors_t **tensors);
 /** Free the tensors, with their descriptions. */
 TRAIN_API void train_tensors_close(train_tensors_t *tensors);
 
+/* The parameters of a checkpoint's trial, or those that `trainctl merge` has put in a file. The
+ * first gives them as JSON, or NULL if there are none. The others are as for a trial. What they
+ * give lasts until the tensors are closed. */
+TRAIN_API const char *train_tensors_params(const train_tensors_t *tensors);
+TRAIN_API train_status_t train_tensors_param_double(const train_tensors_t *tensors,
+                                                    const char *name, double *value);
+TRAIN_API train_status_t train_tensors_param_string(const train_tensors_t *tensors,
+                                                    const char *name, const char **value);
+
 /** A whole tensor, however it was split among files. */
 typedef struct train_tensor_info {
     const char *name; /**< NAME/rank_R for one that was TRAIN_PER_RANK */
-    /** 0 if it cannot be read, being of another type or having more axes. The rest is then 0. */
+    /** 0 if it is of another type, or has more axes. The next three are then 0. */
     train_dtype_t dtype;
     int ndim;
     int64_t shape[TRAIN_MAX_DIMS];
     int64_t count;  /**< of its elements */
     uint64_t bytes; /**< as it is stored */
+    /** If `dtype` is 0 but its bytes can be read: its "dtype" and "shape", as JSON. Else NULL. */
+    const char *foreign;
 } train_tensor_info_t;
 
 /* A tensor, by its index or by its name, or NULL. They count from 0, in order of name, and last
@@ -189,7 +199,8 @@ TRAIN_API const train_tensor_info_t *train_tensors_find(const train_tensors_t *t
 
 /** Read a box of a tensor into `data`, row-major. `offset` and `extent` have a number for each
  *  axis, or are both NULL for all of it. `size` must be exactly the box's bytes in `dtype`. That
- *  must be the stored type, but that F32, F16 and BF16 convert to each other; else TRAIN_ERR_TYPE.
+ *  must be the stored type, but that any float converts to F64, F32, F16 or BF16; else
+ *  TRAIN_ERR_TYPE. A `foreign` tensor is read whole, as TRAIN_U8.
  *  What comes from a checkpoint is verified, and TRAIN_ERR_FORMAT names a file that has changed.
  *  After a failure the contents of `data` are undefined. */
 TRAIN_API train_status_t train_tensors_read(train_tensors_t *tensors, const char *name,

@@ -114,7 +114,8 @@ TRAIN_API train_status_t train_state_read(train_context_t *ctx, const char *name
 /** Fill the added tensors from the checkpoint that this run starts from, and set *next_step, unless
  *  that is NULL. Collective. With no checkpoint they stay as they are, and the step is 0. It fails
  *  on every rank if the checkpoint lacks a tensor that is not optional, or has one with another
- *  type or shape. A checkpoint from another number of ranks lacks every TRAIN_PER_RANK tensor.
+ *  shape or type, but that a float may widen. A checkpoint from another number of ranks lacks every
+ * TRAIN_PER_RANK tensor.
  *
  *  After a failure the tensors' contents are undefined. Saves are refused until a restore succeeds,
  *  and the attempt fails if a step ends first.

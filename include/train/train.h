@@ -21,9 +21,9 @@
 #include <stdint.h>
 
 #define TRAIN_VERSION_MAJOR 0
-#define TRAIN_VERSION_MINOR 2
+#define TRAIN_VERSION_MINOR 3
 #define TRAIN_VERSION_PATCH 0
-#define TRAIN_VERSION "0.2.0"
+#define TRAIN_VERSION "0.3.0"
 
 #if defined(__GNUC__)
 #define TRAIN_API __attribute__((visibility("default")))

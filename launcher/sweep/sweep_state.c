@@ -52,6 +52,8 @@ static json_t *describe(const sweep_t *sweep, const settings_t *settings, char *
                          settings_given_params(settings), "from_checkpoint",
                          origin_or_null(settings->from_checkpoint), "init_from",
                          origin_or_null(settings->init_from)));
+    if (!settings_have_init_rules(settings, NULL))
+        json_object_set_new(facts, "init_rules", or_die(settings_init_rules(settings)));
     return or_die(secrets_hidden_copy(facts));
 }
 

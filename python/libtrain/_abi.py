@@ -86,7 +86,8 @@ class Summary(Structure):
 
 
 class TensorInfo(Structure):
-    _fields_ = _fields((c_char_p, "name"), (c_int, "dtype ndim"), (Dims, "shape"), (c_int64, "count"), (c_uint64, "bytes"))
+    _fields_ = _fields((c_char_p, "name"), (c_int, "dtype ndim"), (Dims, "shape"), (c_int64, "count"), (c_uint64, "bytes"),
+                       (c_char_p, "foreign"))
 
 
 class StatusResult:
@@ -154,6 +155,7 @@ READER: Prototypes = {
     "rows_open rows_next summaries_open summaries_next": (_status, _pointer, _pointer),
     "rows_value": (POINTER(Value), _pointer, c_size_t),
     "rows_damaged": (c_uint64, _pointer),
+    "tensors_params": (c_char_p, _pointer),
     "tensors_info": (POINTER(TensorInfo), _pointer, c_size_t),
     "tensors_read": (_status, _pointer, _text, _pointer, _pointer, c_int, _pointer, c_size_t),
 }

@@ -69,6 +69,12 @@ catalog_t catalog_open_named(const command_line_t *given, const char *word);
  */
 bool catalog_open_tensors(const command_line_t *given, path_t *path, catalog_t *catalog);
 
+/* For a command that changes a checkpoint, and so takes no guess: `target` must be TRIAL@... or the
+ * path of a trial's checkpoint. It gives the exit status, having said why if that is not 0. */
+int catalog_find_checkpoint(const command_line_t *given, const char *target, path_t *path);
+/* Has it one of those two forms? */
+bool target_is_checkpoint(const char *target);
+
 /* Was it found because `target`, which may be NULL, is the name or the path of its sweep? */
 bool entry_is_meant_as_sweep(const entry_t *entry, const char *target);
 /* One of "last", "min", "max" or their steps; NULL if the trial lacks the metric. */

@@ -1,5 +1,6 @@
 #include "cli/chart.h"
 
+#include "store/checkpoint/given_scores.h"
 #include "terminal/drawing.h"
 #include "tools/memory.h"
 
@@ -59,6 +60,15 @@ train_status_t chart_read_curves(const chart_t *chart, train_rows_t *rows, const
     if (train_rows_damaged(rows))
         say("%" PRIu64 " damaged lines of %s were skipped; see trainctl verify",
             train_rows_damaged(rows), rows->trial->info.directory);
+    json_auto_t *given = NULL;
+    TRY(given_scores_load_curves(rows->trial->info.directory, &given));
+    FOR_EACH_ITEM (metrics, index, metric) {
+        const json_t *scores =
+            curves[index].series.count ? NULL : json_object_get(given, json_string_value(metric));
+        FOR_EACH_ITEM (scores, place, score)
+            add_value(chart, &curves[index], json_get_int(score, "step", 0),
+                      value_of_no_rank(given_score_value(score)));
+    }
     return TRAIN_OK;
 }
 

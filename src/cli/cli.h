@@ -23,7 +23,8 @@ typedef struct command {
 extern const command_t ls_command, show_command, compare_command, export_command, report_command,
     verify_command, repair_command, monitor_command, stacks_command, trace_command, stop_command,
     checkpoint_command, checkpoints_command, merge_command, sync_command, logs_command,
-    plot_command, tag_command, note_command, rm_command, rerun_command, rewind_command;
+    plot_command, tag_command, note_command, rm_command, rerun_command, rewind_command, pin_command,
+    unpin_command, score_command;
 
 #define JSON_FLAG \
     { \

@@ -3,11 +3,11 @@
 #include "tools/memory.h"
 
 static const command_t *const commands[] = {
-    &ls_command,     &show_command,      &logs_command,    &plot_command,        &compare_command,
-    &export_command, &report_command,    &sync_command,    &tag_command,         &note_command,
-    &rerun_command,  &rewind_command,    &rm_command,      &checkpoints_command, &merge_command,
-    &verify_command, &repair_command,    &monitor_command, &stacks_command,      &trace_command,
-    &stop_command,   &checkpoint_command};
+    &ls_command,      &show_command,   &logs_command,  &plot_command,        &compare_command,
+    &export_command,  &report_command, &sync_command,  &tag_command,         &note_command,
+    &rerun_command,   &rewind_command, &rm_command,    &checkpoints_command, &pin_command,
+    &unpin_command,   &score_command,  &merge_command, &verify_command,      &repair_command,
+    &monitor_command, &stacks_command, &trace_command, &stop_command,        &checkpoint_command};
 
 enum {
     HELP_COLUMN = 26,
@@ -44,7 +44,8 @@ static int print_help(void)
     }
     puts("\nA TRIAL is a path, an id or a name; an experiment's name or directory stands for\n"
          "its trials. Where one trial is wanted, the newest is taken.\n"
-         "A CHECKPOINT is the path of one, of a .safetensors file, or of a folder of those.\n"
+         "A CHECKPOINT is TRIAL@STEP, TRIAL@best, TRIAL@latest or the path of one. To read\n"
+         "tensors, it may also be a .safetensors file, or a folder of those.\n"
          "Exit status: 0 good, 1 a bad trial or a failed request, 2 bad usage.");
     return 0;
 }

@@ -4,12 +4,18 @@
 
 static void absorb(stretch_t *into, const stretch_t *other)
 {
-    if (into->lowest.step < 0 || other->lowest.value < into->lowest.value)
+    if (into->lowest.step < 0 || other->lowest.value < into->lowest.value) {
         into->lowest = other->lowest;
-    if (into->highest.step < 0 || other->highest.value > into->highest.value)
+        into->lowest_rank = other->lowest_rank;
+    }
+    if (into->highest.step < 0 || other->highest.value > into->highest.value) {
         into->highest = other->highest;
-    if (into->broken.step < 0)
+        into->highest_rank = other->highest_rank;
+    }
+    if (into->broken.step < 0) {
         into->broken = other->broken;
+        into->broken_rank = other->broken_rank;
+    }
     into->floor = fmin(into->floor, other->floor);
     into->ceiling = fmax(into->ceiling, other->ceiling);
     into->last_step = other->last_step;
@@ -38,17 +44,39 @@ void series_thin(series_t *series, size_t most)
     series->points_per_stretch *= joined;
 }
 
+static int rank_that_broke(const row_value_t *value)
+{
+    if (value->ranks < 2)
+        return NO_RANK;
+    if (value->nan_rank != NO_RANK || value->min == value->max)
+        return value->nan_rank;
+    return isinf(value->max) ? value->max_rank : isinf(value->min) ? value->min_rank : NO_RANK;
+}
+
 stretch_t stretch_of(int64_t step, double seconds, const row_value_t *value)
 {
     point_t point = {step, value->value}, none = {-1, NAN};
     if (!isfinite(point.value))
-        return (stretch_t){none, none, point, NAN, NAN, step, step, seconds, seconds, 0, NAN};
+        return (stretch_t){none,    none,    point, NAN, NAN,     step,    step,
+                           seconds, seconds, 0,     NAN, NO_RANK, NO_RANK, rank_that_broke(value)};
     /* A band around a sum would be of its parts. */
     bool banded =
         value->reduction != TRAIN_REDUCE_SUM && isfinite(value->min) && isfinite(value->max);
     double least = banded ? value->min : point.value, most = banded ? value->max : point.value;
-    return (stretch_t){point, point,   none,    least, most,       step,
-                       step,  seconds, seconds, 1,     point.value};
+    return (stretch_t){point,
+                       point,
+                       none,
+                       least,
+                       most,
+                       step,
+                       step,
+                       seconds,
+                       seconds,
+                       1,
+                       point.value,
+                       least < most ? value->min_rank : NO_RANK,
+                       least < most ? value->max_rank : NO_RANK,
+                       NO_RANK};
 }
 
 void series_add(series_t *series, int64_t step, const row_value_t *value)

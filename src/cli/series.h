@@ -16,6 +16,9 @@ typedef struct stretch {
     double first_s, last_s; /* of training */
     uint64_t finite;        /* how many points the mean is of */
     double mean;
+    /* Which gave the least value in the lowest point, the greatest in the highest, and what broke
+     * the third. NO_RANK if no rank stood apart. */
+    int lowest_rank, highest_rank, broken_rank;
 } stretch_t;
 
 /* Zero all but the first field, which must be even. */
@@ -26,6 +29,12 @@ typedef struct series {
     uint64_t points, points_per_stretch;
     bool has_band;
 } series_t;
+
+/* For a score from outside. */
+static inline row_value_t value_of_no_rank(double value)
+{
+    return (row_value_t){.value = value, .min = value, .max = value, .nan_rank = NO_RANK};
+}
 
 /* The stretch of just this point. */
 stretch_t stretch_of(int64_t step, double seconds, const row_value_t *value);

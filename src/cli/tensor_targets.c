@@ -1,6 +1,7 @@
 /* What a command that takes a checkpoint makes of its target. */
 #include "api/reader/tensors.h"
 #include "cli/catalog.h"
+#include "store/checkpoint/checkpoint.h"
 #include "store/choice/address.h"
 #include "store/choice/best.h"
 #include "store/file_names.h"
@@ -12,6 +13,7 @@ static const char *target_with_tensors(const char *target)
         return NULL;
     if (!path_is_directory(target))
         return safetensors_is_file_name(path_base_name(target))
+                       || safetensors_is_index_name(path_base_name(target))
                        || (strchr(target, '/') && path_exists(target))
                    ? target
                    : NULL;
@@ -67,4 +69,40 @@ bool catalog_open_tensors(const command_line_t *given, path_t *path, catalog_t *
         say("%s", address.remark.text);
     *path = address.path;
     return true;
+}
+
+bool target_is_checkpoint(const char *target)
+{
+    path_t path = path_absolute(target);
+    return address_find_selector(target)
+           || (text_starts_with(path_base_name(path.text), CHECKPOINT_PREFIX)
+               && checkpoint_number(path_base_name(path.text)) >= 0 && path_is_directory(path.text)
+               && path_exists(path_join(path_parent(path.text).text, TRIAL_FILE).text));
+}
+
+int catalog_find_checkpoint(const command_line_t *given, const char *target, path_t *path)
+{
+    if (!target || !target_is_checkpoint(target)) {
+        say("name a checkpoint of a trial: its path, TRIAL@STEP, TRIAL@best or TRIAL@latest");
+        return EXIT_USAGE;
+    }
+    const char *selector = address_find_selector(target);
+    *path = path_absolute(target);
+    if (!selector)
+        return 0;
+    path_t word = path_format("%.*s", (int)(selector - target), target);
+    catalog_auto_t all = catalog_open_target(given, word.text, false), winner = {0};
+    if (all.count && entry_is_meant_as_sweep(all.entries, word.text)) {
+        winner = open_one(given, word.text);
+        SWAP(all, winner);
+    }
+    if (all.count > 1)
+        say("%s means %zu trials; give the id or the path of one", word.text, all.count);
+    checkpoint_address_t address;
+    if (all.count != 1)
+        return EXIT_BAD_TRIAL;
+    if (address_select(all.entries->trial->info.directory, selector, &address) != TRAIN_OK)
+        return complain(EXIT_BAD_TRIAL);
+    *path = address.path;
+    return 0;
 }

@@ -305,6 +305,14 @@ static train_status_t check_starting_point(const settings_t *settings)
     if (!!settings->resume_from + !!settings->from_checkpoint + !!settings->init_from > 1)
         return FAIL(TRAIN_ERR_SETTING,
                     "give only one of --resume-from, --from-checkpoint and --init-from");
+    if (!settings->init_from
+        && settings->init_only.count + settings->init_skip.count + settings->init_rename.count)
+        return FAIL(TRAIN_ERR_SETTING,
+                    "--init-only, --init-skip and --init-rename need --init-from");
+    for (size_t i = 0; i < settings->init_rename.count; i++)
+        if (!strchr(settings->init_rename.all[i], '='))
+            return FAIL(TRAIN_ERR_SETTING, "--init-rename: expected OLD=NEW, not '%s'",
+                        settings->init_rename.all[i]);
     if (settings->resume_from && settings->sweep)
         return FAIL(TRAIN_ERR_SETTING,
                     "--resume-from continues one trial; for a sweep, give --resume-same");
@@ -324,6 +332,21 @@ train_status_t settings_resolve(const json_t *given, const train_options_t *opti
     TRY(settings_from_json(settings, flags));
     TRY(notes.size ? string_assign(&settings->warning, buffer_text(&notes)) : TRAIN_OK);
     return check_starting_point(settings);
+}
+
+json_t *settings_init_rules(const settings_t *settings)
+{
+    json_auto_t *all = settings_to_json(settings);
+    return all ? json_pack("{sO* sO* sO*}", "init_only", json_object_get(all, "init_only"),
+                           "init_skip", json_object_get(all, "init_skip"), "init_rename",
+                           json_object_get(all, "init_rename"))
+               : NULL;
+}
+
+bool settings_have_init_rules(const settings_t *settings, const json_t *rules)
+{
+    json_auto_t *own = settings_init_rules(settings);
+    return json_object_size(rules) ? json_equal(own, rules) : !json_object_size(own);
 }
 
 void settings_warn(settings_t *settings)

@@ -64,6 +64,7 @@ typedef struct settings {
 
     bool resume, resume_same;
     char *resume_from, *from_checkpoint, *init_from, *keep_by;
+    strings_t init_only, init_skip, init_rename;
     char *local_storage;
     interval_t checkpoint_every, snapshot_every, keep_every;
     int64_t checkpoint_memory; /* -1 for no limit */
@@ -125,6 +126,10 @@ double settings_grace_s(const settings_t *settings);
 double settings_grace_with_saves_s(const settings_t *settings, double saving_s);
 /* When to start stopping, given the time that is left: the grace period before its end. */
 double settings_stop_after(const settings_t *settings, double left_s);
+/* An object with a list for each of init_only, init_skip and init_rename that was given. */
+json_t *settings_init_rules(const settings_t *settings);
+/* Are those the same as `rules`, where NULL stands for none? */
+bool settings_have_init_rules(const settings_t *settings, const json_t *rules);
 /* Every parameter that was given, with the likeliest type for those that came as text. */
 json_t *settings_given_params(const settings_t *settings);
 

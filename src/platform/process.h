@@ -70,11 +70,6 @@ typedef struct build_id {
 /* Empty if it has none. */
 build_id_t own_build_id(void);
 
-/* What this process may run on. */
-
-/* An object with host, pid, cpus, cpu_count, numa_node, gpus and gpu_count. NULL without memory. */
-json_t *resources_describe(void);
-
 /* Tells a string literal of the program's from text that may change. Its address alone then names
  * it, which spares a training thread the comparison, and the cache lines that that would touch. */
 

@@ -119,6 +119,7 @@ static double serve_once(train_context_t *ctx, service_t *service)
     if (crash || overdue || exit_status >= 0 || atomic_load(&shared->drain_requested) || is_dying)
         context_die(ctx, DRIVER_BACKGROUND, MAX(exit_status, 0), crash);
     stopping_warn_if_unpolled(ctx, false);
+    training_state_warm_if_due(ctx);
     if (overdue)
         signal_die(overdue);
     if (must_end(ctx, service))

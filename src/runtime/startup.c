@@ -4,6 +4,7 @@
 #include "config/recorded.h"
 #include "config/table.h"
 #include "runtime/context.h"
+#include "runtime/resources.h"
 #include "store/choice/claim.h"
 #include "store/record/attempts.h"
 

@@ -17,6 +17,7 @@ enum {
 #define EVENTS_PREFIX "events.out.tfevents."
 #define ERROR_FILE "error.txt"
 #define LOGS_DIRECTORY "logs"
+#define SCORES_DIRECTORY "scores"             /* see store/checkpoint/given_scores.h */
 #define GIT_DIFF_FORMAT "uncommitted_%s.diff" /* the attempt's id */
 
 /* Ray takes every directory that starts so for a checkpoint; no other may. */

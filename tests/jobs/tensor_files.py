@@ -4,10 +4,10 @@ import struct
 from pathlib import Path
 
 
-def put_tensors(path, tensors, corners=None):
+def put_tensors(path, tensors, corners=None, metadata=None):
     """`tensors` has (dtype, shape, bytes) by name. With `corners`, it is a shard as torch writes one.
     A number in place of the bytes stands for that many zeros, which take no room on the disk."""
-    header, end = {}, 0
+    header, end = {"__metadata__": metadata} if metadata else {}, 0
     if corners:
         places = {name: {"saved_offsets": corner} for name, corner in corners.items()}
         header["__metadata__"] = {"DCP_SHARDING_INFO": json.dumps(places)}

@@ -4,6 +4,7 @@
 #include "process/own_files.h"
 #include "process/spawn.h"
 #include "store/checkpoint/checkpoint.h"
+#include "store/publish/retention.h"
 #include "supervisor/hooks/user_command.h"
 #include "tools/memory.h"
 #include "ui/streams.h"
@@ -140,6 +141,9 @@ void hooks_catch_up(hooks_t *hooks)
     checkpoint_hook_limit_retries(&hooks->on_checkpoint);
     wait_for(hooks, tend_until_caught_up);
     await_deletions(hooks);
+    strings_auto_t deleted = {0};
+    if (hooks->settings->on_checkpoint && !hooks->is_hurried && !hooks->is_abandoned)
+        error_report(retention_follow_scores(hooks->trial_dir.text, &deleted));
     checkpoint_hook_close(&hooks->on_checkpoint, hooks->trial_dir.text);
     side_process_end_now(&hooks->sync);
     /* A trial that was moved is reached through a link, which goes with its lock. */

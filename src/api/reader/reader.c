@@ -110,33 +110,43 @@ const char *train_trial_params(train_trial_t *trial)
     return trial ? trial->params_text : NULL;
 }
 
-static train_status_t find_param(const train_trial_t *trial, const char *name, const void *value,
+static train_status_t find_param(const json_t *params, const char *name, const void *value,
                                  const json_t **param)
 {
-    *param = trial && name && value ? json_object_get(trial->params, name) : NULL;
+    *param = name && value ? json_object_get(params, name) : NULL;
     return *param ? TRAIN_OK
                   : FAIL(TRAIN_ERR_ARGUMENT, "there is no parameter \"%s\"", name ? name : "");
 }
 
-train_status_t train_trial_param_double(const train_trial_t *trial, const char *name, double *value)
+train_status_t stored_param_double(const json_t *params, const char *name, double *value)
 {
     const json_t *param;
-    TRY(find_param(trial, name, value, &param));
+    TRY(find_param(params, name, value, &param));
     if (!json_is_number(param) && !json_is_boolean(param))
         return FAIL(TRAIN_ERR_TYPE, "the parameter \"%s\" is not a number", name);
     *value = json_is_true(param) ? 1 : json_number_value(param);
     return TRAIN_OK;
 }
 
-train_status_t train_trial_param_string(const train_trial_t *trial, const char *name,
-                                        const char **value)
+train_status_t stored_param_string(const json_t *params, const char *name, const char **value)
 {
     const json_t *param;
-    TRY(find_param(trial, name, value, &param));
+    TRY(find_param(params, name, value, &param));
     if (!json_is_string(param))
         return FAIL(TRAIN_ERR_TYPE, "the parameter \"%s\" is not a string", name);
     *value = json_string_value(param);
     return TRAIN_OK;
+}
+
+train_status_t train_trial_param_double(const train_trial_t *trial, const char *name, double *value)
+{
+    return stored_param_double(trial ? trial->params : NULL, name, value);
+}
+
+train_status_t train_trial_param_string(const train_trial_t *trial, const char *name,
+                                        const char **value)
+{
+    return stored_param_string(trial ? trial->params : NULL, name, value);
 }
 
 static train_status_t describe_checkpoint(const char *directory,

@@ -22,6 +22,10 @@ struct train_trial {
  * sound trial that has ended; train_trial_open deals with the others. */
 train_trial_t *reader_adopt_ended(const char *directory, const json_t *record, json_t *params);
 
+/* As train_trial_param_double and _string, from an object of parameters or NULL. */
+train_status_t stored_param_double(const json_t *params, const char *name, double *value);
+train_status_t stored_param_string(const json_t *params, const char *name, const char **value);
+
 struct train_rows {
     names_t *names;
     history_t *history; /* NULL until the trial has a result.json */

@@ -1,8 +1,10 @@
 #include "api/reader/tensors.h"
 
+#include "api/reader/reader.h"
 #include "store/checkpoint/checkpoint.h"
 #include "store/choice/address.h"
 #include "store/file_names.h"
+#include "store/state/other_sources.h"
 
 static train_status_t choose_source(const char *path, path_t *source)
 {
@@ -30,13 +32,33 @@ static train_status_t describe_all(train_tensors_t *tensors)
         const stored_tensor_t *stored = &inventory->tensors[i];
         train_tensor_info_t *info = &tensors->infos[i];
         info->name = inventory_text(inventory, stored->name);
-        info->dtype = stored->dtype;
+        info->foreign = inventory_foreign(inventory, stored);
+        info->bytes = info->foreign ? (uint64_t)box_volume(&stored->whole) : 0;
+        if (!(info->dtype = stored->dtype))
+            continue;
         info->ndim = (int)stored->whole.ndim;
         memcpy(info->shape, stored->whole.extent, sizeof info->shape);
-        info->count = stored->dtype ? box_volume(&stored->whole) : 0;
+        info->count = box_volume(&stored->whole);
         info->bytes = (uint64_t)info->count * dtype_size(stored->dtype);
     }
     return TRAIN_OK;
+}
+
+/* Neither a damaged record nor strange metadata may keep anyone from the tensors. */
+static train_status_t find_params(train_tensors_t *tensors)
+{
+    train_trial_t *trial = NULL;
+    const char *text = json_get_text(tensors->inventory.metadata, "params", NULL);
+    if (tensors->is_checkpoint
+        && train_trial_open(path_parent(tensors->source.text).text, &trial) == TRAIN_OK)
+        tensors->params = json_incref(trial->params);
+    else if (text)
+        json_read(text, strlen(text), 0, NULL, &tensors->params);
+    train_trial_close(trial);
+    return json_is_object(tensors->params)
+                   && !(tensors->params_text = json_to_text(tensors->params))
+               ? FAIL_MEMORY()
+               : TRAIN_OK;
 }
 
 static train_status_t load(train_tensors_t *tensors, const char *path)
@@ -47,10 +69,8 @@ static train_status_t load(train_tensors_t *tensors, const char *path)
     TRY(tensors->is_checkpoint ? manifest_load(source, &tensors->manifest) : TRAIN_OK);
     TRY(inventory_load(source, &tensors->manifest, &tensors->inventory));
     if (!tensors->is_checkpoint && !tensors->inventory.count.files)
-        return FAIL(TRAIN_ERR_ARGUMENT,
-                    "%s is neither a trial nor a checkpoint, and has no " SAFETENSORS_SUFFIX
-                    " file",
-                    source);
+        return refuse_folder_without_tensors(source);
+    TRY(find_params(tensors));
     TRY(inventory_hold_files(&tensors->inventory));
     tensors->needs_verifying =
         tensors->is_checkpoint && !manifest_count_state_files(&tensors->manifest);
@@ -78,8 +98,27 @@ void train_tensors_close(train_tensors_t *tensors)
         return;
     manifest_clear(&tensors->manifest);
     inventory_free(&tensors->inventory);
+    json_decref(tensors->params);
+    free(tensors->params_text);
     free(tensors->infos);
     free(tensors);
+}
+
+const char *train_tensors_params(const train_tensors_t *tensors)
+{
+    return tensors ? tensors->params_text : NULL;
+}
+
+train_status_t train_tensors_param_double(const train_tensors_t *tensors, const char *name,
+                                          double *value)
+{
+    return stored_param_double(tensors ? tensors->params : NULL, name, value);
+}
+
+train_status_t train_tensors_param_string(const train_tensors_t *tensors, const char *name,
+                                          const char **value)
+{
+    return stored_param_string(tensors ? tensors->params : NULL, name, value);
 }
 
 const train_tensor_info_t *train_tensors_info(const train_tensors_t *tensors, size_t index)
@@ -99,11 +138,9 @@ train_status_t tensors_find_readable(const train_tensors_t *tensors, const char 
 {
     if (!(*stored = inventory_find(&tensors->inventory, name)))
         return FAIL(TRAIN_ERR_ARGUMENT, "%s has no tensor \"%.200s\"", tensors->source.text, name);
-    if (!(*stored)->dtype)
-        return FAIL(TRAIN_ERR_TYPE,
-                    "\"%.200s\" in %s has a type that libtrain lacks, or more than %d axes", name,
-                    tensors->source.text, TRAIN_MAX_DIMS);
-    return TRAIN_OK;
+    return (*stored)->dtype || (*stored)->foreign
+               ? TRAIN_OK
+               : inventory_refuse_unreadable(&tensors->inventory, *stored, tensors->source.text);
 }
 
 train_status_t tensors_read_boxes(train_tensors_t *tensors, const wanted_box_t *wanted,
@@ -119,7 +156,8 @@ train_status_t tensors_read_boxes(train_tensors_t *tensors, const wanted_box_t *
 static train_status_t check_wanted(const wanted_box_t *wanted, const char *name, size_t size)
 {
     const stored_tensor_t *stored = wanted->tensor;
-    if (wanted->dtype != stored->dtype && !dtype_converts(stored->dtype, wanted->dtype))
+    if (wanted->dtype != dtype_or_byte(stored->dtype)
+        && !dtype_converts(stored->dtype, wanted->dtype))
         return FAIL(TRAIN_ERR_TYPE, "\"%.200s\" is stored as %s, and cannot be read as %s", name,
                     dtype_name(stored->dtype), dtype_name(wanted->dtype));
     if (!box_is_sane(&wanted->box) || !box_contains(&stored->whole, &wanted->box))
@@ -143,6 +181,9 @@ train_status_t train_tensors_read(train_tensors_t *tensors, const char *name, co
                     "train_tensors_read: give both an offset and an extent, or neither");
     wanted_box_t wanted = {.dtype = dtype, .memory = {.data = data}};
     TRY(tensors_find_readable(tensors, name, &wanted.tensor));
+    if (wanted.tensor->foreign && (extent || dtype != TRAIN_U8))
+        return inventory_refuse_unreadable(&tensors->inventory, wanted.tensor,
+                                           tensors->source.text);
     const box_t *whole = &wanted.tensor->whole;
     wanted.box = extent ? box_of((int)whole->ndim, offset, extent) : *whole;
     TRY(check_wanted(&wanted, name, size));

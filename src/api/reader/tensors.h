@@ -13,6 +13,8 @@ struct train_tensors {
     bool needs_verifying;
     inventory_t inventory;
     train_tensor_info_t *infos; /* in the inventory's order */
+    json_t *params;             /* or NULL */
+    char *params_text;
 };
 
 static inline void tensors_release(train_tensors_t **tensors)
@@ -24,7 +26,7 @@ static inline void tensors_release(train_tensors_t **tensors)
 /* Whole or damaged. */
 bool path_is_checkpoint(const char *path);
 
-/* Fails if there is none of that name, or if we lack its type. */
+/* Fails if there is none of that name, or if not even its bytes can be read. */
 train_status_t tensors_find_readable(const train_tensors_t *tensors, const char *name,
                                      const stored_tensor_t **stored);
 train_status_t tensors_read_boxes(train_tensors_t *tensors, const wanted_box_t *wanted,

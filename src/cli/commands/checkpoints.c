@@ -4,8 +4,21 @@
 #include "terminal/text_table.h"
 #include "tools/memory.h"
 
+static json_t *foreign_form(const train_tensor_info_t *info)
+{
+    json_t *form = NULL;
+    json_read(info->foreign, strlen(info->foreign), 0, NULL, &form);
+    return or_die(form);
+}
+
 static json_t *tensor_to_json(const train_tensor_info_t *info, const stored_tensor_t *stored)
 {
+    json_auto_t *form = info->foreign ? foreign_form(info) : NULL;
+    if (form)
+        return json_pack("{so sO sO sI sI sb}", "name", json_text(info->name), "dtype",
+                         json_object_get(form, "dtype"), "shape", json_object_get(form, "shape"),
+                         "bytes", (json_int_t)info->bytes, "parts", (json_int_t)stored->piece_count,
+                         "per_rank", false);
     if (!info->dtype)
         return json_pack("{so sn sn sn sn sb}", "name", json_text(info->name), "dtype", "shape",
                          "bytes", "parts", "per_rank", false);
@@ -36,9 +49,14 @@ static void append_tensors(buffer_t *out, const train_tensors_t *tensors)
         const train_tensor_info_t *info = &tensors->infos[i];
         const stored_tensor_t *stored = &tensors->inventory.tensors[i];
         text_table_add(&table, "%s", info->name);
-        text_table_add(&table, "%s", info->dtype ? dtype_name(info->dtype) : "unreadable");
-        if (info->dtype) {
-            text_table_add(&table, "%s", box_shape_text(&stored->whole).text);
+        json_auto_t *form = info->foreign ? foreign_form(info) : NULL;
+        text_table_add(&table, "%s",
+                       info->dtype ? dtype_name(info->dtype)
+                                   : json_get_text(form, "dtype", "unreadable"));
+        if (info->dtype || form) {
+            text_table_add(&table, "%s",
+                           form ? json_brief(json_object_get(form, "shape")).text
+                                : box_shape_text(&stored->whole).text);
             text_table_add(&table, "%" PRIu64, info->bytes);
             text_table_add(&table, "%zu", stored->piece_count);
         }

@@ -1,6 +1,8 @@
 /* Writes tensors whole into one file, a batch at a time. */
 #include "api/reader/tensors.h"
 #include "cli/catalog.h"
+#include "store/checkpoint/checkpoint.h"
+#include "store/choice/address.h"
 #include "store/record/trial.h"
 #include "tools/memory.h"
 
@@ -19,6 +21,8 @@ typedef struct merging {
     train_tensors_t *tensors;
     LIST_OF(merged_t) entries; /* of the new file, in its order */
     size_t left_out;           /* for being only for a resume */
+    strings_t absent, with_nans;
+    bool refuses_nans;
     uint64_t bytes;
     file_t file;
     char *batch;
@@ -32,6 +36,9 @@ static void merging_close(merging_t *merging)
     free(merging->entries.all);
     free(merging->batch);
     free(merging->boxes.all);
+    strings_free(&merging->absent);
+    strings_free(&merging->with_nans);
+    *merging = (merging_t){0};
 }
 
 /* A name may itself hold brackets. */
@@ -48,6 +55,10 @@ static train_status_t choose_tensors(merging_t *merging, const json_t *patterns)
     for (size_t i = 0; (info = train_tensors_info(merging->tensors, i)); i++) {
         bool is_chosen = !patterns && !merging->tensors->inventory.tensors[i].is_resume_only;
         merging->left_out += !patterns && !is_chosen;
+        if (is_chosen && merging->tensors->inventory.tensors[i].is_absent) {
+            words_add(&merging->absent, "%s", info->name);
+            continue;
+        }
         FOR_EACH_ITEM (patterns, index, pattern)
             if (matches(json_string_value(pattern), info->name))
                 is_chosen = is_used[index] = true;
@@ -56,8 +67,11 @@ static train_status_t choose_tensors(merging_t *merging, const json_t *patterns)
         const stored_tensor_t *stored;
         TRY(tensors_find_readable(merging->tensors, info->name, &stored));
         ARRAY_NEED(merging->entries.all, merging->entries.capacity, merging->entries.count + 1);
-        merging->entries.all[merging->entries.count++] =
-            (merged_t){{.name = info->name, .dtype = stored->dtype, .box = stored->whole}, stored};
+        merging->entries.all[merging->entries.count++] = (merged_t){{.name = info->name,
+                                                                     .foreign = info->foreign,
+                                                                     .dtype = stored->dtype,
+                                                                     .box = stored->whole},
+                                                                    stored};
     }
     FOR_EACH_ITEM (patterns, index, pattern)
         if (!is_used[index])
@@ -116,23 +130,35 @@ static void mention_prefix(const merging_t *merging)
         first);
 }
 
-/* Of a checkpoint, the step; and of one in a trial, the parameters. */
 static json_t *describe_source(const train_tensors_t *tensors)
 {
-    train_trial_t *trial = NULL;
-    if (!tensors->is_checkpoint)
-        return NULL;
-    train_trial_open(path_parent(tensors->source.text).text, &trial);
-    json_t *metadata = or_die(json_pack("{ss ss*}", "step",
-                                        path_format("%" PRId64, tensors->manifest.next_step).text,
-                                        "params", train_trial_params(trial)));
-    train_trial_close(trial);
-    return metadata;
+    path_t step = path_format("%" PRId64, tensors->manifest.next_step);
+    return or_die(json_pack("{ss* ss*}", "step",
+                            tensors->is_checkpoint
+                                ? step.text
+                                : json_get_text(tensors->inventory.metadata, "step", NULL),
+                            "params", train_tensors_params(tensors)));
+}
+
+static train_status_t note_nans(merging_t *merging, const stored_tensor_t *stored)
+{
+    const char *name = inventory_text(&merging->tensors->inventory, stored->name);
+    words_add(&merging->with_nans, "%s", name);
+    strings_sort_unique(&merging->with_nans);
+    return merging->refuses_nans ? FAIL(TRAIN_ERR_REJECTED, "%s has NaNs in %.200s",
+                                        path_base_name(merging->tensors->source.text), name)
+                                 : TRAIN_OK;
 }
 
 static train_status_t write_batch(merging_t *merging)
 {
     TRY(tensors_read_boxes(merging->tensors, merging->boxes.all, merging->boxes.count));
+    for (size_t i = 0; i < merging->boxes.count; i++) {
+        const wanted_box_t *read = &merging->boxes.all[i];
+        if (dtype_has_nan(read->dtype, read->memory.data,
+                          (size_t)box_volume(&read->box) * dtype_size(read->dtype)))
+            TRY(note_nans(merging, read->tensor));
+    }
     TRY(file_write(&merging->file, merging->batch, merging->batch_size));
     file_start_sync(&merging->file);
     merging->batch_size = merging->boxes.count = 0;
@@ -142,7 +168,8 @@ static train_status_t write_batch(merging_t *merging)
 static train_status_t add_tensor(merging_t *merging, const merged_t *merged)
 {
     const tensor_entry_t *entry = &merged->entry;
-    size_t item_bytes = dtype_size(entry->dtype);
+    train_dtype_t dtype = dtype_or_byte(entry->dtype);
+    size_t item_bytes = dtype_size(dtype);
     for (int64_t done = 0; done < box_volume(&entry->box);) {
         if (BATCH_BYTES - merging->batch_size < item_bytes)
             TRY(write_batch(merging));
@@ -152,7 +179,7 @@ static train_status_t add_tensor(merging_t *merging, const merged_t *merged)
         merging->boxes.all[merging->boxes.count++] =
             (wanted_box_t){merged->stored,
                            box,
-                           entry->dtype,
+                           dtype,
                            {.data = merging->batch + merging->batch_size},
                            .overflows = NULL};
         merging->batch_size += (size_t)box_volume(&box) * item_bytes;
@@ -243,10 +270,68 @@ static train_status_t check_output(const train_tensors_t *tensors, const char *p
     return TRAIN_OK;
 }
 
+/* TRAIN_ERR_SETTING for bad usage, and TRAIN_ERR_REJECTED for NaNs. */
+static train_status_t merge(const command_line_t *given, const char *source, bool refuses_nans)
+{
+    const char *output = flag_text(given, "output", ""),
+               *prefix = flag_text(given, "strip-prefix", "");
+    AUTO(merging_close) merging_t merging = {.refuses_nans = refuses_nans};
+    TRY(train_tensors_open(source, &merging.tensors));
+    if (path_refuse_url(output, "--output") != TRAIN_OK
+        || check_output(merging.tensors, output) != TRAIN_OK)
+        return TRAIN_ERR_SETTING;
+    TRY(choose_tensors(&merging, flag_values(given, "tensor")));
+    /* The manifest spares us reading those that it knows of. */
+    for (size_t i = 0; i < merging.entries.count; i++)
+        if (strings_contain(&merging.tensors->manifest.nan_tensors,
+                            merging.entries.all[i].entry.name))
+            TRY(note_nans(&merging, merging.entries.all[i].stored));
+    TRY(*prefix ? strip_prefix(&merging, prefix) : TRAIN_OK);
+    TRY(write_file(&merging, output));
+    say("wrote %s, with %zu tensor%s (%s MB) from %s%s", output, merging.entries.count,
+        merging.entries.count == 1 ? "" : "s", number_brief((double)merging.bytes / 1e6).text,
+        merging.tensors->source.text,
+        merging.tensors->is_checkpoint
+            ? path_format(", at step %" PRId64, merging.tensors->manifest.next_step).text
+            : "");
+    if (merging.with_nans.count)
+        say("it has NaNs in %s", strings_brief(&merging.with_nans).text);
+    if (merging.absent.count)
+        say("the index lists these, but its files lack them: %s",
+            strings_brief(&merging.absent).text);
+    if (merging.left_out)
+        say("left out %zu that only a resume needs; --tensor '*' takes them too", merging.left_out);
+    if (!*prefix && merging.tensors->is_checkpoint)
+        mention_prefix(&merging);
+    return TRAIN_OK;
+}
+
+static train_status_t merge_newest_without_nans(const command_line_t *given,
+                                                const train_trial_info_t *trial)
+{
+    strings_auto_t names = {0};
+    checkpoint_address_t best;
+    TRY(checkpoint_list(trial->directory, &names));
+    for (size_t i = names.count; i-- > 0;) {
+        train_status_t status = merge(given, path_join(trial->directory, names.all[i]).text, true);
+        if (status == TRAIN_ERR_REJECTED) {
+            say("%s, and is not taken", train_last_error());
+            continue;
+        }
+        if (status == TRAIN_OK && address_select(trial->directory, "@best", &best) == TRAIN_OK
+            && !text_equals(path_base_name(best.path.text), names.all[i]))
+            say("that is the newest%s, but %s. For that one, give %s@best",
+                i + 1 < names.count ? " without NaNs" : "", best.remark.text, trial->id);
+        return status;
+    }
+    return names.count
+               ? FAIL(TRAIN_ERR_REJECTED, "every checkpoint of %s has NaNs", trial->id)
+               : FAIL(TRAIN_ERR_ARGUMENT, "the trial %s has no checkpoint", trial->directory);
+}
+
 static int run(const command_line_t *given)
 {
-    const char *output = flag_text(given, "output", "");
-    if (!*output) {
+    if (!*flag_text(given, "output", "")) {
         say("merge needs a file to write, such as -o model" SAFETENSORS_SUFFIX);
         return EXIT_USAGE;
     }
@@ -254,27 +339,16 @@ static int run(const command_line_t *given)
     catalog_auto_t catalog = {0};
     if (!catalog_open_tensors(given, &source, &catalog))
         return EXIT_BAD_TRIAL;
-    AUTO(merging_close) merging_t merging = {0};
-    if (train_tensors_open(*source.text ? source.text : catalog.entries->trial->info.directory,
-                           &merging.tensors)
-        != TRAIN_OK)
-        return complain(EXIT_BAD_TRIAL);
-    if (path_refuse_url(output, "--output") != TRAIN_OK
-        || check_output(merging.tensors, output) != TRAIN_OK)
-        return complain(EXIT_USAGE);
-    const char *prefix = flag_text(given, "strip-prefix", "");
-    if (choose_tensors(&merging, flag_values(given, "tensor")) != TRAIN_OK
-        || (*prefix && strip_prefix(&merging, prefix) != TRAIN_OK)
-        || write_file(&merging, output) != TRAIN_OK)
-        return complain(EXIT_BAD_TRIAL);
-    say("wrote %s, with %zu tensor%s (%s MB) from %s", output, merging.entries.count,
-        merging.entries.count == 1 ? "" : "s", number_brief((double)merging.bytes / 1e6).text,
-        merging.tensors->source.text);
-    if (merging.left_out)
-        say("left out %zu that only a resume needs; --tensor '*' takes them too", merging.left_out);
-    if (!*prefix && merging.tensors->is_checkpoint)
-        mention_prefix(&merging);
-    return 0;
+    const char *target = json_string_value(json_array_get(given->targets, 0)),
+               *selector = target ? address_find_selector(target) : NULL;
+    train_status_t status =
+        *source.text ? merge(given, source.text, selector && strcasecmp(selector, "@best") == 0)
+                     : merge_newest_without_nans(given, &catalog.entries->trial->info);
+    if (status == TRAIN_ERR_REJECTED)
+        error_format("%s. To take one all the same, give TRIAL@STEP or TRIAL@latest",
+                     train_last_error());
+    return status == TRAIN_OK ? 0
+                              : complain(status == TRAIN_ERR_SETTING ? EXIT_USAGE : EXIT_BAD_TRIAL);
 }
 
 static const flag_t flags[] = {

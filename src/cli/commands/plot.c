@@ -1,5 +1,6 @@
 #include "cli/catalog.h"
 #include "cli/chart.h"
+#include "store/checkpoint/given_scores.h"
 #include "terminal/text_table.h"
 #include "tools/memory.h"
 
@@ -35,7 +36,8 @@ static bool may_have_any(const entry_t *entry, const json_t *metrics)
     FOR_EACH_ITEM (metrics, index, name)
         if (entry_metric(entry, json_string_value(name), "last"))
             return true;
-    return !entry->overview || !entry->trial->record.views_complete;
+    return !entry->overview || !entry->trial->record.views_complete
+           || given_scores_exist(entry->trial->info.directory);
 }
 
 static void keep_newest(catalog_t *catalog, const json_t *metrics)

@@ -38,7 +38,7 @@ static train_status_t list_later(const char *trial_dir, int64_t number, strings_
     strings_auto_t names = {0};
     TRY(checkpoint_list(trial_dir, &names));
     for (size_t i = names.count; i-- > 0 && checkpoint_number(names.all[i]) > number;) {
-        if (checkpoint_is_held(trial_dir, names.all[i]))
+        if (checkpoint_is_borrowed(trial_dir, names.all[i]))
             return FAIL(TRAIN_ERR_BUSY, "another trial still starts from %s/%s; nothing is changed",
                         trial_dir, names.all[i]);
         if (!strings_add(later, "%s", names.all[i]))

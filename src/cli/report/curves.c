@@ -1,7 +1,9 @@
 /* A trial's curves and results. All come from result.json, since the overview may be behind it. */
+#include "cli/report/odd_ranks.h"
 #include "cli/report/report.h"
-#include "cli/series.h"
+#include "store/checkpoint/given_scores.h"
 #include "store/file_names.h"
+#include "store/views/views.h"
 #include "tools/memory.h"
 
 /* A stretch takes about 50 bytes, so these keep a page to some tens of megabytes. */
@@ -21,6 +23,7 @@ typedef struct curve {
     stretch_t first, last;
     series_t between;
     point_t lowest, highest;
+    odd_ranks_t odd;
 } curve_t;
 
 /* By the id of the name. */
@@ -51,7 +54,8 @@ static void curve_add(curve_t *curve, const stretch_t *point)
 {
     if (!curve->points)
         *curve = (curve_t){
-            0, curve->room, *point, *point, curve->between, point->lowest, point->highest};
+            0, curve->room, *point, *point, curve->between, point->lowest, point->highest, {0}};
+    odd_ranks_add(&curve->odd, point);
     if (curve->points++ >= 2)
         series_add_stretch(&curve->between, &curve->last);
     curve->last = *point;
@@ -90,20 +94,25 @@ static void append_stretch(buffer_t *out, const stretch_t *s)
            most = shortened(s, s->ceiling);
     bool banded = s->floor < s->lowest.value || s->ceiling > s->highest.value;
     if (s->broken.step >= 0)
-        append_numbers(out, (double[]){seconds, (double)s->broken.step, s->broken.value}, 3);
+        append_numbers(out,
+                       (double[]){seconds, (double)s->broken.step, s->broken.value, s->broken_rank},
+                       s->broken_rank == NO_RANK ? 3 : 4);
     if (s->finite == 1)
-        append_numbers(out, (double[]){seconds, (double)s->lowest.step, mean, least, most},
-                       banded ? 5 : 3);
+        append_numbers(out,
+                       (double[]){seconds, (double)s->lowest.step, mean, least, most,
+                                  s->lowest_rank, s->highest_rank},
+                       banded ? 7 : 3);
     else if (s->finite)
         append_numbers(out,
                        (double[]){seconds, (double)s->first_step, mean, (double)s->last_step,
                                   (double)s->finite, shortened(s, s->lowest.value),
                                   (double)s->lowest.step, shortened(s, s->highest.value),
-                                  (double)s->highest.step, least, most},
-                       banded ? 11 : 9);
+                                  (double)s->highest.step, least, most, s->lowest_rank,
+                                  s->highest_rank},
+                       banded ? 13 : 9);
 }
 
-static json_t *json_of_value(double value)
+json_t *json_of_value(double value)
 {
     return isfinite(value) ? json_real(value)
                            : json_string(isnan(value) ? "NaN"
@@ -125,6 +134,11 @@ static void publish(report_t *report, size_t index, const char *name, curve_t *c
     buffer_append_char(&json, ']');
     blocks_add(&report->curves, place, index, &json);
 
+    if (!text_starts_with(name, SYSTEM_PREFIX))
+        odd_ranks_list(&curve->odd, name,
+                       metric_likely_direction(&report->catalog->entries[index].trial->record, name)
+                           == TRAIN_HIGHER_IS_BETTER,
+                       json_object_get(facts, "odd_ranks"));
     point_t last = curve->last.finite ? curve->last.lowest : curve->last.broken;
     json_array_append_new(json_object_get(facts, "results"),
                           json_pack("[I oI oI oI]", (json_int_t)place, json_of_value(last.value),
@@ -181,6 +195,27 @@ static train_status_t read_rows(const report_t *report, train_rows_t *rows, curv
     return status;
 }
 
+static train_status_t read_scores(const report_t *report, const train_rows_t *rows,
+                                  curves_t *curves)
+{
+    json_auto_t *given = NULL;
+    TRY(given_scores_load_curves(rows->trial->info.directory, &given));
+    FOR_EACH_MEMBER (given, text, scores) {
+        const name_t *name;
+        TRY(names_intern(rows->names, text, strlen(text), &name));
+        curve_t *curve = curve_named(report, curves, rows->names, name->id);
+        if (curve->points || !curve->room)
+            continue;
+        FOR_EACH_ITEM (scores, index, score) {
+            row_value_t value = value_of_no_rank(given_score_value(score));
+            stretch_t point = stretch_of(json_get_int(score, "step", 0),
+                                         json_get_number(score, "time_total_s", 0), &value);
+            curve_add(curve, &point);
+        }
+    }
+    return TRAIN_OK;
+}
+
 static train_status_t check_rows(const entry_t *entry, const train_rows_t *rows, json_t *facts)
 {
     int64_t read = json_get_int(facts, "steps", 0),
@@ -209,6 +244,8 @@ train_status_t report_add_curves(report_t *report, size_t index, json_t *facts)
     TRY(train_rows_open(entry->trial, &rows));
     curves_t curves = {0};
     train_status_t status = read_rows(report, rows, &curves, facts);
+    if (status == TRAIN_OK)
+        status = read_scores(report, rows, &curves);
     for (uint32_t id = 0; id < curves.count; id++) {
         if (curves.all[id].points)
             publish(report, index, names_get(rows->names, id)->text, &curves.all[id], facts);

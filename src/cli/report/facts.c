@@ -79,12 +79,12 @@ json_t *report_facts(const entry_t *entry)
     buffer_auto_t command = {0}, error = {0};
     if (trial->record.command.count)
         buffer_append_command(&command, trial->record.command.all);
-    json_t *facts = or_die(
-        json_pack("{ss ss ss ss so so si si si so s[] s[] s[] s[] s[]}", "id", info->id, "name",
-                  info->name, "experiment", info->experiment, "status", info->status, "directory",
-                  json_text(info->directory), "command", json_text(buffer_text(&command)),
-                  "world_size", info->world_size, "steps", 0, "seconds", 0, "attempts",
-                  list_attempts(&trial->record), "params", "results", "damage", "tags", "notes"));
+    json_t *facts = or_die(json_pack(
+        "{ss ss ss ss so so si si si so s[] s[] s[] s[] s[] s[]}", "id", info->id, "name",
+        info->name, "experiment", info->experiment, "status", info->status, "directory",
+        json_text(info->directory), "command", json_text(buffer_text(&command)), "world_size",
+        info->world_size, "steps", 0, "seconds", 0, "attempts", list_attempts(&trial->record),
+        "params", "results", "odd_ranks", "damage", "tags", "notes"));
     copy_members(facts, trial->record.source, recorded);
     flatten(json_object_get(facts, "params"), "", trial->params);
     json_object_set_new(facts, "unread", trial_unread_params(trial));

@@ -68,14 +68,19 @@ bool dtype_has_nan(train_dtype_t dtype, const void *data, size_t bytes)
     return carried & signs;
 }
 
-static bool is_convertible(train_dtype_t dtype)
+static bool is_float(train_dtype_t dtype)
 {
-    return dtype == TRAIN_F32 || dtype == TRAIN_F16 || dtype == TRAIN_BF16;
+    return dtype_size(dtype) && types[dtype].last_number;
 }
 
 bool dtype_converts(train_dtype_t from, train_dtype_t to)
 {
-    return is_convertible(from) && is_convertible(to);
+    return is_float(from) && is_float(to) && dtype_size(to) > 1;
+}
+
+bool dtype_widens(train_dtype_t from, train_dtype_t to)
+{
+    return dtype_converts(from, to) && dtype_size(to) > dtype_size(from);
 }
 
 /* All in whole numbers, since a program may have told the CPU to flush small values to zero. */
@@ -84,10 +89,14 @@ bool dtype_converts(train_dtype_t from, train_dtype_t to)
 #define F16_INFINITY 0x7c00U
 /* The exponent of an F32, less that of an F16 of the same value. */
 #define BIAS_GAP 112U
+#define F64_INFINITY UINT64_C(0x7ff0000000000000)
+/* The exponent of an F64, less that of an F32; and the same for the bits of their fractions. */
+#define WIDE_BIAS_GAP UINT64_C(896)
+#define WIDE_FRACTION_GAP 29U
 
-static uint32_t shift_rounding(uint32_t bits, uint32_t places)
+static uint32_t shift_rounding(uint64_t bits, uint32_t places)
 {
-    return (bits + (1U << (places - 1)) - 1 + (bits >> places & 1)) >> places;
+    return (uint32_t)((bits + (UINT64_C(1) << (places - 1)) - 1 + (bits >> places & 1)) >> places);
 }
 
 static uint32_t widen_f16(uint32_t size)
@@ -110,10 +119,51 @@ static uint32_t narrow_to_f16(uint32_t size)
     return shift_rounding((size & 0x7fffff) | 0x800000, MIN(BIAS_GAP + 14 - exponent, 25));
 }
 
-static uint32_t load_as_f32(const char *from, train_dtype_t dtype)
+static uint64_t widen_f32(uint32_t size)
 {
-    uint32_t bits;
+    if (size >= F32_INFINITY)
+        return F64_INFINITY | (uint64_t)size << WIDE_FRACTION_GAP;
+    if (!size)
+        return 0;
+    uint32_t places = size < 0x800000 ? (uint32_t)__builtin_clz(size) - 8 : 0;
+    return ((uint64_t)size << places << WIDE_FRACTION_GAP) + ((WIDE_BIAS_GAP - places) << 52);
+}
+
+/* On the way to a narrower type it rounds `to_odd`, so that the two roundings act as one. */
+static uint32_t narrow_f64(uint64_t size, bool to_odd)
+{
+    uint64_t exponent = size >> 52, one = UINT64_C(1) << 52;
+    if (size > F64_INFINITY)
+        return F32_INFINITY | 0x400000;
+    if (exponent >= WIDE_BIAS_GAP + 255)
+        return F32_INFINITY;
+    bool is_normal = exponent > WIDE_BIAS_GAP;
+    uint64_t bits = is_normal ? size - (WIDE_BIAS_GAP << 52) : size % one + (exponent ? one : 0);
+    uint32_t places =
+        WIDE_FRACTION_GAP + (is_normal ? 0 : (uint32_t)MIN(WIDE_BIAS_GAP + 1 - exponent, 25));
+    return to_odd ? (uint32_t)(bits >> places) | (bits << (64 - places) != 0)
+                  : shift_rounding(bits, places);
+}
+
+static uint32_t widen_f8(uint32_t size, train_dtype_t dtype)
+{
+    if (dtype == TRAIN_F8_E5M2 || !size)
+        return widen_f16(size << 8);
+    /* Read as an F16, it is 256 times too small. */
+    return size == 0x7f ? F32_INFINITY | 0x400000 : widen_f16(size << 7) + (8U << 23);
+}
+
+static uint32_t load_as_f32(const char *from, train_dtype_t dtype, bool to_odd)
+{
+    uint64_t wide;
+    uint32_t bits = (uint8_t)*from;
     uint16_t half;
+    if (dtype == TRAIN_F8_E4M3 || dtype == TRAIN_F8_E5M2)
+        return (bits & 0x80) << 24 | widen_f8(bits & 0x7f, dtype);
+    if (dtype == TRAIN_F64) {
+        memcpy(&wide, from, sizeof wide);
+        return (uint32_t)(wide >> 63 << 31) | narrow_f64(wide << 1 >> 1, to_odd);
+    }
     if (dtype == TRAIN_F32) {
         memcpy(&bits, from, sizeof bits);
         return bits;
@@ -130,6 +180,10 @@ static void store_f32_as(char *to, train_dtype_t dtype, uint32_t bits)
         return;
     }
     uint32_t size = bits & 0x7fffffff;
+    if (dtype == TRAIN_F64) {
+        memcpy(to, &(uint64_t){(uint64_t)(bits >> 31) << 63 | widen_f32(size)}, sizeof(uint64_t));
+        return;
+    }
     uint32_t narrow = dtype == TRAIN_F16    ? narrow_to_f16(size)
                       : size > F32_INFINITY ? size >> 16 | 0x40
                                             : shift_rounding(size, 16);
@@ -137,9 +191,13 @@ static void store_f32_as(char *to, train_dtype_t dtype, uint32_t bits)
     memcpy(to, &half, sizeof half);
 }
 
-static bool is_infinite(uint32_t f32_bits)
+static bool is_infinite(const char *value, train_dtype_t dtype)
 {
-    return (f32_bits & 0x7fffffff) == F32_INFINITY;
+    uint64_t wide;
+    if (dtype != TRAIN_F64)
+        return (load_as_f32(value, dtype, false) & 0x7fffffff) == F32_INFINITY;
+    memcpy(&wide, value, sizeof wide);
+    return wide << 1 >> 1 == F64_INFINITY;
 }
 
 size_t dtype_convert(void *to, train_dtype_t to_type, const void *from, train_dtype_t from_type,
@@ -148,9 +206,9 @@ size_t dtype_convert(void *to, train_dtype_t to_type, const void *from, train_dt
     size_t to_size = dtype_size(to_type), from_size = dtype_size(from_type), overflows = 0;
     for (size_t i = 0; i < count; i++) {
         char *place = (char *)to + i * to_size;
-        uint32_t bits = load_as_f32((const char *)from + i * from_size, from_type);
-        store_f32_as(place, to_type, bits);
-        overflows += is_infinite(load_as_f32(place, to_type)) && !is_infinite(bits);
+        const char *value = (const char *)from + i * from_size;
+        store_f32_as(place, to_type, load_as_f32(value, from_type, to_type != TRAIN_F32));
+        overflows += is_infinite(place, to_type) && !is_infinite(value, from_type);
     }
     return overflows;
 }

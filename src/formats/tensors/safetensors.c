@@ -28,10 +28,17 @@ static const tensor_entry_t *entry_at(const void *entries, size_t index, size_t 
     return (const tensor_entry_t *)((const char *)entries + index * stride);
 }
 
+/* No element is wider than the greatest power of two that divides its tensor's bytes. */
+static int width_of(const tensor_entry_t *entry)
+{
+    return entry->foreign ? 1 << __builtin_ctzll((uint64_t)box_volume(&entry->box) | 8)
+                          : (int)dtype_size(entry->dtype);
+}
+
 static int compare_widest_first(const void *left, const void *right)
 {
     const tensor_entry_t *a = left, *b = right;
-    int wider = (int)dtype_size(b->dtype) - (int)dtype_size(a->dtype);
+    int wider = width_of(b) - width_of(a);
     return wider ? wider : strcmp(a->name, b->name);
 }
 
@@ -43,7 +50,8 @@ uint64_t safetensors_arrange(void *entries, size_t count, size_t stride)
     for (size_t i = 0; i < count; i++) {
         tensor_entry_t *entry = (tensor_entry_t *)entry_at(entries, i, stride);
         entry->at = total;
-        total += entry->bytes = (uint64_t)box_volume(&entry->box) * dtype_size(entry->dtype);
+        total += entry->bytes =
+            (uint64_t)box_volume(&entry->box) * dtype_size(dtype_or_byte(entry->dtype));
     }
     return total;
 }
@@ -100,8 +108,12 @@ train_status_t safetensors_format(buffer_t *header, const void *entries, size_t 
         const tensor_entry_t *entry = entry_at(entries, i, stride);
         buffer_append_char(header, ',');
         buffer_append_json_string(header, entry->name, strlen(entry->name));
-        buffer_printf(header, ":{\"dtype\":\"%s\"", dtype_name(entry->dtype));
-        append_numbers(header, ",\"shape\":[", entry->box.extent, entry->box.ndim);
+        if (entry->foreign) {
+            buffer_printf(header, ":%.*s", (int)strlen(entry->foreign) - 1, entry->foreign);
+        } else {
+            buffer_printf(header, ":{\"dtype\":\"%s\"", dtype_name(entry->dtype));
+            append_numbers(header, ",\"shape\":[", entry->box.extent, entry->box.ndim);
+        }
         buffer_printf(header, ",\"data_offsets\":[%" PRIu64 ",%" PRIu64 "]}", entry->at,
                       entry->at + entry->bytes);
     }
@@ -168,6 +180,23 @@ static const char *read_entry(tensor_entry_t *entry, const json_t *value, const 
     return places ? read_place(entry, json_object_get(places, entry->name)) : NULL;
 }
 
+static train_status_t keep_foreign(safetensors_t *file, tensor_entry_t *entry, const json_t *value)
+{
+    json_t *dtype = json_object_get(value, "dtype"), *shape = json_object_get(value, "shape");
+    bool is_sound = json_is_string(dtype) && json_is_array(shape) && entry->bytes <= INT64_MAX;
+    FOR_EACH_ITEM (shape, index, length)
+        is_sound &= json_is_integer(length) && json_integer_value(length) >= 0;
+    if (!is_sound)
+        return TRAIN_OK;
+    json_auto_t *form = json_pack("{sO sO}", "dtype", dtype, "shape", shape);
+    AUTO_FREE char *text = form ? json_to_text(form) : NULL;
+    if (!text || !strings_add(&file->foreign, "%s", text))
+        return FAIL_MEMORY();
+    entry->foreign = file->foreign.all[file->foreign.count - 1];
+    entry->box = box_of(1, NULL, &(int64_t){(int64_t)entry->bytes});
+    return TRAIN_OK;
+}
+
 static int compare_positions(const void *left, const void *right)
 {
     const tensor_entry_t *a = left, *b = right;
@@ -202,15 +231,18 @@ static train_status_t parse_object(const char *text, size_t size, const char *pa
     return status;
 }
 
-/* Every shard lists all ties, whether or not it holds a part of their tensors. */
+/* Every shard of ours lists all ties, whether or not it holds a part of their tensors. The
+ * save_model of safetensors makes each a member of the metadata, where a dot tells it from others.
+ */
 static train_status_t add_tied_names(safetensors_t *file, const json_t *places, const char *path)
 {
-    const char *ties = json_get_text(json_object_get(file->source, METADATA_KEY), TIES_KEY, NULL);
+    json_t *metadata = json_object_get(file->source, METADATA_KEY);
+    const char *ties = json_get_text(metadata, TIES_KEY, NULL);
     TRY(ties && places ? parse_object(ties, strlen(ties), path, TIES_KEY, &file->ties) : TRAIN_OK);
-    FOR_EACH_MEMBER (file->ties, later, first) {
+    FOR_EACH_MEMBER (places ? file->ties : metadata, later, first) {
         tensor_entry_t entry = {.name = json_string_value(first)};
         if (!entry.name || text_equals(entry.name, METADATA_KEY)
-            || json_object_get(file->source, later)
+            || json_object_get(file->source, later) || (!places && !strchr(later, '.'))
             || read_entry(&entry, json_object_get(file->source, entry.name), places))
             continue;
         if (!ARRAY_RESERVE(file->entries.all, file->entries.capacity, file->entries.count + 1))
@@ -240,6 +272,7 @@ train_status_t safetensors_parse(safetensors_t *file, const char *text, size_t s
         const char *fault = read_entry(entry, value, places);
         if (fault)
             return FAIL(TRAIN_ERR_FORMAT, "%s: \"%.200s\" %s", path, name, fault);
+        TRY(entry->dtype || places ? TRAIN_OK : keep_foreign(file, entry, value));
     }
     TRY(check_filled(file, data_bytes, path));
     TRY(add_tied_names(file, places, path));
@@ -253,6 +286,7 @@ void safetensors_free(safetensors_t *file)
 {
     json_decref(file->source);
     json_decref(file->ties);
+    strings_free(&file->foreign);
     free(file->entries.all);
     *file = (safetensors_t){0};
 }

@@ -40,11 +40,16 @@ bool safetensors_is_index_name(const char *name);
 typedef struct tensor_entry {
     const char *name;
     box_t box, whole;
-    uint64_t at, bytes;  /* within the data */
-    train_dtype_t dtype; /* 0 if we lack its type or it has too many axes; it then has no box */
-    bool is_placed;      /* the file says where the box lies */
-    bool knows_whole;    /* and what shape the tensor has */
+    uint64_t at, bytes; /* within the data */
+    /* If we lack its type or it has too many axes, `dtype` is 0 and the box is of its bytes. This
+     * is then its "dtype" and "shape", as a JSON object, unless those are unsound or it is a shard.
+     */
+    const char *foreign;
+    train_dtype_t dtype;
+    bool is_placed;   /* the file says where the box lies */
+    bool knows_whole; /* and what shape the tensor has */
     bool is_per_rank, is_resume_only;
+    bool is_absent;      /* an index lists it, and its file lacks it */
     bool is_odd_replica; /* a rank's own version of a box that differs from the lowest holder's */
 } tensor_entry_t;
 
@@ -60,6 +65,7 @@ train_status_t safetensors_format(buffer_t *header, const void *entries, size_t 
 typedef struct safetensors {
     json_t *source, *ties;           /* they own the names */
     LIST_OF(tensor_entry_t) entries; /* in the order of the data; then tied names, which share it */
+    strings_t foreign;               /* the texts of those */
     bool has_checksums;
 } safetensors_t;
 

@@ -66,9 +66,11 @@ static train_status_t check_adds(train_context_t *ctx)
 /* In any layout, and for any number of ranks. */
 static bool is_held(const train_context_t *ctx, const tensor_entry_t *entry, const char *name)
 {
-    const inventory_t *inventory = &ctx->origin.preview.inventory;
-    return inventory_find(inventory, name) || inventory_find(inventory, entry->name)
-           || inventory_find(inventory, per_rank_name(name, 0).text);
+    const origin_t *origin = &ctx->origin;
+    const stored_tensor_t *stored = origin_look_up(origin, name);
+    stored = stored ? stored : origin_look_up(origin, entry->name);
+    stored = stored ? stored : origin_look_up(origin, per_rank_name(name, 0).text);
+    return stored && !origin_leaves_out(origin, stored);
 }
 
 static train_status_t fail_for_unrestored(train_context_t *ctx, const strings_t *names)

@@ -116,6 +116,7 @@ train_status_t training_state_restore(train_context_t *ctx, int64_t *next_step)
 {
     training_state_t *state = &ctx->training;
     TRY(check_is_in_time(ctx));
+    training_state_take_staging(state);
     saves_fence(ctx);
     train_status_t status = comm_agree(audit_restore(ctx));
     pthread_mutex_lock(&ctx->resume.mutex);

@@ -129,6 +129,8 @@ train_status_t resume_begin(train_context_t *ctx, trial_t *trial)
     TRY(comm_agree(trial ? list_candidates(ctx, trial) : TRAIN_OK));
     /* A sweep's pruner is shown the trial's rows at the start, and could not take any back. */
     TRY(origin_choose(&ctx->origin, &ctx->team, !ctx->launch.pruning));
+    /* With an origin it will restore, and snapshots have memory of their own. */
+    ctx->training.may_warm = !ctx->origin.path && !ctx->launch.local_storage;
     if (trial && (ctx->origin.path || trial->record.attempts.count > 1))
         announce(ctx);
     return TRAIN_OK;

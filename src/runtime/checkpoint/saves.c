@@ -172,6 +172,7 @@ train_status_t saves_begin(train_context_t *ctx, checkpoint_save_t *save, train_
 {
     AUTO(own_findings_free) own_findings_t findings = {0};
     saved_error_t own = error_save(status);
+    training_state_take_staging(&ctx->training);
     resume_settle(ctx);
     status = check_own_part(ctx, save, &findings);
     if (own.status == TRAIN_OK)

@@ -3,6 +3,9 @@
 #include "runtime/context.h"
 #include "store/state/planning/ties.h"
 
+/* Time for more adds, or for a restore, which knows better. */
+#define WARM_AFTER_ADDS_S 0.05
+
 enum {
     ROOM_GRAIN_BYTES = 2 << 20, /* a smaller change is no reason to map the staging memory anew */
     HARMLESS_PART = 8           /* of a host's free memory */
@@ -43,6 +46,8 @@ train_status_t training_state_add(train_context_t *ctx, const train_tensor_t *te
     state->is_planned &= status != TRAIN_OK;
     atomic_store(&state->has_tensors, state->registry.tensors.count > 0);
     atomic_store(&ctx->audit.is_due, true);
+    if (state->may_warm)
+        atomic_store(&state->warm_at, clock_now() + WARM_AFTER_ADDS_S);
     pthread_mutex_unlock(&state->mutex);
     if (replaces)
         give_memory_back(ctx);
@@ -70,11 +75,11 @@ memory_room_t training_state_find_room(train_context_t *ctx)
     return memory_room_find("", &state->cgroup, ctx->layout.local_size);
 }
 
-train_status_t training_state_reserve(train_context_t *ctx)
+static train_status_t reserve(train_context_t *ctx, uint64_t share_bytes)
 {
     training_state_t *state = &ctx->training;
     int64_t limit = ctx->settings.checkpoint_memory;
-    uint64_t wanted = limit < 0 ? state->share->bytes : MIN(state->share->bytes, (uint64_t)limit);
+    uint64_t wanted = limit < 0 ? share_bytes : MIN(share_bytes, (uint64_t)limit);
     /* The kernel would not see a device write to pages that it has been offered. */
     if (devices_are_in_use() && state->staging.yields)
         staging_resize(&state->staging, 0);
@@ -88,6 +93,44 @@ train_status_t training_state_reserve(train_context_t *ctx)
     state->staging.yields =
         !devices_are_in_use() && (room.has_limit || wanted > room.bytes / HARMLESS_PART);
     return fits ? TRAIN_OK : FAIL_MEMORY();
+}
+
+train_status_t training_state_reserve(train_context_t *ctx)
+{
+    return reserve(ctx, ctx->training.share->bytes);
+}
+
+/* Only the ranks together can tell. The pages of a wrong guess are kept when it is put right. */
+static uint64_t guess_share_bytes(const tensor_list_t *tensors, int ranks)
+{
+    uint64_t own = 0, replicated = 0;
+    for (size_t i = 0; i < tensors->count; i++) {
+        const tensor_entry_t *entry = &tensors->all[i].entry;
+        bool is_whole = !entry->is_per_rank && box_compare(&entry->box, &entry->whole) == 0;
+        *(is_whole ? &replicated : &own) += entry->bytes;
+    }
+    return own + replicated / (uint64_t)ranks;
+}
+
+void training_state_warm_if_due(train_context_t *ctx)
+{
+    training_state_t *state = &ctx->training;
+    double due = atomic_load(&state->warm_at);
+    if (!(due > 0 && clock_now() >= due) || pthread_mutex_trylock(&state->mutex) != 0)
+        return;
+    atomic_store(&state->warm_at, 0);
+    if (state->may_warm && !devices_are_in_use()) {
+        reserve(ctx, guess_share_bytes(&state->registry.tensors, ctx->layout.size));
+        staging_warm(&state->staging);
+    }
+    pthread_mutex_unlock(&state->mutex);
+}
+
+void training_state_take_staging(training_state_t *state)
+{
+    pthread_mutex_lock(&state->mutex);
+    state->may_warm = false;
+    pthread_mutex_unlock(&state->mutex);
 }
 
 static void report_odd(replica_facts_t *replicas, const odd_replicas_t *odd)

@@ -18,9 +18,11 @@ typedef struct training_state {
     pthread_mutex_t mutex; /* for this group */
     registry_t registry;
     bool is_planned; /* it has not changed since `share` was made */
+    bool may_warm;   /* the staging memory is still the service thread's to prepare */
     train_state_check_f check;
     void *check_user;
 
+    _Atomic double warm_at; /* or 0 */
     atomic_bool has_tensors;
     atomic_bool is_undefined; /* the run has failed to load its checkpoint */
     /* Since the latest save: the program has called the fence; and that, or anything else that
@@ -45,6 +47,11 @@ memory_room_t training_state_find_room(train_context_t *ctx);
 /* Sizes the staging memory for the share, within --checkpoint-memory. It fails if the host or the
  * job's memory limit leaves less, and there may then be some all the same. */
 train_status_t training_state_reserve(train_context_t *ctx);
+
+/* For the service thread: it spares the first save of a program that never restores its page
+ * faults. Any other thread calls the second before it first uses the staging memory. */
+void training_state_warm_if_due(train_context_t *ctx);
+void training_state_take_staging(training_state_t *state);
 
 /* These are collective, and agree on their outcome. The first makes `share` from the registry. It
  * reads the replicas to find those that differ if it `compares`, and else takes them to be equal.

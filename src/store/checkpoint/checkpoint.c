@@ -1,6 +1,7 @@
 #include "store/checkpoint/checkpoint.h"
 
 #include "formats/crc32c.h"
+#include "store/checkpoint/given_scores.h"
 #include "store/file_names.h"
 
 enum {
@@ -30,13 +31,16 @@ static int compare_indexes(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-static train_status_t list_numbered(const char *trial_dir, const char *prefix, strings_t *names)
+static train_status_t list_numbered(const char *directory, const char *prefix, const char *suffix,
+                                    strings_t *names)
 {
-    TRY(directory_list(trial_dir, prefix, names));
+    TRY(directory_list(directory, prefix, names));
     size_t kept = 0;
     for (size_t i = 0; i < names->count; i++) {
-        char *name = names->all[i];
-        if (checkpoint_number(name) >= 0 && !strchr(name + strlen(prefix), '_')
+        char *name = names->all[i], *end = name + strlen(name) - strlen(suffix);
+        bool has_suffix = text_equals(end, suffix);
+        *end = '\0';
+        if (has_suffix && checkpoint_number(name) >= 0 && !strchr(name + strlen(prefix), '_')
             && strlen(name + strlen(prefix)) <= MOST_DIGITS)
             names->all[kept++] = name;
         else
@@ -49,7 +53,12 @@ static train_status_t list_numbered(const char *trial_dir, const char *prefix, s
 
 train_status_t checkpoint_list(const char *trial_dir, strings_t *names)
 {
-    return list_numbered(trial_dir, CHECKPOINT_PREFIX, names);
+    return list_numbered(trial_dir, CHECKPOINT_PREFIX, "", names);
+}
+
+train_status_t checkpoint_list_files(const char *directory, const char *suffix, strings_t *names)
+{
+    return list_numbered(directory, CHECKPOINT_PREFIX, suffix, names);
 }
 
 train_status_t checkpoint_next_name(const char *trial_dir, path_t *name)
@@ -58,9 +67,10 @@ train_status_t checkpoint_next_name(const char *trial_dir, path_t *name)
                                            DIVERGED_PREFIX CHECKPOINT_PREFIX,
                                            REWOUND_PREFIX CHECKPOINT_PREFIX};
     int64_t next = 0;
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
+    for (size_t i = 0; i <= COUNT_OF(prefixes); i++) {
         strings_auto_t names = {0};
-        TRY(list_numbered(trial_dir, prefixes[i], &names));
+        TRY(i < COUNT_OF(prefixes) ? list_numbered(trial_dir, prefixes[i], "", &names)
+                                   : given_scores_list(trial_dir, &names));
         next = MAX(next, names.count ? checkpoint_number(names.all[names.count - 1]) + 1 : 0);
     }
     *name = checkpoint_name(next);

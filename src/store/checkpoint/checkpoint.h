@@ -5,11 +5,13 @@
 
 /* The names of a trial's checkpoints, oldest first. Free it whether or not this fails. */
 train_status_t checkpoint_list(const char *trial_dir, strings_t *names);
+/* The same of files that are called after checkpoints, without their suffix. */
+train_status_t checkpoint_list_files(const char *directory, const char *suffix, strings_t *names);
 /* From such a name. */
 int64_t checkpoint_number(const char *name);
 path_t checkpoint_name(int64_t number);
 
-/* One that no checkpoint of the trial has, those set aside included. */
+/* One that no checkpoint of the trial has, nor one that was set aside or has left its scores. */
 train_status_t checkpoint_next_name(const char *trial_dir, path_t *name);
 
 /* Adds the files below `directory`, without checksums, and syncs its subdirectories. */

@@ -14,5 +14,11 @@ void hold_release(const char *checkpoint, const char *owner);
 /* For an owner whose job is ending. */
 void hold_release_if_lapsed(const char *checkpoint, const char *owner);
 
-/* It clears away those of its holds that have lapsed. */
+/* The user's own hold, which never lapses. */
+train_status_t checkpoint_pin(const char *checkpoint);
+train_status_t checkpoint_unpin(const char *checkpoint);
+bool checkpoint_is_pinned(const char *checkpoint);
+
+/* By anyone; and by a trial or a sweep. They clear away those of its holds that have lapsed. */
 bool checkpoint_is_held(const char *trial_dir, const char *name);
+bool checkpoint_is_borrowed(const char *trial_dir, const char *name);

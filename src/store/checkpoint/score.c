@@ -2,6 +2,7 @@
 #include "store/checkpoint/score.h"
 
 #include "formats/row.h"
+#include "store/checkpoint/given_scores.h"
 #include "store/file_names.h"
 #include "store/rows/line_reader.h"
 
@@ -134,7 +135,7 @@ static void store(const char *path, json_t *stored, const char *metric, const sc
         json_store(path, scores, false);
 }
 
-train_status_t score_checkpoints(const scoring_t *scoring, const strings_t *names, score_t *scores)
+static train_status_t find_logged(const scoring_t *scoring, const strings_t *names, score_t *scores)
 {
     AUTO(search_close) score_search_t search = {0};
     /* Of the later checkpoints that were read: the nearest one's step, and the nearest above that.
@@ -171,6 +172,27 @@ train_status_t score_checkpoints(const scoring_t *scoring, const strings_t *name
     return TRAIN_OK;
 }
 
+static train_status_t find_given(const scoring_t *scoring, const strings_t *names, score_t *scores,
+                                 bool *has_any)
+{
+    for (size_t i = 0; i < names->count; i++) {
+        json_auto_t *given = NULL;
+        TRY(given_scores_load(scoring->trial_dir, names->all[i], &given));
+        const json_t *score = json_object_get(given, scoring->metric);
+        scores[i] = (score_t){given_score_value(score), .is_final = score, .is_awaited = !score};
+        *has_any |= scores[i].is_final;
+    }
+    return TRAIN_OK;
+}
+
+train_status_t score_checkpoints(const scoring_t *scoring, const strings_t *names, score_t *scores)
+{
+    bool are_given = false;
+    TRY(given_scores_exist(scoring->trial_dir) ? find_given(scoring, names, scores, &are_given)
+                                               : TRAIN_OK);
+    return are_given ? TRAIN_OK : find_logged(scoring, names, scores);
+}
+
 train_status_t score_forget_if_repeated(const char *directory, const manifest_t *manifest)
 {
     return manifest->next_step <= manifest->step && !path_is_link(directory)
@@ -182,9 +204,11 @@ train_status_t score_note_if_interrupted(const char *directory, const manifest_t
                                          const char *metric)
 {
     path_t path = path_join(directory, SCORE_FILE), trial_dir = path_parent(directory);
-    if (manifest->is_for_stop || manifest->is_interim || manifest->next_step <= manifest->step
-        || path_is_link(directory) || path_exists(path.text)
-        || !path_exists(path_join(trial_dir.text, RESULTS_FILE).text))
+    json_auto_t *given = NULL;
+    TRY(given_scores_load_curves(trial_dir.text, &given));
+    if (json_object_get(given, metric) || manifest->is_for_stop || manifest->is_interim
+        || manifest->next_step <= manifest->step || path_is_link(directory)
+        || path_exists(path.text) || !path_exists(path_join(trial_dir.text, RESULTS_FILE).text))
         return TRAIN_OK;
     AUTO(search_close) score_search_t search = {0};
     score_t score = {0};

@@ -4,12 +4,14 @@
 #include "store/checkpoint/checkpoint.h"
 
 /* The value that a metric had in a checkpoint's step, or else its latest since the checkpoint
- * before. */
+ * before. But once one of a trial's checkpoints has been given a score of that name from outside,
+ * only those count. */
 typedef struct score {
     double value;  /* NaN if there is none */
     bool is_final; /* its step has closed: a later one has a checkpoint, or the trial has ended */
     bool has_later_row;   /* if it is not final: it is as good as that */
     bool was_interrupted; /* its job died in that step, before it logged one. It is never final */
+    bool is_awaited;      /* it has yet to be given one from outside */
 } score_t;
 
 typedef struct scoring {

@@ -1,5 +1,6 @@
 #include "store/choice/address.h"
 
+#include "formats/tensors/safetensors.h"
 #include "store/choice/best.h"
 #include "store/choice/lookup.h"
 #include "store/file_names.h"
@@ -82,6 +83,11 @@ train_status_t address_resolve(const settings_t *settings, const char *word,
                                word),
            directory;
     *address = (checkpoint_address_t){.path = path_absolute(word)};
+    /* In Hugging Face's cache it is a link, and its shards lie beside the link. */
+    if (safetensors_is_index_name(path_base_name(word)))
+        address->path =
+            path_join(path_absolute(strchr(word, '/') ? path_parent(word).text : ".").text,
+                      path_base_name(word));
     if (path_exists(address->path.text)
         && !path_exists(path_join(address->path.text, TRIAL_FILE).text)
         && !path_is_sweep(address->path.text))

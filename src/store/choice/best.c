@@ -1,6 +1,7 @@
 #include "store/choice/best.h"
 
 #include "formats/names.h"
+#include "store/checkpoint/given_scores.h"
 #include "store/choice/lookup.h"
 #include "store/file_names.h"
 #include "store/record/sweep_member.h"
@@ -88,8 +89,16 @@ ranking_t checkpoint_ranking(const char *trial_dir, const trial_record_t *record
         const char *keep_by = json_get_text(record->attempts.all[i].settings, "keep_by", NULL);
         ranking = keep_by ? ranking_parse(keep_by) : ranking;
     }
+    json_auto_t *given = NULL;
+    given_scores_load_curves(trial_dir, &given);
+    FOR_EACH_MEMBER (given, name, curve)
+        if (!*ranking.metric.text
+            && (given_curve_direction(curve) || metric_likely_direction(record, name)))
+            ranking = (ranking_t){.metric = path_format("%s", name)};
     if (!*ranking.metric.text)
         ranking = (ranking_t){.metric = leading_metric(trial_dir, record)};
+    if (!ranking.direction)
+        ranking.direction = given_curve_direction(json_object_get(given, ranking.metric.text));
     if (!ranking.direction)
         ranking.direction = metric_likely_direction(record, ranking.metric.text);
     return ranking;

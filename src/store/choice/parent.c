@@ -91,6 +91,9 @@ static train_status_t look_up(const settings_t *settings, const char *word, pare
     manifest_auto_t manifest = {0};
     strings_auto_t inside = {0};
     TRY(address_resolve(settings, word, &address));
+    TRY(settings_have_init_rules(settings, NULL)
+            ? TRAIN_OK
+            : json_assign(&parent->rules, settings_init_rules(settings)));
     path_t found = address.path;
     bool is_checkpoint =
         address.is_newest || path_exists(path_join(found.text, MANIFEST_FILE).text);
@@ -144,7 +147,9 @@ train_status_t parent_find_for(const trial_t *trial, const settings_t *settings,
     bool is_void = record->parent && record->parent->checkpoint && !settings->parent
                    && (!latest || latest->first_step < 0)
                    && !path_exists(record->parent->checkpoint);
-    if (!word || (is_same && record->parent && !is_void))
+    if (!word
+        || (is_same && record->parent && !is_void
+            && (settings->parent || settings_have_init_rules(settings, record->parent->rules))))
         return TRAIN_OK;
     TRY(checkpoint_list(trial->directory, &own));
     return own.count ? TRAIN_OK

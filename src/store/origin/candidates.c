@@ -4,15 +4,11 @@
 #include "store/file_names.h"
 
 static const field_t fields[] = {
-    {FIELD(candidates_t, snapshot)},
-    {FIELD(candidates_t, own_dir)},
-    {FIELD(candidates_t, parent_dir)},
-    {FIELD(candidates_t, own)},
-    {FIELD(candidates_t, borrowed)},
-    {FIELD(candidates_t, restarts_steps)},
-    {FIELD(candidates_t, are_bare_weights)},
-    {FIELD(candidates_t, why_not_afresh)},
-    {0},
+    {FIELD(candidates_t, snapshot)},         {FIELD(candidates_t, own_dir)},
+    {FIELD(candidates_t, parent_dir)},       {FIELD(candidates_t, own)},
+    {FIELD(candidates_t, borrowed)},         {FIELD(candidates_t, restarts_steps)},
+    {FIELD(candidates_t, are_bare_weights)}, {FIELD(candidates_t, rules)},
+    {FIELD(candidates_t, why_not_afresh)},   {0},
 };
 static const schema_t schema = {sizeof(candidates_t), fields};
 
@@ -46,6 +42,8 @@ train_status_t candidates_list(candidates_t *candidates, const char *trial_dir,
     const char *flag = record->init_from ? "--init-from" : "--from-checkpoint";
     bool is_there = path_exists(source);
     candidates->restarts_steps = record->init_from;
+    if (record->parent && record->parent->rules)
+        TRY(json_assign(&candidates->rules, json_deep_copy(record->parent->rules)));
     TRY(string_assign(&candidates->parent_dir, path_parent(source).text));
     TRY(string_assign(
         &candidates->why_not_afresh,

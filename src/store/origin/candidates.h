@@ -12,6 +12,7 @@ typedef struct candidates {
     strings_t own, borrowed; /* names in those, oldest first, that have yet to be tried */
     bool restarts_steps;     /* the borrowed ones are for --init-from */
     bool are_bare_weights;   /* and are one file or folder that something else wrote */
+    json_t *rules;           /* for --init-from: see settings_init_rules. NULL for none */
     char *why_not_afresh;    /* once none is left; NULL if the trial has no parent */
 } candidates_t;
 

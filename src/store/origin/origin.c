@@ -6,6 +6,8 @@
 static train_status_t adopt(origin_t *origin, const candidate_t *candidate, preview_t *preview)
 {
     TRY(string_assign(&origin->path, *candidate->path.text ? candidate->path.text : NULL));
+    if (!candidate->is_own && origin->candidates.restarts_steps)
+        TRY(init_names_make(&preview->init_names, &preview->inventory, origin->candidates.rules));
     SWAP(origin->preview, *preview);
     origin->is_own = candidate->is_own;
     origin->is_snapshot = candidate->is_snapshot;
@@ -130,12 +132,18 @@ bool origin_has_other_rank_count(const origin_t *origin, int ranks)
     return origin->preview.manifest.world_size && origin->preview.manifest.world_size != ranks;
 }
 
+const stored_tensor_t *origin_look_up(const origin_t *origin, const char *name)
+{
+    const preview_t *preview = &origin->preview;
+    return origin->restarts_steps ? init_names_find(&preview->init_names, &preview->inventory, name)
+                                  : inventory_find(&preview->inventory, name);
+}
+
 const stored_tensor_t *origin_find_tensor(const origin_t *origin, int ranks, const char *name,
                                           bool is_per_rank)
 {
-    return is_per_rank && origin_has_other_rank_count(origin, ranks)
-               ? NULL
-               : inventory_find(&origin->preview.inventory, name);
+    return is_per_rank && origin_has_other_rank_count(origin, ranks) ? NULL
+                                                                     : origin_look_up(origin, name);
 }
 
 train_status_t origin_list_tensors(const origin_t *origin, bool restored, strings_t *names)

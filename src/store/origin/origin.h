@@ -75,13 +75,16 @@ void origin_clear(origin_t *origin);
 /* Equal on ranks that have come to the same candidate. */
 int64_t origin_place(const origin_t *origin);
 bool origin_has_other_rank_count(const origin_t *origin, int ranks);
-/* NULL if it has none that a job of that many ranks can use. */
+/* The tensor for one of the program's names, or NULL. */
+const stored_tensor_t *origin_look_up(const origin_t *origin, const char *name);
+/* NULL also if it has none that a job of that many ranks can use. */
 const stored_tensor_t *origin_find_tensor(const origin_t *origin, int ranks, const char *name,
                                           bool is_per_rank);
-/* As --init-from does with an optimiser's. */
+/* As --init-from does with an optimiser's, and by its rules. */
 static inline bool origin_leaves_out(const origin_t *origin, const stored_tensor_t *tensor)
 {
-    return origin->restarts_steps && tensor->is_resume_only;
+    return origin->restarts_steps
+           && origin->preview.init_names.is_left_out[tensor - origin->preview.inventory.tensors];
 }
 
 /* Adds the names of its tensors that have been restored, or of the others, and makes a set. */

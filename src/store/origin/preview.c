@@ -36,6 +36,7 @@ void preview_clear(preview_t *preview)
 {
     manifest_clear(&preview->manifest);
     inventory_free(&preview->inventory);
+    init_names_clear(&preview->init_names);
     free(preview->restored);
     *preview = (preview_t){0};
 }

@@ -1,6 +1,7 @@
 #include "store/origin/restore.h"
 
 #include "store/origin/relay.h"
+#include "store/state/other_sources.h"
 
 typedef struct restore {
     origin_t *origin;
@@ -11,8 +12,8 @@ typedef struct restore {
 
     /* For one checkpoint. */
     LIST_OF(wanted_box_t) wanted;
-    buffer_t lacking; /* names, packed */
-    bool *overflows;  /* by tensor */
+    buffer_t lacking, left_out, widened; /* names, packed */
+    bool *overflows;                     /* by tensor */
     uint8_t *verified;
 } restore_t;
 
@@ -21,6 +22,8 @@ static void restore_free(restore_t *restore)
     free(restore->is_touched);
     free(restore->wanted.all);
     buffer_free(&restore->lacking);
+    buffer_free(&restore->left_out);
+    buffer_free(&restore->widened);
     free(restore->overflows);
     free(restore->verified);
 }
@@ -50,15 +53,37 @@ static train_status_t do_without(restore_t *restore, size_t index)
 
 /* This rank's own version of the box, if it differed from the lowest holder's. */
 static const stored_tensor_t *find_odd_replica(const restore_t *restore,
-                                               const tensor_entry_t *entry)
+                                               const stored_tensor_t *stored, tensor_entry_t entry)
 {
     const origin_t *origin = restore->origin;
     const inventory_t *inventory = &origin->preview.inventory;
+    entry.name = inventory_text(inventory, stored->name);
     return inventory->count.odd_replicas
                    && origin->preview.manifest.world_size == restore->team->size
                ? inventory_find_odd_replica(inventory,
-                                            odd_replica_name(entry, restore->team->rank).text)
+                                            odd_replica_name(&entry, restore->team->rank).text)
                : NULL;
+}
+
+static train_status_t check_fits(const origin_t *origin, const tensor_entry_t *entry,
+                                 const stored_tensor_t *stored)
+{
+    if (!stored->dtype)
+        return inventory_refuse_unreadable(&origin->preview.inventory, stored, origin->path);
+    /* A resume must be exact. */
+    bool converts = origin->restarts_steps ? dtype_converts(stored->dtype, entry->dtype)
+                                           : dtype_widens(stored->dtype, entry->dtype);
+    if ((stored->dtype != entry->dtype && !converts) || box_compare(&stored->whole, &entry->whole))
+        return FAIL(TRAIN_ERR_TYPE, "\"%.200s\" is %s %s in the program, but %s %s in %s%s",
+                    entry->name, dtype_name(entry->dtype), box_shape_text(&entry->whole).text,
+                    dtype_name(stored->dtype), box_shape_text(&stored->whole).text, origin->path,
+                    origin->restarts_steps ? ". To leave it as it is, give --init-skip" : "");
+    if (converts && dtype_size(stored->dtype) == 1 && origin->preview.init_names.has_scales)
+        return FAIL(TRAIN_ERR_TYPE,
+                    "\"%.200s\" is %s in %s, which also has scales, so a plain conversion would be "
+                    "wrong. Give weights that are not quantised",
+                    entry->name, dtype_name(stored->dtype), origin->path);
+    return TRAIN_OK;
 }
 
 static train_status_t want(restore_t *restore, size_t index)
@@ -72,18 +97,17 @@ static train_status_t want(restore_t *restore, size_t index)
         return TRAIN_OK;
     if (!stored)
         return do_without(restore, index);
-    if (!stored->dtype)
-        return FAIL(TRAIN_ERR_TYPE, "\"%.200s\" in %s has a type that we lack, or too many axes",
-                    entry->name, origin->path);
-    /* A resume must be exact. */
-    bool converts = origin->restarts_steps && dtype_converts(stored->dtype, entry->dtype);
-    if ((stored->dtype != entry->dtype && !converts) || box_compare(&stored->whole, &entry->whole))
-        return FAIL(TRAIN_ERR_TYPE, "\"%.200s\" is %s %s in the program, but %s %s in %s",
-                    entry->name, dtype_name(entry->dtype), box_shape_text(&entry->whole).text,
-                    dtype_name(stored->dtype), box_shape_text(&stored->whole).text, origin->path);
+    path_t name = given_name(entry->name, entry->is_per_rank);
+    if (origin_leaves_out(origin, stored)) {
+        buffer_append_packed(&restore->left_out, name.text);
+        return TRAIN_OK;
+    }
+    TRY(check_fits(origin, entry, stored));
+    if (stored->dtype != entry->dtype)
+        buffer_append_packed(&restore->widened, name.text);
     if (!ARRAY_RESERVE(restore->wanted.all, restore->wanted.capacity, restore->wanted.count + 1))
         return FAIL_MEMORY();
-    const stored_tensor_t *own = find_odd_replica(restore, entry);
+    const stored_tensor_t *own = find_odd_replica(restore, stored, *entry);
     if (own && (own->dtype != stored->dtype || box_volume(&own->whole) != box_volume(&entry->box)))
         return FAIL(TRAIN_ERR_FORMAT, "the replicas of \"%.200s\" in %s differ in type or shape",
                     entry->name, origin->path);
@@ -104,11 +128,14 @@ static train_status_t want_all(restore_t *restore)
     const preview_t *preview = &restore->origin->preview;
     restore->wanted.count = 0;
     buffer_clear(&restore->lacking);
+    buffer_clear(&restore->left_out);
+    buffer_clear(&restore->widened);
     free(restore->verified);
     if (!(restore->verified = memory_zeroed(bitmap_bytes(&preview->inventory), 1)))
         return FAIL_MEMORY();
     for (size_t i = 0; i < restore->registry->tensors.count; i++) {
         TRY(error_restore(&preview->unreadable));
+        TRY(error_restore(&preview->init_names.mistake));
         TRY(want(restore, i));
     }
     return TRAIN_OK;
@@ -183,25 +210,56 @@ static void say_names(const char *path, const char *what, const strings_t *names
         say("--init-from: %s %s: %s", path, what, strings_brief(names).text);
 }
 
+/* Few enough that two lists fit in an error. */
+static path_t some_of(const strings_t *names)
+{
+    enum {
+        SHOWN = 3
+    };
+    path_t text = {""};
+    for (size_t i = 0; i < MIN(names->count, SHOWN); i++)
+        text = path_format("%s%s%.80s", text.text, i ? ", " : "", names->all[i]);
+    return names->count > SHOWN ? path_format("%s and %zu more", text.text, names->count - SHOWN)
+                                : text;
+}
+
+static train_status_t refuse_stranger(const origin_t *origin, const strings_t *stored,
+                                      const strings_t *lacking, const strings_t *left_out)
+{
+    const inventory_t *inventory = &origin->preview.inventory;
+    if (!inventory->count.files && !origin->preview.manifest.source)
+        return refuse_folder_without_tensors(origin->path);
+    if (!lacking->count)
+        return FAIL(TRAIN_ERR_ARGUMENT,
+                    "--init-only and --init-skip leave out all of the program's tensors: %s",
+                    some_of(left_out).text);
+    path_t rule = init_names_suggest(inventory, lacking->all[0]);
+    return FAIL(TRAIN_ERR_ARGUMENT,
+                "--init-from: %.300s has none of the program's tensors. It has %s; and the program "
+                "has %s%s%s",
+                origin->path, stored->count ? some_of(stored).text : "no others",
+                some_of(lacking).text, *rule.text ? ". Try --init-rename " : "", rule.text);
+}
+
 /* Nothing there need match the program, so the user is told all that came of it. */
 static train_status_t account_for_init(const restore_t *restore)
 {
     const origin_t *origin = restore->origin;
     const char *path = origin->path;
     buffer_auto_t own_overflows = {0};
-    strings_auto_t taken = {0}, left = {0}, lacking = {0}, overflows = {0};
+    strings_auto_t taken = {0}, left = {0}, left_out = {0}, lacking = {0}, overflows = {0};
     for (size_t i = 0; i < restore->registry->tensors.count; i++)
         if (restore->overflows[i])
             buffer_append_packed(&own_overflows, restore->registry->tensors.all[i].entry.name);
     TRY(team_gather_names(restore->team, &restore->lacking, &lacking));
+    TRY(team_gather_names(restore->team, &restore->left_out, &left_out));
     TRY(team_gather_names(restore->team, &own_overflows, &overflows));
     train_status_t status =
         restore->team->rank ? TRAIN_OK : origin_list_tensors(origin, true, &taken);
     if (status == TRAIN_OK && restore->team->rank == 0)
         status = origin_list_tensors(origin, false, &left);
-    if (status == TRAIN_OK && lacking.count && !taken.count)
-        status =
-            FAIL(TRAIN_ERR_ARGUMENT, "--init-from: %s has none of the program's tensors", path);
+    if (status == TRAIN_OK && lacking.count + left_out.count && !taken.count)
+        status = refuse_stranger(origin, &left, &lacking, &left_out);
     TRY(team_agree(restore->team, status));
     say_names(path, "has filled these tensors", &taken);
     say_names(path, "also has these, which are left unread", &left);
@@ -210,6 +268,16 @@ static train_status_t account_for_init(const restore_t *restore)
               "has values that are too large for the program's type, and have become "
               "infinite, in",
               &overflows);
+    return TRAIN_OK;
+}
+
+static train_status_t say_widened(const restore_t *restore)
+{
+    strings_auto_t names = {0};
+    TRY(team_gather_names(restore->team, &restore->widened, &names));
+    if (names.count)
+        say("these tensors have a wider type than in %s, and keep their values: %s",
+            path_base_name(restore->origin->path), strings_brief(&names).text);
     return TRAIN_OK;
 }
 
@@ -227,7 +295,7 @@ train_status_t restore_tensors(origin_t *origin, const team_t *team, const regis
         return TRAIN_OK;
     TRY(note_verified(&restore));
     TRY(note_restored(&restore));
-    return origin->restarts_steps ? account_for_init(&restore) : TRAIN_OK;
+    return origin->restarts_steps ? account_for_init(&restore) : say_widened(&restore);
 }
 
 train_status_t restore_one_alone(origin_t *origin, const char *name, void *data, size_t *size)
@@ -235,7 +303,7 @@ train_status_t restore_one_alone(origin_t *origin, const char *name, void *data,
     size_t room = *size;
     *size = 0;
     TRY(error_restore(&origin->failure));
-    const stored_tensor_t *stored = inventory_find(&origin->preview.inventory, name);
+    const stored_tensor_t *stored = origin_look_up(origin, name);
     if (!stored || !stored->dtype || origin_leaves_out(origin, stored))
         return TRAIN_OK;
     if ((*size = (size_t)box_volume(&stored->whole) * dtype_size(stored->dtype)) > room)

@@ -207,6 +207,7 @@ train_status_t publisher_finish(publisher_t *publisher)
 {
     pthread_mutex_lock(&publisher->mutex);
     train_status_t status = store_refresh(&publisher->store, true);
+    publisher->retention.has_hook = publisher->queues_for_hook;
     if (status == TRAIN_OK)
         status = retention_apply(&publisher->retention, &publisher->store, true);
     trash_await(&publisher->store.trash);

@@ -1,6 +1,7 @@
 #include "store/publish/retention.h"
 
 #include "config/values.h"
+#include "store/checkpoint/given_scores.h"
 #include "store/checkpoint/marks.h"
 #include "store/policy/keep_policy.h"
 #include "store/record/record.h"
@@ -68,6 +69,10 @@ static train_status_t update_scores(const review_t *review, const char *metric)
 {
     checkpoint_store_t *store = review->store;
     size_t first = 0;
+    /* A score from outside may come, or change, at any time. */
+    if (given_scores_exist(store->trial_dir))
+        for (size_t i = 0; i < store->entries.count; i++)
+            store->entries.all[i].has_score = false;
     while (first + 1 < store->entries.count && store->entries.all[first].has_score
            && store->entries.all[first + 1].has_score)
         first++;
@@ -88,12 +93,22 @@ static train_status_t update_scores(const review_t *review, const char *metric)
     return TRAIN_OK;
 }
 
+static train_status_t find_given_direction(const char *trial_dir, ranking_t *ranking)
+{
+    json_auto_t *curves = NULL;
+    TRY(given_scores_load_curves(trial_dir, &curves));
+    ranking->direction = given_curve_direction(json_object_get(curves, ranking->metric.text));
+    return TRAIN_OK;
+}
+
 static train_status_t weigh_scores(review_t *review, const trial_record_t *record)
 {
     ranking_t *ranking = &review->ranking;
     *ranking = ranking_parse(review->retention->keep_by);
     if (!ranking->direction)
         ranking->direction = record_describe_metric(record, ranking->metric.text).direction;
+    if (!ranking->direction)
+        TRY(find_given_direction(review->store->trial_dir, ranking));
     TRY(update_scores(review, ranking->metric.text));
     double sign = !ranking->direction ? NAN : ranking->direction == TRAIN_LOWER_IS_BETTER ? -1 : 1;
     for (size_t i = 0; i < review->store->entries.count; i++) {
@@ -184,8 +199,36 @@ train_status_t retention_apply(retention_t *retention, checkpoint_store_t *store
     AUTO(review_free) review_t review = {retention, store, .trial_has_ended = trial_has_ended};
     TRY(review_checkpoints(&review));
     if (review.cannot_rank)
-        warn_unranked(retention, &review.ranking, trial_has_ended);
+        warn_unranked(retention, &review.ranking, trial_has_ended && !retention->has_hook);
     return discard_chosen(&review, NULL);
+}
+
+train_status_t retention_follow_scores(const char *trial_dir, strings_t *deleted)
+{
+    record_auto_t record = {0};
+    json_auto_t *curves = NULL;
+    AUTO(settings_clear) settings_t settings = {0};
+    TRY(given_scores_load_curves(trial_dir, &curves));
+    if (!json_object_size(curves))
+        return TRAIN_OK;
+    TRY(record_load(trial_dir, &record));
+    const attempt_record_t *attempt = record_last_attempt(&record);
+    TRY(attempt && attempt->settings ? settings_from_json(&settings, attempt->settings) : TRAIN_OK);
+    if (!settings.keep_by || !json_object_get(curves, ranking_parse(settings.keep_by).metric.text))
+        return TRAIN_OK;
+
+    AUTO(store_close) checkpoint_store_t store = {trial_dir, .next_number = 0};
+    retention_t retention = retention_of(&settings);
+    strings_auto_t before = {0};
+    TRY(checkpoint_list(trial_dir, &before));
+    TRY(store_refresh(&store, true));
+    TRY(retention_apply(&retention, &store, false));
+    trash_await(&store.trash);
+    for (size_t i = 0; i < before.count; i++)
+        if (!path_exists(path_join(trial_dir, before.all[i]).text)
+            && !strings_add(deleted, "%s", before.all[i]))
+            return FAIL_MEMORY();
+    return TRAIN_OK;
 }
 
 train_status_t retention_make_room(const retention_t *retention, checkpoint_store_t *store,

@@ -9,6 +9,7 @@ typedef struct retention {
     int64_t keep;        /* 0 for all */
     const char *keep_by; /* NAME, NAME:min, NAME:max, or NULL for by age */
     bool is_guarded, warned;
+    bool has_hook; /* which may give scores after the job's end */
     int64_t keep_last, skip_steps;
     interval_t milestones;
 } retention_t;
@@ -18,6 +19,10 @@ retention_t retention_of(const settings_t *settings);
 
 train_status_t retention_apply(retention_t *retention, checkpoint_store_t *store,
                                bool trial_has_ended);
+
+/* For a trial that no job is saving to: if its --keep-by goes by scores from outside, this deletes
+ * what has only waited for one. */
+train_status_t retention_follow_scores(const char *trial_dir, strings_t *deleted);
 
 /* The save that is under way. */
 typedef struct coming_checkpoint {

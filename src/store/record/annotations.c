@@ -82,23 +82,28 @@ static train_status_t wait_for_turn(const file_t *turn)
     return TRAIN_OK;
 }
 
-static train_status_t change_in_turn(const file_t *turn, const char *trial_dir,
-                                     annotations_edit_f edit, void *data)
+static train_status_t change_in_turn(const char *trial_dir, annotations_edit_f edit, void *data)
 {
     json_auto_t *annotations = NULL;
-    TRY(wait_for_turn(turn));
     TRY(annotations_read(trial_dir, &annotations));
     TRY(edit(annotations, data));
     TRY(secrets_hide_inside(annotations, TEXT_IS_PROSE) ? TRAIN_OK : FAIL_MEMORY());
     return json_store(path_join(trial_dir, ANNOTATIONS_FILE).text, annotations, true);
 }
 
-train_status_t annotations_change(const char *trial_dir, annotations_edit_f edit, void *data)
+train_status_t annotations_take_turn(const char *trial_dir, file_t *turn)
 {
     path_t path = path_join(trial_dir, TURN_FILE);
-    file_t turn;
     if (path_is_link(path.text))
         TRY(path_remove(path.text));
-    TRY(file_open(&turn, path.text, O_RDWR | O_CREAT));
-    return file_close(&turn, change_in_turn(&turn, trial_dir, edit, data));
+    TRY(file_open(turn, path.text, O_RDWR | O_CREAT));
+    train_status_t status = wait_for_turn(turn);
+    return status == TRAIN_OK ? status : file_close(turn, status);
+}
+
+train_status_t annotations_change(const char *trial_dir, annotations_edit_f edit, void *data)
+{
+    file_t turn;
+    TRY(annotations_take_turn(trial_dir, &turn));
+    return file_close(&turn, change_in_turn(trial_dir, edit, data));
 }

@@ -14,3 +14,6 @@ typedef train_status_t (*annotations_edit_f)(json_t *annotations, void *data);
 
 /* Reads them, has `edit` change them, and stores them. Processes that do so at once take turns. */
 train_status_t annotations_change(const char *trial_dir, annotations_edit_f edit, void *data);
+
+/* For others who add to a trial from outside. Closing `turn` ends it. */
+train_status_t annotations_take_turn(const char *trial_dir, file_t *turn);

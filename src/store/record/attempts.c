@@ -149,6 +149,10 @@ train_status_t attempts_compare(const trial_record_t *record, const attempt_reco
     compare_origin("--from-checkpoint", record->from_checkpoint, settings->from_checkpoint,
                    comparison);
     compare_origin("--init-from", record->init_from, settings->init_from, comparison);
+    if (settings->init_from && !settings->parent && !*comparison->contradiction.text
+        && !settings_have_init_rules(settings, record->parent ? record->parent->rules : NULL))
+        comparison->contradiction =
+            path_format("it was started with another --init-only, --init-skip or --init-rename");
     return TRAIN_OK;
 }
 

@@ -48,6 +48,7 @@ static const field_t parent_fields[] = {
     {FIELD(parent_t, next_step), .unset = -1},
     {FIELD(parent_t, is_newest)},
     {FIELD(parent_t, settings)},
+    {FIELD(parent_t, rules)},
     {NESTED(FIELD_LIST, parent_t, skips, skip_schema)},
     {0},
 };

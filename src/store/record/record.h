@@ -65,6 +65,7 @@ typedef struct parent {
     bool is_newest;    /* that was asked for, so an earlier one may stand in if it is damaged */
     json_t *settings;  /* the parameters that it hands down, as config/recorded.h has them */
     skips_t skips;     /* that it hands down */
+    json_t *rules;     /* for --init-from, as settings_init_rules gives them; or NULL */
 } parent_t;
 
 typedef struct trial_record {

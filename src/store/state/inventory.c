@@ -27,7 +27,7 @@ static train_status_t check_agree(const packing_t *packing, const found_entry_t 
                                   const found_entry_t *other)
 {
     const tensor_entry_t *a = &first->entry, *b = &other->entry;
-    if (a->dtype && b->dtype && !(a->is_placed && b->is_placed))
+    if ((a->dtype || a->foreign) && (b->dtype || b->foreign) && !(a->is_placed && b->is_placed))
         return FAIL(
             TRAIN_ERR_FORMAT,
             "\"%.200s\" is in both %s and %s, with nothing to say which counts; name one file",
@@ -98,14 +98,17 @@ static train_status_t pack_tensor(packing_t *packing, const found_entry_t *found
     for (size_t i = 1; i < count; i++)
         TRY(check_agree(packing, found, &found[i]));
     const tensor_entry_t *entry = &found->entry;
-    stored_tensor_t tensor = {pack_text(packing, entry->name),
+    size_t name = pack_text(packing, entry->name);
+    stored_tensor_t tensor = {name,
+                              entry->foreign ? pack_text(packing, entry->foreign) : 0,
                               entry->dtype,
                               entry->is_per_rank,
                               entry->is_resume_only,
+                              entry->is_absent,
                               entry->knows_whole ? entry->whole : infer_whole(found, count),
                               packing->pieces.size / sizeof(stored_piece_t),
                               0};
-    TRY(tensor.dtype ? pack_pieces(packing, found, count, &tensor) : TRAIN_OK);
+    TRY(tensor.dtype || tensor.foreign ? pack_pieces(packing, found, count, &tensor) : TRAIN_OK);
     buffer_append(&packing->tensors, &tensor, sizeof tensor);
     return TRAIN_OK;
 }
@@ -146,6 +149,7 @@ static train_status_t make(survey_t *survey, const char *path, inventory_t *inve
     buffer_free(&packing.tensors);
     buffer_free(&packing.pieces);
     buffer_free(&packing.text);
+    inventory->metadata = json_incref(survey->metadata);
     if (status == TRAIN_OK)
         inventory_unpack(inventory);
     else
@@ -196,6 +200,7 @@ void inventory_free(inventory_t *inventory)
     for (size_t i = 0; inventory->held && i < inventory->count.files; i++)
         file_close(&inventory->held[i], TRAIN_ERR_IO);
     free(inventory->held);
+    json_decref(inventory->metadata);
     buffer_free(&inventory->packed);
     *inventory = (inventory_t){0};
 }
@@ -225,6 +230,19 @@ const stored_tensor_t *inventory_find_odd_replica(const inventory_t *inventory, 
 {
     size_t first = inventory->count.tensors;
     return find_between(inventory, first, first + inventory->count.odd_replicas, name);
+}
+
+train_status_t inventory_refuse_unreadable(const inventory_t *inventory,
+                                           const stored_tensor_t *tensor, const char *source)
+{
+    const char *name = inventory_text(inventory, tensor->name);
+    if (tensor->is_absent)
+        return FAIL(TRAIN_ERR_FORMAT, "%s lacks \"%.200s\", though its index lists it", source,
+                    name);
+    return FAIL(TRAIN_ERR_TYPE,
+                "\"%.200s\" in %s has a type that libtrain lacks, or more than %d axes%s%.200s",
+                name, source, TRAIN_MAX_DIMS, tensor->foreign ? ": " : "",
+                tensor->foreign ? inventory_foreign(inventory, tensor) : "");
 }
 
 static int compare_to_piece(const void *box, const void *piece)

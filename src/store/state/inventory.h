@@ -21,8 +21,9 @@ typedef struct stored_piece {
 
 typedef struct stored_tensor {
     size_t name;         /* see inventory_text */
-    train_dtype_t dtype; /* 0 if we lack its type or it has too many axes: it cannot be read */
-    bool is_per_rank, is_resume_only;
+    size_t foreign;      /* the same, or 0. This and the rest are as in tensor_entry_t */
+    train_dtype_t dtype; /* if both are 0, it cannot be read */
+    bool is_per_rank, is_resume_only, is_absent;
     box_t whole;
     size_t first_piece, piece_count;
 } stored_tensor_t;
@@ -39,12 +40,14 @@ typedef struct inventory {
     const stored_tensor_t *tensors;
     const stored_piece_t *pieces;
     const char *text;
+    json_t *metadata; /* of the first file, or NULL. It is not among what is sent */
     file_t *held; /* NULL, or one for each file, of which some are open: see inventory_hold_files */
 } inventory_t;
 
 /* Reads and checks the headers, but no data, into a zeroed inventory. If `manifest`, which may be
- * NULL, lists a training state, it is that. Otherwise `path` is a safetensors file, or a folder of
- * any number of them. TRAIN_ERR_FORMAT names a file that is missing or damaged. */
+ * NULL, lists a training state, it is that. Otherwise `path` is a safetensors file, an index of
+ * such, or a folder of any number of them. TRAIN_ERR_FORMAT names a file that is missing or
+ * damaged. */
 train_status_t inventory_load(const char *path, const manifest_t *manifest, inventory_t *inventory);
 /* Collective: the same for a training state, whose headers the ranks share out. Rank 0 gets it. */
 train_status_t inventory_load_together(const team_t *team, const char *directory,
@@ -62,6 +65,12 @@ static inline const char *inventory_text(const inventory_t *inventory, size_t of
     return inventory->text + offset;
 }
 
+static inline const char *inventory_foreign(const inventory_t *inventory,
+                                            const stored_tensor_t *tensor)
+{
+    return tensor->foreign ? inventory->text + tensor->foreign : NULL;
+}
+
 typedef struct piece_range {
     const stored_piece_t *first, *end;
 } piece_range_t;
@@ -73,3 +82,6 @@ piece_range_t inventory_pieces_for(const inventory_t *inventory, const stored_te
 /* NULL if there is none. */
 const stored_tensor_t *inventory_find(const inventory_t *inventory, const char *name);
 const stored_tensor_t *inventory_find_odd_replica(const inventory_t *inventory, const char *name);
+/* The failure for one that has no dtype. */
+train_status_t inventory_refuse_unreadable(const inventory_t *inventory,
+                                           const stored_tensor_t *tensor, const char *source);

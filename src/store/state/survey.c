@@ -3,6 +3,7 @@
 #include "formats/crc32c.h"
 #include "store/checkpoint/checkpoint.h"
 #include "store/file_names.h"
+#include "store/state/other_sources.h"
 
 /* The rank that wrote it follows, counted from 1. */
 #define TORCH_SHARD_PREFIX "shard-"
@@ -23,7 +24,9 @@ static train_status_t load_header(file_t *file, const manifest_file_t *listed, b
         return FAIL(TRAIN_ERR_FORMAT, "%s has %" PRIu64 " bytes, not %" PRId64, file->path, *size,
                     listed->size);
     TRY(file_read_at(file, 0, &length, sizeof length, &got));
-    if (*size < sizeof length || length > MIN(*size - sizeof length, MOST_HEADER_BYTES))
+    bool fits = *size >= sizeof length && length <= MIN(*size - sizeof length, MOST_HEADER_BYTES);
+    TRY(fits || listed ? TRAIN_OK : refuse_file_of_other_kind(file));
+    if (!fits)
         return FAIL(TRAIN_ERR_FORMAT,
                     "%s is cut short, or is no safetensors file: it has %" PRIu64
                     " bytes, and says that its header has %" PRIu64,
@@ -38,6 +41,14 @@ static train_status_t load_header(file_t *file, const manifest_file_t *listed, b
     return TRAIN_OK;
 }
 
+static train_status_t keep_text(survey_t *survey, const char **text)
+{
+    if (!strings_add(&survey->names, "%s", *text))
+        return FAIL_MEMORY();
+    *text = survey->names.all[survey->names.count - 1];
+    return TRAIN_OK;
+}
+
 static train_status_t add_entries(survey_t *survey, const safetensors_t *parsed,
                                   const file_to_read_t *source)
 {
@@ -49,9 +60,8 @@ static train_status_t add_entries(survey_t *survey, const safetensors_t *parsed,
         const char *home = json_get_text(source->weight_map, found.entry.name, NULL);
         if (home && !text_equals(home, path_base_name(source->path)))
             continue;
-        if (!strings_add(&survey->names, "%s", found.entry.name))
-            return FAIL_MEMORY();
-        found.entry.name = survey->names.all[survey->names.count - 1];
+        TRY(keep_text(survey, &found.entry.name));
+        TRY(found.entry.foreign ? keep_text(survey, &found.entry.foreign) : TRAIN_OK);
         survey->entries.all[survey->entries.count++] = found;
     }
     return TRAIN_OK;
@@ -84,6 +94,8 @@ static train_status_t add_file(survey_t *survey, const file_to_read_t *source)
     if (stored.is_checked && !parsed.has_checksums)
         return FAIL(TRAIN_ERR_FORMAT, "%s has no checksums", source->path);
     TRY(add_entries(survey, &parsed, source));
+    if (!survey->files.count)
+        survey->metadata = json_incref(json_object_get(parsed.source, METADATA_KEY));
     return note_file(survey, stored, source->path);
 }
 
@@ -140,6 +152,7 @@ static train_status_t unpack(survey_t *survey)
             found_entry_t *found = &survey->entries.all[survey->entries.count++];
             memcpy(&found->entry, entries + i * sizeof found->entry, sizeof found->entry);
             found->entry.name = name;
+            found->entry.foreign = NULL;
             found->file = survey->files.count;
         }
         TRY(note_file(survey, file.stored, path));
@@ -159,16 +172,29 @@ train_status_t survey_make_together(const team_t *team, const char *directory,
     return team_agree(team, unpack(survey));
 }
 
-/* Takes what was found out of the map. */
-static train_status_t check_none_lacks(const survey_t *survey, const char *directory,
-                                       json_t *weight_map)
+/* Only whoever asks for one minds. It takes what was found out of the map. */
+static train_status_t add_absent(survey_t *survey, json_t *weight_map)
 {
-    for (size_t i = 0; i < survey->names.count; i++)
-        json_object_del(weight_map, survey->names.all[i]);
-    FOR_EACH_MEMBER (weight_map, tensor, home)
-        return FAIL(TRAIN_ERR_FORMAT, "%s/%s lacks \"%.200s\", which the index puts in it",
-                    directory, json_string_value(home), tensor);
+    for (size_t i = 0; i < survey->entries.count; i++)
+        json_object_del(weight_map, survey->entries.all[i].entry.name);
+    FOR_EACH_MEMBER (weight_map, name, home) {
+        found_entry_t absent = {{.name = name, .is_absent = true}, 0};
+        TRY(keep_text(survey, &absent.entry.name));
+        if (!ARRAY_RESERVE(survey->entries.all, survey->entries.capacity,
+                           survey->entries.count + 1))
+            return FAIL_MEMORY();
+        survey->entries.all[survey->entries.count++] = absent;
+    }
     return TRAIN_OK;
+}
+
+static bool lacks_a_shard(const char *directory, json_t *weight_map)
+{
+    FOR_EACH_MEMBER (weight_map, tensor, home)
+        if (json_is_string(home)
+            && !path_exists(path_join(directory, json_string_value(home)).text))
+            return true;
+    return false;
 }
 
 static train_status_t add_indexed(survey_t *survey, const char *directory, const char *index_name)
@@ -179,6 +205,11 @@ static train_status_t add_indexed(survey_t *survey, const char *directory, const
     json_t *weight_map = json_object_get(index, "weight_map");
     if (!json_object_size(weight_map))
         return FAIL(TRAIN_ERR_FORMAT, "%s has no weight_map", index_path.text);
+    /* A model that was saved again as one file may have left its index behind. */
+    path_t whole = path_format("%.*s", (int)(strlen(index_path.text) - strlen(".index.json")),
+                               index_path.text);
+    if (path_exists(whole.text) && lacks_a_shard(directory, weight_map))
+        return add_file(survey, &(file_to_read_t){.path = whole.text});
     FOR_EACH_MEMBER (weight_map, tensor, home) {
         const char *name = json_string_value(home);
         if (!name || strchr(name, '/'))
@@ -190,7 +221,7 @@ static train_status_t add_indexed(survey_t *survey, const char *directory, const
             return FAIL_MEMORY();
         TRY(add_file(survey, &(file_to_read_t){path_join(directory, name).text, NULL, weight_map}));
     }
-    return check_none_lacks(survey, directory, weight_map);
+    return add_absent(survey, weight_map);
 }
 
 /* A name such as model-00002-of-00004.safetensors tells that there are a first and a next. Ours
@@ -215,6 +246,20 @@ static train_status_t check_set_is_whole(const char *directory, const char *name
     return TRAIN_OK;
 }
 
+/* Such as model.fp16.safetensors, beside model.safetensors. */
+static bool is_variant(const strings_t *names, const char *name)
+{
+    static const char *const variants[] = {".fp16", ".bf16", ".fp8", ".ema", ".non_ema"};
+    for (size_t i = 0; i < COUNT_OF(variants); i++) {
+        const char *at = strcasestr(name, variants[i]);
+        if (at && strchr(".-", at[strlen(variants[i])])
+            && strings_contain(names,
+                               path_format("%.*s" SAFETENSORS_SUFFIX, (int)(at - name), name).text))
+            return true;
+    }
+    return false;
+}
+
 static train_status_t add_folder(survey_t *survey, const char *directory)
 {
     strings_auto_t names = {0};
@@ -231,7 +276,7 @@ static train_status_t add_folder(survey_t *survey, const char *directory)
     if (index < names.count)
         return add_indexed(survey, directory, names.all[index]);
     for (size_t i = 0; i < names.count; i++) {
-        if (!safetensors_is_file_name(names.all[i]))
+        if (!safetensors_is_file_name(names.all[i]) || is_variant(&names, names.all[i]))
             continue;
         TRY(check_set_is_whole(directory, names.all[i]));
         TRY(add_file(survey, &(file_to_read_t){.path = path_join(directory, names.all[i]).text}));
@@ -260,6 +305,8 @@ train_status_t survey_make(const char *path, const manifest_t *manifest, survey_
 {
     if (manifest && manifest_count_state_files(manifest))
         return add_state(survey, path, manifest, &team_alone);
+    if (safetensors_is_index_name(path_base_name(path)))
+        return add_indexed(survey, path_parent(path).text, path_base_name(path));
     return path_is_directory(path) ? add_folder(survey, path) : add_lone_file(survey, path);
 }
 
@@ -283,6 +330,7 @@ void survey_free(survey_t *survey)
 {
     free(survey->files.all);
     free(survey->entries.all);
+    json_decref(survey->metadata);
     strings_free(&survey->paths);
     strings_free(&survey->names);
     buffer_free(&survey->packed);

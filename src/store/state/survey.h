@@ -15,6 +15,7 @@ typedef struct survey {
     strings_t names; /* of those, */
     buffer_t packed; /* or else what the ranks have sent, which has the names in it */
     uint64_t blocks;
+    json_t *metadata; /* of the first file, or NULL */
 } survey_t;
 
 /* Into a zeroed one, which must be freed whatever happens. The rest is as for inventory_load. */

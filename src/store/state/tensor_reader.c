@@ -50,7 +50,7 @@ static train_status_t read_run(reading_t *reading, const transfer_t *transfer, u
 {
     const wanted_box_t *wanted = transfer->wanted;
     const stored_piece_t *piece = transfer->piece;
-    train_dtype_t stored = wanted->tensor->dtype;
+    train_dtype_t stored = dtype_or_byte(wanted->tensor->dtype);
     size_t from_size = dtype_size(stored), to_size = dtype_size(wanted->dtype);
     if (stored == wanted->dtype && !wanted->memory.copy)
         return block_reader_read(&reading->blocks, piece->file, piece->at + from * from_size,

@@ -1,62 +1,18 @@
 """The HTML report, in headless Chromium. What the page shows is compared with the trials' own files."""
 import json
 import math
-import os
 import re
 import shutil
 import statistics
-from urllib.parse import urlencode
 
 import pytest
-from harness import CI_PACKAGES, SOURCE, TRAINCTL, TRAINRUN, escape, need, run, trainrun, wait_until
+from harness import SOURCE, TRAINCTL, TRAINRUN, escape, run, trainrun, wait_until
+from report_pages import NARROW, Experiment, annotate, edit_record, last, numbers, shown
 from trial_files import Trial, all_trials, metrics_of
 
 pytestmark = [pytest.mark.slow, pytest.mark.plain]
 
 HOSTILE = "</script><script>window.hacked=1</script><img src=x onerror=\"window.hacked=1\">'=\x1b"
-WIDE, NARROW = (1300, 1000), (390, 800)
-
-
-class Experiment:
-    """Trials by name, and their report."""
-
-    def __init__(self, tmp_path_factory):
-        self.storage = tmp_path_factory.mktemp("report")
-        self.path = self.storage / "page.html"
-
-    def run(self, name, script, *flags, ranks=1, status=0, **params):
-        sets = [word for key, value in params.items() for word in ("--set", f"{key}={value}")]
-        trainrun(ranks, script, "--storage", self.storage, "--sample-every", 0, "--trial", name, *sets, *flags, status=status)
-        return self[name]
-
-    def __getitem__(self, name):
-        (trial,) = [trial for trial in all_trials(self.storage) if trial.record["name"] == name]
-        return trial
-
-    def report(self, *flags, status=0):
-        self.said = run(TRAINCTL, "report", self.storage, "-o", self.path, *flags, status=status).err
-        return self
-
-
-def edit_record(trial, **changes):
-    (trial.path / "trial.json").write_text(json.dumps({**trial.record, **changes}))
-
-
-def annotate(trial, tags, note):
-    (trial.path / "annotations.json").write_text(json.dumps({"tags": tags, "notes": [{"time": 1.8e9, "text": note}]}))
-
-
-def last(trial, name):
-    return float(trial.curve(name)[-1][1])
-
-
-def shown(value):
-    """The page gives five digits."""
-    return pytest.approx(value, rel=6e-5, abs=0, nan_ok=True)
-
-
-def numbers(text):
-    return [float(word) for word in re.findall(r"-?\d[\d.]*(?:e-?\d+)?", text)]
 
 
 @pytest.fixture(scope="module")
@@ -128,99 +84,6 @@ def crowd(tmp_path_factory):
     return made.report()
 
 
-@pytest.fixture(scope="module")
-def browser():
-    try:
-        from selenium import webdriver
-        from selenium.webdriver.chrome.service import Service
-    except ImportError:
-        webdriver = None
-    need(webdriver and shutil.which("chromedriver") and shutil.which("chromium"),
-         "chromium, chromium-driver and python3-selenium", CI_PACKAGES)
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
-    for flag in ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-                 "--disable-component-update", "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND",
-                 "--window-size=1400,1200"] + ["--no-sandbox"] * (os.geteuid() == 0):
-        options.add_argument(flag)
-    driver = webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options)
-    driver.set_page_load_timeout(60)
-    yield driver
-    driver.quit()
-
-
-class Page:
-    def __init__(self, driver):
-        self.driver = driver
-
-    def open(self, experiment, size=WIDE, **state):
-        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride",
-                                    {"width": size[0], "height": size[1], "deviceScaleFactor": 1, "mobile": False})
-        self.driver.get("about:blank")
-        self.driver.get(f"{experiment.path.as_uri()}#{urlencode(state)}")
-
-    def ask(self, expression, *arguments):
-        """Waits until all that is in view has been drawn."""
-        script = f"return document.body.ariaBusy === 'false' && [{expression}]"
-        return wait_until(lambda: self.driver.execute_script(script, *arguments))[0]
-
-    def each(self, selector, expression):
-        return self.ask(f"[...document.querySelectorAll(arguments[0])].map(e => {expression})", selector)
-
-    def texts(self, selector):
-        return self.each(selector, "e.textContent")
-
-    def rows(self, selector):
-        return self.each(selector, "[...e.children].map(cell => cell.textContent)")
-
-    def box(self, selector):
-        return self.each(selector, "e.getBoundingClientRect().toJSON()")[0]
-
-    def click(self, selector):
-        self.driver.find_element("css selector", selector).click()
-
-    def type(self, selector, *keys):
-        self.driver.find_element("css selector", selector).send_keys(*keys)
-
-    def mouse(self, kind, x, y, **more):
-        self.driver.execute_cdp_cmd("Input.dispatchMouseEvent", {"type": f"mouse{kind}", "x": x, "y": y, **more})
-
-    def drag(self, start, end):
-        for kind, place in ("Pressed", start), ("Moved", end), ("Released", end):
-            self.mouse(kind, *place, button="left", clickCount=1)
-
-    def table(self):
-        """Cells are made only near the view, so this scrolls across."""
-        headings, found = self.texts("[role=columnheader]"), {}
-        for left in range(0, self.each("#trials", "e.scrollWidth")[0], 1000):
-            self.each("#trials", f"[e.scrollTo({left}, 0), e.dispatchEvent(new Event('scroll'))]")
-            cells = self.each("[role=cell]", "[e.parentNode.firstChild.textContent, e.ariaColIndex, e.textContent]")
-            for name, place, text in cells:
-                found.setdefault(name, {})[headings[int(place) - 1]] = text
-        return found
-
-    def listed(self):
-        return self.texts("#list .name")
-
-    def at(self, metric, share):
-        """A place in a chart, by its share of the x axis."""
-        self.each(f"[data-metric='{metric}']", "e.scrollIntoView({block: 'center'})")
-        axis = wait_until(lambda: self.each(f"[data-metric='{metric}'] .axis", "e.getBoundingClientRect().toJSON()"))[0]
-        return axis["left"] + share * axis["width"], axis["top"] - 50
-
-    def hover(self, metric, share):
-        """Returns the cursor's heading, and each line's value and remark."""
-        self.mouse("Moved", *self.at(metric, share))
-        rows = self.rows("#tooltip:not([hidden]) tr")
-        return self.texts("#tooltip h4")[0], {name: (float(value.lstrip("≈ ")), remark) for name, value, remark in rows}
-
-
-@pytest.fixture
-def page(browser):
-    yield Page(browser)
-    assert [entry for entry in browser.get_log("browser") if entry["level"] == "SEVERE"] == []
-
-
 def test_the_cursor_names_the_step_of_each_value(page, curves):
     page.open(curves, view="curves", search="sparse")
     logged = {name: dict(curves[name].curve("sparse")) for name in ("early", "late")}
@@ -241,13 +104,13 @@ def test_a_thinned_curve_keeps_its_ends_its_spikes_and_true_means(page, curves):
     assert (heading, rows["long"][0]) == ("step 20010", shown(logged[20010]))
     spread = curves["long"].lines()[0]["spread"]["loss"]
     value, remark = page.hover("loss", 0)[1]["long"]
-    assert [value, *numbers(remark)] == shown([logged[0], spread["min"], spread["max"]])
+    assert [value, *numbers(remark)] == shown([logged[0], *(spread[key] for key in ("min", "min_rank", "max", "max_rank"))])
     for spike in 11111, 14444:
         page.open(curves, view="curves", search="loss", zoom=f"loss={spike - 500}_{spike + 500}")
         value, remark = page.hover("loss", 0.5)[1]["long"]
         first, final = map(int, re.fullmatch(r"mean of steps (\d+) to (\d+)", remark).groups())
         assert first <= spike <= final and value == shown(statistics.mean(logged[step] for step in range(first, final + 1)))
-        low, low_step, high, high_step = numbers(page.texts("#tooltip .extremes")[0])
+        low, low_step, high, high_step = numbers(re.sub(r"\(.*?\)", "", page.texts("#tooltip .extremes")[0]))
         assert spike in (low_step, high_step) and [low, high] == shown([logged[low_step], logged[high_step]])
 
 
@@ -557,7 +420,7 @@ def test_back_and_reload_keep_the_controls_and_the_charts_together(page, sweep):
 def test_damage_dead_trials_and_restarted_attempts_are_shown(page, troubled):
     page.open(troubled)
     assert {name: row["status"] for name, row in page.table().items()} == {
-        HOSTILE: "failed", "restarted": "finishedrestarted", "format-1": "finishedrestarted", "dead": "dead",
+        HOSTILE: "failed", "restarted": "finishedrestarted", "format-1": "finishedrestarteduneven", "dead": "dead",
         "damaged": "finisheddamaged", "cut": "finisheddamaged"}
     assert "1 failed, 1 died, 2 damaged, 2 restarted after a failure, 1 could not be read" in page.texts("#warning")[0]
     page.click("#warning")
@@ -628,12 +491,15 @@ def test_the_keyboard_reaches_the_charts_and_keeps_its_place(page, sweep):
     assert press(*[Keys.TAB] * 6) == "skip" and press(Keys.TAB) == "filter"
     page.type("#skip", Keys.ENTER)
     assert press(*[Keys.TAB] * 4, Keys.SPACE) == "log" and page.each("#log", "e.checked") == [True]
-    assert press(*[Keys.TAB] * 4).startswith("chart-")
+    assert press(*[Keys.TAB] * 5).startswith("chart-")
     for key, step in (Keys.HOME, 0), (Keys.RIGHT, 5), (Keys.END, 10), (Keys.LEFT, 6):
         press(key)
         assert page.texts("#tooltip:not([hidden]) h4") == [f"step {step}"]
     assert press("+").startswith("chart-") and page.texts(".x-tick")[0] == "3"
+    assert page.texts("#tooltip:not([hidden]) h4") == ["step 6"] and page.texts(".cursor circle")
     assert press("-").startswith("chart-") and page.texts(".x-tick")[0] == "0"
+    press(Keys.LEFT)
+    assert page.texts("#tooltip:not([hidden]) h4") == ["step 5"]
     page.type("#list .name", Keys.ENTER)
     assert press(Keys.NULL) == "MAIN" and page.texts("#facts .name") == ["t4"]
 
@@ -683,7 +549,7 @@ def test_users_text_stays_text_and_nothing_is_fetched(page, troubled):
 
 
 def test_any_address_gives_a_page(page, troubled):
-    keys = "trial sort goal better point x smooth log ranks seeds outliers zoom closed steps a b same theme"
+    keys = "trial sort goal better point x smooth log ranks seeds outliers zoom large media closed steps a b same theme"
     for view in "constructor", "curves", "parameters", "compare", "media", "trial":
         page.open(troubled, **{**dict.fromkeys(keys.split(), HOSTILE), "view": view, "filter": "-x=", "show": "all"})
         assert page.texts("#view > *") and page.ask("window.hacked") is None

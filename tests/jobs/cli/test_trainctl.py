@@ -254,7 +254,7 @@ def test_the_docs_and_the_completion_name_every_command_and_flag():
     entries = (SOURCE / "docs/man/trainctl.1").read_text().replace("\\-", "-").split(".TP\n")
     manual = (SOURCE / "docs/trainctl.md").read_text()
     commands = re.findall(r"^  ([a-z]+) ", ctl("--help").out, re.MULTILINE)
-    assert len(commands) == 22 and complete("") == commands
+    assert len(commands) == 25 and complete("") == commands
     for command in commands:
         flags = re.findall(r"^  (?:-\w, )?(--[a-z-]+)", ctl(command, "--help").out, re.MULTILINE)
         (entry,) = (entry for entry in entries if re.match(rf"\.BR? {command}\b", entry))

@@ -58,7 +58,7 @@ def failure_of(source):
     ({"model.w": W}, ARGUMENT, "has none of the program's tensors"),
     ({"w": ("F32", [3, 4], W[2])}, TYPE, '"w" is F32 [4, 3] in the program, but F32 [3, 4]'),
     ({"w": ("I32", *W[1:])}, TYPE, '"w" is F32 [4, 3] in the program, but I32 [4, 3]'),
-    ({"w": ("C64", [6], W[2])}, TYPE, "a type that we lack"),
+    ({"w": ("C64", [6], W[2])}, TYPE, "a type that libtrain lacks"),
     ({"w": ("F32", [4, 3], W[2][:44])}, FORMAT, "do not match its data_offsets"),
 ])
 def test_a_file_that_does_not_fit_fails_the_restore_on_every_rank(tensors, status, message):

@@ -104,7 +104,9 @@ TEST(each_type_has_its_name_and_size_and_others_have_none)
         assert_int_equal(dtype_from_name(names[dtype - 1]), dtype);
         assert_int_equal(dtype_size(dtype), sizes[dtype - 1]);
         assert_int_equal(dtype_converts(dtype, TRAIN_F16),
-                         dtype == TRAIN_F32 || dtype == TRAIN_F16 || dtype == TRAIN_BF16);
+                         dtype <= TRAIN_BF16 || dtype >= TRAIN_F8_E4M3);
+        assert_int_equal(dtype_widens(dtype, TRAIN_F16), dtype >= TRAIN_F8_E4M3);
+        assert_false(dtype_converts(dtype, TRAIN_F8_E4M3) || dtype_converts(dtype, TRAIN_I64));
     }
     assert_false(dtype_from_name("C64") || dtype_from_name("f32") || dtype_from_name(""));
     assert_false(dtype_size(0) || dtype_size(16) || dtype_size((train_dtype_t)-1));
@@ -150,6 +152,56 @@ TEST(only_what_was_finite_counts_as_an_overflow)
     assert_int_equal(dtype_convert(narrow, TRAIN_BF16, values, TRAIN_F32, COUNT_OF(values)), 1);
 }
 
+TEST(doubles_convert_as_the_cpu_does)
+{
+    for (uint64_t i = 0, bits = 1; i < 1000000; i++) {
+        bits = bits * 6364136223846793005U + 1442695040888963407U;
+        /* Few bits make ties, and the exponents reach past a float's on both sides. */
+        double wide = ldexp((double)((int64_t)bits >> (i % 2 ? 11 : 38)), (int)(i % 361) - 220),
+               back;
+        float narrowed,
+            expected = fabs(wide) < 0x1.ffffffp127 ? (float)wide : (float)copysign(INFINITY, wide);
+        assert_int_equal(dtype_convert(&narrowed, TRAIN_F32, &wide, TRAIN_F64, 1),
+                         isinf(expected) != 0);
+        assert_true(narrowed == expected && !signbit(narrowed) == !signbit(expected));
+        assert_int_equal(dtype_convert(&back, TRAIN_F64, &narrowed, TRAIN_F32, 1), 0);
+        assert_true(back == expected);
+    }
+    double odd[] = {NAN, -INFINITY, DBL_TRUE_MIN}, back[3];
+    float narrowed[3];
+    assert_int_equal(dtype_convert(narrowed, TRAIN_F32, odd, TRAIN_F64, 3), 0);
+    dtype_convert(back, TRAIN_F64, narrowed, TRAIN_F32, 3);
+    assert_true(isnan(back[0]) && back[1] == -INFINITY && back[2] == 0);
+}
+
+TEST(a_double_is_rounded_only_once_on_its_way_to_a_half)
+{
+    for (const struct half *half = halves; half < halves + COUNT_OF(halves); half++)
+        for (unsigned below = 0; below < half->infinity; below++) {
+            double middle = (value_of(half, below) + value_of(half, below + 1)) / 2;
+            double around[] = {nextafter(middle, 0), middle, nextafter(middle, INFINITY)};
+            uint16_t bits[3];
+            dtype_convert(bits, half->dtype, around, TRAIN_F64, 3);
+            assert_true(bits[0] == below && bits[1] == below + below % 2 && bits[2] == below + 1);
+        }
+}
+
+TEST(every_8_bit_float_widens_exactly)
+{
+    const struct half eighths[] = {{TRAIN_F8_E4M3, 3, 7, 0x7f}, {TRAIN_F8_E5M2, 2, 15, 0x7c}};
+    for (const struct half *type = eighths; type < eighths + COUNT_OF(eighths); type++)
+        for (unsigned bits = 0; bits < type->infinity; bits++) {
+            float values[2];
+            dtype_convert(values, TRAIN_F32, (uint8_t[]){(uint8_t)bits, (uint8_t)(bits | 0x80)},
+                          type->dtype, 2);
+            assert_true(values[0] == value_of(type, bits) && values[1] == -values[0]);
+        }
+    float odd[2];
+    dtype_convert(odd, TRAIN_F32, "\x7f", TRAIN_F8_E4M3, 1);
+    dtype_convert(odd + 1, TRAIN_F32, "\x7c", TRAIN_F8_E5M2, 1);
+    assert_true(isnan(odd[0]) && odd[1] == INFINITY);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -160,6 +212,9 @@ int main(void)
         cmocka_unit_test(the_two_halves_convert_to_each_other_at_any_alignment),
         cmocka_unit_test(a_nan_is_found_wherever_it_lies_and_nothing_else_is_taken_for_one),
         cmocka_unit_test(only_what_was_finite_counts_as_an_overflow),
+        cmocka_unit_test(doubles_convert_as_the_cpu_does),
+        cmocka_unit_test(a_double_is_rounded_only_once_on_its_way_to_a_half),
+        cmocka_unit_test(every_8_bit_float_widens_exactly),
         cmocka_unit_test(each_type_has_its_name_and_size_and_others_have_none),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

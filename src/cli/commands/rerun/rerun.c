@@ -78,6 +78,9 @@ static void add_identity(strings_t *words, const command_line_t *given, const tr
     if (record_parent_checkpoint(record))
         words_add(words, "--%s=%s", record->init_from ? "init-from" : "from-checkpoint",
                   record_parent_checkpoint(record));
+    FOR_EACH_MEMBER (record->parent ? record->parent->rules : NULL, key, rules)
+        if (setting_find(key))
+            add_flag(words, setting_find(key), rules);
     /* The program's own options may ask for a resume, which would continue the original. */
     words_add(words, "--resume=false");
 }
@@ -85,9 +88,9 @@ static void add_identity(strings_t *words, const command_line_t *given, const tr
 /* They would turn it into another trial, or into the same one again. */
 static void hide_variables(void)
 {
-    static const char *const keys[] = {"trial",    "set",         "config",      "metadata",
-                                       "sweep",    "resume_same", "resume_from", "from_checkpoint",
-                                       "init_from"};
+    static const char *const keys[] = {"trial",     "set",         "config",      "metadata",
+                                       "sweep",     "resume_same", "resume_from", "from_checkpoint",
+                                       "init_from", "init_only",   "init_skip",   "init_rename"};
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         unsetenv(setting_variable(setting_find(keys[i])).text);
 }

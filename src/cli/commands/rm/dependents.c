@@ -72,13 +72,15 @@ train_status_t rm_check_dependents(const command_line_t *given, const strings_t 
                            flag_values(given, "checkpoints")};
     add_path(deletion.storages, catalog_storage(given).text);
     for (size_t i = 0; i < directories->count; i++) {
-        const char *directory = directories->all[i];
+        const char *doomed = directories->all[i];
+        bool is_trial = !target_is_checkpoint(doomed);
+        path_t trial_dir = is_trial ? path_format("%s", doomed) : path_parent(doomed), sweep;
+        const char *directory = trial_dir.text;
         record_auto_t record = {0};
-        path_t sweep;
         TRY(record_load(directory, &record));
-        add_path(deletion.trials, directory);
+        add_path(deletion.trials, doomed);
         add_path(deletion.storages, storage_of(given, directory, &record).text);
-        if (!deletion.only_checkpoints && sweep_of(directory, &record, &sweep))
+        if (is_trial && !deletion.only_checkpoints && sweep_of(directory, &record, &sweep))
             add_path(deletion.sweeps, sweep.text);
     }
     FOR_EACH_MEMBER (deletion.sweeps, sweep, unused) {

@@ -1,5 +1,5 @@
-/* What else relies on the trials that `rm` was given: their sweeps, and trials that started from
- * their checkpoints. */
+/* What else relies on the trials or checkpoints that `rm` was given: their sweeps, and trials that
+ * started from their checkpoints. */
 #pragma once
 
 #include "cli/catalog.h"

@@ -1,40 +1,13 @@
 #include "cli/commands/rm/dependents.h"
+#include "cli/commands/rm/question.h"
+#include "cli/commands/rm/single_checkpoints.h"
 #include "cli/commands/rm/targets.h"
 
 #include "store/checkpoint/checkpoint.h"
+#include "store/checkpoint/holds.h"
 #include "store/file_names.h"
 #include "store/record/trial.h"
 #include "tools/memory.h"
-
-/* Found out later, it would leave a protected checkpoint hidden, and the older ones gone. */
-static train_status_t check_writable(const char *directory)
-{
-    return faccessat(AT_FDCWD, directory, W_OK, AT_EACCESS) == 0
-               ? TRAIN_OK
-               : FAIL(TRAIN_ERR_IO, "cannot delete from %.800s: %s", directory, strerror(errno));
-}
-
-/* Adds up a tree's bytes. It refuses one that holds what a person would not think of as its own. */
-static train_status_t survey(const char *path, uint64_t *bytes)
-{
-    struct statx facts;
-    if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_TYPE | STATX_SIZE, &facts) != 0)
-        return FAIL(TRAIN_ERR_IO, "cannot examine %.800s: %s", path, strerror(errno));
-    if (facts.stx_attributes & STATX_ATTR_MOUNT_ROOT)
-        return FAIL(TRAIN_ERR_BUSY, "something is mounted at %.800s", path);
-    if (!S_ISDIR(facts.stx_mode)) {
-        *bytes += facts.stx_size;
-        return TRAIN_OK;
-    }
-    if (is_named_like_trial(path) && path_exists(path_join(path, TRIAL_FILE).text))
-        return FAIL(TRAIN_ERR_BUSY, "%.800s is another trial; move it out first", path);
-    strings_auto_t names = {0};
-    TRY(directory_list(path, "", &names));
-    TRY(names.count ? check_writable(path) : TRAIN_OK);
-    for (size_t i = 0; i < names.count; i++)
-        TRY(survey(path_join(path, names.all[i]).text, bytes));
-    return TRAIN_OK;
-}
 
 /* What a save or a deletion leaves if it is cut short. It may be as large as a checkpoint. */
 static bool is_scratch(const char *name)
@@ -59,38 +32,25 @@ static train_status_t describe(const char *directory, bool only_checkpoints, buf
     size_t checkpoints = 0, chosen = 0;
     TRY(directory_list(directory, "", &names));
     for (size_t i = 0; i < names.count; i++) {
+        path_t path = path_join(directory, names.all[i]);
+        if (checkpoint_is_pinned(path.text))
+            return FAIL(TRAIN_ERR_BUSY, "%.800s is pinned; run trainctl unpin first", path.text);
         checkpoints += rm_is_checkpoint_name(names.all[i]);
         if (only_checkpoints && !rm_is_checkpoint_name(names.all[i]) && !is_scratch(names.all[i]))
             continue;
         chosen++;
-        TRY(survey(path_join(directory, names.all[i]).text, &bytes));
+        TRY(rm_survey(path.text, &bytes));
     }
     if (!chosen)
         return TRAIN_OK;
-    TRY(check_writable(directory));
-    TRY(only_checkpoints ? TRAIN_OK : check_writable(path_parent(directory).text));
+    TRY(rm_check_writable(directory));
+    TRY(only_checkpoints ? TRAIN_OK : rm_check_writable(path_parent(directory).text));
     train_trial_t *trial;
     TRY(train_trial_open(directory, &trial));
     buffer_printf(out, "%s: %s, %zu checkpoint%s, %s MB", directory, trial->info.status,
                   checkpoints, checkpoints == 1 ? "" : "s", number_brief((double)bytes / 1e6).text);
     train_trial_close(trial);
     return TRAIN_OK;
-}
-
-static bool is_confirmed(size_t count, bool only_checkpoints)
-{
-    char answer[16] = "";
-    const char *plural = count == 1 ? "" : "s";
-    if (only_checkpoints)
-        fprintf(stderr, "Delete every checkpoint of %zu trial%s? A resume would start over. [y/N] ",
-                count, plural);
-    else
-        fprintf(stderr, "Delete %zu trial%s, and all that is in %s? [y/N] ", count, plural,
-                count == 1 ? "it" : "them");
-    if (!fgets(answer, sizeof answer, stdin))
-        fputc('\n', stderr);
-    answer[strcspn(answer, "\r\n")] = '\0';
-    return strcasecmp(answer, "y") == 0 || strcasecmp(answer, "yes") == 0;
 }
 
 /* Oldest checkpoint first and the record last, so what an interruption leaves is still a trial. */
@@ -155,37 +115,33 @@ static train_status_t plan(const command_line_t *given, strings_t *named, string
     return doomed->count ? rm_check_dependents(given, named, lines) : TRAIN_OK;
 }
 
-static int refuse(train_status_t status)
-{
-    say("%s. Nothing was deleted", train_last_error());
-    return status == TRAIN_ERR_SETTING ? EXIT_USAGE : EXIT_BAD_TRIAL;
-}
-
 static int run(const command_line_t *given)
 {
+    FOR_EACH_ITEM (given->targets, index, target)
+        if (target_is_checkpoint(json_string_value(target)))
+            return rm_single_checkpoints(given);
     bool only_checkpoints = flag_values(given, "checkpoints"), asks = !flag_values(given, "yes");
     strings_auto_t named = {0}, doomed = {0}, lines = {0};
     train_status_t status = plan(given, &named, &doomed, &lines);
     if (status != TRAIN_OK)
-        return refuse(status);
+        return rm_refuse(status);
     if (!doomed.count) {
         say("there is no checkpoint to delete");
         return 0;
     }
-    for (size_t i = 0; i < lines.count; i++)
-        say("%s", lines.all[i]);
-    if (asks && !isatty(STDIN_FILENO)) {
-        say("there is no terminal to ask on; give --yes to delete without a question");
-        return EXIT_USAGE;
-    }
-    if (asks && !is_confirmed(doomed.count, only_checkpoints)) {
-        say("nothing was deleted");
-        return EXIT_BAD_TRIAL;
-    }
+    const char *plural = doomed.count == 1 ? "" : "s";
+    path_t question =
+        only_checkpoints
+            ? path_format("Delete every checkpoint of %zu trial%s? A resume would start over.",
+                          doomed.count, plural)
+            : path_format("Delete %zu trial%s, and all that is in %s?", doomed.count, plural,
+                          doomed.count == 1 ? "it" : "them");
+    int exit_status = rm_ask(given, &lines, question.text);
+    if (exit_status)
+        return exit_status;
     /* A job may have started while the question waited. */
     if (asks && (status = rm_check_dependents(given, &named, &lines)) != TRAIN_OK)
-        return refuse(status);
-    int exit_status = 0;
+        return rm_refuse(status);
     for (size_t i = 0; i < doomed.count; i++) {
         if (delete_trial(doomed.all[i], only_checkpoints) == TRAIN_OK)
             say("deleted %s%s", only_checkpoints ? "the checkpoints of " : "", doomed.all[i]);
@@ -203,5 +159,5 @@ static const flag_t flags[] = {
     {0},
 };
 
-const command_t rm_command = {"rm", "TRIAL...", "Delete trials or their checkpoints, after asking",
-                              flags, run};
+const command_t rm_command = {"rm", "TRIAL|CHECKPOINT...",
+                              "Delete trials or checkpoints, after asking", flags, run};

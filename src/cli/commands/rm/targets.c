@@ -109,12 +109,18 @@ static bool names_link(const char *target)
     return path_is_link(path.text);
 }
 
+train_status_t rm_refuse_link(const char *path)
+{
+    return names_link(path)
+               ? FAIL(TRAIN_ERR_SETTING, "%.400s is a link, which rm does not follow, to %.400s",
+                      path, path_absolute(path).text)
+               : TRAIN_OK;
+}
+
 static train_status_t find_by_path(const command_line_t *given, const catalog_t *found,
                                    const char *path, strings_t *directories)
 {
-    if (names_link(path))
-        return FAIL(TRAIN_ERR_SETTING, "%.400s is a link, which rm does not follow, to %.400s",
-                    path, path_absolute(path).text);
+    TRY(rm_refuse_link(path));
     TRY(check_readable(found, path));
     for (size_t i = 0; i < found->count; i++)
         TRY(add_trial(found->entries[i].trial, directories));
@@ -176,4 +182,32 @@ bool rm_is_checkpoint_name(const char *name)
             && text_equals(name + strlen(prefixes[i]), checkpoint_name(number).text))
             return true;
     return false;
+}
+
+train_status_t rm_check_writable(const char *directory)
+{
+    return faccessat(AT_FDCWD, directory, W_OK, AT_EACCESS) == 0
+               ? TRAIN_OK
+               : FAIL(TRAIN_ERR_IO, "cannot delete from %.800s: %s", directory, strerror(errno));
+}
+
+train_status_t rm_survey(const char *path, uint64_t *bytes)
+{
+    struct statx facts;
+    if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_TYPE | STATX_SIZE, &facts) != 0)
+        return FAIL(TRAIN_ERR_IO, "cannot examine %.800s: %s", path, strerror(errno));
+    if (facts.stx_attributes & STATX_ATTR_MOUNT_ROOT)
+        return FAIL(TRAIN_ERR_BUSY, "something is mounted at %.800s", path);
+    if (!S_ISDIR(facts.stx_mode)) {
+        *bytes += facts.stx_size;
+        return TRAIN_OK;
+    }
+    if (is_named_like_trial(path) && path_exists(path_join(path, TRIAL_FILE).text))
+        return FAIL(TRAIN_ERR_BUSY, "%.800s is another trial; move it out first", path);
+    strings_auto_t names = {0};
+    TRY(directory_list(path, "", &names));
+    TRY(names.count ? rm_check_writable(path) : TRAIN_OK);
+    for (size_t i = 0; i < names.count; i++)
+        TRY(rm_survey(path_join(path, names.all[i]).text, bytes));
+    return TRAIN_OK;
 }

@@ -10,3 +10,9 @@ train_status_t rm_find_trials(const command_line_t *given, const char *target,
 
 /* Those that were set aside too. A user's "checkpoint_notes" or "checkpoint_5.pt" is not one. */
 bool rm_is_checkpoint_name(const char *name);
+
+train_status_t rm_refuse_link(const char *path);
+/* Found out later, it would leave a protected checkpoint hidden, and the older ones gone. */
+train_status_t rm_check_writable(const char *directory);
+/* Adds up a tree's bytes. It refuses one that holds what a person would not think of as its own. */
+train_status_t rm_survey(const char *path, uint64_t *bytes);

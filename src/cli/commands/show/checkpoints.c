@@ -1,5 +1,6 @@
 /* The part of `show` that lists checkpoints, with their scores. */
 #include "cli/catalog.h"
+#include "store/checkpoint/holds.h"
 #include "store/checkpoint/marks.h"
 #include "store/choice/best.h"
 #include "tools/memory.h"
@@ -23,7 +24,9 @@ static path_t describe_standing(const trial_record_t *record, const manifest_t *
         return path_format("kept: the last good one before %s", failure->message);
     if (score->was_interrupted)
         return path_format("kept: the job ended before it had scored it");
-    return path_format("%s", marks_call_interim(newest, number) ? "interim" : "");
+    return path_format("%s", marks_call_interim(newest, number) ? "interim"
+                             : score->is_awaited                ? "has no score yet"
+                                                                : "");
 }
 
 static path_t describe_faults(const manifest_t *manifest)
@@ -41,7 +44,8 @@ static json_t *append_notes(buffer_t *out, path_t standing, const char *director
     manifest_load(directory, &manifest);
     path_t faults = describe_faults(&manifest);
     json_t *list = or_die(json_array());
-    const char *notes[] = {manifest.is_milestone ? "milestone" : "", standing.text, faults.text};
+    const char *notes[] = {checkpoint_is_pinned(directory) ? "pinned" : "",
+                           manifest.is_milestone ? "milestone" : "", standing.text, faults.text};
     for (size_t i = 0; i < COUNT_OF(notes); i++) {
         if (!*notes[i])
             continue;

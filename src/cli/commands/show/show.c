@@ -1,5 +1,6 @@
 #include "cli/catalog.h"
 #include "cli/chart.h"
+#include "store/checkpoint/given_scores.h"
 #include "store/record/annotations.h"
 #include "store/record/attempts.h"
 #include "store/views/views.h"
@@ -229,7 +230,10 @@ static train_status_t show(const command_line_t *given, const catalog_t *catalog
     entry_t *entry = &catalog->entries[0];
     bool as_json = flag_values(given, "json"), follows = flag_values(given, "follow");
     const char *metric = flag_text(given, "metric", NULL);
-    if (metric && !follows && !entry_metric(entry, metric, "last"))
+    json_auto_t *scores = NULL;
+    TRY(metric ? given_scores_load_curves(entry->trial->info.directory, &scores) : TRAIN_OK);
+    if (metric && !follows && !entry_metric(entry, metric, "last")
+        && !json_object_get(scores, metric))
         return FAIL(TRAIN_ERR_FORMAT, "the trial has no metric '%s'", metric);
     if (annotations_read(entry->trial->info.directory, &entry->annotations) != TRAIN_OK)
         complain(EXIT_BAD_TRIAL);

@@ -42,6 +42,23 @@ export const html = (tag, attributes = {}, ...children) => filled(document.creat
 export const svg = (tag, attributes = {}, ...children) =>
   filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
+/**
+ * Long words break anywhere, so that they fit. This keeps the numbers among them on one line.
+ * @template {Element} Made
+ * @param {Made} element
+ */
+export function withWholeNumbers(element) {
+  for (const parent of [element, ...element.querySelectorAll(":not(pre, svg *)")]) {
+    for (const node of [...parent.childNodes].filter((child) => child instanceof Text)) {
+      const parts = (node.textContent ?? "").split(/((?<![\w./-])-?\d[\d.]{0,22}(?:e-?\d{1,3})?(?![\w/]))/);
+      if (parts.length < 2) continue;
+      const marked = parts.map((part, index) => (index % 2 ? html("span", { class: "whole" }, part) : part));
+      node.replaceWith(html("span", {}, marked));
+    }
+  }
+  return element;
+}
+
 const ruler = document.createElement("canvas").getContext("2d");
 const { fontFamily } = getComputedStyle(document.body);
 let rulerSize = 0;

@@ -1,6 +1,7 @@
 // The small parts that the views share.
+import { trials } from "./data/trials.js";
 import { troublesOf } from "./data/troubles.js";
-import { html } from "./dom.js";
+import { html, withWholeNumbers } from "./dom.js";
 import { addressWith, change, state } from "./state.js";
 
 /** @typedef {import("./state.js").Key} Key */
@@ -168,7 +169,8 @@ export const chartBox = (trial, selected, where) =>
     "aria-label": `Chart ${trial.label}`,
     style: `accent-color: ${trial.colour}`,
     change: (event) => {
-      const others = [...selected].filter((key) => key !== trial.key && key !== "none");
+      const mates = trials.filter((other) => other === trial || (state.seeds && other.seedGroup === trial.seedGroup));
+      const others = [...selected].filter((key) => !mates.some((mate) => mate.key === key) && key !== "none");
       change({ show: (event.target.checked ? [...others, trial.key] : others).join("_") || "none" });
     },
   });
@@ -205,7 +207,7 @@ export const plainTable = (headings, rows) =>
           html(
             "tr",
             {},
-            cells.map((cell) => html("td", {}, cell)),
+            cells.map((cell) => withWholeNumbers(html("td", {}, cell))),
           ),
         ),
       ),

@@ -16,6 +16,8 @@ import { rangeOf, scaleOver, usualAmong } from "./scale.js";
 
 const MOST_BANDS = 24; // more of them hide the lines, and are slow to paint
 const MOST_DOTS = 24;
+const STRAY_SHARE = 0.05;
+const LARGE_HEIGHT = 480;
 const [POINTS_PER_PX, FEWEST_POINTS] = [14, 20]; // for all of many curves, and for each
 
 /** @param {number} value */
@@ -48,17 +50,38 @@ const spikesOf = (points) =>
       (point.sample?.spikes ?? []).map(({ step, value }) => ({ point, x: state.x === "time" ? point.x : step, value })),
     );
 
-/** @type {(curves: Point[][], withBands: boolean) => Scale} */
-function verticalScale(curves, withBands) {
+/**
+ * A test for those of a curve's values that the axis must reach. Only a few stray points may fail it.
+ * @type {(points: Point[], range: number[], isUsual: (value: number) => boolean) => (value: number) => boolean}
+ */
+function bodyOf(points, [low, high], isUsual) {
+  const inView = points.filter(({ x }) => x >= low && x <= high);
+  const values = (inView.length ? inView : points).map(({ y }) => y);
+  /** @param {(value: number) => boolean} test */
+  const leavesOnlyStrays = (test) =>
+    values.filter((value) => !test(value)).length <= Math.max(values.length * STRAY_SHARE, Number(values.length > 2));
+  if (leavesOnlyStrays(isUsual)) return isUsual;
+  const isUsualHere = usualAmong(
+    values.map((value) => [value]),
+    Boolean(state.log),
+  );
+  /** @param {number} value */
+  const isEither = (value) => isUsual(value) || isUsualHere(value);
+  return leavesOnlyStrays(isEither) ? isEither : () => true;
+}
+
+/** @type {(curves: Point[][], range: number[], withBands: boolean) => Scale} */
+function verticalScale(curves, range, withBands) {
   const ends = curves.filter((points) => points.length).map((points) => rangeOf(points.map(({ y }) => y)));
   const isUsual = state.outliers ? () => true : usualAmong(ends, Boolean(state.log));
   let [least, greatest] = [Infinity, -Infinity];
-  /** @param {number} value */
-  const include = (value) => {
-    if ((value >= least && value <= greatest) || !isDrawable(value) || !isUsual(value)) return;
-    [least, greatest] = [Math.min(least, value), Math.max(greatest, value)];
-  };
   for (const points of curves) {
+    const isOfBody = bodyOf(points, range, isUsual);
+    /** @param {number} value */
+    const include = (value) => {
+      if ((value >= least && value <= greatest) || !isDrawable(value) || !isOfBody(value)) return;
+      [least, greatest] = [Math.min(least, value), Math.max(greatest, value)];
+    };
     for (const { y } of points) include(y);
     for (const { value } of spikesOf(points)) include(value);
     for (const { low, high } of withBands ? points : []) [low, high].forEach(include);
@@ -144,7 +167,7 @@ function drawChart(holder, name, lines, size) {
   const curves = lines.map(({ points }) => within(points, range).filter(({ y }) => isDrawable(y)));
   const withBands = lines.length <= MOST_BANDS;
   const across = scaleOver(range, { margin: zoom ? 0 : 0.01, whole: state.x !== "time", seconds: state.x === "time" });
-  const up = verticalScale(curves, withBands);
+  const up = verticalScale(curves, range, withBands);
   const frame = frameFor(name, size, across, curves.some((points) => points.length) ? up : null);
   frame.root.classList.add("curves", withBands ? "few" : "many");
   for (let index = lines.length - 1; index >= 0; index--) {
@@ -173,8 +196,10 @@ function drawChart(holder, name, lines, size) {
  * @param {import("../data/trials.js").Metric} metric
  * @param {import("../data/lines.js").Group[]} groups
  */
-export function curveCard(metric, groups, height = CHART_HEIGHT) {
+export function curveCard(metric, groups, usualHeight = CHART_HEIGHT) {
   const { name, place } = metric;
+  const isLarge = Boolean(entryOf("large", name));
+  const height = isLarge ? LARGE_HEIGHT : usualHeight;
   const holder = html("div", { id: `chart-${place}`, class: "holder", tabindex: 0, style: `height: ${height}px` });
   lazily(holder, (width) => {
     const count = groups.flatMap(({ members }) => members).length;
@@ -187,5 +212,10 @@ export function curveCard(metric, groups, height = CHART_HEIGHT) {
   const reset = zoomOf(name) && html("button", { class: "quiet", click: () => zoomTo(name, []) }, "Zoom out");
   const settings = [state.x === "time" && "by time", smoothingWeight() && "smoothed", state.log && "log scale"].filter(Boolean);
   const drawn = settings.length > 0 && html("span", { class: "unit name" }, settings.join(", "));
-  return card([...metricTitle(metric), drawn, reset], { "data-metric": name }, holder);
+  const resize = html(
+    "button",
+    { id: `large-${place}`, class: "quiet", click: () => changeEntry("large", name, isLarge ? "" : "1") },
+    isLarge ? "Shrink" : "Enlarge",
+  );
+  return card([...metricTitle(metric), drawn, reset, resize], { "data-metric": name, "data-large": isLarge }, holder);
 }

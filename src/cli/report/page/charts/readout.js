@@ -1,5 +1,6 @@
 // What the cursor says on a chart of curves. A value is never shown without the step that it is of.
 import { firstFrom, smoothingWeight } from "../data/lines.js";
+import { oddRankText } from "../data/troubles.js";
 import { html, svg } from "../dom.js";
 import { countText, durationText, numberText } from "../format.js";
 import { state } from "../state.js";
@@ -13,6 +14,15 @@ import { hideTooltip, showTooltip } from "./tooltip.js";
 /** @typedef {import("./scale.js").Scale} Scale */
 
 const MOST_ROWS = 12;
+
+/**
+ * A zoom makes the chart anew. This takes the keyboard's cursor over to the new one.
+ * @type {{id: string, x: number} | undefined}
+ */
+let carried;
+
+/** @param {number} rank */
+const onRank = (rank) => (rank < 0 ? "" : ` on rank ${rank}`);
 
 /** @param {number} x */
 const whereText = (x) => (state.x === "time" ? durationText(x) : `step ${Math.round(x)}`);
@@ -34,7 +44,11 @@ function pointNear({ points, broken }, x) {
 function remarkOn({ sample, seeds, low, high, x: own }, x) {
   const elsewhere = own !== x && `at ${whereText(own)}`;
   if (!sample)
-    return [elsewhere, `mean of ${countText(seeds ?? 0, "seed")}, from ${numberText(low)} to ${numberText(high)}`]
+    return [
+      elsewhere,
+      `${smoothingWeight() ? "smoothed " : ""}mean of ${countText(seeds ?? 0, "seed")}`,
+      `from ${numberText(low)} to ${numberText(high)}`,
+    ]
       .filter(Boolean)
       .join(", ");
   const isSmoothed = smoothingWeight() > 0 && Number.isFinite(sample.value);
@@ -43,7 +57,8 @@ function remarkOn({ sample, seeds, low, high, x: own }, x) {
     elsewhere,
     state.x === "time" && `step ${sample.step}`,
     isSmoothed && `smoothed from ${numberText(sample.value)}`,
-    low < high && `ranks from ${numberText(low)} to ${numberText(high)}`,
+    low < high && `from ${numberText(low)}${onRank(sample.lowRank)} to ${numberText(high)}${onRank(sample.highRank)}`,
+    !Number.isFinite(sample.value) && onRank(sample.highRank).trim(),
   ]
     .filter(Boolean)
     .join(", ");
@@ -56,12 +71,17 @@ const extremesOf = ({ sample }) =>
   html(
     "p",
     { class: "extremes" },
-    `lowest ${numberText(sample.low)} at step ${sample.lowStep}, highest ${numberText(sample.high)} at step ${sample.highStep}`,
+    `lowest ${numberText(sample.low)} at step ${sample.lowStep}`,
+    sample.lowRank >= 0 && ` (lowest on rank ${sample.lowRank})`,
+    `, highest ${numberText(sample.high)} at step ${sample.highStep}`,
+    sample.highRank >= 0 && ` (highest on rank ${sample.highRank})`,
   );
 
+/** @type {(point: Point, step: number) => boolean} */
+const holds = ({ sample }, step) => sample !== undefined && sample.step <= step && step <= sample.lastStep;
+
 /** @type {(point: Point, x: number) => boolean} */
-const covers = ({ x: own, sample }, x) =>
-  own === x || (state.x !== "time" && sample !== undefined && sample.step <= x && x <= sample.lastStep);
+const covers = (point, x) => point.x === x || (state.x !== "time" && holds(point, x));
 
 /**
  * Shows the values nearest to `wanted`, and returns their x. Of too many, it takes those nearest to `height`.
@@ -115,6 +135,9 @@ function showValues({ frame, cursor, across, up, lines }, wanted, height) {
       ),
     ),
     extremesOf(closest.point),
+    closest.line.odd
+      .filter(({ kind, step }) => kind === "highest" || kind === "lowest" || (kind === "spike" && holds(closest.point, step)))
+      .map((odd) => html("p", { class: "odd" }, oddRankText(odd))),
     lines.length > rows.length && html("p", {}, `The ${rows.length} nearest of ${lines.length}`),
   );
   return x;
@@ -146,6 +169,12 @@ export function addReadout(holder, frame, across, up, lines, zoom) {
     const next = nextFrom(lines, across, from, way);
     x = showValues(chart, Number.isFinite(next) ? next : x, frame.height);
   };
+  /** @param {number[]} ends */
+  const zoomAndStay = (ends) => {
+    carried = { id: holder.id, x };
+    zoom(ends);
+    if (holder.isConnected) carried = undefined;
+  };
   /** @type {Record<string, (() => void) | undefined>} */
   const keys = {
     ArrowLeft: () => move(x, -1),
@@ -153,9 +182,13 @@ export function addReadout(holder, frame, across, up, lines, zoom) {
     Home: () => move(-Infinity, 1),
     End: () => move(Infinity, -1),
     Escape: hide,
-    "+": () => zoom([0, 1].map((end) => (across.valueAt(end) + x) / 2)),
-    "-": () => zoom([]),
+    "+": () => zoomAndStay([0, 1].map((end) => (across.valueAt(end) + x) / 2)),
+    "-": () => zoomAndStay([]),
   };
+  if (carried?.id === holder.id) {
+    [x, carried] = [carried.x, undefined];
+    queueMicrotask(() => showValues(chart, x, frame.height)); // once the chart is in the page
+  }
   holder.addEventListener("keydown", (event) => {
     const act = keys[event.key];
     if (!act || event.altKey || event.ctrlKey || event.metaKey) return;
@@ -163,9 +196,14 @@ export function addReadout(holder, frame, across, up, lines, zoom) {
     act();
   });
   holder.addEventListener("blur", hide);
-  frame.root.addEventListener("pointerleave", hide);
-  frame.root.addEventListener("pointermove", (event) => {
+  // A finger leaves as soon as it is lifted.
+  frame.root.addEventListener("pointerleave", (event) => event.pointerType !== "touch" && hide());
+  /** @param {PointerEvent} event */
+  const follow = (event) => {
     const pointer = frame.pointer(event);
     x = showValues(chart, across.valueAt(pointer.x / frame.width), pointer.y);
-  });
+  };
+  frame.root.addEventListener("pointermove", follow);
+  // After the tap has moved the focus, which hides the values of the chart that had it.
+  frame.root.addEventListener("click", (event) => frame.root.isConnected && follow(/** @type {PointerEvent} */ (event)));
 }

@@ -1,5 +1,5 @@
 // The one box that follows the pointer.
-import { html, present } from "../dom.js";
+import { html, present, withWholeNumbers } from "../dom.js";
 
 const OFFSET = 14;
 const box = document.body.appendChild(html("div", { id: "tooltip", role: "tooltip", hidden: true }));
@@ -9,7 +9,7 @@ const box = document.body.appendChild(html("div", { id: "tooltip", role: "toolti
 /** @type {(at: {clientX: number, clientY: number}, ...children: (Child | Child[])[]) => void} */
 export function showTooltip({ clientX, clientY }, ...children) {
   box.replaceChildren(...present(children));
-  box.hidden = false;
+  withWholeNumbers(box).hidden = false;
   const { clientWidth, clientHeight } = document.documentElement;
   const left = clientX + OFFSET + box.offsetWidth < clientWidth ? clientX + OFFSET : clientX - OFFSET - box.offsetWidth;
   const top = clientY + OFFSET + box.offsetHeight < clientHeight ? clientY + OFFSET : clientY - OFFSET - box.offsetHeight;
@@ -19,3 +19,5 @@ export function showTooltip({ clientX, clientY }, ...children) {
 export function hideTooltip() {
   box.hidden = true;
 }
+
+addEventListener("touchmove", hideTooltip, { passive: true });

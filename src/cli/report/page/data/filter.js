@@ -1,5 +1,6 @@
 // The filter of trials: words to search for, and conditions like those of `trainctl ls --where`.
 import { columnCalled } from "./columns.js";
+import { trials } from "./trials.js";
 
 /** @typedef {import("./trials.js").Trial} Trial */
 /** @typedef {(trial: Trial) => boolean} Test */
@@ -68,6 +69,9 @@ function condition(key, sign, text) {
     return typeof equal === "string" ? equal : (trial) => !equal(trial);
   }
   if (column) {
+    const cells = trials.flatMap((trial) => column.cell(trial) ?? []);
+    if (cells.length && cells.every((cell) => cell.number !== undefined && cell.exact !== text) && Number.isNaN(Number(text)))
+      return `“${key}” is a number, and “${text}” is none.`;
     return (trial) => {
       const cell = column.cell(trial);
       return cell !== undefined && SIGNS[sign](orderOf(cell, text));
@@ -85,7 +89,7 @@ function condition(key, sign, text) {
  * @type {(filter: string) => {passes: Test, mistakes: string[]}}
  */
 export function parseFilter(filter) {
-  /** @type {Test[]} */
+  /** @type {{whole: string, test: Test}[]} */
   const tests = [];
   /** @type {string[]} */
   const mistakes = [];
@@ -93,11 +97,19 @@ export function parseFilter(filter) {
     const term = whole.replace(/^-/, "");
     const [, key, sign, text] = term.match(CONDITION) ?? [];
     if (!term || (sign && !text.trim())) continue;
-    const test = sign
-      ? condition(unquoted(key.trim()), sign.replace("==", "="), unquoted(text.trim()))
-      : searchFor(unquoted(term));
+    const test = /^\s*[<>=]/.test(text ?? term)
+      ? `“${term.trim()}” is no condition, such as lr<=0.1.`
+      : sign
+        ? condition(unquoted(key.trim()), sign.replace("==", "="), unquoted(text.trim()))
+        : searchFor(unquoted(term));
     if (typeof test === "string") mistakes.push(test);
-    else tests.push(term === whole ? test : (trial) => !test(trial));
+    else tests.push({ whole, test: term === whole ? test : (trial) => !test(trial) });
   }
-  return { passes: (trial) => tests.every((test) => test(trial)), mistakes };
+  /** @type {Test} */
+  const passes = (trial) => tests.every(({ test }) => test(trial));
+  if (!trials.some(passes)) {
+    const unmet = tests.find(({ test }) => !trials.some(test));
+    mistakes.push(unmet ? `No trial meets “${unmet.whole}”.` : "No trial meets all of these terms.");
+  }
+  return { passes, mistakes };
 }

@@ -10,7 +10,10 @@ import { differingParams, groupBy, isSeed, trials } from "./trials.js";
  * @typedef {{x: number, y: number, low: number, high: number, sample?: Sample, seeds?: number, isEstimate?: boolean}} Point
  */
 /** @typedef {{label: string, colour: string, members: Trial[]}} Group the trials of one line */
-/** @typedef {Group & {points: Point[], broken: (Point & {trial: Trial})[]}} Line `broken` has what is not finite */
+/**
+ * `broken` has what is not finite, and `odd` the ranks that stand apart in a single trial.
+ * @typedef {Group & {points: Point[], broken: (Point & {trial: Trial})[], odd: import("./types.js").OddRank[]}} Line
+ */
 
 const MOST_POINTS_OF_A_MEAN = 2000;
 const varied = differingParams(trials).filter((name) => !isSeed(name));
@@ -132,7 +135,8 @@ export function linesOf(groups, metric, most) {
     .map((group) => {
       const curves = group.members.map((trial) => curveOf(trial, metric.place, most));
       const points = curves.length > 1 ? meanOfCurves(curves.map((curve) => curve.points)) : curves[0].points;
-      return { ...group, points, broken: curves.flatMap((curve) => curve.broken) };
+      const odd = curves.length > 1 ? [] : group.members[0].odd_ranks.filter((one) => one.metric === metric.name);
+      return { ...group, points, broken: curves.flatMap((curve) => curve.broken), odd };
     })
     .filter((line) => line.points.length || line.broken.length);
 }

@@ -3,9 +3,11 @@ import { storedIn } from "./trials.js";
 
 /**
  * One logged value, or the mean of `count` of them. `floor` and `ceiling` are over the ranks too. `spikes` are the
- * extremes that the mean would hide, and that stand out from the curve's noise.
+ * extremes that the mean would hide, and that stand out from the curve's noise. A rank is -1 if none stood apart. For a value
+ * that is not finite, `highRank` is the one that made it so.
  * @typedef {{seconds: number, step: number, lastStep: number, count: number, value: number, low: number, lowStep: number,
- *   high: number, highStep: number, floor: number, ceiling: number, spikes?: {step: number, value: number}[]}} Sample
+ *   high: number, highStep: number, floor: number, ceiling: number, lowRank: number, highRank: number,
+ *   spikes?: {step: number, value: number}[]}} Sample
  */
 
 const SPIKE_SPREADS = 3;
@@ -20,6 +22,7 @@ function sampleOf(stored) {
   const value = Number(stored[2]);
   const isStretch = item.length >= STRETCH_FIELDS;
   const band = isStretch ? STRETCH_FIELDS : 3;
+  const hasBand = item.length > band + 1;
   const low = isStretch ? item[5] : value;
   const high = isStretch ? item[7] : value;
   return {
@@ -32,8 +35,10 @@ function sampleOf(stored) {
     lowStep: item[isStretch ? 6 : 1],
     high,
     highStep: item[isStretch ? 8 : 1],
-    floor: item.length > band ? item[band] : low,
-    ceiling: item.length > band ? item[band + 1] : high,
+    floor: hasBand ? item[band] : low,
+    ceiling: hasBand ? item[band + 1] : high,
+    lowRank: hasBand ? item[band + 2] : -1,
+    highRank: item.length > band ? item[item.length - 1] : -1,
     spikes: undefined,
   };
 }
@@ -59,8 +64,8 @@ function absorb(into, next) {
   into.seconds += (next.seconds - into.seconds) * share;
   into.lastStep = next.lastStep;
   into.count += next.count;
-  if (next.low < into.low) [into.low, into.lowStep] = [next.low, next.lowStep];
-  if (next.high > into.high) [into.high, into.highStep] = [next.high, next.highStep];
+  if (next.low < into.low) [into.low, into.lowStep, into.lowRank] = [next.low, next.lowStep, next.lowRank];
+  if (next.high > into.high) [into.high, into.highStep, into.highRank] = [next.high, next.highStep, next.highRank];
   into.floor = Math.min(into.floor, next.floor);
   into.ceiling = Math.max(into.ceiling, next.ceiling);
 }

@@ -3,7 +3,7 @@ import { state } from "../state.js";
 import { allColumns } from "./columns.js";
 import { matchesSearch, parseFilter } from "./filter.js";
 import { inOrderOfMerit } from "./standing.js";
-import { colourAt, compareCells, groupBy, head, isSystem, metrics, trials } from "./trials.js";
+import { PALETTE_SIZE, colourAt, compareCells, groupBy, head, isSystem, metrics, trials } from "./trials.js";
 
 /** @typedef {import("./trials.js").Trial} Trial */
 /** @typedef {import("./trials.js").Metric} Metric */
@@ -67,16 +67,32 @@ function best(ranked) {
   return [...groupBy(ranked, (trial) => trial.seedGroup).values()].slice(0, CHARTED_AT_FIRST).flat();
 }
 
+/**
+ * Each line has the colour of its place. But those that are charted share out the palette, so that no two look alike.
+ * @type {(lines: Trial[][], isCharted: (trial: Trial) => boolean) => void}
+ */
+function giveColours(lines, isCharted) {
+  const charted = lines.map((members) => members.some(isCharted));
+  let free = 0;
+  lines.forEach((members, place) => {
+    while (free < PALETTE_SIZE && charted[free]) free++;
+    const colour = colourAt(place >= PALETTE_SIZE && charted[place] ? free++ : place);
+    for (const trial of members) trial.colour = colour;
+  });
+}
+
 /** @returns {Scope} */
 export function currentScope() {
   const goal = currentGoal();
   const { passes, mistakes } = parseFilter(state.filter);
   const all = rank(trials, goal);
-  const lines = groupBy(all, (trial) => (state.seeds ? trial.seedGroup : trial.key));
-  for (const [place, members] of [...lines.values()].entries()) for (const trial of members) trial.colour = colourAt(place);
   const ranked = all.filter(passes);
   const chosen = state.show === "all" ? trials : best(ranked);
-  const selected = new Set(["", "all"].includes(state.show) ? chosen.map(({ key }) => key) : state.show.split("_"));
+  const ticked = new Set(["", "all"].includes(state.show) ? chosen.map(({ key }) => key) : state.show.split("_"));
+  const lines = [...groupBy(all, (trial) => (state.seeds ? trial.seedGroup : trial.key)).values()];
+  // A mean is of all its seeds, whichever of them was ticked.
+  const selected = new Set(lines.flatMap((line) => (line.some(({ key }) => ticked.has(key)) ? line.map(({ key }) => key) : [])));
+  giveColours(lines, (trial) => selected.has(trial.key) && passes(trial));
   const found = metrics.filter(({ name }) => matchesSearch(state.search, name));
   found.sort((a, b) => Number(b === goal?.metric) - Number(a === goal?.metric));
   return {

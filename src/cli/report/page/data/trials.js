@@ -9,7 +9,7 @@ import { numberText } from "../format.js";
  *   colour: string, params: Map<string, Cell>, results: Map<string, Result>, seedGroup: string}} Trial
  */
 
-const PALETTE_SIZE = 10;
+export const PALETTE_SIZE = 10;
 const GOLDEN_ANGLE = 137.5;
 
 /** @param {string} id */

@@ -34,6 +34,7 @@
  * @property {string[]} unread the parameters that it was given, and has not read
  * @property {[number, Value, number, Value, number, Value, number][]} results a metric's place, and then its last,
  *   lowest and highest values, each with its step
+ * @property {OddRank[]} odd_ranks
  * @property {Attempt[]} attempts
  * @property {{name: string, next_step: number, bytes: number, created: number}[]} checkpoints
  * @property {?Failure} [failure]
@@ -42,6 +43,12 @@
  * @property {string[]} damage
  * @property {string[]} tags
  * @property {{time: number, text: string}[]} notes
+ */
+
+/**
+ * A rank that stands apart in a metric. For the `kind` "broken" this is the first of `count` values that were not finite, and
+ * for "spike" the greatest. For "highest" and "lowest" it was that in nearly all of `count` steps.
+ * @typedef {{metric: string, kind: string, rank: number, step: number, value: Value, count: number}} OddRank
  */
 
 /**
@@ -71,7 +78,8 @@
  * An element "curves-N" has a line for each trial: its index, and its curve.
  * An item of a curve is one point, as [seconds, step, value],
  * or a stretch, as [seconds, first step, mean, last step, count, lowest, its step, highest, its step]. Either may end
- * with the least and the greatest value of any rank.
+ * with the least and the greatest value of any rank, and then the ranks that were lowest in its lowest point and highest in
+ * its highest, or -1. A point that is not finite may end with the rank that made it so.
  * @typedef {Value[][]} StoredCurve
  */
 

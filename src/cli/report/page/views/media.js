@@ -108,9 +108,9 @@ function mediaSection(name, place, charted) {
 /** @type {import("../widgets.js").View} */
 export const mediaView = {
   title: "Media",
-  controls: () => [searchBox("search", "Search texts, images and histograms")],
+  controls: () => [searchBox("media", "Search texts, images and histograms")],
   body: ({ charted }) => {
-    const sections = head.media.map((name, place) => matchesSearch(state.search, name) && mediaSection(name, place, charted));
+    const sections = head.media.map((name, place) => matchesSearch(state.media, name) && mediaSection(name, place, charted));
     return sections.some(Boolean) ? sections : [nothing("No text, image or histogram was found in the selected trials.")];
   },
 };

@@ -4,7 +4,7 @@ import { axisForCells } from "../charts/scale.js";
 import { groupsOf } from "../data/lines.js";
 import { compareCells, differingParams, groupBy, head, isSeed } from "../data/trials.js";
 import { troublesOf } from "../data/troubles.js";
-import { fitted, html } from "../dom.js";
+import { fitted, html, withWholeNumbers } from "../dom.js";
 import { countText, durationText, numberText, percentText } from "../format.js";
 import { badges, button, card, link, nothing, searchBox, swatch, tagChips, trialLink } from "../widgets.js";
 import { trialTable } from "./table.js";
@@ -21,6 +21,7 @@ const TROUBLE_TEXTS = new Map([
   ["dead", "died"],
   ["damaged", "damaged"],
   ["restarted", "restarted after a failure"],
+  ["uneven", "had a rank that stood apart"],
 ]);
 
 /**
@@ -114,7 +115,8 @@ function apartCard(scored, goal) {
     ["What set it apart", more],
     { id: "apart" },
     rows.length ? rows : nothing("These trials have the same parameters."),
-    differingParams(scored).length > 1 && sharesFor(goal)?.length === 0 && html("p", { id: "too-few" }, "Too few trials to tell which mattered most."),
+    differingParams(scored).length > 1 && sharesFor(goal)?.length === 0 &&
+      html("p", { id: "too-few" }, "Too few trials to tell which mattered most."),
   );
 }
 
@@ -186,7 +188,7 @@ function answer(ranked, goal) {
   }
   if (!scored.length || Number.isNaN(goal.score(scored[0])))
     return [card("No best trial", { id: "best" }, `None has a number for ${goal.metric.name}.`)];
-  return [bestCard(scored, goal), scored.length > 1 && apartCard(scored, goal)];
+  return [withWholeNumbers(bestCard(scored, goal)), scored.length > 1 && withWholeNumbers(apartCard(scored, goal))];
 }
 
 /** @param {Trial[]} ranked */

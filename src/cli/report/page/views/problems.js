@@ -1,13 +1,13 @@
 // Failures, also of attempts that were restarted; dead trials; and damage.
 import { head } from "../data/trials.js";
 import { troublesOf } from "../data/troubles.js";
-import { html } from "../dom.js";
+import { html, withWholeNumbers } from "../dom.js";
 import { badge, card, nothing, trialLink } from "../widgets.js";
 
 /** @param {import("../data/trials.js").Trial} trial */
 export const troubleList = (trial) =>
   troublesOf(trial).map(({ kind, text, details }) =>
-    html("div", { class: "trouble" }, html("p", {}, badge(kind), text), details && html("pre", {}, details)),
+    html("div", { class: "trouble" }, withWholeNumbers(html("p", {}, badge(kind), text)), details && html("pre", {}, details)),
   );
 
 /** @type {import("../widgets.js").View} */

@@ -1,12 +1,13 @@
 // Each trial's attempts and checkpoints, from its first start to its end, and where that time went.
-import { failureText } from "../data/troubles.js";
-import { html } from "../dom.js";
+import { failureText, resumptionText } from "../data/troubles.js";
+import { html, withWholeNumbers } from "../dom.js";
 import { countText, dateText, durationText, percentText } from "../format.js";
 import { lazily } from "../lazy.js";
 import { badges, nothing, trialLink } from "../widgets.js";
 
 /** @typedef {import("../data/trials.js").Trial} Trial */
 
+const MOST_RESTARTS = 10; // the latest
 const PARTS = ["training", "starting", "saving", "lost", "down"];
 
 /**
@@ -63,6 +64,11 @@ function attemptsBar(trial) {
     {},
     html("div", { class: "track" }, attempts, checkpoints),
     html("p", {}, spans.length ? `${counts}, ${durationText(end - start)} from ${dateText(start)}` : counts),
+    spans
+      .slice(0, -1)
+      .map(({ status }, index) => `Attempt ${index + 1}: ${status}. ${resumptionText(trial, index)}`)
+      .slice(-MOST_RESTARTS)
+      .map((text) => withWholeNumbers(html("p", { class: "restart" }, text))),
   );
 }
 
@@ -85,6 +91,7 @@ function goodputBar({ goodput }) {
       ),
     ),
     html("p", {}, whole ? `${percentText((goodput?.training ?? 0) / whole)} was training` : "No goodput was recorded"),
+    html("p", { class: "parts" }, parts.map(({ part, seconds }) => `${part} ${durationText(seconds)}`).join(", ")),
   );
 }
 

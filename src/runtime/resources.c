@@ -1,3 +1,4 @@
+#include "runtime/resources.h"
 
 #include "platform/gpu/vendor.h"
 #include "platform/process.h"
