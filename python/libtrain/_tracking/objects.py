@@ -162,4 +162,5 @@ def adapt(name: str, value: Any, modules: Callable[[], list[Module]]) -> Tracked
         return Plain(name, lambda: value, lambda restored: fill_in_place(value, restored, set()))
     if is_generator(value):
         return Generators(name, value)
-    raise TypeError(f"{name} is a {type(value).__name__}, which has no state_dict and load_state_dict. Track a dict that holds it")
+    raise TypeError(f"{name} is a {type(value).__name__}, which has no state_dict and load_state_dict. "
+                    "Track a dict that holds it")

@@ -80,7 +80,8 @@ class Generators:
         return self._own if kind == "own" else _global_generator(kind)
 
     def read(self) -> Contents:
-        return Contents([Encoder().encode({kind: _get_state(self._generator(kind)) for kind in self._kinds_in_use()}, self._name)])
+        states = {kind: _get_state(self._generator(kind)) for kind in self._kinds_in_use()}
+        return Contents([Encoder().encode(states, self._name)])
 
     def prepare(self, source: Source) -> Loading | None:
         found = source.find_values()

@@ -60,7 +60,7 @@ class Encoder:
         pairs = [[self.encode(key, f"a key of {path}"), self.encode(item, f"{path}.{key}")] for key, item in mapping.items()]
         factory = getattr(mapping, "default_factory", None)
         if factory in _FACTORIES.values():
-            return {"$": "defaultdict", "items": pairs, "of": factory.__name__}
+            return {"$": "defaultdict", "items": pairs, "of": getattr(factory, "__name__", None)}
         return {"$": next(name for name, kind in _MAPPINGS.items() if isinstance(mapping, kind)), "items": pairs}
 
     def _array(self, array: Any, name: str) -> dict[str, Any]:
@@ -109,7 +109,7 @@ def _member(container: Any, key: Any) -> Any:
 
 
 class Decoder:
-    """Its values have arrays that are yet to be filled. Those are the program's own where they fit, as others may refer to them."""
+    """Its values have arrays yet to be filled. Those are the program's own where they fit, as others may refer to them."""
 
     def __init__(self, claimed: set[int]) -> None:
         self.arrays: dict[str, Any] = {}
@@ -174,7 +174,7 @@ def _decode_leaf(kind: str, stored: dict[str, Any]) -> Any:
     if kind == "scalar":
         return importlib.import_module("numpy").frombuffer(base64.b64decode(value), stored["type"])[0]
     if kind in ("bytes", "bytearray"):
-        return (bytes if kind == "bytes" else bytearray)(base64.b64decode(value))
+        return base64.b64decode(value) if kind == "bytes" else bytearray(base64.b64decode(value))
     if kind in ("dtype", "device"):
         torch = importlib.import_module("torch")
         return getattr(torch, value) if kind == "dtype" else torch.device(value)

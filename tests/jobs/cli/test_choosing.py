@@ -32,7 +32,8 @@ def test_merge_says_which_it_took_and_names_the_best_if_that_is_another():
 
 
 def test_merge_takes_no_checkpoint_with_nans_unasked():
-    trainrun(1, "tensor w F32 4; tensor v F32 4; restore; for 4; log acc step; #2 poison w; evolve; state_save; end", "--trial", "t")
+    trainrun(1, "tensor w F32 4; tensor v F32 4; restore; for 4; log acc step; #2 poison w; evolve; state_save; end",
+             "--trial", "t")
     step, said = merged_step("t")
     assert step == 2 and "checkpoint_000003 has NaNs in w, and is not taken" in said
     assert merged_step("t", "--tensor", "v")[0] == 4
@@ -113,7 +114,8 @@ def test_a_live_job_keeps_what_has_no_score_and_follows_one_that_changes():
         wait_until(Path(f"after-{name}").exists)
         return next_steps(only_trial())
 
-    saves = "".join(f"; await {name}; step {step}; state_save; state_wait; touch after-{name}" for step, name in enumerate("abc", 4))
+    saves = "".join(f"; await {name}; step {step}; state_save; state_wait; touch after-{name}"
+                    for step, name in enumerate("abc", 4))
     job = start(1, FOUR + "; state_wait; touch saved" + saves, "--keep", 1, "--keep-by", "far:min", "--trial", "t")
     wait_until(Path("saved").exists)
     ctl("score", "t@1", "far=5")

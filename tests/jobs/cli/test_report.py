@@ -302,7 +302,8 @@ def test_the_page_ranks_a_sweep_as_compare_does(page, tmp_path_factory, workspac
                 asha={"max_t": 2, "reduction_factor": 2})
     (workspace / "sweep.json").write_text(json.dumps(keys))
     made = Experiment(tmp_path_factory)
-    run(TRAINRUN, "--sweep", "sweep.json", "--storage", made.storage, "--max-concurrent", 1, "--scan", "score {score}", "sh", "-c",
+    run(TRAINRUN, "--sweep", "sweep.json", "--storage", made.storage, "--max-concurrent", 1, "--scan", "score {score}",
+        "sh", "-c",
         "echo score $(($0 * 10 - $1 * $1)); [ $0 -lt 5 ] || sleep 99; echo score 99; [ $0$1 != 13 ]", "{param:x}", "{param:seed}",
         status=1)
     ranked = json.loads(run(TRAINCTL, "compare", made.storage, "--json").out)["trials"]

@@ -34,7 +34,8 @@ def levels(tmp_path_factory):
 def uneven(tmp_path_factory):
     made = Experiment(tmp_path_factory)
     made.run("job", "for 60; log calm 1; log slow 1; @1 log slow 3; log jumpy 1; @2 #40 log jumpy 999; log loss 1;"
-             "@1 #45 log loss nan; save_every 20; first #29 flush; first @0 #29 exit 3; barrier; end", "--max-restarts", 1, ranks=3)
+             "@1 #45 log loss nan; save_every 20; first #29 flush; first @0 #29 exit 3; barrier; end",
+             "--max-restarts", 1, ranks=3)
     for step, score in (20, 0.25), (60, 0.75):
         run(TRAINCTL, "score", "--storage", made.storage, f"job@{step}", f"eval/acc={score}")
     return made.report()
@@ -89,7 +90,8 @@ def test_what_a_restart_lost_is_in_the_text(page, uneven):
 
 def test_scores_from_outside_are_drawn(page, uneven):
     page.open(uneven, view="curves")
-    assert [page.hover("eval/acc", share) for share in (0, 1)] == [("step 20", {"job": (0.25, "")}), ("step 60", {"job": (0.75, "")})]
+    assert [page.hover("eval/acc", share) for share in (0, 1)] == [
+        ("step 20", {"job": (0.25, "")}), ("step 60", {"job": (0.75, "")})]
 
 
 def test_a_tap_shows_the_values_and_they_stay(page, uneven):
@@ -102,7 +104,8 @@ def test_a_tap_shows_the_values_and_they_stay(page, uneven):
 
 
 BROKEN_NUMBERS = r"""(() => {
-  const walker = document.createTreeWalker(document.querySelector("#view"), NodeFilter.SHOW_TEXT), range = new Range(), found = [];
+  const walker = document.createTreeWalker(document.querySelector("#view"), NodeFilter.SHOW_TEXT);
+  const range = new Range(), found = [];
   for (let node; (node = walker.nextNode()); )
     for (const match of node.data.matchAll(/(?<![\w./-])-?\d[\d.]*(e-?\d+)?(?![\w/])/g)) {
       range.setStart(node, match.index);

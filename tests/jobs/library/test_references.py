@@ -32,7 +32,8 @@ def test_they_are_resolved_after_the_layers_and_set(flags, width, lr):
               "param_list double other.betas; param double deep; param double nested; param string dir; param int tokens;"
               "param int model.ffn; status")
     job = trainrun(2, script, *given(CONFIG), *given("out: /data", "later.yaml"), *flags)
-    wanted = {"model.width": width, "model.twice": f"{width}{width}", "model.second": lr, "other.lr": lr, "deep": lr, "nested": lr,
+    wanted = {"model.width": width, "model.twice": f"{width}{width}", "model.second": lr, "other.lr": lr, "deep": lr,
+              "nested": lr,
               "other.betas": [0.9, lr], "dir": "/data/w${hidden}", "tokens": 1440000}
     assert {name: only_trial().params[name] for name in wanted} == wanted
     assert "has ${multiply:4, ${hidden}}, which is not evaluated" in job.out and "never read" not in job.err

@@ -39,7 +39,8 @@ def test_the_page_leads_from_training_to_a_fine_tuned_model():
     in_c, in_torch = re.findall(r"^4 classes, first bias .*", printed, re.MULTILINE)
     assert in_c == in_torch and not re.search("mpi|hwloc|udev", re.sub(r"=>.*", "", run("ldd", "infer").out))
 
-    assert re.findall(r"has filled these tensors: (.*)", printed) == ["model.body.bias, model.body.weight", "body.bias, body.weight"]
+    assert re.findall(r"has filled these tensors: (.*)", printed) == [
+        "model.body.bias, model.body.weight", "body.bias, body.weight"]
     for name in "tuned", "from-file":
         assert [step for step, _ in trials[name].curve("train/loss")] == list(range(400))
         steps = run(tool("torch", "python"), "-c", "import libtrain, sys; stored = libtrain.open_tensors(sys.argv[1]); "

@@ -55,7 +55,8 @@ def test_names_and_types(tensors, flags, expected):
 
 
 def test_the_program_s_wrappers_are_seen_through_too():
-    assert loaded(source_of(BOTH), script=ADD.replace("tensor head", "tensor module.head").replace("p head", "p module.head")) == [1, 2]
+    script = ADD.replace("tensor head", "tensor module.head").replace("dump head", "dump module.head")
+    assert loaded(source_of(BOTH), script=script) == [1, 2]
 
 
 def test_a_tied_tensor_s_alias_is_loaded_and_merged():
@@ -90,7 +91,8 @@ def test_the_rules_stay_with_the_trial_until_they_are_given_anew():
         return [line.rpartition(": ")[2] for line in said(job, "has filled")]
 
     script, source = ADD + "; exit 1", source_of(BOTH)
-    assert taken(trainrun(1, script, "--init-from", source, "--init-skip", "h*", "--max-restarts", 1, status=1)) == ["embed.w"] * 2
+    restarted = trainrun(1, script, "--init-from", source, "--init-skip", "h*", "--max-restarts", 1, status=1)
+    assert taken(restarted) == ["embed.w"] * 2
     assert taken(trainrun(1, script, "--resume", status=1)) == ["embed.w"]
     assert taken(trainrun(1, script, "--resume", "--init-from", source, "--init-skip", "e*", status=1)) == ["head.w"]
     assert len(all_trials()) == 1
@@ -106,10 +108,10 @@ def test_every_trial_of_a_sweep_has_the_rules():
 
 
 def test_a_resume_may_widen_a_float_but_not_narrow_it():
-    put_tensors("half.safetensors", {"w": floats("BF16", [2], [1.5, -2 ** -100])})
-    trainrun(2, "tensor w BF16 2 rows; tensor n I64 1; restore; fill 1; dump w before; state_save 7", "--init-from", "half.safetensors")
+    trainrun(2, "tensor w BF16 2 rows; tensor n I64 1; restore; fill 1; dump w before; state_save 7")
     job = trainrun(2, "tensor w F32 2 rows; tensor n I64 1; restore; dump w after; state_save 8", "--resume")
-    assert "restored 1 at 7" in job.out and len(said(job, "have a wider type than in checkpoint_000000, and keep their values: w")) == 1
+    assert "restored 1 at 7" in job.out
+    assert len(said(job, "have a wider type than in checkpoint_000000, and keep their values: w")) == 1
     assert Path("after.1").read_bytes() == b"\0\0" + Path("before.1").read_bytes()
     job = trainrun(2, "tensor w BF16 2 rows; tensor n I64 1; restore; status; check 1", "--resume", status=None)
     assert "is BF16 [2] in the program, but F32 [2]" in outcomes(job)[0][1] and "right" not in checks(job)

@@ -82,3 +82,30 @@ def test_release_0_2_is_resumed_with_its_state(with_state, ranks, own):
     with_state.check_whole("loss", LOSS)
     assert len(with_state.record["attempts"]) == len(with_state.checkpoints) == 3
     run(TRAINCTL, "verify")
+
+
+@pytest.fixture
+def with_scores():
+    """Three ranks, of which the last has a replica of its own. It began from a trial that is gone, and was restarted once."""
+    return stored("release-0.3.0_d658a8f0")
+
+
+def test_release_0_3_is_read_whole(with_scores):
+    run(TRAINCTL, "verify")
+    listed = json.loads(run(TRAINCTL, "checkpoints", "--json").out)
+    assert [(one["next_step"], one["score"], one["best"], one["notes"]) for one in listed] == [
+        (2, 0.5, True, []), (4, 0.75, False, ["milestone", "kept: the last before NaNs in rows"]),
+        (6, None, False, ["pinned", "has no score yet", "has NaNs in rows"])]
+    assert run(TRAINCTL, "score", "release-0.3.0@2").out.split()[1::3] == ["eval/loss", "bleu"]
+    run(TRAINCTL, "merge", "release-0.3.0@best", "-o", "whole.safetensors", "--tensor", "rows")
+    assert Path("whole.safetensors").read_bytes().endswith(pattern("rows", 1, 7 * 4 * 4))
+    assert with_scores.curve("loss") == LOSS[:6] and with_scores.record["parent"]["rules"] == {"init_skip": ["old"]}
+
+
+@pytest.mark.parametrize("ranks, own", [(3, ["drift=WRONG", "right", "right"]), (2, ["right", "right"])])
+def test_release_0_3_is_resumed_with_its_state(with_scores, ranks, own):
+    job = trainrun(ranks, "tensor rows F32 7x4 columns; tensor whole BF16 5; tensor drift I64 2; restore; check 5;"
+                          "for 8; log loss step; state_save_every 2; end", "--resume")
+    assert sorted(checks(job)) == own
+    with_scores.check_whole("loss", LOSS)
+    run(TRAINCTL, "verify")

@@ -88,7 +88,8 @@ def test_each_macro_has_its_form_and_a_ported_program_has_read_what_is_in_its_ar
     *words, as_json, _ = Path("words").read_text().splitlines()
     assert words == ["--a", '--c=[1, "x"]', "--d=0.00001", "a=True", "b=False", 'c=[1, "x"]', "d=0.00001"]
     assert json.loads(as_json) == values == json.loads(Path("file").read_text())
-    job = trainrun(1, "log score {param:y}", *sweep(space={"y": {"grid": [2, 1]}}, metric="score", mode="min"), "--storage", "own")
+    job = trainrun(1, "log score {param:y}", *sweep(space={"y": {"grid": [2, 1]}}, metric="score", mode="min"),
+                   "--storage", "own")
     assert "best: trial 1" in job.err and " read" not in job.err
 
 
