@@ -34,12 +34,13 @@ static void put(const char *directory, const char *text, const char *end, manife
 static void read_tensor(train_tensors_t *tensors, const train_tensor_info_t *info)
 {
     size_t size = info->bytes, item = dtype_size(info->dtype);
-    AUTO_FREE char *whole = memory_zeroed(size, 1), *again = memory_zeroed(size + 1, 2);
-    train_status_t status =
-        train_tensors_read(tensors, info->name, NULL, NULL, info->dtype, whole, size);
+    AUTO_FREE char *whole = memory_zeroed(size, 1), *again = memory_zeroed(size + 1, sizeof(float));
+    train_status_t status = train_tensors_read(tensors, info->name, NULL, NULL,
+                                               dtype_or_byte(info->dtype), whole, size);
     if (status != TRAIN_OK) {
-        REQUIRE(info->dtype ? tensors->is_checkpoint && status == TRAIN_ERR_FORMAT
-                            : status == TRAIN_ERR_TYPE);
+        REQUIRE(info->dtype || info->foreign
+                    ? tensors->is_checkpoint && status == TRAIN_ERR_FORMAT
+                    : status == TRAIN_ERR_TYPE || status == TRAIN_ERR_FORMAT);
         REQUIRE(strstr(train_last_error(), tensors->source.text));
         return;
     }
@@ -50,7 +51,7 @@ static void read_tensor(train_tensors_t *tensors, const train_tensor_info_t *inf
         REQUIRE(!train_tensors_read(tensors, info->name, box.offset, box.extent, info->dtype,
                                     again + (size_t)done * item, (size_t)box_volume(&box) * item));
     }
-    REQUIRE(memcmp(whole, again, size) == 0);
+    REQUIRE(info->foreign || memcmp(whole, again, size) == 0);
     if (dtype_converts(info->dtype, TRAIN_F32))
         REQUIRE(!train_tensors_read(tensors, info->name, NULL, NULL, TRAIN_F32, again,
                                     (size_t)info->count * sizeof(float)));

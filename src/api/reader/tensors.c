@@ -49,16 +49,19 @@ static train_status_t find_params(train_tensors_t *tensors)
 {
     train_trial_t *trial = NULL;
     const char *text = json_get_text(tensors->inventory.metadata, "params", NULL);
-    if (tensors->is_checkpoint
-        && train_trial_open(path_parent(tensors->source.text).text, &trial) == TRAIN_OK)
+    path_t trial_dir = path_parent(tensors->source.text);
+    bool has_trial =
+        tensors->is_checkpoint && access(path_join(trial_dir.text, TRIAL_FILE).text, R_OK) == 0;
+    train_status_t status = has_trial ? train_trial_open(trial_dir.text, &trial)
+                            : text    ? json_read(text, strlen(text), 0, NULL, &tensors->params)
+                                      : TRAIN_OK;
+    if (trial)
         tensors->params = json_incref(trial->params);
-    else if (text)
-        json_read(text, strlen(text), 0, NULL, &tensors->params);
     train_trial_close(trial);
-    return json_is_object(tensors->params)
-                   && !(tensors->params_text = json_to_text(tensors->params))
-               ? FAIL_MEMORY()
-               : TRAIN_OK;
+    TRY(status == TRAIN_ERR_FORMAT ? TRAIN_OK : status);
+    if (json_is_object(tensors->params) && !(tensors->params_text = json_to_text(tensors->params)))
+        return FAIL_MEMORY();
+    return TRAIN_OK;
 }
 
 static train_status_t load(train_tensors_t *tensors, const char *path)

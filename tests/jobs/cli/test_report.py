@@ -423,7 +423,8 @@ def test_damage_dead_trials_and_restarted_attempts_are_shown(page, troubled):
     assert {name: row["status"] for name, row in page.table().items()} == {
         HOSTILE: "failed", "restarted": "finishedrestarted", "format-1": "finishedrestarteduneven", "dead": "dead",
         "damaged": "finisheddamaged", "cut": "finisheddamaged"}
-    assert "1 failed, 1 died, 2 damaged, 2 restarted after a failure, 1 could not be read" in page.texts("#warning")[0]
+    assert ("1 failed, 1 died, 2 damaged, 2 restarted after a failure, 1 had a rank that stood apart, 1 could not be read"
+            in page.texts("#warning")[0])
     page.click("#warning")
     said = {name: " ".join(texts) for name, *texts in page.rows("#view .card")}
     failure = troubled["restarted"].record["attempts"][0]["failure"]

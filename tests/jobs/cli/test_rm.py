@@ -86,7 +86,7 @@ def test_whatever_is_unclear_deletes_nothing(add):
             (["--all", "abcd"], 2, "may be the id of"), (["--all", "lonely"], 2, "the experiment of"),
             (["--all", "1111"], 2, "the name of"), (["--all", "here"], 2, "may be the folder here"),
             (["a_b"], 1, "there is no trial"), (["a/b"], 1, "there is no trial"), (["222"], 1, "there is no trial"),
-            (["train_results/exp/clear_11110000/checkpoint_000000"], 1, "there is no trial"),
+            (["train_results/exp/clear_11110000/checkpoint_000000"], 2, "either trials or single checkpoints"),
             (["train_results/copies/my_project"], 2, "may hold other work"), (["--all", "copies"], 1, "there is no trial"),
             (["torn"], 1, "cannot be read"), (["--all", "tuner"], 1, "cannot be read"), (["outer"], 1, "is another trial")]:
         assert message in ctl("rm", "-y", "clear", *words, status=status).err

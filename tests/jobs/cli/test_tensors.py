@@ -50,7 +50,7 @@ def test_a_folder_of_shards_is_listed_merged_and_read(shards):
 
 
 def test_merge_takes_the_tensors_that_patterns_choose_and_drops_none_unasked(shards):
-    put_tensors("shards/odd.safetensors", {"scale": ("F8_E8M0", [1], b"x")})
+    put_tensors("shards/odd.safetensors", {"scale": ("F8_E8M0", [1], b"x")}, {"scale": [0]})
     assert re.search(r"\n  scale +unreadable\n", ctl("checkpoints", "shards").out)
     assert '"scale" in' in ctl("merge", "shards", "-o", "out", status=1).err
     assert "matches 'modle.*'" in ctl("merge", "shards", "-o", "out", "--tensor", "none", "--tensor", "modle.*", status=1).err

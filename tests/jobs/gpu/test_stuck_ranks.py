@@ -83,8 +83,9 @@ def test_python_s_frames_are_shown_while_the_interpreter_s_lock_is_held(version)
     job = run_python("""
         import ctypes, threading
         ctx = libtrain.get_context()
+        inside = threading.Semaphore(0)
         def beside():
-            threading.Event().wait()
+            inside.release(), threading.Event().wait()
         def nächster_stapel(step):
             total = [1 for _ in range(3)]
             """ + "\n            " * 200 + """
@@ -92,6 +93,7 @@ def test_python_s_frames_are_shown_while_the_interpreter_s_lock_is_held(version)
                 ctypes.PyDLL(None).sleep(
                     99)
         threading.Thread(target=beside, daemon=True).start()
+        inside.acquire()
         for step in range(9):
             ctx.step(step)
             list(map(nächster_stapel, [step]))

@@ -38,7 +38,7 @@ def test_torch_loads_a_checkpoint_of_three_ranks_on_two_and_safetensors_opens_ea
     expected = {name: as_torch_has_it(name, dtype, shape) for name, dtype, shape, _ in tensors}
     expected.update({f"rng/rank_{rank}": as_torch_has_it("rng", "U8", [5], rank) for rank in range(3)})
 
-    run(TRAINCTL, "merge", "-o", "merged.safetensors")
+    run(TRAINCTL, "merge", "script@latest", "-o", "merged.safetensors")
     torch("read", only_trial().path / "checkpoint_000000", "merged.safetensors")
     # Copying a bool makes it 0 or 1.
     copied = {**expected, "type.BOOL": ["torch.bool", [4], bytes(map(bool, pattern("type.BOOL", 1, 4))).hex()]}

@@ -70,7 +70,7 @@ def test_release_0_2_is_read_whole(with_state):
         {"loss": step, "rank": 3} for step in range(6)]
     assert [line.split()[:6] for line in alone(f"summaries {with_state.path}").out.splitlines()] == [
         "1 note text hello".split(), "1 weights histogram 12 0 3".split(), "2 picture image 3 2 3".split()]
-    run(TRAINCTL, "merge", "-o", "whole.safetensors", "--tensor", "rows")
+    run(TRAINCTL, "merge", "release-0.2.0@latest", "-o", "whole.safetensors", "--tensor", "rows")
     assert Path("whole.safetensors").read_bytes().endswith(pattern("rows", 5, 7 * 4 * 4))
 
 
@@ -105,7 +105,7 @@ def test_release_0_3_is_read_whole(with_scores):
 @pytest.mark.parametrize("ranks, own", [(3, ["drift=WRONG", "right", "right"]), (2, ["right", "right"])])
 def test_release_0_3_is_resumed_with_its_state(with_scores, ranks, own):
     job = trainrun(ranks, "tensor rows F32 7x4 columns; tensor whole BF16 5; tensor drift I64 2; restore; check 5;"
-                          "for 8; log loss step; state_save_every 2; end", "--resume")
+                          "for 8; log loss step; state_save_every 2; end", "--resume-from", with_scores.path)
     assert sorted(checks(job)) == own
     with_scores.check_whole("loss", LOSS)
     run(TRAINCTL, "verify")

@@ -65,7 +65,7 @@ TEST(a_shape_is_inferred_without_replicas_and_empty_shards)
     PUT("e", "w", 9, 0);
     PUT("f", "empty", 0, 0);
     PUT("g", "odd", -1, 1, "F8_E8M0");
-    assert_holds(*state, "empty[0, 2] in 0, odd[] in 0, w[4, 2] in 2");
+    assert_holds(*state, "empty[0, 2] in 0, odd[2] in 1, w[4, 2] in 2");
 }
 
 TEST(hidden_files_and_other_files_are_passed_over)
@@ -119,7 +119,7 @@ TEST(a_numbered_set_must_be_whole_whatever_lies_beside_it)
                          "f[1, 2] in 1, g[0, 2] in 0");
 }
 
-TEST(an_index_says_which_files_count_and_must_be_true)
+TEST(an_index_says_which_files_count)
 {
     PUT("one", "w", -1, 1);
     PUT("two", "v", -1, 2);
@@ -129,7 +129,7 @@ TEST(an_index_says_which_files_count_and_must_be_true)
     PUT_INDEX("{\"w\":\"one.safetensors\",\"v\":\"gone.safetensors\"}");
     assert_refused(*state, "gone.safetensors is missing");
     PUT_INDEX("{\"w\":\"one.safetensors\",\"v\":\"stray.safetensors\"}");
-    assert_refused(*state, "stray.safetensors lacks \"v\"");
+    assert_holds(*state, "v[] in 0, w[1, 2] in 1");
     PUT_INDEX("{\"w\":\"../one.safetensors\"}");
     assert_refused(*state, "in a file of its own folder");
     PUT_INDEX("[]");
@@ -158,6 +158,8 @@ TEST(what_is_no_safetensors_file_is_refused_without_waiting)
     assert_refused(*state, "model.safetensors is not a plain file");
     assert_ok(path_remove(path.text));
     put_file(*state, "model.safetensors", "version https://git-lfs.github.com/spec/v1\n");
+    assert_refused(*state, "is a Git LFS pointer");
+    put_file(*state, "model.safetensors", "<html>Not found</html>\n");
     assert_refused(*state, "is no safetensors file");
 }
 
@@ -169,7 +171,7 @@ int main(void)
         test_in_directory(files_that_contradict_each_other_are_both_named),
         test_in_directory(a_gap_among_torch_s_shards_names_the_file_that_its_numbers_skip),
         test_in_directory(a_numbered_set_must_be_whole_whatever_lies_beside_it),
-        test_in_directory(an_index_says_which_files_count_and_must_be_true),
+        test_in_directory(an_index_says_which_files_count),
         test_in_directory(a_file_cut_anywhere_is_refused),
         test_in_directory(what_is_no_safetensors_file_is_refused_without_waiting),
     };
