@@ -42,7 +42,7 @@ typedef enum train_layout {
 #define TRAIN_MAX_DIMS 8
 
 /** Describes a tensor to train_state_add, which copies the description but not the data. */
-typedef struct train_tensor {
+typedef struct train_tensor { /* NOLINT(clang-analyzer-optin.performance.Padding): the ABI */
     size_t size;      /**< set by TRAIN_TENSOR_HEAD, or by starting from TRAIN_TENSOR_INIT */
     const char *name; /**< 1 to 1024 bytes of UTF-8 with no control character */
     void *data;       /**< this rank's part: contiguous, row-major. NULL only if that is empty */

@@ -193,7 +193,7 @@ static train_status_t keep_foreign(safetensors_t *file, tensor_entry_t *entry, c
     if (!text || !strings_add(&file->foreign, "%s", text))
         return FAIL_MEMORY();
     entry->foreign = file->foreign.all[file->foreign.count - 1];
-    entry->box = box_of(1, NULL, &(int64_t){(int64_t)entry->bytes});
+    entry->box = (box_t){.ndim = 1, .extent = {(int64_t)entry->bytes}};
     return TRAIN_OK;
 }
 

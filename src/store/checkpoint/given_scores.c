@@ -11,6 +11,14 @@ static path_t path_of(const char *trial_dir, const char *checkpoint)
     return path_format("%s/" SCORES_DIRECTORY "/%s" SUFFIX, trial_dir, checkpoint);
 }
 
+/* The hook may be scoring a checkpoint while its repeat takes its place. */
+static path_t path_for(const char *trial_dir, const char *checkpoint, const manifest_t *manifest)
+{
+    const char *first = manifest->same_as;
+    int64_t number = first && strchr(first, '_') ? checkpoint_number(first) : -1;
+    return path_of(trial_dir, number < 0 ? checkpoint : checkpoint_name(number).text);
+}
+
 bool given_scores_exist(const char *trial_dir)
 {
     return path_is_directory(path_join(trial_dir, SCORES_DIRECTORY).text);
@@ -19,8 +27,12 @@ bool given_scores_exist(const char *trial_dir)
 train_status_t given_scores_load(const char *trial_dir, const char *checkpoint, json_t **scores)
 {
     path_t path = path_of(trial_dir, checkpoint);
+    manifest_auto_t manifest = {0};
     json_auto_t *stored = NULL;
     *scores = NULL;
+    if (!path_exists(path.text)
+        && manifest_load(path_join(trial_dir, checkpoint).text, &manifest) == TRAIN_OK)
+        path = path_for(trial_dir, checkpoint, &manifest);
     if (!path_exists(path.text) && (errno == ENOENT || errno == ENOTDIR))
         return TRAIN_OK;
     TRY(json_load_object(path.text, &stored));
@@ -39,7 +51,7 @@ static train_status_t add_in_turn(const char *trial_dir, const char *checkpoint,
         || json_object_update(all, scores))
         return FAIL_MEMORY();
     TRY(directory_make_own(path_join(trial_dir, SCORES_DIRECTORY).text));
-    return json_store(path_of(trial_dir, checkpoint).text, stored, true);
+    return json_store(path_for(trial_dir, checkpoint, manifest).text, stored, true);
 }
 
 train_status_t given_scores_add(const char *trial_dir, const char *checkpoint,

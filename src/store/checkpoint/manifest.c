@@ -39,6 +39,7 @@ static const field_t manifest_fields[] = {
     {FIELD_AS("for_stop", manifest_t, is_for_stop)},
     {FIELD_AS("milestone", manifest_t, is_milestone)},
     {FIELD_AS("hooked", manifest_t, is_hooked)},
+    {FIELD(manifest_t, same_as)},
     {FIELD(manifest_t, flaw)},
     {FIELD(manifest_t, nan_tensors)},
     {NESTED(FIELD_LIST, manifest_t, marks, mark_schema)},

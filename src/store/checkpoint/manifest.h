@@ -43,6 +43,7 @@ typedef struct manifest {
     bool is_interim, is_for_stop;
     bool is_milestone; /* of --keep-every: retention never deletes it */
     bool is_hooked; /* --on-checkpoint is run for it, or for an earlier one with the same files */
+    char *same_as;  /* the first of the checkpoints just before it with the same files, or NULL */
     char *flaw;     /* why its tensors may not be the program's, or NULL */
     strings_t nan_tensors; /* a set */
     LIST_OF(mark_t) marks;

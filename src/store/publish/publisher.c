@@ -118,15 +118,23 @@ static train_status_t queue_for_hook(publisher_t *publisher, const char *name)
     return TRAIN_OK;
 }
 
-/* A loop's last save is often its latest over again, and the hook would do the same work twice. */
-static void arrange_hook(publisher_t *publisher, manifest_t *manifest, const char *name)
+/* A loop's last save is often its latest over again. The two then share their hook and scores. */
+static train_status_t note_if_repeat(const publisher_t *publisher, manifest_t *manifest)
 {
     const manifest_t *previous = &publisher->previous;
+    if (publisher->previous_number < 0 || previous->next_step != manifest->next_step
+        || !manifests_have_same_files(previous, manifest))
+        return TRAIN_OK;
+    return string_assign(&manifest->same_as,
+                         previous->same_as ? previous->same_as
+                                           : checkpoint_name(publisher->previous_number).text);
+}
+
+static void arrange_hook(publisher_t *publisher, manifest_t *manifest, const char *name)
+{
     if (!publisher->queues_for_hook || manifest->is_interim)
         return;
-    bool is_repeat = publisher->previous_number >= 0 && previous->is_hooked
-                     && previous->next_step == manifest->next_step
-                     && manifests_have_same_files(previous, manifest);
+    bool is_repeat = manifest->same_as && publisher->previous.is_hooked;
     if (is_repeat || queue_for_hook(publisher, name) == TRAIN_OK)
         manifest->is_hooked = publisher->queues_for_hook;
     else
@@ -171,6 +179,7 @@ static train_status_t publish(publisher_t *publisher, publication_t *save)
     manifest->is_milestone |= replaces && publisher->previous.is_milestone;
     manifest->since_step = replaces ? publisher->previous.since_step : publisher->since_step;
     manifest->created = clock_unix();
+    TRY(note_if_repeat(publisher, manifest));
     arrange_hook(publisher, manifest, name.text);
     manifest->save_s = fmax(seconds_rounded(clock_now() - save->began), 0.001);
     train_status_t status = store_commit(store, save->staging_dir, manifest, save->number);

@@ -249,7 +249,7 @@ static train_status_t check_set_is_whole(const char *directory, const char *name
 /* Such as model.fp16.safetensors, beside model.safetensors. */
 static bool is_variant(const strings_t *names, const char *name)
 {
-    static const char *const variants[] = {".fp16", ".bf16", ".fp8", ".ema", ".non_ema"};
+    static const char *const variants[] = {".fp16", ".bf16", ".fp8"};
     for (size_t i = 0; i < COUNT_OF(variants); i++) {
         const char *at = strcasestr(name, variants[i]);
         if (at && strchr(".-", at[strlen(variants[i])])

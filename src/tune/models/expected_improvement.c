@@ -189,8 +189,10 @@ double study_noise(const study_t *study)
     for (size_t i = 0; i < process->known; i++)
         if (process->values[i] <= 0)
             surprises[count++] = fabs(gp_surprise(process, i));
+    if (!count)
+        return NAN;
     qsort(surprises, count, sizeof *surprises, compare_doubles);
-    return count ? DEVIATION_PER_MEDIAN * surprises[count / 2] * process->unit * scale : NAN;
+    return DEVIATION_PER_MEDIAN * surprises[count / 2] * process->unit * scale;
 }
 
 static bool propose(const study_t *study, uint64_t *random_state, double *point)

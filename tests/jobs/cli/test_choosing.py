@@ -163,3 +163,10 @@ def test_scores_that_are_given_at_once_are_all_kept():
 def test_a_bad_score_changes_nothing(word, status, message):
     trial = four()
     assert message in ctl("score", "t@1", "good=1", word, status=status).err and not (trial.path / "scores").exists()
+
+
+def test_a_step_that_is_saved_again_keeps_its_score():
+    hook = f'{TRAINCTL} score "$TRAIN_HOOK_CHECKPOINT_DIR" far=$((9 - TRAIN_HOOK_STEP)); touch scored-$TRAIN_HOOK_STEP'
+    trainrun(1, FOUR + "; await scored-4; state_save 4; state_save 4", "--trial", "t", "--keep", 1, "--keep-by", "far:min",
+             "--on-checkpoint", hook)
+    assert only_trial().checkpoints == ["checkpoint_000005"] and ctl("score", "t@best").out == "checkpoint_000005: far 5\n"

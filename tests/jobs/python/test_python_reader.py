@@ -7,6 +7,7 @@ import pytest
 from harness import start, tool, trainrun, wait_until
 from python_jobs import run_python, shown
 from state_files import flip_bit, pattern, state_files
+from tensor_files import put_tensors
 from trial_files import only_trial
 
 pytestmark = pytest.mark.plain
@@ -128,3 +129,14 @@ def test_trials_lists_a_storage_an_experiment_and_a_sweep():
     assert shown(job) == [dict(names=[["s_lone", *members, "o"], ["s_lone", *members], members], missing="io:", empty=0,
                                table=[["s_lone", 0, 7, 0], [members[0], 1, 5, 6], [members[1], 2, 5, 6]])]
     assert "broken_12345678" in job.err
+
+
+def test_it_reads_a_type_that_libtrain_lacks_and_the_parameters_of_a_file():
+    put_tensors("model.safetensors", {"z": ("C64", [1, 2], struct.pack("<4f", 1, 2, 3, 4)), "q": ("F4", [4], b"ab")},
+                metadata={"params": '{"hidden": 7}'})
+    (seen,) = shown(run_python("""
+        stored = libtrain.open_tensors("model.safetensors")
+        show(params=stored.params, z=str(stored["z"].numpy().tolist()), q=[stored["q"].shape, stored["q"].read().decode()],
+             box=refusal(stored["z"].read, offset=[0, 1]))
+    """))
+    assert seen.pop("box").startswith("type: ") and seen == {"params": {"hidden": 7}, "z": "[[(1+2j), (3+4j)]]", "q": [[4], "ab"]}

@@ -107,3 +107,14 @@ def test_a_quota_is_found_by_the_write_that_it_refuses():
 def test_staging_memory_gets_no_job_killed(memory_limit, script, saves, waits):
     job = trainrun(2, script, on=memory_limit(620 * MIB))
     assert len(all_trials()[0].checkpoints) == saves and bool(said(job, "too little memory for a copy")) == waits
+
+
+@without_sanitizers
+def test_a_program_that_never_restores_has_its_staging_memory_ready_for_the_first_save():
+    def resident_mib():
+        return int(Path(f"/proc/{only_trial().pid(0)}/statm").read_text().split()[1]) * 4096 / MIB
+
+    job = start(1, "tensor w U8 64x1048576; fill 1; touch filled; await go; fill 2; state_save; check 2")
+    wait_until(lambda: Path("filled").exists() and only_trial().record.get("ranks") and resident_mib() > 128)
+    Path("go").touch()
+    assert checks(job.wait()) == ["right"] and next_steps(only_trial()) == [1]
