@@ -83,12 +83,13 @@ static const struct problem {
     double (*regret)(const double *point);
     size_t dimensions;
     axis_t axes[MOST_AXES];
-} problems[] = {{"branin", branin, .dimensions = 2},
-                {"hartmann", hartmann, .dimensions = 6},
-                {"mixed", mixed, 4, {[2] = {12, false}, [3] = {3, true}}},
-                {"rosenbrock", rosenbrock, .dimensions = 4},
-                {"styblinski", styblinski, .dimensions = 5},
-                {"cliff", cliff, .dimensions = 10}};
+} problems[] = {
+    {"branin", branin, .dimensions = 2},
+    {"hartmann", hartmann, .dimensions = 6},
+    {"mixed", mixed, 4, {[2] = {.levels = 12}, [3] = {.levels = 3, .is_unordered = true}}},
+    {"rosenbrock", rosenbrock, .dimensions = 4},
+    {"styblinski", styblinski, .dimensions = 5},
+    {"cliff", cliff, .dimensions = 10}};
 
 static double points[MANY_TRIALS + TRIALS][MOST_AXES];
 static observation_t trials[MANY_TRIALS + TRIALS];

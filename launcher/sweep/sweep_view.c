@@ -59,7 +59,7 @@ static void append_table(buffer_t *out, const sweep_t *sweep, size_t most_rows)
     append_counts(out, sweep);
     add_row(&table, sweep, -1);
     for (size_t i = 0, rows = 0; i < 2 * count && rows < most_rows; i++) {
-        size_t index = ranked[i % count].index;
+        size_t index = ranked[i < count ? i : i - count].index;
         if ((sweep->trials[index].status == TRIAL_RUNNING) == (i < count)) {
             add_row(&table, sweep, (int64_t)index);
             rows++;

@@ -91,10 +91,10 @@ int catalog_find_checkpoint(const command_line_t *given, const char *target, pat
     if (!selector)
         return 0;
     path_t word = path_format("%.*s", (int)(selector - target), target);
-    catalog_auto_t all = catalog_open_target(given, word.text, false), winner = {0};
+    catalog_auto_t all = catalog_open_target(given, word.text, false);
     if (all.count && entry_is_meant_as_sweep(all.entries, word.text)) {
-        winner = open_one(given, word.text);
-        SWAP(all, winner);
+        catalog_close(&all);
+        all = open_one(given, word.text);
     }
     if (all.count > 1)
         say("%s means %zu trials; give the id or the path of one", word.text, all.count);

@@ -58,6 +58,7 @@ static void take_trials(survey_t *self, const standing_t *ranked, size_t count,
     gaussian_process_t *process = &self->process;
     const standing_t *taken[GP_MOST_POINTS];
     size_t all = 0;
+    process->known = 0;
     for (size_t i = 0; i < count; i++)
         all += is_evidence(&ranked[i]);
     for (size_t i = 0, seen = 0; i < count; i++) {

@@ -14,8 +14,8 @@ standing_t standing_of(size_t index, membership_t member, trial_status_t status,
                       : member.repeats && !trial_status_is_success(status) ? COURSE_OPEN
                       : member.repeats && status == TRIAL_STOPPED          ? COURSE_STOPPED
                                                                            : COURSE_RUN;
-    return (standing_t){index, member, course, json_as_number(json_object_get(metric, key)),
-                        .steps = json_get_int(overview, "steps", 0)};
+    return (standing_t){index, member, json_as_number(json_object_get(metric, key)),
+                        json_get_int(overview, "steps", 0), .course = course};
 }
 
 #define ORDER_BY(a, b) \

@@ -27,13 +27,13 @@ typedef struct membership {
 typedef struct standing {
     size_t index; /* the caller's. Among equals, the lowest comes first */
     membership_t member;
-    course_t course;
     double score;
     int64_t steps;
+    course_t course;
 
     /* From standings_rank. All of a point's trials get its worst course and its fewest steps. */
-    double mean, merit; /* of the point's scores. The second is signed so that higher is better */
     bool leads;         /* its point: it has the median score, and comes first */
+    double mean, merit; /* of the point's scores. The second is signed so that higher is better */
 } standing_t;
 
 /* `overview` may be NULL. */

@@ -25,8 +25,8 @@ static json_t *shares_after_search(int64_t seed, size_t count, double signal, do
         double loss = signal * (pow(point[0] - 0.6, 2) + pow(point[1] - 0.3, 2) / 10)
                       + noise * random_normal(&state);
         trials[study.count] = (observation_t){point, FATE_FINISHED, loss, 1};
-        standings[study.count] =
-            (standing_t){study.count, {(int64_t)study.count, 1}, COURSE_RUN, .score = loss};
+        standings[study.count] = (standing_t){
+            study.count, {(int64_t)study.count, 1}, .score = loss, .course = COURSE_RUN};
         json_array_append_new(params,
                               json_pack("{sf sf si}", "lr", pow(10, 4 * point[0] - 5), "decay",
                                         point[1], "batch", 32 << (int)(4 * point[2])));
