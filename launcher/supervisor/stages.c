@@ -43,15 +43,22 @@ verdict_t stages_take_signal(stages_t *stages, int signal_number, double now)
     return VERDICT_WAIT;
 }
 
+/* Only some wrappers tell of it, and the others have not answered. */
+static bool stop_is_unconfirmed(const stages_t *self)
+{
+    return !self->signalled_here && self->job->stop_signal == SIGTERM
+           && !job_all_signalled(self->job);
+}
+
 /* A starter that has lost a wrapper sends SIGTERM to the rest, which looks like a request to stop.
  * It then exits within moments. So a stop that only wrappers tell of is doubted for that long, or
  * until all of them have answered. */
 static bool doubts_stop(stages_t *self, double elapsed_s)
 {
-    if (self->signalled_here || self->job->stop_signal != SIGTERM)
+    if (!stop_is_unconfirmed(self))
         return false;
     self->doubted_for_s += MIN(elapsed_s, LONGEST_COUNTED_GAP_S);
-    return !job_all_signalled(self->job) && self->doubted_for_s < STARTER_EXIT_WITHIN_S;
+    return self->doubted_for_s < STARTER_EXIT_WITHIN_S;
 }
 
 static verdict_t watch_running(stages_t *self, double now, double elapsed_s)
@@ -108,8 +115,12 @@ verdict_t stages_watch(stages_t *stages, double now, double elapsed_s, bool has_
         return VERDICT_FAILED;
     if (now >= stages->time_limit)
         return VERDICT_OUT_OF_TIME;
-    return stages->stage == STAGE_RUNNING ? watch_running(stages, now, elapsed_s)
-                                          : watch_stopping(stages, now, elapsed_s);
+    if (stages->stage == STAGE_RUNNING)
+        return watch_running(stages, now, elapsed_s);
+    verdict_t verdict = watch_stopping(stages, now, elapsed_s);
+    /* A starter that has sent SIGTERM for a lost host may also hang, waiting for that host. */
+    bool gives_up = verdict == VERDICT_PREEMPTED || verdict == VERDICT_GRACE_IS_OVER;
+    return gives_up && stop_is_unconfirmed(stages) ? VERDICT_FAILED : verdict;
 }
 
 int stages_begin_stopping(stages_t *stages, double now)

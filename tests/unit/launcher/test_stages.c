@@ -223,6 +223,18 @@ TEST(a_sigterm_that_only_a_wrapper_tells_of_is_doubted_while_the_starter_may_exi
     assert_int_equal(watch_for(TURN_S), VERDICT_PREEMPTED);
 }
 
+TEST(a_sigterm_that_a_silent_host_never_confirms_is_a_failure_and_no_preemption)
+{
+    for (int polls = 0; polls < 2; polls++) {
+        launch(RANKS);
+        is_frozen[1] = true;
+        tell(0, (report_t){.event = REPORT_SIGNALLED, .signal = SIGTERM, .polls = polls});
+        assert_int_equal(watch_for(TURN_S), VERDICT_STOP);
+        stages_begin_stopping(&stages, clock_now());
+        assert_int_equal(watch_for(AN_HOUR_S), VERDICT_FAILED);
+    }
+}
+
 TEST(a_failure_ends_the_job_at_once_but_an_abort_is_left_to_the_starter_for_a_while)
 {
     tell(1, (report_t){.event = REPORT_ENDED, .failed = true});
@@ -332,6 +344,8 @@ int main(void)
             a_sigterm_that_only_a_wrapper_tells_of_is_doubted_while_the_starter_may_exit, set_up),
         cmocka_unit_test_setup(
             a_failure_ends_the_job_at_once_but_an_abort_is_left_to_the_starter_for_a_while, set_up),
+        cmocka_unit_test_setup(
+            a_sigterm_that_a_silent_host_never_confirms_is_a_failure_and_no_preemption, set_up),
         cmocka_unit_test_setup(once_all_ranks_have_ended_only_a_preempted_job_needs_ending, set_up),
         cmocka_unit_test_setup(a_starter_that_waits_for_an_unreached_host_is_given_up_on, set_up),
         cmocka_unit_test_setup(a_rank_that_finalizes_while_another_needs_it_ends_the_job, set_up),
