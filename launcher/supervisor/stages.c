@@ -14,6 +14,7 @@ static void enter(stages_t *self, stage_t stage, double now)
 {
     self->stage = stage;
     self->stage_began = now;
+    self->job->is_being_killed = stage == STAGE_KILLING;
 }
 
 static verdict_t stop_for(stages_t *self, int signal_number)

@@ -45,13 +45,13 @@ static void set_stall(job_t *job, job_rank_t *rank, const report_t *report)
 }
 
 /* A killed rank is heard of only when it has been reaped, and by then another may have failed for
- * want of it. No failure gets a rank killed, but for the starter's answer to an abort. */
+ * want of it. No failure gets a rank killed, but for the starter's answer to an abort, or to us. */
 static bool is_first_failure(const job_t *job, int index, const report_t *report)
 {
     if (!job->failure)
         return !job->is_ending;
     return report->signal == SIGKILL && index != job->failed_rank && job->failure->signal != SIGKILL
-           && !job_is_aborting(job);
+           && !job_is_aborting(job) && !job->is_being_killed;
 }
 
 static void take_ending(job_t *job, int index, const report_t *report)

@@ -33,7 +33,8 @@ typedef struct job {
     report_t *failure; /* its first report of that, with the backtrace of a later one */
     /* A rank that has finalized while another needs it, and that other; -1 for none. */
     int deserter, deserted;
-    bool is_ending; /* we are ending the job, so nothing more is anybody's fault */
+    bool is_ending;       /* we are ending the job, so nothing more is anybody's fault */
+    bool is_being_killed; /* the starter has been told to end it */
     int stop_signal, stop_reason;
     int saving;        /* ranks, once they have been signalled */
     bool has_cut_save; /* one was under way as we ended the job */

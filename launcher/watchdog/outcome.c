@@ -229,6 +229,9 @@ outcome_t outcome_of_starter(const job_t *job, const char *starter, int exit_sta
     bool called_abort;
     int rank = starter_blamed_rank(messages, &called_abort);
     rank = rank < job->size ? rank : -1;
+    /* A signal of ours may reach the starter as it exits, and replace its status. */
+    if (rank >= 0 && strstr(messages, "signal 9 (Killed)"))
+        exit_status = EXIT_SIGNAL_BASE + SIGKILL;
     /* A starter's own statuses mean nothing to a script. Hydra passes on an abort's in silence. */
     bool is_of_rank =
         rank < 0

@@ -244,6 +244,16 @@ TEST(a_failure_ends_the_job_at_once_but_an_abort_is_left_to_the_starter_for_a_wh
     assert_verdict_after(ABORT_TAKES_AT_MOST_S, VERDICT_FAILED);
 }
 
+TEST(a_rank_that_the_starter_kills_at_our_request_does_not_take_the_blame)
+{
+    tell(1, (report_t){.event = REPORT_ENDED, .failed = true, .signal = SIGSEGV});
+    stages_begin_ending(&stages, clock_now());
+    for (int hours = 1; stages.stage != STAGE_KILLING; hours++)
+        stages_continue_ending(&stages, clock_now() + hours * AN_HOUR_S);
+    tell(0, (report_t){.event = REPORT_ENDED, .failed = true, .signal = SIGKILL});
+    assert_int_equal(job.failed_rank, 1);
+}
+
 TEST(once_all_ranks_have_ended_only_a_preempted_job_needs_ending)
 {
     stages.time_limit = clock_now() + 1;
@@ -346,6 +356,8 @@ int main(void)
             a_failure_ends_the_job_at_once_but_an_abort_is_left_to_the_starter_for_a_while, set_up),
         cmocka_unit_test_setup(
             a_sigterm_that_a_silent_host_never_confirms_is_a_failure_and_no_preemption, set_up),
+        cmocka_unit_test_setup(a_rank_that_the_starter_kills_at_our_request_does_not_take_the_blame,
+                               set_up),
         cmocka_unit_test_setup(once_all_ranks_have_ended_only_a_preempted_job_needs_ending, set_up),
         cmocka_unit_test_setup(a_starter_that_waits_for_an_unreached_host_is_given_up_on, set_up),
         cmocka_unit_test_setup(a_rank_that_finalizes_while_another_needs_it_ends_the_job, set_up),
