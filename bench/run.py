@@ -202,7 +202,7 @@ class Benchmarks:
         yield Row("the program's own files: write and commit", "s", commit["commit_s"], "write and fsync", commit["write_s"])
         cold, warm = afresh("cold"), afresh("first")
         yield Row("blocked by the first save", "s", warm["blocked_s"], "memcpy", warm["memcpy_s"])
-        yield Row("the same with no restore before it", "s", cold["blocked_s"], "memcpy", cold["memcpy_s"])
+        yield Row("the same with no restore before it", "s", cold["blocked_s"], "memcpy", cold["memcpy_s"], 1.25)
         yield Row("peak memory that saves add to a rank", "MiB", warm["added_mib"],
                   "its share and 16 MiB", warm["share_mib"] + 16, 1)
 
