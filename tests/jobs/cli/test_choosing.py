@@ -10,6 +10,8 @@ from state_files import next_steps
 from tensor_files import floats, put_tensors, tensors_in
 from trial_files import only_trial
 
+pytestmark = pytest.mark.about("memory")
+
 FOUR = "tensor w F32 4; restore; for 4; log loss step; evolve; state_save; end"
 
 

@@ -9,6 +9,8 @@ from state_files import checks, outcomes, said
 from tensor_files import floats, put_tensors, tensors_in
 from trial_files import all_trials
 
+pytestmark = pytest.mark.about("memory")
+
 NAMES = "embed.w", "head.w"
 ADD = "tensor embed.w F32 2 rows; tensor head.w F32 2; restore; status; dump embed.w embed.w; dump head.w head.w"
 
