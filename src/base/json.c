@@ -47,6 +47,11 @@ void buffer_append_json_number(buffer_t *out, double value)
     buffer_append_text(out, isfinite(value) ? "" : "\"");
 }
 
+json_t *json_of_number(double value)
+{
+    return isfinite(value) ? json_real(value) : json_string(number_brief(value).text);
+}
+
 double json_as_number(const json_t *value)
 {
     double number;

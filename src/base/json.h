@@ -21,6 +21,7 @@ void buffer_append_json_string(buffer_t *out, const char *text, size_t size);
 
 /* A number that is not finite becomes a string, and json_as_number reads either; else NaN. */
 void buffer_append_json_number(buffer_t *out, double value);
+json_t *json_of_number(double value);
 double json_as_number(const json_t *value);
 
 /* Unlike jansson's own writer, this gives reals their shortest form. */

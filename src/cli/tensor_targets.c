@@ -53,8 +53,7 @@ bool catalog_open_tensors(const command_line_t *given, path_t *path, catalog_t *
 {
     const char *target = json_string_value(json_array_get(given->targets, 0));
     const char *selector = target ? address_find_selector(target) : NULL;
-    path_t word =
-        path_format("%.*s", (int)(selector ? selector - target : PATH_MAX), target ? target : "");
+    path_t word = address_before_selector(target ? target : "", selector);
     bool is_sweep = path_is_sweep(path_absolute(word.text).text);
     *path = path_format("%s", !selector && !is_sweep && target_with_tensors(target) ? target : "");
     if (*path->text)
@@ -90,7 +89,7 @@ int catalog_find_checkpoint(const command_line_t *given, const char *target, pat
     *path = path_absolute(target);
     if (!selector)
         return 0;
-    path_t word = path_format("%.*s", (int)(selector - target), target);
+    path_t word = address_before_selector(target, selector);
     catalog_auto_t all = catalog_open_target(given, word.text, false);
     if (all.count && entry_is_meant_as_sweep(all.entries, word.text)) {
         catalog_close(&all);

@@ -102,7 +102,7 @@ static int run(const command_line_t *given)
         say("rewind needs a trial and the step of one of its checkpoints, as in TRIAL@1000");
         return EXIT_USAGE;
     }
-    path_t word = path_format("%.*s", (int)(selector - target), target);
+    path_t word = address_before_selector(target, selector);
     catalog_auto_t catalog = catalog_open_target(given, word.text, false);
     if (catalog.count > 1)
         say("%s means %zu trials; give the id or the path of one", word.text, catalog.count);

@@ -112,14 +112,6 @@ static void append_stretch(buffer_t *out, const stretch_t *s)
                        banded ? 13 : 9);
 }
 
-json_t *json_of_value(double value)
-{
-    return isfinite(value) ? json_real(value)
-                           : json_string(isnan(value) ? "NaN"
-                                         : value > 0  ? "Infinity"
-                                                      : "-Infinity");
-}
-
 static void publish(report_t *report, size_t index, const char *name, curve_t *curve, json_t *facts)
 {
     series_thin(&curve->between, curve->room);
@@ -141,10 +133,10 @@ static void publish(report_t *report, size_t index, const char *name, curve_t *c
                        json_object_get(facts, "odd_ranks"));
     point_t last = curve->last.finite ? curve->last.lowest : curve->last.broken;
     json_array_append_new(json_object_get(facts, "results"),
-                          json_pack("[I oI oI oI]", (json_int_t)place, json_of_value(last.value),
-                                    (json_int_t)last.step, json_of_value(curve->lowest.value),
+                          json_pack("[I oI oI oI]", (json_int_t)place, json_of_number(last.value),
+                                    (json_int_t)last.step, json_of_number(curve->lowest.value),
                                     (json_int_t)curve->lowest.step,
-                                    json_of_value(curve->highest.value),
+                                    json_of_number(curve->highest.value),
                                     (json_int_t)curve->highest.step));
 }
 

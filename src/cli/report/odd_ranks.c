@@ -1,7 +1,5 @@
 #include "cli/report/odd_ranks.h"
 
-#include "cli/report/report.h"
-
 /* A spike sets the ranks this many times further apart than they lately were. */
 #define SPIKE_SPREADS 10.0
 /* Ranks that differ by less than this share of the value are alike. */
@@ -59,7 +57,7 @@ static void add_finding(json_t *list, const char *metric, const char *kind, odd_
     json_array_append_new(list, json_pack("{so ss si sI so sI}", "metric", json_text(metric),
                                           "kind", kind, "rank", point.rank, "step",
                                           (json_int_t)point.step, "value",
-                                          json_of_value(point.value), "count", (json_int_t)count));
+                                          json_of_number(point.value), "count", (json_int_t)count));
 }
 
 static bool is_always(const odd_ranks_t *odd, majority_t majority)

@@ -17,9 +17,6 @@ typedef struct report {
 train_status_t report_add_curves(report_t *report, size_t index, json_t *facts);
 train_status_t report_add_media(report_t *report, size_t index);
 
-/* One that is not finite is a string. */
-json_t *json_of_value(double value);
-
 /* Shares the page's room out among the curves. */
 void report_plan_curves(report_t *report);
 

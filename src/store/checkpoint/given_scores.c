@@ -65,9 +65,8 @@ train_status_t given_scores_add(const char *trial_dir, const char *checkpoint,
 json_t *given_score_make(double value, train_direction_t direction)
 {
     const char *better = direction == TRAIN_LOWER_IS_BETTER ? "min" : "max";
-    return json_pack("{so ss*}", "value",
-                     isfinite(value) ? json_real(value) : json_string(number_brief(value).text),
-                     "better", direction ? better : NULL);
+    return json_pack("{so ss*}", "value", json_of_number(value), "better",
+                     direction ? better : NULL);
 }
 
 double given_score_value(const json_t *score)

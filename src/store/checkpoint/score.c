@@ -128,9 +128,7 @@ static void store(const char *path, json_t *stored, const char *metric, const sc
                   bool found)
 {
     json_auto_t *scores = stored ? json_incref(stored) : json_object();
-    json_t *value = !found                   ? json_null()
-                    : isfinite(score->value) ? json_real(score->value)
-                                             : json_string(number_brief(score->value).text);
+    json_t *value = found ? json_of_number(score->value) : json_null();
     if (json_object_set_new(scores, metric, value) == 0)
         json_store(path, scores, false);
 }

@@ -16,6 +16,11 @@ const char *address_find_selector(const char *word)
     return is_one && !path_exists(path_absolute(word).text) ? at_sign : NULL;
 }
 
+path_t address_before_selector(const char *word, const char *selector)
+{
+    return path_format("%.*s", (int)(selector ? (size_t)(selector - word) : strlen(word)), word);
+}
+
 static train_status_t find_best(const char *trial_dir, const strings_t *names,
                                 checkpoint_address_t *address)
 {
@@ -79,9 +84,7 @@ train_status_t address_resolve(const settings_t *settings, const char *word,
                                checkpoint_address_t *address)
 {
     const char *selector = address_find_selector(word);
-    path_t trial = path_format("%.*s", (int)(selector ? (size_t)(selector - word) : strlen(word)),
-                               word),
-           directory;
+    path_t trial = address_before_selector(word, selector), directory;
     *address = (checkpoint_address_t){.path = path_absolute(word)};
     /* In Hugging Face's cache it is a link, and its shards lie beside the link. */
     if (safetensors_is_index_name(path_base_name(word)))

@@ -21,3 +21,5 @@ const char *address_find_selector(const char *word);
 /* `selector` is that, or NULL. */
 train_status_t address_select(const char *trial_dir, const char *selector,
                               checkpoint_address_t *address);
+/* What comes before it, which may be all of the word. */
+path_t address_before_selector(const char *word, const char *selector);

@@ -16,7 +16,7 @@ static train_status_t find(const command_line_t *given, const char *target, stri
     checkpoint_address_t address = {.path = path_absolute(target)};
     if (selector) {
         strings_auto_t trials = {0}, unstarted = {0};
-        path_t word = path_format("%.*s", (int)(selector - target), target);
+        path_t word = address_before_selector(target, selector);
         TRY(rm_find_trials(given, word.text, &trials, &unstarted));
         if (trials.count != 1)
             return FAIL(TRAIN_ERR_SETTING, "'%.200s' means %zu trials; give the id of one",

@@ -5,13 +5,6 @@
 #include "store/choice/best.h"
 #include "tools/memory.h"
 
-static json_t *score_to_json(double value)
-{
-    return isnan(value)   ? json_null()
-           : isinf(value) ? json_string(number_brief(value).text)
-                          : json_real(value);
-}
-
 /* A guard leaves the checkpoint from before its trip as the newest. */
 static path_t describe_standing(const trial_record_t *record, const manifest_t *newest,
                                 int64_t number, bool is_newest, const score_t *score)
@@ -95,13 +88,14 @@ json_t *show_checkpoints(train_trial_t *trial, buffer_t *out)
             describe_standing(&trial->record, &newest, number, number == newest_number, &scores[i]),
             checkpoint->directory);
         buffer_append_char(out, '\n');
-        json_array_append_new(
-            list,
-            json_pack("{so sI sI si so so sb so}", "directory", json_text(checkpoint->directory),
-                      "next_step", (json_int_t)checkpoint->next_step, "bytes",
-                      (json_int_t)checkpoint->bytes, "world_size", checkpoint->world_size, "metric",
-                      json_text(*metric ? metric : NULL), "score", score_to_json(score), "best",
-                      i == best, "notes", notes));
+        json_array_append_new(list, json_pack("{so sI sI si so so sb so}", "directory",
+                                              json_text(checkpoint->directory), "next_step",
+                                              (json_int_t)checkpoint->next_step, "bytes",
+                                              (json_int_t)checkpoint->bytes, "world_size",
+                                              checkpoint->world_size, "metric",
+                                              json_text(*metric ? metric : NULL), "score",
+                                              isnan(score) ? json_null() : json_of_number(score),
+                                              "best", i == best, "notes", notes));
     }
     return list;
 }
