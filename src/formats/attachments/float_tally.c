@@ -15,9 +15,10 @@ static ALWAYS_INLINE void count_two(float_tally_t *tally, const float *values)
 }
 
 /* Takes the values to be finite. If one was not, it has only counted them, and returns false.
- * Inlined, it would have the sums kept in memory. */
-__attribute__((noinline)) static bool add_block(float_tally_t *tally, histogram_totals_t *totals,
-                                                const float *block)
+ * Inlined, it would have the sums kept in memory. Its speed varies by a third with where it lies.
+ */
+__attribute__((noinline, aligned(64))) static bool
+add_block(float_tally_t *tally, histogram_totals_t *totals, const float *block)
 {
     double sums[LANES] = {0}, squares[LANES] = {0};
     float least[LANES], most[LANES];
