@@ -3,7 +3,7 @@ import math
 import re
 
 import pytest
-from harness import LAST, MAX, MEAN, MIN, SANITIZERS, SUM, alone, mpirun, trainrun
+from harness import LAST, MAX, MEAN, MIN, SANITIZERS, SUM, alone, mpirun, start, trainrun
 from trial_files import only_trial
 
 LARGEST = 2**63 - 1
@@ -66,9 +66,10 @@ def test_the_least_and_the_greatest_keep_any_rank_s_nan(how):
 
 @pytest.mark.skipif(bool(SANITIZERS), reason="needs a build without sanitizers")
 @pytest.mark.slow
+@pytest.mark.alone  # 4 GiB that a virtual machine must first get from its host take ten times as long
 @pytest.mark.about("mpi")
 def test_more_items_than_an_int_can_count_are_gathered():
-    assert trainrun(2, f"allgather {2**31 + 4099} 1").out.count("allgather right") == 2
+    assert start(2, f"allgather {2**31 + 4099} 1").wait(timeout=300).out.count("allgather right") == 2
 
 
 def test_a_bad_argument_on_one_rank_fails_the_call_on_all():
