@@ -235,7 +235,8 @@ class Benchmarks:
         return snapshots.savings(self.build)
 
     def resume(self) -> Iterator[Row]:
-        self.trainrun("recovery", 1_000_000)
+        # A flood crowds the readings out until the save, and columns that come after that have the CSV rebuilt.
+        self.trainrun("recovery", 1_000_000, flags=("--sample-every", 0))
 
         def once() -> Figures:
             began, block = time.monotonic(), bytearray(1 << 20)
