@@ -76,6 +76,24 @@ train_status_t file_write(file_t *file, const void *data, size_t size)
     return TRAIN_OK;
 }
 
+/* The kernel then uses the same pages again. A new one can cost a virtual machine several times as
+ * much as the write that fills it, and a job's cgroup is charged for all of them. */
+train_status_t file_append(file_t *file, const void *data, size_t size)
+{
+    const uint64_t piece = 1 << 20;
+    uint64_t began_in = file->size / piece * piece;
+    TRY(file_write(file, data, size));
+    uint64_t ends_in = file->size / piece * piece;
+    if (ends_in == began_in)
+        return TRAIN_OK;
+    /* The advice starts to write dirty pages, and drops only clean ones, so a piece needs it twice.
+     */
+    COUNT_CALL();
+    uint64_t from = began_in - MIN(began_in, 2 * piece);
+    posix_fadvise(file->descriptor, (off_t)from, (off_t)(ends_in - from), POSIX_FADV_DONTNEED);
+    return TRAIN_OK;
+}
+
 train_status_t file_write_at(file_t *file, uint64_t offset, const void *data, size_t size)
 {
     if (lseek(file->descriptor, (off_t)offset, SEEK_SET) < 0)

@@ -52,6 +52,8 @@ static inline bool file_is_open(const file_t *file)
 /* Writing with O_APPEND or O_NOFOLLOW goes to a file that has no other name: see file_make_own. */
 train_status_t file_open(file_t *file, const char *path, int flags);
 train_status_t file_write(file_t *file, const void *data, size_t size);
+/* For a log that we will not read back. What is well behind its end leaves the page cache. */
+train_status_t file_append(file_t *file, const void *data, size_t size);
 train_status_t file_write_at(file_t *file, uint64_t offset, const void *data, size_t size);
 /* Falls short of `size` only at the end of the file. */
 train_status_t file_read_at(file_t *file, uint64_t offset, void *data, size_t size, size_t *got);

@@ -28,7 +28,7 @@ train_status_t line_writer_flush(line_writer_t *lines)
     if (!lines->pending.size)
         return TRAIN_OK;
     TRY(line_writer_open(lines));
-    train_status_t status = file_write(&lines->file, lines->pending.data, lines->pending.size);
+    train_status_t status = file_append(&lines->file, lines->pending.data, lines->pending.size);
     if (status != TRAIN_OK) {
         lines->torn = true;
         mend(lines);

@@ -38,7 +38,7 @@ bool view_return_to_mark(file_t *file, const char *path, const json_t *mark)
 train_status_t view_write(file_t *file, buffer_t *pending)
 {
     train_status_t status =
-        pending->failed ? FAIL_MEMORY() : file_write(file, pending->data, pending->size);
+        pending->failed ? FAIL_MEMORY() : file_append(file, pending->data, pending->size);
     buffer_clear(pending);
     return status;
 }
