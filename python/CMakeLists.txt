@@ -10,6 +10,7 @@ set_target_properties(train_python PROPERTIES OUTPUT_NAME _native PREFIX "" SUFF
                                               LIBRARY_OUTPUT_DIRECTORY ${package})
 target_include_directories(train_python PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(train_python SYSTEM PRIVATE ${Python3_INCLUDE_DIRS})
+target_link_libraries(train_python PRIVATE rt) # for timers, before glibc 2.34
 target_compile_definitions(train_python PRIVATE INSTALLED_LIBRARY_DIR="${package_to_lib}" SOVERSION=${TRAIN_SOVERSION})
 target_compile_options(train_python PRIVATE -fno-plt)
 target_link_libraries(train_python PRIVATE ${CMAKE_DL_LIBS})

@@ -2,6 +2,7 @@
 
 A scheduler signals every process of a job. If the workers died of that, the rank could not finish its step and save.
 """
+import contextlib
 import functools
 import importlib
 import os
@@ -22,13 +23,20 @@ def is_spawned_worker() -> bool:
                 and (multiprocessing.parent_process() or getattr(multiprocessing.current_process(), "_inheriting", False)))
 
 
+def _works_for(rank: int) -> bool:
+    """As its child, or as that of its fork server."""
+    with contextlib.suppress(OSError), open(f"/proc/{os.getppid()}/stat", "rb") as parent:
+        return rank in (os.getppid(), int(parent.read().rpartition(b")")[2].split()[1]))
+    return False
+
+
 def _outlive_stops(rank: int) -> None:
     def shield() -> None:
         for number in signal.SIGTERM, signal.SIGUSR1:
             if not callable(signal.getsignal(number)):
                 _native.leave_signal_to(rank, number)
 
-    if os.getppid() != rank:
+    if not _works_for(rank):
         return
     shield()
     # A DataLoader's worker begins by putting in a handler of its own.
@@ -52,3 +60,5 @@ if is_spawned_worker():
     if _module == "torch":
         importlib.import_module("torch")
     _outlive_stops(int(_rank))
+    # This may be a fork server.
+    os.register_at_fork(after_in_child=functools.partial(_outlive_stops, int(_rank)))

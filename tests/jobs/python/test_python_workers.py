@@ -1,10 +1,11 @@
 """A stop's signal reaches every process of a job, its workers too."""
 import os
 import signal
+import sys
 from pathlib import Path
 
 import pytest
-from harness import tool, wait_until
+from harness import parent_of, tool, wait_until
 from python_jobs import environment, run_python, shown, start_python, write_program
 from slurm_jobs import executable, in_slurm
 from state_files import next_steps
@@ -47,7 +48,7 @@ def test_slurm_s_signal_to_a_data_loader_s_workers_ends_in_a_checkpoint():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("start, number", [("fork", signal.SIGUSR1), ("spawn", signal.SIGTERM)])
+@pytest.mark.parametrize("start, number", [("fork", signal.SIGUSR1), ("spawn", signal.SIGTERM), ("forkserver", signal.SIGTERM)])
 def test_a_data_loader_s_worker_that_is_signalled_first_works_on_until_the_save(start, number):
     job = start_python(LOADER, 1, "--set", f"start={start}", python=tool("torch", "python"))
     wait_until(workers, timeout=120)
@@ -81,3 +82,33 @@ def test_a_worker_outlives_another_s_signal_but_not_its_rank_s_and_not_its_rank(
     """, status=None)
     assert shown(job) == [dict(alive=True, status=-signal.SIGTERM)]
     wait_until(lambda: not job.processes())
+
+
+@pytest.mark.parametrize("version, start", [(None, "fork"), (None, "forkserver"), ("3.14", "forkserver")])
+def test_signalled_workers_work_on_and_end_with_a_rank_that_no_launcher_cleans_up_after(version, start):
+    job = start_python(f"""
+        import multiprocessing
+        def echo(pipe):
+            while True:
+                pipe.send(os.getpid())
+                pipe.recv()
+        if __name__ == "__main__":
+            ctx = libtrain.get_context()
+            processes = multiprocessing.get_context("{start}")
+            ours, theirs = processes.Pipe()
+            processes.Process(target=echo, args=[theirs]).start()
+            theirs.close()
+            open(f"{{ours.recv()}}.worker", "w").close()
+            while not os.path.exists("signalled"):
+                time.sleep(0.01)
+            time.sleep(0.5)
+            ours.send("still there?")
+            show(worker=ours.recv())
+            os.kill(os.getpid(), signal.SIGKILL)
+    """, python=tool(f"python{version}", "python") if version else sys.executable)
+    worker, = wait_until(workers)
+    for pid in {worker, parent_of(worker)} - {job.process.pid}:
+        os.kill(pid, signal.SIGTERM)
+    Path("signalled").touch()
+    wait_until(lambda: not job.processes())  # before anyone has waited for the rank
+    assert shown(job.wait(-signal.SIGKILL)) == [dict(worker=worker)]
