@@ -94,7 +94,6 @@ def test_a_host_that_is_replaced_for_its_failures_keeps_nothing():
     assert starts(only_trial())[1:] == [(3, "memory"), (8, "no snapshot")]
 
 
-@pytest.mark.plain
 def test_under_slurm_it_goes_on_with_the_rest_and_then_exits_to_be_requeued():
     hosts = Cluster(4, slurm)
     script = lines_of(loop("#2 @1 once k raise 9;" + "".join(
