@@ -30,6 +30,7 @@ MPI_SUFFIX = re.search(r"^MPI_C_COMPILER:\w+=.*?(\.mpich|\.openmpi)?$", _CACHE, 
 MPIRUN = "mpirun" + MPI_SUFFIX
 WITH_MPICH = "mpich" in re.search(r"^MPI_C_LIB_NAMES:\w+=(.*)", _CACHE, re.M)[1]
 SANITIZERS = re.search(r"^TRAIN_SANITIZE:\w+=(.*)", _CACHE, re.M)[1]
+PATIENCE = 3 if SANITIZERS else 1  # stretches every wait for a job
 MEAN, SUM, MIN, MAX, LAST = range(5)
 
 # Looking for devices is a large part of a short job.
@@ -83,7 +84,7 @@ def slurm(hosts):
 
 
 def wait_until(condition, timeout=30):
-    deadline = time.monotonic() + timeout
+    deadline = time.monotonic() + PATIENCE * timeout
     while not (result := condition()):
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.01)
@@ -112,7 +113,7 @@ class Job:
     err = property(lambda self: self._text(self._err))
 
     def wait(self, status=0, timeout=60):
-        if not _ends_within(self.process, timeout):
+        if not _ends_within(self.process, PATIENCE * timeout):
             pytest.fail(f"the job hung\n{self.out[-3000:]}{self.err[-3000:]}")
         self.elapsed_ns = time.monotonic_ns() - self._began_ns
         self.status = self.process.returncode
