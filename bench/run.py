@@ -1,10 +1,12 @@
 """Prints each figure beside its baseline from the same run. docs/performance.md explains them."""
 import argparse
+import itertools
 import json
 import os
 import subprocess
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Iterator, Optional
 
@@ -290,12 +292,21 @@ class Benchmarks:
         python = peer_python("optuna", "python=3.11", "optuna", "scipy", "pytorch-cpu", "greenlet")
         return run(*ISOLATED, "env", "OMP_NUM_THREADS=1", python, PEERS / script, *arguments)[figure]
 
+    def _optuna_regrets(self, script: str, cases: list[tuple[object, ...]]) -> dict[tuple[object, ...], Optional[float]]:
+        """Nothing is timed, so all cores may work. The first case goes alone, as it may have to install Optuna."""
+        def regret(case: tuple[object, ...]) -> Optional[float]:
+            return self._optuna(script, "regret", *case)
+
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            return dict(zip(cases, [regret(cases[0]), *pool.map(regret, cases[1:])]))
+
     def search(self) -> Iterator[Row]:
         program = self.build / "bench/bench_search"
         theirs = self._optuna("optuna_search.py", "suggestion_ms")
         yield Row("a suggestion after 1,000 trials of 10", "ms", run(program, "auto")["suggestion_ms"], "Optuna", theirs, 1 / 10)
+        regrets = self._optuna_regrets("optuna_search.py", [problem[:2] for problem in SEARCH_PROBLEMS])
         for problem, seeds, published, most in SEARCH_PROBLEMS:
-            theirs = self._optuna("optuna_search.py", "regret", problem, seeds)
+            theirs = regrets[problem, seeds]
             for searcher in "auto", "tpe":
                 regret = run(program, searcher, problem, seeds)["regret"]
                 yield Row(f"regret of {searcher} on {problem}", "", regret, "Optuna", theirs)
@@ -304,10 +315,11 @@ class Benchmarks:
                               most if searcher == "auto" else None)
 
     def winner(self) -> Iterator[Row]:
-        ratios = []
+        ratios, samplers = [], ("tpe", "gp")
+        regrets = self._optuna_regrets("optuna_winner.py", list(itertools.product(samplers, WINNER_PROBLEMS, [WINNER_SEEDS])))
         for problem in WINNER_PROBLEMS:
             ours = run(self.build / "bench/bench_search_winner", "auto", problem, WINNER_SEEDS)["regret"]
-            theirs = {name: self._optuna("optuna_winner.py", "regret", name, problem, WINNER_SEEDS) for name in ("tpe", "gp")}
+            theirs = {name: regrets[name, problem, WINNER_SEEDS] for name in samplers}
             for name, regret in theirs.items():
                 yield Row(f"regret of the winner on {problem}", "", ours, f"Optuna's {name.upper()}", regret)
             ratios += [ours / min(filter(None, theirs.values()))] if self.with_peers else []
