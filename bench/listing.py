@@ -41,7 +41,7 @@ def timed(*command: object) -> Figures:
         return usage.ru_utime + usage.ru_stime
 
     cpu_before, began = cpu_s(), time.monotonic()
-    subprocess.run([str(word) for word in command], stdout=subprocess.DEVNULL, check=True)
+    subprocess.run([str(word) for word in command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
     return {"wall_s": time.monotonic() - began, "cpu_s": cpu_s() - cpu_before}
 
 
