@@ -54,9 +54,6 @@ def main() -> None:
     callback = LibtrainCallback(ctx)
     trainer = Trainer(model, args, train_dataset=[{"input_ids": ids, "labels": ids} for ids in counts], callbacks=[callback])
     trainer.train(resume_from_checkpoint=callback.start())
-    if torch.distributed.is_initialized():  # Or a thread of gloo's may abort the process as Python ends.
-        torch.distributed.barrier()
-        torch.distributed.destroy_process_group()
 
 
 if __name__ == "__main__":

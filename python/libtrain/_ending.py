@@ -14,6 +14,7 @@ import threading
 import traceback
 from typing import Any, Callable, Iterator, NoReturn
 
+from . import _gloo
 from ._library import Error, trainer
 
 EXIT_HANDLERS_S = 1.0  # for a failed rank's atexit functions, while the other ranks wait
@@ -115,6 +116,7 @@ class Ending:
         # Forked workers get the terminal's Ctrl-C too, so they share this page with us.
         self._heeds_stops = mmap.mmap(-1, 1)
         _witness_exits()
+        atexit.register(_gloo.let_threads_finish)
         self._watch_exit()
 
     def _watch_exit(self) -> None:

@@ -61,7 +61,6 @@ GPT = """
                 os.kill(os.getpid(), signal.SIGKILL)
         ctx.state.save(step)
         show(rank=dist.get_rank(), first=first, restored=restored, state=digest_all())
-        dist.barrier(), dist.destroy_process_group()
     else:
         from safetensors.torch import load_file
         (model := GPT()).load_state_dict(load_file("model.safetensors"), strict=True)
@@ -114,13 +113,31 @@ def test_fsdp2_goes_from_two_ranks_to_three_and_to_one_without_it_with_the_same_
         ctx.step(step)
         model(torch.rand(3, 7)).sum().backward()
         optimizer.step()
-    dist.barrier(), dist.destroy_process_group()
     """
     saved = states(run_torch(program, 2))[0]
     source = only_trial().path
     assert len(saved["optimizer"]["state"]) == 5
     for ranks in 3, 1:
         assert states(run_torch(program, ranks, "--from-checkpoint", source)) == [saved] * ranks
+
+
+def test_a_gloo_thread_that_frees_its_tensor_as_python_ends_does_not_abort_the_rank():
+    program = """
+    import ctypes
+    ctx = libtrain.get_context()
+    dist.init_process_group("gloo")
+    ctx.log("loss", 1)
+    hold_the_lock_for = ctypes.PyDLL(None).usleep
+    sys.setswitchinterval(100)
+    if dist.get_rank():
+        time.sleep(0.2)
+        dist.all_reduce(torch.ones(3))
+    else:
+        dist.all_reduce(torch.ones(3), async_op=True)
+        hold_the_lock_for(1_000_000)
+    """
+    run_torch(program, 2)
+    assert only_trial().curve("loss") == [(0, 1)]
 
 
 def test_unusual_modules_optimisers_and_schedulers_go_on_exactly():
