@@ -147,10 +147,10 @@ def _ends_within(process, seconds):
 
 def _processes_of(jobs):
     markers, found = {job.marker.encode() for job in jobs}, []
-    for entry in Path("/proc").glob("[0-9]*"):
-        with contextlib.suppress(OSError):
-            if markers.intersection(re.findall(rb"TEST_JOB_MARKER=\w+", (entry / "environ").read_bytes())):
-                found.append(int(entry.name))
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError), open(f"/proc/{pid}/environ", "rb", buffering=0) as file:
+            if markers.intersection(re.findall(rb"TEST_JOB_MARKER=\w+", file.read())):
+                found.append(int(pid))
     return found
 
 

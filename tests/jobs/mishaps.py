@@ -11,8 +11,9 @@ TRANSFORMER = BUILD / "bin/transformer"
 SMALL = [f"--set={setting}" for setting in ("layers=1", "width=16", "context=8", "batch=6", "evaluate_every=1000000")]
 
 # It runs each file of orders inside the cluster, where the hosts and their processes can be named.
-SERVANT = '''{ for ((i = 0; ; i++)); do
-    until [ -e order.$i ]; do sleep 0.02; done; sh order.$i 2>/dev/null; rm order.$i
+# It waits by reading a silent pipe, as starting `sleep` so often would take a tenth of a core.
+SERVANT = '''{ exec 9<> <(:); for ((i = 0; ; i++)); do
+    until [ -e order.$i ]; do read -t 0.02 -u 9; done; sh order.$i 2>/dev/null; rm order.$i
 done; } & "$@"; status=$?
 find /run/fakecluster/*/shm -name 'libtrain*' >left-in-memory; exit $status'''
 

@@ -1,5 +1,7 @@
 #include "script.h"
 
+#include "napping.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -98,6 +100,7 @@ static void run_line(script_t *script, const char *line)
     const verb_t *verb = find_verb(words[0]);
     if (!verb->before_context)
         need_context(script);
+    napping_begin_wait();
     verb->run(script, words + 1);
 }
 

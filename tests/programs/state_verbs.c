@@ -13,6 +13,7 @@
 
 enum {
     MOST_TENSORS = 10100,
+    PIECE_BYTES = 16384,
     UNTOUCHED = 0xee
 };
 
@@ -23,6 +24,10 @@ typedef struct held {
     double copy_s;
     bool is_broken, is_slow, crashes, drifts, is_poisoned;
 } held_t;
+
+/* Bytes are worked out in a piece of scratch, and go to and from a tensor by memcpy and memcmp. A
+ * sanitizer checks those a range at a time, which is many times faster than byte by byte. */
+#define ON_SCRATCH __attribute__((noinline, no_sanitize("thread", "address", "undefined")))
 
 static held_t *held[MOST_TENSORS];
 static size_t held_count;
@@ -144,7 +149,21 @@ VERB(tensors)
     }
 }
 
-/* Sets its bytes, or compares them. tests/jobs/state_files.py has the same pattern. */
+static size_t piece_of(size_t left)
+{
+    return left < PIECE_BYTES ? left : PIECE_BYTES;
+}
+
+/* tests/jobs/state_files.py has the same pattern. */
+ON_SCRATCH static void make_pattern(unsigned char *piece, size_t size, uint64_t first)
+{
+    for (size_t i = 0; i < size; i++) {
+        uint64_t mixed = (first + i) * UINT64_C(0x9e3779b97f4a7c15);
+        piece[i] = (unsigned char)((mixed ^ mixed >> 29) * UINT64_C(0xbf58476d1ce4e5b9) >> 56);
+    }
+}
+
+/* Sets its bytes, or compares them. */
 static bool walk_pattern(const script_t *script, const held_t *one, uint64_t version, bool sets)
 {
     const train_tensor_t *tensor = &one->tensor;
@@ -153,7 +172,7 @@ static bool walk_pattern(const script_t *script, const held_t *one, uint64_t ver
         seed = seed * 31 + (unsigned char)*at;
     size_t row_bytes =
         one->item_bytes * (size_t)(tensor->ndim ? extent_of(tensor)[tensor->ndim - 1] : 1);
-    unsigned differs = 0;
+    unsigned char piece[PIECE_BYTES];
     for (size_t start = 0; start < one->size; start += row_bytes) {
         uint64_t left = start / one->item_bytes, first = 0, stride = one->item_bytes;
         for (int axis = tensor->ndim; axis-- > 0; stride *= (uint64_t)tensor->shape[axis]) {
@@ -161,16 +180,16 @@ static bool walk_pattern(const script_t *script, const held_t *one, uint64_t ver
             first += (left % extent + (uint64_t)tensor->offset[axis]) * stride;
             left /= extent;
         }
-        for (size_t i = 0; i < row_bytes; i++) {
-            uint64_t mixed = (seed + first + i) * UINT64_C(0x9e3779b97f4a7c15);
-            unsigned char byte =
-                (unsigned char)((mixed ^ mixed >> 29) * UINT64_C(0xbf58476d1ce4e5b9) >> 56);
+        for (size_t at = 0; at < row_bytes; at += PIECE_BYTES) {
+            size_t size = piece_of(row_bytes - at);
+            make_pattern(piece, size, seed + first + at);
             if (sets)
-                one->bytes[start + i] = byte;
-            differs |= one->bytes[start + i] ^ byte;
+                memcpy(one->bytes + start + at, piece, size);
+            else if (memcmp(one->bytes + start + at, piece, size) != 0)
+                return false;
         }
     }
-    return !differs;
+    return true;
 }
 
 VERB(fill)
@@ -181,10 +200,8 @@ VERB(fill)
 
 static bool is_untouched(const held_t *one)
 {
-    size_t same = 0;
-    while (same < one->size && one->bytes[same] == UNTOUCHED)
-        same++;
-    return same == one->size;
+    return !one->size
+           || (one->bytes[0] == UNTOUCHED && !memcmp(one->bytes, one->bytes + 1, one->size - 1));
 }
 
 VERB(check)
@@ -206,15 +223,25 @@ VERB(spoil)
 
 /* The pattern's bytes are often NaNs. These never are, and each follows from all that came before,
  * so that nothing which a resume gets wrong can heal. */
+ON_SCRATCH static void evolve_piece(unsigned char *piece, unsigned salt)
+{
+    for (size_t i = 0; i < PIECE_BYTES; i++)
+        piece[i] = (unsigned char)((piece[i] * 5 + salt) % 64);
+}
+
 VERB(evolve)
 {
+    unsigned char piece[PIECE_BYTES] = {0};
     for (size_t i = 0; i < held_count; i++) {
         held_t *one = held[i];
         unsigned salt = (unsigned)script->step + (one->drifts ? 5 * (unsigned)script->rank : 0);
         if (is_untouched(one))
             walk_pattern(script, one, 0, true);
-        for (size_t at = 0; at < one->size; at++)
-            one->bytes[at] = (unsigned char)((one->bytes[at] * 5 + salt) % 64);
+        for (size_t at = 0; at < one->size; at += PIECE_BYTES) {
+            size_t size = piece_of(one->size - at);
+            evolve_piece(memcpy(piece, one->bytes + at, size), salt);
+            memcpy(one->bytes + at, piece, size);
+        }
         if (one->is_poisoned && one->size)
             memset(one->bytes + one->size - one->item_bytes, 0xff, one->item_bytes);
     }
