@@ -9,7 +9,8 @@ declare -A began=() running=()
 timed() {
     local record=$1 status=0 TIMEFORMAT='%0R %0U %0S'
     shift
-    { time "$@" 2>&3 3>&- || status=$?; } 3>&2 2>"$record.time"
+    # In a shell of its own, or it would be charged for a stage that ends beside it.
+    (time "$@" 2>&3 3>&-) 3>&2 2>"$record.time" || status=$?
     echo "$status" >"$record.status"
     return "$status"
 }

@@ -1,5 +1,6 @@
 """Builds the programs and shims of tests/intruders, with the compiler that built the library."""
 import re
+import shutil
 from pathlib import Path
 
 from harness import BUILD, SANITIZERS, SOURCE, run
@@ -11,6 +12,12 @@ SHARED = [f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib"]
 
 def cached(name):
     return re.search(rf"^{name}:\w+=(.*)", _CACHE, re.M)[1]
+
+
+def compiler_cache(root):
+    """The variables with which a CMake build below `root` shares its objects with those of earlier runs."""
+    settings = {"CMAKE_C_COMPILER_LAUNCHER": "ccache", "CCACHE_BASEDIR": root, "CCACHE_NOHASHDIR": 1}
+    return settings if shutil.which("ccache") else {}
 
 
 def compile_c(output, *words):

@@ -4,7 +4,7 @@ import re
 
 import pytest
 from harness import BUILD, SOURCE, TRAINCTL, TRAINRUN, run, trainrun
-from intruders import compile_c, static_line
+from intruders import compile_c, compiler_cache, static_line
 from trial_files import only_trial
 
 pytestmark = [pytest.mark.long, pytest.mark.plain]
@@ -17,8 +17,9 @@ def build_release(commit, targets, root):
     if run("git", "-C", SOURCE, "cat-file", "-t", commit, status=None).out != "commit\n":
         pytest.skip("needs the project's history: use a full clone")
     run("sh", "-c", 'git -C "$0" archive "$1" | tar -xC "$2"', SOURCE, commit, root)
-    run("cmake", "-S", root, "-B", root / "build", "-DCMAKE_BUILD_TYPE=None", "-DTRAIN_BUILD_TESTS=ON", timeout=300)
-    run("cmake", "--build", root / "build", "--parallel", os.cpu_count(), "--target", *targets, timeout=600)
+    cache = compiler_cache(root)
+    run("cmake", "-S", root, "-B", root / "build", "-DCMAKE_BUILD_TYPE=None", "-DTRAIN_BUILD_TESTS=ON", env=cache, timeout=300)
+    run("cmake", "--build", root / "build", "--parallel", os.cpu_count(), "--target", *targets, env=cache, timeout=600)
     (root / "build/lib").rename(root / "build/own-lib")
     (root / "build/lib").symlink_to(BUILD / "lib")
     return root / "build"

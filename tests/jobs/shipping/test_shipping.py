@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import BUILD, CI_PACKAGES, SOURCE, need, run
+from intruders import compiler_cache
 from python_jobs import environment
 from trial_files import only_trial
 
@@ -23,6 +24,12 @@ ctx.state.wait()
 print(libtrain.__version__, libtrain.open(ctx.get_trial_dir()).tensors()["bytes"].read().decode())
 print(*{line.split()[-1] for line in open("/proc/self/maps") if "/libtrain" in line}, sep="\\n")
 """
+
+
+@pytest.fixture(autouse=True)
+def builds_are_cached(workspace, monkeypatch):
+    for name, value in compiler_cache(workspace).items():
+        monkeypatch.setenv(name, str(value))
 
 
 def check_the_main_job(trainrun_path, program):
@@ -85,10 +92,10 @@ def test_pip_installs_the_package_and_the_tools_in_a_fresh_environment(workspace
     environment()
     run("git", "clone", SOURCE.as_uri(), "clone")
     run(sys.executable, "-m", "venv", "--without-pip", "--system-site-packages", "venv")
-    # Optimising would double the time.
+    # Optimising would double the time. pip builds in TMPDIR, and the cache goes by the way from there to the source.
     run("venv/bin/python", "-m", "pip", "install", "--no-index", "--no-build-isolation", "--no-cache-dir",
         "./clone" if source == "checkout" else f"git+{(workspace / 'clone').as_uri()}",
-        env={"CMAKE_ARGS": "-DCMAKE_BUILD_TYPE=None"}, timeout=600)
+        env={"CMAKE_ARGS": "-DCMAKE_BUILD_TYPE=None", "TMPDIR": workspace}, timeout=600)
     assert run("git", "-C", "clone", "status", "--porcelain").out == ""
     shutil.rmtree("clone")
     run(sys.executable, "-m", "venv", "--without-pip", "venv")
