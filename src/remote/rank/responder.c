@@ -7,9 +7,9 @@
 
 void responder_open(responder_t *responder, const layout_t *layout, shared_status_t *shared)
 {
-    *responder =
-        (responder_t){layout, .status.shared = shared,
-                      .sender = {&responder->queue, .shares_host = layout->node_rank == 0}};
+    *responder = (responder_t){
+        layout, .status.shared = shared,
+        .sender = {&responder->queue, &shared->step, .shares_host = layout->node_rank == 0}};
     message_queue_open(&responder->queue, layout->rank, &shared->wake_service);
 }
 
@@ -48,8 +48,7 @@ static void take(responder_t *responder, const message_t *message)
     } else if (type == CLOCK_ASK) {
         answer_clock(responder, message);
     } else if (type <= ORDER_FORGET || type == CLOCK_ANSWER || type == FETCH) {
-        trace_sender_take(&responder->sender, message,
-                          atomic_load(&responder->status.shared->step));
+        trace_sender_take(&responder->sender, message);
     } else if (layout->rank) {
         message_queue_forward(&responder->queue, layout->parent, message);
     } else {

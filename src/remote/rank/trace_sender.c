@@ -27,7 +27,7 @@ static void forget(trace_sender_t *sender, uint32_t owner)
     sender->id = sender->fetcher = 0;
 }
 
-static void begin_recording(trace_sender_t *sender, const message_t *message, int64_t step)
+static void begin_recording(trace_sender_t *sender, const message_t *message)
 {
     message_queue_t *queue = sender->queue;
     record_order_t order = {0};
@@ -39,7 +39,9 @@ static void begin_recording(trace_sender_t *sender, const message_t *message, in
     uint32_t owner = tracer_status().owner;
     if (owner >= FIRST_REQUEST_ID)
         forget(sender, owner);
-    recording_reply_t reply = {step, tracer_start(message->head.id, &order.setup)};
+    train_status_t status = tracer_start(message->head.id, &order.setup);
+    /* Read only now, so that every later step is in the recording from its start. */
+    recording_reply_t reply = {atomic_load(sender->step), status};
     message_queue_send(queue, queue->rank, REPLY_RECORDING, message->head.id, &reply, sizeof reply);
 }
 
@@ -70,11 +72,11 @@ static void take_clock_answer(trace_sender_t *sender, const message_t *message)
     sender->asked_ns = 0;
 }
 
-void trace_sender_take(trace_sender_t *sender, const message_t *message, int64_t step)
+void trace_sender_take(trace_sender_t *sender, const message_t *message)
 {
     uint32_t owner = OWNER_NOBODY;
     if (message->head.type == ORDER_RECORD) {
-        begin_recording(sender, message, step);
+        begin_recording(sender, message);
     } else if (message->head.type == ORDER_STOP) {
         take_stop(sender, message);
     } else if (message->head.type == ORDER_FORGET) {

@@ -5,10 +5,11 @@
 #include "remote/message_queue.h"
 #include "remote/rank/clock_offset.h"
 
-/* Zero all but the first two fields. */
+/* Zero all but the first three fields. */
 typedef struct trace_sender {
     message_queue_t *queue;
-    bool shares_host; /* with rank 0 */
+    const _Atomic int64_t *step; /* the rank's */
+    bool shares_host;            /* with rank 0 */
 
     uint32_t serial;           /* of the recording that the offsets are for */
     clock_offset_t offsets[2]; /* at its start and at its end */
@@ -24,8 +25,7 @@ typedef struct trace_sender {
     size_t sent;
 } trace_sender_t;
 
-/* `step` is the rank's. */
-void trace_sender_take(trace_sender_t *sender, const message_t *message, int64_t step);
+void trace_sender_take(trace_sender_t *sender, const message_t *message);
 /* With `ending`, the program will take no more steps. More pieces go out only if `has_room`. */
 void trace_sender_run(trace_sender_t *sender, bool ending, bool has_room);
 
