@@ -226,6 +226,9 @@ static void take_segment(trial_files_t *files, const frame_t *frame)
     row_t *row = row_builder_take(&files->builder, frame);
     if (UNLIKELY(files->notes.params.attempt->took_no_step))
         progress_notes_see_step(&files->notes, segment_head(frame).position.step);
+    /* TensorBoard keeps the first parameters that it sees, so they cannot wait for a save. */
+    if (UNLIKELY(files->notes.has_changed))
+        trial_params_record_unread(&files->notes.params);
     if (row) {
         int64_t since_origin_ms =
             files->builder.last.time_total_ms - files->builder.origin_total_ms;

@@ -28,7 +28,7 @@ bool trial_params_note_step(trial_params_t *params);
 /* If it is unsaved. */
 train_status_t trial_params_save(trial_params_t *params);
 
-/* Before the record is saved. */
+/* Before the record is saved or shown. It is quick unless more have been read. */
 void trial_params_record_unread(trial_params_t *params);
 /* At the attempt's end. */
 void trial_params_warn_if_unused(const trial_params_t *params);

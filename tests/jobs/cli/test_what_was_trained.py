@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from commands import ctl, make
-from harness import trainrun
+from harness import start, trainrun, wait_until
 from trial_files import only_trial
 
 pytestmark = pytest.mark.about("memory")
@@ -40,6 +40,14 @@ def test_a_parameter_that_was_never_read_is_marked():
     assert "Lr=0.2 (unread)" in ctl("plot").out and "Lr = 0.2 (unread)\n" in ctl("show", "typo").out
     assert [trial["unread_params"] for trial in listed()] == [[], ["Lr"]]
     assert b"unread_params" in next(typo.path.glob("events.*")).read_bytes()
+
+
+def test_one_that_was_read_before_the_first_row_is_not_marked_for_tensorboard():
+    # The record has just been saved when it is read, and is not due again for a second.
+    start(1, "total 9; flush; sleep 0.2; param double lr; log loss 1; flush; touch logged; await never", "--set", "lr=0.25")
+    wait_until(Path("logged").exists)
+    events = wait_until(lambda: [data for path in only_trial().path.glob("events.*") if b"loss" in (data := path.read_bytes())])
+    assert b"lr" in events[0] and b"unread_params" not in events[0]
 
 
 def test_one_that_any_attempt_has_read_is_not():
