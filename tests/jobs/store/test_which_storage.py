@@ -60,7 +60,8 @@ def test_a_lock_that_was_cleaned_away_is_taken_again(way):
     held = locks(trial)
     for path in held:
         path.unlink()
-    wait_until(lambda: locks(trial) == held)
+    # Until its first beat, which follows a terminator, a holder gives way to a job that has come meanwhile.
+    wait_until(lambda: locks(trial) == held and all(b"\0" in path.read_bytes() for path in held))
     assert "is being written" in trainrun(1, PAUSING, "--resume", status=1).err
     Path("go").touch()
     job.wait()
