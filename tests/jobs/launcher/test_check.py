@@ -71,7 +71,6 @@ def test_a_host_whose_clock_is_off_is_marked():
 
 
 @pytest.mark.alone  # it compares the hosts' speeds
-@pytest.mark.long
 @pytest.mark.plain
 def test_a_host_with_a_slow_link_is_marked_and_its_neighbours_are_not():
     if WITH_MPICH:
