@@ -4,6 +4,8 @@
 
 #include <dlfcn.h>
 #include <math.h>
+#include <mpi.h>
+#include <pthread.h>
 #include <sched.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -60,15 +62,37 @@ __attribute__((constructor)) static void make_open_mpi_yield(void)
     setenv("OMPI_MCA_mpi_yield_when_idle", "1", false);
 }
 
-/* MPICH never yields, but polls UCX. */
+#ifdef MPICH
+/* MPICH never yields, but polls UCX. Where threads share it, it does so under a lock, and a nap
+ * there would keep the other threads out of MPI for as long as the wait lasts. */
+static _Thread_local bool has_polled_in_vain;
+
+static void nap_after_poll(void)
+{
+    if (has_polled_in_vain)
+        nap_if_spinning();
+    has_polled_in_vain = false;
+}
+
+int pthread_mutex_unlock(pthread_mutex_t *mutex)
+{
+    static _Thread_local int (*real)(pthread_mutex_t *);
+    if (!real)
+        *(void **)&real = dlsym(RTLD_NEXT, __func__);
+    int error = real(mutex);
+    nap_after_poll();
+    return error;
+}
+
 unsigned ucp_worker_progress(void *worker);
 unsigned ucp_worker_progress(void *worker)
 {
     static _Thread_local unsigned (*real)(void *);
     if (!real)
         *(void **)&real = dlsym(RTLD_NEXT, __func__);
+    nap_after_poll(); /* if it takes no lock */
     unsigned events = real(worker);
-    if (!events)
-        nap_if_spinning();
+    has_polled_in_vain = !events;
     return events;
 }
+#endif
