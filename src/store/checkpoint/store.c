@@ -161,8 +161,11 @@ train_status_t store_discard(checkpoint_store_t *store, int64_t number)
     store_entry_t *entry = store_find(store, number);
     if (!entry || checkpoint_is_held(store->trial_dir, entry->name))
         return TRAIN_OK;
-    if (!hook_queue_take_unwanted(store->trial_dir, entry->name))
+    if (!hook_queue_take_unwanted(store->trial_dir, entry->name)) {
         TRY(trash_add(&store->trash, path_of(store, entry).text));
+        if (path_exists(path_of(store, entry).text))
+            return TRAIN_OK;
+    }
     forget(store, entry);
     return TRAIN_OK;
 }

@@ -1,5 +1,6 @@
 #include "store/checkpoint/trash.h"
 
+#include "store/checkpoint/holds.h"
 #include "store/file_names.h"
 #include "store/record/trial.h"
 
@@ -78,7 +79,14 @@ train_status_t trash_add(trash_t *trash, const char *path)
     path_t doomed =
         path_format("%s/" TRASH_PREFIX "%s", path_parent(path).text, hex_id_random().text);
     train_status_t status = path_rename(path, doomed.text);
-    return status == TRAIN_OK ? hand_over(trash, doomed.text) : errno == ENOENT ? TRAIN_OK : status;
+    if (status != TRAIN_OK)
+        return errno == ENOENT ? TRAIN_OK : status;
+    /* A borrower places its hold and then looks for the checkpoint. This is the reverse order, so
+     * one of the two sees what the other has done. */
+    if (checkpoint_is_held(path_parent(path).text, path_base_name(path))
+        && path_rename(doomed.text, path) == TRAIN_OK)
+        return TRAIN_OK;
+    return hand_over(trash, doomed.text);
 }
 
 void trash_add_leftovers(trash_t *trash, const char *trial_dir)

@@ -17,7 +17,7 @@ typedef struct trash {
     worker_t thread;
 } trash_t;
 
-/* Nothing there is no failure. */
+/* Nothing there is no failure. A checkpoint that has just been given a hold stays. */
 train_status_t trash_add(trash_t *trash, const char *path);
 /* Takes on all that earlier jobs have left behind in a trial. For the holder of its lock. */
 void trash_add_leftovers(trash_t *trash, const char *trial_dir);
