@@ -6,15 +6,6 @@
 #include "store/file_names.h"
 #include "store/state/other_sources.h"
 
-static train_status_t choose_source(const char *path, path_t *source)
-{
-    TRY(path_refuse_url(path, "cannot read tensors"));
-    checkpoint_address_t address;
-    TRY(address_resolve_by_default(path, &address));
-    *source = address.path;
-    return TRAIN_OK;
-}
-
 /* One that has lost its manifest must not pass for a folder with nothing to verify. */
 bool path_is_checkpoint(const char *path)
 {
@@ -64,10 +55,9 @@ static train_status_t find_params(train_tensors_t *tensors)
     return TRAIN_OK;
 }
 
-static train_status_t load(train_tensors_t *tensors, const char *path)
+static train_status_t load(train_tensors_t *tensors, const char *source)
 {
-    TRY(choose_source(path, &tensors->source));
-    const char *source = tensors->source.text;
+    tensors->source = path_format("%s", source);
     tensors->is_checkpoint = path_is_checkpoint(source);
     TRY(tensors->is_checkpoint ? manifest_load(source, &tensors->manifest) : TRAIN_OK);
     TRY(inventory_load(source, &tensors->manifest, &tensors->inventory));
@@ -86,13 +76,20 @@ train_status_t train_tensors_open(const char *path, train_tensors_t **out)
         *out = NULL;
     if (!path || !*path || !out)
         return FAIL(TRAIN_ERR_ARGUMENT, "train_tensors_open: an argument is NULL or empty");
-    train_tensors_t *tensors = memory_zeroed(1, sizeof *tensors);
-    train_status_t status = tensors ? load(tensors, path) : FAIL_MEMORY();
-    if (status == TRAIN_OK)
-        *out = tensors;
-    else
+    TRY(path_refuse_url(path, "cannot read tensors"));
+    for (int look = 1;; look++) {
+        checkpoint_address_t address;
+        TRY(address_resolve_by_default(path, &address));
+        train_tensors_t *tensors = memory_zeroed(1, sizeof *tensors);
+        train_status_t status = tensors ? load(tensors, address.path.text) : FAIL_MEMORY();
+        if (status == TRAIN_OK) {
+            *out = tensors;
+            return TRAIN_OK;
+        }
         train_tensors_close(tensors);
-    return status;
+        if (!address_is_stale(&address, look))
+            return status;
+    }
 }
 
 void train_tensors_close(train_tensors_t *tensors)

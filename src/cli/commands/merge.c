@@ -307,13 +307,17 @@ static train_status_t merge(const command_line_t *given, const char *source, boo
 }
 
 static train_status_t merge_newest_without_nans(const command_line_t *given,
-                                                const train_trial_info_t *trial)
+                                                const train_trial_info_t *trial, int look)
 {
     strings_auto_t names = {0};
     checkpoint_address_t best;
     TRY(checkpoint_list(trial->directory, &names));
     for (size_t i = names.count; i-- > 0;) {
-        train_status_t status = merge(given, path_join(trial->directory, names.all[i]).text, true);
+        checkpoint_address_t newest = {path_join(trial->directory, names.all[i]),
+                                       .is_newest = true};
+        train_status_t status = merge(given, newest.path.text, true);
+        if (status != TRAIN_OK && address_is_stale(&newest, look))
+            return merge_newest_without_nans(given, trial, look + 1);
         if (status == TRAIN_ERR_REJECTED) {
             say("%s, and is not taken", train_last_error());
             continue;
@@ -343,7 +347,7 @@ static int run(const command_line_t *given)
                *selector = target ? address_find_selector(target) : NULL;
     train_status_t status =
         *source.text ? merge(given, source.text, selector && strcasecmp(selector, "@best") == 0)
-                     : merge_newest_without_nans(given, &catalog.entries->trial->info);
+                     : merge_newest_without_nans(given, &catalog.entries->trial->info, 1);
     if (status == TRAIN_ERR_REJECTED)
         error_format("%s. To take one all the same, give TRIAL@STEP or TRIAL@latest",
                      train_last_error());

@@ -127,10 +127,11 @@ static train_status_t check(const char *path, json_t *object)
 train_status_t manifest_load(const char *directory, manifest_t *manifest)
 {
     path_t path = path_join(directory, MANIFEST_FILE);
-    if (!path_exists(path.text) && errno == ENOENT)
-        return FAIL(TRAIN_ERR_FORMAT, "%s is missing", path.text);
     json_auto_t *object = NULL;
-    TRY(json_load_object(path.text, &object));
+    train_status_t status = json_load_object(path.text, &object);
+    if (status == TRAIN_ERR_IO && errno == ENOENT)
+        return FAIL(TRAIN_ERR_FORMAT, "%s is missing", path.text);
+    TRY(status);
     TRY(check(path.text, object));
     return schema_read(&manifest_schema, manifest, object);
 }

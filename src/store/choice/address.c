@@ -21,8 +21,16 @@ path_t address_before_selector(const char *word, const char *selector)
     return path_format("%.*s", (int)(selector ? (size_t)(selector - word) : strlen(word)), word);
 }
 
+static bool has_gone(const char *path)
+{
+    return !path_is_link(path) && !path_exists(path);
+}
+
+static train_status_t select_on_look(const char *trial_dir, const char *selector,
+                                     checkpoint_address_t *address, int look);
+
 static train_status_t find_best(const char *trial_dir, const strings_t *names,
-                                checkpoint_address_t *address)
+                                checkpoint_address_t *address, int look)
 {
     record_auto_t record = {0};
     TRY(record_load(trial_dir, &record));
@@ -36,6 +44,10 @@ static train_status_t find_best(const char *trial_dir, const strings_t *names,
     if (!scores)
         return FAIL_MEMORY();
     TRY(score_checkpoints(&(scoring_t){trial_dir, .metric = ranking.metric.text}, names, scores));
+    /* What has taken the place of one may be the best. */
+    for (size_t i = 0; i < names->count && look < ADDRESS_MOST_LOOKS; i++)
+        if (isnan(scores[i].value) && has_gone(path_join(trial_dir, names->all[i]).text))
+            return select_on_look(trial_dir, "@best", address, look + 1);
     size_t best = score_find_best(scores, names->count, ranking.direction);
     if (best == names->count)
         return FAIL(TRAIN_ERR_SETTING,
@@ -64,8 +76,8 @@ static train_status_t find_step(const char *trial_dir, const strings_t *names, i
                 trial_dir, step, steps.count ? "; it has " : "", strings_brief(&steps).text);
 }
 
-train_status_t address_select(const char *trial_dir, const char *selector,
-                              checkpoint_address_t *address)
+static train_status_t select_on_look(const char *trial_dir, const char *selector,
+                                     checkpoint_address_t *address, int look)
 {
     strings_auto_t names = {0};
     int64_t step;
@@ -75,9 +87,21 @@ train_status_t address_select(const char *trial_dir, const char *selector,
         return FAIL(TRAIN_ERR_SETTING, "the trial %s has no checkpoint", trial_dir);
     if (!address->is_newest)
         return text_to_int(selector + 1, &step) ? find_step(trial_dir, &names, step, address)
-                                                : find_best(trial_dir, &names, address);
+                                                : find_best(trial_dir, &names, address, look);
     address->path = path_join(trial_dir, names.all[names.count - 1]);
     return TRAIN_OK;
+}
+
+train_status_t address_select(const char *trial_dir, const char *selector,
+                              checkpoint_address_t *address)
+{
+    return select_on_look(trial_dir, selector, address, 1);
+}
+
+bool address_is_stale(const checkpoint_address_t *address, int look)
+{
+    return (address->is_newest || *address->remark.text) && look < ADDRESS_MOST_LOOKS
+           && *address->path.text && has_gone(address->path.text);
 }
 
 train_status_t address_resolve(const settings_t *settings, const char *word,

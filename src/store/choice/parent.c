@@ -7,10 +7,6 @@
 #include "store/file_names.h"
 #include "store/record/attempts.h"
 
-enum {
-    MOST_LOOKS = 50
-};
-
 static const char *word_of(const settings_t *settings)
 {
     return settings->init_from ? settings->init_from : settings->from_checkpoint;
@@ -34,18 +30,15 @@ static train_status_t examine(const char *checkpoint, manifest_t *manifest)
 }
 
 static train_status_t find_newest_whole(const char *directory, checkpoint_address_t *address,
-                                        manifest_t *manifest, int tries)
+                                        manifest_t *manifest, int look)
 {
     strings_auto_t names = {0};
     TRY(checkpoint_list(directory, &names));
     for (size_t i = names.count; i-- > 0;) {
         address->path = path_join(directory, names.all[i]);
         train_status_t status = examine(address->path.text, manifest);
-        if (status != TRAIN_ERR_FORMAT)
+        if (status != TRAIN_ERR_FORMAT || address_is_stale(address, look))
             return status;
-        /* A job that is running has just put a newer one in its place. */
-        if (!path_exists(address->path.text) && tries < MOST_LOOKS)
-            return find_newest_whole(directory, address, manifest, tries + 1);
         say("%s is damaged, and is not used: %s", names.all[i], train_last_error());
     }
     return FAIL(TRAIN_ERR_SETTING, "%s holds no whole checkpoint", directory);
@@ -85,32 +78,42 @@ static train_status_t describe_trial(parent_t *parent, const manifest_t *manifes
                : TRAIN_OK;
 }
 
+/* The manifest stays empty for weights that something else wrote. */
+static train_status_t choose(const settings_t *settings, const char *word,
+                             checkpoint_address_t *address, manifest_t *manifest, int look)
+{
+    strings_auto_t inside = {0};
+    TRY(address_resolve(settings, word, address));
+    path_t found = address->path;
+    if (address->is_newest)
+        return find_newest_whole(path_parent(found.text).text, address, manifest, look);
+    if (path_exists(path_join(found.text, MANIFEST_FILE).text) || address_is_stale(address, look))
+        return examine(found.text, manifest);
+    TRY(path_is_directory(found.text) ? checkpoint_list(found.text, &inside) : TRAIN_OK);
+    if ((address->is_newest = inside.count))
+        return find_newest_whole(found.text, address, manifest, look);
+    return settings->init_from
+               ? TRAIN_OK
+               : FAIL(TRAIN_ERR_SETTING, "%s holds no whole checkpoint", found.text);
+}
+
 static train_status_t look_up(const settings_t *settings, const char *word, parent_t *parent)
 {
     checkpoint_address_t address;
     manifest_auto_t manifest = {0};
-    strings_auto_t inside = {0};
-    TRY(address_resolve(settings, word, &address));
+    train_status_t status;
+    int look = 0;
+    do
+        status = choose(settings, word, &address, &manifest, ++look);
+    while (status != TRAIN_OK && address_is_stale(&address, look));
+    TRY(status);
     TRY(settings_have_init_rules(settings, NULL)
             ? TRAIN_OK
             : json_assign(&parent->rules, settings_init_rules(settings)));
-    path_t found = address.path;
-    bool is_checkpoint =
-        address.is_newest || path_exists(path_join(found.text, MANIFEST_FILE).text);
-    TRY(!is_checkpoint && path_is_directory(found.text) ? checkpoint_list(found.text, &inside)
-                                                        : TRAIN_OK);
-    parent->is_newest = address.is_newest || inside.count;
-    if (parent->is_newest)
-        TRY(find_newest_whole(inside.count ? found.text : path_parent(found.text).text, &address,
-                              &manifest, 1));
-    else if (is_checkpoint)
-        TRY(examine(found.text, &manifest));
-    else if (!settings->init_from)
-        return FAIL(TRAIN_ERR_SETTING, "%s holds no whole checkpoint", found.text);
+    parent->is_newest = address.is_newest;
     TRY(string_assign(&parent->checkpoint, address.path.text));
     if (*address.remark.text)
         say("%s", address.remark.text);
-    /* Weights that something else wrote have no manifest to check. */
     if (!manifest.source)
         return TRAIN_OK;
     parent->next_step = manifest.next_step;
@@ -170,7 +173,8 @@ train_status_t parent_secure(parent_t **parent, const settings_t *settings, cons
     for (int tries = 1;; tries++) {
         const char *checkpoint = (*parent)->checkpoint;
         parent_borrow(*parent, borrower);
-        if (!checkpoint || settings->parent || tries == MOST_LOOKS || path_exists(checkpoint))
+        if (!checkpoint || settings->parent || tries == ADDRESS_MOST_LOOKS
+            || path_exists(checkpoint))
             return TRAIN_OK;
         parent_auto_t *newer = NULL;
         hold_release(checkpoint, borrower);

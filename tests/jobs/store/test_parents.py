@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import TRAINCTL, TRAINRUN, alone, run, start, trainrun, wait_until
+from harness import FAULTY, TRAINCTL, TRAINRUN, alone, run, start, start_mpirun, trainrun, wait_until
 from python_jobs import run_python
 from trial_files import all_trials, only_trial
 
@@ -181,6 +181,51 @@ def test_a_donor_that_saves_all_the_time_can_be_started_from():
     for _ in range(25):
         assert "loaded next step" in trainrun(1, "load", "--init-from", "donor").out
     job.kill_all()
+
+
+def test_a_trial_that_saves_all_the_time_can_be_read():
+    job = start(1, "tensor w F32 2; for 10000000; state_save step; end", "--trial", "donor", "--keep", 1)
+    wait_until(lambda: all_trials() and only_trial().checkpoints)
+    for _ in range(25):
+        assert "with 1 tensor" in run(TRAINCTL, "merge", "donor", "-o", "model.safetensors").err
+    assert run_python("print({name for _ in range(500) for name in libtrain.open_tensors('donor')})").out == "{'w'}\n"
+    job.kill_all()
+
+
+def stall(operation, path, at=1):
+    """The variables that hold a job up there until the file `stalled` is removed."""
+    Path("stalled").touch()
+    return {"FAULT_ON": operation, "FAULT_PATH": path, "FAULT_AT": at, "FAULT_MODE": "stall", "FAULT_WHILE": "stalled"}
+
+
+@pytest.mark.parametrize("word, at", [("donor", 1), ("donor@best", 1), ("donor@best", 2)])
+def test_a_source_that_is_replaced_while_it_is_looked_at_gives_way_to_the_new_one(word, at):
+    job, donor = start_live_donor()
+    wait_until(lambda: "is the best" in run(TRAINCTL, "checkpoints", "donor@best", status=None).err)
+    child = start_mpirun(1, "load", program=FAULTY,
+                         env={"TRAIN_INIT_FROM": word, **stall("open", "checkpoint_000000/.manifest.json", at)})
+    wait_until(Path("fault-fired").exists)
+    Path("go1").touch()
+    wait_until(lambda: donor.checkpoints == ["checkpoint_000001"])
+    Path("stalled").unlink()
+    assert "loaded next step" in child.wait().out and children()[0].record["parent"]["next_step"] == 10
+    job.kill_all()
+
+
+def test_a_hold_that_comes_just_as_retention_acts_still_counts():
+    job = start(1, GATED, "--experiment", "base", "--trial", "donor", "--keep", 1, program=FAULTY, env=stall("rename", "trash-"))
+    Path("go1").touch()
+    wait_until(Path("fault-fired").exists)
+    donor = only_trial()
+    child = start(1, "touch ready; await go; load", "--init-from", "donor@5")
+    wait_until(Path("ready").exists)
+    for name in "go2", "go3":
+        Path(name).touch()
+    Path("stalled").unlink()
+    job.wait()
+    assert donor.checkpoints == ["checkpoint_000000", "checkpoint_000003"]
+    Path("go").touch()
+    assert "loaded next step" in child.wait().out
 
 
 def test_a_sweep_from_another_source_is_another_sweep():
