@@ -26,11 +26,9 @@ static bool has_gone(const char *path)
     return !path_is_link(path) && !path_exists(path);
 }
 
-static train_status_t select_on_look(const char *trial_dir, const char *selector,
-                                     checkpoint_address_t *address, int look);
-
+/* `is_outdated` is set if one has gone meanwhile: what has taken its place may be the best. */
 static train_status_t find_best(const char *trial_dir, const strings_t *names,
-                                checkpoint_address_t *address, int look)
+                                checkpoint_address_t *address, bool *is_outdated)
 {
     record_auto_t record = {0};
     TRY(record_load(trial_dir, &record));
@@ -44,10 +42,9 @@ static train_status_t find_best(const char *trial_dir, const strings_t *names,
     if (!scores)
         return FAIL_MEMORY();
     TRY(score_checkpoints(&(scoring_t){trial_dir, .metric = ranking.metric.text}, names, scores));
-    /* What has taken the place of one may be the best. */
-    for (size_t i = 0; i < names->count && look < ADDRESS_MOST_LOOKS; i++)
+    for (size_t i = 0; i < names->count; i++)
         if (isnan(scores[i].value) && has_gone(path_join(trial_dir, names->all[i]).text))
-            return select_on_look(trial_dir, "@best", address, look + 1);
+            *is_outdated = true;
     size_t best = score_find_best(scores, names->count, ranking.direction);
     if (best == names->count)
         return FAIL(TRAIN_ERR_SETTING,
@@ -76,8 +73,8 @@ static train_status_t find_step(const char *trial_dir, const strings_t *names, i
                 trial_dir, step, steps.count ? "; it has " : "", strings_brief(&steps).text);
 }
 
-static train_status_t select_on_look(const char *trial_dir, const char *selector,
-                                     checkpoint_address_t *address, int look)
+static train_status_t select_once(const char *trial_dir, const char *selector,
+                                  checkpoint_address_t *address, bool *is_outdated)
 {
     strings_auto_t names = {0};
     int64_t step;
@@ -86,8 +83,9 @@ static train_status_t select_on_look(const char *trial_dir, const char *selector
     if (!names.count)
         return FAIL(TRAIN_ERR_SETTING, "the trial %s has no checkpoint", trial_dir);
     if (!address->is_newest)
-        return text_to_int(selector + 1, &step) ? find_step(trial_dir, &names, step, address)
-                                                : find_best(trial_dir, &names, address, look);
+        return text_to_int(selector + 1, &step)
+                   ? find_step(trial_dir, &names, step, address)
+                   : find_best(trial_dir, &names, address, is_outdated);
     address->path = path_join(trial_dir, names.all[names.count - 1]);
     return TRAIN_OK;
 }
@@ -95,7 +93,12 @@ static train_status_t select_on_look(const char *trial_dir, const char *selector
 train_status_t address_select(const char *trial_dir, const char *selector,
                               checkpoint_address_t *address)
 {
-    return select_on_look(trial_dir, selector, address, 1);
+    for (int look = 1;; look++) {
+        bool is_outdated = false;
+        train_status_t status = select_once(trial_dir, selector, address, &is_outdated);
+        if (!is_outdated || look == ADDRESS_MOST_LOOKS)
+            return status;
+    }
 }
 
 bool address_is_stale(const checkpoint_address_t *address, int look)
