@@ -20,7 +20,9 @@ class BuildWithCMake(build_ext):
             raise SystemExit("libtrain is built with CMake, which is not on PATH. docs/building.md lists the packages it needs.")
         package = SOURCE / "python/libtrain" if self.inplace else Path(self.build_lib, "libtrain").resolve()
         # Always afresh, since CMake's cache would keep the MPI and the Python of an earlier install.
-        with tempfile.TemporaryDirectory() as scratch:
+        # It is in the source's tree, so that a compiler cache sees the same relative paths in any clone.
+        self.mkpath(self.build_temp)
+        with tempfile.TemporaryDirectory(dir=Path(self.build_temp).resolve()) as scratch:
             build, prefix = Path(scratch, "build"), Path(scratch, "libtrain")
             subprocess.run(["cmake", "-S", SOURCE, "-B", build, f"-DCMAKE_INSTALL_PREFIX={prefix}", "-DCMAKE_INSTALL_LIBDIR=lib",
                             "-DTRAIN_BUILD_EXAMPLES=OFF", "-DTRAIN_PYTHON=REQUIRED", "-DTRAIN_PYTHON_DIR=..",

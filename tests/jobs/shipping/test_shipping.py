@@ -92,7 +92,7 @@ def test_pip_installs_the_package_and_the_tools_in_a_fresh_environment(workspace
     environment()
     run("git", "clone", SOURCE.as_uri(), "clone")
     run(sys.executable, "-m", "venv", "--without-pip", "--system-site-packages", "venv")
-    # Optimising would double the time. pip builds in TMPDIR, and the cache goes by the way from there to the source.
+    # Optimising would double the time. pip clones into TMPDIR, which must be below the cache's root.
     run("venv/bin/python", "-m", "pip", "install", "--no-index", "--no-build-isolation", "--no-cache-dir",
         "./clone" if source == "checkout" else f"git+{(workspace / 'clone').as_uri()}",
         env={"CMAKE_ARGS": "-DCMAKE_BUILD_TYPE=None", "TMPDIR": workspace}, timeout=600)
@@ -123,6 +123,7 @@ def test_the_deb_installs_works_and_is_removed(workspace):
             mkdir -p layers/$top/upper layers/$top/work
             mount -t overlay overlay -o lowerdir=/$top,upperdir=layers/$top/upper,workdir=layers/$top/work /$top
         done
+        rm -f /var/lib/man-db/auto-update # or dpkg would index every manual page
         dpkg --install {package}
         cc -O2 {" ".join(map(str, copy_the_example()))} $(pkg-config --cflags --libs train) -lz -lm -o program
         trainrun -n 2 --set epochs=1 ./program
