@@ -3,6 +3,7 @@
 
 #include "api/reader/reader.h"
 #include "cli/cli.h"
+#include "store/choice/address.h"
 #include "store/record/sweep_member.h"
 
 enum {
@@ -63,11 +64,12 @@ bool is_named_like_trial(const char *path);
 catalog_t catalog_open_below(const char *path);
 catalog_t catalog_open_named(const command_line_t *given, const char *word);
 
-/* For a command that takes a checkpoint. Sets *path if the target is one, by its path or as
- * TRIAL@..., or is a safetensors file or a folder of those. Else it opens the one trial that the
- * target means, which for a sweep is the winner. False if there is neither, and that has been said.
- */
-bool catalog_open_tensors(const command_line_t *given, path_t *path, catalog_t *catalog);
+/* For a command that takes a checkpoint. Gives `source` a path if the target is one, by its path
+ * or as TRIAL@..., or is a safetensors file or a folder of those. Else it opens the one trial that
+ * the target means, which for a sweep is the winner. False if there is neither, and that has been
+ * said. */
+bool catalog_open_tensors(const command_line_t *given, checkpoint_address_t *source,
+                          catalog_t *catalog);
 
 /* For a command that changes a checkpoint, and so takes no guess: `target` must be TRIAL@... or the
  * path of a trial's checkpoint. It gives the exit status, having said why if that is not 0. */

@@ -2,7 +2,6 @@
 #include "api/reader/tensors.h"
 #include "cli/catalog.h"
 #include "store/checkpoint/checkpoint.h"
-#include "store/choice/address.h"
 #include "store/choice/best.h"
 #include "store/file_names.h"
 
@@ -49,24 +48,24 @@ static catalog_t open_one(const command_line_t *given, const char *target)
     return catalog_open_target(given, winner.text, true);
 }
 
-bool catalog_open_tensors(const command_line_t *given, path_t *path, catalog_t *catalog)
+bool catalog_open_tensors(const command_line_t *given, checkpoint_address_t *source,
+                          catalog_t *catalog)
 {
     const char *target = json_string_value(json_array_get(given->targets, 0));
     const char *selector = target ? address_find_selector(target) : NULL;
     path_t word = address_before_selector(target ? target : "", selector);
     bool is_sweep = path_is_sweep(path_absolute(word.text).text);
-    *path = path_format("%s", !selector && !is_sweep && target_with_tensors(target) ? target : "");
-    if (*path->text)
+    bool is_path = !selector && !is_sweep && target_with_tensors(target);
+    *source = (checkpoint_address_t){.path = path_format("%s", is_path ? target : "")};
+    if (is_path)
         return true;
     *catalog = open_one(given, target ? word.text : NULL);
-    checkpoint_address_t address;
     if (!catalog->count || !selector)
         return catalog->count;
-    if (address_select(catalog->entries->trial->info.directory, selector, &address) != TRAIN_OK)
+    if (address_select(catalog->entries->trial->info.directory, selector, source) != TRAIN_OK)
         return !complain(EXIT_BAD_TRIAL);
-    if (*address.remark.text)
-        say("%s", address.remark.text);
-    *path = address.path;
+    if (*source->remark.text)
+        say("%s", source->remark.text);
     return true;
 }
 

@@ -140,33 +140,39 @@ static int list_trial(const catalog_t *catalog, bool as_json)
     return exit_status;
 }
 
-static int list_one(const char *path, bool as_json)
+static train_status_t list_one(const char *path, bool as_json)
 {
     tensors_auto_t *tensors = NULL;
-    if (train_tensors_open(path, &tensors) != TRAIN_OK)
-        return complain(EXIT_BAD_TRIAL);
+    TRY(train_tensors_open(path, &tensors));
     if (as_json) {
         const manifest_t *manifest = tensors->is_checkpoint ? &tensors->manifest : NULL;
         print_json(json_pack("[{so so? so? so}]", "directory", json_text(tensors->source.text),
                              "next_step", manifest ? json_integer(manifest->next_step) : NULL,
                              "world_size", manifest ? json_integer(manifest->world_size) : NULL,
                              "tensors", tensors_to_json(tensors)));
-        return 0;
+        return TRAIN_OK;
     }
     buffer_auto_t text = {0};
     append_tensors(&text, tensors);
     print_lines(&text);
-    return 0;
+    return TRAIN_OK;
 }
 
 static int run(const command_line_t *given)
 {
-    path_t path;
-    catalog_auto_t catalog = {0};
-    if (!catalog_open_tensors(given, &path, &catalog))
-        return EXIT_BAD_TRIAL;
-    return *path.text ? list_one(path.text, flag_values(given, "json"))
-                      : list_trial(&catalog, flag_values(given, "json"));
+    bool as_json = flag_values(given, "json");
+    for (int look = 1;; look++) {
+        checkpoint_address_t source;
+        catalog_auto_t catalog = {0};
+        if (!catalog_open_tensors(given, &source, &catalog))
+            return EXIT_BAD_TRIAL;
+        if (!*source.path.text)
+            return list_trial(&catalog, as_json);
+        if (list_one(source.path.text, as_json) == TRAIN_OK)
+            return 0;
+        if (!address_is_stale(&source, look))
+            return complain(EXIT_BAD_TRIAL);
+    }
 }
 
 static const flag_t flags[] = {JSON_FLAG, {0}};

@@ -306,18 +306,18 @@ static train_status_t merge(const command_line_t *given, const char *source, boo
     return TRAIN_OK;
 }
 
+/* `source` becomes the last that it has tried. */
 static train_status_t merge_newest_without_nans(const command_line_t *given,
-                                                const train_trial_info_t *trial, int look)
+                                                const train_trial_info_t *trial,
+                                                checkpoint_address_t *source)
 {
     strings_auto_t names = {0};
     checkpoint_address_t best;
     TRY(checkpoint_list(trial->directory, &names));
     for (size_t i = names.count; i-- > 0;) {
-        checkpoint_address_t newest = {path_join(trial->directory, names.all[i]),
-                                       .is_newest = true};
-        train_status_t status = merge(given, newest.path.text, true);
-        if (status != TRAIN_OK && address_is_stale(&newest, look))
-            return merge_newest_without_nans(given, trial, look + 1);
+        *source =
+            (checkpoint_address_t){path_join(trial->directory, names.all[i]), .is_newest = true};
+        train_status_t status = merge(given, source->path.text, true);
         if (status == TRAIN_ERR_REJECTED) {
             say("%s, and is not taken", train_last_error());
             continue;
@@ -339,15 +339,20 @@ static int run(const command_line_t *given)
         say("merge needs a file to write, such as -o model" SAFETENSORS_SUFFIX);
         return EXIT_USAGE;
     }
-    path_t source;
-    catalog_auto_t catalog = {0};
-    if (!catalog_open_tensors(given, &source, &catalog))
-        return EXIT_BAD_TRIAL;
     const char *target = json_string_value(json_array_get(given->targets, 0)),
                *selector = target ? address_find_selector(target) : NULL;
-    train_status_t status =
-        *source.text ? merge(given, source.text, selector && strcasecmp(selector, "@best") == 0)
-                     : merge_newest_without_nans(given, &catalog.entries->trial->info, 1);
+    bool is_best = selector && strcasecmp(selector, "@best") == 0;
+    checkpoint_address_t source;
+    train_status_t status;
+    int look = 0;
+    do {
+        catalog_auto_t catalog = {0};
+        if (!catalog_open_tensors(given, &source, &catalog))
+            return EXIT_BAD_TRIAL;
+        status = *source.path.text
+                     ? merge(given, source.path.text, is_best)
+                     : merge_newest_without_nans(given, &catalog.entries->trial->info, &source);
+    } while (status != TRAIN_OK && address_is_stale(&source, ++look));
     if (status == TRAIN_ERR_REJECTED)
         error_format("%s. To take one all the same, give TRIAL@STEP or TRIAL@latest",
                      train_last_error());

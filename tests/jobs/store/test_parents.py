@@ -187,7 +187,9 @@ def test_a_trial_that_saves_all_the_time_can_be_read():
     job = start(1, "tensor w F32 2; for 10000000; state_save step; end", "--trial", "donor", "--keep", 1)
     wait_until(lambda: all_trials() and only_trial().checkpoints)
     for _ in range(25):
-        assert "with 1 tensor" in run(TRAINCTL, "merge", "donor", "-o", "model.safetensors").err
+        for word in "donor", "donor@latest":
+            assert "with 1 tensor" in run(TRAINCTL, "merge", word, "-o", "model.safetensors").err
+        assert "has 1 tensor" in run(TRAINCTL, "checkpoints", "donor@latest").out
     assert run_python("print({name for _ in range(500) for name in libtrain.open_tensors('donor')})").out == "{'w'}\n"
     job.kill_all()
 
