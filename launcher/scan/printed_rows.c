@@ -56,7 +56,7 @@ void printed_rows_add(printed_rows_t *rows, printed_value_t value)
 
 static void take_frame(printed_rows_t *rows, buffer_t *stream)
 {
-    frame_t frame;
+    frame_t frame = {0};
     if (frame_next(stream, &(size_t){0}, &frame))
         trial_files_take(rows->files, &frame);
     buffer_clear(stream);

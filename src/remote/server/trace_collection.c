@@ -89,7 +89,7 @@ void collection_stop(trace_collection_t *collection)
 
 static train_status_t write_rank(trace_collection_t *collection, int rank, trace_files_t *files)
 {
-    timeline_t timeline;
+    timeline_t timeline = {0};
     buffer_t *recording = &collection->ranks[rank].recording;
     train_status_t status = recording_decode(recording, rank, collection->window, &timeline);
     if (status == TRAIN_OK)
