@@ -48,6 +48,11 @@ if(has_leak_sanitizer AND NOT TRAIN_SANITIZE)
   target_link_options(script_with_faults PRIVATE -fsanitize=leak)
 endif()
 
+# The example spends most of a short job waiting in MPI, so the tests run a copy that naps there.
+add_executable(napping_transformer ../examples/transformer/main.c ../examples/transformer/parameters.c programs/napping.c)
+set_target_properties(napping_transformer PROPERTIES OUTPUT_NAME transformer)
+target_link_libraries(napping_transformer PRIVATE transformer_model train::train MPI::MPI_C ${CMAKE_DL_LIBS})
+
 add_executable(plugin_host programs/plugin_host.c)
 target_include_directories(plugin_host PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(plugin_host PRIVATE Threads::Threads ${CMAKE_DL_LIBS})

@@ -7,7 +7,7 @@ from state_files import read_state
 from trial_files import only_trial
 
 TEXT = Path("/usr/share/games/fortunes/computers")
-TRANSFORMER = BUILD / "bin/transformer"
+TRANSFORMER = BUILD / "tests/transformer"
 SMALL = [f"--set={setting}" for setting in ("layers=1", "width=16", "context=8", "batch=6", "evaluate_every=1000000")]
 
 # It runs each file of orders inside the cluster, where the hosts and their processes can be named.

@@ -66,6 +66,6 @@ def test_a_program_that_is_missing_elsewhere_gets_one_message():
 
 
 def test_a_hang_on_another_host_is_named():
-    job = trainrun(3, "for 9; #5 @2 spin; allreduce; end", "--host", "node0:2,node1", "--hang-timeout", 1,
+    job = trainrun(3, "for 9; #5 @2 sleep 999; allreduce; end", "--host", "node0:2,node1", "--hang-timeout", 1,
                    on=cluster(2), status=124)
     assert "suspect: rank 2 on node1" in job.err

@@ -18,7 +18,7 @@ def goodput_that_adds_up():
 
 def test_each_kind_of_time_is_at_least_what_the_program_spent_on_it():
     """As they add up to the whole, that leaves little room for any to be too large."""
-    script = "context; sleep 0.5; for 12; log a 1; sleep 0.1; #3 save; first #9 @1 spin; barrier; end"
+    script = "context; sleep 0.5; for 12; log a 1; sleep 0.1; #3 save; first #9 @1 sleep 999; barrier; end"
     job = trainrun(2, script, "--hang-timeout", 2, "--max-restarts", 1)
     goodput = goodput_that_adds_up()
     assert goodput["starting"] >= 1 and goodput["training"] >= 1.19 and goodput["lost"] >= 0.48 and goodput["down"] >= 2

@@ -100,7 +100,7 @@ def test_it_works_under_the_users_own_mpirun():
 
 
 def test_a_part_of_the_ranks_has_its_own_sequence_and_only_the_cause_is_named():
-    job = trainrun(4, "context; mpi_group 0,1; for 9; #4 @3 spin; mpi_allreduce; mpi_barrier; end", *HANG, status=124)
+    job = trainrun(4, "context; mpi_group 0,1; for 9; #4 @3 sleep 999; mpi_allreduce; mpi_barrier; end", *HANG, status=124)
     assert "rank 1 called MPI_Allreduce, as collective 5 of ranks 1,3; rank 3 never reached it" in job.err
     assert "suspect: rank 3" in job.err
 
@@ -138,13 +138,13 @@ def need_eager_broadcasts():
 @pytest.mark.parametrize("step", [3, 90])
 def test_a_mismatch_that_all_got_past_is_not_blamed_for_a_later_hang(step):
     need_eager_broadcasts()
-    job = trainrun(3, f"context; mpi_bcast 0,0,2; for 99; #{step} @1 spin; mpi_barrier; end", *HANG, status=124)
+    job = trainrun(3, f"context; mpi_bcast 0,0,2; for 99; #{step} @1 sleep 999; mpi_barrier; end", *HANG, status=124)
     failure = only_trial().record["failure"]
     assert (failure["kind"], failure["rank"]) == ("hang", 1) and "rank 1 never reached it" in job.err and "rank 2 " in job.err
 
 
 def test_threads_that_come_and_go_keep_one_sequence():
-    job = trainrun(2, "for 99; #90 @1 spin; mpi_brief_thread; end", *HANG, status=124)
+    job = trainrun(2, "for 99; #90 @1 sleep 999; mpi_brief_thread; end", *HANG, status=124)
     assert "rank 0 called MPI_Barrier, as collective 91; rank 1 never reached it" in job.err
 
 
@@ -174,7 +174,8 @@ def test_a_healthy_job_is_not_accused(ranks, body):
     steps = 8 if ranks == 2 else 2
     job = trainrun(ranks, f"for {steps}; {body}; end", "--quiet")
     assert job.err == ""
-    job = trainrun(ranks, f"for {steps}; {body}; end; @1 spin; mpi_barrier", "--storage", "hung", "--hang-timeout", 5, status=124)
+    job = trainrun(ranks, f"for {steps}; {body}; end; @1 sleep 999; mpi_barrier", "--storage", "hung",
+                   "--hang-timeout", 5, status=124)
     failure = only_trial("hung").record["failure"]
     assert (failure["kind"], failure["rank"]) == ("hang", 1) and " where " not in job.err
 

@@ -11,10 +11,10 @@ from pathlib import Path
 
 import pytest
 from harness import BUILD, TEST_PACKAGES, TRAINRUN, Job, need, wait_until
+from mishaps import TEXT, TRANSFORMER
 from state_files import read_state
 from trial_files import only_trial, running_trial
 
-TEXT = Path("/usr/share/games/fortunes/computers")
 # Neither the batch nor the 30,976 weights divide evenly among 3 or 5 ranks.
 SMALL = {"layers": 2, "width": 32, "context": 8, "batch": 4, "lr": 0.01, "text": "short.txt", "evaluate_every": 20}
 
@@ -26,9 +26,9 @@ def short_text(workspace):
     Path("short.txt").write_bytes(TEXT.read_bytes()[:801])
 
 
-def start(ranks, *flags, defaults=SMALL, **parameters):
+def start(ranks, *flags, defaults=SMALL, program=TRANSFORMER, **parameters):
     settings = [word for name, value in {**defaults, **parameters}.items() for word in ("--set", f"{name}={value}")]
-    return Job(TRAINRUN, "-n", ranks, *flags, *settings, BUILD / "bin/transformer")
+    return Job(TRAINRUN, "-n", ranks, *flags, *settings, program)
 
 
 def last_state(trial):
@@ -41,7 +41,8 @@ def values(trial, name):
 
 @pytest.mark.slow
 def test_it_learns_more_than_the_frequencies_of_characters_and_logs_what_it_writes():
-    job = start(2, defaults={}, layers=1, width=32, context=16, steps=400, decay_steps=400, evaluate_every=200).wait(timeout=200)
+    job = start(2, program=BUILD / "bin/transformer", defaults={}, layers=1, width=32, context=16, steps=400, decay_steps=400,
+                evaluate_every=200).wait(timeout=200)
     trial, text = only_trial(), TEXT.read_bytes()
     entropy = -sum(count / len(text) * math.log(count / len(text)) for count in Counter(text).values())
     halfway, final = values(trial, "test/loss")
