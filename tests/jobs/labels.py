@@ -46,9 +46,10 @@ def ctest_entry(root, file, suffix, labels, count, option=""):
     pace, alone, _ = labels
     name = "jobs/" + file.replace("/test_", "/").removesuffix(".py") + suffix
     # ctest starts the costliest first, and a fresh build has no times to go by.
+    cost = count if pace == "quick" else 1000 + count
     return (f'add_test({name} ${{job_command}} "{root / file}" {option})\n'
             f'set_tests_properties({name} PROPERTIES LABELS "{joined(labels).replace(",", ";")}" RUN_SERIAL {bool(alone)}\n'
-            f'  COST {count} TIMEOUT {3600 if pace == "long" else 600} SKIP_RETURN_CODE {ALL_SKIPPED}\n'
+            f'  COST {cost} TIMEOUT {3600 if pace == "long" else 600} SKIP_RETURN_CODE {ALL_SKIPPED}\n'
             '  ENVIRONMENT "${job_environment}")\n')
 
 
