@@ -7,12 +7,13 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import FAULTY, NO_DEVICES, SANITIZERS, TRAINCTL, alone, mpirun, run, trainrun
+from harness import FAULTY, FEWER_COMPONENTS, NO_DEVICES, SANITIZERS, TRAINCTL, alone, mpirun, run, trainrun
 
 # "ci" is every point of the main sweeps, but for jansson's; or "all". A sanitizer's build is too slow for more than "few".
 POINTS = os.environ.get("TEST_FAULT_POINTS", "few" if SANITIZERS else "ci")
 SIDE_BY_SIDE = 6  # runs with a failing disk mostly wait
-RESUME = {"TRAIN_EXPERIMENT": "script", "TRAIN_RESUME": 1, "TRAIN_KEEP": 2, "TRAIN_SAMPLE_EVERY": 0, **NO_DEVICES}
+RESUME = {"TRAIN_EXPERIMENT": "script", "TRAIN_RESUME": 1, "TRAIN_KEEP": 2, "TRAIN_SAMPLE_EVERY": 0,
+          **NO_DEVICES, **FEWER_COMPONENTS}
 
 
 class Run:
@@ -27,7 +28,8 @@ class Run:
             for record in self.storage.glob("*/*/trial.json"):
                 record.write_text(record.read_text().replace(f'"{Path.cwd()}"', f'"{self.directory.resolve()}"'))
         # The log is read by module, since naming Open MPI's own leaks would take a second.
-        leaks = f"detect_leaks=1:symbolize=0:exitcode=0:handle_segv=0:log_path={self.directory.resolve()}/leaks"
+        leaks = ("detect_leaks=1:symbolize=0:malloc_context_size=2:exitcode=0:handle_segv=0:"
+                 f"log_path={self.directory.resolve()}/leaks")
         options = {"env": {**RESUME, **faults, "LSAN_OPTIONS": leaks}, "program": FAULTY, "cwd": self.directory}
         if flags:
             self.job = trainrun(ranks, script, *flags, status=None, **options)

@@ -34,7 +34,12 @@ PATIENCE = 3 if SANITIZERS else 1  # stretches every wait for a job
 MEAN, SUM, MIN, MAX, LAST = range(5)
 
 # Looking for devices is a large part of a short job.
-NO_DEVICES = {"HWLOC_COMPONENTS": "-pci,-linuxio", "HWLOC_PLUGINS_BLACKLIST": "hwloc_gl,hwloc_opencl,hwloc_xml_libxml"}
+NO_DEVICES = {"HWLOC_COMPONENTS": "-pci,-linuxio", "HWLOC_PLUGINS_BLACKLIST": "hwloc_gl,hwloc_opencl,hwloc_pci,hwloc_xml_libxml"}
+# Open MPI loads these parts, and our jobs need none. Where a sanitizer watches each dlopen, they are a fifth of a short job.
+FEWER_COMPONENTS = {f"OMPI_MCA_{framework}": f"^{components}" for framework, components in {
+    "coll": "adapt,han,monitoring,sm,sync", "errmgr": "default_tool", "mpool": "hugepage", "op": "avx",
+    "osc": "monitoring,pt2pt,rdma,sm,ucx", "pmix": "flux", "rcache": "grdma", "reachable": "netlink",
+    "schizo": "flux,jsm", "shmem": "posix,sysv", "state": "novm,tool"}.items()}
 MPIRUN_SETTINGS = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",

@@ -4,14 +4,14 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import FAULTY, SANITIZERS, SCRIPT, TRAINRUN, Job, alone, cluster, lines_of, trainrun
+from harness import FAULTY, FEWER_COMPONENTS, SANITIZERS, SCRIPT, TRAINRUN, Job, alone, cluster, lines_of, trainrun
 from trial_files import metrics_of, only_trial
 
 pytestmark = [pytest.mark.slow, pytest.mark.about("memory")]
 
 SCRIPT_TEXT = "param double lr; for 9; log loss step; save_every 3; end"
 CURVE = [(step, step) for step in range(9)]
-RESUME = {"TRAIN_EXPERIMENT": "script", "TRAIN_RESUME": 1, "TRAIN_KEEP": 2}
+RESUME = {"TRAIN_EXPERIMENT": "script", "TRAIN_RESUME": 1, "TRAIN_KEEP": 2, **FEWER_COMPONENTS}
 
 
 def fault_points():
