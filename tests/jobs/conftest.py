@@ -18,9 +18,8 @@ def workspace(tmp_path, monkeypatch):
     for name in list(os.environ):
         if name.startswith(("TRAIN_", "SLURM_", "DLWS_", "DLTS_", "CUDA_", "OMP_")):
             monkeypatch.delenv(name)
-    if harness.SANITIZERS:
-        for name, value in harness.FEWER_COMPONENTS.items():
-            monkeypatch.setenv(name, value)
+    for name, value in harness.VARIANT_SETTINGS.items():
+        monkeypatch.setenv(name, value)
     yield tmp_path
     harness.end_leftover_jobs()
     for directory in harness.snapshot_directories(of=tmp_path):

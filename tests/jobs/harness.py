@@ -40,6 +40,7 @@ FEWER_COMPONENTS = {f"OMPI_MCA_{framework}": f"^{components}" for framework, com
     "coll": "adapt,han,monitoring,sm,sync", "errmgr": "default_tool", "mpool": "hugepage", "op": "avx",
     "osc": "monitoring,pt2pt,rdma,sm,ucx", "pmix": "flux", "rcache": "grdma", "reachable": "netlink",
     "schizo": "flux,jsm", "shmem": "posix,sysv", "state": "novm,tool"}.items()}
+VARIANT_SETTINGS = NO_DEVICES if WITH_MPICH else FEWER_COMPONENTS if SANITIZERS else {}  # for every test
 MPIRUN_SETTINGS = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",

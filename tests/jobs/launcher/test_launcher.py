@@ -129,7 +129,8 @@ def test_the_thread_count_is_set_unless_the_user_did():
 
 
 @pytest.mark.parametrize("name, value, left", [("HWLOC_COMPONENTS", "-x86", "-x86"), ("HWLOC_SYNTHETIC", "core:2 pu:1", "")])
-def test_a_users_own_choice_for_hwloc_stays_in_force(name, value, left):
+def test_a_users_own_choice_for_hwloc_stays_in_force(monkeypatch, name, value, left):
+    monkeypatch.delenv("HWLOC_COMPONENTS", raising=False)
     job = run(TRAINRUN, "-n", 1, "--bind", "none", "sh", "-c", 'echo "[$HWLOC_COMPONENTS]"', env={name: value})
     assert job.out == f"[{left}]\n"
 
