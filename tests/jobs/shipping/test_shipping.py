@@ -14,6 +14,7 @@ from trial_files import only_trial
 pytestmark = [pytest.mark.long, pytest.mark.plain]
 
 JOBS = os.cpu_count()
+QUIET = "-DCMAKE_RULE_MESSAGES=OFF"  # each line of progress starts a process
 PYTHON_PROGRAM = """
 import libtrain
 ctx = libtrain.get_context()
@@ -44,8 +45,9 @@ def copy_the_example():
 
 def test_a_clone_builds_without_the_optional_parts_and_installs(workspace):
     run("git", "clone", SOURCE.as_uri(), "clone")
-    run("cmake", "-S", "clone", "-B", "clone/build", f"-DCMAKE_INSTALL_PREFIX={workspace}/prefix", "-DCMAKE_BUILD_TYPE=Debug",
-        "-DTRAIN_WITH_GRPC=OFF", "-DTRAIN_WERROR=ON", "-DCMAKE_CXX_COMPILER=NOTFOUND", "-DCMAKE_Fortran_COMPILER=NOTFOUND")
+    run("cmake", "-S", "clone", "-B", "clone/build", QUIET, f"-DCMAKE_INSTALL_PREFIX={workspace}/prefix",
+        "-DCMAKE_BUILD_TYPE=Debug", "-DTRAIN_WITH_GRPC=OFF", "-DTRAIN_WERROR=ON",
+        "-DCMAKE_CXX_COMPILER=NOTFOUND", "-DCMAKE_Fortran_COMPILER=NOTFOUND")
     run("cmake", "--build", "clone/build", "--parallel", JOBS, timeout=600)
     run("cmake", "--install", "clone/build")
     shutil.rmtree("clone")
@@ -72,7 +74,7 @@ def test_fetch_content():
         target_link_libraries(line_fit PRIVATE train::fortran)
         file(GENERATE OUTPUT trainrun_path CONTENT $<TARGET_FILE:train::trainrun>)
     """)
-    run("cmake", "-S", "app", "-B", "build", timeout=300)
+    run("cmake", "-S", "app", "-B", "build", QUIET, timeout=300)
     run("cmake", "--build", "build", "--parallel", JOBS, timeout=600)
     check_the_main_job(Path("build/trainrun_path").read_text(), "build/program")
     assert run("build/line_fit").out == "y = 3.000000 x + 1.000000\n"
@@ -95,7 +97,7 @@ def test_pip_installs_the_package_and_the_tools_in_a_fresh_environment(workspace
     # Optimising would double the time. pip clones into TMPDIR, which must be below the cache's root.
     run("venv/bin/python", "-m", "pip", "install", "--no-index", "--no-build-isolation", "--no-cache-dir",
         "./clone" if source == "checkout" else f"git+{(workspace / 'clone').as_uri()}",
-        env={"CMAKE_ARGS": "-DCMAKE_BUILD_TYPE=None", "TMPDIR": workspace}, timeout=600)
+        env={"CMAKE_ARGS": f"-DCMAKE_BUILD_TYPE=None {QUIET}", "TMPDIR": workspace}, timeout=600)
     assert run("git", "-C", "clone", "status", "--porcelain").out == ""
     shutil.rmtree("clone")
     run(sys.executable, "-m", "venv", "--without-pip", "venv")
